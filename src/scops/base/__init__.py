@@ -1,0 +1,1 @@
+"""What every layer needs: errors, stored files, locks, progress and stop signals."""

@@ -1,0 +1,38 @@
+"""Every error that scops raises. A message says what failed, with the numbers, and what to do."""
+
+
+class Error(Exception):
+    """The base of every scops error."""
+
+
+class InputError(Error, ValueError):
+    """The request cannot be met as given: a bad value, an unknown device, or one that lacks what the job needs."""
+
+
+class CompileError(Error):
+    """A kernel source was refused. The message gives the file and line in that source."""
+
+
+class DeviceError(Error):
+    """A driver call failed."""
+
+
+class OutOfMemory(DeviceError):
+    """The device has too little free memory."""
+
+
+class CheckFailed(Error):
+    """A computation keeps failing its own checks."""
+
+
+class StorageError(Error):
+    """A file could not be read or written."""
+
+
+class DamagedFile(StorageError):
+    """A stored file is truncated or altered."""
+
+
+def missing_extra(extra: str, purpose: str) -> str:
+    """The sentence that tells a user how to install an optional part."""
+    return f"{purpose} needs the '{extra}' extra: in the scops checkout, run  pip install \".[{extra}]\""

@@ -1,0 +1,1 @@
+"""The `scops` command. Each module parses, calls and prints."""

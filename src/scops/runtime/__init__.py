@@ -1,0 +1,1 @@
+"""Devices, programs, arrays, batches and timers, alike on every API."""

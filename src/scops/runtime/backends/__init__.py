@@ -1,0 +1,1 @@
+"""One small module for each API, behind one protocol."""

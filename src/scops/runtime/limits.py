@@ -1,0 +1,19 @@
+"""What a planner may know about a device."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The resources of one device through one API. Sizes are in bytes."""
+
+    group_size: int  # most work-items in a group
+    local_memory: int  # most local memory for one group
+    subgroup_width: int  # consecutive work-items that `sync_subgroup()` joins more cheaply than a barrier; else 1
+    compute_units: int
+    registers: int  # 32-bit registers in a compute unit; 0 where a program cannot cap its use of them
+    fp64_rate: float  # FP64 throughput over FP32's, as far as it is known; 0 without FP64
+    cache: int  # the last level
+    memory: int
+    largest_array: int
+    is_cpu: bool = False
