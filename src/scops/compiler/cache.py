@@ -1,0 +1,73 @@
+"""The disk cache of compiled programs.
+
+Entries are replaced atomically and checksummed, so processes share the folder without locks: at worst two of them
+build the same entry. The cache only saves time, so no trouble with it is ever an error.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import platformdirs
+
+from scops.base.errors import StorageError
+from scops.base.store import PARTIAL_SUFFIX, Format, Record
+from scops.base.version import VERSION
+
+MAX_BYTES = 2**30
+
+_FORMAT = Format("program", 1)
+_SUFFIX = ".program"
+_ABANDONED_SECONDS = 3600
+
+
+def folder() -> Path:
+    root = os.environ.get("SCOPS_CACHE_DIR") or platformdirs.user_cache_dir("scops", appauthor=False)
+    return Path(root) / "programs"
+
+
+def cached(key: Sequence[str], build: Callable[[], Record]) -> Record:
+    """The record stored under `key`; `build` makes it if it is absent or damaged."""
+    path = _path(key)
+    with contextlib.suppress(StorageError):
+        record = _FORMAT.read(path)
+        with contextlib.suppress(OSError):
+            os.utime(path)  # the modification time says when an entry was last used
+        return record
+    record = build()
+    with contextlib.suppress(StorageError, OSError):
+        _FORMAT.write(path, record)
+        _trim(path.parent)
+    return record
+
+
+def forget(key: Sequence[str]) -> None:
+    """Drops an entry, such as one that a driver rejects."""
+    with contextlib.suppress(OSError):
+        _path(key).unlink()
+
+
+def _path(key: Sequence[str]) -> Path:
+    return folder() / (hashlib.sha256(json.dumps([VERSION, *key]).encode()).hexdigest() + _SUFFIX)
+
+
+def _trim(programs: Path) -> None:
+    """Drops the least recently used entries beyond MAX_BYTES, and what killed writers left behind."""
+    entries = []
+    for path in programs.iterdir():
+        with contextlib.suppress(OSError):  # another process may be trimming too
+            status = path.stat()
+            if path.suffix == _SUFFIX:
+                entries.append((status.st_mtime, status.st_size, path))
+            elif path.suffix == PARTIAL_SUFFIX and status.st_mtime < time.time() - _ABANDONED_SECONDS:
+                path.unlink()
+    total = 0
+    for _, size, path in sorted(entries, reverse=True):
+        total += size
+        if total > MAX_BYTES:
+            with contextlib.suppress(OSError):
+                path.unlink()
