@@ -1,1 +1,28 @@
 """One OpenCL C source on CUDA, OpenCL or a CPU. The public interface is `__all__` and nothing else."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from scops.base.errors import CompileError, Error
+
+__all__ = ["CompileError", "Error", "LocalMemory", "device", "devices"]
+
+# These are imported on first use, so that `import scops` loads neither NumPy nor a driver.
+_HOMES = {
+    "LocalMemory": "scops.runtime.arguments",
+    "device": "scops.runtime.discovery",
+    "devices": "scops.runtime.discovery",
+}
+
+if TYPE_CHECKING:
+    from scops.runtime.arguments import LocalMemory
+    from scops.runtime.discovery import device, devices
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'scops' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+    def __dir__() -> list[str]:
+        return sorted(__all__)

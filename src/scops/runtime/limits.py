@@ -17,3 +17,4 @@ class Limits:
     memory: int
     largest_array: int
     is_cpu: bool = False
+    group_shape: tuple[int, ...] = (1024, 1024, 64)  # most work-items in a group along each axis

@@ -1,0 +1,84 @@
+"""The entry point: the list of commands, and the one place where an error becomes a line and an exit status."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Sequence
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from scops.base.errors import Error, InputError, OutOfMemory
+from scops.base.version import VERSION
+from scops.cli import devices
+from scops.cli.common import Stop, show, show_json, tell
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+# typer does not export this class, and takes it from click or from its own copy of click according to its version.
+_UsageError: Any = typer.BadParameter.__base__
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
+app.command()(devices.devices)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        show(f"scops {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _scops(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """One OpenCL C source on CUDA, OpenCL or a CPU."""
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a name or a path may not fit the console's code page
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command line, and returns its exit status."""
+    # The parser takes -7 for an option. After a space it is an argument, and still reads as the same number.
+    words = [f" {word}" if re.match(r"-\.?\d", word) else word for word in arguments]
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("scops", words or ["--help"]) as context:
+            command.invoke(context)
+    except typer.Exit as done:
+        return done.exit_code
+    except BrokenPipeError:  # while the parser printed its help
+        show("")
+    except (Exception, KeyboardInterrupt) as error:
+        if os.environ.get("SCOPS_TRACEBACK"):
+            raise
+        message, status = _explain(error)
+        message = re.sub(r"\s*\n\s*", " ", message.strip())
+        tell(f"scops: {message}")
+        if "--json" in arguments:
+            show_json({"error": message})
+        return status
+    return 0
+
+
+def _explain(error: Any) -> tuple[str, int]:
+    if isinstance(error, Stop):
+        return str(error), error.status
+    if isinstance(error, KeyboardInterrupt | typer.Abort):
+        return "interrupted", INTERRUPTED
+    if isinstance(error, InputError | OutOfMemory):
+        return str(error), BAD_INPUT
+    if isinstance(error, Error | OSError):
+        return str(error), FAILED
+    if isinstance(error, _UsageError):
+        command = error.ctx.command_path if error.ctx else "scops"
+        return f"{error.format_message().rstrip('.')} (see '{command} --help')", BAD_INPUT
+    return f"unexpected {type(error).__name__}: {error} (SCOPS_TRACEBACK=1 shows where)", FAILED

@@ -1,0 +1,172 @@
+"""Runs work on one CUDA card."""
+
+import contextlib
+import ctypes
+import threading
+import weakref
+from collections.abc import Sequence
+from typing import Any, Self
+
+from cuda.bindings import driver
+
+from scops.base.errors import DeviceError, InputError
+from scops.compiler.cuda import compile_for_cuda
+from scops.compiler.nvrtc import Nvrtc
+from scops.compiler.source import Parameter, Source
+from scops.runtime.backends import nvidia
+from scops.runtime.backends.cuda.calls import Context, attribute, call, capability, card_name, check
+from scops.runtime.backends.protocol import Bytes, Entry, Launch, Module, Resource
+from scops.runtime.limits import Limits
+
+_MOST_GROUPS = (2**31 - 1, 65535, 65535)
+_SHARED_WITHOUT_OPT_IN = 48 * 1024
+_FUNCTION = driver.CUfunction_attribute
+
+
+class Event:
+    def __init__(self, context: Context, stream: Any, timed: bool) -> None:
+        flags = driver.CUevent_flags.CU_EVENT_DEFAULT if timed else driver.CUevent_flags.CU_EVENT_DISABLE_TIMING
+        self._context = context
+        self._handle = context("cuEventCreate", int(flags))
+        weakref.finalize(self, _destroy_event, context, self._handle).atexit = False
+        context("cuEventRecord", self._handle, stream)
+
+    def done(self) -> bool:
+        (status,) = self._context.unchecked("cuEventQuery", self._handle)
+        if status == driver.CUresult.CUDA_ERROR_NOT_READY:
+            return False
+        check("earlier work", status)
+        return True
+
+    def seconds_since(self, earlier: Self) -> float:
+        return float(self._context("cuEventElapsedTime", earlier._handle, self._handle)) / 1000
+
+
+def _destroy_event(context: Context, handle: Any) -> None:
+    with contextlib.suppress(DeviceError):  # after a kernel has faulted, every call fails
+        context("cuEventDestroy", handle)
+
+
+class Cuda:
+    def __init__(self, card: Any, nvrtc: Nvrtc) -> None:
+        self.capability = capability(card)
+        self.limits = _limits(card)
+        self._nvrtc = nvrtc
+        self._call = Context(card)
+        self._stream = self._new_stream()
+        self._opting_in = threading.Lock()
+
+    def build(self, source: Source, registers: int | None) -> Module:
+        binary = compile_for_cuda(source, self._nvrtc, self.capability, registers)
+        module = self._call("cuModuleLoadData", binary.image + b"\0")  # PTX is read as a C string
+        entries = {name: self._entry(module, name, parameters) for name, parameters in binary.kernels.items()}
+        return Module(self._resource(module, "cuModuleUnload"), entries, binary.log)
+
+    def allocate(self, nbytes: int) -> tuple[Resource, None]:
+        return self._resource(int(self._call("cuMemAlloc", nbytes)), "cuMemFree"), None
+
+    def upload(self, target: int, data: Bytes) -> None:
+        self._call("cuMemcpyHtoDAsync", target, data.ctypes.data, data.nbytes, self._stream)
+        self._call("cuStreamSynchronize", self._stream)
+
+    def download(self, source: int, out: Bytes) -> None:
+        self._call("cuMemcpyDtoHAsync", out.ctypes.data, source, out.nbytes, self._stream)
+        self._call("cuStreamSynchronize", self._stream)
+
+    def fill(self, target: int, offset: int, nbytes: int, word: int) -> None:
+        self._call("cuMemsetD32Async", target + offset, word, nbytes // 4, self._stream)
+
+    def copy(self, target: int, offset: int, source: int, nbytes: int) -> None:
+        self._call("cuMemcpyDtoDAsync", target + offset, source, nbytes, self._stream)
+
+    def launch(self, launch: Launch) -> None:
+        self._launch(launch, self._stream)
+
+    def record(self, launches: Sequence[Launch]) -> Resource:
+        """A graph, captured from a stream of its own so that other threads' work stays out of it."""
+        with contextlib.ExitStack() as cleanup:
+            stream = self._new_stream()
+            cleanup.callback(self._call, "cuStreamDestroy", stream)
+            # The stricter modes spoil a capture if the garbage collector frees memory during it.
+            self._call("cuStreamBeginCapture", stream, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+            try:
+                for launch in launches:
+                    self._launch(launch, stream)
+            finally:
+                status, graph = self._call.unchecked("cuStreamEndCapture", stream)
+                if status == driver.CUresult.CUDA_SUCCESS:
+                    cleanup.callback(self._call, "cuGraphDestroy", graph)
+            check("cuStreamEndCapture", status)
+            return self._resource(self._call("cuGraphInstantiate", graph, 0), "cuGraphExecDestroy")
+
+    def replay(self, recording: Any, times: int) -> None:
+        for _ in range(times):
+            self._call("cuGraphLaunch", recording, self._stream)
+
+    def mark(self, timed: bool) -> Event:
+        return Event(self._call, self._stream, timed)
+
+    def _new_stream(self) -> Any:
+        return self._call("cuStreamCreate", int(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
+
+    def _resource(self, handle: Any, destructor: str) -> Resource:
+        return Resource(handle, lambda: self._call(destructor, handle))
+
+    def _entry(self, module: Any, name: str, parameters: tuple[Parameter, ...]) -> Entry:
+        function = self._call("cuModuleGetFunction", module, name.encode())
+        group_size = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function)
+        local_memory = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function)
+        return Entry(name, function, parameters, group_size, local_memory)
+
+    def _launch(self, launch: Launch, stream: Any) -> None:
+        entry, group = launch.entry, (*launch.local_size, 1, 1)[:3]
+        grid = tuple(items // size for items, size in zip((*launch.global_size, 1, 1), group, strict=False))
+        if any(count > most for count, most in zip(grid, _MOST_GROUPS, strict=True)):
+            raise InputError(f"{entry.name} asks for {grid} groups and CUDA allows {_MOST_GROUPS}: use larger groups")
+        values, shared = _lay_out(launch)
+        if shared and entry.local_memory + shared > _SHARED_WITHOUT_OPT_IN:
+            self._opt_in(entry, shared)
+        config = driver.CUlaunchConfig()
+        config.gridDimX, config.gridDimY, config.gridDimZ = grid
+        config.blockDimX, config.blockDimY, config.blockDimZ = group
+        config.sharedMemBytes, config.hStream, config.numAttrs = shared, stream, 0
+        pointers = (ctypes.c_char_p * len(values))(*values)  # the driver copies the values before it returns
+        status = self._call.unchecked("cuLaunchKernelEx", config, entry.handle, ctypes.addressof(pointers), 0)
+        check(f"the launch of {entry.name}", *status)
+
+    def _opt_in(self, entry: Entry, shared: int) -> None:
+        """The allowance only ever grows, because a recorded launch may need more than this one."""
+        allowance = _FUNCTION.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        with self._opting_in:
+            if shared > self._call("cuFuncGetAttribute", allowance, entry.handle):
+                self._call("cuFuncSetAttribute", entry.handle, allowance, shared)
+
+
+def _lay_out(launch: Launch) -> tuple[list[bytes], int]:
+    """Each argument's bytes, and the size of the dynamic shared block. A `local` pointer is an offset into it."""
+    values, shared = [], 0
+    for parameter, value in zip(launch.entry.parameters, launch.values, strict=True):
+        if parameter.kind == "local":
+            # A run of elements is a multiple of their alignment long, and no type needs more than 128.
+            shared += -shared % min(max(value & -value, 16), 128)
+            values.append(shared.to_bytes(4, "little"))
+            shared += value
+        else:
+            values.append(value if parameter.kind == "scalar" else value.to_bytes(8, "little"))
+    return values, shared
+
+
+def _limits(card: Any) -> Limits:
+    memory = int(call("cuDeviceTotalMem", card))
+    return Limits(
+        group_size=attribute(card, "MAX_THREADS_PER_BLOCK"),
+        local_memory=max(attribute(card, "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"), _SHARED_WITHOUT_OPT_IN),
+        subgroup_width=nvidia.WARP,
+        compute_units=attribute(card, "MULTIPROCESSOR_COUNT"),
+        registers=attribute(card, "MAX_REGISTERS_PER_MULTIPROCESSOR"),
+        fp64_rate=nvidia.fp64_rate(capability(card), card_name(card)),
+        cache=attribute(card, "L2_CACHE_SIZE"),
+        memory=memory,
+        largest_array=memory,
+        group_shape=tuple(attribute(card, f"MAX_BLOCK_DIM_{axis}") for axis in "XYZ"),
+    )

@@ -1,0 +1,1 @@
+"""OpenCL through pyopencl: `drivers` finds devices, `build` makes programs, and `backend` runs them."""

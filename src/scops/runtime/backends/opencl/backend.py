@@ -1,0 +1,162 @@
+"""Runs work on one OpenCL device."""
+
+import functools
+import threading
+from collections.abc import Callable, Sequence
+from ctypes import c_size_t, c_void_p
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyopencl as cl
+
+from scops.compiler.source import Source
+from scops.runtime.backends import nvidia
+from scops.runtime.backends.opencl.build import Builder
+from scops.runtime.backends.opencl.calls import attempt, extensions, failure, is_nvidia, native
+from scops.runtime.backends.protocol import Bytes, Launch, Module, Resource
+from scops.runtime.limits import Limits
+
+_GUESSED_FP64_RATE = {True: 1 / 2, False: 1 / 16}  # of a CPU, and of a card that does not say
+
+
+@dataclass(frozen=True)
+class Event:
+    event: cl.Event
+
+    def done(self) -> bool:
+        with attempt("finish earlier work"):
+            status = self.event.command_execution_status
+        if status < 0:
+            raise failure("finish earlier work", status)
+        return status == cl.command_execution_status.COMPLETE
+
+    def seconds_since(self, earlier: Self) -> float:
+        with attempt("read the device's clock"):
+            return (self.event.profile.end - earlier.event.profile.end) * 1e-9
+
+
+@dataclass(frozen=True)
+class _Call:
+    """A launch whose arguments are bound to a kernel object."""
+
+    kernel: cl.Kernel
+    name: str
+    enqueue: Callable[[], int]  # returns OpenCL's status
+
+
+class OpenCL:
+    def __init__(self, device: cl.Device) -> None:
+        with attempt(f"open {device.name.strip()}"):
+            self.capability = _capability(device)
+            self.limits = _limits(device)
+            self._context = cl.Context([device])
+            self._queue = cl.CommandQueue(self._context)
+            self._allocation_queue = cl.CommandQueue(self._context)
+        self._builder = Builder(self._context, device)
+        self._binding = threading.Lock()  # direct launches of a kernel share one object, which holds the arguments
+
+    def build(self, source: Source, registers: int | None) -> Module:
+        with attempt(f"build {source.name}"):
+            return self._builder.build(source, registers)
+
+    def allocate(self, nbytes: int) -> tuple[Resource, Event]:
+        with attempt(f"allocate {nbytes:,} bytes"):
+            buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes)
+            first_use = cl.enqueue_fill_buffer(self._allocation_queue, buffer, np.zeros(1, np.uint32), 0, 4)
+            self._allocation_queue.flush()
+        return Resource(buffer), Event(first_use)
+
+    def upload(self, target: cl.Buffer, data: Bytes) -> None:
+        with attempt("copy to the device"):
+            cl.enqueue_copy(self._queue, target, data)
+
+    def download(self, source: cl.Buffer, out: Bytes) -> None:
+        with attempt("copy from the device"):
+            cl.enqueue_copy(self._queue, out, source)
+
+    def fill(self, target: cl.Buffer, offset: int, nbytes: int, word: int) -> None:
+        with attempt("fill an array"):
+            cl.enqueue_fill_buffer(self._queue, target, np.array([word], np.uint32), offset, nbytes)
+
+    def copy(self, target: cl.Buffer, offset: int, source: cl.Buffer, nbytes: int) -> None:
+        with attempt("copy an array"):
+            cl.enqueue_copy(self._queue, target, source, byte_count=nbytes, src_offset=0, dst_offset=offset)
+
+    def launch(self, launch: Launch) -> None:
+        with self._binding, attempt(f"launch {launch.entry.name}"):
+            if status := self._bind(launch.entry.handle, launch).enqueue():
+                raise failure(f"launch {launch.entry.name}", status)
+
+    def record(self, launches: Sequence[Launch]) -> Resource:
+        with attempt("record a batch"):
+            kernels = [cl.Kernel(_program(launch.entry.handle), launch.entry.name) for launch in launches]
+            return Resource([self._bind(kernel, launch) for kernel, launch in zip(kernels, launches, strict=True)])
+
+    def replay(self, recording: Sequence[_Call], times: int) -> None:
+        with attempt("run a batch"):
+            for _ in range(times):
+                for call in recording:
+                    if status := call.enqueue():
+                        raise failure(f"launch {call.name}", status)
+            self._queue.flush()
+
+    def mark(self, timed: bool) -> Event:
+        with attempt("finish earlier work"):
+            event = cl.enqueue_marker(self._queue)
+            self._queue.flush()
+            if timed:
+                # Profiling slows every launch in its queue, so the clock is read by a tiny copy in another queue,
+                # which the main one waits for. Not every driver stamps a marker or a fill.
+                queue, source, target = self._clock
+                event = cl.enqueue_copy(queue, target, source, byte_count=4, wait_for=[event])
+                queue.flush()
+                cl.enqueue_barrier(self._queue, wait_for=[event])
+        return Event(event)
+
+    @functools.cached_property
+    def _clock(self) -> tuple[cl.CommandQueue, cl.Buffer, cl.Buffer]:
+        queue = cl.CommandQueue(self._context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        source, target = (cl.Buffer(self._context, cl.mem_flags.COPY_HOST_PTR, hostbuf=bytes(4)) for _ in range(2))
+        return queue, source, target
+
+    def _bind(self, kernel: Any, launch: Launch) -> _Call:
+        for index, (parameter, value) in enumerate(zip(launch.entry.parameters, launch.values, strict=True)):
+            kernel.set_arg(index, cl.LocalMemory(value) if parameter.kind == "local" else value)
+
+        def enqueue_with_event() -> int:
+            cl.enqueue_nd_range_kernel(self._queue, kernel, launch.global_size, launch.local_size)
+            return 0
+
+        # pyopencl makes an event for every launch, which costs NVIDIA's driver 4 microseconds and most of a core.
+        if (enqueue := native("clEnqueueNDRangeKernel")) is None:
+            return _Call(kernel, launch.entry.name, enqueue_with_event)
+        axes, handles = len(launch.global_size), (c_void_p(self._queue.int_ptr), c_void_p(kernel.int_ptr))
+        sizes = (c_size_t * axes)(*launch.global_size), (c_size_t * axes)(*launch.local_size)
+        return _Call(kernel, launch.entry.name, functools.partial(enqueue, *handles, axes, None, *sizes, 0, None, None))
+
+
+def _program(kernel: cl.Kernel) -> Any:
+    return kernel.get_info(cl.kernel_info.PROGRAM)
+
+
+def _capability(device: cl.Device) -> int:
+    return 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv if is_nvidia(device) else 0
+
+
+def _limits(device: cl.Device) -> Limits:
+    is_cpu, capability = bool(device.type & cl.device_type.CPU), _capability(device)
+    fp64_rate = nvidia.fp64_rate(capability, device.name) if capability else _GUESSED_FP64_RATE[is_cpu]
+    return Limits(
+        group_size=device.max_work_group_size,
+        local_memory=device.local_mem_size,
+        subgroup_width=nvidia.WARP if capability else 1,
+        compute_units=device.max_compute_units,
+        registers=device.registers_per_block_nv if capability else 0,
+        fp64_rate=fp64_rate if "cl_khr_fp64" in extensions(device) else 0,
+        cache=device.global_mem_cache_size,
+        memory=device.global_mem_size,
+        largest_array=device.max_mem_alloc_size,
+        is_cpu=is_cpu,
+        group_shape=tuple(device.max_work_item_sizes),
+    )

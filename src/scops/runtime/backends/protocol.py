@@ -1,0 +1,140 @@
+"""The contract between the runtime and an API.
+
+A back-end module has a function `survey() -> Survey`, which says what the API can reach without opening it. Checking
+arguments, waiting and the lifetime of resources are the same for every API, and live above the back ends.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scops.compiler.source import Parameter, Source
+from scops.runtime.limits import Limits
+
+Shape = tuple[int, ...]
+Bytes = NDArray[np.uint8]
+Kind = Literal["gpu", "cpu"]
+
+
+@dataclass(frozen=True)
+class Resource:
+    """Something that the driver holds."""
+
+    handle: Any
+    release: Callable[[], object] = lambda: None  # may block while the device is busy; dropping `handle` may suffice
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One kernel of a built program."""
+
+    name: str
+    handle: Any
+    parameters: tuple[Parameter, ...]
+    group_size: int  # most work-items in a group of this kernel
+    local_memory: int  # bytes that the kernel declares itself
+    required_group: Shape | None = None  # from reqd_work_group_size, along three axes
+
+
+@dataclass(frozen=True)
+class Module:
+    """A built program."""
+
+    resource: Resource
+    entries: Mapping[str, Entry]
+    log: str
+
+
+class Launch(NamedTuple):
+    """A checked call. A value is a buffer's handle, a scalar's bytes, or the size of a run of local memory."""
+
+    entry: Entry
+    global_size: Shape
+    local_size: Shape
+    values: Sequence[Any]
+
+
+class Event(Protocol):
+    """A point in a back end's queue."""
+
+    def done(self) -> bool:
+        """Whether all earlier work has ended. Never blocks. Raises DeviceError if that work failed."""
+
+    def seconds_since(self, earlier: Self) -> float:
+        """Time on the device's clock. Both events are timed and done."""
+
+
+class Backend(Protocol):
+    """One API driving one device. Work runs in the order it was submitted. Any thread may call.
+
+    Offsets and sizes are in bytes. A failure raises DeviceError, or OutOfMemory.
+    """
+
+    limits: Limits
+    capability: int  # NVIDIA's compute capability, such as 90; 0 on other devices
+
+    def build(self, source: Source, registers: int | None) -> Module:
+        """Raises CompileError, with line numbers that refer to `source`."""
+
+    def allocate(self, nbytes: int) -> tuple[Resource, Event | None]:
+        """A buffer, and on a driver that allocates lazily the event that tells whether there was room."""
+
+    def upload(self, target: Any, data: Bytes) -> None:
+        """Called with the queue empty. Returns once `data` may be reused."""
+
+    def download(self, source: Any, out: Bytes) -> None:
+        """Called with the queue empty. Returns once `out` is filled."""
+
+    def fill(self, target: Any, offset: int, nbytes: int, word: int) -> None:
+        """Queues the repetition of a 32-bit word. `offset` and `nbytes` are multiples of 4."""
+
+    def copy(self, target: Any, offset: int, source: Any, nbytes: int) -> None:
+        """Queues a copy of the start of `source` to `offset` in `target`."""
+
+    def launch(self, launch: Launch) -> None:
+        """Queues a kernel."""
+
+    def record(self, launches: Sequence[Launch]) -> Resource:
+        """Prepares one or more launches for `replay`, and runs nothing."""
+
+    def replay(self, recording: Any, times: int) -> None:
+        """Queues a recording."""
+
+    def mark(self, timed: bool) -> Event:
+        """Queues an event, and makes sure that the device starts on all work before it."""
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """A device as one driver describes it."""
+
+    name: str
+    kind: Kind
+    uuid: bytes | None = None
+    pci: tuple[int, int, int] | None = None  # domain, bus, device
+    nvidia: bool = False
+    speed: float = 0  # a rough FP32 rate, only for ranking cards
+    cache: int = 0  # bytes in the last level, where this driver can be trusted to know
+
+
+@dataclass(frozen=True)
+class Offer:
+    """One driver's way into one device."""
+
+    hardware: Hardware
+    api: str
+    driver: str  # one lower-case word, which tells apart two drivers of one API
+    open: Callable[[], Backend]
+    obstacle: str | None = None  # why it cannot be used, and the remedy
+    probe: Callable[[], str | None] = lambda: None  # a slow search for a further obstacle, put off until it matters
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one API can reach."""
+
+    offers: Sequence[Offer] = field(default_factory=tuple)  # for any one device, the best driver first
+    obstacle: str | None = None  # why the API as a whole is out of use, and the remedy

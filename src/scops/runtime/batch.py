@@ -1,0 +1,49 @@
+"""Launches that are recorded once and replayed."""
+
+import numbers
+from typing import Any, Self
+
+from scops.base.errors import InputError
+from scops.runtime.backends.protocol import Launch
+from scops.runtime.queue import Queue
+
+
+class Batch:
+    """Records the launches that this thread makes on one device inside a `with` block.
+
+    It holds scalars by value, and keeps its arrays and programs alive.
+    """
+
+    def __init__(self, queue: Queue) -> None:
+        self._queue = queue
+        self._launches: list[tuple[Launch, object]] = []
+        self._recording: Any = None
+        self._entered = self._complete = False
+
+    def __enter__(self) -> Self:
+        self._queue.refuse_while_recording("record()")
+        if self._entered:
+            raise InputError("a batch is recorded once: call record() for another")
+        self._entered = True
+        self._queue.thread.recording = self._launches
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self._queue.thread.recording = None
+        if error_type is None:
+            if launches := [launch for launch, _ in self._launches]:
+                self._recording = self._queue.keep(self, self._queue.backend.record(launches))
+            self._complete = True
+
+    def run(self, times: int = 1) -> None:
+        """Queues the launches `times` over, and returns without waiting for them."""
+        self._queue.refuse_while_recording("run()")
+        if not self._complete:
+            raise InputError("this batch cannot run: its `with device.record()` block did not complete")
+        if not isinstance(times, numbers.Integral) or times < 0:
+            raise InputError(f"times must be a whole number, 0 or more, not {times!r}")
+        if self._launches:
+            try:
+                self._queue.backend.replay(self._recording, times)
+            finally:
+                self._queue.submitted()

@@ -1,0 +1,113 @@
+"""Turns a user's choice of device and API into open devices."""
+
+import functools
+import numbers
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from scops.base.errors import DeviceError, InputError, missing_extra
+from scops.runtime.cards import APIS, Card, Inventory, Route, inventory
+from scops.runtime.device import Device
+
+Which = int | str | None
+
+_CPU_EXTRA = missing_extra("cpu", "running on the CPU")
+
+_lock = threading.Lock()
+_device = functools.cache(Device)  # one for each route, so that equal choices share a context
+
+
+def devices() -> list[Device]:
+    """Every usable device once, through its best API: the GPUs in PCI order, then the CPU."""
+    with _lock:
+        best = [(card, next((r for r in card.routes if not r.obstacle()), None)) for card in inventory().cards]
+        return [_device(card, route) for card, route in best if route]
+
+
+def device(which: Which = None, api: str | None = None) -> Device:
+    """The device with this index or id, or "cpu"; by default the best. `api` defaults to its first usable one."""
+    return next(candidates(which, api))
+
+
+def candidates(
+    which: Which = None, api: str | None = None, passed_over: Callable[[str], object] = lambda line: None
+) -> Iterator[Device]:
+    """Every usable way in that the choice allows, best first, each opened when its turn comes.
+
+    Before each, `passed_over` gets a line for every better way that cannot be used, with the reason and the remedy.
+    Raises InputError if there is none at all.
+    """
+    with _lock:
+        found = inventory()
+    cards = _chosen_cards(found, which)
+    ways = [(card, route) for card in cards for route in card.routes]
+    if api is not None:
+        ways = _through(api, ways, found)
+    reasons: list[str] = []
+    any_usable = False
+    for card, route in ways:
+        with _lock:
+            candidate = _device(card, route)
+        try:
+            candidate._open()
+        except DeviceError as error:
+            reasons.append(f"{card.name} cannot use {route.api}: {error}")
+            continue
+        while reasons:
+            passed_over(reasons.pop(0))
+        any_usable = True
+        yield candidate
+    if not any_usable:
+        raise InputError(_nothing_usable(found, reasons, suggest_cpu=which is None and api is None))
+
+
+def report() -> dict[str, Any]:
+    """Every device, usable or not, as JSON values. The notes are about what no device's entry explains."""
+    with _lock:
+        found = inventory()
+    listed: list[dict[str, Any]] = []
+    for card in found.cards:
+        obstacles = {route.api: route.obstacle() for route in card.routes}
+        apis = [{"api": api, "usable": reason is None, "reason": reason} for api, reason in obstacles.items()]
+        listed.append({"index": card.index, "id": card.id, "name": card.name, "kind": card.kind, "apis": apis})
+    explained = {route.api for card in found.cards for route in card.routes}
+    notes = [f"{api} is not usable: {reason}" for api, reason in found.absent.items() if api not in explained]
+    if all(card.kind != "cpu" for card in found.cards):
+        notes.append(_CPU_EXTRA)
+    return {"devices": listed, "notes": notes}
+
+
+def _chosen_cards(found: Inventory, which: Which) -> list[Card]:
+    if which is None:
+        return sorted(found.cards, key=lambda card: (card.kind == "cpu", -card.speed))
+    if isinstance(which, str | numbers.Integral):
+        name = str(which).strip().lower()
+        if cards := [card for card in found.cards if name in (str(card.index), card.id.lower(), card.pci)]:
+            return cards
+        if name == "cpu":
+            raise InputError(f"there is no driver for the CPU: {_cpu_remedy(found)}")
+    listed = ", ".join(f"{card.index} ({'cpu: ' * (card.kind == 'cpu')}{card.name})" for card in found.cards)
+    raise InputError(f"there is no device {which!r}: this machine has {listed or f'none; {_cpu_remedy(found)}'}")
+
+
+def _through(api: str, ways: Sequence[tuple[Card, Route]], found: Inventory) -> list[tuple[Card, Route]]:
+    name = str(api).strip().lower()
+    if chosen := [(card, route) for card, route in ways if route.answers_to(name)]:
+        return chosen
+    if name in found.absent:
+        raise InputError(f"{name} cannot be used: {found.absent[name]}")
+    there = ", ".join(dict.fromkeys(route.api for _, route in ways) or APIS)
+    cards = {card for card, _ in ways}
+    place = f"on {cards.pop().name}" if len(cards) == 1 else "here"
+    raise InputError(f"there is no API {api!r} {place}: the choices are {there}")
+
+
+def _nothing_usable(found: Inventory, reasons: Sequence[str], suggest_cpu: bool) -> str:
+    if not suggest_cpu:
+        return "; ".join(reasons)
+    return "; ".join(["there is no usable device", *reasons, _cpu_remedy(found)])
+
+
+def _cpu_remedy(found: Inventory) -> str:
+    return f"opencl: {found.absent['opencl']}; {_CPU_EXTRA}" if "opencl" in found.absent else _CPU_EXTRA

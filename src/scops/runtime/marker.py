@@ -1,0 +1,46 @@
+"""Points in a device's queue, and waiting for them without spinning."""
+
+import time
+from collections.abc import Callable
+
+from scops.base.errors import InputError
+from scops.runtime.backends.protocol import Event
+
+_EAGER_SECONDS = 50e-6  # about what the shortest sleep costs
+_LONGEST_SLEEP_SECONDS = 2e-3
+
+
+def sleep_until(done: Callable[[], bool]) -> None:
+    """Polls, because a driver's own wait may spin and cannot be interrupted.
+
+    A sleep is a third of the time waited so far, so a short wait ends promptly and a long one costs almost nothing.
+    """
+    start = time.perf_counter()
+    while not done():
+        waited = time.perf_counter() - start
+        if waited > _EAGER_SECONDS:
+            time.sleep(min(waited / 3, _LONGEST_SLEEP_SECONDS))
+
+
+class Marker:
+    """The moment at which all work queued before `device.mark()` has ended."""
+
+    def __init__(self, event: Event, clock: object | None, on_reached: Callable[[], None]) -> None:
+        self._event = event
+        self._clock = clock  # shared by the timed markers of one device
+        self._on_reached = on_reached
+
+    def done(self) -> bool:
+        return self._event.done()
+
+    def wait(self) -> None:
+        sleep_until(self._event.done)
+        self._on_reached()
+
+    def seconds_since(self, earlier: "Marker") -> float:
+        """Waits for both markers, and gives the time between them on the device's clock."""
+        if self._clock is None or self._clock is not earlier._clock:
+            raise InputError("only two timed markers of one device and API can be compared")
+        earlier.wait()
+        self.wait()
+        return self._event.seconds_since(earlier._event)

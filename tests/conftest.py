@@ -1,0 +1,54 @@
+"""Devices for tests to run on, and settings that make every run alike."""
+
+import os
+import shutil
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+import scops
+from scops.runtime.cards import inventory
+
+settings.register_profile("scops", derandomize=True, deadline=None, database=None)
+settings.load_profile("scops")
+
+GPU_APIS = [pytest.param(api, marks=pytest.mark.gpu) for api in ("cuda", "opencl")]
+
+
+def pytest_configure(config):
+    if "SCOPS_CACHE_DIR" not in os.environ:  # workers and subprocesses inherit it
+        folder = os.environ["SCOPS_CACHE_DIR"] = tempfile.mkdtemp(prefix="scops-tests-")
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not usable_cards():
+        pytest.skip("needs a graphics card")
+
+
+def usable_cards():
+    return [card for card in inventory().cards if card.kind == "gpu" and any(not r.obstacle() for r in card.routes)]
+
+
+def best_card(api):
+    card = max(usable_cards(), key=lambda card: card.speed)
+    route = next((route for route in card.routes if route.api == api), None)
+    if route is None or route.obstacle():
+        pytest.skip(f"{card.name} cannot use {api}: {route.obstacle() if route else 'it is for other cards'}")
+    return scops.device(card.index, api)
+
+
+@pytest.fixture(scope="session")
+def cpu():
+    return scops.device("cpu")
+
+
+@pytest.fixture(scope="session", params=GPU_APIS)
+def gpu(request):
+    return best_card(request.param)
+
+
+@pytest.fixture(scope="session", params=["cpu", *GPU_APIS])
+def device(request):
+    return scops.device("cpu") if request.param == "cpu" else best_card(request.param)
