@@ -1,0 +1,106 @@
+"""OpenCL C to a binary that the CUDA driver loads, through the cache."""
+
+import contextlib
+import functools
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, field
+from pathlib import Path
+
+from scops.base.store import Record
+from scops.compiler.cache import cached
+from scops.compiler.nvrtc import NoCompiler, Nvrtc
+from scops.compiler.source import Parameter, Source
+from scops.compiler.translate import missing_translator, translate
+
+__all__ = ["CudaBinary", "Usage", "compile_for_cuda", "missing_translator"]
+
+# clang has warned about the source already; NVRTC's warnings would be about the translation.
+_OPTIONS = ("--std=c++17", "--prec-div=true", "--prec-sqrt=true", "--ftz=false", "--disable-warnings")
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one kernel takes. `local_memory` is in OpenCL's sense: the bytes that a group declares."""
+
+    registers: int
+    spilled_bytes: int
+    local_memory: int
+    stack_bytes: int = 0
+    """For each work-item: spills, and private arrays that did not fit in registers."""
+
+
+@dataclass(frozen=True)
+class CudaBinary:
+    image: bytes
+    """A cubin; or PTX ending in a zero byte, and then `usage` is empty."""
+    kernels: Mapping[str, tuple[Parameter, ...]]
+    log: str
+    usage: Mapping[str, Usage]
+    group_sizes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """Of the kernels that have a `reqd_work_group_size`. CUDA does not enforce it."""
+    key: tuple[str, ...] = ()
+    """For `cache.forget`, should the driver reject the image."""
+
+
+def compile_for_cuda(source: Source, nvrtc: Nvrtc, capability: int, registers: int | None = None) -> CudaBinary:
+    """`registers` caps those of each work-item. Raises CompileError. Threads may call it at once."""
+    target = nvrtc.target(capability)
+    if target is None:
+        raise NoCompiler(f"{nvrtc} cannot compile for compute capability {capability // 10}.{capability % 10}")
+    key = ("cuda", _own_digest(), _identity(nvrtc), target, str(registers), source.flattened())
+    record = cached(key, lambda: _build(source, nvrtc, target, registers))
+    fields = record.fields
+    return CudaBinary(
+        record.blobs["image"],
+        {name: tuple(Parameter(*row) for row in rows) for name, rows in fields["kernels"].items()},
+        fields["log"],
+        {name: Usage(*row) for name, row in fields["usage"].items()},
+        {name: tuple(size) for name, size in fields["group_sizes"].items()},
+        key,
+    )
+
+
+def _build(source: Source, nvrtc: Nvrtc, target: str, registers: int | None) -> Record:
+    translation = translate(source)
+    options = [*_OPTIONS, f"--fmad={str(translation.allows_contraction).lower()}", "--ptxas-options=-v"]
+    if registers:
+        options += [f"--maxrregcount={registers}", "-DSCOPS_REGISTER_CAP"]
+    if nvrtc.version >= (12, 9):
+        options.append("--no-cache")  # a hit in NVRTC's own cache would report no usage
+    image, log = nvrtc.compile(translation.text, target, options)
+    fields = {
+        "kernels": {name: list(map(astuple, parameters)) for name, parameters in translation.kernels.items()},
+        "group_sizes": translation.group_sizes,
+        "usage": {name: astuple(usage) for name, usage in _usage(log).items()},
+        "log": f"{translation.warnings}\n{log}".strip(),
+    }
+    return Record(fields, {"image": image})
+
+
+def _usage(log: str) -> dict[str, Usage]:
+    def number(report: str, unit: str) -> int:
+        match = re.search(rf"(\d+) {unit}", report)
+        return int(match[1]) if match else 0
+
+    units = ("registers", "bytes spill stores", "bytes smem", "bytes stack frame")
+    reports = (part.split("'", 1) for part in log.split("Compiling entry function '")[1:])
+    return {name: Usage(*(number(report, unit) for unit in units)) for name, report in reports}
+
+
+def _identity(nvrtc: Nvrtc) -> str:
+    """NVRTC does not tell its patch level, so the library's size stands for it."""
+    with contextlib.suppress(OSError):
+        return f"{nvrtc} {nvrtc.path.stat().st_size}"
+    return str(nvrtc)
+
+
+@functools.cache
+def _own_digest() -> str:
+    """Covers the translator and its headers, which can change while the version number does not."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parent.rglob("*")):
+        if path.suffix in (".py", ".h"):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()

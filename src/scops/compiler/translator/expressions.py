@@ -1,0 +1,153 @@
+"""Edits to the expressions that mean one thing in OpenCL C and another, or nothing, in C++."""
+
+from scops.compiler.translator.libclang import clang
+from scops.compiler.translator.syntax import Kind, Node
+from scops.compiler.translator.tokens import Span, Tokens
+from scops.compiler.translator.types import Type
+
+# Values of CXBinaryOperatorKind and CXUnaryOperatorKind.
+_SHIFTS, _ASSIGNMENTS, _INCREMENTS = (8, 9, 28, 29), range(22, 33), range(1, 5)
+
+
+class Expressions:
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+
+    def other(self, node: Node) -> None:
+        """libclang has one kind for implicit conversions, swizzles, `as_T` and whatever else it has no name for."""
+        if node.is_implicit:
+            self._implicit_conversion(node)
+        elif self._tokens.words[node.span.last - 1] in (".", "->") and len(node.children) == 1:
+            self._swizzle(node)
+        elif self._tokens.words[node.span.first] == "__builtin_astype":
+            self._reinterpretation(node)
+        elif self._tokens.words[node.span.first] in (".", "["):
+            raise self._tokens.unsupported(node.span.first, "a designated initialiser", "List the values in order")
+        else:
+            self.refuse(node)
+
+    def refuse(self, node: Node) -> None:
+        first, last = node.span
+        raise self._tokens.unsupported(first, f"'{' '.join(self._tokens.words[first : last + 1][:12])}'")
+
+    def _implicit_conversion(self, node: Node) -> None:
+        """Spells out the conversions that C++ forbids or does differently. Vectors convert from scalars themselves."""
+        old, new = node.children[0].type, node.type
+        if old.cpp == new.cpp:
+            return
+        if new.kind == "vector":
+            self._check_splat(node)
+        elif old.is_address and new.is_address:
+            if old.target.cpp != new.target.cpp:
+                self._tokens.wrap(node.span, f"(({new.cpp_value})(", "))")
+        elif "enum" in (old.kind, new.kind) or (new.kind == "scalar" and _is_list_item(node)):
+            self._tokens.wrap(node.span, f"(({new.cpp}){_as_integer(old)}(", "))")
+
+    def _check_splat(self, node: Node) -> None:
+        if node.children[-1].written.type.name == "bool":  # clang gives 1 in some places and -1 in others
+            raise self._tokens.unsupported(node.span.first, "a bool used as a vector", "Cast it to a number first")
+
+    def cast(self, node: Node) -> None:
+        operand = node.children[-1]
+        old, new = operand.type, node.type
+        if new.kind == "vector":
+            self._check_splat(node)
+            self._tokens.wrap(node.span, "(", ")")  # `(int2)(a).x` takes x of the result
+        elif old.is_address and new.kind == "scalar" and new.name not in ("void", "bool"):
+            self._tokens.wrap(operand.span, f"ocl::{'local_' if old.target_space == 'local' else ''}address(", ")")
+        elif new.target_space == "local" and not old.is_address and operand.value != 0:
+            self._tokens.wrap(operand.span, "ocl::local_pointer(", ")")
+        elif old.kind == "enum":
+            self._tokens.wrap(operand.span, f"{_as_integer(old)}(", ")")
+
+    def asm(self, node: Node) -> None:
+        """PTX takes a local pointer as OpenCL has it: an address within local memory."""
+        for operand in node.children:
+            if operand.type.target_space == "local":
+                self._tokens.wrap(operand.span, "ocl::local_address(", ")")
+
+    def _reinterpretation(self, node: Node) -> None:
+        operand, (first, last) = node.children[-1], node.span
+        self._tokens.replace(first, f"ocl::as<{node.type.cpp}, {operand.type.cpp_value}>")
+        self._tokens.replace_span(Span(operand.span.last + 1, last), ")")
+
+    def compound_literal(self, node: Node) -> None:
+        first = node.span.first
+        if node.type.kind == "vector":
+            self._tokens.replace_span(Span(first, self._tokens.closing(first)), node.type.cpp)
+        elif node.type.kind != "struct":  # in C++ it would not outlive its statement
+            raise self._tokens.unsupported(first, "a compound literal that is not a struct", "Declare a variable")
+
+    def binary(self, node: Node) -> None:
+        """OpenCL takes a shift count modulo the width of what is shifted."""
+        if clang.getCursorBinaryOperatorKind(node.cursor) in _SHIFTS:
+            value, count = node.children
+            if value.type.kind != "vector":
+                self._tokens.wrap(count.span, "((", f") & {63 if value.type.size == 8 else 31})")
+
+    def conditional(self, node: Node) -> None:
+        condition, chosen, _ = node.children
+        if condition.type.kind == "vector":
+            self._tokens.wrap(node.span, f"ocl::choose<{node.type.cpp}>((", "))")
+            self._tokens.replace(condition.span.last + 1, "), (")
+            self._tokens.replace(chosen.span.last + 1, "), (")
+
+    def sizeof(self, node: Node) -> None:
+        """Also `vec_step` and `__alignof`. C++ would give another size to `a < b`, `'a'` and `c ? ch : ch`."""
+        self._constant(node, f"{node.value}{'ULL' if node.type.size == 8 else ''}")
+
+    def character(self, node: Node) -> None:
+        self._constant(node, f"({node.value})")
+
+    def _constant(self, node: Node, text: str) -> None:
+        self._tokens.replace_span(node.span, text)
+        node.children.clear()
+
+    def _swizzle(self, node: Node) -> None:
+        """A chain such as `v.hi.x` becomes one selection from `v`, so that it can be assigned to."""
+        last, base = node.span.last, node.children[0]
+        lanes = _lanes(self._tokens.words[last], base.type)
+        dot = self._tokens.words[last - 1]
+        while self._is_swizzle(inner := base.written):
+            base, end = inner.children[0], inner.span.last
+            inner_lanes = _lanes(self._tokens.words[end], base.type)
+            lanes = [inner_lanes[min(lane, len(inner_lanes) - 1)] for lane in lanes]  # .hi of three has a spare lane
+            self._tokens.replace_span(Span(end - 1, end), "[0]" if base.type.is_address else "")
+            node.children[:] = [base]
+        numbers = ", ".join(map(str, lanes))
+        selection = f"s[{numbers}]" if len(lanes) == 1 else f"{'part' if _is_written(node) else 'get'}<{numbers}>()"
+        self._tokens.replace_span(Span(last - 1, last), dot + selection)
+
+    def _is_swizzle(self, node: Node) -> bool:
+        return node.kind == Kind.OTHER_EXPRESSION and self._tokens.words[node.span.last - 1] in (".", "->")
+
+
+def _lanes(selector: str, base: Type) -> list[int]:
+    length = (base.target if base.is_address else base).length
+    every = list(range(4 if length == 3 else length))
+    middle = len(every) // 2
+    halves = {"lo": every[:middle], "hi": every[middle:], "even": every[::2], "odd": every[1::2]}
+    if selector in halves:
+        return halves[selector]
+    if selector[0] in "sS":
+        return [int(digit, 16) for digit in selector[1:]]
+    return ["xyzwrgba".index(letter) % 4 for letter in selector]
+
+
+def _is_written(node: Node) -> bool:
+    while node.parent and node.parent.kind == Kind.PARENTHESES:
+        node = node.parent
+    user = node.parent
+    if user and user.kind == Kind.UNARY:
+        return clang.getCursorUnaryOperatorKind(user.cursor) in _INCREMENTS
+    return bool(user and user.children[0] is node and clang.getCursorBinaryOperatorKind(user.cursor) in _ASSIGNMENTS)
+
+
+def _is_list_item(node: Node) -> bool:
+    """C++ forbids narrowing between braces."""
+    return bool(node.parent and node.parent.kind == Kind.INITIALISER_LIST and node.parent.type.kind != "vector")
+
+
+def _as_integer(type: Type) -> str:
+    """The cast that gives an enum the sign it has in C."""
+    return f"({type.target.cpp})" if type.kind == "enum" else ""

@@ -1,0 +1,174 @@
+"""Parses OpenCL C with clang, and gives the syntax tree in terms of tokens and plain types."""
+
+import contextlib
+import ctypes
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import cached_property
+
+from scops.base.errors import CompileError
+from scops.compiler.translator import libclang
+from scops.compiler.translator.libclang import Cursor, clang, offset_of, place_of, text_of
+from scops.compiler.translator.tokens import Span, Tokens
+from scops.compiler.translator.types import Type, Types
+
+_EXTENSIONS = ["fp64", "byte_addressable_store"] + [
+    f"{space}_int32_{set}_atomics" for space in ("global", "local") for set in ("base", "extended")
+]
+_OPTIONS = [
+    *("-x", "cl", "-cl-std=CL1.2", "-target", "spir64", "-cl-no-stdinc", "-nostdinc", "-undef", "-ferror-limit=10"),
+    *("-Xclang", "-fdeclare-opencl-builtins"),
+    *("-Xclang", "-cl-ext=-all," + ",".join(f"+cl_khr_{name}" for name in _EXTENSIONS)),
+]
+_WARNING, _ERROR = 2, 3
+_UNNAMED = re.compile(r"\((?:unnamed|anonymous)[^()]* at .*?:\d+:\d+\)")
+
+
+class Kind(IntEnum):
+    """The values of CXCursorKind that the translator knows."""
+
+    OTHER_DECLARATION, STRUCT, UNION, ENUM, FIELD, ENUMERATOR = 1, 2, 3, 5, 6, 7
+    FUNCTION, VARIABLE, PARAMETER, TYPEDEF, STATIC_ASSERT = 8, 9, 10, 20, 602
+    OTHER_EXPRESSION, NAME, MEMBER, CALL = 100, 101, 102, 103
+    INTEGER, FLOAT, STRING, CHARACTER, BOOLEAN = 106, 107, 109, 110, 130
+    PARENTHESES, UNARY, SUBSCRIPT, BINARY, COMPOUND_ASSIGNMENT, CONDITIONAL = 111, 112, 113, 114, 115, 116
+    CAST, COMPOUND_LITERAL, INITIALISER_LIST, SIZEOF = 117, 118, 119, 136
+    ATTRIBUTED_STATEMENT, LABEL, BLOCK, CASE, DEFAULT, IF, SWITCH, WHILE, DO, FOR, GOTO = range(200, 211)
+    CONTINUE, BREAK, RETURN, ASM, EMPTY_STATEMENT, DECLARATIONS = 212, 213, 214, 215, 230, 231
+
+
+_REFERENCES, _CODE, _ATTRIBUTES = range(40, 100), range(100, 400), range(400, 500)
+
+
+class Node:
+    """Each property costs calls to libclang, so it is fetched on demand and kept."""
+
+    def __init__(self, unit: "Unit", cursor: Cursor, parent: "Node | None") -> None:
+        self._unit, self.cursor, self.parent = unit, cursor, parent
+        self.kind: int = cursor.kind
+        self.children: list[Node] = []
+
+    @cached_property
+    def type(self) -> Type:
+        return self._unit.types.of(clang.getCursorType(self.cursor))
+
+    @cached_property
+    def _extent(self) -> libclang.Range:
+        extent: libclang.Range = clang.getCursorExtent(self.cursor)
+        return extent
+
+    @cached_property
+    def span(self) -> Span:
+        start, end = clang.getRangeStart(self._extent), clang.getRangeEnd(self._extent)
+        return self._unit.tokens.span(offset_of(start), offset_of(end))
+
+    @cached_property
+    def is_implicit(self) -> bool:
+        """Whether this is a conversion of its one child that the source does not spell out."""
+        if self.kind != Kind.OTHER_EXPRESSION or len(self.children) != 1:
+            return False
+        mine, childs = self._extent, self.children[0]._extent
+        return bool(mine.start == childs.start and mine.end == childs.end)
+
+    @property
+    def written(self) -> "Node":
+        """This expression without the implicit conversions and parentheses around it."""
+        node = self
+        while node.is_implicit or node.kind == Kind.PARENTHESES:
+            node = node.children[0]
+        return node
+
+    @property
+    def name(self) -> str:
+        return text_of(clang.getCursorSpelling(self.cursor))
+
+    @property
+    def name_token(self) -> int:
+        return self._unit.tokens.at(offset_of(clang.getCursorLocation(self.cursor)))
+
+    @property
+    def value(self) -> int | None:
+        """Of an enumerator, or of a constant integer expression."""
+        if self.kind == Kind.ENUMERATOR:
+            return int(clang.getEnumConstantDeclValue(self.cursor))
+        if not (result := clang.Cursor_Evaluate(self.cursor)):
+            return None
+        value = clang.EvalResult_getAsLongLong(result) if clang.EvalResult_getKind(result) == 1 else None
+        clang.EvalResult_dispose(result)
+        return value
+
+    @property
+    def printed(self) -> str:
+        """A declaration as clang understood it, whatever its spacing, macros and place."""
+        return _UNNAMED.sub("", text_of(clang.getCursorPrettyPrinted(self.cursor, None)))
+
+
+class Unit:
+    """One parsed text. Its nodes are valid inside `parse` only."""
+
+    tokens: Tokens
+
+    def __init__(self, handle: int, text: bytes) -> None:
+        self._handle, self._text = handle, text
+        self.types = Types()
+
+    def diagnostics(self, severities: range) -> list[str]:
+        """Each with its file and line, and the text of that line."""
+        messages = []
+        for number in range(clang.getNumDiagnostics(self._handle)):
+            diagnostic = clang.getDiagnostic(self._handle, number)
+            if (severity := clang.getDiagnosticSeverity(diagnostic)) in severities:
+                location = clang.getDiagnosticLocation(diagnostic)
+                start = self._text.rfind(b"\n", 0, offset_of(location)) + 1
+                line = self._text[start:].partition(b"\n")[0].decode(errors="replace").strip()
+                level = "warning" if severity == _WARNING else "error"
+                problem = text_of(clang.getDiagnosticSpelling(diagnostic))
+                if location.position:  # "too many errors" has no place
+                    messages.append(f"{place_of(location)}: {level}: {problem}\n    {line[:200]}")
+                elif not messages:
+                    messages.append(f"{level}: {problem}")
+            clang.disposeDiagnostic(diagnostic)
+        return messages
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.diagnostics(range(_WARNING, _ERROR))
+
+    def declarations(self, tokens: Tokens | None = None) -> list[Node]:
+        """The top level; with the tokens that the text was laid out from, everything below it as well."""
+        top: list[Node] = []
+        nodes: dict[int, Node] = {}
+        if tokens:
+            self.tokens = tokens
+        onward = libclang.VISIT_CHILDREN if tokens else libclang.SKIP_CHILDREN
+
+        def visit(cursor: Cursor, above: Cursor, _: object) -> int:
+            kind = cursor.kind
+            identity = cursor.statement if kind in _CODE else cursor.declaration
+            if kind in _REFERENCES or kind in _ATTRIBUTES or identity in nodes:  # a typedef shows its struct again
+                return libclang.SKIP_CHILDREN
+            parent = nodes.get(above.statement if above.kind in _CODE else above.declaration)
+            nodes[identity] = node = Node(self, cursor, parent)
+            (parent.children if parent else top).append(node)
+            return onward
+
+        clang.visitChildren(clang.getTranslationUnitCursor(self._handle), libclang.Visitor(visit), None)
+        return top
+
+
+@contextlib.contextmanager
+def parse(text: bytes) -> Iterator[Unit]:
+    """Raises CompileError with clang's messages if the text is not valid OpenCL C 1.2."""
+    file = libclang.UnsavedFile(b"program.cl", text, len(text))
+    options = (ctypes.c_char_p * len(_OPTIONS))(*(option.encode() for option in _OPTIONS))
+    handle = clang.parseTranslationUnit(clang.index, file.name, options, len(options), ctypes.byref(file), 1, 0)
+    if not handle:
+        raise CompileError("libclang could not parse the source. scops needs libclang 18 or later")
+    try:
+        unit = Unit(handle, text)
+        if errors := unit.diagnostics(range(_ERROR, _ERROR + 2)):
+            raise CompileError("\n".join(errors))
+        yield unit
+    finally:
+        clang.disposeTranslationUnit(handle)

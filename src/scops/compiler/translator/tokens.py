@@ -1,0 +1,107 @@
+"""Preprocessed text as a list of tokens, and edits to it that keep every token on its own file and line."""
+
+import bisect
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from scops.base.errors import CompileError
+
+_NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+_NO_SPACE_BEFORE = frozenset("()[],;")
+
+
+class Token(NamedTuple):
+    """A pragma is one token, `_Pragma("...")`. The file name is escaped as in a C string."""
+
+    text: str
+    file: str
+    line: int
+
+    def error(self, problem: str) -> CompileError:
+        file = self.file.replace('\\"', '"').replace("\\\\", "\\")
+        return CompileError(f"{file}:{self.line}: error: {problem}")
+
+
+class Span(NamedTuple):
+    """Token numbers, both ends included."""
+
+    first: int
+    last: int
+
+
+class Tokens:
+    """`words` and `original` never change, so edits can be made in any order, except that outer wraps come first."""
+
+    def __init__(self, tokens: Sequence[Token]) -> None:
+        self._tokens = tokens
+        self.words = [token.text for token in tokens]
+        self._edited = list(self.words)
+        self._before: dict[int, str] = defaultdict(str)
+        self._after: dict[int, str] = defaultdict(str)
+        self._depths = [0, *itertools.accumulate(_NESTING.get(word, 0) for word in self.words)]  # before each token
+        pieces = [piece.encode() for piece in _lay_out(tokens, self.words)]
+        self.original = b"".join(pieces)
+        self._ends = list(itertools.accumulate(map(len, pieces)))
+
+    def __getitem__(self, index: int) -> Token:
+        return self._tokens[index]
+
+    def at(self, offset: int) -> int:
+        """The token that holds a byte of `original`."""
+        return min(bisect.bisect_right(self._ends, offset), len(self._ends) - 1)
+
+    def span(self, start: int, end: int) -> Span:
+        """The tokens of a range of bytes, extended until brackets balance: clang ends `(int2)(7)` at the 7."""
+        first, last = self.at(start), self.at(end - 1)
+        while self._depths[last + 1] > self._depths[first]:
+            last += 1
+        return Span(first, last)
+
+    def closing(self, index: int) -> int:
+        """The bracket that closes the one at `index`."""
+        return self._depths.index(self._depths[index], index + 1) - 1
+
+    def unsupported(self, index: int, what: str, remedy: str = "") -> CompileError:
+        return self[index].error(f"scops cannot translate {what} to CUDA. {remedy or 'It runs through OpenCL'}")
+
+    def replace(self, index: int, text: str) -> None:
+        self._edited[index] = text
+
+    def replace_span(self, span: Span, text: str) -> None:
+        self._edited[span.first : span.last + 1] = [text] + [""] * (span.last - span.first)
+
+    def wrap(self, span: Span, before: str, after: str = "") -> None:
+        self._before[span.first] += before
+        self._after[span.last] = after + self._after[span.last]
+
+    def prefix(self, index: int, specifiers: str) -> None:
+        """Adds to the start of a declaration, once however many names it declares."""
+        if specifiers not in self._before[index]:
+            self._before[index] += specifiers + " "
+
+    def edited(self) -> str:
+        words = list(self._edited)
+        for index, text in self._before.items():
+            words[index] = text + words[index]
+        for index, text in self._after.items():
+            words[index] += text
+        return "".join(_lay_out(self._tokens, words)) + "\n"
+
+
+def _lay_out(tokens: Sequence[Token], words: Sequence[str]) -> Iterator[str]:
+    """Each word with the gap before it. Spaces keep `- -1`, from `-N` with N defined as -1, from becoming `--1`."""
+    file, line, previous = None, 0, ""
+    for token, word in zip(tokens, words, strict=True):
+        if not word:
+            yield ""
+            continue
+        if token.file != file or not line <= token.line < line + 8:
+            gap = f'\n#line {token.line} "{token.file}"\n'
+        elif token.line > line:
+            gap = "\n" * (token.line - line)
+        else:
+            gap = "" if word in _NO_SPACE_BEFORE or previous in "([" else " "
+        file, line, previous = token.file, token.line, word
+        yield gap + word

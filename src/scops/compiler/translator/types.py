@@ -1,0 +1,98 @@
+"""OpenCL types as plain values, with typedefs resolved, and how C++ spells them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from scops.compiler.translator import libclang
+from scops.compiler.translator.libclang import clang, text_of
+
+Space = Literal["private", "global", "local", "constant"]
+
+_SPACES: dict[int, Space] = {1: "global", 2: "local", 3: "constant"}
+# By CXTypeKind: the OpenCL name and the C++ name. `long` has 32 bits on Windows, and `char` has no sign on Arm.
+_SCALARS = {
+    2: ("void", "void"),
+    3: ("bool", "bool"),
+    5: ("uchar", "unsigned char"),
+    8: ("ushort", "unsigned short"),
+    9: ("uint", "unsigned"),
+    10: ("ulong", "unsigned long long"),
+    13: ("char", "signed char"),
+    14: ("char", "signed char"),
+    16: ("short", "short"),
+    17: ("int", "int"),
+    18: ("long", "long long"),
+    21: ("float", "float"),
+    22: ("double", "double"),
+}
+_POINTER, _RECORD, _ENUM, _ARRAYS, _VECTOR = 101, 105, 106, (112, 114), 176
+
+
+@dataclass(frozen=True)
+class Type:
+    kind: Literal["scalar", "vector", "enum", "struct", "pointer", "array", "other"]
+    name: str
+    """As OpenCL calls it: "uint", "double2", "struct". An enum has the name of its integer type."""
+    cpp: str
+    """Without the qualifiers."""
+    size: int
+    qualifiers: str
+    space: Space
+    """Where a variable of this type lives. For where a pointer points, see its `element`."""
+    element: "Type | None" = None
+    """Of a vector, array or pointer; or the integer type of an enum."""
+    length: int = 0
+
+    @property
+    def is_address(self) -> bool:
+        """libclang gives a parameter declared as an array its array type, though it is a pointer."""
+        return self.kind in ("pointer", "array")
+
+    @property
+    def target(self) -> "Type":
+        assert self.element
+        return self.element
+
+    @property
+    def target_space(self) -> Space | None:
+        return self.space if self.kind == "array" else self.target.space if self.kind == "pointer" else None
+
+    @property
+    def cpp_value(self) -> str:
+        """The C++ type of a value, in which an array is a pointer."""
+        return f"{self.target.cpp} {self.qualifiers}*" if self.kind == "array" else self.cpp
+
+
+class Types:
+    """The types of one parse. Each is examined once."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, Type] = {}
+
+    def of(self, handle: libclang.Type) -> Type:
+        if handle.identity not in self._known:
+            self._known[handle.identity] = self._examine(clang.getCanonicalType(handle))
+        return self._known[handle.identity]
+
+    def _examine(self, handle: libclang.Type) -> Type:
+        space = _SPACES.get(clang.getAddressSpace(handle), "private")
+        qualifiers = "const " if clang.isConstQualifiedType(handle) or space == "constant" else ""
+        qualifiers += "volatile " if clang.isVolatileQualifiedType(handle) else ""
+        common = (clang.Type_getSizeOf(handle), qualifiers, space)
+        if handle.kind in _SCALARS:
+            return Type("scalar", *_SCALARS[handle.kind], *common)
+        if handle.kind == _POINTER:
+            element = self.of(clang.getPointeeType(handle))
+            return Type("pointer", "pointer", f"{element.cpp} {element.qualifiers}*", *common, element)
+        if handle.kind == _VECTOR or handle.kind in _ARRAYS:
+            element, length = self.of(clang.getElementType(handle)), clang.getNumElements(handle)
+            if handle.kind == _VECTOR:
+                return Type(
+                    "vector", f"{element.name}{length}", f"ocl::Vec<{element.cpp}, {length}>", *common, element, length
+                )
+            return Type("array", element.name, f"ocl::Array<{element.cpp}, {length}>", *common, element, length)
+        spelling = text_of(clang.getTypeSpelling(clang.getUnqualifiedType(handle)))
+        if handle.kind == _ENUM:
+            element = self.of(clang.getEnumDeclIntegerType(clang.getTypeDeclaration(handle)))
+            return Type("enum", element.name, spelling, *common, element)
+        return Type("struct", "struct", spelling, *common) if handle.kind == _RECORD else Type("other", "", "", *common)

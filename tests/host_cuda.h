@@ -1,0 +1,113 @@
+// As much of CUDA as translated source uses, for g++. Each work-item is a fibre, and a barrier passes to the next one.
+// It checks a translation's logic: it has no warps, no PTX, and the host's maths.
+#include <math.h>
+#include <string.h>
+#include <ucontext.h>
+
+#include <utility>
+
+#define __device__
+#define __global__
+#define __constant__
+#define __shared__ thread_local
+#define __forceinline__ inline
+#define __launch_bounds__(items)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+
+struct Axes { unsigned x, y, z; };
+static thread_local Axes threadIdx, blockIdx, blockDim, gridDim;
+__shared__ __align__(128) unsigned char __ocl_local_arguments[1 << 18];
+
+namespace host {
+
+constexpr size_t STACK_BYTES = 1 << 18;
+struct Fibre { ucontext_t context; char stack[STACK_BYTES]; };
+static thread_local ucontext_t scheduler;
+static thread_local Fibre *current;
+static thread_local size_t finished;
+static thread_local void **values;
+static thread_local void (*body)();
+
+static Axes place(size_t n, Axes size) {
+  return {unsigned(n % size.x), unsigned(n / size.x % size.y), unsigned(n / size.x / size.y)};
+}
+static size_t volume(Axes size) { return size_t(size.x) * size.y * size.z; }
+
+// Returns false if only some work-items of a group reach a barrier.
+static bool run_group(Fibre *fibres, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    ucontext_t &context = fibres[i].context;
+    context.uc_stack.ss_sp = fibres[i].stack, context.uc_stack.ss_size = STACK_BYTES, context.uc_link = &scheduler;
+    makecontext(&context, [] { body(), finished++; }, 0);
+  }
+  for (finished = 0; !finished;)
+    for (size_t i = 0; i < count; i++) {
+      current = fibres + i, threadIdx = place(i, blockDim);
+      swapcontext(&scheduler, &current->context);
+    }
+  return finished == count;
+}
+
+static bool run(Axes groups, Axes size) {
+  gridDim = groups, blockDim = size;
+  Fibre *fibres = new Fibre[volume(size)];
+  for (size_t i = 0; i < volume(size); i++) getcontext(&fibres[i].context);
+  bool uniform = true;
+  for (size_t group = 0; uniform && group < volume(groups); group++)
+    blockIdx = place(group, groups), uniform = run_group(fibres, volume(size));
+  delete[] fibres;
+  return uniform;
+}
+
+template <class T> T load(const void *bytes) { T value; memcpy(&value, bytes, sizeof value); return value; }
+template <class... A, size_t... I> void call(void (*kernel)(A...), std::index_sequence<I...>) {
+  kernel(load<A>(values[I])...);
+}
+template <class... A> void call(void (*kernel)(A...)) { call(kernel, std::index_sequence_for<A...>()); }
+
+}  // namespace host
+
+#define HOST_ENTRY(name)                                                                                      \
+  extern "C" __attribute__((visibility("default"))) bool launch_##name(void **arguments, const Axes *shape) { \
+    host::values = arguments, host::body = [] { host::call(program::name); };                                 \
+    return host::run(shape[0], shape[1]);                                                                     \
+  }
+
+inline void __syncthreads() { swapcontext(&host::current->context, &host::scheduler); }
+inline void __threadfence() {}
+inline void __threadfence_block() {}
+inline size_t __cvta_generic_to_shared(const void *p) { return (unsigned char *)p - __ocl_local_arguments + (1 << 30); }
+inline void *__cvta_shared_to_generic(size_t address) { return __ocl_local_arguments + (address - (1 << 30)); }
+
+#define HOST_ATOMIC(name, update) template <class T> T name(T *p, T x) { const T old = *p; *p = update; return old; }
+HOST_ATOMIC(atomicAdd, old + x) HOST_ATOMIC(atomicSub, old - x) HOST_ATOMIC(atomicExch, x)
+HOST_ATOMIC(atomicMin, x < old ? x : old) HOST_ATOMIC(atomicMax, x > old ? x : old)
+HOST_ATOMIC(atomicAnd, old & x) HOST_ATOMIC(atomicOr, old | x) HOST_ATOMIC(atomicXor, old ^ x)
+template <class T> T atomicCAS(T *p, T expected, T x) { return atomicExch(p, *p == expected ? x : *p); }
+
+inline int __mulhi(int a, int b) { return (long long)a * b >> 32; }
+inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
+inline long long __mul64hi(long long a, long long b) { return (__int128)a * b >> 64; }
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
+  return (unsigned __int128)a * b >> 64;
+}
+inline int __popc(unsigned x) { return __builtin_popcount(x); }
+inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
+inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
+inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
+
+// Renamed, because some C libraries declare these names too.
+#define rsqrt host_rsqrt
+#define sinpi host_sinpi
+#define cospi host_cospi
+inline double rsqrt(double x) { return 1 / sqrtl(x); }
+inline double sinpi(double x) { return sinl(M_PIl * x); }
+inline double cospi(double x) { return cosl(M_PIl * x); }
+#define rsqrtf host_rsqrt
+#define sinpif host_sinpi
+#define cospif host_cospi
+#define __sinf ::sinf
+#define __cosf ::cosf
+#define __expf ::expf
+#define __logf ::logf
+#define __fdividef(x, y) ((x) / (y))
