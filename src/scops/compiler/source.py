@@ -66,7 +66,7 @@ class _Includer:
             directive, header = match.groups() if (match := _DIRECTIVE.match(line)) else ("", None)
             depth += (directive in ("if", "ifdef", "ifndef")) - (directive == "endif")
             if directive == "include":
-                yield from self._include(header, where, conditional or depth > 0)
+                yield from self._include(header or "", where, conditional or depth > 0)
                 yield _line_directive(number, name)
                 displaced |= depth > 0
                 continue
@@ -74,7 +74,7 @@ class _Includer:
             if displaced and directive in ("elif", "else", "endif"):  # a skipped branch skips its #line too
                 yield _line_directive(number, name)
 
-    def _include(self, header: str | None, where: str, conditional: bool) -> Iterator[str]:
+    def _include(self, header: str, where: str, conditional: bool) -> Iterator[str]:
         if header != PRIMITIVES and header not in self._headers:
             known = ", ".join([PRIMITIVES, *self._headers])
             problem = f"cannot include {header or 'a computed name'}: files are not read from disk. Available: {known}"

@@ -13,7 +13,6 @@
 #define cl_khr_global_int32_extended_atomics 1
 #define cl_khr_local_int32_base_atomics 1
 #define cl_khr_local_int32_extended_atomics 1
-#define __opencl_c_named_address_space_builtins 1
 
 typedef unsigned char uchar;
 typedef unsigned short ushort;

@@ -55,7 +55,7 @@ class _Lexer:
     def scan(self, text: str) -> Iterator[_Lexeme]:
         for match in _LEXEME.finditer(text):
             kind = match.lastgroup or ""
-            value = match[kind]
+            value: str = match[kind]
             if kind == "operator":
                 kind = _OPERATOR_TYPES.get(value, value)
             elif kind == "CPP_STRING":

@@ -17,9 +17,13 @@ _EXTENSIONS = ["fp64", "byte_addressable_store"] + [
     f"{space}_int32_{set}_atomics" for space in ("global", "local") for set in ("base", "extended")
 ]
 _OPTIONS = [
-    *("-x", "cl", "-cl-std=CL1.2", "-target", "spir64", "-cl-no-stdinc", "-nostdinc", "-undef", "-ferror-limit=10"),
+    *("-x", "cl", "-cl-std=CL1.2", "-cl-no-stdinc", "-nostdinc", "-undef", "-ferror-limit=10"),
+    *("-target", "nvptx64-nvidia-nvcl"),  # for its asm constraints
     *("-Xclang", "-fdeclare-opencl-builtins"),
     *("-Xclang", "-cl-ext=-all," + ",".join(f"+cl_khr_{name}" for name in _EXTENSIONS)),
+    # Macros decide which overloads clang declares, and preprocessed text has none: fma would quietly take floats.
+    *(f"-Dcl_khr_{name}" for name in _EXTENSIONS),
+    "-D__opencl_c_named_address_space_builtins",
 ]
 _WARNING, _ERROR = 2, 3
 _UNNAMED = re.compile(r"\((?:unnamed|anonymous)[^()]* at .*?:\d+:\d+\)")

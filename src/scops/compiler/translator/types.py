@@ -80,7 +80,8 @@ class Types:
         qualifiers += "volatile " if clang.isVolatileQualifiedType(handle) else ""
         common = (clang.Type_getSizeOf(handle), qualifiers, space)
         if handle.kind in _SCALARS:
-            return Type("scalar", *_SCALARS[handle.kind], *common)
+            name, cpp = _SCALARS[handle.kind]
+            return Type("scalar", name, cpp, *common)
         if handle.kind == _POINTER:
             element = self.of(clang.getPointeeType(handle))
             return Type("pointer", "pointer", f"{element.cpp} {element.qualifiers}*", *common, element)
