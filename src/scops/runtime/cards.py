@@ -13,6 +13,8 @@ from scops.runtime.backends.protocol import Backend, Hardware, Kind, Offer, Surv
 
 # The module that surveys each API, in order of preference.
 APIS = {"cuda": "scops.runtime.backends.cuda.drivers", "opencl": "scops.runtime.backends.opencl.drivers"}
+# The variables by which users hide devices from each API. NVIDIA's OpenCL obeys CUDA's too.
+_SWITCHES = {"cuda": ["CUDA_VISIBLE_DEVICES"], "opencl": ["OCL_ICD_VENDORS", "CUDA_VISIBLE_DEVICES"]}
 
 
 @dataclass(eq=False)
@@ -144,12 +146,9 @@ def _card(sighting: _Sighting, routes: Sequence[Route], earlier: Sequence[Card])
 def _why_absent(api: str, survey: Survey, what: str = "a device") -> str:
     if survey.obstacle:
         return survey.obstacle
-    # NVIDIA's OpenCL obeys CUDA's variable too.
-    switches = ["CUDA_VISIBLE_DEVICES"] if api == "cuda" or what != "a device" else []
-    for name in switches + ["OCL_ICD_VENDORS"] * (api == "opencl"):
-        if name in os.environ:
-            return f"{name}={os.environ[name]!r} does not show {what}: unset it, or change it"
-    return f"no {'CUDA' if api == 'cuda' else 'OpenCL'} driver offers {what}: install the card maker's full driver"
+    if settings := [f"{name}={os.environ[name]!r}" for name in _SWITCHES[api] if name in os.environ]:
+        return f"no driver offers {what} under {' and '.join(settings)}: unset or change that, or install a driver"
+    return f"no driver offers {what}: install the card maker's full driver"
 
 
 def _switched_off(api: str) -> str:

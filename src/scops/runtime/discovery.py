@@ -43,7 +43,7 @@ def candidates(
     cards = _chosen_cards(found, which)
     ways = [(card, route) for card in cards for route in card.routes]
     if api is not None:
-        ways = _through(api, ways, found)
+        ways = _through(api, ways, found, named=which is not None)
     reasons: list[str] = []
     any_usable = False
     for card, route in ways:
@@ -91,11 +91,11 @@ def _chosen_cards(found: Inventory, which: Which) -> list[Card]:
     raise InputError(f"there is no device {which!r}: this machine has {listed or f'none; {_cpu_remedy(found)}'}")
 
 
-def _through(api: str, ways: Sequence[tuple[Card, Route]], found: Inventory) -> list[tuple[Card, Route]]:
+def _through(api: str, ways: Sequence[tuple[Card, Route]], found: Inventory, named: bool) -> list[tuple[Card, Route]]:
     name = str(api).strip().lower()
     if chosen := [(card, route) for card, route in ways if route.answers_to(name)]:
         return chosen
-    if name in found.absent:
+    if name in found.absent and not named:
         raise InputError(f"{name} cannot be used: {found.absent[name]}")
     there = ", ".join(dict.fromkeys(route.api for _, route in ways) or APIS)
     cards = {card for card, _ in ways}

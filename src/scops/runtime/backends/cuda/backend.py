@@ -10,9 +10,10 @@ from typing import Any, Self
 from cuda.bindings import driver
 
 from scops.base.errors import DeviceError, InputError
-from scops.compiler.cuda import compile_for_cuda
+from scops.compiler.cache import forget
+from scops.compiler.cuda import CudaBinary, compile_for_cuda
 from scops.compiler.nvrtc import Nvrtc
-from scops.compiler.source import Parameter, Source
+from scops.compiler.source import Source
 from scops.runtime.backends import nvidia
 from scops.runtime.backends.cuda.calls import Context, attribute, call, capability, card_name, check
 from scops.runtime.backends.protocol import Bytes, Entry, Launch, Module, Resource
@@ -58,8 +59,12 @@ class Cuda:
 
     def build(self, source: Source, registers: int | None) -> Module:
         binary = compile_for_cuda(source, self._nvrtc, self.capability, registers)
-        module = self._call("cuModuleLoadData", binary.image + b"\0")  # PTX is read as a C string
-        entries = {name: self._entry(module, name, parameters) for name, parameters in binary.kernels.items()}
+        try:
+            module = self._call("cuModuleLoadData", binary.image)
+        except DeviceError:
+            forget(binary.key)
+            raise
+        entries = {name: self._entry(module, name, binary) for name in binary.kernels}
         return Module(self._resource(module, "cuModuleUnload"), entries, binary.log)
 
     def allocate(self, nbytes: int) -> tuple[Resource, None]:
@@ -112,11 +117,11 @@ class Cuda:
     def _resource(self, handle: Any, destructor: str) -> Resource:
         return Resource(handle, lambda: self._call(destructor, handle))
 
-    def _entry(self, module: Any, name: str, parameters: tuple[Parameter, ...]) -> Entry:
+    def _entry(self, module: Any, name: str, binary: CudaBinary) -> Entry:
         function = self._call("cuModuleGetFunction", module, name.encode())
         group_size = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function)
         local_memory = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function)
-        return Entry(name, function, parameters, group_size, local_memory)
+        return Entry(name, function, binary.kernels[name], group_size, local_memory, binary.group_sizes.get(name))
 
     def _launch(self, launch: Launch, stream: Any) -> None:
         entry, group = launch.entry, (*launch.local_size, 1, 1)[:3]

@@ -18,6 +18,7 @@ from scops.runtime.backends.protocol import Bytes, Launch, Module, Resource
 from scops.runtime.limits import Limits
 
 _GUESSED_FP64_RATE = {True: 1 / 2, False: 1 / 16}  # of a CPU, and of a card that does not say
+_LONGEST_FILL = 1 << 30  # NVIDIA's driver has mishandled fills of 2 GiB and more
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,9 @@ class OpenCL:
 
     def fill(self, target: cl.Buffer, offset: int, nbytes: int, word: int) -> None:
         with attempt("fill an array"):
-            cl.enqueue_fill_buffer(self._queue, target, np.array([word], np.uint32), offset, nbytes)
+            pattern, end = np.array([word], np.uint32), offset + nbytes
+            for start in range(offset, end, _LONGEST_FILL):
+                cl.enqueue_fill_buffer(self._queue, target, pattern, start, min(_LONGEST_FILL, end - start))
 
     def copy(self, target: cl.Buffer, offset: int, source: cl.Buffer, nbytes: int) -> None:
         with attempt("copy an array"):

@@ -1,0 +1,101 @@
+"""`scops devices`, and what every command shares."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import typer
+
+from scops.base.errors import CompileError, InputError, OutOfMemory
+from scops.base.version import VERSION
+from scops.cli import main
+from scops.cli.common import JsonOption, Stop
+from scops.runtime import discovery
+
+
+def command(*arguments, **variables):
+    return {"args": [sys.executable, "-m", "scops", *arguments], "env": os.environ | variables}
+
+
+def test_devices_lists_the_cpu_last_and_once_as_text_and_as_json(capsys, cpu):
+    assert main.run(["devices", "--json"]) == 0
+    devices = json.loads(capsys.readouterr().out)["devices"]
+    assert [device["kind"] for device in devices].index("cpu") == len(devices) - 1 == cpu.index
+    assert (devices[-1]["id"], devices[-1]["name"]) == ("cpu", cpu.name)
+    assert {"api": cpu.api, "usable": True, "reason": None} in devices[-1]["apis"]
+    assert main.run(["devices"]) == 0
+    assert f"{cpu.index}  {cpu.name}  [cpu]" in capsys.readouterr().out
+
+
+def test_with_every_api_switched_off_nothing_is_usable_and_the_reason_is_shown():
+    output = subprocess.check_output(**command("devices", SCOPS_DISABLE="cuda,opencl"), text=True)
+    assert "  usable" not in output
+    assert "remove 'opencl'" in output
+
+
+def test_version_and_help_succeed(capsys):
+    assert main.run(["--version"]) == 0
+    assert capsys.readouterr().out == f"scops {VERSION}\n"
+    assert main.run([]) == 0
+    assert "devices" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("arguments", [["devices", "--jsno"], ["device"], ["devices", "extra"]])
+def test_a_usage_error_is_one_line_and_one_json_object(capsys, arguments):
+    assert main.run([*arguments, "--json"]) == 2
+    out, err = capsys.readouterr()
+    assert err == f"scops: {json.loads(out)['error']}\n"
+    assert err.count("\n") == 1
+    assert "--help" in err
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "message"),
+    [
+        (InputError("bad"), 2, "bad"),
+        (OutOfMemory("full"), 2, "full"),
+        (CompileError("first\n  second\n"), 1, "first second"),
+        (KeyboardInterrupt(), 130, "interrupted"),
+        (Stop("saved", 143), 143, "saved"),
+        (KeyError(5), 1, "unexpected KeyError: 5 (SCOPS_TRACEBACK=1 shows where)"),
+    ],
+)
+def test_each_kind_of_failure_has_its_status_and_no_traceback(capsys, monkeypatch, error, status, message):
+    def fail():
+        raise error
+
+    monkeypatch.delenv("SCOPS_TRACEBACK", raising=False)
+    monkeypatch.setattr(discovery, "report", fail)
+    assert main.run(["devices"]) == status
+    assert capsys.readouterr() == ("", f"scops: {message}\n")
+    assert main.run(["devices", "--json"]) == status
+    assert json.loads(capsys.readouterr().out) == {"error": message}
+
+
+def test_a_negative_number_reaches_the_command(monkeypatch):
+    received, app = [], typer.Typer()
+
+    @app.command()
+    def take(number: int, json: JsonOption = False):
+        received.append((number, json))
+
+    monkeypatch.setattr(main, "app", app)
+    assert main.run(["-7", "--json"]) == 0
+    assert received == [(-7, True)]
+
+
+def test_output_survives_a_narrow_code_page():
+    script = "from scops.cli import main; main.VERSION = chr(0x9A71) + chr(0xE9); main.main()"
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert subprocess.check_output([sys.executable, "-c", script, "--version"], env=environment).split()[1] == b"?\xe9"
+
+
+@pytest.mark.parametrize("argument", ["devices", "--help"])
+def test_a_closed_pipe_is_no_error(argument):
+    reader, writer = os.pipe()
+    os.close(reader)
+    process = subprocess.run(**command(argument, SCOPS_DISABLE="cuda,opencl"), stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (process.returncode, process.stderr) == (0, b"")

@@ -1,0 +1,144 @@
+// A stand-in for libcuda.so.1, for the real cuda-bindings to load. Device memory is host memory, and work is done at
+// once, though an event reports it only when asked twice. It cannot run a cubin, so it knows two kernels by name:
+//   mix(uint *x, uint a, uint b)                        x = a * x + b
+//   describe(uint *out, local a, local b, double last)  writes its grid, its block, its shared size and its arguments
+#define _GNU_SOURCE
+#include "cards.h"
+#include <dlfcn.h>
+
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_IMAGE = 200, INVALID_CONTEXT = 201,
+       NOT_READY = 600, ILLEGAL_ADDRESS = 700, CAPTURE_UNSUPPORTED = 900 };
+typedef struct { int is_mix, allowance; } Function;
+typedef struct { unsigned grid[3], block[3], shared; struct Graph **stream; void *attributes; unsigned count; } Config;
+typedef struct { Config config; Function *function; unsigned *x, a, b; double last; } Node;
+typedef struct Graph { int length; Node nodes[64]; } Graph;
+typedef Graph **Stream;  // points at the graph being captured, if any
+typedef struct { int timed, queries, position; } Event;
+
+int fake_buffers, fake_graphs, fake_modules, fake_frees_while_busy, fake_faulted;  // for tests to read and set
+static int submitted, finished;
+static __thread int depth;
+#define IN_CONTEXT if (depth != 1) return INVALID_CONTEXT; if (fake_faulted) return ILLEGAL_ADDRESS
+#define ON_STREAM IN_CONTEXT; if (!stream || *stream) return CAPTURE_UNSUPPORTED; submitted++
+
+int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags, int *status) {
+    Dl_info self;
+    dladdr(&submitted, &self);
+    *function = dlsym(dlopen(self.dli_fname, RTLD_NOW), name);
+    return 0;
+}
+
+// CUDA_VISIBLE_DEVICES may be empty, or name one card.
+static const char *visible(void) { return getenv("CUDA_VISIBLE_DEVICES"); }
+int cuInit(unsigned flags) { return visible() && !*visible() ? NO_DEVICE : setting("FAKE_INIT_STATUS", 0); }
+int cuDriverGetVersion(int *version) { *version = setting("FAKE_CUDA_VERSION", 13000); return 0; }
+int cuDeviceGetCount(int *count) { *count = visible() ? 1 : card_count(); return 0; }
+int cuDeviceGet(int *card, int index) { *card = setting("CUDA_VISIBLE_DEVICES", index); return 0; }
+int cuDeviceGetName(char *name, int room, int card) { write_name(name, card); return 0; }
+int cuDeviceGetUuid(char *uuid, int card) { memset(uuid, uuid_byte(card), 16); return 0; }
+int cuDeviceTotalMem(size_t *size, int card) { *size = 80L << 30; return 0; }
+int cuDeviceGetAttribute(int *value, int query, int card) {
+    int values[200] = {[1] = 1024, 1024, 1024, 64, [13] = 1000000, [16] = capability(card), [33] = bus(card),
+                       [38] = 50 << 20, [75] = capability(card) / 10, capability(card) % 10, [82] = 65536,
+                       [97] = 227 << 10};
+    *value = values[query];
+    return 0;
+}
+
+int cuDevicePrimaryCtxRetain(void **context, int card) { *context = &submitted; return setting("FAKE_OPEN_STATUS", 0); }
+int cuCtxPushCurrent(void *context) { depth++; return context == &submitted ? 0 : INVALID_CONTEXT; }
+int cuCtxPopCurrent(void **context) { depth--; return 0; }
+
+int cuMemAlloc(void **buffer, size_t size) {
+    IN_CONTEXT;
+    if (size > 1 << 30) return OUT_OF_MEMORY;
+    *buffer = memset(malloc(size), 0x55, size), fake_buffers++;
+    return 0;
+}
+int cuMemFree(void *buffer) { IN_CONTEXT; free(buffer), fake_buffers--, fake_frees_while_busy += finished < submitted; return 0; }
+int cuMemcpyDtoDAsync(void *to, void *from, size_t size, Stream stream) { ON_STREAM; memcpy(to, from, size); return 0; }
+int cuMemcpyHtoDAsync(void *to, void *from, size_t size, Stream s) { return cuMemcpyDtoDAsync(to, from, size, s); }
+int cuMemcpyDtoHAsync(void *to, void *from, size_t size, Stream s) { return cuMemcpyDtoDAsync(to, from, size, s); }
+int cuMemsetD32Async(unsigned *to, unsigned word, size_t count, Stream stream) {
+    ON_STREAM;
+    while (count--) to[count] = word;
+    return 0;
+}
+
+int cuModuleLoadData(void **module, const char *image) {
+    IN_CONTEXT;
+    *module = &fake_modules, fake_modules++;
+    return memcmp(image, "\177ELF", 4) ? INVALID_IMAGE : 0;
+}
+int cuModuleUnload(void *module) { IN_CONTEXT; fake_modules--; return 0; }
+int cuModuleGetFunction(Function **function, void *module, const char *name) {
+    IN_CONTEXT;
+    *(*function = malloc(sizeof(Function))) = (Function){!strcmp(name, "mix"), 48 << 10};
+    return 0;
+}
+int cuFuncGetAttribute(int *value, int query, Function *function) {
+    IN_CONTEXT;
+    *value = query == 0 ? 512 : query == 8 ? function->allowance : 0;
+    return 0;
+}
+int cuFuncSetAttribute(Function *function, int query, int value) {
+    IN_CONTEXT;
+    function->allowance = value;
+    return query == 8 && value <= 227 << 10 ? 0 : INVALID_VALUE;
+}
+
+static int execute(Node *node) {
+    Config *config = &node->config;
+    if (config->shared > node->function->allowance) return INVALID_VALUE;
+    if (node->function->is_mix) {
+        for (int i = 0; i < config->grid[0] * config->block[0]; i++) node->x[i] = node->a * node->x[i] + node->b;
+    } else {
+        memcpy(node->x, config, 7 * sizeof(unsigned));
+        node->x[7] = node->a, node->x[8] = node->b, node->x[9] = node->last;
+    }
+    return 0;
+}
+int cuLaunchKernelEx(Config *config, Function *function, void **values, void **extra) {
+    IN_CONTEXT;
+    if (extra || config->count || !config->stream) return INVALID_VALUE;
+    Node node = {*config, function, *(unsigned **)values[0], *(unsigned *)values[1], *(unsigned *)values[2],
+                 function->is_mix ? 0 : *(double *)values[3]};
+    Graph *capture = *config->stream;
+    if (!capture) return submitted++, execute(&node);
+    capture->nodes[capture->length++] = node;
+    return 0;
+}
+
+int cuStreamCreate(Stream *stream, unsigned flags) { IN_CONTEXT; *stream = calloc(1, sizeof(Graph *)); return 0; }
+int cuStreamDestroy(Stream stream) { IN_CONTEXT; return *stream ? CAPTURE_UNSUPPORTED : 0; }
+int cuStreamSynchronize(Stream stream) { ON_STREAM; finished = submitted; return 0; }
+int cuStreamBeginCapture(Stream stream, int mode) { IN_CONTEXT; *stream = calloc(1, sizeof(Graph)); return 0; }
+int cuStreamEndCapture(Stream stream, Graph **graph) { IN_CONTEXT; *graph = *stream, *stream = 0, fake_graphs++; return 0; }
+int cuGraphDestroy(Graph *graph) { IN_CONTEXT; free(graph), fake_graphs--; return 0; }
+int cuGraphExecDestroy(Graph *graph) { return cuGraphDestroy(graph); }
+int cuGraphInstantiateWithFlags(Graph **executable, Graph *graph, uint64_t flags) {
+    IN_CONTEXT;
+    *(*executable = malloc(sizeof(Graph))) = *graph, fake_graphs++;
+    return 0;
+}
+int cuGraphLaunch(Graph *graph, Stream stream) {
+    ON_STREAM;
+    for (int i = 0; i < graph->length; i++)
+        if (execute(graph->nodes + i)) return INVALID_VALUE;
+    return 0;
+}
+
+int cuEventCreate(Event **event, unsigned flags) { IN_CONTEXT; *(*event = malloc(sizeof(Event))) = (Event){!(flags & 2)}; return 0; }
+int cuEventDestroy(Event *event) { IN_CONTEXT; free(event); return 0; }
+int cuEventRecord(Event *event, Stream stream) { ON_STREAM; event->position = --submitted; return 0; }
+int cuEventQuery(Event *event) {
+    IN_CONTEXT;
+    if (!event->queries++) return NOT_READY;
+    if (event->position > finished) finished = event->position;
+    return 0;
+}
+int cuEventElapsedTime(float *milliseconds, Event *start, Event *end) {  // each command takes a millisecond
+    IN_CONTEXT;
+    *milliseconds = end->position - start->position;
+    return start->timed && end->timed && start->queries > 1 && end->queries > 1 ? 0 : NOT_READY;
+}
