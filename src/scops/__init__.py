@@ -5,16 +5,19 @@ from typing import TYPE_CHECKING
 
 from scops.base.errors import CompileError, Error
 
-__all__ = ["CompileError", "Error", "LocalMemory", "device", "devices"]
+__all__ = ["CompileError", "Error", "LocalMemory", "device", "devices", "ll", "prp"]
 
 # These are imported on first use, so that `import scops` loads neither NumPy nor a driver.
 _HOMES = {
     "LocalMemory": "scops.runtime.arguments",
     "device": "scops.runtime.discovery",
     "devices": "scops.runtime.discovery",
+    "ll": "scops.mersenne.primality",
+    "prp": "scops.mersenne.primality",
 }
 
 if TYPE_CHECKING:
+    from scops.mersenne.primality import ll, prp
     from scops.runtime.arguments import LocalMemory
     from scops.runtime.discovery import device, devices
 else:

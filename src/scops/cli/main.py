@@ -10,9 +10,10 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from scops.base.errors import Error, InputError, OutOfMemory
+from scops.base.stop import Stopped
 from scops.base.version import VERSION
-from scops.cli import devices
-from scops.cli.common import Stop, show, show_json, tell
+from scops.cli import devices, primality
+from scops.cli.common import show, show_json, tell
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -21,6 +22,8 @@ _UsageError: Any = typer.BadParameter.__base__
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 app.command()(devices.devices)
+app.command()(primality.prp)
+app.command()(primality.ll)
 
 
 def _show_version(wanted: bool) -> None:
@@ -70,7 +73,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _explain(error: Any) -> tuple[str, int]:
-    if isinstance(error, Stop):
+    if isinstance(error, Stopped):
         return str(error), error.status
     if isinstance(error, KeyboardInterrupt | typer.Abort):
         return "interrupted", INTERRUPTED

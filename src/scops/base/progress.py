@@ -1,0 +1,37 @@
+"""How a long computation tells its caller where it stands."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: int
+    total: int
+    seconds_each: float
+    errors: int
+
+    @property
+    def seconds_left(self) -> float:
+        return (self.total - self.done) * self.seconds_each
+
+
+class Reporter:
+    """This one says nothing, as library calls should. The command line overrides it."""
+
+    def notice(self, line: str) -> None:
+        """Something that the user should read."""
+
+    def progress(self, progress: Progress) -> None:
+        """May be called hundreds of times a second."""
+
+
+def duration(seconds: float) -> str:
+    """In the two largest units that apply."""
+    minutes, whole_seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days} d {hours} h"
+    if hours:
+        return f"{hours} h {minutes} min"
+    return f"{minutes} min {whole_seconds} s" if minutes else f"{whole_seconds} s"

@@ -1,0 +1,73 @@
+"""Requests to stop, which long computations honour at a point where they can save."""
+
+import contextlib
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from types import FrameType
+
+from scops.base.errors import Error
+
+SAVE_SECONDS = 300.0  # between checkpoints, for the stops that give no warning
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+_CONSOLE_CLOSE, _SHUTDOWN = 2, 6  # Windows' control events
+
+
+class Stopped(Error):
+    """The work was saved and ended on request."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Stop:
+    """`status` becomes the exit status to use once a stop is requested: 130 after Ctrl-C, otherwise 143."""
+
+    def __init__(self) -> None:
+        self.status: int | None = None
+
+    def request(self, number: int = signal.SIGTERM) -> None:
+        self.status = 130 if number == signal.SIGINT else 143
+
+
+@contextlib.contextmanager
+def stop_on_signals() -> Iterator[Stop]:
+    """Turns Ctrl-C, SIGTERM and a closed terminal into a request to stop. Call it from the main thread."""
+    stop = Stop()
+
+    def handle(number: int, _frame: FrameType | None) -> None:
+        # A repeat changes nothing: launchers such as uv pass on a Ctrl-C that the terminal has delivered already.
+        stop.request(number)
+
+    # `nohup` ignores SIGHUP so that the work outlives the terminal.
+    wanted = [n for n in _SIGNALS if signal.Signals(n).name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
+    previous = {number: signal.signal(number, handle) for number in wanted}
+    try:
+        with _stop_on_console_close(stop):
+            yield stop
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def _stop_on_console_close(stop: Stop) -> Iterator[None]:
+    """Windows ends the process as soon as this handler returns, so it waits for the save."""
+    finished = threading.Event()
+    with contextlib.ExitStack() as cleanup:
+        if sys.platform == "win32":
+            import ctypes
+
+            def on_event(event: int) -> bool:
+                if event not in (_CONSOLE_CLOSE, _SHUTDOWN):
+                    return False
+                stop.request()
+                return finished.wait()
+
+            handler = ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_ulong)(on_event)
+            ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, True)
+            cleanup.callback(ctypes.windll.kernel32.SetConsoleCtrlHandler, handler, False)
+        cleanup.callback(finished.set)
+        yield

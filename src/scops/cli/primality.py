@@ -1,0 +1,77 @@
+"""`scops prp` and `scops ll`"""
+
+import re
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from scops.base.errors import InputError
+from scops.base.stop import SAVE_SECONDS, stop_on_signals
+from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_json
+
+if TYPE_CHECKING:
+    from scops.mersenne.primality import Result
+
+_LONGEST_SAVE_SECONDS = 600
+
+
+def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
+    def command(
+        exponent: Annotated[str, typer.Argument(metavar="P", help="The exponent, a prime.")],
+        iters: Annotated[
+            int | None, typer.Option(metavar="N", help="Stop after iteration N, and show the interim residue.")
+        ] = None,
+        folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Where checkpoints live.")] = Path(),
+        save_every: Annotated[
+            float, typer.Option(metavar="SECONDS", help=f"Time between checkpoints, up to {_LONGEST_SAVE_SECONDS}.")
+        ] = SAVE_SECONDS,
+        device: DeviceOption = None,
+        api: ApiOption = None,
+        json: JsonOption = False,
+    ) -> None:
+        from scops.cli.progress import reporter
+        from scops.mersenne.ll import LucasLehmer
+        from scops.mersenne.primality import run_test
+        from scops.mersenne.prp import Prp
+        from scops.mersenne.supervisor import Surroundings
+
+        if not 0 <= save_every <= _LONGEST_SAVE_SECONDS:
+            raise InputError(f"--save-every takes 0 to {_LONGEST_SAVE_SECONDS} seconds, not {save_every:g}")
+        method = Prp() if test == "prp" else LucasLehmer()
+        with stop_on_signals() as stop, reporter() as shown:
+            result = run_test(
+                method, _parse(exponent), device, api, iters, folder, Surroundings(shown, stop, save_every)
+            )
+        if json:
+            show_json(asdict(result))
+        else:
+            show(_describe(result))
+
+    command.__name__, command.__doc__ = test, summary
+    return command
+
+
+prp = _command("prp", "Test whether 2^P - 1 is a probable prime, under the Gerbicz check.")
+ll = _command("ll", "Test whether 2^P - 1 is prime, by Lucas-Lehmer under the Jacobi check.")
+
+
+def _parse(exponent: str) -> int:
+    """Also takes the forms that people copy from the GIMPS site: M136279841 and 136,279,841."""
+    if not (match := re.fullmatch(r"[Mm]?([+-]?(?:[0-9]{1,3}(?:[,_ ][0-9]{3}){1,20}|[0-9]{1,60}))", exponent.strip())):
+        raise InputError(f"the exponent must be a whole number such as 136279841, not {exponent.strip()[:80]!r}")
+    return int(re.sub("[,_ ]", "", match[1]))
+
+
+def _describe(result: "Result") -> str:
+    if result.is_prime is None:
+        verdict = f"after {result.iterations:,} iterations"
+    elif not result.is_prime:
+        verdict = "is composite"
+    else:
+        verdict = "is prime" if result.test == "ll" else "is a probable prime"
+    errors = sum(result.errors.values())
+    details = f"{result.us_per_iteration:,.1f} µs/iteration, {errors} error{'' if errors == 1 else 's'}"
+    return f"M{result.exponent} {verdict}: res64 {result.res64} ({details})"

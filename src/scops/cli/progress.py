@@ -1,0 +1,78 @@
+"""Shows a long computation's progress on standard error: one live line on a terminal, and log lines elsewhere."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from scops.base.progress import Progress, Reporter, duration
+from scops.cli.common import tell
+
+_REDRAW_SECONDS = 0.5
+_FIRST_LOG_SECONDS, _LONGEST_LOG_SECONDS = 2.0, 60.0
+
+
+@contextlib.contextmanager
+def reporter() -> Iterator[Reporter]:
+    console = Console(stderr=True)
+    if not console.is_terminal or console.is_dumb_terminal:
+        yield _LogLines()
+        return
+    # The cursor stays visible, so that a kill cannot leave it hidden.
+    live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False)
+    live.start()
+    console.show_cursor()
+    try:
+        yield _LiveLine(live)
+    finally:
+        with contextlib.suppress(OSError):
+            live.stop()
+
+
+def describe(progress: Progress) -> str:
+    percent = 10000 * progress.done // progress.total / 100
+    return (
+        f"{percent:6.2f}%  {progress.done:,}/{progress.total:,}  {1e6 * progress.seconds_each:,.1f} µs/iteration  "
+        f"{duration(progress.seconds_left)} left  {progress.errors} error{'' if progress.errors == 1 else 's'}"
+    )
+
+
+class _LogLines(Reporter):
+    """The pause doubles from line to line, so a short run shows its speed and a long one does not flood its log."""
+
+    def __init__(self) -> None:
+        self._pause = _FIRST_LOG_SECONDS
+        self._due: float | None = None
+        self._logged = -1
+
+    def notice(self, line: str) -> None:
+        tell(line)
+
+    def progress(self, progress: Progress) -> None:
+        now = time.monotonic()
+        self._due = self._due or now + self._pause
+        if progress.done != self._logged and (now >= self._due or progress.done == progress.total):
+            tell(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {describe(progress)}")
+            self._pause = min(2 * self._pause, _LONGEST_LOG_SECONDS)
+            self._due, self._logged = now + self._pause, progress.done
+
+
+class _LiveLine(Reporter):
+    """Errors are suppressed because a terminal that was closed must not keep the work from being saved."""
+
+    def __init__(self, live: Live) -> None:
+        self._live = live
+        self._due = 0.0
+
+    def notice(self, line: str) -> None:
+        with contextlib.suppress(OSError):
+            self._live.console.print(Text(line), soft_wrap=True)
+
+    def progress(self, progress: Progress) -> None:
+        if (now := time.monotonic()) >= self._due:
+            self._due = now + _REDRAW_SECONDS
+            with contextlib.suppress(OSError):
+                self._live.update(Text(describe(progress), no_wrap=True), refresh=True)

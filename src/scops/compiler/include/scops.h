@@ -1,0 +1,50 @@
+// What OpenCL C 1.2 lacks, as named primitives. Each has a portable body, and a native one where that is faster.
+// Back ends define SCOPS_PTX as the compute capability of an NVIDIA card (90 for an H100), and as 0 for other devices.
+#ifndef SCOPS_H
+#define SCOPS_H
+
+#define FUNCTION static inline __attribute__((always_inline))
+// A loop to unroll fully, so that the private arrays it indexes stay in registers. `n` must be a constant.
+#define FOR(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
+
+// Orders local memory among the work-items of a sub-group. The whole group must call it.
+FUNCTION void sync_subgroup(void) {
+#if SCOPS_PTX >= 70
+  __asm__ volatile("bar.warp.sync 0xffffffff;" : : : "memory");
+#else
+  barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+}
+
+// What the last-level cache should do with a line after an access. Only a hint.
+enum { CACHE_NORMAL, CACHE_DROP, CACHE_KEEP };
+
+// load_hinted and store_hinted move 16 bytes that this compute unit will not use again. `hint` must be a constant.
+#if SCOPS_PTX >= 80
+FUNCTION ulong cache_policy(int hint) {
+  ulong policy;
+  if (hint == CACHE_KEEP) __asm__("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+  else __asm__("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  return policy;
+}
+FUNCTION ulong2 load_hinted(global const ulong2 *from, int hint) {
+  ulong x, y;
+  if (hint == CACHE_NORMAL)
+    __asm__ volatile("ld.global.L1::no_allocate.v2.b64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(from) : "memory");
+  else
+    __asm__ volatile("ld.global.L1::no_allocate.L2::cache_hint.v2.b64 {%0, %1}, [%2], %3;"
+                     : "=l"(x), "=l"(y) : "l"(from), "l"(cache_policy(hint)) : "memory");
+  return (ulong2)(x, y);
+}
+FUNCTION void store_hinted(global ulong2 *to, ulong2 value, int hint) {
+  if (hint == CACHE_NORMAL) *to = value;
+  else
+    __asm__ volatile("st.global.L2::cache_hint.v2.b64 [%0], {%1, %2}, %3;"
+                     : : "l"(to), "l"(value.x), "l"(value.y), "l"(cache_policy(hint)) : "memory");
+}
+#else
+FUNCTION ulong2 load_hinted(global const ulong2 *from, int hint) { return *from; }
+FUNCTION void store_hinted(global ulong2 *to, ulong2 value, int hint) { *to = value; }
+#endif
+
+#endif

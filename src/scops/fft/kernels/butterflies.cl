@@ -1,0 +1,104 @@
+// DFTs of up to 32 points in one work-item's registers, in natural order. With w_n = exp(-2 pi i / n):
+//   v[j] <- sum over i of v[i] (o w_n^j)^i.
+// The "twist" o stands for the twiddles between the stages of a longer FFT. It is given as o[l] = o^(2^l), and costs
+// nothing beyond the six FMAs of each radix-2 butterfly. Sizes and options must be constants.
+#include "complex.cl"
+#include "stages.h"
+
+enum {
+  PLAIN = 0,
+  TWISTED = 1,      // otherwise o = 1
+  BACK = 2,         // conjugate o and w_n
+  SIGNED = 4,       // the upper half of the inputs stands for i - n ...
+  MIDDLE_HIGH = 8,  // ... except i = n / 2
+};
+enum { MOST_EVEN = 1 << LEVELS, FIRST_ODD = FIRST_TRIPLE * FIRST_OTHER, FIRST_RADIX = FIRST_EVEN * FIRST_ODD };
+
+// cos(2 pi e / 32), and tan(2 pi e / 32) up to 45 degrees.
+constant double COS32[] = {1, 0.98078528040323044913, 0.92387953251128675613, 0.83146961230254523708,
+                           0.70710678118654752440, 0.55557023301960222474, 0.38268343236508977173,
+                           0.19509032201612826785, 0};
+constant double TAN32[] = {0, 0.19891236737965800691, 0.41421356237309504880, 0.66817863791929891999, 1};
+
+FUNCTION int reverse_bits(int i, int n) {  // of i < n, a power of two up to 32
+  return (i % 2 * 16 + (i & 2) * 4 + (i & 4) + (i & 8) / 4 + i / 16) * n / 32;
+}
+
+FUNCTION cx turn(cx a, int e) {  // a w_32^e
+  if (e % 8) a = mul(a, (cx)(COS32[e % 8], -COS32[8 - e % 8]));
+  if (e & 8) a = times_minus_i(a);
+  return e & 16 ? -a : a;
+}
+
+FUNCTION void butterfly(cx *a, cx *b, cx w) {  // a +- w b
+  const cx sum = axpy(w.x, *b, axpy(-w.y, times_minus_i(*b), *a));
+  *b = axpy(2, *a, -sum), *a = sum;
+}
+
+FUNCTION void fixed_butterfly(cx *a, cx *b, int e) {  // a +- w_32^e b, for e < 16
+  cx t = e & 8 ? times_minus_i(*b) : *b;
+  e %= 8;
+  if (e == 0) {
+    *b = *a - t, *a += t;
+  } else {
+    t = e <= 4 ? axpy(TAN32[e], times_minus_i(t), t) : axpy(TAN32[8 - e], t, times_minus_i(t));
+    const double scale = COS32[e <= 4 ? e : 8 - e];
+    *b = axpy(-scale, t, *a), *a = axpy(scale, t, *a);
+  }
+}
+
+FUNCTION void even_dft(cx *v, int n, int how, const cx *o) {  // n is a power of two
+  FOR(level, LEVELS) FOR(u, MOST_EVEN / 2) {
+    const int l = LEVELS - 1 - level, i = u + (u >> l << l), e = reverse_bits(u >> l, 16);
+    if (1 << l >= n || 2 * u >= n) continue;
+    const bool negative = how & SIGNED && 2 << l == n && !(how & MIDDLE_HIGH && u == 0);
+    if (how & TWISTED) butterfly(v + i, v + i + (1 << l), turn(negative == !(how & BACK) ? conjugate(o[l]) : o[l], e));
+    else fixed_butterfly(v + i, v + i + (1 << l), e);
+  }
+  cx sorted[MOST_EVEN];
+  FOR(j, MOST_EVEN) if (j < n) sorted[j] = v[reverse_bits(how & BACK ? (n - j) % n : j, n)];
+  FOR(j, MOST_EVEN) if (j < n) v[j] = sorted[j];
+}
+
+FUNCTION void triple_dft(cx *a, cx *b, cx *c) {
+  const cx sum = *b + *c, difference = times_minus_i(*b - *c), middle = axpy(-0.5, sum, *a);
+  *a += sum;
+  *b = axpy(0.86602540378443864676, difference, middle), *c = axpy(-0.86602540378443864676, difference, middle);
+}
+
+FUNCTION void other_dft(cx *v) {  // of FIRST_OTHER points, any odd number, by its symmetry about the middle
+  enum { N = FIRST_OTHER, HALF = N / 2 };
+  cx sum[HALF + 1], difference[HALF + 1];
+  const cx first = v[0];
+  FOR(i, HALF) sum[i] = v[i + 1] + v[N - 1 - i], difference[i] = v[i + 1] - v[N - 1 - i], v[0] += sum[i];
+  FOR(j, HALF) {
+    const double sine = OTHER_SIN[j + 1];  // factored out of the odd part, to merge with the last addition
+    cx even = first, odd = difference[0];
+    FOR(i, HALF) {
+      const int e = (i + 1) * (j + 1) % N;
+      even = axpy(OTHER_COS[e], sum[i], even);
+      if (i && e) odd = axpy(OTHER_SIN[e] / sine, difference[i], odd);
+    }
+    v[j + 1] = axpy(sine, times_minus_i(odd), even), v[N - 1 - j] = axpy(-sine, times_minus_i(odd), even);
+  }
+}
+
+// The first stage's DFT, by the prime-factor method over its three coprime factors. Input i is twisted by o to the
+// power i mod FIRST_EVEN. With SIGNED that power lies around zero, and inputs i and -i have opposite ones.
+FUNCTION void first_dft(cx *v, int how, const cx *o) {
+  cx x[FIRST_ODD][FIRST_EVEN];
+  FOR(i, FIRST_RADIX) x[i % FIRST_ODD][i % FIRST_EVEN] = v[i];
+  FOR(i, FIRST_ODD) even_dft(x[i], FIRST_EVEN, 2 * i < FIRST_ODD ? how | MIDDLE_HIGH : how, o);
+  FOR(k, FIRST_EVEN) {
+    cx y[3][FIRST_OTHER];
+    FOR(i, FIRST_ODD) y[i % FIRST_TRIPLE][i % FIRST_OTHER] = x[i][k];
+    if (FIRST_TRIPLE == 3) FOR(j, FIRST_OTHER) triple_dft(y[0] + j, y[1] + j, y[2] + j);
+    FOR(i, FIRST_TRIPLE) {
+      other_dft(y[i]);
+      FOR(j, FIRST_OTHER) {
+        const int odd = (FIRST_OTHER * i + FIRST_TRIPLE * j) * (how & BACK ? FIRST_ODD - 1 : 1);
+        v[(FIRST_EVEN * odd + FIRST_ODD * k) % FIRST_RADIX] = y[i][j];
+      }
+    }
+  }
+}

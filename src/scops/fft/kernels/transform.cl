@@ -1,0 +1,92 @@
+// The stages of an FFT that a work-group does on chip. Its shape comes from the generated stages.h.
+//
+// Layout     In stage s, each of the first threads(s) work-items holds points(s) points in v, as butterflies of
+//            radix(s) consecutive registers. Between stages the points change hands through `cells`, where each point
+//            has one cell for all stages.
+// Ownership  The whole group must call every function here. The first and last stages' butterflies are left to the
+//            caller, which has its own work to fuse with them.
+#include "butterflies.cl"
+
+FUNCTION uint thread(void) { return (uint)get_local_id(0); }
+FUNCTION bool takes_part(int s) { return threads(s) == GROUP_SIZE || thread() < threads(s); }
+
+FUNCTION void sync_exchange(int from, int to) {
+  if (stays_in_subgroup(from < to ? from : to)) sync_subgroup();
+  else barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+// Moves the points from one stage's layout to a neighbouring stage's. Where local memory is short, real and imaginary
+// parts take turns (PARTS), and so may two halves of the points (ROUNDS).
+FUNCTION void exchange(cx *v, local cx *cells, int from, int to) {
+  const uint t = thread(), source = thread_cell(from, t), target = thread_cell(to, t);
+  local double *halves = (local double *)cells;
+  cx u[POINTS];
+  FOR(round, ROUNDS) FOR(part, PARTS) {
+    if (round || part) sync_exchange(from, to);
+    if (takes_part(from)) FOR(j, POINTS) if (j < points(from) && round_of(from, t, j) == round) {
+      if (PARTS == 1) (cells + source)[register_cell(from, j)] = v[j];
+      else (halves + source)[register_cell(from, j)] = part ? v[j].y : v[j].x;
+    }
+    sync_exchange(from, to);
+    if (takes_part(to)) FOR(j, POINTS) if (j < points(to) && round_of(to, t, j) == round) {
+      if (PARTS == 1) u[j] = (cells + target)[register_cell(to, j)];
+      else if (part) u[j].y = (halves + target)[register_cell(to, j)];
+      else u[j].x = (halves + target)[register_cell(to, j)];
+    }
+  }
+  if (ROUNDS > 1) sync_exchange(from, to);
+  FOR(j, POINTS) if (j < points(to)) v[j] = u[j];
+}
+
+FUNCTION int levels(int s) { return 31 - clz(radix(s) & -radix(s)); }
+
+// The twist of butterfly h of stage s. Level 0 is there even for a radix of 1.
+FUNCTION void load_forward_twist(cx *o, global const cx *twiddles, int s, int h) {
+  twiddles += forward_twist_of_thread(s, thread());
+  FOR(l, LEVELS) if (l == 0 || l < levels(s)) o[l] = twiddles[forward_twist_of_level(s, h, l)];
+}
+
+FUNCTION void load_inverse_twist(cx *o, global const cx *twiddles, int s) {
+  twiddles += inverse_twist_of_thread(s, thread());
+  FOR(l, LEVELS) if (l < levels(s)) o[l] = twiddles[inverse_twist_of_level(s, 0, l)];
+}
+
+// An FFT may have all its frequencies raised by a fraction f. Then shifts[b] = exp(-2 pi i f 2^b / length).
+FUNCTION void shift_twist(cx *o, local const cx *shifts, int s) {
+  int below = 0;
+  FOR(later, LAST_STAGE + 1) if (later > s) below += levels(later);
+  FOR(l, LEVELS) if (l == 0 || l < levels(s)) o[l] = mul(shifts[below + l], o[l]);
+}
+
+// Twists are fetched ahead of the exchange, which hides their latency.
+FUNCTION void forward_stage(cx *v, local cx *cells, global const cx *twiddles, bool shifted, local const cx *shifts, int s) {
+  cx o[LEVELS];
+  if (shifted || is_twisted(s)) load_forward_twist(o, twiddles, s, 0);
+  exchange(v, cells, s - 1, s);
+  if (shifted) shift_twist(o, shifts, s);
+  if (takes_part(s)) even_dft(v, radix(s), shifted || is_twisted(s) ? TWISTED : PLAIN, o);
+}
+
+FUNCTION void inverse_stage(cx *v, local cx *cells, global const cx *twiddles, int s) {
+  cx o[LEVELS];
+  load_inverse_twist(o, twiddles, s);
+  exchange(v, cells, s + 1, s);
+  if (takes_part(s)) even_dft(v, radix(s), TWISTED | BACK, o);
+}
+
+// From the first stage's outputs to the last stage's inputs.
+FUNCTION void forward_between(cx *v, local cx *cells, global const cx *twiddles, bool shifted, local const cx *shifts) {
+  if (LAST_STAGE > 1) forward_stage(v, cells, twiddles, shifted, shifts, 1);
+  if (LAST_STAGE > 2) forward_stage(v, cells, twiddles, shifted, shifts, 2);
+  if (LAST_STAGE > 3) forward_stage(v, cells, twiddles, shifted, shifts, 3);
+  exchange(v, cells, LAST_STAGE - 1, LAST_STAGE);
+}
+
+// From the last stage's inverse butterflies back to the first stage's, whose twist it leaves in o.
+FUNCTION void inverse_between(cx *v, cx *o, local cx *cells, global const cx *twiddles) {
+  if (LAST_STAGE > 3) inverse_stage(v, cells, twiddles, 3);
+  if (LAST_STAGE > 2) inverse_stage(v, cells, twiddles, 2);
+  if (LAST_STAGE > 1) inverse_stage(v, cells, twiddles, 1);
+  load_inverse_twist(o, twiddles, 0);
+  exchange(v, cells, 1, 0);
+}

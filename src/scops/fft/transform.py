@@ -1,0 +1,121 @@
+"""An FFT that one work-group does on chip, as stages of butterflies in registers with exchanges between them.
+
+Stage s transforms one mixed-radix digit of the index in place. The first stage takes the most significant digit of the
+position and yields the least significant digit of the frequency, and the inverse mirrors that, so nothing is reordered.
+Twiddles come before the butterflies in both directions, as "twists": see butterflies.cl.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scops.fft.digits import Digits, Layout, evaluate, log2, place_values, size, without
+
+
+@dataclass(frozen=True)
+class Stage:
+    digits: Digits  # what its butterflies transform; the layout's registers begin with these
+    layout: Layout
+
+    @property
+    def spectators(self) -> Digits:
+        """Register digits that only tell one butterfly from another."""
+        return self.layout.registers[len(self.digits) :]
+
+
+@dataclass(frozen=True)
+class Twist:
+    """Butterflies whose digits spell i are twisted by exp(-2 pi i exponents[i] / order)."""
+
+    digits: Digits
+    exponents: NDArray[np.int64]
+    order: int
+    levels: int  # the twist is stored with its squares, one for each level of radix-2 butterflies
+
+
+@dataclass(frozen=True)
+class Transform:
+    """`first_frequencies` gives, for each register of the first stage, the low digit of the frequency that it holds.
+
+    The first stage's size may have an odd factor. That factor is split off by the prime-factor method, so it needs no
+    twiddles and plays no part in the frequencies.
+    """
+
+    stages: tuple[Stage, ...]
+    first_frequencies: tuple[int, ...]
+
+    @property
+    def radices(self) -> tuple[int, ...]:
+        return (len(self.first_frequencies), *(size(stage.digits) for stage in self.stages[1:]))
+
+    @property
+    def group_size(self) -> int:
+        return max(size(stage.layout.threads) for stage in self.stages)
+
+    @property
+    def points(self) -> tuple[int, ...]:
+        """How many points a work-item holds in each stage."""
+        return tuple(radix * size(stage.spectators) for radix, stage in zip(self.radices, self.stages, strict=True))
+
+    def frequencies(self, digits: Digits, stages: int) -> NDArray[np.int64]:
+        """The low part of the frequency that the first `stages` stages have produced, for each value of `digits`."""
+        if not stages:
+            return np.zeros(size(digits), np.int64)
+        first = np.resize(self.first_frequencies, size(self.stages[0].digits))
+        later = [digit for stage in self.stages[1:stages] for digit in stage.digits]
+        low: NDArray[np.int64] = first[evaluate(digits, place_values(self.stages[0].digits))]
+        return low + evaluate(digits, place_values(later, self._even_radices[0]))
+
+    def forward_twist(self, number: int) -> Twist:
+        digits = self._butterfly_digits(number)
+        order = math.prod(self._even_radices[: number + 1])
+        # The last stage's twist is also the root of unity of its lowest frequency, which even a radix of 1 may need.
+        return _compact(Twist(digits, self.frequencies(digits, number), order, log2(self._even_radices[number]) or 1))
+
+    def inverse_twist(self, number: int) -> Twist:
+        digits = self._butterfly_digits(number)
+        position = place_values(digit for stage in self.stages[:number:-1] for digit in stage.digits)
+        order = math.prod(self._even_radices[number:])
+        return _compact(Twist(digits, evaluate(digits, position), order, log2(self._even_radices[number])))
+
+    @property
+    def _even_radices(self) -> tuple[int, ...]:
+        return tuple(radix & -radix for radix in self.radices)
+
+    def _butterfly_digits(self, number: int) -> Digits:
+        return self.stages[number].layout.threads + self.stages[number].spectators
+
+
+def split_into_stages(position: Digits, points: int, last_points: int) -> list[Digits]:
+    """Cuts binary digits into stages of radix `points` from the top, until at most `last_points` remain."""
+    stages = []
+    while size(position) > last_points:
+        stages.append(position[-log2(points) :])
+        position = position[: -log2(points)]
+    return [*stages, position]
+
+
+def stage_of(stages: Sequence[Digits], number: int, lanes: Digits, spectators: Digits = ()) -> Stage:
+    """Lays a stage out with `lanes` as the fastest digits of the work-item, and the first stage's as the slowest.
+
+    Later exchanges then stay among neighbouring work-items.
+    """
+    registers = stages[number] + spectators
+    others = [digit for digits in reversed(stages) for digit in digits]
+    return Stage(stages[number], Layout(registers, without(lanes + without(others, lanes), registers)))
+
+
+def _compact(twist: Twist) -> Twist:
+    """Drops the digits that the exponents do not depend on."""
+    table = twist.exponents.reshape([digit.size for digit in reversed(twist.digits)])
+    needed = []
+    for axis, digit in enumerate(reversed(twist.digits)):
+        first = table.take([0], axis)
+        if (table == first).all():
+            table = first
+        else:
+            needed.append(digit)
+    return Twist(tuple(reversed(needed)), table.ravel(), twist.order, twist.levels)

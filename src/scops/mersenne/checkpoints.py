@@ -1,0 +1,130 @@
+"""A test's state, and the files that keep it. A state is plain numbers, so it resumes on any device and transform."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gmpy2 import mpz
+
+from scops.base.errors import DamagedFile, StorageError
+from scops.base.locks import exclusive
+from scops.base.progress import Reporter
+from scops.base.store import PARTIAL_SUFFIX, Format, Record, replace
+from scops.mersenne import residues
+
+CHECKPOINT = Format("checkpoint", 1)
+RESULT = Format("result", 1)
+_KEPT = 2  # of the checked checkpoints, and of the unchecked ones after them
+
+
+@dataclass(frozen=True)
+class State:
+    iteration: int
+    residue: mpz  # without any shift
+    checked: bool  # whether the residue has passed the test's check
+    product: mpz | None = None  # PRP: of the residues at all multiples of the block length below `iteration`
+    shift: int = 0  # LL: the device holds the residue times 2^shift
+    errors: Mapping[str, int] = field(default_factory=dict)  # found and undone so far, by the check that found them
+
+
+@dataclass(frozen=True, order=True)
+class Saved:
+    iteration: int
+    checked: bool
+    path: Path
+
+
+class Checkpoints:
+    """The files of one test in one folder. Use it inside `reserved()`."""
+
+    def __init__(self, folder: Path, test: str, exponent: int, reporter: Reporter) -> None:
+        self.folder = folder
+        self._test, self._exponent, self._reporter = test, exponent, reporter
+        self._stem = f"M{exponent}-{test}"
+
+    @contextlib.contextmanager
+    def reserved(self) -> Iterator[None]:
+        taken = f"another scops is running this test in {self.folder}: wait for it, or choose another --dir"
+        with exclusive(self.folder / f"{self._stem}.lock", taken):
+            for leftover in self.folder.glob(f".{self._stem}[-.]*{PARTIAL_SUFFIX}"):  # of a write that was killed
+                _remove(leftover)
+            yield
+
+    def listing(self) -> list[Saved]:
+        """The newest first."""
+        pattern = re.compile(rf"{self._stem}-(\d+)(-unchecked)?\.ckpt")
+        matches = ((pattern.fullmatch(path.name), path) for path in self.folder.glob(f"{self._stem}-*"))
+        return sorted((Saved(int(match[1]), not match[2], path) for match, path in matches if match), reverse=True)
+
+    def load(self, saved: Saved) -> State | None:
+        """None if the file is damaged: it is then named and kept aside."""
+        try:
+            return self._decode(saved, CHECKPOINT.read(saved.path))
+        except DamagedFile as error:
+            self.set_aside(saved, str(error))
+            return None
+
+    def set_aside(self, saved: Saved, reason: str) -> None:
+        names = (saved.path.with_name(f"{saved.path.name}.bad{number or ''}") for number in range(1 << 20))
+        aside = next(name for name in names if not name.exists())
+        try:
+            replace(saved.path, aside)
+        except OSError as error:
+            raise StorageError(f"{reason}, and it cannot be renamed: {error.strerror}") from error
+        self._reporter.notice(f"{reason}. It is kept as {aside.name}")
+
+    def save(self, state: State) -> None:
+        """Writes the state, and then removes what it makes obsolete. Later checkpoints are never touched."""
+        fields = {"test": self._test, "exponent": self._exponent, "iteration": state.iteration}
+        fields |= {"checked": state.checked, "shift": state.shift, "errors": dict(state.errors)}
+        numbers = {"residue": state.residue, "product": state.product}
+        blobs = {name: residues.to_bytes(n, self._nbytes).tobytes() for name, n in numbers.items() if n is not None}
+        name = f"{self._stem}-{state.iteration:010d}{'' if state.checked else '-unchecked'}.ckpt"
+        CHECKPOINT.write(self.folder / name, Record(fields, blobs))
+
+        earlier = [saved for saved in self.listing() if saved.iteration <= state.iteration]
+        checked = [saved for saved in earlier if saved.checked][:_KEPT]
+        since = checked[0].iteration if checked else -1
+        unchecked = [saved for saved in earlier if not saved.checked and saved.iteration > since][:_KEPT]
+        for saved in set(earlier) - {*checked, *unchecked}:
+            _remove(saved.path)
+
+    def discard_unchecked(self, after: int, up_to: int) -> None:
+        """For a stretch that failed its check."""
+        for saved in self.listing():
+            if not saved.checked and after < saved.iteration <= up_to:
+                _remove(saved.path)
+
+    def finish(self, result: Mapping[str, Any]) -> None:
+        """Replaces the checkpoints with the result, so that a long test is not lost with its terminal."""
+        if listing := self.listing():
+            RESULT.write(self.folder / f"{self._stem}.result", Record(result))
+            for saved in reversed(listing):
+                _remove(saved.path)
+
+    @property
+    def _nbytes(self) -> int:
+        return -(-self._exponent // 8)
+
+    def _decode(self, saved: Saved, record: Record) -> State:
+        fields, blobs = record.fields, record.blobs
+        claimed = tuple(fields.get(name) for name in ("test", "exponent", "iteration", "checked"))
+        if claimed != (self._test, self._exponent, saved.iteration, saved.checked):
+            raise DamagedFile(f"{saved.path} holds another test or iteration than its name says")
+        numbers = {name: residues.reduce(residues.from_bytes(blob), self._exponent) for name, blob in blobs.items()}
+        return State(
+            saved.iteration,
+            numbers["residue"],
+            saved.checked,
+            numbers.get("product"),
+            fields["shift"],
+            fields["errors"],
+        )
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):  # a spare file does no harm, and the next save tries again
+        path.unlink()

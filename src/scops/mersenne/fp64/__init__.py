@@ -1,0 +1,1 @@
+"""The FP64 engine: squaring by a weighted transform in two passes over memory."""

@@ -1,0 +1,150 @@
+"""Runs a plan on a device."""
+
+import struct
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from gmpy2 import mpz
+
+from scops.mersenne import residues
+from scops.mersenne.engine import REGISTERS
+from scops.mersenne.fp64.passes import Pass, column_pass, row_pass
+from scops.mersenne.fp64.plan import POINT_BYTES, Plan
+from scops.runtime.array import Array
+from scops.runtime.batch import Batch
+from scops.runtime.device import Device
+from scops.runtime.limits import Limits
+from scops.runtime.marker import Marker
+from scops.runtime.program import Program
+from scops.runtime.arguments import LocalMemory
+
+_BATCH_SIZES = (100, 10, 1)  # squarings
+_BATCHES_AHEAD = 2  # enough to keep the device busy; with many more queued, drivers spin while they wait for room
+_PACK_GROUP = 64
+
+
+def device_bytes(plan: Plan, exponent: int) -> int:
+    """What the engine allocates, leaving out its small tables."""
+    spectra = POINT_BYTES * (REGISTERS * plan.stored_points + 2 * plan.pairs * plan.columns)
+    return spectra + 4 * plan.words + 8 * plan.words // 2 // plan.run + 2 * 4 * _limb_count(exponent)
+
+
+def _limb_count(exponent: int) -> int:
+    return (exponent // 32 // _PACK_GROUP + 2) * _PACK_GROUP
+
+
+class _BuiltPass:
+    """Every kernel of a pass ends its parameters with the pass's tables and its local memory."""
+
+    def __init__(self, description: Pass, programs: Iterable[Program], device: Device) -> None:
+        self.kernels = {name: program[name] for program in programs for name in program}
+        self._group_size = description.group_size
+        self._last = (*map(device.array, description.tables), LocalMemory(description.local_memory))
+
+    def launch(self, name: str, groups: int, *arguments: object) -> None:
+        self.kernels[name](*arguments, *self._last, global_size=groups * self._group_size, local_size=self._group_size)
+
+
+class Fp64Engine:
+    """A register holds its residue between the two passes: weighted, and with its columns transformed."""
+
+    def __init__(self, exponent: int, plan: Plan, device: Device, limits: Limits) -> None:
+        self.exponent, self.plan, self.api, self.device_name = exponent, str(plan), device.api, device.name
+        self._plan, self._device = plan, device
+        self._registers = [device.zeros(plan.stored_points, np.complex128) for _ in range(REGISTERS)]
+        self._spectrum = device.empty(2 * plan.pairs * plan.columns, np.complex128)
+        self._digits = device.empty(plan.words, np.int32)  # also where the column pass parks its seams
+        carry_type = np.int64 if plan.needs_wide_carries(exponent) else np.int32
+        self._carries = device.empty(plan.words // 2 // plan.run, carry_type)
+        self._limbs, self._overflow = (device.empty(_limb_count(exponent), np.uint32) for _ in range(2))
+        self._round_off, self._shift = (device.zeros(1, np.uint32) for _ in range(2))
+        passes = (row_pass(plan, limits), column_pass(plan, exponent, limits))
+        with ThreadPoolExecutor() as pool:  # compilers release the GIL
+            builds = [[pool.submit(device.build, source, one.registers) for source in one.sources] for one in passes]
+        self._rows, self._columns = (
+            _BuiltPass(one, [build.result() for build in built], device)
+            for one, built in zip(passes, builds, strict=True)
+        )
+        self._batches: dict[tuple[str, int, int], Batch] = {}
+        self._in_flight: deque[Marker] = deque()
+
+    def load(self, register: int, value: mpz) -> None:
+        self._limbs.set(residues.to_bytes(value, self._limbs.nbytes).view(np.uint32))
+        self._columns.launch("load_columns", self._plan.runs * self._plan.run, self._limbs, self._registers[register])
+
+    def read(self, register: int) -> mpz:
+        tiles = self._plan.runs * self._plan.run
+        self._columns.launch("unload_columns", tiles, self._digits, self._round_off, self._registers[register])
+        pack = self._columns.kernels["pack_digits"]
+        pack(self._digits, self._limbs, self._overflow, global_size=self._limbs.size, local_size=_PACK_GROUP)
+        value = residues.from_bytes(self._limbs.get()) + (residues.from_bytes(self._overflow.get()) << 32)
+        return residues.reduce(value, self.exponent)
+
+    def copy(self, target: int, source: int) -> None:
+        self._registers[target].copy_from(self._registers[source])
+
+    def multiply(self, target: int, factor: int) -> None:
+        self._row_pass("transform_rows", self._registers[factor])
+        self._row_pass("multiply_rows", self._registers[target])
+        self._column_pass(self._registers[target], careful=True)
+
+    def square(self, register: int, times: int, careful: bool = False) -> None:
+        for count in _batch_sizes(times):
+            self._replay(self._careful_squarings if careful else self._squarings, register, count)
+
+    def lucas_steps(self, register: int, times: int, shift: int) -> None:
+        for count in _batch_sizes(times):
+            self._shift.fill(shift)
+            self._replay(self._lucas_steps, register, count)
+            shift = (shift << count) % self.exponent
+
+    def round_off(self) -> float:
+        high_half = int(self._round_off.get()[0])
+        self._round_off.fill(0)
+        distance: float = struct.unpack("<d", struct.pack("<II", 0, high_half))[0]
+        return distance
+
+    def _squarings(self, data: Array, count: int) -> None:
+        for number in range(1, count + 1):
+            self._row_pass("square_rows", data)
+            self._column_pass(data, careful=number == _BATCH_SIZES[0])
+
+    def _careful_squarings(self, data: Array, count: int) -> None:
+        for _ in range(count):
+            self._row_pass("square_rows", data)
+            self._column_pass(data, careful=True)
+
+    def _lucas_steps(self, data: Array, count: int) -> None:
+        for number in range(1, count + 1):
+            self._row_pass("square_rows", data)
+            self._column_pass(data, careful=True, shift_factor=pow(2, number, self.exponent))
+
+    def _row_pass(self, kernel: str, data: Array) -> None:
+        self._rows.launch(kernel, self._plan.pairs, data, self._spectrum)
+
+    def _column_pass(self, data: Array, careful: bool, shift_factor: int = 0) -> None:
+        runs, common = self._plan.runs, (self._digits, self._carries, data)
+        if careful:
+            self._columns.launch("carry_columns_carefully", runs, self._round_off, self._shift, shift_factor, *common)
+        else:
+            self._columns.launch("carry_columns", runs, *common)
+        self._columns.launch("mend_seams", runs, *common)
+
+    def _replay(self, launches: Callable[[Array, int], None], register: int, count: int) -> None:
+        key = (launches.__name__, register, count)
+        if key not in self._batches:
+            with self._device.record() as batch:
+                launches(self._registers[register], count)
+            self._batches[key] = batch
+        self._batches[key].run()
+        self._in_flight.append(self._device.mark(timed=False))
+        if len(self._in_flight) > _BATCHES_AHEAD:
+            self._in_flight.popleft().wait()
+
+
+def _batch_sizes(times: int) -> Iterator[int]:
+    for count in _BATCH_SIZES:
+        yield from [count] * (times // count)
+        times %= count

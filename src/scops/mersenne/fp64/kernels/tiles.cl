@@ -1,0 +1,53 @@
+// FFTs down a tile of TILE_COLUMNS columns, between the weighted words in registers and `data` in memory.
+//
+// Layout     The first stage's output k goes on as side 0 of a "slot", and the conjugate of output -k as side 1. The
+//            later stages then leave row K and conj(row -K) side by side, as the row pass wants them. The last slot
+//            takes the outputs that pair with themselves: 0 and, for an even radix, the middle one.
+// Ownership  Group g owns RUN tiles. From one step to the next, each of its columns moves one to the right.
+#include "words.cl"
+
+enum { SLOTS = (FIRST_RADIX + 1) / 2, LAST_RADIX = 1 << LAST_LEVELS, LAST_POINTS = LAST_RADIX * LAST_SPECTATORS };
+
+#define TILE_PARAMETERS                                                                                   \
+  global cx *data, global const cx *twiddles, global const cx *weights, global const uint *phases, \
+      local cx *cells
+#define TILE_ARGUMENTS data, twiddles, weights, phases, cells
+
+FUNCTION uint column_of(uint group, uint step) { return group_column(group) + lane_column(thread()) + step; }
+FUNCTION int output_in(int j) { return j % 2 ? FIRST_RADIX - 1 - j / 2 : (j / 2 + 1) % SLOTS; }
+
+// With an odd radix, side 1 of the last slot is empty.
+FUNCTION bool holds_rows(void) {
+  return takes_part(LAST_STAGE) && (FIRST_RADIX % 2 == 0 || first_register_of(thread()) < FIRST_RADIX);
+}
+
+FUNCTION global cx *tile_place(global cx *data, uint group, uint step) {
+  return data + (group_place(group) + step_place(step) + thread_place(thread()));
+}
+
+FUNCTION void forward_tile(cx *v, uint group, uint step, TILE_PARAMETERS) {
+  cx u[POINTS], o[LEVELS];
+  if (takes_part(0)) first_dft(v, PLAIN, o);
+  FOR(j, FIRST_RADIX) u[j] = j % 2 ? conjugate(v[output_in(j)]) : v[output_in(j)];
+  forward_between(u, cells, twiddles, false, cells);
+  global cx *mine = tile_place(data, group, step);
+  if (holds_rows()) FOR(h, LAST_SPECTATORS) {
+    if (is_twisted(LAST_STAGE)) load_forward_twist(o, twiddles, LAST_STAGE, h);
+    even_dft(u + LAST_RADIX * h, LAST_RADIX, is_twisted(LAST_STAGE) ? TWISTED : PLAIN, o);
+    FOR(i, LAST_RADIX) {
+      const int j = LAST_RADIX * h + i;
+      store_point(mine + register_place(j), u[j], store_hint(j));
+    }
+  }
+}
+
+FUNCTION void inverse_tile(cx *v, uint group, uint step, TILE_PARAMETERS) {
+  cx u[POINTS], o[LEVELS];
+  global cx *mine = tile_place(data, group, step);
+  FOR(j, LAST_POINTS) u[j] = 0;
+  if (holds_rows()) FOR(j, LAST_POINTS) u[j] = load_point(mine + register_place(j), load_hint());
+  if (takes_part(LAST_STAGE)) FOR(h, LAST_SPECTATORS) even_dft(u + LAST_RADIX * h, LAST_RADIX, PLAIN | BACK, o);
+  inverse_between(u, o, cells, twiddles);
+  FOR(j, FIRST_RADIX) v[output_in(j)] = j % 2 ? conjugate(u[j]) : u[j];
+  if (takes_part(0)) first_dft(v, TWISTED | SIGNED | BACK, o);
+}

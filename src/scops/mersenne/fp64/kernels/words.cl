@@ -1,0 +1,72 @@
+// The words of a number mod 2^P - 1 under the irrational-base weighted transform (Crandall and Fagin, 1994).
+//
+// Word n of WORDS starts at bit ceil(P n / WORDS). Its phase is f = -P n mod WORDS; it has BITS + 1 bits if
+// f < P mod WORDS, and BITS otherwise. Digits are balanced around zero.
+// Its weight is 2^((f + 1/2) / WORDS). The half keeps every weight strictly inside (1, 2), so that forcing the exponent
+// of a product of weights reduces its phase mod WORDS. The row pass divides the extra factor out again.
+//
+// Layout  A work-item holds both words of one column in FIRST_RADIX rows, ROW_STEP apart. A word's phase is the sum of
+//         its first row's, its column's and its register's. `weights` (weight, inverse) and `phases` list the first
+//         rows, and then the words of row 0.
+#include "transform.cl"
+#include "columns.h"
+
+enum { WORDS = 2 * ROWS * COLUMNS, BITS = P / WORDS, ROW_STEP = ROWS / FIRST_RADIX, PHASE_STEP = WORDS / FIRST_RADIX };
+
+// What a work-item knows about the real or the imaginary words of its rows.
+typedef struct {
+  double weight, inverse;  // in register 0
+  uint big;                // bit register_phase(i) says whether register i has the extra bit
+} Words;
+
+FUNCTION uint first_bit(uint word) { return ((ulong)word * P + WORDS - 1) / WORDS; }
+FUNCTION uint word_at(uint bit) { return (ulong)bit * WORDS / P; }
+FUNCTION uint row_number(void) { return thread() / TILE_COLUMNS % ROW_STEP; }  // among the work-items of a column
+FUNCTION uint row_of(int i) { return (FIRST_ODD * row_number() + ROW_STEP * i) % ROWS; }
+FUNCTION int register_phase(int i) { return (FIRST_RADIX - P % FIRST_RADIX) * i % FIRST_RADIX; }  // in PHASE_STEPs
+
+FUNCTION Words words_of(global const cx *weights, global const uint *phases, uint column, int half_index) {
+  const uint own = row_number(), other = ROW_STEP + 2 * column + half_index;
+  const uint sum = phases[own] + phases[other], phase = min(sum, sum - WORDS);
+  const ulong big = (1UL << (P % WORDS + PHASE_STEP - 1 - phase % PHASE_STEP) / PHASE_STEP) - 1;
+  const cx product = weights[own] * weights[other];
+  const Words words = {product.x, product.y, (uint)((big << FIRST_RADIX | big) >> phase / PHASE_STEP)};
+  return words;
+}
+
+FUNCTION int bits_of(Words words, int i) { return BITS + (words.big >> register_phase(i) & 1); }
+
+FUNCTION double with_exponent(double x, long exponent) {
+  return as_double((as_long(x) & 0xfffffffffffffL) | (1023 + exponent) << 52);
+}
+FUNCTION double weight_of(Words words, int i) { return with_exponent(words.weight * ROOT[register_phase(i)], 0); }
+FUNCTION double inverse_weight_of(Words words, int i) {
+  return with_exponent(words.inverse * INVERSE_ROOT[register_phase(i)], -1);
+}
+
+FUNCTION cx weigh(int2 digits, const Words *words, int i) {
+  return (cx)(digits.x * weight_of(words[0], i), digits.y * weight_of(words[1], i));
+}
+
+FUNCTION int low_bits(int x, int bits) { return as_int(as_uint(x) << (32 - bits)) >> (32 - bits); }  // balanced
+
+// The integer nearest to x times `scale`. `worst` gathers the high half of the distance, which orders like the
+// distance itself and puts NaN on top.
+FUNCTION long nearest(double x, double scale, uint *worst) {
+  const double MAGIC = 0x1.8p52;  // adding it leaves the integer in the low bits
+  const double sum = fma(x, scale, MAGIC);
+  *worst = max(*worst, (uint)(as_ulong(fma(x, scale, MAGIC - sum)) >> 32) & 0x7fffffffu);
+  return as_long(sum) - as_long(MAGIC);
+}
+
+FUNCTION void report_round_off(global uint *round_off, uint worst) {
+  if (takes_part(0) && worst > *round_off) atomic_max(round_off, worst);  // the plain read spares nearly all atomics
+}
+
+// Unweights and rounds a word of a product, adds the carry, and passes on what does not fit.
+FUNCTION int carry_word(double x, Words words, int i, Carry *carry, uint *worst) {
+  const long sum = as_long(as_ulong(nearest(x, inverse_weight_of(words, i), worst)) + (long)*carry);
+  const int bits = bits_of(words, i), digit = low_bits((int)sum, bits);
+  *carry = (Carry)((sum >> bits) + (digit < 0));
+  return digit;
+}

@@ -1,0 +1,144 @@
+"""The source and the tables of each pass, for one plan and exponent. Nothing here needs a device."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scops.compiler.source import Source
+from scops.fft.cells import Cells
+from scops.fft.digits import evaluate, expression, log2, place_values, size
+from scops.fft.generator import enum, function, generate, kernel_files, table
+from scops.fft.roots import roots_of_two, unit_roots
+from scops.fft.transform import Transform
+from scops.mersenne.fp64.occupancy import local_memory_share, register_cap
+from scops.mersenne.fp64.plan import SIDE, Plan
+from scops.runtime.limits import Limits
+
+_CONJUGATED, _TWIN, _PLACE_FLAGS = 1, 2, 4  # as in rows.cl
+
+
+@dataclass(frozen=True)
+class Pass:
+    sources: tuple[Source, ...]
+    tables: tuple[NDArray[Any], ...]  # in the order of the kernels' parameters
+    group_size: int
+    local_memory: int  # for the `cells` parameter
+    registers: int | None
+
+
+def row_pass(plan: Plan, limits: Limits) -> Pass:
+    transform, memory = plan.row_transform, plan.memory_weights
+    first = transform.stages[0].layout
+    along_row = {digit: memory[digit] for digit in plan.column_bits}
+    lines = [
+        enum(COLUMNS=plan.columns, COLUMN_BITS=log2(plan.columns), FINE_BITS=plan.fine_bits),
+        enum(LAST_LEVELS=log2(transform.radices[-1])),
+        function("uint side_of(uint t)", expression("t", first.threads, {SIDE: 1})),
+        function("uint column_of(uint t)", expression("t", first.threads, place_values(plan.column_bits))),
+        function("uint thread_place(uint t)", expression("t", first.threads, along_row)),
+        function("uint register_place(uint j)", expression("j", first.registers, along_row)),
+    ]
+    cells = plan.row_cells(local_memory_share(transform, limits))
+    generated = generate(transform, cells, limits.subgroup_width)
+    tables = (*_row_tables(plan), generated.twiddles)
+    return _pass(["rows.cl"], generated.headers | {"rows.h": "\n".join(lines)}, tables, transform, cells, limits)
+
+
+def column_pass(plan: Plan, exponent: int, limits: Limits) -> Pass:
+    transform = plan.column_transform
+    cells = plan.column_cells(local_memory_share(transform, limits))
+    generated = generate(transform, cells, limits.subgroup_width)
+    headers = generated.headers | {"columns.h": "\n".join(_column_lines(plan, exponent))}
+    tables = (generated.twiddles, *_weight_tables(plan, exponent))
+    return _pass(["columns.cl", "convert.cl"], headers, tables, transform, cells, limits)
+
+
+def _pass(
+    names: list[str],
+    headers: dict[str, str],
+    tables: tuple[NDArray[Any], ...],
+    transform: Transform,
+    cells: Cells,
+    limits: Limits,
+) -> Pass:
+    files = kernel_files("scops.mersenne.fp64") | headers
+    sources = tuple(Source(files[name], name, headers=files) for name in names)
+    return Pass(sources, tables, transform.group_size, cells.nbytes, register_cap(transform, limits))
+
+
+def _column_lines(plan: Plan, exponent: int) -> list[str]:
+    transform, memory, radix = plan.column_transform, plan.memory_weights, plan.carry_radix
+    first, last = transform.stages[0], transform.stages[-1]
+    column = place_values(plan.column_bits)
+    odd, row_step = radix // (radix & -radix), plan.rows // radix
+    above_number, above_register = next(
+        (number, register)
+        for number in range(row_step)
+        for register in range(radix)
+        if (odd * number + row_step * register + 1) % plan.rows == 0
+    )
+    kept = round((plan.kept_share or 0) * transform.points[-1])
+    kept_registers = f"j * {kept} % {transform.points[-1]} < {kept} ? CACHE_KEEP : CACHE_DROP"
+    return [
+        f"#define P {exponent}u",
+        f"typedef {'long' if plan.needs_wide_carries(exponent) else 'int'} Carry;",
+        enum(ROWS=plan.rows, COLUMNS=plan.columns, TILE_COLUMNS=plan.tile_columns, RUN=plan.run),
+        enum(LAST_LEVELS=log2(transform.radices[-1]), LAST_SPECTATORS=size(last.spectators)),
+        enum(ABOVE_NUMBER=above_number, ABOVE_REGISTER=above_register),
+        table("ROOT", roots_of_two(np.arange(radix), radix)),
+        table("INVERSE_ROOT", roots_of_two(-np.arange(radix), radix)),
+        function("uint group_column(uint g)", expression("g", plan.group_bits, column)),
+        function("uint lane_column(uint t)", expression("t", first.layout.threads, column)),
+        function("uint first_register_of(uint t)", expression("t", last.layout.threads, place_values(first.digits))),
+        function("uint group_place(uint g)", expression("g", plan.group_bits, memory)),
+        function("uint step_place(uint step)", expression("step", plan.step_bits, memory)),
+        function("uint thread_place(uint t)", expression("t", last.layout.threads, memory)),
+        function("uint register_place(uint j)", expression("j", last.layout.registers, memory)),
+        function("int load_hint(void)", "CACHE_NORMAL" if plan.kept_share is None else "CACHE_DROP"),
+        function("int store_hint(int j)", "CACHE_NORMAL" if plan.kept_share is None else kept_registers),
+    ]
+
+
+def _weight_tables(plan: Plan, exponent: int) -> tuple[NDArray[np.complex128], NDArray[np.uint32]]:
+    """Weights, inverses and phases for each work-item's first row, and then for row 0: see words.cl."""
+    odd = plan.carry_radix // (plan.carry_radix & -plan.carry_radix)
+    first_rows, along_row = odd * np.arange(plan.rows // plan.carry_radix), np.arange(2 * plan.columns)
+    phases = -exponent * np.concatenate([2 * plan.columns * first_rows, along_row]) % plan.words
+    halves = 2 * phases + (np.arange(phases.size) >= first_rows.size)
+    # Kernels force the exponent of each product, so an inverse may be off by a factor of two.
+    weights = roots_of_two(halves, 2 * plan.words) + 1j * roots_of_two(-halves, 2 * plan.words)
+    return weights.astype(np.complex128), phases.astype(np.uint32)
+
+
+def _row_tables(plan: Plan) -> tuple[NDArray[np.uint32], NDArray[np.complex128]]:
+    """For each pair, in memory order: where its two rows lie, and its twiddles."""
+    place, conjugated = _row_places(plan)
+    u = np.arange(plan.pairs)
+    u = np.where(conjugated[u], -u % plan.rows, u)  # of k and -k, prefer the one that is stored as it is
+    u = u[np.argsort(place[u])]
+    v = -u % plan.rows
+    flags = np.stack([_CONJUGATED * conjugated[u], _CONJUGATED * ~conjugated[v] + _TWIN * (u == v)], axis=1)
+    places = _PLACE_FLAGS * np.stack([place[u], place[v]], axis=1) + flags
+
+    order, exponents, fine = plan.rows * plan.columns, np.outer(u, plan.row_twiddle_exponents), 1 << plan.fine_bits
+    scale = float(roots_of_two(-1, 2 * plan.words)) / 2 / order
+    twiddles = np.hstack([unit_roots(exponents[:, :-fine], order), unit_roots(exponents[:, -fine:], order, scale)])
+    return places.astype(np.uint32), twiddles
+
+
+def _row_places(plan: Plan) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Where the column pass leaves column 0 of each row, and whether it leaves the conjugate."""
+    transform = plan.column_transform
+    digits = tuple(digit for stage in transform.stages for digit in stage.digits)
+    register = evaluate(digits, place_values(transform.stages[0].digits))
+    exists = register < plan.carry_radix
+    side = register[exists] % 2
+    # The row's number is known mod the odd factor of `rows` and mod its even one.
+    even = plan.rows & -plan.rows
+    odd = plan.rows // even
+    mod_odd = np.array(plan.first_outputs)[register[exists]]
+    mod_even = (1 - 2 * side) * transform.frequencies(digits, len(transform.stages))[exists]
+    order = np.argsort((mod_odd * even * pow(even, -1, odd) + mod_even * odd * pow(odd, -1, even)) % plan.rows)
+    return evaluate(digits, plan.memory_weights)[exists][order], side[order] == 1

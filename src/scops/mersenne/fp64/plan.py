@@ -1,0 +1,164 @@
+"""The shape of one FP64 transform, and the layouts that follow from it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from scops.fft.cells import Cells, arrange_cells
+from scops.fft.digits import Digit, Digits, Weights, bits, log2, place_values, size, without
+from scops.fft.transform import Transform, split_into_stages, stage_of
+
+SIDE = Digit("side")  # tells a row from its mirror image
+POINT_BYTES = 16
+_ADJACENT_PAIR_BITS = 3  # so many bits of the row pair lie below the tile in memory, which fills DRAM pages
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The words, taken in twos, form a `rows` x `columns` complex matrix. kernels/rows.cl and columns.cl explain."""
+
+    rows: int
+    columns: int  # a power of two
+    carry_radix: int  # the column FFT's first stage; it holds the whole odd factor of `rows`
+    column_points: int  # points of a work-item in the other stages of the column FFT
+    row_points: int
+    tile_columns: int  # columns that a group transforms at once
+    run: int  # tiles that a group walks
+    line_columns: int = 2  # groups of the column pass that share each cache line
+    kept_share: float | None = None  # of the array, to be kept in cache between passes; None gives no hints
+
+    @property
+    def words(self) -> int:
+        return 2 * self.rows * self.columns
+
+    @property
+    def pairs(self) -> int:
+        """Rows 0 and rows / 2 each pair with themselves."""
+        return self.rows // 2 + 1
+
+    @property
+    def runs(self) -> int:
+        """Groups in the column pass."""
+        return self.columns // (self.tile_columns * self.run)
+
+    def __str__(self) -> str:
+        unit, suffix = next((u, s) for u, s in ((2**20, "M"), (2**10, "K"), (1, "")) if self.words >= u)
+        return (
+            f"fp64 {self.words / unit:g}{suffix} {self.rows}x{self.columns} "
+            f"({self.carry_radix}/{self.column_points}/{self.row_points}, runs of {self.run}x{self.tile_columns})"
+        )
+
+    @cached_property
+    def column_bits(self) -> Digits:
+        return bits("c", self.columns)
+
+    @property
+    def step_bits(self) -> Digits:
+        """The bits of a column's number that a run walks through."""
+        return self.column_bits[: log2(self.run)]
+
+    @property
+    def tile_bits(self) -> Digits:
+        """Those that tell the columns of a tile apart."""
+        return self._shareable_bits[: log2(self.tile_columns)]
+
+    @property
+    def line_bits(self) -> Digits:
+        """Those that tell apart the tiles in one cache line."""
+        return self._shareable_bits[log2(self.tile_columns) :][: log2(self.line_columns)]
+
+    @property
+    def group_bits(self) -> Digits:
+        """Those that number the groups. Groups that share cache lines are neighbours, so they run at the same time."""
+        return self.line_bits + without(self.column_bits, self.step_bits + self.tile_bits + self.line_bits)
+
+    @cached_property
+    def _shareable_bits(self) -> Digits:
+        """Bits that the row pass has in its work-item number come first: only those let it read whole lines."""
+        in_threads = self.column_bits[: -log2(self.row_points)]
+        return without(in_threads[::-1] + self.column_bits[len(in_threads) :], self.step_bits)
+
+    @cached_property
+    def row_transform(self) -> Transform:
+        digits = split_into_stages(self.column_bits, self.row_points, self.row_points // 2)
+        last = len(digits) - 1
+        spare = log2(self.row_points // 2) - len(digits[last])
+        stages = (
+            stage_of(digits, 0, (*self.tile_bits, SIDE, *self.line_bits)),
+            *(stage_of(digits, number, (SIDE,)) for number in range(1, last)),
+            stage_of(digits, last, (), (SIDE, *_top(digits[last - 1], spare))),
+        )
+        return Transform(stages, tuple(range(self.row_points)))
+
+    @cached_property
+    def column_transform(self) -> Transform:
+        slot = Digit("slot", (self.carry_radix + 1) // 2)
+        later = split_into_stages(bits("r", self.rows // self.carry_radix), self.column_points, self.column_points)
+        digits = [(SIDE, slot), *later]
+        last = len(digits) - 1
+        spare = log2(self.column_points) - len(digits[last]) if last > 1 else 0
+        stages = (
+            *(stage_of(digits, number, self.tile_bits) for number in range(last)),
+            stage_of(digits, last, (*self.tile_bits, SIDE), _top(digits[last - 1], spare)),
+        )
+        signs = (1, -1)  # side 1 is conjugated
+        return Transform(stages, tuple(signs[j % 2] * self._signed(k) for j, k in enumerate(self.first_outputs)))
+
+    @property
+    def first_outputs(self) -> tuple[int, ...]:
+        """Which output of the column FFT's first stage goes on in each register: `output_in` of tiles.cl."""
+        radix = self.carry_radix
+        return tuple(radix - 1 - j // 2 if j % 2 else (j // 2 + 1) % ((radix + 1) // 2) for j in range(radix))
+
+    def _signed(self, output: int) -> int:
+        """The power of the twist that `first_dft` of butterflies.cl gives this input."""
+        even = self.carry_radix & -self.carry_radix
+        odd = self.carry_radix // even
+        twice = 2 * (output % even)
+        return output % even - even * (twice > even or (twice == even and 2 * (output % odd) > odd))
+
+    @cached_property
+    def memory_weights(self) -> Weights:
+        """Where each point lies between the passes. Both passes then move pieces of 64 bytes or more."""
+        layout, slot = self.column_transform.stages[-1].layout, self.column_transform.stages[0].digits[-1]
+        piece = (*self.tile_bits, SIDE, *self.line_bits)
+        pair = (*without(layout.threads + layout.registers, (*piece, slot)), slot)
+        tile = without(self.column_bits, piece)
+        return place_values(piece + pair[:_ADJACENT_PAIR_BITS] + tile + pair[_ADJACENT_PAIR_BITS:])
+
+    @property
+    def stored_points(self) -> int:
+        return size(self.memory_weights)
+
+    def row_cells(self, local_memory: int) -> Cells:
+        return _cells(self.row_transform, local_memory - self.row_twiddle_bytes)
+
+    def column_cells(self, local_memory: int) -> Cells:
+        return _cells(self.column_transform, local_memory)
+
+    @property
+    def fine_bits(self) -> int:
+        return log2(self.columns // self.row_points) // 2
+
+    @cached_property
+    def row_twiddle_exponents(self) -> tuple[int, ...]:
+        """The exponents of `RowTwiddles` in rows.cl."""
+        stride, fine = self.columns // self.row_points, 1 << self.fine_bits
+        shifts = (1 << bit for bit in range(log2(self.columns)))
+        return (*shifts, *range(0, self.columns, stride), *range(0, stride, fine), *range(fine))
+
+    @property
+    def row_twiddle_bytes(self) -> int:
+        return POINT_BYTES * len(self.row_twiddle_exponents)
+
+    def needs_wide_carries(self, exponent: int) -> bool:
+        """Carries stay ten standard deviations below 2^31 up to this many bits per word."""
+        return exponent / self.words > 18.15 - 0.5 * math.log2(self.words / 7.5 / 2**20)
+
+
+def _top(digits: Digits, count: int) -> Digits:
+    return digits[len(digits) - count :]
+
+
+def _cells(transform: Transform, budget: int) -> Cells:
+    return arrange_cells([stage.layout for stage in transform.stages], SIDE, budget)
