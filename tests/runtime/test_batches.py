@@ -12,7 +12,7 @@ from scops.base.errors import InputError
 from scops.runtime.backends.opencl import backend
 
 SOURCE = """
-kernel void mix(global uint *x, uint a, uint b) { x[get_global_id(0)] = a * x[get_global_id(0)] + b; }
+kernel void affine(global uint *x, uint a, uint b) { x[get_global_id(0)] = a * x[get_global_id(0)] + b; }
 kernel void add(global uint *x, global const uint *y) { x[get_global_id(0)] += y[get_global_id(0)]; }
 kernel void churn(global uint *x, int rounds) {
     uint v = *x;
@@ -49,9 +49,9 @@ def busy(device, program):
 def mixed_by_a_batch(device, program):
     x, factor = device.array(np.arange(64, dtype=np.uint32)), np.array(3)
     with device.record() as batch:
-        program["mix"](x, factor, 1, global_size=64)
+        program["affine"](x, factor, 1, global_size=64)
         factor += 2
-        program["mix"](x, factor, 7, global_size=64)
+        program["affine"](x, factor, 7, global_size=64)
     expected = np.arange(64, dtype=np.uint32)
     assert (x.get() == expected).all()
     batch.run(times=0)
@@ -108,7 +108,7 @@ def test_only_launches_can_be_recorded_and_a_failed_recording_does_not_run(devic
 def test_another_threads_launches_run_and_are_not_recorded(device, program):
     x = device.zeros(1, np.uint32)
     with device.record() as batch:
-        thread = threading.Thread(target=lambda: program["mix"](x, 1, 1, global_size=1))
+        thread = threading.Thread(target=lambda: program["affine"](x, 1, 1, global_size=1))
         thread.start()
         thread.join()
     batch.run(times=5)

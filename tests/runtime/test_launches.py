@@ -27,12 +27,12 @@ kernel void locate(global int *out) {
     out[(z * get_global_size(1) + y) * get_global_size(0) + x] = 10000 * z + 100 * y + x;
 }
 
-kernel void reverse(global double *x, local uchar *tags, local double *stage, int length) {
+kernel void reverse(global double *x, local uchar *tags, local double *stage, int count) {
     int me = get_local_id(0), size = get_local_size(0);
-    for (int i = me; i < length; i += size) stage[i] = x[i];
+    for (int i = me; i < count; i += size) stage[i] = x[i];
     if (me < 3) tags[me] = me + 1;
     barrier(CLK_LOCAL_MEM_FENCE);
-    for (int i = me; i < length; i += size) x[i] = stage[length - 1 - i] + tags[i % 3];
+    for (int i = me; i < count; i += size) x[i] = stage[count - 1 - i] + tags[i % 3];
 }
 
 kernel __attribute__((reqd_work_group_size(32, 1, 1))) void fixed(global int *out) {

@@ -28,7 +28,7 @@ kernel void stir(global float *x, int rounds) {
     float v[100];
     #pragma unroll
     for (int i = 0; i < 100; i++) v[i] = x[i * 1024 + get_global_id(0)];
-    for (int round = 0; round < rounds; round++) {
+    for (int n = 0; n < rounds; n++) {
         #pragma unroll
         for (int i = 0; i < 100; i++) v[i] += v[(i + 37) % 100];
     }
@@ -102,6 +102,16 @@ def test_a_register_cap_holds_when_built_and_when_read_from_the_cache(gpu):
         x = gpu.array(host)
         gpu.build(Source(HUNGRY), registers=48)["stir"](x, 1, global_size=1024, local_size=1024)
         assert_allclose(x.get(), expected, rtol=1e-6)
+
+
+def test_a_kernel_called_like_a_built_in_function_keeps_its_name(cpu):
+    for api in cpu.apis:
+        device = scops.device("cpu", api)
+        out = device.zeros(1, np.int32)
+        with device.record() as batch:
+            device.compile("kernel void step(global int *out) { *out = 3; }")["step"](out, global_size=1)
+        batch.run()
+        assert out.get() == 3
 
 
 def test_every_driver_of_the_cpu_runs_a_fresh_and_a_cached_program(cpu):

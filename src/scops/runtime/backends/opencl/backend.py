@@ -93,7 +93,7 @@ class OpenCL:
 
     def record(self, launches: Sequence[Launch]) -> Resource:
         with attempt("record a batch"):
-            kernels = [cl.Kernel(_program(launch.entry.handle), launch.entry.name) for launch in launches]
+            kernels = [_duplicate(launch.entry.handle) for launch in launches]
             return Resource([self._bind(kernel, launch) for kernel, launch in zip(kernels, launches, strict=True)])
 
     def replay(self, recording: Sequence[_Call], times: int) -> None:
@@ -125,7 +125,10 @@ class OpenCL:
 
     def _bind(self, kernel: Any, launch: Launch) -> _Call:
         for index, (parameter, value) in enumerate(zip(launch.entry.parameters, launch.values, strict=True)):
-            kernel.set_arg(index, cl.LocalMemory(value) if parameter.kind == "local" else value)
+            if parameter.kind == "scalar":
+                kernel._set_arg_buf(index, value)  # set_arg would take 30 microseconds to rule out the other kinds
+            else:
+                kernel.set_arg(index, cl.LocalMemory(value) if parameter.kind == "local" else value)
 
         def enqueue_with_event() -> int:
             cl.enqueue_nd_range_kernel(self._queue, kernel, launch.global_size, launch.local_size)
@@ -139,8 +142,8 @@ class OpenCL:
         return _Call(kernel, launch.entry.name, functools.partial(enqueue, *handles, axes, None, *sizes, 0, None, None))
 
 
-def _program(kernel: cl.Kernel) -> Any:
-    return kernel.get_info(cl.kernel_info.PROGRAM)
+def _duplicate(kernel: Any) -> cl.Kernel:
+    return cl.Kernel(kernel.get_info(cl.kernel_info.PROGRAM), kernel.function_name)
 
 
 def _capability(device: cl.Device) -> int:

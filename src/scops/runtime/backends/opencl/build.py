@@ -70,8 +70,8 @@ class Builder:
         return ""
 
     def _module(self, program: Any, record: Record) -> Module:
-        entries = {name: self._entry(program, name, rows) for name, rows in record.fields["kernels"].items()}
-        return Module(Resource(program), entries, record.fields["log"])
+        entries = [self._entry(program, name, rows) for name, rows in record.fields["kernels"].items()]
+        return Module(Resource(program), {entry.name: entry for entry in entries}, record.fields["log"])
 
     def _entry(self, program: Any, name: str, parameters: list[Any]) -> Entry:
         kernel, device, query = cl.Kernel(program, name), self._device, cl.kernel_work_group_info
@@ -81,6 +81,7 @@ class Builder:
         if is_nvidia(device):  # it may answer 256 for a kernel that runs with more, and adds a few bytes of its own
             group_size, local_memory = device.max_work_group_size, local_memory // 16 * 16
         signature = tuple(Parameter(*row) for row in parameters)
+        name = name.removeprefix("_cl_")  # PoCL renames a kernel that is called like a built-in function
         return Entry(name, kernel, signature, group_size, local_memory, required if any(required) else None)
 
     def _signatures(self, program: Any, text: str, name: str) -> dict[str, list[Any]]:
