@@ -9,9 +9,10 @@ import pytest
 import typer
 
 from scops.base.errors import CompileError, InputError, OutOfMemory
+from scops.base.stop import Stopped
 from scops.base.version import VERSION
 from scops.cli import main
-from scops.cli.common import JsonOption, Stop
+from scops.cli.common import JsonOption
 from scops.runtime import discovery
 
 
@@ -58,7 +59,7 @@ def test_a_usage_error_is_one_line_and_one_json_object(capsys, arguments):
         (OutOfMemory("full"), 2, "full"),
         (CompileError("first\n  second\n"), 1, "first second"),
         (KeyboardInterrupt(), 130, "interrupted"),
-        (Stop("saved", 143), 143, "saved"),
+        (Stopped("saved", 143), 143, "saved"),
         (KeyError(5), 1, "unexpected KeyError: 5 (SCOPS_TRACEBACK=1 shows where)"),
     ],
 )

@@ -19,14 +19,6 @@ ApiOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object; messages go to standard error.")]
 
 
-class Stop(Exception):
-    """Ends a command as an error would, with this message and exit status."""
-
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
-        self.status = status
-
-
 def show(text: str) -> None:
     """Prints a result on standard output."""
     _print(text, sys.stdout)
