@@ -16,8 +16,11 @@ from scops.compiler.translate import missing_translator, translate
 
 __all__ = ["CudaBinary", "Usage", "compile_for_cuda", "missing_translator"]
 
-# clang has warned about the source already; NVRTC's warnings would be about the translation.
-_OPTIONS = ("--std=c++17", "--prec-div=true", "--prec-sqrt=true", "--ftz=false", "--disable-warnings")
+_OPTIONS = (
+    *("--std=c++17", "--prec-div=true", "--prec-sqrt=true", "--ftz=false"),
+    "--device-as-default-execution-space",  # for the lambdas that apply a built-in to each lane
+    "--disable-warnings",  # clang has warned about the source; these would be about its translation
+)
 
 
 @dataclass(frozen=True)

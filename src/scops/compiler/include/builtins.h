@@ -8,6 +8,12 @@
 #define SCOPS_GROUP_SIZE(items) __launch_bounds__(items)
 #endif
 
+#ifdef __CUDACC_RTC__  // NVRTC lacks these, and a division is the only form that it accepts in a constant table
+#define __builtin_huge_val() (1.0 / 0.0)
+#define __builtin_huge_valf() (1.0f / 0.0f)
+#define __builtin_nanf(payload) (-(0.0f / 0.0f))
+#endif
+
 extern __shared__ __align__(128) unsigned char __ocl_local_arguments[];
 
 namespace ocl {
@@ -116,8 +122,8 @@ template <class T> OCL_INLINE T mad(T a, T b, T c) { return fma(a, b, c); }
 template <class T> OCL_INLINE T mix(T a, T b, T t) { return a + (b - a) * t; }
 template <class T> OCL_INLINE T powr(T x, T y) {  // exp(y log x), so it has no value for 0^0, inf^0 or 1^inf
   const T infinity = T(__builtin_huge_val());
-  const bool undefined = x < 0 || x != x || y != y || (y == 0 ? x == 0 || x == infinity : x == 1 && fabs(y) == infinity);
-  return undefined ? T(__builtin_nanf("")) : pow(fabs(x), y);
+  const bool indeterminate = y == 0 ? x == 0 || x == infinity : x == 1 && fabs(y) == infinity;
+  return indeterminate || !(x >= 0) || y != y ? T(__builtin_nanf("")) : pow(fabs(x), y);
 }
 template <class T> OCL_INLINE T dot(T a, T b) { return a * b; }
 template <class T, int N> OCL_INLINE T dot(Vec<T, N> a, Vec<T, N> b) {
@@ -127,8 +133,8 @@ template <class T, int N> OCL_INLINE T dot(Vec<T, N> a, Vec<T, N> b) {
 }
 
 template <class T> OCL_INLINE int isnan(T x) { return x != x; }
-template <class T> OCL_INLINE int isinf(T x) { return fabs(x) == T(__builtin_huge_val()); }
-template <class T> OCL_INLINE int isfinite(T x) { return fabs(x) < T(__builtin_huge_val()); }
+template <class T> OCL_INLINE int isinf(T x) { return ::isinf(x); }
+template <class T> OCL_INLINE int isfinite(T x) { return ::isfinite(x); }
 template <class T> OCL_INLINE int signbit(T x) { return as<Signed<T>>(x) < 0; }
 
 OCL_INLINE float native_cos(float x) { return __cosf(x); }

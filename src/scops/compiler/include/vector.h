@@ -13,6 +13,7 @@ template <> struct Integers<8> { using Signed = long long; using Unsigned = unsi
 template <class T> using Signed = typename Integers<sizeof(T)>::Signed;
 template <class T> using Unsigned = typename Integers<sizeof(T)>::Unsigned;
 template <class T, int N> using Array = T[N];
+template <class T> using Literal = T;  // `Literal<struct S>{1, 2}` is C's `(struct S){1, 2}`
 
 // A namespace of their own, or a call with a vector argument would find ocl's functions as well as the program's.
 namespace vectors {
@@ -45,13 +46,15 @@ template <class T, int N, int... LANES> struct Part;
   }
 
 template <class T, int N> struct alignas(sizeof(T) * (N == 3 ? 4 : N)) Vec {
-  using Lane = T;
-  static constexpr int LENGTH = N;
+  enum { LENGTH = N };
   T s[N == 3 ? 4 : N];
 
   Vec() = default;
   OCL_INLINE constexpr Vec(T every) : s{} { OCL_EACH(i, N) s[i] = every; }
   template <class A, class B, class... C> OCL_INLINE constexpr Vec(A a, B b, C... c) : s{} { fill<0>(a, b, c...); }
+  // Templates, so that a Vec stays trivial to copy.
+  template <class = void> OCL_INLINE Vec(const volatile Vec &other) : s{} { OCL_EACH(i, N) s[i] = other.s[i]; }
+  template <class = void> OCL_INLINE void operator=(Vec other) volatile { OCL_EACH(i, N) s[i] = other.s[i]; }
 
   template <int... LANES> OCL_INLINE constexpr const Vec<T, sizeof...(LANES)> get() const { return {s[LANES]...}; }
   template <int... LANES> OCL_INLINE Part<T, N, LANES...> part() { return {*this}; }

@@ -54,9 +54,11 @@ class Declarations:
 
     def variable(self, node: Node) -> None:
         space = node.type.space
-        siblings = node.parent.children if node.parent and node.parent.kind == Kind.DECLARATIONS else [node]
         if space not in ("local", "constant"):
             return
+        if space == "constant" and "*" in node.type.cpp:  # NVRTC makes invalid PTX of it
+            raise self._tokens.unsupported(node.name_token, "a pointer stored in constant memory", "Store an index")
+        siblings = node.parent.children if node.parent else [node]
         variables = [sibling for sibling in siblings if sibling.kind == Kind.VARIABLE]
         if any(variable.type.space != space for variable in variables):
             what = f"one declaration of both a {space} variable and a pointer"

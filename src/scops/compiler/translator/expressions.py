@@ -75,7 +75,10 @@ class Expressions:
         first = node.span.first
         if node.type.kind == "vector":
             self._tokens.replace_span(Span(first, self._tokens.closing(first)), node.type.cpp)
-        elif node.type.kind != "struct":  # in C++ it would not outlive its statement
+        elif node.type.kind == "struct":
+            self._tokens.replace(first, "ocl::Literal<")
+            self._tokens.replace(self._tokens.closing(first), ">")
+        else:  # in C++ it would not outlive its statement
             raise self._tokens.unsupported(first, "a compound literal that is not a struct", "Declare a variable")
 
     def binary(self, node: Node) -> None:

@@ -33,7 +33,7 @@ _OPERATOR_TYPES = {
     for name, pattern in vars(pcpp.parser).items()
     if name.startswith("t_CPP_") and isinstance(pattern, str)
 }
-_BLANK = ("CPP_WS", "CPP_LINECONT")
+_GAPS = ("CPP_WS", "CPP_LINECONT", "CPP_COMMENT1", "CPP_COMMENT2")
 
 
 class _Lexeme:
@@ -81,16 +81,20 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def group_lines(self, input: str, abssource: object) -> Iterator[list[_Lexeme]]:
         """Lazy, so that a #line directive renumbers the very next line."""
-        line = []
+        line: list[_Lexeme] = []
         for lexeme in self.reader.scan(input + "\n"):
-            line.append(lexeme)
             if lexeme.value == "\n":
-                yield line
+                yield [*line, lexeme]
                 line = []
+            elif lexeme.type not in _GAPS:
+                line.append(lexeme)
+            elif lexeme.type != "CPP_LINECONT" and line and line[-1].value != " ":
+                lexeme.type, lexeme.value = "CPP_WS", " "  # one for the whole gap: pcpp's ## looks no further
+                line.append(lexeme)
 
     def on_directive_unknown(self, directive: _Lexeme, toks: list[_Lexeme], *_: Any) -> bool | None:
         if directive.value == "line":
-            number, *name = [lexeme.value for lexeme in self.expand_macros(toks) if lexeme.type not in _BLANK]
+            number, *name = [lexeme.value for lexeme in self.expand_macros(toks) if lexeme.type not in _GAPS]
             self.reader.line = int(number)
             self.reader.file = name[0][1:-1] if name else self.reader.file
         elif directive.value == "pragma":
@@ -104,7 +108,7 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def tokens(self, text: str) -> Iterator[Token]:
         stream = self.parsegen(text)
-        visible = (lexeme for lexeme in stream if lexeme.type not in _BLANK)
+        visible = (lexeme for lexeme in stream if lexeme.type not in _GAPS)
         for lexeme in visible:
             word = lexeme.value
             if word == "#":
@@ -122,7 +126,7 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
 
 def _joined(lexemes: list[_Lexeme]) -> str:
-    return " ".join(lexeme.value for lexeme in lexemes if lexeme.type not in _BLANK)
+    return " ".join(lexeme.value for lexeme in lexemes if lexeme.type not in _GAPS)
 
 
 def preprocess(text: str) -> list[Token]:

@@ -150,9 +150,11 @@ class Unit:
         def visit(cursor: Cursor, above: Cursor, _: object) -> int:
             kind = cursor.kind
             identity = cursor.statement if kind in _CODE else cursor.declaration
-            if kind in _REFERENCES or kind in _ATTRIBUTES or identity in nodes:  # a typedef shows its struct again
+            if kind in _REFERENCES or kind in _ATTRIBUTES:
                 return libclang.SKIP_CHILDREN
             parent = nodes.get(above.statement if above.kind in _CODE else above.declaration)
+            if identity in nodes:  # a typedef shows its struct again, and a case's value is its own child
+                return onward if nodes[identity] is parent else libclang.SKIP_CHILDREN
             nodes[identity] = node = Node(self, cursor, parent)
             (parent.children if parent else top).append(node)
             return onward

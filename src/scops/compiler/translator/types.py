@@ -5,6 +5,7 @@ from typing import Literal
 
 from scops.compiler.translator import libclang
 from scops.compiler.translator.libclang import clang, text_of
+from scops.compiler.translator.words import cpp_name
 
 Space = Literal["private", "global", "local", "constant"]
 
@@ -92,7 +93,7 @@ class Types:
                     "vector", f"{element.name}{length}", f"ocl::Vec<{element.cpp}, {length}>", *common, element, length
                 )
             return Type("array", element.name, f"ocl::Array<{element.cpp}, {length}>", *common, element, length)
-        spelling = text_of(clang.getTypeSpelling(clang.getUnqualifiedType(handle)))
+        spelling = " ".join(map(cpp_name, text_of(clang.getTypeSpelling(clang.getUnqualifiedType(handle))).split()))
         if handle.kind == _ENUM:
             element = self.of(clang.getEnumDeclIntegerType(clang.getTypeDeclaration(handle)))
             return Type("enum", element.name, spelling, *common, element)
