@@ -7,36 +7,43 @@ together hit different banks if the weights of their digits have different power
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 
 from scops.fft.digits import Digit, Digits, Layout, Weights, log2, place_values, size, without
 
+POINT_BYTES = 16
 _BANK_BYTES = 128
-_POINT_BYTES = 16
+
+
+class Packing(IntEnum):
+    """From the fastest to the smallest."""
+
+    WHOLE = 0  # a cell holds a point
+    SPLIT = 1  # it holds the real part, and then the imaginary part
+    HALVED = 2  # besides, two points share each cell and take turns
+    TIGHT = 3  # besides, there is no padding against bank conflicts
 
 
 @dataclass(frozen=True)
 class Cells:
     weights: Weights
-    parts: int  # 1: a cell holds a point. 2: it holds the real part, and then the imaginary part
-    round_digit: Digit | None  # points that differ only here share a cell, and take turns
+    parts: int  # in which a point passes through its cell
+    round_digit: Digit | None  # points that differ only here share a cell
 
     @property
-    def nbytes(self) -> int:
+    def points(self) -> int:
+        """The room that they take."""
         count = 1 + sum(weight * (digit.size - 1) for digit, weight in self.weights.items())
-        return -(-count // self.parts) * _POINT_BYTES
+        return -(-count // self.parts)
 
 
-def arrange_cells(layouts: Sequence[Layout], round_digit: Digit, budget: int) -> Cells:
-    """The fastest arrangement within `budget` bytes, or failing that the smallest."""
-    digits = layouts[0].threads + layouts[0].registers
-    for parts, shared in ((1, None), (2, None), (2, round_digit)):
-        kept = without(digits, [shared] if shared else [])
-        together = log2(_BANK_BYTES * parts // _POINT_BYTES)
-        lanes = [[digit for digit in layout.threads[:together] if digit in kept] for layout in layouts]
-        cells = Cells(_padded_weights(kept, _colours(lanes, together)), parts, shared)
-        if cells.nbytes <= budget:
-            return cells
-    return Cells(place_values(kept), 2, round_digit)
+def arrange_cells(layouts: Sequence[Layout], packing: Packing, round_digit: Digit) -> Cells:
+    parts = 1 if packing is Packing.WHOLE else 2
+    shared = round_digit if packing >= Packing.HALVED else None
+    kept = without(layouts[0].threads + layouts[0].registers, [shared] if shared else [])
+    together = log2(_BANK_BYTES * parts // POINT_BYTES)
+    lanes = [[digit for digit in layout.threads[:together] if digit in kept] for layout in layouts]
+    return Cells(_padded_weights(kept, {} if packing is Packing.TIGHT else _colours(lanes, together)), parts, shared)
 
 
 def stays_in_subgroup(before: Layout, after: Layout, cells: Cells, width: int) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scops.fft.cells import Cells, stays_in_subgroup
+from scops.fft.chip import Chip
 from scops.fft.digits import expression, log2, place_values, size
 from scops.fft.roots import unit_roots
 from scops.fft.transform import Transform
@@ -42,9 +43,16 @@ def enum(**constants: int) -> str:
     return f"enum {{ {', '.join(f'{name} = {int(value)}' for name, value in constants.items())} }};"
 
 
-def generate(transform: Transform, cells: Cells, subgroup_width: int) -> Generated:
+def generate(chip: Chip, subgroup_width: int) -> Generated:
+    transform, staging = chip.transform, chip.staging
     twist_lines, twiddles = _twists(transform)
-    lines = [*_shape(transform), *_exchanges(transform, cells, subgroup_width), *twist_lines]
+    lines = [
+        *_shape(transform),
+        enum(TABLES_ON_CHIP=staging.tables_on_chip, PREFETCH=staging.prefetch, EARLY=staging.early),
+        enum(LANDING_AT=chip.landing_at, TWIDDLES_AT=chip.twiddles_at, OWN_TABLES_AT=chip.end, TWIDDLES=twiddles.size),
+        *_exchanges(transform, chip.cells, subgroup_width),
+        *twist_lines,
+    ]
     return Generated(kernel_files("scops.fft") | {"stages.h": "\n".join(lines) + "\n"}, twiddles)
 
 
@@ -86,8 +94,7 @@ def _exchanges(transform: Transform, cells: Cells, subgroup_width: int) -> list[
 
 def _twists(transform: Transform) -> tuple[list[str], NDArray[np.complex128]]:
     """Twists are stored as [direction][stage][level][the digits they depend on], so that lanes read neighbours."""
-    numbers = range(len(transform.stages))
-    forward, inverse = [transform.forward_twist(n) for n in numbers], [transform.inverse_twist(n) for n in numbers]
+    forward, inverse = transform.twists
     lines = [_by_stage("bool", "is_twisted", [int(twist.exponents.any()) for twist in forward])]
     tables: list[NDArray[np.complex128]] = []
     for name, twists in (("forward", forward), ("inverse", inverse)):

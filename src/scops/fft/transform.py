@@ -8,6 +8,7 @@ Twiddles come before the butterflies in both directions, as "twists": see butter
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,13 +70,19 @@ class Transform:
         low: NDArray[np.int64] = first[evaluate(digits, place_values(self.stages[0].digits))]
         return low + evaluate(digits, place_values(later, self._even_radices[0]))
 
-    def forward_twist(self, number: int) -> Twist:
+    @cached_property
+    def twists(self) -> tuple[list[Twist], list[Twist]]:
+        """Of each stage, forward and inverse."""
+        numbers = range(len(self.stages))
+        return [self._forward_twist(n) for n in numbers], [self._inverse_twist(n) for n in numbers]
+
+    def _forward_twist(self, number: int) -> Twist:
         digits = self._butterfly_digits(number)
         order = math.prod(self._even_radices[: number + 1])
         # The last stage's twist is also the root of unity of its lowest frequency, which even a radix of 1 may need.
         return _compact(Twist(digits, self.frequencies(digits, number), order, log2(self._even_radices[number]) or 1))
 
-    def inverse_twist(self, number: int) -> Twist:
+    def _inverse_twist(self, number: int) -> Twist:
         digits = self._butterfly_digits(number)
         position = place_values(digit for stage in self.stages[:number:-1] for digit in stage.digits)
         order = math.prod(self._even_radices[number:])

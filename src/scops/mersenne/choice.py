@@ -10,11 +10,12 @@ from gmpy2 import mpz
 
 from scops.base.errors import CheckFailed, CompileError, DeviceError, Error, InputError, OutOfMemory
 from scops.base.progress import Reporter, duration
+from scops.fft.cells import POINT_BYTES
 from scops.mersenne import residues
 from scops.mersenne.engine import Engine, GmpEngine
 from scops.mersenne.fp64 import planner
 from scops.mersenne.fp64.engine import Fp64Engine, device_bytes
-from scops.mersenne.fp64.plan import POINT_BYTES, Plan
+from scops.mersenne.fp64.plan import Plan
 from scops.mersenne.prp import PRODUCT, RESIDUE, identity_holds
 from scops.mersenne.supervisor import ROUND_OFF_LIMIT
 from scops.runtime.device import Device

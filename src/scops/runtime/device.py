@@ -50,11 +50,16 @@ class Device:
             raise InputError(f"compile() takes the text of an OpenCL C source, not {type(source).__name__}")
         return self.build(Source(source, defines=dict(defines or {})))
 
-    def build(self, source: Source, registers: int | None = None) -> Program:
-        """`registers` caps those of a work-item, where `limits.registers` is not 0. Threads may build at once."""
+    def build(self, source: Source, registers: int | None = None, overlapping: bool = False) -> Program:
+        """`registers` caps those of a work-item, where `limits.registers` is not 0. Threads may build at once.
+
+        `overlapping` promises that every kernel calls await_previous_kernel() of scops.h.
+        """
         queue = self._open()
         source = replace(source, defines={"SCOPS_PTX": queue.backend.capability, **source.defines})
-        return Program(queue, queue.backend.build(source, registers))
+        module = queue.backend.build(source, registers)
+        entries = {name: replace(entry, overlaps=overlapping) for name, entry in module.entries.items()}
+        return Program(queue, replace(module, entries=entries))
 
     def empty(self, shape: ShapeLike, dtype: DTypeLike = np.float64) -> Array:
         return Array(self._open(), shape, dtype)

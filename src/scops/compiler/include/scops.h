@@ -47,4 +47,28 @@ FUNCTION ulong2 load_hinted(global const ulong2 *from, int hint) { return *from;
 FUNCTION void store_hinted(global ulong2 *to, ulong2 value, int hint) { *to = value; }
 #endif
 
+// copy_async starts a copy of 16 bytes. After await_copies, this work-item may read all that it has copied.
+#if SCOPS_PTX >= 80
+FUNCTION void copy_async(local ulong2 *to, global const ulong2 *from, int hint) {
+  const uint address = (uint)(size_t)to;
+  if (hint == CACHE_NORMAL)
+    __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(address), "l"(from) : "memory");
+  else
+    __asm__ volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;"
+                     : : "r"(address), "l"(from), "l"(cache_policy(hint)) : "memory");
+}
+FUNCTION void await_copies(void) { __asm__ volatile("cp.async.wait_all;" : : : "memory"); }
+#else
+FUNCTION void copy_async(local ulong2 *to, global const ulong2 *from, int hint) { *to = *from; }
+FUNCTION void await_copies(void) {}
+#endif
+
+// A kernel built to overlap may start before the previous one has ended. Every work-item must then call this before it
+// touches memory that any kernel writes.
+FUNCTION void await_previous_kernel(void) {
+#if SCOPS_CUDA && SCOPS_PTX >= 90
+  __asm__ volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" : : : "memory");
+#endif
+}
+
 #endif

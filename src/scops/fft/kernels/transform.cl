@@ -38,17 +38,39 @@ FUNCTION void exchange(cx *v, local cx *cells, int from, int to) {
   FOR(j, POINTS) if (j < points(to)) v[j] = u[j];
 }
 
+// Tables that fit are copied to local memory, behind the cells: a read from there never queues behind a cache miss.
+// A barrier must follow the copy.
+FUNCTION void copy_to_chip(local cx *to, global const cx *from, uint count) {
+  for (uint i = thread(); i < count; i += GROUP_SIZE) to[i] = from[i];
+}
+FUNCTION cx table_entry(local const cx *copy, global const cx *table, uint of_thread, uint constant_part) {
+  return TABLES_ON_CHIP ? (copy + of_thread)[constant_part] : (table + of_thread)[constant_part];
+}
+FUNCTION void copy_twiddles(local cx *cells, global const cx *twiddles) {
+  if (TABLES_ON_CHIP) copy_to_chip(cells + TWIDDLES_AT, twiddles, TWIDDLES);
+}
+
+// With PREFETCH, a group copies its next tile to local memory while it works on this one. The first EARLY points of
+// each work-item have a landing place of their own. The others go to its cells in stage s, once those are free.
+FUNCTION local cx *landing_place(local cx *cells, int s, int j) {
+  return j < EARLY ? cells + thread() + (LANDING_AT + GROUP_SIZE * j)
+                   : cells + thread_cell(s, thread()) + register_cell(s, j);
+}
+FUNCTION void prefetch_point(local cx *cells, int s, int j, global const cx *from, int hint) {
+  copy_async((local ulong2 *)landing_place(cells, s, j), (global const ulong2 *)from, hint);
+}
+
 FUNCTION int levels(int s) { return 31 - clz(radix(s) & -radix(s)); }
 
 // The twist of butterfly h of stage s. Level 0 is there even for a radix of 1.
-FUNCTION void load_forward_twist(cx *o, global const cx *twiddles, int s, int h) {
-  twiddles += forward_twist_of_thread(s, thread());
-  FOR(l, LEVELS) if (l == 0 || l < levels(s)) o[l] = twiddles[forward_twist_of_level(s, h, l)];
+FUNCTION void load_forward_twist(cx *o, local cx *cells, global const cx *twiddles, int s, int h) {
+  FOR(l, LEVELS) if (l == 0 || l < levels(s))
+    o[l] = table_entry(cells + TWIDDLES_AT, twiddles, forward_twist_of_thread(s, thread()), forward_twist_of_level(s, h, l));
 }
 
-FUNCTION void load_inverse_twist(cx *o, global const cx *twiddles, int s) {
-  twiddles += inverse_twist_of_thread(s, thread());
-  FOR(l, LEVELS) if (l < levels(s)) o[l] = twiddles[inverse_twist_of_level(s, 0, l)];
+FUNCTION void load_inverse_twist(cx *o, local cx *cells, global const cx *twiddles, int s) {
+  FOR(l, LEVELS) if (l < levels(s))
+    o[l] = table_entry(cells + TWIDDLES_AT, twiddles, inverse_twist_of_thread(s, thread()), inverse_twist_of_level(s, 0, l));
 }
 
 // An FFT may have all its frequencies raised by a fraction f. Then shifts[b] = exp(-2 pi i f 2^b / length).
@@ -61,7 +83,7 @@ FUNCTION void shift_twist(cx *o, local const cx *shifts, int s) {
 // Twists are fetched ahead of the exchange, which hides their latency.
 FUNCTION void forward_stage(cx *v, local cx *cells, global const cx *twiddles, bool shifted, local const cx *shifts, int s) {
   cx o[LEVELS];
-  if (shifted || is_twisted(s)) load_forward_twist(o, twiddles, s, 0);
+  if (shifted || is_twisted(s)) load_forward_twist(o, cells, twiddles, s, 0);
   exchange(v, cells, s - 1, s);
   if (shifted) shift_twist(o, shifts, s);
   if (takes_part(s)) even_dft(v, radix(s), shifted || is_twisted(s) ? TWISTED : PLAIN, o);
@@ -69,7 +91,7 @@ FUNCTION void forward_stage(cx *v, local cx *cells, global const cx *twiddles, b
 
 FUNCTION void inverse_stage(cx *v, local cx *cells, global const cx *twiddles, int s) {
   cx o[LEVELS];
-  load_inverse_twist(o, twiddles, s);
+  load_inverse_twist(o, cells, twiddles, s);
   exchange(v, cells, s + 1, s);
   if (takes_part(s)) even_dft(v, radix(s), TWISTED | BACK, o);
 }
@@ -87,6 +109,6 @@ FUNCTION void inverse_between(cx *v, cx *o, local cx *cells, global const cx *tw
   if (LAST_STAGE > 3) inverse_stage(v, cells, twiddles, 3);
   if (LAST_STAGE > 2) inverse_stage(v, cells, twiddles, 2);
   if (LAST_STAGE > 1) inverse_stage(v, cells, twiddles, 1);
-  load_inverse_twist(o, twiddles, 0);
+  load_inverse_twist(o, cells, twiddles, 0);
   exchange(v, cells, 1, 0);
 }

@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from gmpy2 import mpz
 
+from scops.fft.cells import POINT_BYTES
 from scops.mersenne import residues
 from scops.mersenne.engine import REGISTERS
 from scops.mersenne.fp64.passes import Pass, column_pass, row_pass
-from scops.mersenne.fp64.plan import POINT_BYTES, Plan
+from scops.mersenne.fp64.plan import Plan
 from scops.runtime.array import Array
 from scops.runtime.batch import Batch
 from scops.runtime.device import Device
@@ -62,7 +63,7 @@ class Fp64Engine:
         self._round_off, self._shift = (device.zeros(1, np.uint32) for _ in range(2))
         passes = (row_pass(plan, limits), column_pass(plan, exponent, limits))
         with ThreadPoolExecutor() as pool:  # compilers release the GIL
-            builds = [[pool.submit(device.build, source, one.registers) for source in one.sources] for one in passes]
+            builds = [[pool.submit(device.build, source, one.registers, plan.overlap) for source in one.sources] for one in passes]
         self._rows, self._columns = (
             _BuiltPass(one, [build.result() for build in built], device)
             for one, built in zip(passes, builds, strict=True)
@@ -122,7 +123,7 @@ class Fp64Engine:
             self._column_pass(data, careful=True, shift_factor=pow(2, number, self.exponent))
 
     def _row_pass(self, kernel: str, data: Array) -> None:
-        self._rows.launch(kernel, self._plan.pairs, data, self._spectrum)
+        self._rows.launch(kernel, self._plan.row_launch, data, self._spectrum)
 
     def _column_pass(self, data: Array, careful: bool, shift_factor: int = 0) -> None:
         runs, common = self._plan.runs, (self._digits, self._carries, data)

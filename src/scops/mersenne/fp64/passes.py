@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scops.compiler.source import Source
-from scops.fft.cells import Cells
 from scops.fft.digits import evaluate, expression, log2, place_values, size
 from scops.fft.generator import enum, function, generate, kernel_files, table
 from scops.fft.roots import roots_of_two, unit_roots
-from scops.fft.transform import Transform
-from scops.mersenne.fp64.occupancy import local_memory_share, register_cap
+from scops.mersenne.fp64.occupancy import register_cap
 from scops.mersenne.fp64.plan import SIDE, Plan
 from scops.runtime.limits import Limits
 
@@ -34,38 +32,29 @@ def row_pass(plan: Plan, limits: Limits) -> Pass:
     along_row = {digit: memory[digit] for digit in plan.column_bits}
     lines = [
         enum(COLUMNS=plan.columns, COLUMN_BITS=log2(plan.columns), FINE_BITS=plan.fine_bits),
-        enum(LAST_LEVELS=log2(transform.radices[-1])),
+        enum(LAST_LEVELS=log2(transform.radices[-1]), PAIRS=plan.pairs, GROUPS=plan.row_launch, RUN=plan.row_run),
         function("uint side_of(uint t)", expression("t", first.threads, {SIDE: 1})),
         function("uint column_of(uint t)", expression("t", first.threads, place_values(plan.column_bits))),
         function("uint thread_place(uint t)", expression("t", first.threads, along_row)),
         function("uint register_place(uint j)", expression("j", first.registers, along_row)),
     ]
-    cells = plan.row_cells(local_memory_share(transform, limits))
-    generated = generate(transform, cells, limits.subgroup_width)
-    tables = (*_row_tables(plan), generated.twiddles)
-    return _pass(["rows.cl"], generated.headers | {"rows.h": "\n".join(lines)}, tables, transform, cells, limits)
+    generated = generate(plan.row_chip, limits.subgroup_width)
+    sources = _sources(["rows.cl"], generated.headers | {"rows.h": "\n".join(lines)})
+    tables = (_pair_table(plan), generated.twiddles)
+    return Pass(sources, tables, transform.group_size, plan.row_local_memory, register_cap(transform, limits))
 
 
 def column_pass(plan: Plan, exponent: int, limits: Limits) -> Pass:
-    transform = plan.column_transform
-    cells = plan.column_cells(local_memory_share(transform, limits))
-    generated = generate(transform, cells, limits.subgroup_width)
+    transform, generated = plan.column_transform, generate(plan.column_chip, limits.subgroup_width)
     headers = generated.headers | {"columns.h": "\n".join(_column_lines(plan, exponent))}
-    tables = (generated.twiddles, *_weight_tables(plan, exponent))
-    return _pass(["columns.cl", "convert.cl"], headers, tables, transform, cells, limits)
+    sources = _sources(["columns.cl", "convert.cl"], headers)
+    tables = (generated.twiddles, _weight_table(plan, exponent))
+    return Pass(sources, tables, transform.group_size, plan.column_local_memory, register_cap(transform, limits))
 
 
-def _pass(
-    names: list[str],
-    headers: dict[str, str],
-    tables: tuple[NDArray[Any], ...],
-    transform: Transform,
-    cells: Cells,
-    limits: Limits,
-) -> Pass:
+def _sources(names: list[str], headers: dict[str, str]) -> tuple[Source, ...]:
     files = kernel_files("scops.mersenne.fp64") | headers
-    sources = tuple(Source(files[name], name, headers=files) for name in names)
-    return Pass(sources, tables, transform.group_size, cells.nbytes, register_cap(transform, limits))
+    return tuple(Source(files[name], name, headers=files) for name in names)
 
 
 def _column_lines(plan: Plan, exponent: int) -> list[str]:
@@ -101,31 +90,33 @@ def _column_lines(plan: Plan, exponent: int) -> list[str]:
     ]
 
 
-def _weight_tables(plan: Plan, exponent: int) -> tuple[NDArray[np.complex128], NDArray[np.uint32]]:
-    """Weights, inverses and phases for each work-item's first row, and then for row 0: see words.cl."""
+def _weight_table(plan: Plan, exponent: int) -> NDArray[np.complex128]:
+    """Weights and their inverses for each work-item's first row, and then for row 0: see words.cl."""
     odd = plan.carry_radix // (plan.carry_radix & -plan.carry_radix)
-    first_rows, along_row = odd * np.arange(plan.rows // plan.carry_radix), np.arange(2 * plan.columns)
-    phases = -exponent * np.concatenate([2 * plan.columns * first_rows, along_row]) % plan.words
-    halves = 2 * phases + (np.arange(phases.size) >= first_rows.size)
+    first_rows = odd * np.arange(plan.rows // plan.carry_radix)
+    columns = evaluate(plan.tile_bits + plan.step_bits + plan.group_bits, place_values(plan.column_bits))
+    words = np.concatenate([2 * plan.columns * first_rows, (2 * columns[:, None] + [0, 1]).ravel()])
+    halves = 2 * (-exponent * words % plan.words) + (np.arange(words.size) >= first_rows.size)
     # Kernels force the exponent of each product, so an inverse may be off by a factor of two.
-    weights = roots_of_two(halves, 2 * plan.words) + 1j * roots_of_two(-halves, 2 * plan.words)
-    return weights.astype(np.complex128), phases.astype(np.uint32)
+    return np.asarray(roots_of_two(halves, 2 * plan.words) + 1j * roots_of_two(-halves, 2 * plan.words), np.complex128)
 
 
-def _row_tables(plan: Plan) -> tuple[NDArray[np.uint32], NDArray[np.complex128]]:
-    """For each pair, in memory order: where its two rows lie, and its twiddles."""
+def _pair_table(plan: Plan) -> NDArray[np.complex128]:
+    """The `Pair`s of rows.cl, as [group][step]. Neighbouring groups get pairs that are neighbours in memory."""
     place, conjugated = _row_places(plan)
     u = np.arange(plan.pairs)
     u = np.where(conjugated[u], -u % plan.rows, u)  # of k and -k, prefer the one that is stored as it is
     u = u[np.argsort(place[u])]
     v = -u % plan.rows
     flags = np.stack([_CONJUGATED * conjugated[u], _CONJUGATED * ~conjugated[v] + _TWIN * (u == v)], axis=1)
-    places = _PLACE_FLAGS * np.stack([place[u], place[v]], axis=1) + flags
+    places = np.zeros((plan.pairs, 4), np.uint32)
+    places[:, :2] = _PLACE_FLAGS * np.stack([place[u], place[v]], axis=1) + flags
 
     order, exponents, fine = plan.rows * plan.columns, np.outer(u, plan.row_twiddle_exponents), 1 << plan.fine_bits
     scale = float(roots_of_two(-1, 2 * plan.words)) / 2 / order
-    twiddles = np.hstack([unit_roots(exponents[:, :-fine], order), unit_roots(exponents[:, -fine:], order, scale)])
-    return places.astype(np.uint32), twiddles
+    twiddles = [unit_roots(exponents[:, :-fine], order), unit_roots(exponents[:, -fine:], order, scale)]
+    pairs = np.hstack([*twiddles, places.view(np.complex128)])
+    return pairs.take(np.arange(plan.row_launch)[:, None] + plan.row_launch * np.arange(plan.row_run), 0, mode="clip")
 
 
 def _row_places(plan: Plan) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:

@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from scops.fft.cells import Cells, arrange_cells
+from scops.fft.cells import POINT_BYTES
+from scops.fft.chip import Chip, Staging
 from scops.fft.digits import Digit, Digits, Weights, bits, log2, place_values, size, without
 from scops.fft.transform import Transform, split_into_stages, stage_of
 
 SIDE = Digit("side")  # tells a row from its mirror image
-POINT_BYTES = 16
 _ADJACENT_PAIR_BITS = 3  # so many bits of the row pair lie below the tile in memory, which fills DRAM pages
 
 
@@ -24,6 +24,10 @@ class Plan:
     row_points: int
     tile_columns: int  # columns that a group transforms at once
     run: int  # tiles that a group walks
+    row_groups: int = 0  # that share the row pairs; 0 gives each pair a group
+    row_staging: Staging = Staging()
+    column_staging: Staging = Staging()
+    overlap: bool = True  # lets a kernel start on its tables while the previous one ends
     line_columns: int = 2  # groups of the column pass that share each cache line
     kept_share: float | None = None  # of the array, to be kept in cache between passes; None gives no hints
 
@@ -130,11 +134,31 @@ class Plan:
     def stored_points(self) -> int:
         return size(self.memory_weights)
 
-    def row_cells(self, local_memory: int) -> Cells:
-        return _cells(self.row_transform, local_memory - self.row_twiddle_bytes)
+    @cached_property
+    def row_chip(self) -> Chip:
+        return Chip(self.row_transform, self.row_staging, SIDE)
 
-    def column_cells(self, local_memory: int) -> Cells:
-        return _cells(self.column_transform, local_memory)
+    @cached_property
+    def column_chip(self) -> Chip:
+        return Chip(self.column_transform, self.column_staging, SIDE)
+
+    @property
+    def row_launch(self) -> int:
+        """Groups in the row pass."""
+        return self.row_groups or self.pairs
+
+    @property
+    def row_run(self) -> int:
+        return -(-self.pairs // self.row_launch)
+
+    @property
+    def row_local_memory(self) -> int:
+        return POINT_BYTES * (self.row_chip.end + self.row_run * (len(self.row_twiddle_exponents) + 1))
+
+    @property
+    def column_local_memory(self) -> int:
+        weights = self.rows // self.carry_radix + 2 * self.tile_columns * self.run
+        return POINT_BYTES * (self.column_chip.end + weights * self.column_staging.tables_on_chip)
 
     @property
     def fine_bits(self) -> int:
@@ -142,14 +166,10 @@ class Plan:
 
     @cached_property
     def row_twiddle_exponents(self) -> tuple[int, ...]:
-        """The exponents of `RowTwiddles` in rows.cl."""
+        """The exponents of `Pair` in rows.cl."""
         stride, fine = self.columns // self.row_points, 1 << self.fine_bits
         shifts = (1 << bit for bit in range(log2(self.columns)))
         return (*shifts, *range(0, self.columns, stride), *range(0, stride, fine), *range(fine))
-
-    @property
-    def row_twiddle_bytes(self) -> int:
-        return POINT_BYTES * len(self.row_twiddle_exponents)
 
     def needs_wide_carries(self, exponent: int) -> bool:
         """Carries stay ten standard deviations below 2^31 up to this many bits per word."""
@@ -158,7 +178,3 @@ class Plan:
 
 def _top(digits: Digits, count: int) -> Digits:
     return digits[len(digits) - count :]
-
-
-def _cells(transform: Transform, budget: int) -> Cells:
-    return arrange_cells([stage.layout for stage in transform.stages], SIDE, budget)

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
+from scops.fft.cells import Packing
+from scops.fft.chip import Staging
 from scops.fft.digits import size
 from scops.fft.generator import LARGEST_RADIX, MOST_STAGES
 from scops.fft.transform import Transform
-from scops.mersenne.fp64.occupancy import groups_per_unit, registers_wanted
+from scops.mersenne.fp64.occupancy import groups_per_unit, local_memory_share, registers_wanted
 from scops.mersenne.fp64.plan import Plan
 from scops.runtime.limits import Limits
 
@@ -40,7 +42,7 @@ def plans(words: int, limits: Limits) -> Iterator[Plan]:
     """Every shape of this length that the device can run, the most promising first."""
     runnable = (plan for plan in _shapes(words) if _threads_fit(plan, limits))
     ranked = sorted((_scheduled(plan, limits) for plan in runnable), key=lambda plan: _cost(plan, limits))
-    return (plan for plan in ranked if _cells_fit(plan, limits))
+    return filter(None, (_staged(plan, limits) for plan in ranked))
 
 
 def _shapes(words: int) -> Iterator[Plan]:
@@ -64,9 +66,16 @@ def _threads_fit(plan: Plan, limits: Limits) -> bool:
     )
 
 
-def _cells_fit(plan: Plan, limits: Limits) -> bool:
-    rows = plan.row_cells(limits.local_memory).nbytes + plan.row_twiddle_bytes
-    return max(rows, plan.column_cells(limits.local_memory).nbytes) <= limits.local_memory
+def _staged(plan: Plan, limits: Limits) -> Plan | None:
+    """The plan with the fastest use of local memory that fits."""
+    row_room, column_room = (local_memory_share(t, limits) for t in (plan.row_transform, plan.column_transform))
+    stagings = [Staging(packing) for packing in Packing]
+    rows = (s for s in stagings if replace(plan, row_staging=s).row_local_memory <= row_room)
+    columns = (s for s in stagings if replace(plan, column_staging=s).column_local_memory <= column_room)
+    row_staging, column_staging = next(rows, None), next(columns, None)
+    if row_staging is None or column_staging is None:
+        return None
+    return replace(plan, row_staging=row_staging, column_staging=column_staging)
 
 
 def _scheduled(plan: Plan, limits: Limits) -> Plan:

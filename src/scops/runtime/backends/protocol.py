@@ -37,6 +37,7 @@ class Entry:
     group_size: int  # most work-items in a group of this kernel
     local_memory: int  # bytes that the kernel declares itself
     required_group: Shape | None = None  # from reqd_work_group_size, along three axes
+    overlaps: bool = False  # it calls await_previous_kernel(), so it may start before that kernel has ended
 
 
 @dataclass(frozen=True)

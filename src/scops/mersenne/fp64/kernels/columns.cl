@@ -31,23 +31,28 @@ FUNCTION uint walk_run(CARRY_PARAMETERS, uint subtracted_bit) {
   uint worst = 0;
   Carry running[FIRST_RADIX];
   FOR(i, FIRST_RADIX) running[i] = 0;
-  _Pragma("unroll 1") for (uint step = 0; step < RUN; step++) {
+  prefetch_tile(group, 0, 0, LAST_POINTS, TILE_ARGUMENTS);
+  // The launch has one axis, so this is RUN. Given a constant, NVRTC unrolls the loop in spite of any pragma.
+  const uint steps = RUN == 1 ? 1 : RUN + (uint)get_group_id(1);
+  _Pragma("unroll 1") for (uint step = 0; step < steps; step++) {
     cx v[FIRST_RADIX];
     int2 digits[FIRST_RADIX];
-    inverse_tile(v, group, step, TILE_ARGUMENTS);
-    const uint column = column_of(group, step);
-    const Words words[2] = {words_of(weights, phases, column, 0), words_of(weights, phases, column, 1)};
+    const bool more = step + 1 < steps;
+    inverse_tile(v, group, step, more, TILE_ARGUMENTS);
+    Words words[2];
+    find_words(words, cells, weights, group, step);
     FOR(i, FIRST_RADIX) {
       digits[i].x = carry_word(v[i].x, words[0], i, running + i, &worst);
       digits[i].y = carry_word(v[i].y, words[1], i, running + i, &worst);
     }
-    subtract_bit(digits, column, subtracted_bit);
+    subtract_bit(digits, column_of(group, step), subtracted_bit);
     if (step == 0) {
       if (takes_part(0)) FOR(i, FIRST_RADIX) parking_place(parked, group)[FIRST_THREADS * i] = digits[i];
-      barrier(CLK_LOCAL_MEM_FENCE);  // the cells were last read in the first stage, and are next written in the last
+      barrier(CLK_LOCAL_MEM_FENCE);  // the cells go back to the last stage's work-items
+      if (more) prefetch_tile(group, 1, EARLY, LAST_POINTS, TILE_ARGUMENTS);
     } else {
       FOR(i, FIRST_RADIX) v[i] = weigh(digits[i], words, i);
-      forward_tile(v, group, step, TILE_ARGUMENTS);
+      forward_tile(v, group, step, more, TILE_ARGUMENTS);
     }
   }
   carries += column_of(group, 0) / RUN * ROWS + row_number();
@@ -55,17 +60,23 @@ FUNCTION uint walk_run(CARRY_PARAMETERS, uint subtracted_bit) {
   return worst;
 }
 
-kernel void carry_columns(CARRY_PARAMETERS) { walk_run(CARRY_ARGUMENTS, NO_BIT); }
+kernel void carry_columns(CARRY_PARAMETERS) {
+  prepare_tiles(get_group_id(0), TILE_ARGUMENTS);
+  walk_run(CARRY_ARGUMENTS, NO_BIT);
+}
 
 // Also measures the round-off and, unless `factor` is 0, subtracts 2 shifted left by (*shift * factor mod P) bits.
 kernel void carry_columns_carefully(global uint *round_off, global const uint *shift, uint factor, CARRY_PARAMETERS) {
+  prepare_tiles(get_group_id(0), TILE_ARGUMENTS);
   report_round_off(round_off, walk_run(CARRY_ARGUMENTS, factor ? ((ulong)*shift * factor + 1) % P : NO_BIT));
 }
 
 // The first word of a run takes the previous run's carry, and the second absorbs what is left of it.
 kernel void mend_seams(CARRY_PARAMETERS) {
   const uint group = get_group_id(0), column = column_of(group, 0);
-  const Words words[2] = {words_of(weights, phases, column, 0), words_of(weights, phases, column, 1)};
+  prepare_tiles(group, TILE_ARGUMENTS);
+  Words words[2];
+  find_words(words, cells, weights, group, 0);
   // Column 0 follows the last column of the row above, which another work-item held, in another register.
   const uint source = row_number() + (column ? 0 : ABOVE_NUMBER);
   const uint rotation = column ? 0 : (ABOVE_REGISTER + source / ROW_STEP * FIRST_ODD) % FIRST_RADIX;
@@ -78,5 +89,5 @@ kernel void mend_seams(CARRY_PARAMETERS) {
     digits.x = low_bits((int)sum, bits), digits.y += (int)((sum - digits.x) >> bits);
     v[i] = weigh(digits, words, i);
   }
-  forward_tile(v, group, 0, TILE_ARGUMENTS);
+  forward_tile(v, group, 0, false, TILE_ARGUMENTS);
 }

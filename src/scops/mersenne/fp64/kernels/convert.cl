@@ -16,7 +16,9 @@ FUNCTION int balanced_digit(global const uint *limbs, uint word, int bits) {
 
 kernel void load_columns(global const uint *limbs, TILE_PARAMETERS) {
   const uint group = get_group_id(0) / RUN, step = get_group_id(0) % RUN, column = column_of(group, step);
-  const Words words[2] = {words_of(weights, phases, column, 0), words_of(weights, phases, column, 1)};
+  prepare_tiles(group, TILE_ARGUMENTS);
+  Words words[2];
+  find_words(words, cells, weights, group, step);
   cx v[FIRST_RADIX];
   FOR(i, FIRST_RADIX) {
     const uint word = 2 * (row_of(i) * COLUMNS + column);
@@ -24,14 +26,17 @@ kernel void load_columns(global const uint *limbs, TILE_PARAMETERS) {
                                balanced_digit(limbs, word + 1, bits_of(words[1], i)));
     v[i] = weigh(digits, words, i);
   }
-  forward_tile(v, group, step, TILE_ARGUMENTS);
+  forward_tile(v, group, step, false, TILE_ARGUMENTS);
 }
 
 kernel void unload_columns(global int2 *digits, global uint *round_off, TILE_PARAMETERS) {
   const uint group = get_group_id(0) / RUN, step = get_group_id(0) % RUN, column = column_of(group, step);
   cx v[FIRST_RADIX];
-  inverse_tile(v, group, step, TILE_ARGUMENTS);
-  const Words words[2] = {words_of(weights, phases, column, 0), words_of(weights, phases, column, 1)};
+  prepare_tiles(group, TILE_ARGUMENTS);
+  prefetch_tile(group, step, 0, LAST_POINTS, TILE_ARGUMENTS);
+  inverse_tile(v, group, step, false, TILE_ARGUMENTS);
+  Words words[2];
+  find_words(words, cells, weights, group, step);
   uint worst = 0;
   if (takes_part(0)) FOR(i, FIRST_RADIX) {
     digits[row_of(i) * COLUMNS + column] = (int2)((int)nearest(v[i].x, inverse_weight_of(words[0], i) * (1.0 / ROWS), &worst),
@@ -44,6 +49,7 @@ kernel void unload_columns(global int2 *digits, global uint *round_off, TILE_PAR
 // Adding 4 (2^P - 1), spread over all digits, makes each of them positive.
 kernel void pack_digits(global const int *digits, global uint *limbs, global uint *overflow) {
   const uint limb = get_global_id(0);
+  await_previous_kernel();
   ulong sum = 0;
   for (uint word = limb ? word_at(32 * limb - 1) + 1 : 0; word < WORDS && first_bit(word) / 32 == limb; word++) {
     const uint start = first_bit(word), ones = (1u << (first_bit(word + 1) - start)) - 1;

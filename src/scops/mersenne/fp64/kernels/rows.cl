@@ -5,7 +5,7 @@
 //            of unity of order ROWS COLUMNS. The twiddle between the passes, W^(k c), is applied here.
 // Ownership  A group owns a pair of rows, U = row k (side 0) and V = conj(row -k) (side 1). Both then take the same
 //            twiddles, and the partners that the real-to-complex packing couples meet in one work-item.
-// Tables     places[pair][side] says where a row lies. row_twiddles[pair] has W^(k e), for the e listed in RowTwiddles.
+//            Group g takes the pairs g, g + GROUPS, ..., whose Pair tables are its slice of `pairs`.
 // Cost       Reads and writes `data` once, in place.
 #include "transform.cl"
 #include "rows.h"
@@ -14,13 +14,14 @@ enum { SQUARE, TRANSFORM, MULTIPLY };
 enum { CONJUGATED = 1, TWIN = 2, PLACE_FLAGS = 4 };  // a twin is the V of a row that pairs with itself
 enum { LAST_RADIX = 1 << LAST_LEVELS, SPECTATORS = POINTS / LAST_RADIX / 2, FINE = 1 << FINE_BITS };
 
-typedef struct {
+typedef struct {  // W^(k e), for:
   cx shifts[COLUMN_BITS];                    // e = 2^b
   cx first[FIRST_RADIX];                     // e = i COLUMNS / FIRST_RADIX
   cx coarse[COLUMNS / FIRST_RADIX / FINE];   // e = i FINE
   cx fine[FINE];                             // e = i, times the factor that normalises the whole product
-} RowTwiddles;
-enum { ROW_TWIDDLES = sizeof(RowTwiddles) / sizeof(cx) };
+  uint places[4];                            // of each side: where it starts, times PLACE_FLAGS, plus its flags
+} Pair;
+enum { PAIR_ENTRIES = sizeof(Pair) / sizeof(cx) };
 
 FUNCTION cx conjugate_if(cx a, uint condition) {
   return (cx)(a.x, as_double(as_ulong(a.y) ^ (ulong)condition << 63));
@@ -40,11 +41,12 @@ FUNCTION void multiply_pair(cx *u, cx *v, cx other_u, cx other_v, cx w) {
 }
 
 // The last stage forward, the pointwise work, and the last stage back. `spectrum` is this work-item's part.
-FUNCTION void turn_around(cx *v, int job, global cx *spectrum, global const cx *twiddles, local const cx *shifts) {
+FUNCTION void turn_around(cx *v, int job, global cx *spectrum, local cx *cells, global const cx *twiddles,
+                          local const cx *shifts) {
   FOR(h, SPECTATORS) {
     cx o[LEVELS], *u = v + 2 * LAST_RADIX * h;
     global cx *other = spectrum + 2 * LAST_RADIX * h * GROUP_SIZE;
-    load_forward_twist(o, twiddles, LAST_STAGE, 2 * h);
+    load_forward_twist(o, cells, twiddles, LAST_STAGE, 2 * h);
     shift_twist(o, shifts, LAST_STAGE);
     FOR(side, 2) even_dft(u + LAST_RADIX * side, LAST_RADIX, TWISTED, o);
     FOR(j, LAST_RADIX) {
@@ -58,54 +60,69 @@ FUNCTION void turn_around(cx *v, int job, global cx *spectrum, global const cx *
   }
 }
 
-#define ROW_PARAMETERS                                                                                         \
-  global cx *data, global cx *spectrum, global const uint *places, global const cx *row_twiddles, \
-      global const cx *twiddles, local cx *cells
-#define ROW_ARGUMENTS data, spectrum, places, row_twiddles, twiddles, cells
+#define ROW_PARAMETERS \
+  global cx *data, global cx *spectrum, global const cx *pairs, global const cx *twiddles, local cx *cells
+#define ROW_ARGUMENTS data, spectrum, pairs, twiddles, cells
 
-FUNCTION void process_pair(ROW_PARAMETERS, local RowTwiddles *row, int job) {
-  const uint t = thread(), pair = get_group_id(0), place = places[2 * pair + side_of(t)];
-  global cx *mine = data + (place / PLACE_FLAGS + thread_place(t));
-  row_twiddles += pair * ROW_TWIDDLES;
+FUNCTION uint place_of(local const Pair *pair) { return pair->places[side_of(thread())]; }
+FUNCTION global cx *points_of(global cx *data, local const Pair *pair) {
+  return data + (place_of(pair) / PLACE_FLAGS + thread_place(thread()));
+}
+
+FUNCTION void prefetch_pair(global cx *data, local cx *cells, local const Pair *pair, int first, int end) {
+  global cx *mine = points_of(data, pair);
+  FOR(i, POINTS) if (PREFETCH && first <= i && i < end) prefetch_point(cells, 0, i, mine + register_place(i), CACHE_NORMAL);
+}
+
+FUNCTION void process_pair(ROW_PARAMETERS, local const Pair *pair, bool more, int job) {
+  const uint t = thread();
   cx v[POINTS], o[LEVELS];
-
-  FOR(l, LEVELS) o[l] = row_twiddles[COLUMN_BITS - LEVELS + l];
-  FOR(i, POINTS) v[i] = load_point(mine + register_place(i), CACHE_NORMAL);
-  // The first exchange's barrier publishes this copy.
-  FOR(i, (ROW_TWIDDLES - 1) / GROUP_SIZE + 1) {
-    if (t + GROUP_SIZE * i < ROW_TWIDDLES) ((local cx *)row)[t + GROUP_SIZE * i] = row_twiddles[t + GROUP_SIZE * i];
-  }
-  FOR(i, POINTS) v[i] = conjugate_if(v[i], place & CONJUGATED);
+  if (PREFETCH) await_copies();
+  global cx *mine = points_of(data, pair);
+  FOR(i, POINTS) v[i] = PREFETCH ? *landing_place(cells, 0, i) : load_point(mine + register_place(i), CACHE_NORMAL);
+  if (more) prefetch_pair(data, cells, pair + 1, 0, EARLY);
+  const uint conjugated = place_of(pair) & CONJUGATED;
+  FOR(i, POINTS) v[i] = conjugate_if(v[i], conjugated);
+  FOR(l, LEVELS) o[l] = pair->shifts[COLUMN_BITS - LEVELS + l];
   even_dft(v, POINTS, TWISTED, o);
-  forward_between(v, cells, twiddles, true, row->shifts);
+  forward_between(v, cells, twiddles, true, pair->shifts);
 
-  turn_around(v, job, spectrum + (pair * 2 * COLUMNS + t), twiddles, row->shifts);
+  turn_around(v, job, spectrum + t, cells, twiddles, pair->shifts);
+
+  if (job == TRANSFORM) barrier(CLK_LOCAL_MEM_FENCE);  // the cells go back to the first stage's work-items
+  else inverse_between(v, o, cells, twiddles);
+  if (more) prefetch_pair(data, cells, pair + 1, EARLY, POINTS);
   if (job == TRANSFORM) return;
-
-  inverse_between(v, o, cells, twiddles);
   // The work-item's share of the twiddle goes into the first level of butterflies, where half of it is free.
-  const cx share = mul(row->coarse[column_of(t) / FINE], row->fine[column_of(t) % FINE]);
+  const cx share = mul(pair->coarse[column_of(t) / FINE], pair->fine[column_of(t) % FINE]);
   FOR(j, POINTS / 2) v[j] = mul(v[j], conjugate(share));
   o[LEVELS - 1] = mul(o[LEVELS - 1], share);
   even_dft(v, POINTS, TWISTED | BACK, o);
+  const uint place = place_of(pair);
+  mine = points_of(data, pair);
   if (!(place & TWIN)) FOR(i, POINTS) {
-    const cx point = i ? mul(v[i], conjugate(row->first[i])) : v[i];
+    const cx point = i ? mul(v[i], conjugate(pair->first[i])) : v[i];
     store_point(mine + register_place(i), conjugate_if(point, place & CONJUGATED), CACHE_NORMAL);
   }
 }
 
-kernel void square_rows(ROW_PARAMETERS) {
-  local RowTwiddles row;
-  process_pair(ROW_ARGUMENTS, &row, SQUARE);
+FUNCTION void walk_pairs(ROW_PARAMETERS, int job) {
+  const uint group = get_group_id(0), count = RUN == 1 ? 1 : (PAIRS - 1 - group) / GROUPS + 1;
+  local const Pair *own = (local const Pair *)(cells + OWN_TABLES_AT);
+  copy_to_chip(cells + OWN_TABLES_AT, pairs + group * RUN * PAIR_ENTRIES, RUN * PAIR_ENTRIES);
+  copy_twiddles(cells, twiddles);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  await_previous_kernel();
+  prefetch_pair(data, cells, own, 0, POINTS);
+  _Pragma("unroll 1") for (uint step = 0; step < count; step++) {
+    global cx *own_spectrum = spectrum + (group + GROUPS * step) * 2 * COLUMNS;
+    process_pair(data, own_spectrum, pairs, twiddles, cells, own + step, step + 1 < count, job);
+  }
 }
+
+kernel void square_rows(ROW_PARAMETERS) { walk_pairs(ROW_ARGUMENTS, SQUARE); }
 
 // Leaves `data` as it is, and writes its whole transform to `spectrum`, as [pair][register][work-item].
-kernel void transform_rows(ROW_PARAMETERS) {
-  local RowTwiddles row;
-  process_pair(ROW_ARGUMENTS, &row, TRANSFORM);
-}
+kernel void transform_rows(ROW_PARAMETERS) { walk_pairs(ROW_ARGUMENTS, TRANSFORM); }
 
-kernel void multiply_rows(ROW_PARAMETERS) {
-  local RowTwiddles row;
-  process_pair(ROW_ARGUMENTS, &row, MULTIPLY);
-}
+kernel void multiply_rows(ROW_PARAMETERS) { walk_pairs(ROW_ARGUMENTS, MULTIPLY); }

@@ -8,12 +8,16 @@
 
 enum { SLOTS = (FIRST_RADIX + 1) / 2, LAST_RADIX = 1 << LAST_LEVELS, LAST_POINTS = LAST_RADIX * LAST_SPECTATORS };
 
-#define TILE_PARAMETERS                                                                                   \
-  global cx *data, global const cx *twiddles, global const cx *weights, global const uint *phases, \
-      local cx *cells
-#define TILE_ARGUMENTS data, twiddles, weights, phases, cells
+#define TILE_PARAMETERS global cx *data, global const cx *twiddles, global const cx *weights, local cx *cells
+#define TILE_ARGUMENTS data, twiddles, weights, cells
 
-FUNCTION uint column_of(uint group, uint step) { return group_column(group) + lane_column(thread()) + step; }
+FUNCTION void prepare_tiles(uint group, TILE_PARAMETERS) {
+  copy_twiddles(cells, twiddles);
+  copy_weights(cells, weights, group);
+  if (TABLES_ON_CHIP) barrier(CLK_LOCAL_MEM_FENCE);
+  await_previous_kernel();
+}
+
 FUNCTION int output_in(int j) { return j % 2 ? FIRST_RADIX - 1 - j / 2 : (j / 2 + 1) % SLOTS; }
 
 // With an odd radix, side 1 of the last slot is empty.
@@ -25,14 +29,22 @@ FUNCTION global cx *tile_place(global cx *data, uint group, uint step) {
   return data + (group_place(group) + step_place(step) + thread_place(thread()));
 }
 
-FUNCTION void forward_tile(cx *v, uint group, uint step, TILE_PARAMETERS) {
+FUNCTION void prefetch_tile(uint group, uint step, int first, int end, TILE_PARAMETERS) {
+  global cx *mine = tile_place(data, group, step);
+  if (PREFETCH && holds_rows()) FOR(j, LAST_POINTS) if (first <= j && j < end)
+    prefetch_point(cells, LAST_STAGE, j, mine + register_place(j), load_hint());
+}
+
+// `more` says that the run has another step, whose tile is prefetched meanwhile.
+FUNCTION void forward_tile(cx *v, uint group, uint step, bool more, TILE_PARAMETERS) {
   cx u[POINTS], o[LEVELS];
   if (takes_part(0)) first_dft(v, PLAIN, o);
   FOR(j, FIRST_RADIX) u[j] = j % 2 ? conjugate(v[output_in(j)]) : v[output_in(j)];
   forward_between(u, cells, twiddles, false, cells);
+  if (more) prefetch_tile(group, step + 1, EARLY, LAST_POINTS, TILE_ARGUMENTS);
   global cx *mine = tile_place(data, group, step);
   if (holds_rows()) FOR(h, LAST_SPECTATORS) {
-    if (is_twisted(LAST_STAGE)) load_forward_twist(o, twiddles, LAST_STAGE, h);
+    if (is_twisted(LAST_STAGE)) load_forward_twist(o, cells, twiddles, LAST_STAGE, h);
     even_dft(u + LAST_RADIX * h, LAST_RADIX, is_twisted(LAST_STAGE) ? TWISTED : PLAIN, o);
     FOR(i, LAST_RADIX) {
       const int j = LAST_RADIX * h + i;
@@ -41,11 +53,18 @@ FUNCTION void forward_tile(cx *v, uint group, uint step, TILE_PARAMETERS) {
   }
 }
 
-FUNCTION void inverse_tile(cx *v, uint group, uint step, TILE_PARAMETERS) {
+// All of this tile's prefetches must have been started.
+FUNCTION void inverse_tile(cx *v, uint group, uint step, bool more, TILE_PARAMETERS) {
   cx u[POINTS], o[LEVELS];
   global cx *mine = tile_place(data, group, step);
-  FOR(j, LAST_POINTS) u[j] = 0;
-  if (holds_rows()) FOR(j, LAST_POINTS) u[j] = load_point(mine + register_place(j), load_hint());
+  if (PREFETCH) {
+    await_copies();
+    if (takes_part(LAST_STAGE)) FOR(j, LAST_POINTS) u[j] = *landing_place(cells, LAST_STAGE, j);
+  } else {
+    FOR(j, LAST_POINTS) u[j] = 0;
+    if (holds_rows()) FOR(j, LAST_POINTS) u[j] = load_point(mine + register_place(j), load_hint());
+  }
+  if (more) prefetch_tile(group, step + 1, 0, EARLY, TILE_ARGUMENTS);
   if (takes_part(LAST_STAGE)) FOR(h, LAST_SPECTATORS) even_dft(u + LAST_RADIX * h, LAST_RADIX, PLAIN | BACK, o);
   inverse_between(u, o, cells, twiddles);
   FOR(j, FIRST_RADIX) v[output_in(j)] = j % 2 ? conjugate(u[j]) : u[j];

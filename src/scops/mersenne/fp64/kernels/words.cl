@@ -6,8 +6,8 @@
 // of a product of weights reduces its phase mod WORDS. The row pass divides the extra factor out again.
 //
 // Layout  A work-item holds both words of one column in FIRST_RADIX rows, ROW_STEP apart. A word's phase is the sum of
-//         its first row's, its column's and its register's. `weights` (weight, inverse) and `phases` list the first
-//         rows, and then the words of row 0.
+//         its first row's, its column's and its register's. `weights` has (weight, inverse) for the first rows, and
+//         then for the words of row 0, as [group][step][column of the tile][real or imaginary].
 #include "transform.cl"
 #include "columns.h"
 
@@ -25,13 +25,27 @@ FUNCTION uint row_number(void) { return thread() / TILE_COLUMNS % ROW_STEP; }  /
 FUNCTION uint row_of(int i) { return (FIRST_ODD * row_number() + ROW_STEP * i) % ROWS; }
 FUNCTION int register_phase(int i) { return (FIRST_RADIX - P % FIRST_RADIX) * i % FIRST_RADIX; }  // in PHASE_STEPs
 
-FUNCTION Words words_of(global const cx *weights, global const uint *phases, uint column, int half_index) {
-  const uint own = row_number(), other = ROW_STEP + 2 * column + half_index;
-  const uint sum = phases[own] + phases[other], phase = min(sum, sum - WORDS);
-  const ulong big = (1UL << (P % WORDS + PHASE_STEP - 1 - phase % PHASE_STEP) / PHASE_STEP) - 1;
-  const cx product = weights[own] * weights[other];
-  const Words words = {product.x, product.y, (uint)((big << FIRST_RADIX | big) >> phase / PHASE_STEP)};
-  return words;
+FUNCTION uint column_of(uint group, uint step) { return group_column(group) + lane_column(thread()) + step; }
+
+enum { RUN_WORDS = 2 * TILE_COLUMNS * RUN };
+FUNCTION void copy_weights(local cx *cells, global const cx *weights, uint group) {
+  if (!TABLES_ON_CHIP) return;
+  copy_to_chip(cells + OWN_TABLES_AT, weights, ROW_STEP);
+  copy_to_chip(cells + OWN_TABLES_AT + ROW_STEP, weights + ROW_STEP + RUN_WORDS * group, RUN_WORDS);
+}
+
+// Describes the real and the imaginary words that this work-item has in a tile.
+FUNCTION void find_words(Words *words, local cx *cells, global const cx *weights, uint group, uint step) {
+  const uint NEXT = WORDS - P % WORDS, place = 2 * (TILE_COLUMNS * step + thread() % TILE_COLUMNS);
+  const cx of_row = table_entry(cells + OWN_TABLES_AT, weights, row_number(), 0);
+  uint phase = (ulong)(row_of(0) * COLUMNS + column_of(group, step)) * (2 * NEXT) % WORDS;
+  FOR(h, 2) {
+    const cx product = of_row * table_entry(cells + OWN_TABLES_AT, weights + RUN_WORDS * group, place, ROW_STEP + h);
+    const ulong big = (1UL << (P % WORDS + PHASE_STEP - 1 - phase % PHASE_STEP) / PHASE_STEP) - 1;
+    words[h].weight = product.x, words[h].inverse = product.y;
+    words[h].big = (uint)((big << FIRST_RADIX | big) >> phase / PHASE_STEP);
+    phase = min(phase + NEXT, phase + NEXT - WORDS);
+  }
 }
 
 FUNCTION int bits_of(Words words, int i) { return BITS + (words.big >> register_phase(i) & 1); }

@@ -56,6 +56,7 @@ class Cuda:
         self._call = Context(card)
         self._stream = self._new_stream()
         self._opting_in = threading.Lock()
+        self._graphs_can_overlap = self.capability >= 90 and call("cuDriverGetVersion") >= 12030
 
     def build(self, source: Source, registers: int | None) -> Module:
         binary = compile_for_cuda(source, self._nvrtc, self.capability, registers)
@@ -96,7 +97,7 @@ class Cuda:
             self._call("cuStreamBeginCapture", stream, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
             try:
                 for launch in launches:
-                    self._launch(launch, stream)
+                    self._launch(launch, stream, launch.entry.overlaps and self._graphs_can_overlap)
             finally:
                 status, graph = self._call.unchecked("cuStreamEndCapture", stream)
                 if status == driver.CUresult.CUDA_SUCCESS:
@@ -123,7 +124,7 @@ class Cuda:
         local_memory = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function)
         return Entry(name, function, binary.kernels[name], group_size, local_memory, binary.group_sizes.get(name))
 
-    def _launch(self, launch: Launch, stream: Any) -> None:
+    def _launch(self, launch: Launch, stream: Any, overlap: bool = False) -> None:
         entry, group = launch.entry, (*launch.local_size, 1, 1)[:3]
         grid = tuple(items // size for items, size in zip((*launch.global_size, 1, 1), group, strict=False))
         if any(count > most for count, most in zip(grid, _MOST_GROUPS, strict=True)):
@@ -134,7 +135,9 @@ class Cuda:
         config = driver.CUlaunchConfig()
         config.gridDimX, config.gridDimY, config.gridDimZ = grid
         config.blockDimX, config.blockDimY, config.blockDimZ = group
-        config.sharedMemBytes, config.hStream, config.numAttrs = shared, stream, 0
+        config.sharedMemBytes, config.hStream, config.numAttrs = shared, stream, int(overlap)
+        if overlap:
+            config.attrs = [_overlap_attribute()]
         pointers = (ctypes.c_char_p * len(values))(*values)  # the driver copies the values before it returns
         status = self._call.unchecked("cuLaunchKernelEx", config, entry.handle, ctypes.addressof(pointers), 0)
         check(f"the launch of {entry.name}", *status)
@@ -145,6 +148,13 @@ class Cuda:
         with self._opting_in:
             if shared > self._call("cuFuncGetAttribute", allowance, entry.handle):
                 self._call("cuFuncSetAttribute", entry.handle, allowance, shared)
+
+
+def _overlap_attribute() -> Any:
+    overlap = driver.CUlaunchAttribute()
+    overlap.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+    overlap.value.programmaticStreamSerializationAllowed = 1
+    return overlap
 
 
 def _lay_out(launch: Launch) -> tuple[list[bytes], int]:
