@@ -5,7 +5,7 @@ from functools import cached_property
 
 from scops.fft.cells import Cells, Packing, arrange_cells
 from scops.fft.digits import Digit
-from scops.fft.transform import Transform
+from scops.fft.transform import Transform, Twist
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class Staging:
     tables_on_chip: bool = False
     prefetch: bool = False
     early: int = 0  # unless the packing is WHOLE, this must be all the points that a work-item prefetches
+    factored: bool = False
+    stagger: int = 0
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,14 @@ class Chip:
     @property
     def end(self) -> int:
         """From here on, local memory is the caller's."""
-        if not self.staging.tables_on_chip:
-            return self.twiddles_at
-        forward, inverse = self.transform.twists
-        return self.twiddles_at + sum(twist.levels * twist.exponents.size for twist in forward + inverse)
+        entries = sum(twist.levels * twist.exponents.size for twists in self.twists.values() for twist in twists)
+        return self.twiddles_at + entries * self.staging.tables_on_chip
+
+    @property
+    def twists(self) -> dict[str, list[Twist]]:
+        """The tables, by the name that transform.cl knows them by."""
+        forward, inverse = self.transform.forward_twists, self.transform.inverse_twists
+        if not self.staging.factored:
+            return {"forward": forward, "inverse": inverse, "factor": []}
+        factor, rest = self.transform.last_twist_factors
+        return {"forward": [*forward[:-1], rest], "inverse": inverse, "factor": [factor]}

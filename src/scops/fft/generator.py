@@ -45,10 +45,10 @@ def enum(**constants: int) -> str:
 
 def generate(chip: Chip, subgroup_width: int) -> Generated:
     transform, staging = chip.transform, chip.staging
-    twist_lines, twiddles = _twists(transform)
+    twist_lines, twiddles = _twists(chip)
     lines = [
         *_shape(transform),
-        enum(TABLES_ON_CHIP=staging.tables_on_chip, PREFETCH=staging.prefetch, EARLY=staging.early),
+        enum(TABLES_ON_CHIP=staging.tables_on_chip, PREFETCH=staging.prefetch, EARLY=staging.early, FACTORED=staging.factored, STAGGER=staging.stagger),
         enum(LANDING_AT=chip.landing_at, TWIDDLES_AT=chip.twiddles_at, OWN_TABLES_AT=chip.end, TWIDDLES=twiddles.size),
         *_exchanges(transform, chip.cells, subgroup_width),
         *twist_lines,
@@ -92,18 +92,17 @@ def _exchanges(transform: Transform, cells: Cells, subgroup_width: int) -> list[
     ]
 
 
-def _twists(transform: Transform) -> tuple[list[str], NDArray[np.complex128]]:
-    """Twists are stored as [direction][stage][level][the digits they depend on], so that lanes read neighbours."""
-    forward, inverse = transform.twists
-    lines = [_by_stage("bool", "is_twisted", [int(twist.exponents.any()) for twist in forward])]
+def _twists(chip: Chip) -> tuple[list[str], NDArray[np.complex128]]:
+    """Each twist is stored as [level][the digits it depends on], so that neighbouring work-items read neighbours."""
+    transform = chip.transform
+    lines = [_by_stage("bool", "is_twisted", [int(twist.exponents.any()) for twist in transform.forward_twists])]
     tables: list[NDArray[np.complex128]] = []
-    for name, twists in (("forward", forward), ("inverse", inverse)):
+    for name, twists in chip.twists.items():
         of_thread, of_level = [], []
-        for stage, twist in zip(transform.stages, twists, strict=True):
-            start, weights = sum(part.size for part in tables), place_values(twist.digits)
-            of_thread.append(expression("t", stage.layout.threads, weights))
-            of_level.append(f"{start} + l * {twist.exponents.size} + {expression('h', stage.spectators, weights)}")
+        for twist in twists:
+            of_thread.append(expression("t", transform.stages[twist.stage].layout.threads, place_values(twist.digits)))
+            of_level.append(f"{sum(part.size for part in tables)} + l * {twist.exponents.size}")
             tables.append(unit_roots(twist.exponents << np.arange(twist.levels)[:, None], twist.order).ravel())
-        lines.append(_by_stage("uint", f"{name}_twist_of_thread", of_thread, ", uint t"))
-        lines.append(_by_stage("uint", f"{name}_twist_of_level", of_level, ", uint h, uint l"))
+        lines.append(_by_stage("uint", f"{name}_of_thread", of_thread or [0], ", uint t"))
+        lines.append(_by_stage("uint", f"{name}_of_level", of_level or [0], ", uint l"))
     return lines, np.concatenate(tables)

@@ -7,7 +7,7 @@ Twiddles come before the butterflies in both directions, as "twists": see butter
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -29,8 +29,9 @@ class Stage:
 
 @dataclass(frozen=True)
 class Twist:
-    """Butterflies whose digits spell i are twisted by exp(-2 pi i exponents[i] / order)."""
+    """A work-item whose `digits` spell k has the twist exp(-2 pi i exponents[k] / order) in this stage."""
 
+    stage: int
     digits: Digits
     exponents: NDArray[np.int64]
     order: int
@@ -71,29 +72,33 @@ class Transform:
         return low + evaluate(digits, place_values(later, self._even_radices[0]))
 
     @cached_property
-    def twists(self) -> tuple[list[Twist], list[Twist]]:
-        """Of each stage, forward and inverse."""
-        numbers = range(len(self.stages))
-        return [self._forward_twist(n) for n in numbers], [self._inverse_twist(n) for n in numbers]
+    def forward_twists(self) -> list[Twist]:
+        twists = []
+        for number, stage in enumerate(self.stages):
+            exponents, order = self.frequencies(stage.layout.threads, number), math.prod(self._even_radices[: number + 1])
+            # The last stage's twist is also the root of unity of its lowest frequency, which even a radix of 1 needs.
+            twists.append(_compact(Twist(number, stage.layout.threads, exponents, order, log2(self._even_radices[number]) or 1)))
+        return twists
 
-    def _forward_twist(self, number: int) -> Twist:
-        digits = self._butterfly_digits(number)
-        order = math.prod(self._even_radices[: number + 1])
-        # The last stage's twist is also the root of unity of its lowest frequency, which even a radix of 1 may need.
-        return _compact(Twist(digits, self.frequencies(digits, number), order, log2(self._even_radices[number]) or 1))
+    @cached_property
+    def inverse_twists(self) -> list[Twist]:
+        twists = []
+        for number, stage in enumerate(self.stages):
+            position = place_values(digit for later in self.stages[:number:-1] for digit in later.digits)
+            exponents, order = evaluate(stage.layout.threads, position), math.prod(self._even_radices[number:])
+            twists.append(_compact(Twist(number, stage.layout.threads, exponents, order, log2(self._even_radices[number]))))
+        return twists
 
-    def _inverse_twist(self, number: int) -> Twist:
-        digits = self._butterfly_digits(number)
-        position = place_values(digit for stage in self.stages[:number:-1] for digit in stage.digits)
-        order = math.prod(self._even_radices[number:])
-        return _compact(Twist(digits, evaluate(digits, position), order, log2(self._even_radices[number])))
+    @cached_property
+    def last_twist_factors(self) -> tuple[Twist, Twist]:
+        """The last forward twist as the first stage's share times the other stages'."""
+        whole = self.forward_twists[-1]
+        first = self.frequencies(whole.digits, 1)
+        return _compact(replace(whole, exponents=first)), _compact(replace(whole, exponents=whole.exponents - first))
 
     @property
     def _even_radices(self) -> tuple[int, ...]:
         return tuple(radix & -radix for radix in self.radices)
-
-    def _butterfly_digits(self, number: int) -> Digits:
-        return self.stages[number].layout.threads + self.stages[number].spectators
 
 
 def split_into_stages(position: Digits, points: int, last_points: int) -> list[Digits]:
@@ -125,4 +130,4 @@ def _compact(twist: Twist) -> Twist:
             table = first
         else:
             needed.append(digit)
-    return Twist(tuple(reversed(needed)), table.ravel(), twist.order, twist.levels)
+    return replace(twist, digits=tuple(reversed(needed)), exponents=table.ravel())

@@ -16,6 +16,33 @@ FUNCTION void sync_subgroup(void) {
 #endif
 }
 
+// Bit operations that are one instruction each, which compilers miss. Counts of bits lie in 1 to 31.
+#if SCOPS_PTX >= 80
+FUNCTION int sign_extend(int x, int bits) {
+  __asm__("szext.wrap.s32 %0, %0, %1;" : "+r"(x) : "r"(bits));
+  return x;
+}
+FUNCTION uint merge_bits(uint kept, uint mask, uint others) {
+  __asm__("lop3.b32 %0, %0, %1, %2, 0xEA;" : "+r"(kept) : "r"(mask), "r"(others));
+  return kept;
+}
+#else
+FUNCTION int sign_extend(int x, int bits) { return as_int(as_uint(x) << (32 - bits)) >> (32 - bits); }
+FUNCTION uint merge_bits(uint kept, uint mask, uint others) { return (kept & mask) | others; }
+#endif
+
+// The same pointer, with its origin hidden. Otherwise NVIDIA's compiler spends two instructions and a register on each
+// constant offset from it.
+FUNCTION local void *anchor(local const void *pointer) {
+#if SCOPS_PTX
+  uint address = (uint)(size_t)pointer;
+  __asm__("" : "+r"(address));
+  return (local void *)(size_t)address;
+#else
+  return (local void *)pointer;
+#endif
+}
+
 // What the last-level cache should do with a line after an access. Only a hint.
 enum { CACHE_NORMAL, CACHE_DROP, CACHE_KEEP };
 
@@ -61,6 +88,28 @@ FUNCTION void await_copies(void) { __asm__ volatile("cp.async.wait_all;" : : : "
 #else
 FUNCTION void copy_async(local ulong2 *to, global const ulong2 *from, int hint) { *to = *from; }
 FUNCTION void await_copies(void) {}
+#endif
+
+// Flags between the groups of one launch, for devices whose Limits promise `coherent_groups`. A work-item that
+// observes a published flag also sees all that its publisher had written, or had seen at a barrier.
+#if SCOPS_PTX >= 70
+FUNCTION void fence_device(void) { __asm__ volatile("fence.acq_rel.gpu;" : : : "memory"); }
+FUNCTION void publish(global uint *flag, uint value) {
+  __asm__ volatile("st.release.gpu.global.u32 [%0], %1;" : : "l"(flag), "r"(value) : "memory");
+}
+FUNCTION uint observe(global uint *flag) {
+  uint value;
+  __asm__ volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(flag) : "memory");
+  return value;
+}
+#else
+FUNCTION void fence_device(void) { mem_fence(CLK_GLOBAL_MEM_FENCE); }
+FUNCTION void publish(global uint *flag, uint value) { fence_device(), atomic_xchg(flag, value); }
+FUNCTION uint observe(global uint *flag) {
+  const uint value = atomic_or(flag, 0);
+  fence_device();
+  return value;
+}
 #endif
 
 // A kernel built to overlap may start before the previous one has ended. Every work-item must then call this before it

@@ -15,23 +15,27 @@ FUNCTION void sync_exchange(int from, int to) {
   else barrier(CLK_LOCAL_MEM_FENCE);
 }
 
+FUNCTION local void *own_cells(local cx *cells, int s) {
+  return anchor((local double *)cells + thread_cell(s, thread()) * (2 / PARTS));
+}
+
 // Moves the points from one stage's layout to a neighbouring stage's. Where local memory is short, real and imaginary
 // parts take turns (PARTS), and so may two halves of the points (ROUNDS).
 FUNCTION void exchange(cx *v, local cx *cells, int from, int to) {
-  const uint t = thread(), source = thread_cell(from, t), target = thread_cell(to, t);
-  local double *halves = (local double *)cells;
+  const uint t = thread();
+  local void *source = own_cells(cells, from), *target = own_cells(cells, to);
   cx u[POINTS];
   FOR(round, ROUNDS) FOR(part, PARTS) {
     if (round || part) sync_exchange(from, to);
     if (takes_part(from)) FOR(j, POINTS) if (j < points(from) && round_of(from, t, j) == round) {
-      if (PARTS == 1) (cells + source)[register_cell(from, j)] = v[j];
-      else (halves + source)[register_cell(from, j)] = part ? v[j].y : v[j].x;
+      if (PARTS == 1) ((local cx *)source)[register_cell(from, j)] = v[j];
+      else ((local double *)source)[register_cell(from, j)] = part ? v[j].y : v[j].x;
     }
     sync_exchange(from, to);
     if (takes_part(to)) FOR(j, POINTS) if (j < points(to) && round_of(to, t, j) == round) {
-      if (PARTS == 1) u[j] = (cells + target)[register_cell(to, j)];
-      else if (part) u[j].y = (halves + target)[register_cell(to, j)];
-      else u[j].x = (halves + target)[register_cell(to, j)];
+      if (PARTS == 1) u[j] = ((local cx *)target)[register_cell(to, j)];
+      else if (part) u[j].y = ((local double *)target)[register_cell(to, j)];
+      else u[j].x = ((local double *)target)[register_cell(to, j)];
     }
   }
   if (ROUNDS > 1) sync_exchange(from, to);
@@ -39,12 +43,14 @@ FUNCTION void exchange(cx *v, local cx *cells, int from, int to) {
 }
 
 // Tables that fit are copied to local memory, behind the cells: a read from there never queues behind a cache miss.
-// A barrier must follow the copy.
+// await_tables must follow.
 FUNCTION void copy_to_chip(local cx *to, global const cx *from, uint count) {
-  for (uint i = thread(); i < count; i += GROUP_SIZE) to[i] = from[i];
+  _Pragma("unroll 1") for (uint i = thread(); i < count; i += GROUP_SIZE)
+    copy_async((local ulong2 *)to + i, (global const ulong2 *)from + i, CACHE_NORMAL);
 }
+FUNCTION void await_tables(void) { await_copies(), barrier(CLK_LOCAL_MEM_FENCE); }
 FUNCTION cx table_entry(local const cx *copy, global const cx *table, uint of_thread, uint constant_part) {
-  return TABLES_ON_CHIP ? (copy + of_thread)[constant_part] : (table + of_thread)[constant_part];
+  return TABLES_ON_CHIP ? ((local const cx *)anchor(copy + of_thread))[constant_part] : (table + of_thread)[constant_part];
 }
 FUNCTION void copy_twiddles(local cx *cells, global const cx *twiddles) {
   if (TABLES_ON_CHIP) copy_to_chip(cells + TWIDDLES_AT, twiddles, TWIDDLES);
@@ -53,8 +59,8 @@ FUNCTION void copy_twiddles(local cx *cells, global const cx *twiddles) {
 // With PREFETCH, a group copies its next tile to local memory while it works on this one. The first EARLY points of
 // each work-item have a landing place of their own. The others go to its cells in stage s, once those are free.
 FUNCTION local cx *landing_place(local cx *cells, int s, int j) {
-  return j < EARLY ? cells + thread() + (LANDING_AT + GROUP_SIZE * j)
-                   : cells + thread_cell(s, thread()) + register_cell(s, j);
+  return j < EARLY ? (local cx *)anchor(cells + thread()) + (LANDING_AT + GROUP_SIZE * j)
+                   : (local cx *)own_cells(cells, s) + register_cell(s, j);
 }
 FUNCTION void prefetch_point(local cx *cells, int s, int j, global const cx *from, int hint) {
   copy_async((local ulong2 *)landing_place(cells, s, j), (global const ulong2 *)from, hint);
@@ -62,15 +68,30 @@ FUNCTION void prefetch_point(local cx *cells, int s, int j, global const cx *fro
 
 FUNCTION int levels(int s) { return 31 - clz(radix(s) & -radix(s)); }
 
-// The twist of butterfly h of stage s. Level 0 is there even for a radix of 1.
-FUNCTION void load_forward_twist(cx *o, local cx *cells, global const cx *twiddles, int s, int h) {
-  FOR(l, LEVELS) if (l == 0 || l < levels(s))
-    o[l] = table_entry(cells + TWIDDLES_AT, twiddles, forward_twist_of_thread(s, thread()), forward_twist_of_level(s, h, l));
+// The twist of a work-item's first butterfly in stage s. Level 0 is there even for a radix of 1.
+FUNCTION void load_forward_twist(cx *o, local cx *cells, global const cx *twiddles, int s) {
+  local const cx *copy = cells + TWIDDLES_AT;
+  FOR(l, LEVELS) if (l == 0 || l < levels(s)) {
+    o[l] = table_entry(copy, twiddles, forward_of_thread(s, thread()), forward_of_level(s, l));
+    if (FACTORED && s == LAST_STAGE)  // two small tables for one large one
+      o[l] = mul(o[l], table_entry(copy, twiddles, factor_of_thread(0, thread()), factor_of_level(0, l)));
+  }
 }
 
 FUNCTION void load_inverse_twist(cx *o, local cx *cells, global const cx *twiddles, int s) {
   FOR(l, LEVELS) if (l < levels(s))
-    o[l] = table_entry(cells + TWIDDLES_AT, twiddles, inverse_twist_of_thread(s, thread()), inverse_twist_of_level(s, 0, l));
+    o[l] = table_entry(cells + TWIDDLES_AT, twiddles, inverse_of_thread(s, thread()), inverse_of_level(s, l));
+}
+
+// In the last stage a work-item may have several butterflies, which together hold `count` evenly spaced frequencies.
+FUNCTION void twist_of_spectator(cx *o, const cx *first, int h, int count) {
+  FOR(l, LEVELS) if (l == 0 || l < levels(LAST_STAGE)) o[l] = turn(first[l], (32 / count * h << l) % 32);
+}
+
+FUNCTION void stagger(void) {
+#if SCOPS_PTX >= 70
+  if (STAGGER && get_group_id(0) >= 132) __asm__ volatile("nanosleep.u32 %0;" : : "r"((uint)STAGGER) : "memory");
+#endif
 }
 
 // An FFT may have all its frequencies raised by a fraction f. Then shifts[b] = exp(-2 pi i f 2^b / length).
@@ -83,7 +104,7 @@ FUNCTION void shift_twist(cx *o, local const cx *shifts, int s) {
 // Twists are fetched ahead of the exchange, which hides their latency.
 FUNCTION void forward_stage(cx *v, local cx *cells, global const cx *twiddles, bool shifted, local const cx *shifts, int s) {
   cx o[LEVELS];
-  if (shifted || is_twisted(s)) load_forward_twist(o, cells, twiddles, s, 0);
+  if (shifted || is_twisted(s)) load_forward_twist(o, cells, twiddles, s);
   exchange(v, cells, s - 1, s);
   if (shifted) shift_twist(o, shifts, s);
   if (takes_part(s)) even_dft(v, radix(s), shifted || is_twisted(s) ? TWISTED : PLAIN, o);

@@ -56,9 +56,10 @@ class Fp64Engine:
         self._plan, self._device = plan, device
         self._registers = [device.zeros(plan.stored_points, np.complex128) for _ in range(REGISTERS)]
         self._spectrum = device.empty(2 * plan.pairs * plan.columns, np.complex128)
-        self._digits = device.empty(plan.words, np.int32)  # also where the column pass parks its seams
+        self._digits = device.empty(plan.words + plan.words // plan.carry_radix, np.int32)  # also where the column pass parks its seams
         carry_type = np.int64 if plan.needs_wide_carries(exponent) else np.int32
         self._carries = device.empty(plan.words // 2 // plan.run, carry_type)
+        self._flags = device.zeros(plan.runs * (plan.tile_columns + 1) + 1, np.uint32)
         self._limbs, self._overflow = (device.empty(_limb_count(exponent), np.uint32) for _ in range(2))
         self._round_off, self._shift = (device.zeros(1, np.uint32) for _ in range(2))
         passes = (row_pass(plan, limits), column_pass(plan, exponent, limits))
@@ -126,12 +127,13 @@ class Fp64Engine:
         self._rows.launch(kernel, self._plan.row_launch, data, self._spectrum)
 
     def _column_pass(self, data: Array, careful: bool, shift_factor: int = 0) -> None:
-        runs, common = self._plan.runs, (self._digits, self._carries, data)
+        runs, common = self._plan.runs, (self._digits, self._carries, self._flags, data)
         if careful:
             self._columns.launch("carry_columns_carefully", runs, self._round_off, self._shift, shift_factor, *common)
         else:
             self._columns.launch("carry_columns", runs, *common)
-        self._columns.launch("mend_seams", runs, *common)
+        if not self._plan.hand_over:
+            self._columns.launch("mend_seams", runs, *common)
 
     def _replay(self, launches: Callable[[Array, int], None], register: int, count: int) -> None:
         key = (launches.__name__, register, count)

@@ -61,6 +61,7 @@ def _column_lines(plan: Plan, exponent: int) -> list[str]:
     transform, memory, radix = plan.column_transform, plan.memory_weights, plan.carry_radix
     first, last = transform.stages[0], transform.stages[-1]
     column = place_values(plan.column_bits)
+    down_column = {digit: weight for digit, weight in memory.items() if digit not in column}
     odd, row_step = radix // (radix & -radix), plan.rows // radix
     above_number, above_register = next(
         (number, register)
@@ -75,15 +76,14 @@ def _column_lines(plan: Plan, exponent: int) -> list[str]:
         f"typedef {'long' if plan.needs_wide_carries(exponent) else 'int'} Carry;",
         enum(ROWS=plan.rows, COLUMNS=plan.columns, TILE_COLUMNS=plan.tile_columns, RUN=plan.run),
         enum(LAST_LEVELS=log2(transform.radices[-1]), LAST_SPECTATORS=size(last.spectators)),
-        enum(ABOVE_NUMBER=above_number, ABOVE_REGISTER=above_register),
+        enum(ABOVE_NUMBER=above_number, ABOVE_REGISTER=above_register, HAND_OVER=plan.hand_over),
         table("ROOT", roots_of_two(np.arange(radix), radix)),
         table("INVERSE_ROOT", roots_of_two(-np.arange(radix), radix)),
         function("uint group_column(uint g)", expression("g", plan.group_bits, column)),
         function("uint lane_column(uint t)", expression("t", first.layout.threads, column)),
         function("uint first_register_of(uint t)", expression("t", last.layout.threads, place_values(first.digits))),
-        function("uint group_place(uint g)", expression("g", plan.group_bits, memory)),
-        function("uint step_place(uint step)", expression("step", plan.step_bits, memory)),
-        function("uint thread_place(uint t)", expression("t", last.layout.threads, memory)),
+        function("uint column_place(uint c)", expression("c", plan.column_bits, memory)),
+        function("uint thread_place(uint t)", expression("t", last.layout.threads, down_column)),
         function("uint register_place(uint j)", expression("j", last.layout.registers, memory)),
         function("int load_hint(void)", "CACHE_NORMAL" if plan.kept_share is None else "CACHE_DROP"),
         function("int store_hint(int j)", "CACHE_NORMAL" if plan.kept_share is None else kept_registers),
@@ -94,7 +94,8 @@ def _weight_table(plan: Plan, exponent: int) -> NDArray[np.complex128]:
     """Weights and their inverses for each work-item's first row, and then for row 0: see words.cl."""
     odd = plan.carry_radix // (plan.carry_radix & -plan.carry_radix)
     first_rows = odd * np.arange(plan.rows // plan.carry_radix)
-    columns = evaluate(plan.tile_bits + plan.step_bits + plan.group_bits, place_values(plan.column_bits))
+    starts = evaluate(plan.tile_bits + plan.group_bits, place_values(plan.column_bits)).reshape(plan.runs, 1, -1)
+    columns = ((starts + np.arange(plan.run + 1)[:, None]) % plan.columns).ravel()
     words = np.concatenate([2 * plan.columns * first_rows, (2 * columns[:, None] + [0, 1]).ravel()])
     halves = 2 * (-exponent * words % plan.words) + (np.arange(words.size) >= first_rows.size)
     # Kernels force the exponent of each product, so an inverse may be off by a factor of two.

@@ -27,6 +27,7 @@ class Plan:
     row_groups: int = 0  # that share the row pairs; 0 gives each pair a group
     row_staging: Staging = Staging()
     column_staging: Staging = Staging()
+    hand_over: bool = False  # groups mend the seams themselves: see seams.cl
     overlap: bool = True  # lets a kernel start on its tables while the previous one ends
     line_columns: int = 2  # groups of the column pass that share each cache line
     kept_share: float | None = None  # of the array, to be kept in cache between passes; None gives no hints
@@ -157,7 +158,7 @@ class Plan:
 
     @property
     def column_local_memory(self) -> int:
-        weights = self.rows // self.carry_radix + 2 * self.tile_columns * self.run
+        weights = self.rows // self.carry_radix + 2 * self.tile_columns * (self.run + 1)
         return POINT_BYTES * (self.column_chip.end + weights * self.column_staging.tables_on_chip)
 
     @property

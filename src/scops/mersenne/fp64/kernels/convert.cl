@@ -11,7 +11,7 @@ FUNCTION uint bits_from(global const uint *limbs, uint bit) {  // at least the 3
 // A digit whose top bit is set counts as negative, and the next digit makes up for it.
 FUNCTION int balanced_digit(global const uint *limbs, uint word, int bits) {
   const uint start = first_bit(word);
-  return low_bits(as_int(bits_from(limbs, start)), bits) + (int)(bits_from(limbs, (start ? start : P) - 1) & 1);
+  return sign_extend(as_int(bits_from(limbs, start)), bits) + (int)(bits_from(limbs, (start ? start : P) - 1) & 1);
 }
 
 kernel void load_columns(global const uint *limbs, TILE_PARAMETERS) {
@@ -19,28 +19,28 @@ kernel void load_columns(global const uint *limbs, TILE_PARAMETERS) {
   prepare_tiles(group, TILE_ARGUMENTS);
   Words words[2];
   find_words(words, cells, weights, group, step);
-  cx v[FIRST_RADIX];
+  int2 digits[FIRST_RADIX];
   FOR(i, FIRST_RADIX) {
     const uint word = 2 * (row_of(i) * COLUMNS + column);
-    const int2 digits = (int2)(balanced_digit(limbs, word, bits_of(words[0], i)),
-                               balanced_digit(limbs, word + 1, bits_of(words[1], i)));
-    v[i] = weigh(digits, words, i);
+    digits[i].x = balanced_digit(limbs, word, bits_of(words[0], i));
+    digits[i].y = balanced_digit(limbs, word + 1, bits_of(words[1], i));
   }
-  forward_tile(v, group, step, false, TILE_ARGUMENTS);
+  forward_digits(digits, words, column, false, TILE_ARGUMENTS);
 }
 
 kernel void unload_columns(global int2 *digits, global uint *round_off, TILE_PARAMETERS) {
   const uint group = get_group_id(0) / RUN, step = get_group_id(0) % RUN, column = column_of(group, step);
   cx v[FIRST_RADIX];
   prepare_tiles(group, TILE_ARGUMENTS);
-  prefetch_tile(group, step, 0, LAST_POINTS, TILE_ARGUMENTS);
-  inverse_tile(v, group, step, false, TILE_ARGUMENTS);
+  prefetch_tile(column, 0, LAST_POINTS, TILE_ARGUMENTS);
+  inverse_tile(v, column, false, TILE_ARGUMENTS);
   Words words[2];
   find_words(words, cells, weights, group, step);
   uint worst = 0;
   if (takes_part(0)) FOR(i, FIRST_RADIX) {
-    digits[row_of(i) * COLUMNS + column] = (int2)((int)nearest(v[i].x, inverse_weight_of(words[0], i) * (1.0 / ROWS), &worst),
-                                                  (int)nearest(v[i].y, inverse_weight_of(words[1], i) * (1.0 / ROWS), &worst));
+    const long real = nearest(v[i].x, inverse_weight_of(words[0], i) * (1.0 / ROWS), 0, &worst);
+    const long imaginary = nearest(v[i].y, inverse_weight_of(words[1], i) * (1.0 / ROWS), 0, &worst);
+    digits[row_of(i) * COLUMNS + column] = (int2)((int)real, (int)imaginary);
   }
   report_round_off(round_off, worst);
 }

@@ -43,11 +43,13 @@ FUNCTION void multiply_pair(cx *u, cx *v, cx other_u, cx other_v, cx w) {
 // The last stage forward, the pointwise work, and the last stage back. `spectrum` is this work-item's part.
 FUNCTION void turn_around(cx *v, int job, global cx *spectrum, local cx *cells, global const cx *twiddles,
                           local const cx *shifts) {
+  cx first[LEVELS];
+  load_forward_twist(first, cells, twiddles, LAST_STAGE);
+  shift_twist(first, shifts, LAST_STAGE);
   FOR(h, SPECTATORS) {
     cx o[LEVELS], *u = v + 2 * LAST_RADIX * h;
     global cx *other = spectrum + 2 * LAST_RADIX * h * GROUP_SIZE;
-    load_forward_twist(o, cells, twiddles, LAST_STAGE, 2 * h);
-    shift_twist(o, shifts, LAST_STAGE);
+    twist_of_spectator(o, first, h, POINTS / 2);
     FOR(side, 2) even_dft(u + LAST_RADIX * side, LAST_RADIX, TWISTED, o);
     FOR(j, LAST_RADIX) {
       const cx w = turn(0.25 * o[0], 32 / LAST_RADIX * j);
@@ -111,8 +113,9 @@ FUNCTION void walk_pairs(ROW_PARAMETERS, int job) {
   local const Pair *own = (local const Pair *)(cells + OWN_TABLES_AT);
   copy_to_chip(cells + OWN_TABLES_AT, pairs + group * RUN * PAIR_ENTRIES, RUN * PAIR_ENTRIES);
   copy_twiddles(cells, twiddles);
-  barrier(CLK_LOCAL_MEM_FENCE);
+  await_tables();
   await_previous_kernel();
+  stagger();
   prefetch_pair(data, cells, own, 0, POINTS);
   _Pragma("unroll 1") for (uint step = 0; step < count; step++) {
     global cx *own_spectrum = spectrum + (group + GROUPS * step) * 2 * COLUMNS;

@@ -14,7 +14,7 @@ enum { SLOTS = (FIRST_RADIX + 1) / 2, LAST_RADIX = 1 << LAST_LEVELS, LAST_POINTS
 FUNCTION void prepare_tiles(uint group, TILE_PARAMETERS) {
   copy_twiddles(cells, twiddles);
   copy_weights(cells, weights, group);
-  if (TABLES_ON_CHIP) barrier(CLK_LOCAL_MEM_FENCE);
+  if (TABLES_ON_CHIP) await_tables();
   await_previous_kernel();
 }
 
@@ -25,26 +25,29 @@ FUNCTION bool holds_rows(void) {
   return takes_part(LAST_STAGE) && (FIRST_RADIX % 2 == 0 || first_register_of(thread()) < FIRST_RADIX);
 }
 
-FUNCTION global cx *tile_place(global cx *data, uint group, uint step) {
-  return data + (group_place(group) + step_place(step) + thread_place(thread()));
-}
+FUNCTION global cx *tile_place(global cx *data, uint column) { return data + (column_place(column) + thread_place(thread())); }
 
-FUNCTION void prefetch_tile(uint group, uint step, int first, int end, TILE_PARAMETERS) {
-  global cx *mine = tile_place(data, group, step);
+FUNCTION void prefetch_tile(uint column, int first, int end, TILE_PARAMETERS) {
+  global cx *mine = tile_place(data, column);
   if (PREFETCH && holds_rows()) FOR(j, LAST_POINTS) if (first <= j && j < end)
     prefetch_point(cells, LAST_STAGE, j, mine + register_place(j), load_hint());
 }
 
 // `more` says that the run has another step, whose tile is prefetched meanwhile.
-FUNCTION void forward_tile(cx *v, uint group, uint step, bool more, TILE_PARAMETERS) {
-  cx u[POINTS], o[LEVELS];
-  if (takes_part(0)) first_dft(v, PLAIN, o);
+FUNCTION void forward_digits(const int2 *digits, const Words *words, uint column, bool more, TILE_PARAMETERS) {
+  cx v[FIRST_RADIX], u[POINTS], first[LEVELS], o[LEVELS];
+  if (takes_part(0)) {
+    FOR(i, FIRST_RADIX) v[i] = weigh(digits[i], words, i);
+    first_dft(v, PLAIN, o);
+  }
   FOR(j, FIRST_RADIX) u[j] = j % 2 ? conjugate(v[output_in(j)]) : v[output_in(j)];
   forward_between(u, cells, twiddles, false, cells);
-  if (more) prefetch_tile(group, step + 1, EARLY, LAST_POINTS, TILE_ARGUMENTS);
-  global cx *mine = tile_place(data, group, step);
-  if (holds_rows()) FOR(h, LAST_SPECTATORS) {
-    if (is_twisted(LAST_STAGE)) load_forward_twist(o, cells, twiddles, LAST_STAGE, h);
+  if (more) prefetch_tile(column + 1, EARLY, LAST_POINTS, TILE_ARGUMENTS);
+  global cx *mine = tile_place(data, column);
+  if (!holds_rows()) return;
+  if (is_twisted(LAST_STAGE)) load_forward_twist(first, cells, twiddles, LAST_STAGE);
+  FOR(h, LAST_SPECTATORS) {
+    if (is_twisted(LAST_STAGE)) twist_of_spectator(o, first, h, LAST_POINTS);
     even_dft(u + LAST_RADIX * h, LAST_RADIX, is_twisted(LAST_STAGE) ? TWISTED : PLAIN, o);
     FOR(i, LAST_RADIX) {
       const int j = LAST_RADIX * h + i;
@@ -54,9 +57,9 @@ FUNCTION void forward_tile(cx *v, uint group, uint step, bool more, TILE_PARAMET
 }
 
 // All of this tile's prefetches must have been started.
-FUNCTION void inverse_tile(cx *v, uint group, uint step, bool more, TILE_PARAMETERS) {
+FUNCTION void inverse_tile(cx *v, uint column, bool more, TILE_PARAMETERS) {
   cx u[POINTS], o[LEVELS];
-  global cx *mine = tile_place(data, group, step);
+  global cx *mine = tile_place(data, column);
   if (PREFETCH) {
     await_copies();
     if (takes_part(LAST_STAGE)) FOR(j, LAST_POINTS) u[j] = *landing_place(cells, LAST_STAGE, j);
@@ -64,7 +67,7 @@ FUNCTION void inverse_tile(cx *v, uint group, uint step, bool more, TILE_PARAMET
     FOR(j, LAST_POINTS) u[j] = 0;
     if (holds_rows()) FOR(j, LAST_POINTS) u[j] = load_point(mine + register_place(j), load_hint());
   }
-  if (more) prefetch_tile(group, step + 1, 0, EARLY, TILE_ARGUMENTS);
+  if (more) prefetch_tile(column + 1, 0, EARLY, TILE_ARGUMENTS);
   if (takes_part(LAST_STAGE)) FOR(h, LAST_SPECTATORS) even_dft(u + LAST_RADIX * h, LAST_RADIX, PLAIN | BACK, o);
   inverse_between(u, o, cells, twiddles);
   FOR(j, FIRST_RADIX) v[output_in(j)] = j % 2 ? conjugate(u[j]) : u[j];

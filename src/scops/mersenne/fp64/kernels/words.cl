@@ -7,7 +7,7 @@
 //
 // Layout  A work-item holds both words of one column in FIRST_RADIX rows, ROW_STEP apart. A word's phase is the sum of
 //         its first row's, its column's and its register's. `weights` has (weight, inverse) for the first rows, and
-//         then for the words of row 0, as [group][step][column of the tile][real or imaginary].
+//         then for the words of row 0, as [group][step, up to RUN][column of the tile][real or imaginary].
 #include "transform.cl"
 #include "columns.h"
 
@@ -25,9 +25,11 @@ FUNCTION uint row_number(void) { return thread() / TILE_COLUMNS % ROW_STEP; }  /
 FUNCTION uint row_of(int i) { return (FIRST_ODD * row_number() + ROW_STEP * i) % ROWS; }
 FUNCTION int register_phase(int i) { return (FIRST_RADIX - P % FIRST_RADIX) * i % FIRST_RADIX; }  // in PHASE_STEPs
 
-FUNCTION uint column_of(uint group, uint step) { return group_column(group) + lane_column(thread()) + step; }
+FUNCTION uint column_of(uint group, uint step) {
+  return (group_column(group) + lane_column(thread()) + step) % COLUMNS;
+}
 
-enum { RUN_WORDS = 2 * TILE_COLUMNS * RUN };
+enum { RUN_WORDS = 2 * TILE_COLUMNS * (RUN + 1) };
 FUNCTION void copy_weights(local cx *cells, global const cx *weights, uint group) {
   if (!TABLES_ON_CHIP) return;
   copy_to_chip(cells + OWN_TABLES_AT, weights, ROW_STEP);
@@ -50,8 +52,9 @@ FUNCTION void find_words(Words *words, local cx *cells, global const cx *weights
 
 FUNCTION int bits_of(Words words, int i) { return BITS + (words.big >> register_phase(i) & 1); }
 
-FUNCTION double with_exponent(double x, long exponent) {
-  return as_double((as_long(x) & 0xfffffffffffffL) | (1023 + exponent) << 52);
+FUNCTION double with_exponent(double x, int exponent) {
+  const uint2 halves = as_uint2(x);
+  return as_double((uint2)(halves.x, merge_bits(halves.y, 0xfffff, (1023 + exponent) << 20)));
 }
 FUNCTION double weight_of(Words words, int i) { return with_exponent(words.weight * ROOT[register_phase(i)], 0); }
 FUNCTION double inverse_weight_of(Words words, int i) {
@@ -62,15 +65,13 @@ FUNCTION cx weigh(int2 digits, const Words *words, int i) {
   return (cx)(digits.x * weight_of(words[0], i), digits.y * weight_of(words[1], i));
 }
 
-FUNCTION int low_bits(int x, int bits) { return as_int(as_uint(x) << (32 - bits)) >> (32 - bits); }  // balanced
-
-// The integer nearest to x times `scale`. `worst` gathers the high half of the distance, which orders like the
-// distance itself and puts NaN on top.
-FUNCTION long nearest(double x, double scale, uint *worst) {
-  const double MAGIC = 0x1.8p52;  // adding it leaves the integer in the low bits
-  const double sum = fma(x, scale, MAGIC);
-  *worst = max(*worst, (uint)(as_ulong(fma(x, scale, MAGIC - sum)) >> 32) & 0x7fffffffu);
-  return as_long(sum) - as_long(MAGIC);
+// The integer nearest to x times `scale`, plus `offset`, plus the bits of 1.5 2^52. Those begin at bit 51.
+// `worst` gathers the high half of the rounding error, which orders like the error itself and puts NaN on top.
+#define MAGIC 0x4338000000000000L
+FUNCTION long nearest(double x, double scale, long offset, uint *worst) {
+  const double addend = as_double(MAGIC + offset), sum = fma(x, scale, addend);
+  *worst = max(*worst, as_uint2(fma(x, scale, addend - sum)).y & 0x7fffffffu);
+  return as_long(sum);
 }
 
 FUNCTION void report_round_off(global uint *round_off, uint worst) {
@@ -79,8 +80,9 @@ FUNCTION void report_round_off(global uint *round_off, uint worst) {
 
 // Unweights and rounds a word of a product, adds the carry, and passes on what does not fit.
 FUNCTION int carry_word(double x, Words words, int i, Carry *carry, uint *worst) {
-  const long sum = as_long(as_ulong(nearest(x, inverse_weight_of(words, i), worst)) + (long)*carry);
-  const int bits = bits_of(words, i), digit = low_bits((int)sum, bits);
-  *carry = (Carry)((sum >> bits) + (digit < 0));
+  const bool shifts_magic_out = sizeof(Carry) == 4 && BITS + 1 + 32 <= 51;
+  const ulong sum = as_ulong(nearest(x, inverse_weight_of(words, i), *carry, worst)) - (shifts_magic_out ? 0 : MAGIC);
+  const int bits = bits_of(words, i), digit = sign_extend((int)sum, bits);
+  *carry = (Carry)(as_long(sum) >> bits) + (digit < 0);
   return digit;
 }
