@@ -59,6 +59,30 @@ def test_a_source_without_kernels_builds(device):
     assert list(device.compile("int one(void) { return 1; }")) == []
 
 
+def test_a_driver_is_never_asked_to_describe_a_kernel_without_parameters(cpu, monkeypatch, tmp_path):
+    """NVIDIA's fails to build the whole source if it is."""
+    source = """
+    // not a kernel
+    void helper(void) {}
+    kernel void first() { helper(); }
+    __kernel __attribute__((reqd_work_group_size(2, 1, 1))) void second( void ) {}
+    kernel void put(global int *out, short value) { *out = value; }
+    """
+    compile_source = build.Builder._compile
+
+    def like_nvidia(builder, text, options, name):
+        program = compile_source(builder, text, options, name)
+        assert "-cl-kernel-arg-info" not in options or all(kernel.num_args for kernel in program.all_kernels())
+        return program
+
+    monkeypatch.setenv("SCOPS_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(build.Builder, "_compile", like_nvidia)
+    for program in (cpu.compile(source), cpu.compile(source)):  # the second is from the cache
+        program["first"](global_size=2)
+        program["second"](global_size=2)
+        assert result(cpu, program, -5) == -5
+
+
 def test_threads_may_build_at_once_and_each_gets_its_own_defines(device):
     with ThreadPoolExecutor(4) as pool:
         programs = list(pool.map(lambda value: device.compile(PUT, defines={"VALUE": value}), [1, 2, 3, 3]))

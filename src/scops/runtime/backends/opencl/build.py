@@ -22,6 +22,12 @@ _KINDS: dict[int, Any] = {
     cl.kernel_arg_address_qualifier.LOCAL: "local",
     cl.kernel_arg_address_qualifier.PRIVATE: "scalar",
 }
+_OPTIONS = "-cl-std=CL1.2 -w"  # without -w, drivers count their warnings on the terminal
+_DESCRIBE = " -cl-kernel-arg-info"
+_DUMMY = "scops_dummy"
+_BARE_KERNEL = re.compile(  # comments are matched only to be skipped
+    r"//[^\n]*|/\*.*?\*/|(\b(?:__)?kernel\s+(?:__attribute__[^;{}]*?\)\s*)?void\s+\w+\s*)\(\s*(?:void\s*)?\)", re.S
+)
 
 
 class Builder:
@@ -32,7 +38,9 @@ class Builder:
 
     def build(self, source: Source, registers: int | None) -> Module:
         device, text = self._device, source.flattened()
-        options = "-cl-std=CL1.2 -cl-kernel-arg-info -w"  # without -w, drivers count their warnings on the terminal
+        # NVIDIA's driver cannot describe a kernel without parameters, so it is shown a source in which each has one.
+        described = _BARE_KERNEL.sub(lambda match: f"{match[1]}(int {_DUMMY})" if match[1] else match[0], text)
+        options = _OPTIONS + (_DESCRIBE if described == text else "")
         if is_nvidia(device):
             options += " -cl-nv-verbose" + (f" -cl-nv-maxrregcount={registers}" if registers else "")
         key = ["opencl", text, options, device.platform.version, device.driver_version, device.version, device.name]
@@ -41,7 +49,8 @@ class Builder:
         def compile_source() -> Record:
             program = self._compile(text, options, source.name)
             fresh.append(program)
-            kernels = self._signatures(program, text, source.name)
+            witness = program if described == text else self._compile(described, _OPTIONS + _DESCRIBE, source.name)
+            kernels = self._signatures(witness, text, source.name)
             binary = bytes(program.get_info(cl.program_info.BINARIES)[0]) if kernels else b""
             return Record({"kernels": kernels, "log": self._log(program)}, {"binary": binary})
 
@@ -94,7 +103,7 @@ class Builder:
         if unclear := [spelling for spelling, meaning in meanings.items() if meaning is None]:
             meanings |= self._ask_types(unclear, text, name)
         return {
-            kernel: [astuple(replace(p, type=meanings[p.type] or "struct")) for p in parameters]
+            kernel: [astuple(replace(p, type=meanings[p.type] or "struct")) for p in parameters if p.name != _DUMMY]
             for kernel, parameters in kernels.items()
         }
 
@@ -107,7 +116,7 @@ class Builder:
             text += f"\nkernel __attribute__((reqd_work_group_size(1 + {code}, 1, 1))) void scops_type{index}() {{}}\n"
         meanings: dict[str, str | None] = {}
         with contextlib.suppress(CompileError):  # a compiler without that built-in: the types stay opaque
-            program = self._compile(text, "-cl-std=CL1.2 -w", name)
+            program = self._compile(text, _OPTIONS, name)
             for index, spelling in enumerate(spellings):
                 size = self._entry(program, f"scops_type{index}", []).required_group
                 meanings[spelling] = known[size[0] - 2] if size and size[0] > 1 else None
