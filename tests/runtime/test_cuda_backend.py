@@ -1,21 +1,41 @@
 """The real back end, bindings and compiler, against a fake driver."""
 
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
+SCRIPT = Path(__file__).with_name("fakes") / "cuda_checks.py"
 # They share a process, in this order: the last two look at what the others left, and then break the card.
-CHECKS = ["limits", "arrays", "launches", "large_local_memory", "graphs_and_timers", "threads", "release", "fault"]
+CHECKS = [
+    "limits",
+    "arrays",
+    "launches",
+    "large_local_memory",
+    "graphs_and_timers",
+    "overlap",
+    "threads",
+    "release",
+    "fault",
+]
 
 
 @pytest.fixture(scope="module")
 def outcome(fake_machine):
-    return fake_machine(Path(__file__).with_name("fakes") / "cuda_checks.py", *CHECKS)
+    return fake_machine(SCRIPT, *CHECKS)
 
 
 @pytest.mark.parametrize("check", CHECKS)
 def test_the_cuda_back_end_drives_the_driver_correctly(outcome, check):
     assert check in outcome.stdout.split(), outcome.stderr
+
+
+@pytest.mark.parametrize("machine", [{"cards": "86"}, {"FAKE_CUDA_VERSION": "12020"}], ids=["card", "driver"])
+def test_launches_do_not_overlap_where_the_card_or_driver_is_too_old_for_it(fake_machine, machine):
+    if "FAKE_CUDA_VERSION" in machine and not version("cuda-bindings").startswith("12."):
+        pytest.skip("these bindings refuse so old a driver")
+    outcome = fake_machine(SCRIPT, "no_overlap", **machine)
+    assert outcome.stdout.split() == ["no_overlap"], outcome.stderr
 
 
 def test_a_process_whose_card_has_faulted_exits_quietly(outcome):

@@ -9,13 +9,15 @@
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_IMAGE = 200, INVALID_CONTEXT = 201,
        NOT_READY = 600, ILLEGAL_ADDRESS = 700, CAPTURE_UNSUPPORTED = 900 };
 typedef struct { int is_mix, allowance; } Function;
-typedef struct { unsigned grid[3], block[3], shared; struct Graph **stream; void *attributes; unsigned count; } Config;
+typedef struct { int id, padding, value; } Attribute;
+typedef struct { unsigned grid[3], block[3], shared; struct Graph **stream; Attribute *attributes; unsigned count; } Config;
 typedef struct { Config config; Function *function; unsigned *x, a, b; double last; } Node;
 typedef struct Graph { int length; Node nodes[64]; } Graph;
 typedef Graph **Stream;  // points at the graph being captured, if any
 typedef struct { int timed, queries, position; } Event;
 
-int fake_buffers, fake_graphs, fake_modules, fake_frees_while_busy, fake_faulted;  // for tests to read and set
+// For tests to read and set.
+int fake_buffers, fake_graphs, fake_modules, fake_frees_while_busy, fake_faulted, fake_overlaps;
 static int submitted, finished;
 static __thread int depth;
 #define IN_CONTEXT if (depth != 1) return INVALID_CONTEXT; if (fake_faulted) return ILLEGAL_ADDRESS
@@ -98,9 +100,15 @@ static int execute(Node *node) {
     }
     return 0;
 }
+// The one attribute it knows lets a kernel overlap the previous one. That needs sm_90, and in a graph CUDA 12.3.
+static int may_overlap(Config *config) {
+    int known = config->count == 1 && config->attributes->id == 6 && config->attributes->value == 1;
+    return known && capability(0) >= 90 && (!*config->stream || setting("FAKE_CUDA_VERSION", 13000) >= 12030);
+}
 int cuLaunchKernelEx(Config *config, Function *function, void **values, void **extra) {
     IN_CONTEXT;
-    if (extra || config->count || !config->stream) return INVALID_VALUE;
+    if (extra || !config->stream || (config->count && !may_overlap(config))) return INVALID_VALUE;
+    fake_overlaps += config->count;
     Node node = {*config, function, *(unsigned **)values[0], *(unsigned *)values[1], *(unsigned *)values[2],
                  function->is_mix ? 0 : *(double *)values[3]};
     Graph *capture = *config->stream;

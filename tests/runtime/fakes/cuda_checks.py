@@ -11,6 +11,7 @@ import pytest
 
 import scops
 from scops.base.errors import DeviceError, InputError, OutOfMemory
+from scops.compiler.source import Source
 
 SOURCE = """
 kernel void mix(global uint *x, uint a, uint b) { x[get_global_id(0)] = a * x[get_global_id(0)] + b; }
@@ -74,6 +75,27 @@ def graphs_and_timers(gpu):
     batch.run(times=3)
     assert gpu.mark().seconds_since(start) == 0.003
     assert set(x.get()) == {14}
+
+
+def count_overlaps(gpu):
+    """Of two recorded launches and a direct one that may overlap, and a recorded one that may not."""
+    eager, plain = (gpu.build(Source(SOURCE), overlapping=overlapping)["mix"] for overlapping in (True, False))
+    x = gpu.zeros(1, np.uint32)
+    with gpu.record() as batch:
+        for mix in (eager, plain, eager):
+            mix(x, 2, 1, global_size=1)
+    batch.run()
+    eager(x, 2, 1, global_size=1)
+    assert x.get() == 15
+    return counter("overlaps").value
+
+
+def overlap(gpu):
+    assert count_overlaps(gpu) == 2
+
+
+def no_overlap(gpu):
+    assert count_overlaps(gpu) == 0
 
 
 def threads(gpu):
