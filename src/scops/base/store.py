@@ -56,7 +56,7 @@ class Format:
             raise DamagedFile(f"{path} is damaged: its checksum does not match")
         try:
             return self._parse(path, content)
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise DamagedFile(f"{path} is not a scops {self.kind} file") from error
 
     def _parse(self, path: Path, content: bytes) -> Record:
@@ -72,7 +72,9 @@ class Format:
         for name, size in header["sizes"].items():
             blobs[name] = content[start : start + size]
             start += size
-        return Record(header["fields"], blobs)
+        if start != len(content) - _DIGEST_BYTES:
+            raise ValueError("the sizes do not add up")
+        return Record(dict(header["fields"]), blobs)
 
 
 def write_atomically(path: Path, parts: Iterable[bytes]) -> None:

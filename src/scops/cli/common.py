@@ -1,5 +1,7 @@
 """The options and the printing that commands share."""
 
+import contextlib
+import errno
 import json
 import os
 import sys
@@ -7,6 +9,8 @@ from collections.abc import Mapping
 from typing import Annotated, TextIO
 
 import typer
+
+from scops.base.errors import StorageError
 
 DeviceOption = Annotated[
     str | None,
@@ -21,24 +25,33 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object;
 
 def show(text: str) -> None:
     """Prints a result on standard output."""
-    _print(text, sys.stdout)
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        _abandon(sys.stdout)
+        # A reader that has left is no error. Windows reports a closed pipe as an invalid argument.
+        if not isinstance(error, BrokenPipeError) and not (sys.platform == "win32" and error.errno == errno.EINVAL):
+            raise StorageError(f"cannot write to standard output ({error.strerror}): {text}") from error
 
 
 def show_json(result: Mapping[str, object]) -> None:
-    _print(json.dumps(result), sys.stdout)
+    show(json.dumps(result))
 
 
 def tell(message: str) -> None:
-    """Prints a message on standard error."""
-    _print(message, sys.stderr)
+    """Prints a message on standard error. A closed terminal or a log on a full disk is no reason to abandon a run."""
+    with contextlib.suppress(OSError):
+        print(message, file=sys.stderr, flush=True)
 
 
-def _print(text: str, stream: TextIO) -> None:
+def flush_messages() -> None:
+    """Call it last. Python changes the exit status if its own last flush fails."""
     try:
-        print(text, file=stream, flush=True)
-    except OSError as error:
-        # Windows reports a closed pipe as an invalid argument.
-        if not isinstance(error, BrokenPipeError) and sys.platform != "win32":
-            raise
-        # The reader has left, which is no reason to abandon a run. Later output, and the flush at exit, go nowhere.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        print(end="", file=sys.stderr, flush=True)
+    except OSError:
+        _abandon(sys.stderr)
+
+
+def _abandon(stream: TextIO) -> None:
+    """What is buffered, and all later output, goes nowhere."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

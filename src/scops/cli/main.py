@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and the one place where an error becomes a line and an exit status."""
 
+import contextlib
 import io
 import os
 import re
@@ -9,11 +10,11 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from scops.base.errors import Error, InputError, OutOfMemory
+from scops.base.errors import Error, InputError, OutOfMemory, StorageError
 from scops.base.stop import Stopped
 from scops.base.version import VERSION
 from scops.cli import devices, primality
-from scops.cli.common import show, show_json, tell
+from scops.cli.common import flush_messages, show, show_json, tell
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -45,7 +46,9 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a name or a path may not fit the console's code page
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    flush_messages()
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -67,7 +70,8 @@ def run(arguments: Sequence[str]) -> int:
         message = re.sub(r"\s*\n\s*", " ", message.strip())
         tell(f"scops: {message}")
         if "--json" in arguments:
-            show_json({"error": message})
+            with contextlib.suppress(StorageError):
+                show_json({"error": message})
         return status
     return 0
 

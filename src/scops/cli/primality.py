@@ -41,14 +41,14 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         if not 0 <= save_every <= _LONGEST_SAVE_SECONDS:
             raise InputError(f"--save-every takes 0 to {_LONGEST_SAVE_SECONDS} seconds, not {save_every:g}")
         method = Prp() if test == "prp" else LucasLehmer()
-        with stop_on_signals() as stop, reporter() as shown:
-            result = run_test(
-                method, _parse(exponent), device, api, iters, folder, Surroundings(shown, stop, save_every)
-            )
-        if json:
-            show_json(asdict(result))
-        else:
-            show(_describe(result))
+        with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
+            with reporter() as shown:
+                surroundings = Surroundings(shown, stop, save_every)
+                result = run_test(method, _parse(exponent), device, api, iters, folder, surroundings)
+            if json:
+                show_json(asdict(result))
+            else:
+                show(_describe(result))
 
     command.__name__, command.__doc__ = test, summary
     return command
@@ -67,7 +67,7 @@ def _parse(exponent: str) -> int:
 
 def _describe(result: "Result") -> str:
     if result.is_prime is None:
-        verdict = f"after {result.iterations:,} iterations"
+        verdict = f"after iteration {result.iterations:,}"
     elif not result.is_prime:
         verdict = "is composite"
     else:

@@ -18,7 +18,8 @@ _FIRST_LOG_SECONDS, _LONGEST_LOG_SECONDS = 2.0, 60.0
 @contextlib.contextmanager
 def reporter() -> Iterator[Reporter]:
     console = Console(stderr=True)
-    if not console.is_terminal or console.is_dumb_terminal:
+    # rich takes a log for a terminal under FORCE_COLOR.
+    if not console.file.isatty() or not console.is_terminal or console.is_dumb_terminal:
         yield _LogLines()
         return
     # The cursor stays visible, so that a kill cannot leave it hidden.

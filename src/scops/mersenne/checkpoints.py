@@ -1,6 +1,7 @@
 """A test's state, and the files that keep it. A state is plain numbers, so it resumes on any device and transform."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from scops.mersenne import residues
 CHECKPOINT = Format("checkpoint", 1)
 RESULT = Format("result", 1)
 _KEPT = 2  # of the checked checkpoints, and of the unchecked ones after them
+_NUMBERS = {"prp": ("residue", "product"), "ll": ("residue",)}
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ class Checkpoints:
         self.folder = folder
         self._test, self._exponent, self._reporter = test, exponent, reporter
         self._stem = f"M{exponent}-{test}"
+        self._result_path = folder / f"{self._stem}.result"
+        self._written: set[Saved] = set()  # by this run
+        self._doubted: set[Saved] = set()
 
     @contextlib.contextmanager
     def reserved(self) -> Iterator[None]:
@@ -60,69 +65,99 @@ class Checkpoints:
         return sorted((Saved(int(match[1]), not match[2], path) for match, path in matches if match), reverse=True)
 
     def load(self, saved: Saved) -> State | None:
-        """None if the file is damaged: it is then named and kept aside."""
+        """None if the file is gone, or damaged: it is then named and kept aside."""
         try:
-            return self._decode(saved, CHECKPOINT.read(saved.path))
+            return self._decode(saved, CHECKPOINT.read(saved.path)) if saved.path.exists() else None
         except DamagedFile as error:
-            self.set_aside(saved, str(error))
+            self._set_aside(saved, str(error))
             return None
 
-    def set_aside(self, saved: Saved, reason: str) -> None:
-        names = (saved.path.with_name(f"{saved.path.name}.bad{number or ''}") for number in range(1 << 20))
-        aside = next(name for name in names if not name.exists())
-        try:
-            replace(saved.path, aside)
-        except OSError as error:
-            raise StorageError(f"{reason}, and it cannot be renamed: {error.strerror}") from error
-        self._reporter.notice(f"{reason}. It is kept as {aside.name}")
+    def doubt(self, saved: Saved) -> None:
+        """For one that failed its check. The card may be at fault, so it stays until checked work has passed it."""
+        self._doubted.add(saved)
 
     def save(self, state: State) -> None:
         """Writes the state, and then removes what it makes obsolete. Later checkpoints are never touched."""
-        fields = {"test": self._test, "exponent": self._exponent, "iteration": state.iteration}
-        fields |= {"checked": state.checked, "shift": state.shift, "errors": dict(state.errors)}
-        numbers = {"residue": state.residue, "product": state.product}
-        blobs = {name: residues.to_bytes(n, self._nbytes).tobytes() for name, n in numbers.items() if n is not None}
         name = f"{self._stem}-{state.iteration:010d}{'' if state.checked else '-unchecked'}.ckpt"
-        CHECKPOINT.write(self.folder / name, Record(fields, blobs))
+        saved = Saved(state.iteration, state.checked, self.folder / name)
+        if state.checked:
+            self._set_aside_doubted(up_to=state.iteration)
+        if saved not in self._doubted:
+            CHECKPOINT.write(saved.path, self._encode(state))
+            self._written = {saved, *(self._written & set(self.listing()))}
+            self._prune(up_to=state.iteration)
 
-        earlier = [saved for saved in self.listing() if saved.iteration <= state.iteration]
+    def retract(self, after: int) -> None:
+        """Removes what this run wrote in a stretch that then failed its check."""
+        for saved in self._written:
+            if saved.iteration > after:
+                _remove(saved.path)
+
+    def finish(self, result: Mapping[str, Any]) -> None:
+        """Replaces the checkpoints, if any, with the result, so that a long test is not lost with its terminal."""
+        if not self.listing():
+            return
+        try:
+            RESULT.write(self._result_path, Record(result))
+        except StorageError as error:
+            self._reporter.notice(f"warning: {error}. The checkpoints are kept instead")
+            return
+        self._set_aside_doubted(up_to=self._exponent)
+        for saved in reversed(self.listing()):
+            _remove(saved.path)
+
+    def mention_result(self) -> None:
+        """Someone who missed the end of a test should not repeat it unawares."""
+        with contextlib.suppress(StorageError, KeyError):
+            res64 = RESULT.read(self._result_path).fields["res64"]
+            self._reporter.notice(f"an earlier run completed this test with res64 {res64}: see {self._result_path}")
+
+    def _prune(self, up_to: int) -> None:
+        earlier = [saved for saved in self.listing() if saved.iteration <= up_to and saved not in self._doubted]
         checked = [saved for saved in earlier if saved.checked][:_KEPT]
         since = checked[0].iteration if checked else -1
         unchecked = [saved for saved in earlier if not saved.checked and saved.iteration > since][:_KEPT]
         for saved in set(earlier) - {*checked, *unchecked}:
             _remove(saved.path)
 
-    def discard_unchecked(self, after: int, up_to: int) -> None:
-        """For a stretch that failed its check."""
+    def _set_aside_doubted(self, up_to: int) -> None:
         for saved in self.listing():
-            if not saved.checked and after < saved.iteration <= up_to:
-                _remove(saved.path)
+            if saved in self._doubted and saved.iteration <= up_to:
+                self._doubted.remove(saved)
+                self._set_aside(saved, f"{saved.path} failed its check, and its work has been redone")
 
-    def finish(self, result: Mapping[str, Any]) -> None:
-        """Replaces the checkpoints with the result, so that a long test is not lost with its terminal."""
-        if listing := self.listing():
-            RESULT.write(self.folder / f"{self._stem}.result", Record(result))
-            for saved in reversed(listing):
-                _remove(saved.path)
+    def _set_aside(self, saved: Saved, reason: str) -> None:
+        names = (saved.path.with_name(f"{saved.path.name}.bad{number or ''}") for number in itertools.count())
+        aside = next(name for name in names if not name.exists())
+        try:
+            replace(saved.path, aside)
+        except OSError as error:
+            self._reporter.notice(f"{reason}. It cannot be renamed: {error.strerror}")
+        else:
+            self._reporter.notice(f"{reason}. It is kept as {aside.name}")
 
     @property
     def _nbytes(self) -> int:
         return -(-self._exponent // 8)
+
+    def _encode(self, state: State) -> Record:
+        fields = {"test": self._test, "exponent": self._exponent, "iteration": state.iteration}
+        fields |= {"checked": state.checked, "shift": state.shift, "errors": dict(state.errors)}
+        numbers = {"residue": state.residue, "product": state.product}
+        blobs = {name: residues.to_bytes(n, self._nbytes).tobytes() for name, n in numbers.items() if n is not None}
+        return Record(fields, blobs)
 
     def _decode(self, saved: Saved, record: Record) -> State:
         fields, blobs = record.fields, record.blobs
         claimed = tuple(fields.get(name) for name in ("test", "exponent", "iteration", "checked"))
         if claimed != (self._test, self._exponent, saved.iteration, saved.checked):
             raise DamagedFile(f"{saved.path} holds another test or iteration than its name says")
+        shift, errors = fields.get("shift"), fields.get("errors")
+        whole = all(len(blobs.get(name, b"")) == self._nbytes for name in _NUMBERS[self._test])
+        if not (whole and isinstance(shift, int) and 0 <= shift < self._exponent and isinstance(errors, dict)):
+            raise DamagedFile(f"{saved.path} is damaged: a part of it is missing or out of range")
         numbers = {name: residues.reduce(residues.from_bytes(blob), self._exponent) for name, blob in blobs.items()}
-        return State(
-            saved.iteration,
-            numbers["residue"],
-            saved.checked,
-            numbers.get("product"),
-            fields["shift"],
-            fields["errors"],
-        )
+        return State(saved.iteration, numbers["residue"], saved.checked, numbers.get("product"), shift, errors)
 
 
 def _remove(path: Path) -> None:

@@ -1,9 +1,10 @@
-"""The Jacobi symbol of a large residue, computed beside the caller.
+"""The Jacobi symbol that checks a Lucas-Lehmer residue, computed beside the caller.
 
 GMP takes most of a minute at record size and gmpy2 holds the GIL throughout, so that is done in another process. The
 process is a plain interpreter: `multiprocessing` would import the caller's main module again.
 """
 
+import contextlib
 import subprocess
 import sys
 import time
@@ -20,12 +21,16 @@ import signal, sys
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 sys.path = sys.argv[2:]
 import gmpy2
-print(gmpy2.jacobi(gmpy2.from_binary(sys.stdin.buffer.read()), gmpy2.bit_mask(int(sys.argv[1]))))
+print(gmpy2.jacobi(gmpy2.from_binary(sys.stdin.buffer.read()) ** 2 - 4, gmpy2.bit_mask(int(sys.argv[1]))))
 """
 
 
 class Jacobi:
-    """(value / 2^exponent - 1). Close it to abandon the computation."""
+    """(value^2 - 4 / 2^exponent - 1). Close it to abandon the computation.
+
+    The usual (value - 2 / N) is no use for choosing where to roll back to: a wrong value can pass it although all that
+    follow from it fail.
+    """
 
     def __init__(self, value: mpz, exponent: int) -> None:
         self.seconds = 0.0  # that it took
@@ -33,10 +38,8 @@ class Jacobi:
         self._process: subprocess.Popen[bytes] | None = None
         self._output: Future[bytes] | None = None
         if exponent > _INLINE_BITS:
-            try:
+            with contextlib.suppress(OSError):
                 self._start_process()
-            except OSError:
-                self._process = None
 
     def done(self) -> bool:
         return self._output is None or self._output.done()
@@ -47,7 +50,7 @@ class Jacobi:
         if output in (b"-1", b"0", b"1"):
             return int(output)
         began = time.perf_counter()
-        symbol = int(gmpy2.jacobi(self._value, residues.modulus(self._exponent)))
+        symbol = int(gmpy2.jacobi(self._value**2 - 4, residues.modulus(self._exponent)))
         self.seconds = time.perf_counter() - began
         return symbol
 

@@ -15,7 +15,7 @@ from scops.mersenne.choice import Chooser
 from scops.mersenne.ll import LucasLehmer
 from scops.mersenne.prp import Prp
 from scops.mersenne.runner import Method, Runner
-from scops.mersenne.supervisor import Surroundings
+from scops.mersenne.supervisor import Supervisor, Surroundings
 from scops.runtime.device import Device
 from scops.runtime.discovery import Which
 
@@ -70,39 +70,47 @@ def run_test(
     goal = length if iters is None else min(int(iters), length)
     checkpoints = None if folder is None else Checkpoints(Path(folder), method.name, exponent, reporter)
     with checkpoints.reserved() if checkpoints else contextlib.nullcontext():
-        runner = Runner(method, exponent, goal, chooser, checkpoints, surroundings)
         if not gmpy2.is_prime(exponent):
             reporter.notice(f"{exponent} is composite, and so is 2^{exponent} - 1: this run is only a benchmark")
+        if checkpoints and goal == length:
+            checkpoints.mention_result()
+        runner = Runner(method, exponent, goal, chooser, checkpoints, surroundings)
         runner.run()
-        supervisor = runner.supervisor
-        state, engine = supervisor.base, supervisor.engine
-        microseconds = 1e6 * supervisor.seconds_per_iteration
-        residue = method.final_residue(state.residue, exponent) if goal == length else state.residue
-        result = Result(
-            test=method.name,
-            exponent=exponent,
-            iterations=goal,
-            res64=residues.res64(residue),
-            is_prime=bool(residue == method.prime_residue and gmpy2.is_prime(exponent)) if goal == length else None,
-            us_per_iteration=microseconds,
-            device=engine.device_name,
-            api=engine.api,
-            plan=engine.plan,
-            errors=dict(supervisor.errors),
-            round_off=supervisor.worst_round_off,
-            shift_count=state.shift,
-        )
+        result = _result(method, runner.supervisor)
         if goal < length:
-            supervisor.save_if_possible(state)
+            runner.supervisor.save_if_possible(runner.supervisor.base)
         elif checkpoints:
             checkpoints.finish(asdict(result))
         return result
 
 
+def _result(method: Method, supervisor: Supervisor) -> Result:
+    microseconds = 1e6 * supervisor.pace.seconds_per_iteration
+    state, engine = supervisor.base, supervisor.engine
+    exponent, residue, is_prime = engine.exponent, state.residue, None
+    if state.iteration == method.length(exponent):
+        residue = method.final_residue(residue, exponent)
+        is_prime = bool(residue == method.prime_residue and gmpy2.is_prime(exponent))
+    return Result(
+        test=method.name,
+        exponent=exponent,
+        iterations=state.iteration,
+        res64=residues.res64(residue),
+        is_prime=is_prime,
+        us_per_iteration=microseconds,
+        device=engine.device_name,
+        api=engine.api,
+        plan=engine.plan,
+        errors=dict(supervisor.errors),
+        round_off=supervisor.worst_round_off,
+        shift_count=state.shift,
+    )
+
+
 def _check_request(exponent: object, iters: object) -> None:
     if not isinstance(exponent, numbers.Integral) or isinstance(exponent, bool):
         raise InputError(f"the exponent must be a whole number, not {exponent!r}")
-    if iters is not None and (not isinstance(iters, numbers.Integral) or int(iters) < 1):
+    if iters is not None and (not isinstance(iters, numbers.Integral) or isinstance(iters, bool) or int(iters) < 1):
         raise InputError(f"the number of iterations must be a whole number, 1 or more, not {iters!r}")
     p = gmpy2.mpz(int(exponent))
     if p < 2:
@@ -118,5 +126,4 @@ def _check_request(exponent: object, iters: object) -> None:
 def _three(method: Method, chooser: Chooser) -> Result:
     """Neither test applies to 2^2 - 1: the base of PRP is the number itself, and LL needs an odd exponent."""
     engine, residue = chooser.choose().engine, residues.res64(gmpy2.mpz(method.prime_residue))
-    is_prime = bool(gmpy2.is_prime(residues.modulus(2)))
-    return Result(method.name, 2, 0, residue, is_prime, 0.0, engine.device_name, engine.api, engine.plan, {}, 0.0, 0)
+    return Result(method.name, 2, 0, residue, True, 0.0, engine.device_name, engine.api, engine.plan, {}, 0.0, 0)

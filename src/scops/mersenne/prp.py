@@ -12,9 +12,9 @@ from functools import partial
 from gmpy2 import mpz
 
 from scops.mersenne import residues
-from scops.mersenne.checkpoints import Saved, State
+from scops.mersenne.checkpoints import State
 from scops.mersenne.engine import Engine
-from scops.mersenne.supervisor import Fault, Supervisor
+from scops.mersenne.supervisor import BadStart, Fault, Supervisor
 
 BLOCK = 1000  # part of the checkpoint format
 CHECK_ITERATIONS = 1_000_000
@@ -32,22 +32,93 @@ class Prp:
     def start(self, exponent: int) -> State:
         return State(0, mpz(3), checked=True, product=mpz(1))
 
-    def can_check(self, saved: Saved, goal: int) -> bool:
-        return saved.iteration <= goal - goal % BLOCK
-
     def final_residue(self, residue: mpz, exponent: int) -> mpz:
         """3^(N - 1), from x_p = 3^(N + 1)."""
         return residues.divide_by_three(residues.divide_by_three(residue, exponent), exponent)
 
     def run(self, supervisor: Supervisor) -> None:
+        if not supervisor.base_is_proven:
+            with supervisor.pace.paused():
+                _prove_base(supervisor)
         last_boundary = supervisor.goal - supervisor.goal % BLOCK
-        while supervisor.base.iteration < last_boundary or not supervisor.base.checked:
+        while supervisor.base.iteration < last_boundary:
             # A card that has made errors is checked more often, as each one costs the whole stretch.
             stretch = max(_LEAST_CHECK_ITERATIONS, CHECK_ITERATIONS >> supervisor.errors.total())
             end = min(last_boundary, (supervisor.base.iteration + stretch) // BLOCK * BLOCK)
             supervisor.confirm(_checked_blocks(supervisor, end))
         if supervisor.base.iteration < supervisor.goal:
             supervisor.confirm(_checked_tail(supervisor))
+
+
+def _prove_base(supervisor: Supervisor) -> None:
+    """Checks a state that came from a file, at the end of its block. That may lie past the goal."""
+    engine, base = supervisor.engine, supervisor.base
+    square = partial(_square_in_place, supervisor, base)
+    _load(engine, base)
+    square(RESIDUE, -base.iteration % BLOCK)
+    holds = identity_holds(engine, mpz(3), BLOCK, square)
+    _require(supervisor, holds, BadStart if supervisor.faults_in_a_row else Fault)  # once may be the card's doing
+    supervisor.confirm(base)
+
+
+def _checked_blocks(supervisor: Supervisor, end: int) -> State:
+    engine, iteration = supervisor.engine, supervisor.base.iteration
+    _load(engine, supervisor.base)
+    while iteration < end:
+        if iteration % BLOCK == 0:
+            engine.multiply(PRODUCT, RESIDUE)
+        for count in supervisor.pace.pieces(BLOCK - iteration % BLOCK):
+            engine.square(RESIDUE, count, supervisor.careful)
+            iteration += count
+            supervisor.reached(iteration, partial(_snapshot, engine, iteration))
+    state = _snapshot(engine, end)
+    _load(engine, state)  # so that the check covers the copy that is kept
+    first = mpz(3)
+    if end == BLOCK:
+        engine.load(PRODUCT, residues.rotate(state.product, 1, engine.exponent))
+        first = _for_doubled_product(first, BLOCK, engine.exponent)
+    _require(supervisor, identity_holds(engine, first, BLOCK, partial(_square_in_place, supervisor, state)))
+    return state
+
+
+def _checked_tail(supervisor: Supervisor) -> State:
+    """The last squarings, fewer than a block, get a check of their own with blocks about the root of their number."""
+    engine, base, goal = supervisor.engine, supervisor.base, supervisor.goal
+    block = math.isqrt(goal - base.iteration)
+    engine.load(RESIDUE, base.residue)
+    engine.load(PRODUCT, mpz(2))
+    for iteration in range(base.iteration, goal, block):
+        engine.multiply(PRODUCT, RESIDUE)
+        for count in supervisor.pace.pieces(min(block, goal - iteration)):
+            engine.square(RESIDUE, count, careful=True)
+            supervisor.reached(supervisor.iteration + count, lambda: base)
+    residue = engine.read(RESIDUE)
+    with supervisor.pace.paused():
+        square = partial(_square_in_place, supervisor, base)
+        engine.load(RESIDUE, residue)
+        square(RESIDUE, (base.iteration - goal) % block)
+        first = _for_doubled_product(base.residue, block, engine.exponent)
+        _require(supervisor, identity_holds(engine, first, block, square))
+        product = base.product
+        if base.iteration % BLOCK == 0:  # the identity does not cover this product, so it is made twice
+            product = _product_through(engine, base)
+            _require(supervisor, product == _product_through(engine, base))
+    return replace(base, iteration=goal, residue=residue, product=product)
+
+
+def _for_doubled_product(first: mpz, block: int, exponent: int) -> mpz:
+    """What takes the place of x_0 in the identity when 2 D takes that of D.
+
+    With one block D is x_0, so the plain check would repeat that block's squarings, and with them an error that recurs.
+    """
+    return residues.rotate(first, 1 - pow(2, block, exponent), exponent)
+
+
+def _square_in_place(supervisor: Supervisor, latest: State, register: int, times: int) -> None:
+    """Squarings for a check, which bring the test no further."""
+    for count in supervisor.pace.pieces(times):
+        supervisor.engine.square(register, count, supervisor.careful)
+        supervisor.reached(supervisor.iteration, lambda: latest)
 
 
 def _load(engine: Engine, state: State) -> None:
@@ -60,52 +131,10 @@ def _snapshot(engine: Engine, iteration: int) -> State:
     return State(iteration, engine.read(RESIDUE), checked=False, product=engine.read(PRODUCT))
 
 
-def _checked_blocks(supervisor: Supervisor, end: int) -> State:
-    engine, iteration = supervisor.engine, supervisor.base.iteration
-    _load(engine, supervisor.base)
-    while iteration < end:
-        if iteration % BLOCK == 0:
-            engine.multiply(PRODUCT, RESIDUE)
-        for count in supervisor.pieces(BLOCK - iteration % BLOCK):
-            engine.square(RESIDUE, count, supervisor.careful)
-            iteration += count
-            supervisor.reached(iteration, partial(_snapshot, engine, iteration))
-    state = _snapshot(engine, end)
-    _load(engine, state)  # so that the check covers the copy that is kept
-
-    def square(register: int, times: int) -> None:
-        for count in supervisor.pieces(times):
-            engine.square(register, count, supervisor.careful)
-            supervisor.reached(end, lambda: state)
-
-    _require(supervisor, identity_holds(engine, mpz(3), BLOCK, square))
-    return state
-
-
-def _checked_tail(supervisor: Supervisor) -> State:
-    """The last squarings, fewer than a block, get a check of their own with blocks about the root of their number."""
-    engine, base, count = supervisor.engine, supervisor.base, supervisor.goal - supervisor.base.iteration
-    _load(engine, base)
-    if base.iteration % BLOCK == 0:
-        engine.multiply(PRODUCT, RESIDUE)
-    product = engine.read(PRODUCT)
-    engine.load(PRODUCT, mpz(1))
-
-    def square(register: int, times: int, iteration: int = supervisor.goal) -> None:
-        for piece in supervisor.pieces(times):
-            engine.square(register, piece, careful=True)
-            supervisor.reached(iteration, lambda: base)
-
-    block = math.isqrt(count)
-    for done in range(0, count, block):
-        engine.multiply(PRODUCT, RESIDUE)
-        wanted = min(block, count - done)
-        square(RESIDUE, wanted, base.iteration + done + wanted)
-    residue = engine.read(RESIDUE)
-    engine.load(RESIDUE, residue)
-    square(RESIDUE, -count % block)
-    _require(supervisor, identity_holds(engine, base.residue, block, square))
-    return replace(base, iteration=supervisor.goal, residue=residue, product=product)
+def _product_through(engine: Engine, state: State) -> mpz:
+    _load(engine, state)
+    engine.multiply(PRODUCT, RESIDUE)
+    return engine.read(PRODUCT)
 
 
 def identity_holds(engine: Engine, first: mpz, block: int, square: Callable[[int, int], None]) -> bool:
@@ -119,7 +148,7 @@ def identity_holds(engine: Engine, first: mpz, block: int, square: Callable[[int
     return bool(left != 0 and left == engine.read(SPARE))  # zeroed data satisfies the identity
 
 
-def _require(supervisor: Supervisor, holds: bool) -> None:
+def _require(supervisor: Supervisor, holds: bool, fault: type[Fault] = Fault) -> None:
     supervisor.check_round_off()
     if not holds:
-        raise Fault("gerbicz", "the Gerbicz check failed")
+        raise fault("gerbicz", "the Gerbicz check failed")

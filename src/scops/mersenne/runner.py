@@ -6,12 +6,13 @@ from typing import Protocol
 from gmpy2 import mpz
 
 from scops.base.errors import CheckFailed
+from scops.base.stop import Stopped
 from scops.mersenne.checkpoints import Checkpoints, Saved, State
 from scops.mersenne.choice import Chooser
-from scops.mersenne.supervisor import ROUND_OFF, Fault, Supervisor, Surroundings
+from scops.mersenne.supervisor import ROUND_OFF, BadStart, Fault, Supervisor, Surroundings
 
-_FAULTS_BEFORE_DOUBT = 3  # in a row; then the starting point or the plan is to blame, not chance
-_MOST_FAULTS = 6
+_FAULTS_BEFORE_LONGER = 4  # in a row; then the plan is more likely to blame than chance
+_MOST_FAULTS = 6  # in a row
 
 
 class Method(Protocol):
@@ -25,17 +26,19 @@ class Method(Protocol):
 
     def start(self, exponent: int) -> State: ...
 
-    def can_check(self, saved: Saved, goal: int) -> bool:
-        """Whether a run from this unchecked state would check it before the goal."""
-
     def run(self, supervisor: Supervisor) -> None:
-        """Goes on from `supervisor.base` until it has confirmed the state at the goal. Raises Fault, or Stopped."""
+        """Proves `supervisor.base` if need be, and goes on until it has confirmed the state at the goal.
+
+        Raises Fault, or Stopped.
+        """
 
     def final_residue(self, residue: mpz, exponent: int) -> mpz:
         """What a complete test reports."""
 
 
 class Runner:
+    """One run of one test. After `run`, `supervisor.base` is the checked state at the goal."""
+
     def __init__(
         self,
         method: Method,
@@ -47,66 +50,77 @@ class Runner:
     ) -> None:
         self._method, self._exponent, self._goal = method, exponent, goal
         self._chooser, self._checkpoints, self._notice = chooser, checkpoints, surroundings.reporter.notice
-        self._words = 0
-        chosen = chooser.choose()
-        self._origins = self._starting_points()
-        self._origin, start = next(self._origins)
+        self._words = 0  # in the transform; 0 while there is none
+        self._starts = self._starting_points()
+        self._origin, start = next(self._starts)
         self.supervisor = Supervisor(start, goal, checkpoints, surroundings)
-        self._words = chosen.words
-        self.supervisor.begin(chosen.engine, chosen.seconds_per_squaring)
 
     def run(self) -> None:
-        engine = self.supervisor.engine
-        self._notice(
-            f"M{self._exponent}: {self._method.name.upper()} on {engine.device_name} ({engine.api}), {engine.plan}"
-        )
-        del engine
-        if self._origin:
-            self._notice(f"resuming from iteration {self._origin.iteration:,} in {self._origin.path}")
-        while True:
-            try:
-                return self._method.run(self.supervisor)
-            except Fault as caught:
-                fault = caught.with_traceback(None)  # the frames would keep an engine's memory allocated
-            self._recover(fault)
+        try:
+            self._choose_engine()
+            if self._origin:
+                self._notice(f"resuming from iteration {self._origin.iteration:,} in {self._origin.path}")
+            while fault := self._attempt():
+                self._recover(fault)
+        except Stopped:
+            raise
+        except BaseException:  # such as a lost device, or Ctrl-C in a library call
+            self.supervisor.save_if_possible(self.supervisor.base)
+            raise
 
     def _starting_points(self) -> Iterator[tuple[Saved | None, State]]:
-        """The newest first. One at the goal itself is left alone, so that repeating a command repeats some work."""
-        for saved in self._checkpoints.listing() if self._checkpoints else ():
-            usable = saved.iteration < self._goal and (saved.checked or self._method.can_check(saved, self._goal))
-            if self._checkpoints and usable and saved.path.exists() and (state := self._checkpoints.load(saved)):
-                yield saved, state
+        """The newest first. Where an `--iters` run ended is none for the same run, so a benchmark can be repeated."""
+        if self._checkpoints:
+            is_interim = self._goal < self._method.length(self._exponent)
+            for saved in self._checkpoints.listing():
+                repeats = is_interim and saved.checked and saved.iteration == self._goal
+                if saved.iteration <= self._goal and not repeats and (state := self._checkpoints.load(saved)):
+                    yield saved, state
         yield None, self._method.start(self._exponent)
 
-    def _recover(self, fault: Fault) -> None:
-        supervisor, reached = self.supervisor, self.supervisor.iteration
-        supervisor.errors[fault.check] += 1
-        supervisor.faults_in_a_row += 1
-        supervisor.engine.round_off()  # forgets what the faulty stretch left
-        in_a_row = supervisor.faults_in_a_row
-        what = f"{fault} by iteration {reached:,}"
-        if self._checkpoints:
-            self._checkpoints.discard_unchecked(supervisor.base.iteration, reached)
+    def _choose_engine(self) -> None:
+        try:
+            chosen = self._chooser.choose(longer_than=self._words)
+        finally:
+            self.supervisor.stop_if_asked()  # Ctrl-C also ends a driver's helper processes, which looks like a failure
+        self._words, engine = chosen.words, chosen.engine
+        where = f"on {engine.device_name} ({engine.api})," if chosen.words else "by"
+        self._notice(f"M{self._exponent}: {self._method.name.upper()} {where} {engine.plan}")
+        self.supervisor.use(engine, chosen.seconds_per_squaring)
 
-        round_off_repeats = fault.check == ROUND_OFF and in_a_row >= 2
-        origin = None if supervisor.has_confirmed else self._origin
-        doubted = origin and (not origin.checked or (in_a_row >= _FAULTS_BEFORE_DOUBT and not round_off_repeats))
-        if self._checkpoints and origin and doubted:
-            self._checkpoints.set_aside(origin, f"{what}, and the error may lie in {origin.path}")
-            self._origin, state = next(self._origins)
-            supervisor.roll_back_to(state)
-            supervisor.faults_in_a_row = 1
+    def _attempt(self) -> Fault | None:
+        try:
+            self._method.run(self.supervisor)
+        except Fault as fault:
+            return fault.with_traceback(None)  # the frames would keep an engine's memory allocated
+        return None
+
+    def _recover(self, fault: Fault) -> None:
+        supervisor = self.supervisor
+        what = f"{fault} by iteration {supervisor.iteration:,}"
+        round_off_repeats = fault.check == ROUND_OFF and supervisor.careful
+        supervisor.roll_back(fault)
+        back, in_a_row = f"Going back to iteration {supervisor.base.iteration:,}", supervisor.faults_in_a_row
+        if isinstance(fault, BadStart):
+            self._fall_back(fault)
         elif in_a_row >= _MOST_FAULTS:
-            supervisor.save_if_possible(supervisor.base)
             raise CheckFailed(
-                f"{what}, {in_a_row} times in a row on {supervisor.engine.device_name}. Check the card's cooling and "
-                f"overclock, or try another --api. The work up to iteration {supervisor.base.iteration:,} is sound"
+                f"{what}, the last of {in_a_row} errors in a row on {supervisor.engine.device_name}. Check its cooling "
+                f"and overclock, or try another --api{'. The checkpoints are intact' if self._checkpoints else ''}"
             )
-        elif (round_off_repeats or in_a_row > _FAULTS_BEFORE_DOUBT) and self._chooser.has_longer(self._words):
+        elif (round_off_repeats or in_a_row >= _FAULTS_BEFORE_LONGER) and self._chooser.has_longer(self._words):
+            self._notice(f"{what}. {back}, with a longer transform")
             supervisor.save_if_possible(supervisor.base)
             del supervisor.engine  # frees its memory first
-            chosen = self._chooser.choose(longer_than=self._words)
-            self._words = chosen.words
-            supervisor.begin(chosen.engine, chosen.seconds_per_squaring)
-            what += f", again: moving to the longer transform {chosen.engine.plan}"
-        self._notice(f"{what}. Going back to iteration {supervisor.base.iteration:,}")
+            self._choose_engine()
+        else:
+            self._notice(f"{what}. {back}")
+
+    def _fall_back(self, fault: Fault) -> None:
+        assert self._checkpoints
+        assert self._origin
+        doubted = self._origin
+        self._checkpoints.doubt(doubted)
+        self._origin, state = next(self._starts)
+        self.supervisor.start_from(state)
+        self._notice(f"{fault} on the state in {doubted.path}. Going back to iteration {state.iteration:,}")

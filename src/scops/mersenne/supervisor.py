@@ -1,8 +1,9 @@
-"""What goes on beside the arithmetic of a test: pacing, progress, round-off, checkpoints and requests to stop."""
+"""What goes on beside the arithmetic of a test: progress, round-off, checkpoints and requests to stop."""
 
+import contextlib
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from scops.base.errors import StorageError
@@ -10,11 +11,13 @@ from scops.base.progress import Progress, Reporter
 from scops.base.stop import SAVE_SECONDS, Stop, Stopped
 from scops.mersenne.checkpoints import Checkpoints, State
 from scops.mersenne.engine import Engine
+from scops.mersenne.pace import Pace
 
 ROUND_OFF = "round_off"
 ROUND_OFF_LIMIT = 0.4
 _ROUND_OFF_SECONDS = 5.0  # asking drains the device's queue
-_PIECE_SECONDS = 0.25  # bounds the wait for Ctrl-C
+
+Snapshot = Callable[[], State]
 
 
 class Fault(Exception):
@@ -23,6 +26,10 @@ class Fault(Exception):
     def __init__(self, check: str, description: str) -> None:
         super().__init__(description)
         self.check = check
+
+
+class BadStart(Fault):
+    """The state that was read from a checkpoint fails its check."""
 
 
 @dataclass(frozen=True)
@@ -38,65 +45,48 @@ class Supervisor:
     """Lasts for a whole run, through every rollback and change of engine."""
 
     engine: Engine
+    pace: Pace
 
     def __init__(self, start: State, goal: int, checkpoints: Checkpoints | None, surroundings: Surroundings) -> None:
         self.goal = goal
-        self.base = start  # where a fault rolls back to
         self.errors = Counter(start.errors)
-        self.faults_in_a_row = 0
-        self.has_confirmed = False
-        self.iteration = self.first_iteration = start.iteration
         self.worst_round_off = 0.0
         self._checkpoints, self._surroundings = checkpoints, surroundings
+        self._saved_at = self._round_off_at = time.perf_counter()
+        self.start_from(start)
+
+    def start_from(self, state: State) -> None:
+        """A file is not taken on trust: its checksum says nothing of a state that was wrong when it was written."""
+        self.base = state  # where a fault rolls back to
+        self.base_is_proven = state.iteration == 0
+        self.iteration = state.iteration
+        self.faults_in_a_row = 0
         self._base_is_saved = True
-        self._began = self._saved_at = self._round_off_at = time.perf_counter()
-        self._ended: float | None = None
-        self._squarings = 0
-        self._first_guess = 0.0
+        self._last_fault = -1  # the furthest iteration at which one was found
 
-    def begin(self, engine: Engine, seconds_per_squaring: float) -> None:
-        """Starts the clock, which leaves out compiling and counts everything else."""
-        self.engine, self._first_guess = engine, seconds_per_squaring
-        self._began, self._ended, self._squarings = time.perf_counter(), None, 0
-        self.iteration = self.first_iteration = self.base.iteration
-
-    def stop_clock(self) -> None:
-        """For a last wait that, in the steady state, would run beside the squarings."""
-        self._ended = time.perf_counter()
-
-    @property
-    def seconds_per_iteration(self) -> float:
-        done = self.iteration - self.first_iteration
-        return ((self._ended or time.perf_counter()) - self._began) / done if done > 0 else self._first_guess
+    def use(self, engine: Engine, seconds_per_squaring: float) -> None:
+        self.engine, self.pace = engine, Pace(seconds_per_squaring)
 
     @property
     def careful(self) -> bool:
-        """After a fault every round-off is measured, to learn whether that is the cause."""
-        return self.faults_in_a_row > 0
+        """Until the place of a fault is safely passed, every round-off is measured, to learn if that is the cause."""
+        return self.faults_in_a_row > 0 or self.base.iteration < self._last_fault
 
-    def pieces(self, squarings: int) -> Iterator[int]:
-        """Splits work so that each piece is brief. Call `reached` after each."""
-        while squarings:
-            measured = (time.perf_counter() - self._began) / max(1, self._squarings)
-            each = self._first_guess if self._squarings < 10 else measured
-            count = min(squarings, next((n for n in (1000, 100, 10) if n * each <= _PIECE_SECONDS), 1))
-            yield count
-            self._squarings += count
-            squarings -= count
+    def reached(self, iteration: int, snapshot: Snapshot) -> None:
+        """Call it after each piece of work. `snapshot` gives the latest state that could be resumed.
 
-    def reached(self, iteration: int, snapshot: Callable[[], State]) -> None:
-        """`snapshot` gives the latest state that could be resumed. Raises Fault, or Stopped."""
+        Raises Fault, or Stopped.
+        """
+        self.pace.iterations += iteration - self.iteration
         self.iteration = iteration
-        surroundings, now = self._surroundings, time.perf_counter()
-        surroundings.reporter.progress(Progress(iteration, self.goal, self.seconds_per_iteration, self.errors.total()))
-        if now - self._round_off_at >= _ROUND_OFF_SECONDS:
+        progress = Progress(iteration, self.goal, self.pace.seconds_per_iteration, self.errors.total())
+        self._surroundings.reporter.progress(progress)
+        self.stop_if_asked(snapshot)
+        now = time.perf_counter()
+        if self._checkpoints and now - self._saved_at >= self._surroundings.save_seconds:
+            self.save_if_possible(self._vetted(snapshot))
+        elif now - self._round_off_at >= _ROUND_OFF_SECONDS:
             self.check_round_off()
-        if surroundings.stop.status:
-            raise Stopped(self._save_before_stopping(snapshot), surroundings.stop.status)
-        if self._checkpoints and now - self._saved_at >= surroundings.save_seconds:
-            state = snapshot()
-            self.check_round_off()
-            self.save_if_possible(state)
 
     def check_round_off(self) -> None:
         distance, self._round_off_at = self.engine.round_off(), time.perf_counter()
@@ -106,19 +96,47 @@ class Supervisor:
 
     def confirm(self, state: State) -> None:
         """`state` has passed its check."""
-        self.base, self._base_is_saved = replace(state, checked=True), False
-        self.faults_in_a_row, self.has_confirmed = 0, True
+        self._base_is_saved &= state is self.base and state.checked
+        self.base, self.base_is_proven, self.faults_in_a_row = replace(state, checked=True), True, 0
 
-    def roll_back_to(self, state: State) -> None:
-        self.base, self._base_is_saved = state, True
+    def roll_back(self, fault: Fault) -> None:
+        self.errors[fault.check] += 1
+        self.faults_in_a_row += 1
+        self._last_fault = max(self._last_fault, self.iteration)
+        self.iteration = self.base.iteration
+        if self._checkpoints:
+            self._checkpoints.retract(after=self.base.iteration)
+        self.engine.round_off()  # forgets what the faulty stretch left
 
     def save_if_possible(self, state: State) -> None:
         """A full disk is no reason to throw away work that only memory holds."""
         try:
             self._save(state)
         except StorageError as error:
-            self._surroundings.reporter.notice(f"warning: {error}. The earlier checkpoints are intact")
+            self._surroundings.reporter.notice(f"warning: {error}. Any earlier checkpoints are intact")
         self._saved_at = time.perf_counter()
+
+    def stop_if_asked(self, snapshot: Snapshot | None = None) -> None:
+        """Saves, and raises Stopped. Without `snapshot` it needs no engine."""
+        if (status := self._surroundings.stop.status) is None:
+            return
+        state = self.base
+        if self._checkpoints and snapshot:
+            with contextlib.suppress(Fault):
+                state = self._vetted(snapshot)
+        if self._checkpoints is None or state.iteration == 0:
+            raise Stopped("stopped, with nothing saved", status)
+        try:
+            self._save(state)
+        except StorageError as error:
+            raise StorageError(f"stopped without saving: {error}. Any earlier checkpoints are intact") from error
+        where = self._checkpoints.folder.absolute()
+        raise Stopped(f"stopped at iteration {state.iteration:,}, saved in {where}: the same command resumes", status)
+
+    def _vetted(self, snapshot: Snapshot) -> State:
+        state = snapshot()
+        self.check_round_off()
+        return state
 
     def _save(self, state: State) -> None:
         if self._checkpoints is None:
@@ -128,15 +146,3 @@ class Supervisor:
             self._base_is_saved = True
         if state.iteration > self.base.iteration:
             self._checkpoints.save(replace(state, errors=self.errors))
-
-    def _save_before_stopping(self, snapshot: Callable[[], State]) -> str:
-        if self._checkpoints is None:
-            return f"stopped at iteration {self.iteration:,}"
-        state = snapshot()
-        try:
-            self.check_round_off()
-        except Fault:
-            state = self.base
-        self._save(state)
-        where = self._checkpoints.folder
-        return f"stopped, and saved at iteration {state.iteration:,} in {where}: the same command resumes"
