@@ -3,12 +3,14 @@
 import os
 import shutil
 import tempfile
+from dataclasses import replace
 
 import pytest
 from hypothesis import settings
 
 import scops
 from scops.runtime.cards import inventory
+from scops.runtime.device import Device
 
 settings.register_profile("scops", derandomize=True, deadline=None, database=None)
 settings.load_profile("scops")
@@ -42,6 +44,20 @@ def best_card(api):
 @pytest.fixture(scope="session")
 def cpu():
     return scops.device("cpu")
+
+
+@pytest.fixture
+def set_limits(monkeypatch):
+    """Changes what planners are told of every device."""
+    real = Device.limits.fget
+    return lambda **changes: monkeypatch.setattr(Device, "limits", property(lambda d: replace(real(d), **changes)))
+
+
+@pytest.fixture(params=[32, 48], ids="{}KB".format)
+def gpu_like_cpu(request, cpu, set_limits):
+    """The CPU under a small card's limits, because its own allow plans that no card could run."""
+    set_limits(group_size=256, local_memory=request.param << 10, memory=3 << 30, fp64_rate=1 / 32, is_cpu=False)
+    return cpu
 
 
 @pytest.fixture(scope="session", params=GPU_APIS)
