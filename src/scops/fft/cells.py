@@ -21,7 +21,7 @@ class Packing(IntEnum):
     WHOLE = 0  # a cell holds a point
     SPLIT = 1  # it holds the real part, and then the imaginary part
     HALVED = 2  # besides, two points share each cell and take turns
-    TIGHT = 3  # besides, there is no padding against bank conflicts
+    QUARTERED = 3  # besides, a cell holds only 32 bits
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,12 @@ class Cells:
 
 
 def arrange_cells(layouts: Sequence[Layout], packing: Packing, round_digit: Digit) -> Cells:
-    parts = 1 if packing is Packing.WHOLE else 2
+    parts = {Packing.WHOLE: 1, Packing.QUARTERED: 4}.get(packing, 2)
     shared = round_digit if packing >= Packing.HALVED else None
     kept = without(layouts[0].threads + layouts[0].registers, [shared] if shared else [])
     together = log2(_BANK_BYTES * parts // POINT_BYTES)
     lanes = [[digit for digit in layout.threads[:together] if digit in kept] for layout in layouts]
-    return Cells(_padded_weights(kept, {} if packing is Packing.TIGHT else _colours(lanes, together)), parts, shared)
+    return Cells(_padded_weights(kept, _colours(lanes, together)), parts, shared)
 
 
 def stays_in_subgroup(before: Layout, after: Layout, cells: Cells, width: int) -> bool:

@@ -14,10 +14,8 @@ class Staging:
 
     packing: Packing = Packing.SPLIT
     tables_on_chip: bool = False
-    prefetch: bool = False
-    early: int = 0  # unless the packing is WHOLE, this must be all the points that a work-item prefetches
-    factored: bool = False
-    stagger: int = 0
+    prefetched: int = 0  # points of each work-item
+    factored: bool = False  # the largest twist table is kept as two small ones
 
 
 @dataclass(frozen=True)
@@ -34,11 +32,11 @@ class Chip:
 
     @property
     def landing_at(self) -> int:
-        return self.cells.points + -self.cells.points % 8 * (self.staging.early > 0)  # on the first bank
+        return self.cells.points + -self.cells.points % 8 * (self.staging.prefetched > 0)  # on the first bank
 
     @property
     def twiddles_at(self) -> int:
-        return self.landing_at + self.staging.early * self.transform.group_size
+        return self.landing_at + self.staging.prefetched * self.transform.group_size
 
     @property
     def end(self) -> int:

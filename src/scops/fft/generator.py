@@ -48,7 +48,7 @@ def generate(chip: Chip, subgroup_width: int) -> Generated:
     twist_lines, twiddles = _twists(chip)
     lines = [
         *_shape(transform),
-        enum(TABLES_ON_CHIP=staging.tables_on_chip, PREFETCH=staging.prefetch, EARLY=staging.early, FACTORED=staging.factored, STAGGER=staging.stagger),
+        enum(TABLES_ON_CHIP=staging.tables_on_chip, PREFETCH=staging.prefetched > 0, FACTORED=staging.factored),
         enum(LANDING_AT=chip.landing_at, TWIDDLES_AT=chip.twiddles_at, OWN_TABLES_AT=chip.end, TWIDDLES=twiddles.size),
         *_exchanges(transform, chip.cells, subgroup_width),
         *twist_lines,

@@ -75,9 +75,14 @@ class Transform:
     def forward_twists(self) -> list[Twist]:
         twists = []
         for number, stage in enumerate(self.stages):
-            exponents, order = self.frequencies(stage.layout.threads, number), math.prod(self._even_radices[: number + 1])
+            exponents, order = (
+                self.frequencies(stage.layout.threads, number),
+                math.prod(self._even_radices[: number + 1]),
+            )
             # The last stage's twist is also the root of unity of its lowest frequency, which even a radix of 1 needs.
-            twists.append(_compact(Twist(number, stage.layout.threads, exponents, order, log2(self._even_radices[number]) or 1)))
+            twists.append(
+                _compact(Twist(number, stage.layout.threads, exponents, order, log2(self._even_radices[number]) or 1))
+            )
         return twists
 
     @cached_property
@@ -86,7 +91,9 @@ class Transform:
         for number, stage in enumerate(self.stages):
             position = place_values(digit for later in self.stages[:number:-1] for digit in later.digits)
             exponents, order = evaluate(stage.layout.threads, position), math.prod(self._even_radices[number:])
-            twists.append(_compact(Twist(number, stage.layout.threads, exponents, order, log2(self._even_radices[number]))))
+            twists.append(
+                _compact(Twist(number, stage.layout.threads, exponents, order, log2(self._even_radices[number])))
+            )
         return twists
 
     @cached_property

@@ -17,4 +17,6 @@ class Limits:
     memory: int
     largest_array: int
     is_cpu: bool = False
+    coherent_groups: bool = False  # `arrive()` and `observe()` of scops.h order memory between the groups of a launch
+    async_copies: bool = False  # `copy_async()` returns at once
     group_shape: tuple[int, ...] = (1024, 1024, 64)  # most work-items in a group along each axis

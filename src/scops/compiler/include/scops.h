@@ -32,11 +32,11 @@ FUNCTION uint merge_bits(uint kept, uint mask, uint others) { return (kept & mas
 #endif
 
 // The same pointer, with its origin hidden. Otherwise NVIDIA's compiler spends two instructions and a register on each
-// constant offset from it.
+// constant offset from it, and ptxas 12.9 and 13.0 may build an illegal instruction from a hinted copy_async to it.
 FUNCTION local void *anchor(local const void *pointer) {
 #if SCOPS_PTX
   uint address = (uint)(size_t)pointer;
-  __asm__("" : "+r"(address));
+  __asm__("min.u32 %0, %0, 0x7fffffff;" : "+r"(address));  // changes nothing, but ptxas cannot know that
   return (local void *)(size_t)address;
 #else
   return (local void *)pointer;
@@ -90,33 +90,37 @@ FUNCTION void copy_async(local ulong2 *to, global const ulong2 *from, int hint) 
 FUNCTION void await_copies(void) {}
 #endif
 
-// Flags between the groups of one launch, for devices whose Limits promise `coherent_groups`. A work-item that
-// observes a published flag also sees all that its publisher had written, or had seen at a barrier.
+// Counters between the groups of one launch, for devices whose Limits promise `coherent_groups`. `arrive` adds one and
+// returns the old count. A work-item that sees another's arrival, by either function, also sees all that the other had
+// written or had seen at a barrier.
 #if SCOPS_PTX >= 70
-FUNCTION void fence_device(void) { __asm__ volatile("fence.acq_rel.gpu;" : : : "memory"); }
-FUNCTION void publish(global uint *flag, uint value) {
-  __asm__ volatile("st.release.gpu.global.u32 [%0], %1;" : : "l"(flag), "r"(value) : "memory");
+FUNCTION uint arrive(global uint *counter) {
+  uint count;
+  __asm__ volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], 1;" : "=r"(count) : "l"(counter) : "memory");
+  return count;
 }
-FUNCTION uint observe(global uint *flag) {
-  uint value;
-  __asm__ volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(flag) : "memory");
-  return value;
+FUNCTION uint observe(global uint *counter) {
+  uint count;
+  __asm__ volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(count) : "l"(counter) : "memory");
+  return count;
 }
 #else
-FUNCTION void fence_device(void) { mem_fence(CLK_GLOBAL_MEM_FENCE); }
-FUNCTION void publish(global uint *flag, uint value) { fence_device(), atomic_xchg(flag, value); }
-FUNCTION uint observe(global uint *flag) {
-  const uint value = atomic_or(flag, 0);
-  fence_device();
-  return value;
+FUNCTION uint add_in_order(global uint *counter, uint amount) {
+  mem_fence(CLK_GLOBAL_MEM_FENCE);
+  const uint count = atomic_add(counter, amount);
+  mem_fence(CLK_GLOBAL_MEM_FENCE);
+  return count;
 }
+FUNCTION uint arrive(global uint *counter) { return add_in_order(counter, 1); }
+FUNCTION uint observe(global uint *counter) { return add_in_order(counter, 0); }
 #endif
 
 // A kernel built to overlap may start before the previous one has ended. Every work-item must then call this before it
-// touches memory that any kernel writes.
+// touches memory that any kernel writes. The next kernel is not released early: its groups would crowd onto the few
+// compute units that are free, which more than doubles the time of a small transform.
 FUNCTION void await_previous_kernel(void) {
 #if SCOPS_CUDA && SCOPS_PTX >= 90
-  __asm__ volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" : : : "memory");
+  __asm__ volatile("griddepcontrol.wait;" : : : "memory");
 #endif
 }
 

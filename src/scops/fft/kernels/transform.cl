@@ -16,27 +16,41 @@ FUNCTION void sync_exchange(int from, int to) {
 }
 
 FUNCTION local void *own_cells(local cx *cells, int s) {
-  return anchor((local double *)cells + thread_cell(s, thread()) * (2 / PARTS));
+  return anchor((local uint *)cells + thread_cell(s, thread()) * (4 / PARTS));
 }
 
-// Moves the points from one stage's layout to a neighbouring stage's. Where local memory is short, real and imaginary
-// parts take turns (PARTS), and so may two halves of the points (ROUNDS).
+FUNCTION void put_part(local void *cells, uint cell, int part, cx point) {
+  const double either = 2 * part < PARTS ? point.x : point.y;
+  if (PARTS == 1) ((local cx *)cells)[cell] = point;
+  else if (PARTS == 2) ((local double *)cells)[cell] = either;
+  else ((local uint *)cells)[cell] = part % 2 ? as_uint2(either).y : as_uint2(either).x;
+}
+
+FUNCTION void get_part(local void *cells, uint cell, int part, cx *point) {
+  if (PARTS == 1) {
+    *point = ((local cx *)cells)[cell];
+    return;
+  }
+  const uint word = PARTS == 4 ? ((local uint *)cells)[cell] : 0, low = as_uint2(part < 2 ? point->x : point->y).x;
+  const double either = PARTS == 2 ? ((local double *)cells)[cell] : as_double((uint2)(part % 2 ? low : word, word));
+  if (2 * part < PARTS) point->x = either;
+  else point->y = either;
+}
+
+// Moves the points from one stage's layout to a neighbouring stage's. Where local memory is short, they pass in PARTS,
+// and two halves of them may take turns (ROUNDS).
 FUNCTION void exchange(cx *v, local cx *cells, int from, int to) {
   const uint t = thread();
   local void *source = own_cells(cells, from), *target = own_cells(cells, to);
   cx u[POINTS];
+  FOR(j, POINTS) u[j] = 0;  // what idle work-items left undefined would hold registers all round the caller's loop
   FOR(round, ROUNDS) FOR(part, PARTS) {
     if (round || part) sync_exchange(from, to);
-    if (takes_part(from)) FOR(j, POINTS) if (j < points(from) && round_of(from, t, j) == round) {
-      if (PARTS == 1) ((local cx *)source)[register_cell(from, j)] = v[j];
-      else ((local double *)source)[register_cell(from, j)] = part ? v[j].y : v[j].x;
-    }
+    if (takes_part(from)) FOR(j, POINTS) if (j < points(from) && round_of(from, t, j) == round)
+      put_part(source, register_cell(from, j), part, v[j]);
     sync_exchange(from, to);
-    if (takes_part(to)) FOR(j, POINTS) if (j < points(to) && round_of(to, t, j) == round) {
-      if (PARTS == 1) u[j] = ((local cx *)target)[register_cell(to, j)];
-      else if (part) u[j].y = ((local double *)target)[register_cell(to, j)];
-      else u[j].x = ((local double *)target)[register_cell(to, j)];
-    }
+    if (takes_part(to)) FOR(j, POINTS) if (j < points(to) && round_of(to, t, j) == round)
+      get_part(target, register_cell(to, j), part, u + j);
   }
   if (ROUNDS > 1) sync_exchange(from, to);
   FOR(j, POINTS) if (j < points(to)) v[j] = u[j];
@@ -56,14 +70,13 @@ FUNCTION void copy_twiddles(local cx *cells, global const cx *twiddles) {
   if (TABLES_ON_CHIP) copy_to_chip(cells + TWIDDLES_AT, twiddles, TWIDDLES);
 }
 
-// With PREFETCH, a group copies its next tile to local memory while it works on this one. The first EARLY points of
-// each work-item have a landing place of their own. The others go to its cells in stage s, once those are free.
-FUNCTION local cx *landing_place(local cx *cells, int s, int j) {
-  return j < EARLY ? (local cx *)anchor(cells + thread()) + (LANDING_AT + GROUP_SIZE * j)
-                   : (local cx *)own_cells(cells, s) + register_cell(s, j);
+// With PREFETCH, a group copies its next tile to local memory while it works on this one. A work-item reads back only
+// what it asked for itself, so that takes no barrier.
+FUNCTION local cx *landing_place(local cx *cells, int j) {
+  return (local cx *)anchor(cells + thread()) + (LANDING_AT + GROUP_SIZE * j);
 }
-FUNCTION void prefetch_point(local cx *cells, int s, int j, global const cx *from, int hint) {
-  copy_async((local ulong2 *)landing_place(cells, s, j), (global const ulong2 *)from, hint);
+FUNCTION void prefetch_point(local cx *cells, int j, global const cx *from, int hint) {
+  copy_async((local ulong2 *)landing_place(cells, j), (global const ulong2 *)from, hint);
 }
 
 FUNCTION int levels(int s) { return 31 - clz(radix(s) & -radix(s)); }
@@ -86,12 +99,6 @@ FUNCTION void load_inverse_twist(cx *o, local cx *cells, global const cx *twiddl
 // In the last stage a work-item may have several butterflies, which together hold `count` evenly spaced frequencies.
 FUNCTION void twist_of_spectator(cx *o, const cx *first, int h, int count) {
   FOR(l, LEVELS) if (l == 0 || l < levels(LAST_STAGE)) o[l] = turn(first[l], (32 / count * h << l) % 32);
-}
-
-FUNCTION void stagger(void) {
-#if SCOPS_PTX >= 70
-  if (STAGGER && get_group_id(0) >= 132) __asm__ volatile("nanosleep.u32 %0;" : : "r"((uint)STAGGER) : "memory");
-#endif
 }
 
 // An FFT may have all its frequencies raised by a fraction f. Then shifts[b] = exp(-2 pi i f 2^b / length).

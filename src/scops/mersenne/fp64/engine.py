@@ -13,13 +13,13 @@ from scops.mersenne import residues
 from scops.mersenne.engine import REGISTERS
 from scops.mersenne.fp64.passes import Pass, column_pass, row_pass
 from scops.mersenne.fp64.plan import Plan
+from scops.runtime.arguments import LocalMemory
 from scops.runtime.array import Array
 from scops.runtime.batch import Batch
 from scops.runtime.device import Device
 from scops.runtime.limits import Limits
 from scops.runtime.marker import Marker
 from scops.runtime.program import Program
-from scops.runtime.arguments import LocalMemory
 
 _BATCH_SIZES = (100, 10, 1)  # squarings
 _BATCHES_AHEAD = 2  # enough to keep the device busy; with many more queued, drivers spin while they wait for room
@@ -56,15 +56,19 @@ class Fp64Engine:
         self._plan, self._device = plan, device
         self._registers = [device.zeros(plan.stored_points, np.complex128) for _ in range(REGISTERS)]
         self._spectrum = device.empty(2 * plan.pairs * plan.columns, np.complex128)
-        self._digits = device.empty(plan.words + plan.words // plan.carry_radix, np.int32)  # also where the column pass parks its seams
+        self._digits = device.empty(
+            plan.words + plan.words // plan.carry_radix, np.int32
+        )  # also where the column pass parks its seams
         carry_type = np.int64 if plan.needs_wide_carries(exponent) else np.int32
         self._carries = device.empty(plan.words // 2 // plan.run, carry_type)
-        self._flags = device.zeros(plan.runs * (plan.tile_columns + 1) + 1, np.uint32)
+        self._arrivals = device.zeros(plan.columns // plan.run, np.uint32)
         self._limbs, self._overflow = (device.empty(_limb_count(exponent), np.uint32) for _ in range(2))
         self._round_off, self._shift = (device.zeros(1, np.uint32) for _ in range(2))
         passes = (row_pass(plan, limits), column_pass(plan, exponent, limits))
         with ThreadPoolExecutor() as pool:  # compilers release the GIL
-            builds = [[pool.submit(device.build, source, one.registers, plan.overlap) for source in one.sources] for one in passes]
+            builds = [
+                [pool.submit(device.build, source, one.registers, True) for source in one.sources] for one in passes
+            ]
         self._rows, self._columns = (
             _BuiltPass(one, [build.result() for build in built], device)
             for one, built in zip(passes, builds, strict=True)
@@ -127,7 +131,7 @@ class Fp64Engine:
         self._rows.launch(kernel, self._plan.row_launch, data, self._spectrum)
 
     def _column_pass(self, data: Array, careful: bool, shift_factor: int = 0) -> None:
-        runs, common = self._plan.runs, (self._digits, self._carries, self._flags, data)
+        runs, common = self._plan.runs, (self._digits, self._carries, self._arrivals, data)
         if careful:
             self._columns.launch("carry_columns_carefully", runs, self._round_off, self._shift, shift_factor, *common)
         else:

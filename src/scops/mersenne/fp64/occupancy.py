@@ -1,12 +1,14 @@
 """How the groups of one pass share a compute unit's registers and local memory."""
 
+import math
+
 from scops.fft.transform import Transform
 from scops.runtime.limits import Limits
 
 _MOST_REGISTERS = 255
 _MOST_GROUPS = 16
 _USUAL_REGISTER_FILE = 65536  # assumed where the device does not say
-_SMALL_LOCAL_MEMORY = 48 * 1024  # a limit up to this is the API's, and the compute unit has several times as much
+_SMALL_LOCAL_MEMORY = 48 * 1024  # a limit up to this is the API's, and the compute unit has twice as much or more
 _RESERVED_LOCAL_MEMORY = 1024  # drivers take some for each group
 
 
@@ -16,26 +18,27 @@ def registers_wanted(transform: Transform) -> int:
 
 
 def groups_per_unit(transform: Transform, limits: Limits) -> int:
+    """Zero if not even one has enough registers."""
     if limits.is_cpu:
         return 1
-    fitting = (limits.registers or _USUAL_REGISTER_FILE) // (registers_wanted(transform) * _lanes(transform))
-    return max(1, min(_MOST_GROUPS, fitting))
+    wanted = registers_wanted(transform)
+    return next((n for n in range(_MOST_GROUPS, 0, -1) if _registers_for(n, transform, limits) >= wanted), 0)
 
 
 def register_cap(transform: Transform, limits: Limits) -> int | None:
     """Left alone, compilers take a few registers too many, and a whole group fewer fits a compute unit."""
-    if not limits.registers:
-        return None
-    return min(_MOST_REGISTERS, limits.registers // (groups_per_unit(transform, limits) * _lanes(transform)) // 8 * 8)
+    return _registers_for(groups_per_unit(transform, limits), transform, limits) if limits.registers else None
 
 
 def local_memory_share(transform: Transform, limits: Limits) -> int:
     """What one group may take without crowding others out."""
-    together = groups_per_unit(transform, limits)
-    if together == 1 or limits.local_memory <= _SMALL_LOCAL_MEMORY:
-        return limits.local_memory
-    return limits.local_memory // together - _RESERVED_LOCAL_MEMORY
+    in_unit = 2 * limits.local_memory if limits.local_memory <= _SMALL_LOCAL_MEMORY else limits.local_memory
+    share = (in_unit + _RESERVED_LOCAL_MEMORY) // groups_per_unit(transform, limits) - _RESERVED_LOCAL_MEMORY
+    return min(share, limits.local_memory)
 
 
-def _lanes(transform: Transform) -> int:
-    return -(-transform.group_size // 32) * 32
+def _registers_for(groups: int, transform: Transform, limits: Limits) -> int:
+    """Warps of 32 are dealt out to four schedulers, each with a quarter of the registers, in units of 8."""
+    warps = groups * math.ceil(transform.group_size / 32)
+    each = (limits.registers or _USUAL_REGISTER_FILE) // (4 * 32 * math.ceil(warps / 4))
+    return min(_MOST_REGISTERS, each // 8 * 8)

@@ -70,7 +70,7 @@ def _column_lines(plan: Plan, exponent: int) -> list[str]:
         if (odd * number + row_step * register + 1) % plan.rows == 0
     )
     kept = round((plan.kept_share or 0) * transform.points[-1])
-    kept_registers = f"j * {kept} % {transform.points[-1]} < {kept} ? CACHE_KEEP : CACHE_DROP"
+    kept_registers = f"j < {kept} ? CACHE_KEEP : CACHE_DROP"
     return [
         f"#define P {exponent}u",
         f"typedef {'long' if plan.needs_wide_carries(exponent) else 'int'} Carry;",

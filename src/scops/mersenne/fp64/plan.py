@@ -1,7 +1,7 @@
 """The shape of one FP64 transform, and the layouts that follow from it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from scops.fft.cells import POINT_BYTES
@@ -25,10 +25,9 @@ class Plan:
     tile_columns: int  # columns that a group transforms at once
     run: int  # tiles that a group walks
     row_groups: int = 0  # that share the row pairs; 0 gives each pair a group
-    row_staging: Staging = Staging()
-    column_staging: Staging = Staging()
+    row_staging: Staging = field(default_factory=Staging)
+    column_staging: Staging = field(default_factory=Staging)
     hand_over: bool = False  # groups mend the seams themselves: see seams.cl
-    overlap: bool = True  # lets a kernel start on its tables while the previous one ends
     line_columns: int = 2  # groups of the column pass that share each cache line
     kept_share: float | None = None  # of the array, to be kept in cache between passes; None gives no hints
 
@@ -47,11 +46,10 @@ class Plan:
         return self.columns // (self.tile_columns * self.run)
 
     def __str__(self) -> str:
+        """The length and the shape. The planner derives the rest from a device's limits."""
         unit, suffix = next((u, s) for u, s in ((2**20, "M"), (2**10, "K"), (1, "")) if self.words >= u)
-        return (
-            f"fp64 {self.words / unit:g}{suffix} {self.rows}x{self.columns} "
-            f"({self.carry_radix}/{self.column_points}/{self.row_points}, runs of {self.run}x{self.tile_columns})"
-        )
+        points = f"{self.carry_radix}-{self.column_points}-{self.row_points}"
+        return f"fp64:{self.words / unit:g}{suffix}:{self.rows}x{self.columns}:{points}:{self.tile_columns}"
 
     @cached_property
     def column_bits(self) -> Digits:
@@ -125,9 +123,9 @@ class Plan:
     @cached_property
     def memory_weights(self) -> Weights:
         """Where each point lies between the passes. Both passes then move pieces of 64 bytes or more."""
-        layout, slot = self.column_transform.stages[-1].layout, self.column_transform.stages[0].digits[-1]
+        layout = self.column_transform.stages[-1].layout
         piece = (*self.tile_bits, SIDE, *self.line_bits)
-        pair = (*without(layout.threads + layout.registers, (*piece, slot)), slot)
+        pair = without(layout.threads + layout.registers, piece)
         tile = without(self.column_bits, piece)
         return place_values(piece + pair[:_ADJACENT_PAIR_BITS] + tile + pair[_ADJACENT_PAIR_BITS:])
 

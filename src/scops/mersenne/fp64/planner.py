@@ -1,27 +1,31 @@
 """Chooses transform lengths and shapes for an exponent, from a device's limits alone."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import product
 
-from scops.fft.cells import Packing
+from scops.fft.cells import POINT_BYTES, Packing
 from scops.fft.chip import Staging
 from scops.fft.digits import size
 from scops.fft.generator import LARGEST_RADIX, MOST_STAGES
 from scops.fft.transform import Transform
-from scops.mersenne.fp64.occupancy import groups_per_unit, local_memory_share, registers_wanted
+from scops.mersenne.fp64.occupancy import groups_per_unit, local_memory_share
 from scops.mersenne.fp64.plan import Plan
 from scops.runtime.limits import Limits
 
 # With these odd factors, neighbouring lengths are at most 12.5% apart.
 LENGTHS = tuple(factor << shift for shift in range(5, 24) for factor in range(8, 16))
 _POINTS = (4, 8, 16, 32)
-_LONGEST_RUN = 16
+_LONGEST_RUN = 32
+_LONGEST_ROW_RUN = 16
+_NOTES_BYTES = 64  # the local memory that the column kernels declare themselves
+_CACHE_HOLDS = 0.75  # of its size: a smaller array stays there between passes
+_CACHE_KEEPS = 0.3  # of its size, when a larger array streams through the rest
 
 
 def bits_per_word(words: int) -> float:
-    """The most that a length carries safely: docs/mersenne.md has the measurements."""
+    """The most that a length carries safely: docs/transform.md has the measurements."""
     return 18.1 - 0.28 * math.log2(words / 7.5 / 2**20)
 
 
@@ -40,8 +44,8 @@ def lengths_for(exponent: int) -> list[int]:
 
 def plans(words: int, limits: Limits) -> Iterator[Plan]:
     """Every shape of this length that the device can run, the most promising first."""
-    runnable = (plan for plan in _shapes(words) if _threads_fit(plan, limits))
-    ranked = sorted((_scheduled(plan, limits) for plan in runnable), key=lambda plan: _cost(plan, limits))
+    runnable = (_scheduled(plan, limits) for plan in _shapes(words) if _threads_fit(plan, limits))
+    ranked = sorted(runnable, key=lambda plan: _cost(plan, limits))
     return filter(None, (_staged(plan, limits) for plan in ranked))
 
 
@@ -50,53 +54,84 @@ def _shapes(words: int) -> Iterator[Plan]:
     odd = points // (points & -points)
     radices = [odd << shift for shift in range(6) if 4 <= odd << shift <= LARGEST_RADIX]
     widths = [1 << shift for shift in range(3, 14) if points / 8 <= 1 << 2 * shift <= points * 8]
-    for columns, radix, column_points, row_points, tile_columns in product(widths, radices, _POINTS, _POINTS, (2, 1)):
+    for columns, radix, column_points, row_points, tile in product(widths, radices, _POINTS, _POINTS, (2, 1)):
         rows = points // columns
-        similar = radix <= 2 * column_points and (radix > column_points // 2)
+        similar = column_points // 2 < radix <= 2 * column_points
         if similar and rows % radix == 0 and rows >= 2 * radix and columns >= row_points:
-            yield Plan(rows, columns, radix, column_points, row_points, tile_columns, run=1)
+            yield Plan(rows, columns, radix, column_points, row_points, tile, run=1)
 
 
 def _threads_fit(plan: Plan, limits: Limits) -> bool:
     return all(
-        transform.group_size <= limits.group_size
-        and len(transform.stages) <= MOST_STAGES
-        and transform.group_size * registers_wanted(transform) <= (limits.registers or math.inf)
-        for transform in (plan.row_transform, plan.column_transform)
+        each.group_size <= limits.group_size and len(each.stages) <= MOST_STAGES and groups_per_unit(each, limits)
+        for each in (plan.row_transform, plan.column_transform)
     )
 
 
-def _staged(plan: Plan, limits: Limits) -> Plan | None:
-    """The plan with the fastest use of local memory that fits."""
-    row_room, column_room = (local_memory_share(t, limits) for t in (plan.row_transform, plan.column_transform))
-    stagings = [Staging(packing) for packing in Packing]
-    rows = (s for s in stagings if replace(plan, row_staging=s).row_local_memory <= row_room)
-    columns = (s for s in stagings if replace(plan, column_staging=s).column_local_memory <= column_room)
-    row_staging, column_staging = next(rows, None), next(columns, None)
-    if row_staging is None or column_staging is None:
-        return None
-    return replace(plan, row_staging=row_staging, column_staging=column_staging)
-
-
 def _scheduled(plan: Plan, limits: Limits) -> Plan:
-    """Makes runs as long as they can be while all their groups fill the device once: fewer runs mean fewer seams."""
+    """Makes runs so long that their groups fill the device just once: fewer runs mean fewer seams."""
     tiles = plan.columns // plan.tile_columns
     resident = limits.compute_units * groups_per_unit(plan.column_transform, limits)
-    longest = max(1, min(_LONGEST_RUN, tiles // 2, plan.columns // plan.row_points // plan.tile_columns // 2))
-    return replace(plan, run=min(longest, 1 << (math.ceil(tiles / resident) - 1).bit_length()))
+    longest = max(1, min(_LONGEST_RUN, tiles // plan.row_points // 2))  # leaves the row pass whole cache lines
+    run = min(longest, 1 << (math.ceil(tiles / resident) - 1).bit_length())
+    return replace(plan, run=run, hand_over=limits.coherent_groups and run > 1)
 
 
 def _cost(plan: Plan, limits: Limits) -> float:
     """A rough time for one squaring, good only for ranking shapes of one length."""
-    rows = _pass_cost(plan.row_transform, plan.pairs, 1, limits)
-    columns = _pass_cost(plan.column_transform, plan.runs, plan.run + 0.5, limits)
-    return (rows + columns) * (1.0 if plan.tile_columns > 1 else 1.15)
+    rows = _pass_cost(plan.row_transform, plan.pairs, limits)
+    columns = _pass_cost(plan.column_transform, plan.runs, limits) * (plan.run + 0.5)
+    spills = 1.4 if max(plan.column_transform.points) > 20 else 1  # the carries do not fit beside so many points
+    scattered = 1.5 if plan.tile_columns == 1 else 1  # both passes then move pieces of 32 bytes
+    return (rows + columns * spills) * scattered
 
 
-def _pass_cost(transform: Transform, groups: int, tiles_each: float, limits: Limits) -> float:
-    together = groups_per_unit(transform, limits)
+def _pass_cost(transform: Transform, groups: int, limits: Limits) -> float:
+    """A stage costs its points and a fixed part, for each warp on the unit and for five more in each wave."""
     per_unit = math.ceil(groups / limits.compute_units)
-    stages = [(size(s.layout.threads), p) for s, p in zip(transform.stages, transform.points, strict=True)]
-    busy = sum(-(-threads // 32) * points for threads, points in stages)  # what a tile takes from its compute unit
-    waiting = sum(24 + 3 * points for _, points in stages) + 60  # what other groups can hide
-    return tiles_each * (per_unit * busy + math.ceil(per_unit / together) * waiting)
+    together = min(per_unit, groups_per_unit(transform, limits))
+    warps = (math.ceil(size(stage.layout.threads) / 32) for stage in transform.stages)
+    waves = math.ceil(per_unit / together)
+    cost = sum((n + 4) * (per_unit * w + 5 * waves) for n, w in zip(transform.points, warps, strict=True))
+    return cost * (1.2 if together == 1 and transform.group_size > 128 else 1)  # no other group fills its barriers
+
+
+def _staged(plan: Plan, limits: Limits) -> Plan | None:
+    """Adds the best use of caches and local memory, or returns None if the plan does not fit."""
+    nbytes = POINT_BYTES * plan.rows * plan.columns
+    streams = nbytes > _CACHE_HOLDS * limits.cache
+    if streams and limits.async_copies:  # such cards take hints
+        plan = replace(plan, kept_share=_CACHE_KEEPS * limits.cache / nbytes)
+    prefetch = streams and limits.async_copies
+
+    resident = limits.compute_units * groups_per_unit(plan.row_transform, limits)
+    row_groups = resident * math.ceil(plan.pairs / resident / _LONGEST_ROW_RUN) if plan.pairs > resident else 0
+    stagings = _stagings(plan.row_points, prefetch and row_groups > 0, tables=False)
+    by_rows = (replace(plan, row_staging=s, row_groups=row_groups if s.prefetched else 0) for s in stagings)
+    staged = _first_fitting(list(by_rows), lambda p: p.row_local_memory, plan.row_transform, limits)
+    if staged is None:
+        return None
+    # Only one pass can have whole cache lines to itself. A prefetching row pass gains most from them.
+    staged = replace(staged, line_columns=1 if streams and not staged.row_staging.prefetched else 2)
+    stagings = _stagings(plan.column_transform.points[-1], prefetch and plan.run > 1, tables=streams)
+    by_columns = [replace(staged, column_staging=staging) for staging in stagings]
+    return _first_fitting(by_columns, lambda p: p.column_local_memory + _NOTES_BYTES, plan.column_transform, limits)
+
+
+def _stagings(points: int, prefetch: bool, tables: bool) -> Iterator[Staging]:
+    """The fastest first."""
+    roomy = (Packing.WHOLE, Packing.SPLIT)
+    if prefetch:
+        for packing, factored in product(roomy, (False, True)):
+            yield Staging(packing, tables_on_chip=True, prefetched=points, factored=factored)
+    for packing in Packing:
+        if tables and packing is Packing.SPLIT:
+            yield Staging(packing, tables_on_chip=True)
+        yield Staging(packing)
+
+
+def _first_fitting(options: list[Plan], needs: Callable[[Plan], int], of: Transform, limits: Limits) -> Plan | None:
+    """The first that shares the compute unit as planned, or else the smallest if that fits at all."""
+    share = local_memory_share(of, limits)
+    smallest = options[-1] if needs(options[-1]) <= limits.local_memory else None
+    return next((plan for plan in options if needs(plan) <= share), smallest)

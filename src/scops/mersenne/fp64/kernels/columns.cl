@@ -19,12 +19,9 @@ FUNCTION void subtract_bit(int2 *digits, uint column, uint bit) {
 // Measures the round-off only if there is a place to report it.
 FUNCTION void walk_run(CARRY_PARAMETERS, local Notes *notes, bool measure, global uint *round_off, uint subtracted_bit) {
   const uint group = get_group_id(0);
-  uint tally = 0;
   Carry running[FIRST_RADIX];
   FOR(i, FIRST_RADIX) running[i] = 0;
-  if (HAND_OVER && thread() == 0) notes->is_missing = 0;
-  stagger();
-  prefetch_tile(column_of(group, 0), 0, LAST_POINTS, TILE_ARGUMENTS);
+  if (HAND_OVER && thread() == 0) notes->is_early = 0;
   uint worst = 0;
   // The launch has one axis, so this adds 0. Given a constant, NVRTC unrolls the loop in spite of any pragma.
   const uint steps = RUN + HAND_OVER + (RUN > 1 ? (uint)get_group_id(1) : 0);
@@ -45,40 +42,38 @@ FUNCTION void walk_run(CARRY_PARAMETERS, local Notes *notes, bool measure, globa
       if (step == 0) {
         park(digits, parked, column);
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);  // the cells go back to the last stage's work-items
-        if (more) prefetch_tile(column + 1, EARLY, LAST_POINTS, TILE_ARGUMENTS);
-        if (HAND_OVER) announce_parking(flags, column);
+        if (HAND_OVER) arrive_at_seam(notes, group, 0, arrivals);
         continue;
       }
       if (HAND_OVER && !more) look_for_parked(notes, column_of(group, RUN), CARRY_ARGUMENTS);
     } else {
       barrier(CLK_LOCAL_MEM_FENCE);  // the cells go back to the first stage's work-items
-      tally = hand_over(running, notes->is_missing, group, CARRY_ARGUMENTS);
-      if (notes->is_missing) break;
+      if (!hand_over(running, notes, group, CARRY_ARGUMENTS)) break;
       find_words(words, cells, weights, group, step);
       unpark(digits, running, words[0], PREFETCH_PARKED, column, CARRY_ARGUMENTS);
     }
-    forward_digits(digits, words, column, more, TILE_ARGUMENTS);
+    forward_digits(digits, words, column, true, TILE_ARGUMENTS);
   }
   if (measure) report_round_off(round_off, worst);
-  if (HAND_OVER) mend_leftovers(notes, tally, CARRY_ARGUMENTS);
+  if (HAND_OVER) mend_leftovers(notes, group, CARRY_ARGUMENTS);
   else store_carries(running, carries, column_of(group, RUN));
 }
 
 kernel void carry_columns(CARRY_PARAMETERS) {
   local Notes notes;
-  prepare_tiles(get_group_id(0), TILE_ARGUMENTS);
-  walk_run(CARRY_ARGUMENTS, &notes, false, flags, NO_BIT);
+  prepare_tiles(get_group_id(0), 0, true, TILE_ARGUMENTS);
+  walk_run(CARRY_ARGUMENTS, &notes, false, arrivals, NO_BIT);
 }
 
 // Also measures the round-off and, unless `factor` is 0, subtracts 2 shifted left by (*shift * factor mod P) bits.
 kernel void carry_columns_carefully(global uint *round_off, global const uint *shift, uint factor, CARRY_PARAMETERS) {
   local Notes notes;
-  prepare_tiles(get_group_id(0), TILE_ARGUMENTS);
+  prepare_tiles(get_group_id(0), 0, true, TILE_ARGUMENTS);
   walk_run(CARRY_ARGUMENTS, &notes, true, round_off, factor ? ((ulong)*shift * factor + 1) % P : NO_BIT);
 }
 
 kernel void mend_seams(CARRY_PARAMETERS) {
   if (HAND_OVER) return;
-  prepare_tiles(get_group_id(0), TILE_ARGUMENTS);
-  mend(get_group_id(0), 0, CARRY_ARGUMENTS);
+  prepare_tiles(get_group_id(0), 0, false, TILE_ARGUMENTS);
+  mend(get_group_id(0), 0, true, CARRY_ARGUMENTS);
 }

@@ -16,7 +16,7 @@ FUNCTION int balanced_digit(global const uint *limbs, uint word, int bits) {
 
 kernel void load_columns(global const uint *limbs, TILE_PARAMETERS) {
   const uint group = get_group_id(0) / RUN, step = get_group_id(0) % RUN, column = column_of(group, step);
-  prepare_tiles(group, TILE_ARGUMENTS);
+  prepare_tiles(group, step, false, TILE_ARGUMENTS);
   Words words[2];
   find_words(words, cells, weights, group, step);
   int2 digits[FIRST_RADIX];
@@ -25,14 +25,13 @@ kernel void load_columns(global const uint *limbs, TILE_PARAMETERS) {
     digits[i].x = balanced_digit(limbs, word, bits_of(words[0], i));
     digits[i].y = balanced_digit(limbs, word + 1, bits_of(words[1], i));
   }
-  forward_digits(digits, words, column, false, TILE_ARGUMENTS);
+  forward_digits(digits, words, column, true, TILE_ARGUMENTS);
 }
 
 kernel void unload_columns(global int2 *digits, global uint *round_off, TILE_PARAMETERS) {
   const uint group = get_group_id(0) / RUN, step = get_group_id(0) % RUN, column = column_of(group, step);
   cx v[FIRST_RADIX];
-  prepare_tiles(group, TILE_ARGUMENTS);
-  prefetch_tile(column, 0, LAST_POINTS, TILE_ARGUMENTS);
+  prepare_tiles(group, step, true, TILE_ARGUMENTS);
   inverse_tile(v, column, false, TILE_ARGUMENTS);
   Words words[2];
   find_words(words, cells, weights, group, step);

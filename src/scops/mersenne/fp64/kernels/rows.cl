@@ -67,22 +67,20 @@ FUNCTION void turn_around(cx *v, int job, global cx *spectrum, local cx *cells, 
 #define ROW_ARGUMENTS data, spectrum, pairs, twiddles, cells
 
 FUNCTION uint place_of(local const Pair *pair) { return pair->places[side_of(thread())]; }
-FUNCTION global cx *points_of(global cx *data, local const Pair *pair) {
-  return data + (place_of(pair) / PLACE_FLAGS + thread_place(thread()));
-}
+FUNCTION global cx *points_at(global cx *data, uint place) { return data + (place / PLACE_FLAGS + thread_place(thread())); }
 
-FUNCTION void prefetch_pair(global cx *data, local cx *cells, local const Pair *pair, int first, int end) {
-  global cx *mine = points_of(data, pair);
-  FOR(i, POINTS) if (PREFETCH && first <= i && i < end) prefetch_point(cells, 0, i, mine + register_place(i), CACHE_NORMAL);
+FUNCTION void prefetch_pair(global cx *data, local cx *cells, uint place) {
+  global cx *mine = points_at(data, place);
+  if (PREFETCH) FOR(i, POINTS) prefetch_point(cells, i, mine + register_place(i), CACHE_NORMAL);
 }
 
 FUNCTION void process_pair(ROW_PARAMETERS, local const Pair *pair, bool more, int job) {
   const uint t = thread();
   cx v[POINTS], o[LEVELS];
   if (PREFETCH) await_copies();
-  global cx *mine = points_of(data, pair);
-  FOR(i, POINTS) v[i] = PREFETCH ? *landing_place(cells, 0, i) : load_point(mine + register_place(i), CACHE_NORMAL);
-  if (more) prefetch_pair(data, cells, pair + 1, 0, EARLY);
+  global cx *mine = points_at(data, place_of(pair));
+  FOR(i, POINTS) v[i] = PREFETCH ? *landing_place(cells, i) : load_point(mine + register_place(i), CACHE_NORMAL);
+  if (more) prefetch_pair(data, cells, place_of(pair + 1));
   const uint conjugated = place_of(pair) & CONJUGATED;
   FOR(i, POINTS) v[i] = conjugate_if(v[i], conjugated);
   FOR(l, LEVELS) o[l] = pair->shifts[COLUMN_BITS - LEVELS + l];
@@ -91,17 +89,19 @@ FUNCTION void process_pair(ROW_PARAMETERS, local const Pair *pair, bool more, in
 
   turn_around(v, job, spectrum + t, cells, twiddles, pair->shifts);
 
-  if (job == TRANSFORM) barrier(CLK_LOCAL_MEM_FENCE);  // the cells go back to the first stage's work-items
-  else inverse_between(v, o, cells, twiddles);
-  if (more) prefetch_pair(data, cells, pair + 1, EARLY, POINTS);
-  if (job == TRANSFORM) return;
+  if (job == TRANSFORM) {
+    barrier(CLK_LOCAL_MEM_FENCE);  // the cells go back to the first stage's work-items
+    return;
+  }
+
+  inverse_between(v, o, cells, twiddles);
   // The work-item's share of the twiddle goes into the first level of butterflies, where half of it is free.
   const cx share = mul(pair->coarse[column_of(t) / FINE], pair->fine[column_of(t) % FINE]);
   FOR(j, POINTS / 2) v[j] = mul(v[j], conjugate(share));
   o[LEVELS - 1] = mul(o[LEVELS - 1], share);
   even_dft(v, POINTS, TWISTED | BACK, o);
   const uint place = place_of(pair);
-  mine = points_of(data, pair);
+  mine = points_at(data, place);
   if (!(place & TWIN)) FOR(i, POINTS) {
     const cx point = i ? mul(v[i], conjugate(pair->first[i])) : v[i];
     store_point(mine + register_place(i), conjugate_if(point, place & CONJUGATED), CACHE_NORMAL);
@@ -113,10 +113,11 @@ FUNCTION void walk_pairs(ROW_PARAMETERS, int job) {
   local const Pair *own = (local const Pair *)(cells + OWN_TABLES_AT);
   copy_to_chip(cells + OWN_TABLES_AT, pairs + group * RUN * PAIR_ENTRIES, RUN * PAIR_ENTRIES);
   copy_twiddles(cells, twiddles);
-  await_tables();
+  // A group that starts late finds memory saturated, so it asks for its tables and its first pair in one go.
+  const uint place = PREFETCH ? ((global const Pair *)pairs)[group * RUN].places[side_of(thread())] : 0;
   await_previous_kernel();
-  stagger();
-  prefetch_pair(data, cells, own, 0, POINTS);
+  prefetch_pair(data, cells, place);
+  await_tables();
   _Pragma("unroll 1") for (uint step = 0; step < count; step++) {
     global cx *own_spectrum = spectrum + (group + GROUPS * step) * 2 * COLUMNS;
     process_pair(data, own_spectrum, pairs, twiddles, cells, own + step, step + 1 < count, job);

@@ -11,13 +11,6 @@ enum { SLOTS = (FIRST_RADIX + 1) / 2, LAST_RADIX = 1 << LAST_LEVELS, LAST_POINTS
 #define TILE_PARAMETERS global cx *data, global const cx *twiddles, global const cx *weights, local cx *cells
 #define TILE_ARGUMENTS data, twiddles, weights, cells
 
-FUNCTION void prepare_tiles(uint group, TILE_PARAMETERS) {
-  copy_twiddles(cells, twiddles);
-  copy_weights(cells, weights, group);
-  if (TABLES_ON_CHIP) await_tables();
-  await_previous_kernel();
-}
-
 FUNCTION int output_in(int j) { return j % 2 ? FIRST_RADIX - 1 - j / 2 : (j / 2 + 1) % SLOTS; }
 
 // With an odd radix, side 1 of the last slot is empty.
@@ -27,24 +20,29 @@ FUNCTION bool holds_rows(void) {
 
 FUNCTION global cx *tile_place(global cx *data, uint column) { return data + (column_place(column) + thread_place(thread())); }
 
-FUNCTION void prefetch_tile(uint column, int first, int end, TILE_PARAMETERS) {
+FUNCTION void prefetch_tile(uint column, TILE_PARAMETERS) {
   global cx *mine = tile_place(data, column);
-  if (PREFETCH && holds_rows()) FOR(j, LAST_POINTS) if (first <= j && j < end)
-    prefetch_point(cells, LAST_STAGE, j, mine + register_place(j), load_hint());
+  if (PREFETCH && holds_rows()) FOR(j, LAST_POINTS) prefetch_point(cells, j, mine + register_place(j), load_hint());
 }
 
-// `more` says that the run has another step, whose tile is prefetched meanwhile.
-FUNCTION void forward_digits(const int2 *digits, const Words *words, uint column, bool more, TILE_PARAMETERS) {
+// A group that starts late finds memory saturated, so it asks for its tables and its first tile in one go.
+FUNCTION void prepare_tiles(uint group, uint step, bool will_read, TILE_PARAMETERS) {
+  copy_twiddles(cells, twiddles);
+  copy_weights(cells, weights, group);
+  await_previous_kernel();
+  if (will_read) prefetch_tile(column_of(group, step), TILE_ARGUMENTS);
+  if (TABLES_ON_CHIP) await_tables();
+}
+
+// Only the `wanted` columns are stored.
+FUNCTION void forward_digits(const int2 *digits, const Words *words, uint column, bool wanted, TILE_PARAMETERS) {
   cx v[FIRST_RADIX], u[POINTS], first[LEVELS], o[LEVELS];
-  if (takes_part(0)) {
-    FOR(i, FIRST_RADIX) v[i] = weigh(digits[i], words, i);
-    first_dft(v, PLAIN, o);
-  }
+  FOR(i, FIRST_RADIX) v[i] = weigh(digits[i], words, i);
+  if (takes_part(0)) first_dft(v, PLAIN, o);
   FOR(j, FIRST_RADIX) u[j] = j % 2 ? conjugate(v[output_in(j)]) : v[output_in(j)];
   forward_between(u, cells, twiddles, false, cells);
-  if (more) prefetch_tile(column + 1, EARLY, LAST_POINTS, TILE_ARGUMENTS);
   global cx *mine = tile_place(data, column);
-  if (!holds_rows()) return;
+  if (!holds_rows() || !wanted) return;
   if (is_twisted(LAST_STAGE)) load_forward_twist(first, cells, twiddles, LAST_STAGE);
   FOR(h, LAST_SPECTATORS) {
     if (is_twisted(LAST_STAGE)) twist_of_spectator(o, first, h, LAST_POINTS);
@@ -56,18 +54,19 @@ FUNCTION void forward_digits(const int2 *digits, const Words *words, uint column
   }
 }
 
-// All of this tile's prefetches must have been started.
+// This tile's prefetch must have been started. With `more`, the next one's is started here.
 FUNCTION void inverse_tile(cx *v, uint column, bool more, TILE_PARAMETERS) {
   cx u[POINTS], o[LEVELS];
   global cx *mine = tile_place(data, column);
   if (PREFETCH) {
     await_copies();
-    if (takes_part(LAST_STAGE)) FOR(j, LAST_POINTS) u[j] = *landing_place(cells, LAST_STAGE, j);
+    if (takes_part(LAST_STAGE)) FOR(j, LAST_POINTS) u[j] = *landing_place(cells, j);
+    else FOR(j, LAST_POINTS) u[j] = 0;
   } else {
     FOR(j, LAST_POINTS) u[j] = 0;
     if (holds_rows()) FOR(j, LAST_POINTS) u[j] = load_point(mine + register_place(j), load_hint());
   }
-  if (more) prefetch_tile(column + 1, 0, EARLY, TILE_ARGUMENTS);
+  if (more) prefetch_tile(column + 1, TILE_ARGUMENTS);
   if (takes_part(LAST_STAGE)) FOR(h, LAST_SPECTATORS) even_dft(u + LAST_RADIX * h, LAST_RADIX, PLAIN | BACK, o);
   inverse_between(u, o, cells, twiddles);
   FOR(j, FIRST_RADIX) v[output_in(j)] = j % 2 ? conjugate(u[j]) : u[j];

@@ -183,5 +183,7 @@ def _limits(card: Any) -> Limits:
         cache=attribute(card, "L2_CACHE_SIZE"),
         memory=memory,
         largest_array=memory,
+        coherent_groups=capability(card) >= nvidia.COHERENT_GROUPS,
+        async_copies=capability(card) >= nvidia.ASYNC_COPIES,
         group_shape=tuple(attribute(card, f"MAX_BLOCK_DIM_{axis}") for axis in "XYZ"),
     )

@@ -164,5 +164,7 @@ def _limits(device: cl.Device) -> Limits:
         memory=device.global_mem_size,
         largest_array=device.max_mem_alloc_size,
         is_cpu=is_cpu,
+        coherent_groups=capability >= nvidia.COHERENT_GROUPS,
+        async_copies=capability >= nvidia.ASYNC_COPIES,
         group_shape=tuple(device.max_work_item_sizes),
     )
