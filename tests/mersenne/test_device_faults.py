@@ -9,10 +9,10 @@ import scops
 from faulty_card import METHODS, Log
 from known_answers import FINAL, res64
 from scops.mersenne import choice
-from scops.mersenne.fp64 import planner
-from scops.mersenne.fp64.engine import Fp64Engine
 from scops.mersenne.primality import run_test
 from scops.mersenne.supervisor import Surroundings
+from scops.mersenne.two_pass import planner
+from scops.mersenne.two_pass.engine import TwoPassEngine
 
 P = 9941
 both_tests = pytest.mark.parametrize("test", ["prp", "ll"])
@@ -27,16 +27,16 @@ def flip_a_bit_on_the_device(engine):
 
 def once_in_mid_run(monkeypatch, method, action):
     """`action` comes before the first call of the engine's method after 2,500 squarings."""
-    real, done = getattr(Fp64Engine, method), [0]
+    real, done = getattr(TwoPassEngine, method), [0]
 
     def wrapped(engine, register, times, *arguments, **keywords):
         if done[0] >= 2500:
-            monkeypatch.setattr(Fp64Engine, method, real)
+            monkeypatch.setattr(TwoPassEngine, method, real)
             return action(engine, register, times, *arguments, **keywords)
         done[0] += times
         return real(engine, register, times, *arguments, **keywords)
 
-    monkeypatch.setattr(Fp64Engine, method, wrapped)
+    monkeypatch.setattr(TwoPassEngine, method, wrapped)
 
 
 def test_a_bit_flipped_on_the_device_is_caught_by_the_gerbicz_check(device, monkeypatch):

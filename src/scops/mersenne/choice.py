@@ -13,11 +13,11 @@ from scops.base.progress import Reporter, duration
 from scops.fft.cells import POINT_BYTES
 from scops.mersenne import residues
 from scops.mersenne.engine import Engine, GmpEngine
-from scops.mersenne.fp64 import planner
-from scops.mersenne.fp64.engine import Fp64Engine, device_bytes
-from scops.mersenne.fp64.plan import Plan
 from scops.mersenne.prp import PRODUCT, RESIDUE, identity_holds
 from scops.mersenne.supervisor import ROUND_OFF_LIMIT
+from scops.mersenne.two_pass import planner
+from scops.mersenne.two_pass.engine import TwoPassEngine, device_bytes
+from scops.mersenne.two_pass.plan import Plan
 from scops.runtime.device import Device
 from scops.runtime.discovery import Which, candidates
 
@@ -93,7 +93,7 @@ class Chooser:
 
     def _try(self, plan: Plan, device: Device) -> Chosen:
         """A short Gerbicz chain from a random number runs every kernel but one, and shows up a miscompiled one."""
-        engine = Fp64Engine(self._exponent, plan, device, device.limits)
+        engine = TwoPassEngine(self._exponent, plan, device, device.limits)
         first = residues.reduce(residues.from_bytes(random.Random(0).randbytes(self._exponent // 8)), self._exponent)
         engine.load(RESIDUE, first)
         engine.copy(PRODUCT, RESIDUE)

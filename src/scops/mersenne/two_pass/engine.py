@@ -11,8 +11,8 @@ from gmpy2 import mpz
 from scops.fft.cells import POINT_BYTES
 from scops.mersenne import residues
 from scops.mersenne.engine import REGISTERS
-from scops.mersenne.fp64.passes import Pass, column_pass, row_pass
-from scops.mersenne.fp64.plan import Plan
+from scops.mersenne.two_pass.passes import Pass, column_pass, row_pass
+from scops.mersenne.two_pass.plan import Plan
 from scops.runtime.arguments import LocalMemory
 from scops.runtime.array import Array
 from scops.runtime.batch import Batch
@@ -48,7 +48,7 @@ class _BuiltPass:
         self.kernels[name](*arguments, *self._last, global_size=groups * self._group_size, local_size=self._group_size)
 
 
-class Fp64Engine:
+class TwoPassEngine:
     """A register holds its residue between the two passes: weighted, and with its columns transformed."""
 
     def __init__(self, exponent: int, plan: Plan, device: Device, limits: Limits) -> None:

@@ -10,8 +10,8 @@ from scops.compiler.source import Source
 from scops.fft.digits import evaluate, expression, log2, place_values, size
 from scops.fft.generator import enum, function, generate, kernel_files, table
 from scops.fft.roots import roots_of_two, unit_roots
-from scops.mersenne.fp64.occupancy import register_cap
-from scops.mersenne.fp64.plan import SIDE, Plan
+from scops.mersenne.two_pass.occupancy import register_cap
+from scops.mersenne.two_pass.plan import SIDE, Plan
 from scops.runtime.limits import Limits
 
 _CONJUGATED, _TWIN, _PLACE_FLAGS = 1, 2, 4  # as in rows.cl
@@ -53,7 +53,7 @@ def column_pass(plan: Plan, exponent: int, limits: Limits) -> Pass:
 
 
 def _sources(names: list[str], headers: dict[str, str]) -> tuple[Source, ...]:
-    files = kernel_files("scops.mersenne.fp64") | headers
+    files = kernel_files("scops.mersenne.two_pass") | headers
     return tuple(Source(files[name], name, headers=files) for name in names)
 
 

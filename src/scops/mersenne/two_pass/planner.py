@@ -10,8 +10,8 @@ from scops.fft.chip import Staging
 from scops.fft.digits import size
 from scops.fft.generator import LARGEST_RADIX, MOST_STAGES
 from scops.fft.transform import Transform
-from scops.mersenne.fp64.occupancy import groups_per_unit, local_memory_share
-from scops.mersenne.fp64.plan import Plan
+from scops.mersenne.two_pass.occupancy import groups_per_unit, local_memory_share
+from scops.mersenne.two_pass.plan import Plan
 from scops.runtime.limits import Limits
 
 # With these odd factors, neighbouring lengths are at most 12.5% apart.

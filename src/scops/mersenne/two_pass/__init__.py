@@ -1,0 +1,1 @@
+"""Squaring by a weighted transform in two passes over memory."""
