@@ -1,9 +1,11 @@
 """Devices for tests to run on, and settings that make every run alike."""
 
+import contextlib
 import os
 import shutil
 import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -19,9 +21,16 @@ GPU_APIS = [pytest.param(api, marks=pytest.mark.gpu) for api in ("cuda", "opencl
 
 
 def pytest_configure(config):
-    if "SCOPS_CACHE_DIR" not in os.environ:  # workers and subprocesses inherit it
-        folder = os.environ["SCOPS_CACHE_DIR"] = tempfile.mkdtemp(prefix="scops-tests-")
-        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+    """A given SCOPS_CACHE_DIR lends its compiled programs, but never its stored choices."""
+    if hasattr(config, "workerinput"):  # workers and subprocesses inherit the folder
+        return
+    folder = Path(tempfile.mkdtemp(prefix="scops-tests-"))
+    config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+    if given := os.environ.get("SCOPS_CACHE_DIR"):
+        with contextlib.suppress(OSError):  # Windows may allow no link
+            (programs := Path(given, "programs").absolute()).mkdir(parents=True, exist_ok=True)
+            (folder / "programs").symlink_to(programs, target_is_directory=True)
+    os.environ["SCOPS_CACHE_DIR"] = str(folder)
 
 
 def pytest_runtest_setup(item):

@@ -8,9 +8,9 @@ import gmpy2
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
 from scops.mersenne import ll, primality, prp
-from scops.mersenne.choice import Chosen
 from scops.mersenne.engine import GmpEngine
 from scops.mersenne.supervisor import Surroundings
+from scops.mersenne.trial import Chosen
 
 METHODS = {"prp": prp.Prp(), "ll": ll.LucasLehmer()}
 

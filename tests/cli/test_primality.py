@@ -98,7 +98,7 @@ def test_bad_input_is_one_line_and_status_2(test, arguments, message, assert_ref
 @both_tests
 @pytest.mark.parametrize(
     ("limits", "message"),
-    [({"fp64_rate": 0}, "no double precision"), ({"memory": 64 << 20}, "needs [0-9]+ MB.* 64 MB")],
+    [({"fp64_rate": 0}, "no double precision"), ({"memory": 64 << 20}, "has 64 MB.* needs [0-9]+ MB")],
 )
 def test_a_device_that_lacks_what_the_test_needs_is_one_line_and_status_2(
     test, limits, message, set_limits, assert_refused

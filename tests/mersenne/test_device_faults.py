@@ -8,7 +8,7 @@ import pytest
 import scops
 from faulty_card import METHODS, Log
 from known_answers import FINAL, res64
-from scops.mersenne import choice
+from scops.mersenne import trial
 from scops.mersenne.primality import run_test
 from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.two_pass import planner
@@ -67,8 +67,9 @@ def test_a_transform_that_is_too_short_gives_way_to_a_longer_one(test, cpu, monk
     short = max(words for words in planner.LENGTHS if P / words > safe_bits(words) + 1.5)
     monkeypatch.setattr(planner, "bits_per_word", lambda words: P / short + 0.1 if words == short else safe_bits(words))
     # The trial at the start would refuse so bad a transform, and a marginal one would fail only by chance.
-    monkeypatch.setattr(choice, "ROUND_OFF_LIMIT", math.inf)
-    monkeypatch.setattr(choice, "identity_holds", lambda *arguments: True)
+    monkeypatch.setattr(trial, "ROUND_OFF_LIMIT", math.inf)
+    monkeypatch.setattr(trial, "chain_holds", lambda *arguments, blocks: True)
+    monkeypatch.setattr(trial, "_lucas_steps_agree", lambda *arguments: True)
     result = getattr(scops, test)(P, cpu, iters=1100)
     assert (result.res64, result.errors, result.plan) == (res64(test, P, 1100), {"round_off": 2}, usual_plan)
 

@@ -14,7 +14,7 @@ CPU = Hardware("Processor", "cpu")
 
 
 def offer(hardware, api, driver, **rest):
-    return Offer(hardware, api, driver, rest.pop("open", object), **rest)
+    return Offer(hardware, api, driver, rest.pop("open", object), object, str, **rest)
 
 
 @pytest.fixture

@@ -75,8 +75,8 @@ def test_when_every_api_fails_to_open_the_error_gives_each_reason(fake_machine):
 
 def test_nvidias_opencl_limits_are_read(fake_machine):
     script = (
-        "import pyopencl as cl; from scops.runtime.backends.opencl.backend import _limits; "
-        "l = _limits(cl.get_platforms()[0].get_devices()[0]); print(l.subgroup_width, l.registers, l.fp64_rate)"
+        "import pyopencl as cl; from scops.runtime.backends.opencl.backend import limits_of; "
+        "l = limits_of(cl.get_platforms()[0].get_devices()[0]); print(l.subgroup_width, l.registers, l.fp64_rate)"
     )
     assert fake_machine("-c", script).stdout.split() == ["32", "65536", "0.5"]
 
@@ -124,3 +124,13 @@ def test_pocl_without_a_linker_is_refused_instead_of_aborting_the_process(tmp_pa
     environment = os.environ | {"PATH": str(tmp_path), "COMPILER_PATH": str(tmp_path)}
     process = subprocess.run([sys.executable, "-c", REPORT], env=environment, capture_output=True, text=True)
     assert any("install gcc" in (reason or "") for apis in reasons(process).values() for reason in apis.values())
+
+
+def test_a_cards_limits_and_software_are_known_without_a_context(fake_machine):
+    program = (
+        "import scops.runtime.discovery as d\n"
+        "for way in d.ways_in(0, None, print): print(way.api, way.limits.subgroup_width, way._queue, way.software)"
+    )
+    process = fake_machine("-c", program)
+    assert process.stdout.startswith("cuda 32 None CUDA "), process.stderr
+    assert "NVRTC" in process.stdout.splitlines()[0]

@@ -31,6 +31,11 @@ class Stop:
     def request(self, number: int = signal.SIGTERM) -> None:
         self.status = 130 if number == signal.SIGINT else 143
 
+    def check(self) -> None:
+        """For work that has nothing to save."""
+        if self.status is not None:
+            raise Stopped("stopped", self.status)
+
 
 @contextlib.contextmanager
 def stop_on_signals() -> Iterator[Stop]:

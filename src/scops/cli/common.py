@@ -4,13 +4,14 @@ import contextlib
 import errno
 import json
 import os
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, TextIO
 
 import typer
 
-from scops.base.errors import StorageError
+from scops.base.errors import InputError, StorageError
 
 DeviceOption = Annotated[
     str | None,
@@ -21,6 +22,13 @@ ApiOption = Annotated[
     typer.Option("--api", metavar="NAME", help="cuda, opencl, or one driver such as opencl:pocl. By default the best."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object; messages go to standard error.")]
+
+
+def parse_exponent(exponent: str) -> int:
+    """Also takes the forms that people copy from the GIMPS site: M136279841 and 136,279,841."""
+    if not (match := re.fullmatch(r"[Mm]?([+-]?(?:[0-9]{1,3}(?:[,_ ][0-9]{3}){1,20}|[0-9]{1,60}))", exponent.strip())):
+        raise InputError(f"the exponent must be a whole number such as 136279841, not {exponent.strip()[:80]!r}")
+    return int(re.sub("[,_ ]", "", match[1]))
 
 
 def show(text: str) -> None:
@@ -36,6 +44,11 @@ def show(text: str) -> None:
 
 def show_json(result: Mapping[str, object]) -> None:
     show(json.dumps(result))
+
+
+def show_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    show("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
 
 
 def tell(message: str) -> None:

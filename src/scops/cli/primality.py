@@ -1,6 +1,5 @@
 """`scops prp` and `scops ll`"""
 
-import re
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +9,7 @@ import typer
 
 from scops.base.errors import InputError
 from scops.base.stop import SAVE_SECONDS, stop_on_signals
-from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_json
+from scops.cli.common import ApiOption, DeviceOption, JsonOption, parse_exponent, show, show_json
 
 if TYPE_CHECKING:
     from scops.mersenne.primality import Result
@@ -30,6 +29,10 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         ] = SAVE_SECONDS,
         device: DeviceOption = None,
         api: ApiOption = None,
+        plan: Annotated[
+            str | None,
+            typer.Option(metavar="NAME", help="As listed by `scops tune`, or its start. By default the fastest."),
+        ] = None,
         json: JsonOption = False,
     ) -> None:
         from scops.cli.progress import reporter
@@ -44,7 +47,7 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
             with reporter() as shown:
                 surroundings = Surroundings(shown, stop, save_every)
-                result = run_test(method, _parse(exponent), device, api, iters, folder, surroundings)
+                result = run_test(method, parse_exponent(exponent), device, api, iters, folder, surroundings, plan)
             if json:
                 show_json(asdict(result))
             else:
@@ -56,13 +59,6 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
 
 prp = _command("prp", "Test whether 2^P - 1 is a probable prime, under the Gerbicz check.")
 ll = _command("ll", "Test whether 2^P - 1 is prime, by Lucas-Lehmer under the Jacobi check.")
-
-
-def _parse(exponent: str) -> int:
-    """Also takes the forms that people copy from the GIMPS site: M136279841 and 136,279,841."""
-    if not (match := re.fullmatch(r"[Mm]?([+-]?(?:[0-9]{1,3}(?:[,_ ][0-9]{3}){1,20}|[0-9]{1,60}))", exponent.strip())):
-        raise InputError(f"the exponent must be a whole number such as 136279841, not {exponent.strip()[:80]!r}")
-    return int(re.sub("[,_ ]", "", match[1]))
 
 
 def _describe(result: "Result") -> str:

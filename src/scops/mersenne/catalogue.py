@@ -10,6 +10,8 @@ from scops.mersenne.two_pass.engine import device_bytes
 from scops.mersenne.two_pass.plan import Plan
 from scops.runtime.limits import Limits
 
+ENGINES = ("fp64",)
+
 
 def shortlist(exponent: int, limits: Limits, count: int, longer_than: int = 0) -> list[Plan]:
     """One to `count` plans of more than `longer_than` words, the most promising first.

@@ -1,125 +1,158 @@
-"""Finds an engine for an exponent that the device can run and that proves to square correctly."""
+"""Finds the engine for a run: the fastest known that the device can run and that proves to square correctly."""
 
-import random
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 
-from gmpy2 import mpz
-
-from scops.base.errors import CheckFailed, CompileError, DeviceError, Error, InputError, OutOfMemory
-from scops.base.progress import Reporter, duration
-from scops.fft.cells import POINT_BYTES
-from scops.mersenne import residues
-from scops.mersenne.engine import Engine, GmpEngine
-from scops.mersenne.prp import PRODUCT, RESIDUE, identity_holds
-from scops.mersenne.supervisor import ROUND_OFF_LIMIT
-from scops.mersenne.two_pass import planner
-from scops.mersenne.two_pass.engine import TwoPassEngine, device_bytes
+from scops.base.errors import CheckFailed, CompileError, DeviceError, InputError, OutOfMemory
+from scops.base.progress import duration
+from scops.mersenne import catalogue, trial
+from scops.mersenne.engine import GmpEngine
+from scops.mersenne.supervisor import Surroundings
+from scops.mersenne.trial import Chosen
+from scops.mersenne.tuning import AUTOMATIC_PLANS, AUTOMATIC_RULES, Field
+from scops.mersenne.two_pass.engine import device_bytes
 from scops.mersenne.two_pass.plan import Plan
 from scops.runtime.device import Device
-from scops.runtime.discovery import Which, candidates
+from scops.runtime.discovery import Which, cards
 
 SMALLEST_ON_DEVICE = 5000
-_PLANS_TRIED = 3  # on one device through one API
-_TRIAL_BLOCK = 2
+# Timing pays once a complete test takes minutes on most cards. A part of one stands for the whole, as a benchmark,
+# unless it is over in a moment.
+_LEAST_TIMED_EXPONENT, _LEAST_TIMED_BITS = 4_000_000, 5 * 10**11
 _LONG_TEST_SECONDS = 600
+
+Way = tuple[Device, Plan]
 
 
 @dataclass(frozen=True)
-class Chosen:
-    engine: Engine
-    words: int
-    seconds_per_squaring: float  # a first guess
+class Wishes:
+    """What the user has fixed."""
+
+    device: Device | Which = None
+    api: str | None = None
+    plan: str | None = None
 
 
 class Chooser:
-    def __init__(self, exponent: int, device: Device | Which, api: str | None, reporter: Reporter) -> None:
-        self._exponent, self._device, self._api, self._reporter = exponent, device, api, reporter
+    def __init__(self, exponent: int, iterations: int, wishes: Wishes, surroundings: Surroundings) -> None:
+        self._exponent, self._iterations, self._wishes = exponent, iterations, wishes
+        self._reporter, self._stop = surroundings.reporter, surroundings.stop
+        self._device: Device | None = None  # on which the run began
+        self._obstacles: list[str] = []
+        self._failed: list[Way] = []  # for another reason than a lack of memory
 
     def has_longer(self, words: int) -> bool:
-        return words > 0 and any(length > words for length in planner.lengths_for(self._exponent))
+        try:
+            return bool(self._device and catalogue.shortlist(self._exponent, self._device.limits, 1, words))
+        except InputError:
+            return False
 
     def choose(self, longer_than: int = 0) -> Chosen:
         """The first way that works. What was passed over is reported, or else joined into the error's one line."""
-        obstacles: list[str] = []
         if self._exponent < SMALLEST_ON_DEVICE:
-            if self._device is not None or self._api is not None:
-                next(self._devices(obstacles))  # a mistyped name is refused all the same
-            return Chosen(GmpEngine(self._exponent), 0, 0.0)
-        error_type: type[Error] = InputError
-        for device in self._devices(obstacles):
+            return self._on_the_host()
+        self._obstacles, self._failed = [], []
+        for device, plan in self._shortlist(self._device, longer_than) if self._device else self._ways():
+            self._stop.check()
+            if (device, plan) not in self._failed and self._opens(device) and (chosen := self._try(device, plan)):
+                self._announce(chosen, device)
+                self._device = device
+                return chosen
+        raise (CheckFailed if self._failed else InputError)("; ".join(dict.fromkeys(self._obstacles)))
+
+    def _on_the_host(self) -> Chosen:
+        if self._wishes.plan is not None:
+            raise no_plans(self._exponent)
+        if self._wishes != Wishes():
+            next(self._cards())  # a mistyped name is refused all the same
+        return Chosen(GmpEngine(self._exponent), 0, 0.0)
+
+    def _cards(self) -> Iterator[list[Device]]:
+        if isinstance(self._wishes.device, Device):
+            return iter([[self._wishes.device]])
+        return cards(self._wishes.device, self._wishes.api, self._obstacles.append)
+
+    def _ways(self) -> Iterator[Way]:
+        """In the order to try them. Asking for the next means that the last did not work."""
+        if (name := self._wishes.plan) is not None:  # it is meant for the best card, not for any that has such a plan
+            yield from self._named(name, next(self._cards()))
+            return
+        for devices in self._cards():
+            field = Field(self._exponent, devices[:1] if self._wishes.api else devices)
+            if remembered := field.recall():
+                yield remembered
+                if remembered in self._failed:
+                    self._stop.check()  # which may be all that was wrong
+                    field.slot().forget()
+            elif len(field.ways) > 1 and self._is_worth_timing(devices[0]):
+                yield from self._timed(field, devices[0])
+            for device in devices:
+                yield from self._shortlist(device, 0)
+
+    def _named(self, name: str, devices: list[Device]) -> Iterator[Way]:
+        for device in devices:
             try:
-                for plan in self._plans(device, longer_than):
-                    try:
-                        chosen = self._try(plan, device)
-                    except OutOfMemory:
-                        raise InputError(
-                            _short_of_memory(device, plan, self._exponent, "less than that free")
-                        ) from None
-                    except (CompileError, DeviceError, CheckFailed) as error:
-                        obstacles.append(f"{plan} failed on {device}: {str(error).splitlines()[0]}")
-                        error_type = CheckFailed
-                    else:
-                        self._announce(chosen, device, obstacles)
-                        return chosen
+                yield device, catalogue.named(name, self._exponent, device.limits)
             except InputError as error:
-                obstacles.append(str(error))
-        raise error_type("; ".join(obstacles))
+                self._obstacles.append(f"{device} {error}" if repr(name) in str(error) else f"{name}: {device} {error}")
 
-    def _devices(self, obstacles: list[str]) -> Iterator[Device]:
-        if isinstance(self._device, Device):
-            return iter([self._device])
-        return candidates(self._device, self._api, obstacles.append)
+    def _shortlist(self, device: Device, longer_than: int) -> Iterator[Way]:
+        try:
+            plans = catalogue.shortlist(self._exponent, device.limits, AUTOMATIC_PLANS, longer_than)
+        except InputError as error:
+            self._obstacles.append(f"{device} {error}")
+        else:
+            yield from ((device, plan) for plan in plans)
 
-    def _plans(self, device: Device, longer_than: int) -> list[Plan]:
-        limits = device.limits
-        if not limits.fp64_rate:
-            raise InputError(f"{device} has no double precision (FP64), which the test needs: choose another --device")
-        lengths = (words for words in planner.lengths_for(self._exponent) if words > longer_than)
-        plans = list(islice((plan for words in lengths for plan in planner.plans(words, limits)), _PLANS_TRIED))
-        if not plans:
-            raise InputError(
-                f"{device} allows {limits.group_size} work-items and {limits.local_memory} bytes of local memory in a "
-                f"group, which is too little for M{self._exponent}"
-            )
-        if device_bytes(plans[0], self._exponent) > limits.memory:
-            raise InputError(_short_of_memory(device, plans[0], self._exponent, f"{limits.memory >> 20:,} MB"))
-        if POINT_BYTES * plans[0].stored_points > limits.largest_array:
-            limit = f"a limit of {limits.largest_array >> 20:,} MB for one array"
-            raise InputError(_short_of_memory(device, plans[0], self._exponent, limit))
-        return plans
+    def _is_worth_timing(self, device: Device) -> bool:
+        is_long = self._exponent >= _LEAST_TIMED_EXPONENT and self._exponent * self._iterations >= _LEAST_TIMED_BITS
+        return is_long and device.kind == "gpu"
 
-    def _try(self, plan: Plan, device: Device) -> Chosen:
-        """A short Gerbicz chain from a random number runs every kernel but one, and shows up a miscompiled one."""
-        engine = TwoPassEngine(self._exponent, plan, device, device.limits)
-        first = residues.reduce(residues.from_bytes(random.Random(0).randbytes(self._exponent // 8)), self._exponent)
-        engine.load(RESIDUE, first)
-        engine.copy(PRODUCT, RESIDUE)
-        engine.square(RESIDUE, _TRIAL_BLOCK)
-        engine.multiply(PRODUCT, RESIDUE)
-        device.wait()
-        began = time.perf_counter()
-        engine.square(RESIDUE, _TRIAL_BLOCK)
-        device.wait()
-        seconds = (time.perf_counter() - began) / _TRIAL_BLOCK
-        if not identity_holds(engine, mpz(first), _TRIAL_BLOCK, engine.square):
-            raise CheckFailed("it gave a wrong answer")
-        if not (distance := engine.round_off()) <= ROUND_OFF_LIMIT:
-            raise CheckFailed(f"its round-off reached {distance:.2f}")
-        return Chosen(engine, plan.words, seconds)
+    def _timed(self, field: Field, card: Device) -> Iterator[Way]:
+        """The fastest first. Those that failed stay untried for as long as there is any other."""
+        self._reporter.notice(
+            f"first run of this size on {card.name}: timing up to {len(field.ways)} plans, for up to half a minute"
+        )
+        outcome = field.race(AUTOMATIC_RULES, self._stop)
+        self._obstacles += [_failure(*field.ways[entry], error) for entry, error in outcome.failures.items()]
+        field.remember(outcome, self._reporter)
+        yield from (field.ways[entry] for entry in outcome.seconds)
+        yield from (way for entry, way in field.ways.items() if entry not in outcome.failures)
 
-    def _announce(self, chosen: Chosen, device: Device, obstacles: list[str]) -> None:
-        for line in obstacles:
+    def _opens(self, device: Device) -> bool:
+        try:
+            device.open()
+        except DeviceError as error:
+            self._obstacles.append(f"{device.name} cannot use {device.api}: {error}")
+            return False
+        return True
+
+    def _try(self, device: Device, plan: Plan) -> Chosen | None:
+        try:
+            return trial.checked(self._exponent, plan, device)
+        except OutOfMemory:
+            needs = f"M{self._exponent} needs {device_bytes(plan, self._exponent) >> 20:,} MB of memory"
+            self._obstacles.append(f"{needs}, and {device} has less than that free")
+        except (CompileError, DeviceError, CheckFailed) as error:
+            self._obstacles.append(_failure(device, plan, str(error)))
+            self._failed.append((device, plan))
+        return None
+
+    def _announce(self, chosen: Chosen, device: Device) -> None:
+        for line in dict.fromkeys(self._obstacles):
             self._reporter.notice(line)
         whole_test = chosen.seconds_per_squaring * self._exponent
-        if device.kind == "cpu" and self._device is None and whole_test > _LONG_TEST_SECONDS:
+        fell_back = device.kind == "cpu" and self._wishes.device is None and self._device is None
+        if fell_back and whole_test > _LONG_TEST_SECONDS:
             self._reporter.notice(
                 f"warning: no GPU can be used, so M{self._exponent} runs on the CPU, where a complete test takes about "
                 f"{duration(whole_test)}. `scops devices` says why"
             )
 
 
-def _short_of_memory(device: Device, plan: Plan, exponent: int, available: str) -> str:
-    return f"M{exponent} needs {device_bytes(plan, exponent) >> 20:,} MB of memory, and {device} has {available}"
+def no_plans(exponent: int) -> InputError:
+    return InputError(f"M{exponent} has no plans: below P = {SMALLEST_ON_DEVICE:,} GMP does the work on the host")
+
+
+def _failure(device: Device, plan: Plan, error: str) -> str:
+    return f"{plan} failed on {device}: {error.splitlines()[0]}"

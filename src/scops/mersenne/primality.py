@@ -11,7 +11,7 @@ import gmpy2
 from scops.base.errors import InputError
 from scops.mersenne import residues
 from scops.mersenne.checkpoints import Checkpoints
-from scops.mersenne.choice import Chooser
+from scops.mersenne.choice import Chooser, Wishes
 from scops.mersenne.ll import LucasLehmer
 from scops.mersenne.prp import Prp
 from scops.mersenne.runner import Method, Runner
@@ -60,14 +60,15 @@ def run_test(
     iters: int | None,
     folder: Folder,
     surroundings: Surroundings,
+    plan: str | None = None,
 ) -> Result:
-    _check_request(exponent, iters)
+    check_request(exponent, iters)
     exponent, reporter = int(exponent), surroundings.reporter
-    chooser = Chooser(exponent, device, api, reporter)
-    if exponent == 2:
-        return _three(method, chooser)
     length = method.length(exponent)
     goal = length if iters is None else min(int(iters), length)
+    chooser = Chooser(exponent, goal, Wishes(device, api, plan), surroundings)
+    if exponent == 2:
+        return _three(method, chooser)
     checkpoints = None if folder is None else Checkpoints(Path(folder), method.name, exponent, reporter)
     with checkpoints.reserved() if checkpoints else contextlib.nullcontext():
         if not gmpy2.is_prime(exponent):
@@ -107,7 +108,7 @@ def _result(method: Method, supervisor: Supervisor) -> Result:
     )
 
 
-def _check_request(exponent: object, iters: object) -> None:
+def check_request(exponent: object, iters: object) -> None:
     if not isinstance(exponent, numbers.Integral) or isinstance(exponent, bool):
         raise InputError(f"the exponent must be a whole number, not {exponent!r}")
     if iters is not None and (not isinstance(iters, numbers.Integral) or isinstance(iters, bool) or int(iters) < 1):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from scops.base.errors import DeviceError, InputError, missing_extra
 from scops.runtime.backends import nvidia
-from scops.runtime.backends.protocol import Backend, Hardware, Kind, Offer, Survey
+from scops.runtime.backends.protocol import Hardware, Kind, Offer, Survey
 
 # The module that surveys each API, in order of preference.
 APIS = {"cuda": "scops.runtime.backends.cuda.drivers", "opencl": "scops.runtime.backends.opencl.drivers"}
@@ -33,10 +33,10 @@ class Route:
         """Why it cannot be used, and the remedy. The first call may take seconds."""
         return self.known_obstacle or (self.offer.probe() if self.offer else None)
 
-    def open(self) -> Backend:
+    def usable_offer(self) -> Offer:
         if self.offer is None or self.obstacle():
             raise DeviceError(self.obstacle())
-        return self.offer.open()
+        return self.offer
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,8 +41,17 @@ class Device:
 
     @property
     def limits(self) -> Limits:
-        limits = self._open().backend.limits
+        limits = self._route.usable_offer().limits()
         return replace(limits, cache=self._card.cache or limits.cache)  # NVIDIA's OpenCL reports the first level
+
+    @property
+    def software(self) -> str:
+        """The versions of the driver and the compiler."""
+        return self._route.usable_offer().software()
+
+    def open(self) -> None:
+        """Makes the context now. Raises DeviceError."""
+        self._open()
 
     def compile(self, source: str, defines: Mapping[str, int | float | str] | None = None) -> Program:
         """Builds OpenCL C 1.2. Raises CompileError, with line numbers that refer to `source`."""
@@ -94,5 +103,5 @@ class Device:
     def _open(self) -> Queue:
         with self._opening:
             if self._queue is None:
-                self._queue = Queue(self._route.open(), str(self))
+                self._queue = Queue(self._route.usable_offer().open(), str(self))
             return self._queue

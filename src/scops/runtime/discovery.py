@@ -11,11 +11,16 @@ from scops.runtime.cards import APIS, Card, Inventory, Route, inventory
 from scops.runtime.device import Device
 
 Which = int | str | None
+Listener = Callable[[str], object]
 
 _CPU_EXTRA = missing_extra("cpu", "running on the CPU")
 
 _lock = threading.Lock()
 _device = functools.cache(Device)  # one for each route, so that equal choices share a context
+
+
+def _ignore(line: str) -> None:
+    pass
 
 
 def devices() -> list[Device]:
@@ -30,18 +35,36 @@ def device(which: Which = None, api: str | None = None) -> Device:
     return next(candidates(which, api))
 
 
-def candidates(
-    which: Which = None, api: str | None = None, passed_over: Callable[[str], object] = lambda line: None
-) -> Iterator[Device]:
+def candidates(which: Which = None, api: str | None = None, passed_over: Listener = _ignore) -> Iterator[Device]:
     """Every usable way in that the choice allows, best first, each opened when its turn comes.
 
     Before each, `passed_over` gets a line for every better way that cannot be used, with the reason and the remedy.
     Raises InputError if there is none at all.
     """
+    return _usable(which, api, passed_over, opening=True)
+
+
+def cards(which: Which = None, api: str | None = None, passed_over: Listener = _ignore) -> Iterator[list[Device]]:
+    """Like `candidates`, but gives each card's ways together and opens none: a context takes memory on the card."""
+    seen = set()
+    for first in _usable(which, api, passed_over, opening=False):
+        if (card := first._card) not in seen:
+            seen.add(card)
+            routes = [route for route in card.routes if api is None or route.answers_to(_api_name(api))]
+            with _lock:
+                together = [_device(card, route) for route in routes if not route.obstacle()]
+            yield together
+
+
+def ways_in(which: Which, api: str | None, passed_over: Listener) -> list[Device]:
+    """The best card that the choice allows, unopened: through every usable API, or through the one named."""
+    return next(cards(which, api, passed_over))[: 1 if api else None]
+
+
+def _usable(which: Which, api: str | None, passed_over: Listener, opening: bool) -> Iterator[Device]:
     with _lock:
         found = inventory()
-    cards = _chosen_cards(found, which)
-    ways = [(card, route) for card in cards for route in card.routes]
+    ways = [(card, route) for card in _chosen_cards(found, which) for route in card.routes]
     if api is not None:
         ways = _through(api, ways, found, named=which is not None)
     reasons: list[str] = []
@@ -50,7 +73,9 @@ def candidates(
         with _lock:
             candidate = _device(card, route)
         try:
-            candidate._open()
+            route.usable_offer()
+            if opening:
+                candidate.open()
         except DeviceError as error:
             reasons.append(f"{card.name} cannot use {route.api}: {error}")
             continue
@@ -83,23 +108,27 @@ def _chosen_cards(found: Inventory, which: Which) -> list[Card]:
         return sorted(found.cards, key=lambda card: (card.kind == "cpu", -card.speed))
     if isinstance(which, str | numbers.Integral):
         name = str(which).strip().lower()
-        if cards := [card for card in found.cards if name in (str(card.index), card.id.lower(), card.pci)]:
-            return cards
+        if named := [card for card in found.cards if name in (str(card.index), card.id.lower(), card.pci)]:
+            return named
         if name == "cpu":
             raise InputError(f"there is no driver for the CPU: {_cpu_remedy(found)}")
     listed = ", ".join(f"{card.index} ({'cpu: ' * (card.kind == 'cpu')}{card.name})" for card in found.cards)
     raise InputError(f"there is no device {which!r}: this machine has {listed or f'none; {_cpu_remedy(found)}'}")
 
 
+def _api_name(api: str) -> str:
+    return str(api).strip().lower()
+
+
 def _through(api: str, ways: Sequence[tuple[Card, Route]], found: Inventory, named: bool) -> list[tuple[Card, Route]]:
-    name = str(api).strip().lower()
+    name = _api_name(api)
     if chosen := [(card, route) for card, route in ways if route.answers_to(name)]:
         return chosen
     if name in found.absent and not named:
         raise InputError(f"{name} cannot be used: {found.absent[name]}")
     there = ", ".join(dict.fromkeys(route.api for _, route in ways) or APIS)
-    cards = {card for card, _ in ways}
-    place = f"on {cards.pop().name}" if len(cards) == 1 else "here"
+    reached = {card for card, _ in ways}
+    place = f"on {reached.pop().name}" if len(reached) == 1 else "here"
     raise InputError(f"there is no API {api!r} {place}: the choices are {there}")
 
 

@@ -129,6 +129,8 @@ class Offer:
     api: str
     driver: str  # one lower-case word, which tells apart two drivers of one API
     open: Callable[[], Backend]
+    limits: Callable[[], Limits]  # needs no context, which would take memory on the card
+    software: Callable[[], str]  # the versions of the driver and the compiler
     obstacle: str | None = None  # why it cannot be used, and the remedy
     probe: Callable[[], str | None] = lambda: None  # a slow search for a further obstacle, put off until it matters
 

@@ -51,7 +51,7 @@ def _destroy_event(context: Context, handle: Any) -> None:
 class Cuda:
     def __init__(self, card: Any, nvrtc: Nvrtc) -> None:
         self.capability = capability(card)
-        self.limits = _limits(card)
+        self.limits = limits_of(card)
         self._nvrtc = nvrtc
         self._call = Context(card)
         self._stream = self._new_stream()
@@ -171,7 +171,7 @@ def _lay_out(launch: Launch) -> tuple[list[bytes], int]:
     return values, shared
 
 
-def _limits(card: Any) -> Limits:
+def limits_of(card: Any) -> Limits:
     memory = int(call("cuDeviceTotalMem", card))
     return Limits(
         group_size=attribute(card, "MAX_THREADS_PER_BLOCK"),

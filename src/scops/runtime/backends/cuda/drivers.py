@@ -10,7 +10,7 @@ from scops.base.errors import DeviceError
 from scops.compiler.cuda import missing_translator
 from scops.compiler.nvrtc import NoCompiler, choose
 from scops.runtime.backends import nvidia
-from scops.runtime.backends.cuda.backend import Cuda
+from scops.runtime.backends.cuda.backend import Cuda, limits_of
 from scops.runtime.backends.cuda.calls import attribute, call, capability, card_name, unchecked
 from scops.runtime.backends.protocol import Hardware, Offer, Survey
 
@@ -55,7 +55,16 @@ def _offer(card: Any, version: int) -> Offer:
             return str(error)
         return missing_translator()
 
-    return Offer(hardware, "cuda", "nvidia", lambda: Cuda(card, compiler()), _obstacle(card, version), probe)
+    return Offer(
+        hardware,
+        api="cuda",
+        driver="nvidia",
+        open=lambda: Cuda(card, compiler()),
+        limits=lambda: limits_of(card),
+        software=lambda: f"CUDA {version}, {compiler()}",
+        obstacle=_obstacle(card, version),
+        probe=probe,
+    )
 
 
 def _obstacle(card: Any, version: int) -> str | None:

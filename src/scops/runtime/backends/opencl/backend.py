@@ -50,7 +50,7 @@ class OpenCL:
     def __init__(self, device: cl.Device) -> None:
         with attempt(f"open {device.name.strip()}"):
             self.capability = _capability(device)
-            self.limits = _limits(device)
+            self.limits = limits_of(device)
             self._context = cl.Context([device])
             self._queue = cl.CommandQueue(self._context)
             self._allocation_queue = cl.CommandQueue(self._context)
@@ -150,7 +150,7 @@ def _capability(device: cl.Device) -> int:
     return 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv if is_nvidia(device) else 0
 
 
-def _limits(device: cl.Device) -> Limits:
+def limits_of(device: cl.Device) -> Limits:
     is_cpu, capability = bool(device.type & cl.device_type.CPU), _capability(device)
     fp64_rate = nvidia.fp64_rate(capability, device.name) if capability else _GUESSED_FP64_RATE[is_cpu]
     return Limits(

@@ -18,8 +18,8 @@ from scops.base.errors import DeviceError
 from scops.base.store import Record
 from scops.compiler.cache import cached
 from scops.runtime.backends import nvidia
-from scops.runtime.backends.opencl.backend import OpenCL
-from scops.runtime.backends.opencl.calls import extensions, is_nvidia, raw_info
+from scops.runtime.backends.opencl.backend import OpenCL, limits_of
+from scops.runtime.backends.opencl.calls import attempt, extensions, is_nvidia, raw_info
 from scops.runtime.backends.protocol import Hardware, Offer, Survey
 
 # A word in a platform's name, and what scops calls that driver. The best come first.
@@ -109,7 +109,16 @@ def _offer(device: cl.Device) -> Offer:
         hardware = Hardware(name, "gpu", _uuid(device), _pci(device), device.vendor_id == 0x10DE, speed)
     needs_trial = driver == "pocl" and hardware.kind == "cpu"
     probe = functools.cache(lambda: _trial_obstacle(device.platform.version, name) if needs_trial else None)
-    return Offer(hardware, "opencl", driver, lambda: OpenCL(device), _obstacle(device), probe)
+    return Offer(
+        hardware,
+        api="opencl",
+        driver=driver,
+        open=lambda: OpenCL(device),
+        limits=attempt(f"describe {name}")(lambda: limits_of(device)),
+        software=lambda: f"{device.platform.version}, driver {device.driver_version}",
+        obstacle=_obstacle(device),
+        probe=probe,
+    )
 
 
 def _obstacle(device: cl.Device) -> str | None:

@@ -1,0 +1,128 @@
+"""Calls in another process, for work that may crash a driver or must be abandoned midway.
+
+The process is a plain interpreter: `multiprocessing` would import the caller's main module again.
+"""
+
+import contextlib
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+from scops.base.errors import DeviceError, Error
+
+_PROGRAM = """
+import signal, sys
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+sys.path = sys.argv[1:]
+from scops.base.worker import serve
+serve()
+"""
+
+
+class Worker:
+    """One process, which takes one call at a time. Close it."""
+
+    def __init__(self) -> None:
+        self._answers: queue.SimpleQueue[tuple[Any, Error | None]] = queue.SimpleQueue()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def submit(self, function: Callable[..., object], *arguments: object) -> None:
+        """Returns at once. The function, its arguments and its result must survive pickling."""
+        call = pickle.dumps((function, arguments))
+        try:
+            process = self._process = self._process or self._start()
+        except OSError as error:
+            self._answers.put((None, Error(f"cannot start {sys.executable}: {error.strerror}")))
+            return
+        assert process.stdin
+        with contextlib.suppress(OSError):  # it has ended, which the listener reports
+            process.stdin.write(call)
+            process.stdin.flush()
+
+    def done(self) -> bool:
+        return not self._answers.empty()
+
+    def result(self) -> Any:
+        """Waits for the call. Raises Error if it failed or the process ended."""
+        value, error = self._answers.get()
+        if error:
+            raise error
+        return value
+
+    def kill(self) -> None:
+        """Returns at once, so that several processes can end side by side."""
+        if self._process:
+            self._process.kill()
+
+    def close(self) -> None:
+        """Returns once the process, and all that it held on a device, is gone."""
+        self.kill()
+        if process := self._process:
+            process.wait()
+            assert process.stdin
+            with contextlib.suppress(OSError):
+                process.stdin.close()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _PROGRAM, *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ,  # as the user set it: drivers edit the C library's copy
+        )
+        threading.Thread(target=self._listen, args=(process, process.stdout), daemon=True).start()
+        return process
+
+    def _listen(self, process: subprocess.Popen[bytes], answers: IO[bytes]) -> None:
+        with answers, contextlib.suppress(Exception):  # what a crash leaves of an answer can raise anything
+            while True:
+                self._answers.put(pickle.load(answers))
+        process.kill()
+        self._answers.put((None, DeviceError(f"its process ended with status {process.wait()}")))
+
+
+def serve() -> None:
+    """The other end. It ends with its caller, even one that was killed."""
+    calls: queue.SimpleQueue[tuple[Callable[..., object], tuple[object, ...]]] = queue.SimpleQueue()
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # drivers print
+
+    def answer() -> None:
+        while True:
+            function, arguments = calls.get()
+            try:
+                outcome = pickle.dumps((function(*arguments), None))
+            except Error as error:
+                outcome = pickle.dumps((None, error))
+            except Exception as error:
+                outcome = pickle.dumps((None, Error(f"unexpected {type(error).__name__}: {error}")))
+            answers.write(outcome)
+            answers.flush()
+
+    try:
+        # Windows can stall the loading of a library while another thread reads standard input, so that is moved too.
+        with os.fdopen(os.dup(0), "rb") as source:
+            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            threading.Thread(target=answer, daemon=True).start()
+            while True:
+                calls.put(pickle.load(source))
+    finally:
+        os._exit(1)  # without waiting for a compiler or a device
+
+
+def usable_cores() -> int:
+    """A container may be allowed fewer than it sees."""
+    if sys.platform != "linux":
+        return os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0))
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, max(1, quota // period))
+    return cores

@@ -1,0 +1,37 @@
+"""`scops selftest`"""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from scops.base.stop import stop_on_signals
+from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_json, show_table
+
+
+def selftest(
+    minutes: Annotated[
+        float,
+        typer.Option(metavar="N", help="Then keep the device at full load for so long, checking it all the time."),
+    ] = 0,
+    device: DeviceOption = None,
+    api: ApiOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Check known residues through every engine and API of a device."""
+    from scops.cli.progress import reporter
+    from scops.mersenne.selftest import selftest as run
+
+    with stop_on_signals() as stop, reporter() as shown:
+        result = run(device, api, minutes, shown, stop)
+    if json:
+        show_json(asdict(result))
+    else:
+        rows = [
+            (str(c.exponent), c.plan, c.api, f"{c.iterations:,}", f"FAILED: {c.error}" if c.error else "right")
+            for c in result.checks
+        ]
+        show_table([("exponent", "plan", "api", "iterations", "result"), *rows])
+        show(f"{result.device} {'passed' if result.passed else 'FAILED'} the self-test.")
+    if not result.passed:
+        raise typer.Exit(1)

@@ -1,0 +1,36 @@
+"""`scops tune`"""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from scops.base.stop import stop_on_signals
+from scops.cli.common import ApiOption, DeviceOption, JsonOption, parse_exponent, show, show_json, show_table
+
+if TYPE_CHECKING:
+    from scops.mersenne.tune import Timing
+
+
+def tune(
+    exponent: Annotated[str, typer.Argument(metavar="P", help="An exponent of the size to tune for.")],
+    device: DeviceOption = None,
+    api: ApiOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Time more plans than the automatic choice does, and remember the fastest."""
+    from scops.cli.progress import reporter
+    from scops.mersenne.tune import tune as search
+
+    with stop_on_signals() as stop, reporter() as shown:
+        result = search(parse_exponent(exponent), device, api, shown, stop)
+    if json:
+        show_json(asdict(result))
+        return
+    show_table([("plan", "api", "µs/squaring"), *((each.plan, each.api, _speed(each)) for each in result.plans)])
+    if result.stored:
+        show(f"Tests of this size on {result.device} will use the first.")
+
+
+def _speed(timing: "Timing") -> str:
+    return f"failed: {timing.error}" if timing.us_per_iteration is None else f"{timing.us_per_iteration:11,.1f}"

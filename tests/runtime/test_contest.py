@@ -1,0 +1,165 @@
+"""The contest's logic, with a stand-in for its processes, its clock and its card."""
+
+import itertools
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import pytest
+
+from scops.base.errors import CheckFailed, DeviceError
+from scops.base.stop import Stop, Stopped
+from scops.runtime import contest
+
+GB = 1 << 30
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    step: float
+    compiles_in: float = 4
+    is_wrong: bool = False
+    crashes_at_turn: int | None = None
+
+
+class Machine:
+    def __init__(self, monkeypatch):
+        self.now, self.alive, self.most_alive, self.turns = 0.0, set(), 0, []
+        self.cores, self.memory, self.used, self.exclusive = 16, 80 * GB, 0, False
+        self.load, self.slowdown, self.stop, self.stop_at = lambda: 0.0, lambda: 1.0, Stop(), None
+        sensors = SimpleNamespace(
+            load=lambda: self.load(), used_bytes=lambda: self.used, is_exclusive=lambda: self.exclusive
+        )
+        monkeypatch.setattr(contest, "time", SimpleNamespace(monotonic=lambda: self.now, sleep=self.sleep))
+        monkeypatch.setattr(contest, "Worker", lambda: Process(self))
+        monkeypatch.setattr(contest, "Sensors", lambda device_id: sensors)
+        monkeypatch.setattr(contest, "usable_cores", lambda: self.cores)
+
+    def sleep(self, seconds):
+        self.now += seconds
+        if self.stop_at is not None and self.now >= self.stop_at:
+            self.stop.request()
+
+    def hold(self, *entrants, budget=17):
+        device = SimpleNamespace(id="card", limits=SimpleNamespace(memory=self.memory))
+        try:
+            self.outcome = contest.hold(entrants, device, GB, contest.Rules(budget, 0.1), self.stop)
+        finally:
+            assert not self.alive
+        return "".join(entrant.name for entrant in self.outcome.seconds)
+
+
+class Process:
+    def __init__(self, machine):
+        self.machine = machine
+        machine.alive.add(self)
+        machine.most_alive = max(machine.most_alive, len(machine.alive))
+
+    def submit(self, function, entrant, seconds=None):
+        machine, self.error = self.machine, None
+        if seconds is None:
+            self.error = entrant.is_wrong and CheckFailed("it gave a wrong answer\nand more")
+        else:
+            assert all(other.done() for other in machine.alive), "it is timed beside other work"
+            machine.turns.append(entrant.name)
+            self.error = machine.turns.count(entrant.name) == entrant.crashes_at_turn and DeviceError("it crashed")
+        self.due = machine.now + (entrant.compiles_in if seconds is None else seconds)
+        self.value = entrant.step * (1 if seconds is None else machine.slowdown())
+
+    def done(self):
+        return self.machine.now >= self.due
+
+    def result(self):
+        if self.error:
+            raise self.error
+        return self.value
+
+    def kill(self):
+        self.due = 0
+
+    def close(self):
+        self.machine.alive.remove(self)
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    return Machine(monkeypatch)
+
+
+def test_the_fastest_wins_and_a_wrong_answer_is_never_timed(machine):
+    wrong = Entrant("b", 1, is_wrong=True)
+    assert machine.hold(Entrant("a", 3), wrong, Entrant("c", 2)) == "ca"
+    assert (machine.outcome.failures, machine.outcome.doubt) == ({wrong: "it gave a wrong answer"}, None)
+    assert "b" not in machine.turns
+
+
+def test_a_card_that_slows_as_it_warms_does_not_favour_the_first(machine):
+    machine.slowdown = lambda: (0.8 if machine.now < 4.5 else 1) + 0.02 * (machine.now - 4)
+    assert machine.hold(Entrant("a", 1.01), Entrant("b", 1)) == "ba"
+
+
+@pytest.mark.parametrize("turn", [1, 4, 8])
+def test_an_entrant_that_crashes_while_it_is_timed_is_out_even_if_it_led_an_earlier_heat(machine, turn):
+    machine.memory = 5 * GB
+    assert machine.hold(Entrant("a", 1, crashes_at_turn=turn), Entrant("b", 3), Entrant("c", 2)) == "cb"
+    assert list(machine.outcome.failures.values()) == ["it crashed"]
+
+
+def test_what_has_not_compiled_within_the_budget_is_dropped_and_is_no_failure(machine):
+    assert machine.hold(Entrant("a", 2), Entrant("b", 1, compiles_in=100)) == "a"
+    assert (machine.now < 20, machine.outcome.failures) == (True, {})
+
+
+def test_few_cores_compile_few_at_once_and_start_none_that_would_be_late(machine):
+    machine.cores = 2
+    assert machine.hold(*(Entrant(name, 1, compiles_in=12) for name in "abcdef")) == "ab"
+    assert (machine.most_alive, machine.now < 15) == (2, True)
+
+
+def test_the_best_guess_that_works_is_awaited_beyond_the_budget(machine):
+    assert machine.hold(Entrant("a", 1, compiles_in=40), Entrant("b", 2)) == "ab"
+    machine.cores = 2
+    slow_and_wrong = [Entrant(name, 1, compiles_in=40, is_wrong=True) for name in "abc"]
+    assert machine.hold(*slow_and_wrong, Entrant("d", 1, compiles_in=40), Entrant("e", 1)) == "d"
+
+
+def test_nothing_wins_if_all_fail(machine):
+    assert machine.hold(Entrant("a", 1, is_wrong=True), Entrant("b", 1, crashes_at_turn=2)) == ""
+    assert len(machine.outcome.failures) == 2
+
+
+@pytest.mark.parametrize(
+    ("state", "places"),
+    [({"memory": 3 * GB}, 1), ({"memory": 5 * GB}, 2), ({"used": 75 * GB}, 2), ({"exclusive": True}, 1)],
+)
+def test_no_more_entrants_hold_the_card_at_once_than_it_has_room_for(machine, state, places):
+    vars(machine).update(state)
+    assert machine.hold(*map(Entrant, "abcd", [3, 2, 4, 1]), budget=100) == "dbac"
+    assert machine.most_alive == places
+
+
+def test_heats_are_compared_through_their_leader_so_that_drift_between_them_does_not_count(machine):
+    machine.memory, machine.slowdown = 5 * GB, lambda: 1 if machine.now < 8 else 2
+    assert machine.hold(*map(Entrant, "abc", [1.1, 1.2, 1.0])) == "cab"
+
+
+@pytest.mark.parametrize(("busy_until", "doubt"), [(100, "another program is using the card"), (1, None)])
+def test_a_busy_card_is_reported_but_not_one_whose_last_program_has_just_ended(machine, busy_until, doubt):
+    machine.load = lambda: float(machine.now < busy_until or machine.now > 3.5)  # the entrants' checks come last
+    assert machine.hold(Entrant("a", 1), Entrant("b", 2)) == "ab"
+    assert machine.outcome.doubt == doubt
+
+
+@pytest.mark.parametrize(("turns", "doubt"), [([1, 1.3, 1.6], "the timings were unsteady"), ([1, 1, 1, 3, 1, 1], None)])
+def test_without_sensors_unsteady_timings_are_reported_but_one_hiccup_is_not(machine, turns, doubt):
+    machine.load, machine.slowdown = lambda: None, itertools.cycle(turns).__next__
+    machine.hold(Entrant("a", 1))
+    assert machine.outcome.doubt == doubt
+
+
+@pytest.mark.parametrize("moment", [1, 4.8])
+def test_a_stop_waits_for_neither_a_compiler_nor_the_rounds(machine, moment):
+    machine.stop_at = moment
+    with pytest.raises(Stopped):
+        machine.hold(Entrant("a", 1), Entrant("b", 2))
+    assert machine.now < moment + 0.1
