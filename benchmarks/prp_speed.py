@@ -1,0 +1,215 @@
+"""Times the real `scops prp`, checks included. Exits with status 1, and shows no speed, where a residue is wrong.
+
+    python benchmarks/prp_speed.py [CASE ...] [--api cuda,opencl] [--seconds 20] [--plan NAME] [--cold]
+
+A case is an exponent with a known residue, P:ITERATIONS for one row of tests/vectors/prp.csv, or `all` for the five
+standard ones. The default is 136279841. With --seconds, a second run goes on from the known residue under the Gerbicz
+check, and the figures are that run's.
+
+  core     the process's share of one core while it iterates (Linux only)
+  start    seconds until the first iteration, for each run; cold if it had to compile or to time plans
+  W, J/it  the whole card's, from its energy counter (NVIDIA only)
+  MB       what the card holds beyond its idle state while the test iterates, and the peak since the first start
+"""
+
+import argparse
+import contextlib
+import csv
+import itertools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+import platformdirs
+
+from scops.runtime.sensors import Sensors
+
+VECTORS = Path(__file__).resolve().parents[1] / "tests" / "vectors" / "prp.csv"
+STANDARD = {  # as PRPLL gives them
+    (6972593, 100000): "cd559010f9ee88b5",
+    (74207281, 60000): "2f4f46dc234f3658",
+    (82589933, 60000): "0ce59e1ab093421b",
+    (136279841, 60000): "626cf0ce27747c93",
+    (332192831, 20000): "3d976712ceb70401",
+}
+SCOPS = [sys.executable, "-m", "scops"]
+SAMPLE_SECONDS = 0.025
+SETTLING_SECONDS = 0.5  # a card runs above its power limit at first
+COLUMNS = "{:>10}  {:>10}  {:11}  {:>8}  {:>5}  {:>4}  {:>7}  {:>13}  {:20}  {}"
+
+
+class Miss(Exception):
+    """The run failed, or its result cannot be trusted."""
+
+
+@dataclass
+class Run:
+    """Times are on this process's monotonic clock. A series holds pairs of a time and a reading."""
+
+    launched: float = field(default_factory=time.monotonic)
+    started: float = 0  # iterating
+    ended: float = 0
+    is_cold: bool = False
+    log: list[str] = field(default_factory=list)
+    result: dict[str, Any] = field(default_factory=dict)
+    series: dict[str, list[tuple[float, float]]] = field(default_factory=lambda: {"core": [], "joules": [], "MB": []})
+
+    def listen(self, messages: IO[str]) -> None:
+        for line in messages:
+            self.log.append(line.rstrip())
+            if not self.started and ": PRP " in line:
+                self.started = time.monotonic()
+            elif "100.00%" in line:
+                self.ended = time.monotonic()
+
+    def steady(self, name: str) -> list[tuple[float, float]]:
+        settled = self.started + min(SETTLING_SECONDS, (self.ended - self.started) / 4)
+        return [(at, value) for at, value in self.series[name] if settled <= at <= self.ended]
+
+    def rate(self, name: str) -> float | None:
+        """Of a counter that moves in steps, between its first step and its last."""
+        samples = self.steady(name)
+        steps = [now for before, now in itertools.pairwise(samples) if now[1] != before[1]]
+        if len(steps) < 3:
+            return None
+        return (steps[-1][1] - steps[0][1]) / (steps[-1][0] - steps[0][0])
+
+    def start(self) -> str:
+        return f"{self.started - self.launched:.1f} {'cold' if self.is_cold else 'warm'}"
+
+
+def core_seconds(pid: int) -> float | None:
+    with contextlib.suppress(OSError, IndexError):
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return None
+
+
+def watch(command: list[str], environment: dict[str, str], sensors: Sensors) -> Run:
+    programs = Path(environment.get("SCOPS_CACHE_DIR") or platformdirs.user_cache_dir("scops", False), "programs")
+    compiled, run = set(programs.glob("*")), Run()
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdout=pipe, stderr=pipe, encoding="utf-8", env=environment) as process:
+        listener = threading.Thread(target=run.listen, args=(process.stderr,))
+        listener.start()
+        while process.poll() is None:
+            used = sensors.used_bytes()
+            readings = {"MB": used and used / 2**20, "core": core_seconds(process.pid), "joules": sensors.joules()}
+            for name, value in readings.items():
+                if value is not None:
+                    run.series[name].append((time.monotonic(), value))
+            time.sleep(SAMPLE_SECONDS)
+        listener.join()
+        output = process.communicate()[0]
+    if process.returncode:
+        raise Miss(f"status {process.returncode}: {' | '.join(run.log[-5:])}")
+    run.result = json.loads(output)
+    run.is_cold = bool(set(programs.glob("*")) - compiled) or any("first run of this size" in line for line in run.log)
+    if run.result["errors"]:
+        raise Miss(f"the run met errors: {run.result['errors']}")
+    return run
+
+
+def measure(case: tuple[int, int], known: str, api: str, options: argparse.Namespace, sensors: Sensors) -> list[Run]:
+    exponent, iterations = case
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"PYTHONIOENCODING": "utf-8"}
+        if options.cold:  # NVIDIA's driver has a cache of its own
+            environment |= {"SCOPS_CACHE_DIR": f"{folder}/cache", "CUDA_CACHE_PATH": f"{folder}/driver"}
+        flags = {"--api": None if api == "auto" else api, "--device": options.device, "--plan": options.plan}
+        command = [*SCOPS, "prp", str(exponent), "--json", "--dir", folder]
+        command += [word for flag, value in flags.items() if value for word in (flag, value)]
+        first = watch([*command, "--iters", str(iterations)], environment, sensors)
+        if first.result["res64"] != known:
+            raise Miss(f"res64 {first.result['res64']}, not {known}")
+        if not options.seconds:
+            return [first]
+        more = 1000 * (int(1.2e3 * options.seconds / first.result["us_per_iteration"]) + 1)
+        second = watch([*command, "--iters", str(iterations + more)], environment, sensors)
+        if not any(f"resuming from iteration {iterations:,} " in line for line in second.log):
+            raise Miss(f"the second run did not go on from the known residue: {' | '.join(second.log)}")
+        return [first, second]
+
+
+def describe(runs: list[Run], idle_megabytes: float) -> list[str]:
+    run, microseconds = runs[-1], runs[-1].result["us_per_iteration"]
+    core, watts, memory = run.rate("core"), run.rate("joules"), [value for _, value in run.steady("MB")]
+    peak = max((value for each in runs for _, value in each.series["MB"]), default=0)
+    return [
+        str(run.result["exponent"]),
+        str(run.result["iterations"]),
+        run.result["api"],
+        f"{microseconds:.2f}",
+        "-" if core is None else f"{core:.0%}",
+        "-" if watts is None else f"{watts:.0f}",
+        "-" if watts is None else f"{watts * microseconds / 1e6:.4f}",
+        f"{statistics.median(memory) - idle_megabytes:.0f}, {peak - idle_megabytes:.0f}" if memory else "-",
+        ", ".join(each.start() for each in runs),
+        run.result["plan"],
+    ]
+
+
+def chosen_cases(words: list[str], parser: argparse.ArgumentParser) -> dict[tuple[int, int], str]:
+    rows = csv.DictReader(VECTORS.read_text("utf-8").splitlines())
+    known = {(int(row["exponent"]), int(row["iterations"])): row["res64"] for row in rows} | STANDARD
+    cases: list[tuple[int, int]] = []
+    for word in words:
+        fitting = [case for case in known if word in (str(case[0]), f"{case[0]}:{case[1]}")]
+        if not fitting and word != "all":
+            parser.error(f"no residue is known for {word}")
+        cases += [max(fitting)] if fitting else STANDARD
+    return {case: known[case] for case in cases}
+
+
+def find_device(which: str | None, parser: argparse.ArgumentParser) -> tuple[str, str]:
+    """Its id and name, from another process, so that this one loads no driver that would hold memory."""
+    program = "import scops, sys; device = scops.device(*sys.argv[1:]); print(device.id, device.name)"
+    found = subprocess.run([sys.executable, "-c", program, *filter(None, [which])], capture_output=True, text=True)
+    if found.returncode:
+        parser.error(found.stderr.strip().rpartition("\n")[2])
+    device_id, _, name = found.stdout.strip().partition(" ")
+    return device_id, name
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", nargs="*", default=["136279841"], metavar="CASE")
+    parser.add_argument("--api", default="cuda,opencl", help="separated by commas; `auto` leaves the choice to scops")
+    parser.add_argument("--device")
+    parser.add_argument("--plan")
+    parser.add_argument("--seconds", type=float, default=0, help="the least length of the run that is reported")
+    parser.add_argument("--cold", action="store_true", help="begin each case with no compiled program or stored choice")
+    parser.add_argument("--verbose", action="store_true", help="show what scops printed")
+    options = parser.parse_args()
+    cases = chosen_cases(options.cases, parser)
+    device_id, name = find_device(options.device, parser)
+    sensors, status = Sensors(device_id), 0
+
+    print(name)
+    print(COLUMNS.format("exponent", "iterations", "api", "us/it", "core", "W", "J/it", "MB, peak", "start, s", "plan"))
+    for case, known in cases.items():
+        for api in options.api.split(","):
+            idle_megabytes = (sensors.used_bytes() or 0) / 2**20
+            try:
+                runs = measure(case, known, api, options, sensors)
+            except Miss as miss:
+                print(f"{case[0]:>10}  {case[1]:>10}  {api:11}  MISS: {miss}", flush=True)
+                status = 1
+                continue
+            print(COLUMNS.format(*describe(runs, idle_megabytes)), flush=True)
+            for line in (line for run in runs for line in run.log):
+                if options.verbose or "failed" in line or "not remembered" in line:
+                    print(f"    {line}", flush=True)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
