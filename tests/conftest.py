@@ -65,7 +65,7 @@ def set_limits(monkeypatch):
 @pytest.fixture(params=[32, 48], ids="{}KB".format)
 def gpu_like_cpu(request, cpu, set_limits):
     """The CPU under a small card's limits, because its own allow plans that no card could run."""
-    set_limits(group_size=256, local_memory=request.param << 10, memory=3 << 30, fp64_rate=1 / 32, is_cpu=False)
+    set_limits(group_size=256, local_memory=request.param << 10, memory=3 << 30, is_cpu=False)
     return cpu
 
 

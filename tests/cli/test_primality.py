@@ -97,14 +97,17 @@ def test_bad_input_is_one_line_and_status_2(test, arguments, message, assert_ref
 
 @both_tests
 @pytest.mark.parametrize(
-    ("limits", "message"),
-    [({"fp64_rate": 0}, "no double precision"), ({"memory": 64 << 20}, "has 64 MB.* needs [0-9]+ MB")],
+    ("limits", "plan", "message"),
+    [
+        ({"fp64_rate": 0}, ["--plan", "fp64"], "no double precision"),
+        ({"memory": 64 << 20}, [], "has 64 MB.* needs [0-9]+ MB"),
+    ],
 )
 def test_a_device_that_lacks_what_the_test_needs_is_one_line_and_status_2(
-    test, limits, message, set_limits, assert_refused
+    test, limits, plan, message, set_limits, assert_refused
 ):
     set_limits(**limits)
-    assert_refused([test, "136279841", "--device", "cpu"], message)
+    assert_refused([test, "136279841", "--device", "cpu", *plan], message)
 
 
 def test_a_folder_that_cannot_be_made_is_one_line_and_status_2(tmp_path, assert_refused):

@@ -11,39 +11,39 @@ from enum import IntEnum
 
 from scops.fft.digits import Digit, Digits, Layout, Weights, log2, place_values, size, without
 
-POINT_BYTES = 16
 _BANK_BYTES = 128
 
 
 class Packing(IntEnum):
     """From the fastest to the smallest."""
 
-    WHOLE = 0  # a cell holds a point
-    SPLIT = 1  # it holds the real part, and then the imaginary part
+    WHOLE = 0  # a point passes at once
+    SPLIT = 1  # it passes 64 bits at a time
     HALVED = 2  # besides, two points share each cell and take turns
-    QUARTERED = 3  # besides, a cell holds only 32 bits
+    QUARTERED = 3  # besides, it passes only 32 bits at a time
 
 
 @dataclass(frozen=True)
 class Cells:
     weights: Weights
-    parts: int  # in which a point passes through its cell
+    cell_bytes: int  # of one access
+    parts: int  # in which a point passes
     round_digit: Digit | None  # points that differ only here share a cell
 
     @property
-    def points(self) -> int:
-        """The room that they take."""
-        count = 1 + sum(weight * (digit.size - 1) for digit, weight in self.weights.items())
-        return -(-count // self.parts)
+    def count(self) -> int:
+        return 1 + sum(weight * (digit.size - 1) for digit, weight in self.weights.items())
 
 
-def arrange_cells(layouts: Sequence[Layout], packing: Packing, round_digit: Digit) -> Cells:
-    parts = {Packing.WHOLE: 1, Packing.QUARTERED: 4}.get(packing, 2)
+def arrange_cells(layouts: Sequence[Layout], packing: Packing, round_digit: Digit, point_bytes: int) -> Cells:
+    whole = packing is Packing.WHOLE
+    cell_bytes = 4 if packing is Packing.QUARTERED else 16 if whole and point_bytes == 16 else 8
     shared = round_digit if packing >= Packing.HALVED else None
     kept = without(layouts[0].threads + layouts[0].registers, [shared] if shared else [])
-    together = log2(_BANK_BYTES * parts // POINT_BYTES)
+    together = log2(_BANK_BYTES // cell_bytes)
     lanes = [[digit for digit in layout.threads[:together] if digit in kept] for layout in layouts]
-    return Cells(_padded_weights(kept, _colours(lanes, together)), parts, shared)
+    weights = _padded_weights(kept, _colours(lanes, together))
+    return Cells(weights, cell_bytes, 1 if whole else point_bytes // cell_bytes, shared)
 
 
 def stays_in_subgroup(before: Layout, after: Layout, cells: Cells, width: int) -> bool:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from scops.fft.cells import Cells, Packing, arrange_cells
 from scops.fft.digits import Digit
+from scops.fft.fields import Field
 from scops.fft.transform import Transform, Twist
 
 
@@ -20,19 +21,22 @@ class Staging:
 
 @dataclass(frozen=True)
 class Chip:
-    """Places are counted in points."""
+    """Places are counted in table entries."""
 
+    field: Field
     transform: Transform
     staging: Staging
     round_digit: Digit  # one that no stage after the first transforms
 
     @cached_property
     def cells(self) -> Cells:
-        return arrange_cells([stage.layout for stage in self.transform.stages], self.staging.packing, self.round_digit)
+        layouts = [stage.layout for stage in self.transform.stages]
+        return arrange_cells(layouts, self.staging.packing, self.round_digit, self.field.point_bytes)
 
     @property
     def landing_at(self) -> int:
-        return self.cells.points + -self.cells.points % 8 * (self.staging.prefetched > 0)  # on the first bank
+        end = -(-self.cells.count * self.field.point_bytes // (self.cells.parts * self.field.entry.itemsize))
+        return end + -end % 8 * (self.staging.prefetched > 0)  # on the first bank
 
     @property
     def twiddles_at(self) -> int:
@@ -41,7 +45,8 @@ class Chip:
     @property
     def end(self) -> int:
         """From here on, local memory is the caller's."""
-        entries = sum(twist.levels * twist.exponents.size for twists in self.twists.values() for twist in twists)
+        twists = [twist for twists in self.twists.values() for twist in twists]
+        entries = sum(len(self.field.twist_powers(twist.radix)) * twist.exponents.size for twist in twists)
         return self.twiddles_at + entries * self.staging.tables_on_chip
 
     @property

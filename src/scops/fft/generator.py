@@ -1,19 +1,17 @@
-"""Turns a Transform into `stages.h`, the constants and index functions that transform.cl is written in terms of."""
+"""Turns a transform into `stages.h`, the constants and index functions that transform.cl is written in terms of."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import resources
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scops.fft.cells import Cells, stays_in_subgroup
+from scops.fft.cells import stays_in_subgroup
 from scops.fft.chip import Chip
+from scops.fft.code import enum, function, kernel_files
 from scops.fft.digits import expression, log2, place_values, size
-from scops.fft.roots import unit_roots
-from scops.fft.transform import Transform
 
 LARGEST_RADIX = 32
 MOST_STAGES = 5
@@ -22,38 +20,23 @@ MOST_STAGES = 5
 @dataclass(frozen=True)
 class Generated:
     headers: dict[str, str]  # all that `#include "transform.cl"` needs
-    twiddles: NDArray[np.complex128]
+    twiddles: NDArray[Any]
 
 
-def kernel_files(package: str) -> dict[str, str]:
-    """The text of each file in a package's `kernels` folder."""
-    folder = resources.files(package) / "kernels"
-    return {file.name: file.read_text("utf-8") for file in folder.iterdir() if file.name.endswith(".cl")}
-
-
-def function(signature: str, value: str) -> str:
-    return f"FUNCTION {signature} {{ return {value}; }}"
-
-
-def table(name: str, values: Iterable[float]) -> str:
-    return f"constant double {name}[] = {{{', '.join(float(value).hex() for value in values)}}};"
-
-
-def enum(**constants: int) -> str:
-    return f"enum {{ {', '.join(f'{name} = {int(value)}' for name, value in constants.items())} }};"
-
-
-def generate(chip: Chip, subgroup_width: int) -> Generated:
-    transform, staging = chip.transform, chip.staging
+def generate(chip: Chip, stored_points: int, subgroup_width: int) -> Generated:
+    """`stored_points` is the length of the array that the transform loads from and stores to."""
+    staging = chip.staging
     twist_lines, twiddles = _twists(chip)
     lines = [
-        *_shape(transform),
+        *_shape(chip),
         enum(TABLES_ON_CHIP=staging.tables_on_chip, PREFETCH=staging.prefetched > 0, FACTORED=staging.factored),
-        enum(LANDING_AT=chip.landing_at, TWIDDLES_AT=chip.twiddles_at, OWN_TABLES_AT=chip.end, TWIDDLES=twiddles.size),
-        *_exchanges(transform, chip.cells, subgroup_width),
+        enum(LANDING_AT=chip.landing_at, TWIDDLES_AT=chip.twiddles_at, OWN_TABLES_AT=chip.end),
+        enum(TWIDDLES=twiddles.size, STORED_POINTS=stored_points),
+        *_exchanges(chip, subgroup_width),
         *twist_lines,
     ]
-    return Generated(kernel_files("scops.fft") | {"stages.h": "\n".join(lines) + "\n"}, twiddles)
+    headers = {"stages.h": "\n".join(lines), "chosen_field.h": f'#include "{chip.field.name}.cl"'}
+    return Generated(kernel_files("scops.fft") | headers, twiddles)
 
 
 def _by_stage(kind: str, name: str, values: Sequence[object], arguments: str = "") -> str:
@@ -62,47 +45,49 @@ def _by_stage(kind: str, name: str, values: Sequence[object], arguments: str = "
     return function(f"{kind} {name}(int s{arguments})", f"{choices}{values[-1]}")
 
 
-def _shape(transform: Transform) -> list[str]:
-    even = [radix & -radix for radix in transform.radices]
+def _shape(chip: Chip) -> list[str]:
+    transform = chip.transform
+    even = transform.even_radices
     odd = transform.radices[0] // even[0]
-    triple = 3 if odd % 3 == 0 and math.gcd(3, odd // 3) == 1 else 1
-    roots = unit_roots(np.arange(odd // triple), odd // triple)
+    entries = [len(chip.field.twist_powers(radix)) for radix in even]
     return [
         enum(LAST_STAGE=len(transform.stages) - 1, GROUP_SIZE=transform.group_size, POINTS=max(transform.points)),
-        enum(LEVELS=max(log2(max(even)), 1), FIRST_EVEN=even[0], FIRST_TRIPLE=triple, FIRST_OTHER=odd // triple),
-        table("OTHER_COS", roots.real),
-        table("OTHER_SIN", -roots.imag),
+        enum(FIRST_RADIX=transform.radices[0], FIRST_EVEN=even[0], FIRST_ODD=odd, LAST_RADIX=transform.radices[-1]),
+        enum(LEVELS=max(log2(max(even)), 1), MOST_EVEN=max(*even, 2), TWIST=max(*entries, 1)),
+        *chip.field.constants(odd),
         _by_stage("int", "radix", transform.radices),
         _by_stage("int", "points", transform.points),
+        _by_stage("int", "twist_entries", entries),
         _by_stage("uint", "threads", [size(stage.layout.threads) for stage in transform.stages]),
     ]
 
 
-def _exchanges(transform: Transform, cells: Cells, subgroup_width: int) -> list[str]:
-    layouts = [stage.layout for stage in transform.stages]
+def _exchanges(chip: Chip, subgroup_width: int) -> list[str]:
+    cells, layouts = chip.cells, [stage.layout for stage in chip.transform.stages]
     local = [int(stays_in_subgroup(a, b, cells, subgroup_width)) for a, b in pairwise(layouts)]
     turn = {cells.round_digit: 1} if cells.round_digit else {}
     rounds = [f"{expression('t', a.threads, turn)} + {expression('j', a.registers, turn)}" for a in layouts]
     return [
-        enum(PARTS=cells.parts, ROUNDS=size(turn)),
+        enum(CELLS=cells.count, CELL_BYTES=cells.cell_bytes, PARTS=cells.parts, ROUNDS=size(turn)),
         _by_stage("uint", "thread_cell", [expression("t", a.threads, cells.weights) for a in layouts], ", uint t"),
         _by_stage("uint", "register_cell", [expression("j", a.registers, cells.weights) for a in layouts], ", uint j"),
         _by_stage("uint", "round_of", rounds, ", uint t, uint j"),
-        _by_stage("bool", "stays_in_subgroup", local or [0]),
+        _by_stage("bool", "stays_in_subgroup", local),
     ]
 
 
-def _twists(chip: Chip) -> tuple[list[str], NDArray[np.complex128]]:
-    """Each twist is stored as [level][the digits it depends on], so that neighbouring work-items read neighbours."""
+def _twists(chip: Chip) -> tuple[list[str], NDArray[Any]]:
+    """Each twist is stored as [power][the digits it depends on], so that neighbouring work-items read neighbours."""
     transform = chip.transform
     lines = [_by_stage("bool", "is_twisted", [int(twist.exponents.any()) for twist in transform.forward_twists])]
-    tables: list[NDArray[np.complex128]] = []
+    tables: list[NDArray[Any]] = []
     for name, twists in chip.twists.items():
-        of_thread, of_level = [], []
+        of_thread, of_entry = [], []
         for twist in twists:
             of_thread.append(expression("t", transform.stages[twist.stage].layout.threads, place_values(twist.digits)))
-            of_level.append(f"{sum(part.size for part in tables)} + l * {twist.exponents.size}")
-            tables.append(unit_roots(twist.exponents << np.arange(twist.levels)[:, None], twist.order).ravel())
+            of_entry.append(f"{sum(part.size for part in tables)} + l * {twist.exponents.size}")
+            exponents = np.outer(chip.field.twist_powers(twist.radix), twist.exponents)
+            tables.append(chip.field.roots(exponents.astype(np.int64).ravel(), twist.order))
         lines.append(_by_stage("uint", f"{name}_of_thread", of_thread or [0], ", uint t"))
-        lines.append(_by_stage("uint", f"{name}_of_level", of_level or [0], ", uint l"))
+        lines.append(_by_stage("uint", f"{name}_of_entry", of_entry or [0], ", uint l"))
     return lines, np.concatenate(tables)

@@ -1,12 +1,14 @@
-"""Tables of roots of unity and of two, rounded once.
+"""Tables of roots of unity and of two: exact in a finite field, and rounded once in doubles.
 
 NumPy's sin and exp2 are off by an ulp or more, which costs bits per word, and `longdouble` is only a double on Windows
-and Arm Macs. So each entry is the double-double product of two entries from short MPFR tables.
+and Arm Macs. So each double is the double-double product of two entries from short MPFR tables.
 """
 
 import functools
 import math
 from collections.abc import Callable
+from itertools import accumulate
+from typing import Any
 
 import gmpy2
 import numpy as np
@@ -29,6 +31,42 @@ def unit_roots(exponents: ArrayLike, order: int, scale: float = 1.0) -> NDArray[
 def roots_of_two(exponents: ArrayLike, order: int) -> Floats:
     """2^(e / order) for each e, with e taken mod order: all lie in [1, 2)."""
     return _sum_of_products(_factors(gmpy2.exp2, exponents, order))
+
+
+def mersenne_roots(exponents: ArrayLike, order: int, bits: int, halvings: int = 0) -> NDArray[np.uint64]:
+    """Powers of a root of unity among the Gaussian integers mod 2^bits - 1, over 2^halvings, as (real, imaginary)."""
+    modulus, step = 2**bits - 1, math.isqrt(order)
+    root = _gaussian_power(_generator(bits), 2**bits // order, modulus)
+    coarse = _powers((2 ** (-halvings % bits), 0), _gaussian_power(root, step, modulus), -(-order // step), modulus)
+    high, low = np.divmod(np.asarray(exponents, np.int64) % order, step)
+    product = _gaussian_product(coarse[:, high], _powers((1, 0), root, step, modulus)[:, low], modulus)
+    return np.stack(product, axis=-1).astype(np.uint64)
+
+
+def _gaussian_product(a: Any, b: Any, modulus: int) -> tuple[Any, Any]:
+    return (a[0] * b[0] - a[1] * b[1]) % modulus, (a[0] * b[1] + a[1] * b[0]) % modulus
+
+
+def _gaussian_power(base: tuple[int, int], exponent: int, modulus: int) -> tuple[int, int]:
+    result = (1, 0)
+    for bit in f"{exponent:b}":
+        result = _gaussian_product(result, result, modulus)
+        result = _gaussian_product(result, base, modulus) if bit == "1" else result
+    return result
+
+
+def _powers(first: tuple[int, int], ratio: tuple[int, int], count: int, modulus: int) -> NDArray[np.object_]:
+    terms = accumulate(range(count - 1), lambda term, _: _gaussian_product(term, ratio, modulus), initial=first)
+    return np.array(list(terms), object).T
+
+
+@functools.cache
+def _generator(bits: int) -> tuple[int, int]:
+    """An element of order 2^bits whose eighth root of unity is (1 - i) / sqrt(2), as among the complex numbers."""
+    modulus, half = 2**bits - 1, 2 ** (bits // 2)
+    # Any conj(z) / z has norm 1, and one in eight of them has this eighth root.
+    candidates = (_gaussian_power((real, 1), modulus - 1, modulus) for real in range(2, 1000))
+    return next(z for z in candidates if _gaussian_power(z, 2**bits // 8, modulus) == (half, modulus - half))
 
 
 def _cos_turns(turns: gmpy2.mpfr) -> gmpy2.mpfr:

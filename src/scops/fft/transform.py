@@ -2,7 +2,7 @@
 
 Stage s transforms one mixed-radix digit of the index in place. The first stage takes the most significant digit of the
 position and yields the least significant digit of the frequency, and the inverse mirrors that, so nothing is reordered.
-Twiddles come before the butterflies in both directions, as "twists": see butterflies.cl.
+Twiddles come before the butterflies in both directions, as "twists": see field.cl.
 """
 
 import math
@@ -35,7 +35,7 @@ class Twist:
     digits: Digits
     exponents: NDArray[np.int64]
     order: int
-    levels: int  # the twist is stored with its squares, one for each level of radix-2 butterflies
+    radix: int  # of the butterflies that take it
 
 
 @dataclass(frozen=True)
@@ -69,32 +69,25 @@ class Transform:
         first = np.resize(self.first_frequencies, size(self.stages[0].digits))
         later = [digit for stage in self.stages[1:stages] for digit in stage.digits]
         low: NDArray[np.int64] = first[evaluate(digits, place_values(self.stages[0].digits))]
-        return low + evaluate(digits, place_values(later, self._even_radices[0]))
+        return low + evaluate(digits, place_values(later, self.even_radices[0]))
 
     @cached_property
     def forward_twists(self) -> list[Twist]:
-        twists = []
+        twists, radices = [], self.even_radices
         for number, stage in enumerate(self.stages):
-            exponents, order = (
-                self.frequencies(stage.layout.threads, number),
-                math.prod(self._even_radices[: number + 1]),
-            )
+            threads, order = stage.layout.threads, math.prod(radices[: number + 1])
             # The last stage's twist is also the root of unity of its lowest frequency, which even a radix of 1 needs.
-            twists.append(
-                _compact(Twist(number, stage.layout.threads, exponents, order, log2(self._even_radices[number]) or 1))
-            )
-        return twists
+            twists.append(Twist(number, threads, self.frequencies(threads, number), order, max(2, radices[number])))
+        return list(map(_compact, twists))
 
     @cached_property
     def inverse_twists(self) -> list[Twist]:
-        twists = []
+        twists, radices = [], self.even_radices
         for number, stage in enumerate(self.stages):
+            threads, order = stage.layout.threads, math.prod(radices[number:])
             position = place_values(digit for later in self.stages[:number:-1] for digit in later.digits)
-            exponents, order = evaluate(stage.layout.threads, position), math.prod(self._even_radices[number:])
-            twists.append(
-                _compact(Twist(number, stage.layout.threads, exponents, order, log2(self._even_radices[number])))
-            )
-        return twists
+            twists.append(Twist(number, threads, evaluate(threads, position), order, radices[number]))
+        return list(map(_compact, twists))
 
     @cached_property
     def last_twist_factors(self) -> tuple[Twist, Twist]:
@@ -104,7 +97,7 @@ class Transform:
         return _compact(replace(whole, exponents=first)), _compact(replace(whole, exponents=whole.exponents - first))
 
     @property
-    def _even_radices(self) -> tuple[int, ...]:
+    def even_radices(self) -> tuple[int, ...]:
         return tuple(radix & -radix for radix in self.radices)
 
 

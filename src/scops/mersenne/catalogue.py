@@ -1,16 +1,17 @@
 """The plans that a device can run for an exponent. Nothing here compiles, or needs more of a device than its limits."""
 
-from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from scops.base.errors import InputError
-from scops.fft.cells import POINT_BYTES
+from scops.fft.fields import FP64, NTT, Field
 from scops.mersenne.two_pass import planner
-from scops.mersenne.two_pass.engine import device_bytes
-from scops.mersenne.two_pass.plan import Plan
+from scops.mersenne.two_pass.engine import device_bytes, largest_array
+from scops.mersenne.two_pass.plan import Plan, length_name
 from scops.runtime.limits import Limits
 
-ENGINES = ("fp64",)
+ENGINES = (FP64.name, NTT.name)
+_RIVAL_COST = 1.6  # the estimates are rough, so the other engine is worth timing up to this factor
+_RIVAL_LENGTH = 1.13  # and another length, whose shape may suit the device better, up to this one
 
 
 def shortlist(exponent: int, limits: Limits, count: int, longer_than: int = 0) -> list[Plan]:
@@ -18,17 +19,21 @@ def shortlist(exponent: int, limits: Limits, count: int, longer_than: int = 0) -
 
     Raises InputError if there is none. Its message goes on from the device's name.
     """
-    if not limits.fp64_rate:
-        raise InputError("has no double precision (FP64), which the test needs")
-    plans = list(islice(_plans(exponent, limits, longer_than), count))
-    if not plans:
-        raise InputError(
-            f"allows {limits.group_size} work-items and {limits.local_memory} bytes of local memory in a group, "
-            f"which is too little for M{exponent}"
-        )
-    if fitting := [plan for plan in plans if not _memory_problem(plan, exponent, limits)]:
-        return fitting
-    raise InputError(_memory_problem(plans[0], exponent, limits))
+    rivals: list[list[Plan]] = []
+    obstacles = []
+    for field, words in _lengths(exponent, limits):
+        if words <= longer_than or (rivals and not _is_rival(field, words, rivals, limits)):
+            continue
+        plans = list(islice(planner.plans(field, words, limits), count))
+        if fitting := [plan for plan in plans if not _memory_problem(plan, exponent, limits)]:
+            rivals.append(fitting)
+        obstacles += [problem for plan in plans if (problem := _memory_problem(plan, exponent, limits))]
+        if len(rivals) == count:
+            break
+    if not rivals:
+        raise InputError(obstacles[0] if obstacles else _too_small(exponent, limits))
+    ranked = sorted((rank, order, plan) for order, plans in enumerate(rivals) for rank, plan in enumerate(plans))
+    return [plan for _, _, plan in ranked[:count]]
 
 
 def named(name: str, exponent: int, limits: Limits) -> Plan:
@@ -37,7 +42,15 @@ def named(name: str, exponent: int, limits: Limits) -> Plan:
     Raises InputError if there is none. Its message goes on from the device's name.
     """
     wanted = name.strip().lower() + ":"
-    for plan in _plans(exponent, limits, 0):
+    engine, length, *_ = wanted.split(":")
+    if engine == FP64.name and not limits.fp64_rate:
+        raise InputError(f"has no double precision (FP64), which the plan {name!r} needs")
+    lengths = [
+        (field, words)
+        for field, words in _lengths(exponent, limits)
+        if engine == field.name and length in ("", length_name(words).lower())
+    ]
+    for plan in chain.from_iterable(planner.plans(field, words, limits) for field, words in lengths):
         if f"{plan}:".lower().startswith(wanted):
             if problem := _memory_problem(plan, exponent, limits):
                 raise InputError(problem)
@@ -45,14 +58,38 @@ def named(name: str, exponent: int, limits: Limits) -> Plan:
     raise InputError(f"has no plan {name!r} for M{exponent}: one that it has is {shortlist(exponent, limits, 1)[0]}")
 
 
-def _plans(exponent: int, limits: Limits, longer_than: int) -> Iterator[Plan]:
-    for words in planner.lengths_for(exponent):
-        if words > longer_than:
-            yield from planner.plans(words, limits)
+def _lengths(exponent: int, limits: Limits) -> list[tuple[Field, int]]:
+    """The most promising first."""
+    fields = [FP64, NTT] if limits.fp64_rate else [NTT]
+    lengths = [(field, words) for field in fields for words in planner.lengths_for(field, exponent)]
+    return sorted(lengths, key=lambda length: _cost(length[0], length[1], limits))
+
+
+def _cost(field: Field, words: int, limits: Limits) -> float:
+    """Picoseconds on an H100, were its FP64 rate this device's. At half of FP32's, arithmetic takes 5.4 of the 14."""
+    if field is NTT:
+        return 65 * words
+    is_awkward = words // (words & -words) > 20  # so large a carry radix leaves few warps
+    return max(14, 2.7 / limits.fp64_rate) * words * (1.15 if is_awkward else 1)
+
+
+def _is_rival(field: Field, words: int, rivals: list[list[Plan]], limits: Limits) -> bool:
+    best = rivals[0][0]
+    excess = _cost(field, words, limits) / _cost(best.field, best.words, limits)
+    if field is best.field:
+        return excess <= _RIVAL_LENGTH
+    return excess <= _RIVAL_COST and all(plans[0].field is not field for plans in rivals)
+
+
+def _too_small(exponent: int, limits: Limits) -> str:
+    return (
+        f"allows {limits.group_size} work-items and {limits.local_memory} bytes of local memory in a group, "
+        f"which is too little for M{exponent}"
+    )
 
 
 def _memory_problem(plan: Plan, exponent: int, limits: Limits) -> str | None:
-    needed, largest = device_bytes(plan, exponent), POINT_BYTES * plan.stored_points
+    needed, largest = device_bytes(plan, exponent), largest_array(plan, exponent)
     if needed > limits.memory:
         return f"has {limits.memory >> 20:,} MB of memory, and M{exponent} needs {needed >> 20:,} MB"
     if largest > limits.largest_array:

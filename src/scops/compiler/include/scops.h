@@ -7,6 +7,11 @@
 // A loop to unroll fully, so that the private arrays it indexes stay in registers. `n` must be a constant.
 #define FOR(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 
+// The same constant, hidden from the compiler, in a launch with one axis. NVRTC unrolls a short loop in spite of any
+// pragma, unless its count is hidden.
+FUNCTION int hidden(int n) { return n + (int)get_group_id(1); }
+#define LOOP(i, n) _Pragma("unroll 1") for (int i = 0; i < hidden(n); i++)
+
 // Orders local memory among the work-items of a sub-group. The whole group must call it.
 FUNCTION void sync_subgroup(void) {
 #if SCOPS_PTX >= 70

@@ -5,7 +5,7 @@
 //            has one cell for all stages.
 // Ownership  The whole group must call every function here. The first and last stages' butterflies are left to the
 //            caller, which has its own work to fuse with them.
-#include "butterflies.cl"
+#include "field.cl"
 
 FUNCTION uint thread(void) { return (uint)get_local_id(0); }
 FUNCTION bool takes_part(int s) { return threads(s) == GROUP_SIZE || thread() < threads(s); }
@@ -16,25 +16,27 @@ FUNCTION void sync_exchange(int from, int to) {
 }
 
 FUNCTION local void *own_cells(local cx *cells, int s) {
-  return anchor((local uint *)cells + thread_cell(s, thread()) * (4 / PARTS));
+  return anchor((local uchar *)cells + thread_cell(s, thread()) * CELL_BYTES);
 }
 
-FUNCTION void put_part(local void *cells, uint cell, int part, cx point) {
-  const double either = 2 * part < PARTS ? point.x : point.y;
-  if (PARTS == 1) ((local cx *)cells)[cell] = point;
-  else if (PARTS == 2) ((local double *)cells)[cell] = either;
-  else ((local uint *)cells)[cell] = part % 2 ? as_uint2(either).y : as_uint2(either).x;
+// A point that passes in one part but is larger than a cell has its units in planes, CELLS apart.
+FUNCTION void put_part(local void *cells, uint cell, int part, cx a) {
+  if (CELL_BYTES == 16) ((local ulong2 *)cells)[cell] = (ulong2)(unit_of(a, 0), unit_of(a, 1));
+  else if (CELL_BYTES == 4) ((local uint *)cells)[cell] = (uint)(unit_of(a, part / 2) >> part % 2 * 32);
+  else FOR(plane, UNITS) if (PARTS == 1 || plane == 0) ((local ulong *)cells)[CELLS * plane + cell] = unit_of(a, part + plane);
 }
 
-FUNCTION void get_part(local void *cells, uint cell, int part, cx *point) {
-  if (PARTS == 1) {
-    *point = ((local cx *)cells)[cell];
-    return;
+FUNCTION cx get_part(local void *cells, uint cell, int part, cx a) {
+  if (CELL_BYTES == 16) {
+    const ulong2 both = ((local ulong2 *)cells)[cell];
+    return with_unit(with_unit(a, 0, both.x), 1, both.y);
   }
-  const uint word = PARTS == 4 ? ((local uint *)cells)[cell] : 0, low = as_uint2(part < 2 ? point->x : point->y).x;
-  const double either = PARTS == 2 ? ((local double *)cells)[cell] : as_double((uint2)(part % 2 ? low : word, word));
-  if (2 * part < PARTS) point->x = either;
-  else point->y = either;
+  if (CELL_BYTES == 4) {
+    const ulong word = ((local uint *)cells)[cell];
+    return with_unit(a, part / 2, part % 2 ? word << 32 | (uint)unit_of(a, part / 2) : word);
+  }
+  FOR(plane, UNITS) if (PARTS == 1 || plane == 0) a = with_unit(a, part + plane, ((local ulong *)cells)[CELLS * plane + cell]);
+  return a;
 }
 
 // Moves the points from one stage's layout to a neighbouring stage's. Where local memory is short, they pass in PARTS,
@@ -43,14 +45,14 @@ FUNCTION void exchange(cx *v, local cx *cells, int from, int to) {
   const uint t = thread();
   local void *source = own_cells(cells, from), *target = own_cells(cells, to);
   cx u[POINTS];
-  FOR(j, POINTS) u[j] = 0;  // what idle work-items left undefined would hold registers all round the caller's loop
+  FOR(j, POINTS) u[j] = zero();  // what idle work-items left undefined would hold registers all round the caller's loop
   FOR(round, ROUNDS) FOR(part, PARTS) {
     if (round || part) sync_exchange(from, to);
     if (takes_part(from)) FOR(j, POINTS) if (j < points(from) && round_of(from, t, j) == round)
       put_part(source, register_cell(from, j), part, v[j]);
     sync_exchange(from, to);
     if (takes_part(to)) FOR(j, POINTS) if (j < points(to) && round_of(to, t, j) == round)
-      get_part(target, register_cell(to, j), part, u + j);
+      u[j] = get_part(target, register_cell(to, j), part, u[j]);
   }
   if (ROUNDS > 1) sync_exchange(from, to);
   FOR(j, POINTS) if (j < points(to)) v[j] = u[j];
@@ -59,7 +61,7 @@ FUNCTION void exchange(cx *v, local cx *cells, int from, int to) {
 // Tables that fit are copied to local memory, behind the cells: a read from there never queues behind a cache miss.
 // await_tables must follow.
 FUNCTION void copy_to_chip(local cx *to, global const cx *from, uint count) {
-  _Pragma("unroll 1") for (uint i = thread(); i < count; i += GROUP_SIZE)
+  _Pragma("unroll 1") for (uint i = thread(); i < count * (uint)(sizeof(cx) / 16); i += GROUP_SIZE)
     copy_async((local ulong2 *)to + i, (global const ulong2 *)from + i, CACHE_NORMAL);
 }
 FUNCTION void await_tables(void) { await_copies(), barrier(CLK_LOCAL_MEM_FENCE); }
@@ -71,72 +73,83 @@ FUNCTION void copy_twiddles(local cx *cells, global const cx *twiddles) {
 }
 
 // With PREFETCH, a group copies its next tile to local memory while it works on this one. A work-item reads back only
-// what it asked for itself, so that takes no barrier.
+// what it asked for itself, so that takes no barrier. Only for points of 16 bytes.
 FUNCTION local cx *landing_place(local cx *cells, int j) {
   return (local cx *)anchor(cells + thread()) + (LANDING_AT + GROUP_SIZE * j);
 }
-FUNCTION void prefetch_point(local cx *cells, int j, global const cx *from, int hint) {
+FUNCTION void prefetch_point(local cx *cells, int j, global const void *from, int hint) {
   copy_async((local ulong2 *)landing_place(cells, j), (global const ulong2 *)from, hint);
 }
 
-FUNCTION int levels(int s) { return 31 - clz(radix(s) & -radix(s)); }
+FUNCTION int forward_entries(int s) { return max(twist_entries(s), 1); }  // o itself is there even for a radix of 1
 
-// The twist of a work-item's first butterfly in stage s. Level 0 is there even for a radix of 1.
-FUNCTION void load_forward_twist(cx *o, local cx *cells, global const cx *twiddles, int s) {
+// The twist of a work-item's first butterfly in stage s. Here and below, `like` is a constant stage of the same radix.
+FUNCTION void load_forward_twist(cx *o, local cx *cells, global const cx *twiddles, int s, int like) {
   local const cx *copy = cells + TWIDDLES_AT;
-  FOR(l, LEVELS) if (l == 0 || l < levels(s)) {
-    o[l] = table_entry(copy, twiddles, forward_of_thread(s, thread()), forward_of_level(s, l));
-    if (FACTORED && s == LAST_STAGE)  // two small tables for one large one
-      o[l] = mul(o[l], table_entry(copy, twiddles, factor_of_thread(0, thread()), factor_of_level(0, l)));
+  FOR(l, TWIST) if (l < forward_entries(like)) {
+    o[l] = table_entry(copy, twiddles, forward_of_thread(s, thread()), forward_of_entry(s, l));
+    if (FACTORED && like == LAST_STAGE)  // two small tables for one large one
+      o[l] = mul(o[l], table_entry(copy, twiddles, factor_of_thread(0, thread()), factor_of_entry(0, l)));
   }
-}
-
-FUNCTION void load_inverse_twist(cx *o, local cx *cells, global const cx *twiddles, int s) {
-  FOR(l, LEVELS) if (l < levels(s))
-    o[l] = table_entry(cells + TWIDDLES_AT, twiddles, inverse_of_thread(s, thread()), inverse_of_level(s, l));
 }
 
 // In the last stage a work-item may have several butterflies, which together hold `count` evenly spaced frequencies.
 FUNCTION void twist_of_spectator(cx *o, const cx *first, int h, int count) {
-  FOR(l, LEVELS) if (l == 0 || l < levels(LAST_STAGE)) o[l] = turn(first[l], (32 / count * h << l) % 32);
+  FOR(l, TWIST) if (l < forward_entries(LAST_STAGE)) o[l] = turn(first[l], 32 / count * h * twist_power(l) % 32);
 }
 
-// An FFT may have all its frequencies raised by a fraction f. Then shifts[b] = exp(-2 pi i f 2^b / length).
-FUNCTION void shift_twist(cx *o, local const cx *shifts, int s) {
-  int below = 0;
-  FOR(later, LAST_STAGE + 1) if (later > s) below += levels(later);
-  FOR(l, LEVELS) if (l == 0 || l < levels(s)) o[l] = mul(shifts[below + l], o[l]);
+// An FFT may have all its frequencies raised by a fraction. `shifts` then lists, for each stage after the first, what
+// that multiplies the entries of its twist by.
+FUNCTION void shift_twist(cx *o, local const cx *shifts, int s, int like) {
+  FOR(l, TWIST) if (l < forward_entries(like)) o[l] = mul(shifts[(s - 1) * forward_entries(1) + l], o[l]);
 }
 
-// Twists are fetched ahead of the exchange, which hides their latency.
+// The stages between the first and the last are all like stage 1. Where registers allow, twists are fetched ahead of
+// the exchange, which hides their latency.
 FUNCTION void forward_stage(cx *v, local cx *cells, global const cx *twiddles, bool shifted, local const cx *shifts, int s) {
-  cx o[LEVELS];
-  if (shifted || is_twisted(s)) load_forward_twist(o, cells, twiddles, s);
-  exchange(v, cells, s - 1, s);
-  if (shifted) shift_twist(o, shifts, s);
-  if (takes_part(s)) even_dft(v, radix(s), shifted || is_twisted(s) ? TWISTED : PLAIN, o);
+  const bool twisted = shifted || LOOPS_OVER_STAGES || is_twisted(s);
+  cx o[TWIST];
+  if (!LOADS_TWISTS_EARLY) exchange(v, cells, s - 1, s);
+  if (twisted) load_forward_twist(o, cells, twiddles, s, 1);
+  if (LOADS_TWISTS_EARLY) exchange(v, cells, s - 1, s);
+  if (shifted) shift_twist(o, shifts, s, 1);
+  if (takes_part(1)) even_dft(v, radix(1), twisted ? TWISTED : PLAIN, o);
+}
+
+// Goes back to the layout of stage s, and leaves its inverse twist in o.
+FUNCTION void return_to_stage(cx *v, cx *o, local cx *cells, global const cx *twiddles, int s, int like) {
+  if (!LOADS_TWISTS_EARLY) exchange(v, cells, s + 1, s);
+  FOR(l, TWIST) if (l < twist_entries(like))
+    o[l] = table_entry(cells + TWIDDLES_AT, twiddles, inverse_of_thread(s, thread()), inverse_of_entry(s, l));
+  if (LOADS_TWISTS_EARLY) exchange(v, cells, s + 1, s);
 }
 
 FUNCTION void inverse_stage(cx *v, local cx *cells, global const cx *twiddles, int s) {
-  cx o[LEVELS];
-  load_inverse_twist(o, cells, twiddles, s);
-  exchange(v, cells, s + 1, s);
-  if (takes_part(s)) even_dft(v, radix(s), TWISTED | BACK, o);
+  cx o[TWIST];
+  return_to_stage(v, o, cells, twiddles, s, 1);
+  if (takes_part(1)) even_dft(v, radix(1), TWISTED | BACK, o);
 }
 
 // From the first stage's outputs to the last stage's inputs.
 FUNCTION void forward_between(cx *v, local cx *cells, global const cx *twiddles, bool shifted, local const cx *shifts) {
-  if (LAST_STAGE > 1) forward_stage(v, cells, twiddles, shifted, shifts, 1);
-  if (LAST_STAGE > 2) forward_stage(v, cells, twiddles, shifted, shifts, 2);
-  if (LAST_STAGE > 3) forward_stage(v, cells, twiddles, shifted, shifts, 3);
+  if (LOOPS_OVER_STAGES && LAST_STAGE > 2) {
+    LOOP(s, LAST_STAGE - 1) forward_stage(v, cells, twiddles, shifted, shifts, 1 + s);
+  } else {
+    if (LAST_STAGE > 1) forward_stage(v, cells, twiddles, shifted, shifts, 1);
+    if (LAST_STAGE > 2) forward_stage(v, cells, twiddles, shifted, shifts, 2);
+    if (LAST_STAGE > 3) forward_stage(v, cells, twiddles, shifted, shifts, 3);
+  }
   exchange(v, cells, LAST_STAGE - 1, LAST_STAGE);
 }
 
 // From the last stage's inverse butterflies back to the first stage's, whose twist it leaves in o.
 FUNCTION void inverse_between(cx *v, cx *o, local cx *cells, global const cx *twiddles) {
-  if (LAST_STAGE > 3) inverse_stage(v, cells, twiddles, 3);
-  if (LAST_STAGE > 2) inverse_stage(v, cells, twiddles, 2);
-  if (LAST_STAGE > 1) inverse_stage(v, cells, twiddles, 1);
-  load_inverse_twist(o, cells, twiddles, 0);
-  exchange(v, cells, 1, 0);
+  if (LOOPS_OVER_STAGES && LAST_STAGE > 2) {
+    LOOP(s, LAST_STAGE - 1) inverse_stage(v, cells, twiddles, LAST_STAGE - 1 - s);
+  } else {
+    if (LAST_STAGE > 3) inverse_stage(v, cells, twiddles, 3);
+    if (LAST_STAGE > 2) inverse_stage(v, cells, twiddles, 2);
+    if (LAST_STAGE > 1) inverse_stage(v, cells, twiddles, 1);
+  }
+  return_to_stage(v, o, cells, twiddles, 0, 0);
 }

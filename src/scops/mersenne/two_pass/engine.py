@@ -1,14 +1,16 @@
 """Runs a plan on a device."""
 
 import struct
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpz
+from numpy.typing import DTypeLike
 
-from scops.fft.cells import POINT_BYTES
 from scops.mersenne import residues
 from scops.mersenne.engine import REGISTERS
 from scops.mersenne.two_pass.passes import Pass, column_pass, row_pass
@@ -23,17 +25,39 @@ from scops.runtime.program import Program
 
 _BATCH_SIZES = (100, 10, 1)  # squarings
 _BATCHES_AHEAD = 2  # enough to keep the device busy; with many more queued, drivers spin while they wait for room
+_LEAST_SECONDS_PER_WORD = 5e-12  # a third of what an H100 takes
+_SHORTEST_NAP_SECONDS = 3e-4
 _PACK_GROUP = 64
 
 
 def device_bytes(plan: Plan, exponent: int) -> int:
     """What the engine allocates, leaving out its small tables."""
-    spectra = POINT_BYTES * (REGISTERS * plan.stored_points + 2 * plan.pairs * plan.columns)
-    return spectra + 4 * plan.words + 8 * plan.words // 2 // plan.run + 2 * 4 * _limb_count(exponent)
+    sizes = _sizes(plan, exponent)
+    return REGISTERS * sizes.register + sizes.spectrum + sizes.digits + sizes.carries + 2 * sizes.limbs
 
 
-def _limb_count(exponent: int) -> int:
-    return (exponent // 32 // _PACK_GROUP + 2) * _PACK_GROUP
+def largest_array(plan: Plan, exponent: int) -> int:
+    return max(_sizes(plan, exponent))
+
+
+class _Sizes(NamedTuple):
+    """In bytes."""
+
+    register: int
+    spectrum: int
+    digits: int  # also where the column pass parks its seams, with an odd radix rounded up
+    carries: int
+    limbs: int
+
+
+def _sizes(plan: Plan, exponent: int) -> _Sizes:
+    return _Sizes(
+        register=plan.field.point_bytes * plan.stored_points,
+        spectrum=plan.field.entry.itemsize * 2 * plan.pairs * plan.columns,
+        digits=plan.digit_bytes * (plan.words + plan.words // plan.carry_radix),
+        carries=plan.carry_bytes(exponent) * plan.words // 2 // plan.run,
+        limbs=4 * (exponent // 32 // _PACK_GROUP + 2) * _PACK_GROUP,
+    )
 
 
 class _BuiltPass:
@@ -54,15 +78,17 @@ class TwoPassEngine:
     def __init__(self, exponent: int, plan: Plan, device: Device, limits: Limits) -> None:
         self.exponent, self.plan, self.api, self.device_name = exponent, str(plan), device.api, device.name
         self._plan, self._device = plan, device
-        self._registers = [device.zeros(plan.stored_points, np.complex128) for _ in range(REGISTERS)]
-        self._spectrum = device.empty(2 * plan.pairs * plan.columns, np.complex128)
-        self._digits = device.empty(
-            plan.words + plan.words // plan.carry_radix, np.int32
-        )  # also where the column pass parks its seams
-        carry_type = np.int64 if plan.needs_wide_carries(exponent) else np.int32
-        self._carries = device.empty(plan.words // 2 // plan.run, carry_type)
+        sizes = _sizes(plan, exponent)
+
+        def allocate(nbytes: int, dtype: DTypeLike) -> Array:
+            return device.zeros(nbytes // np.dtype(dtype).itemsize, dtype)
+
+        self._registers = [allocate(sizes.register, np.uint64) for _ in range(REGISTERS)]
+        self._spectrum = allocate(sizes.spectrum, plan.field.entry)
+        self._digits = allocate(sizes.digits, f"i{plan.digit_bytes}")
+        self._carries = allocate(sizes.carries, f"i{plan.carry_bytes(exponent)}")
         self._arrivals = device.zeros(plan.columns // plan.run, np.uint32)
-        self._limbs, self._overflow = (device.empty(_limb_count(exponent), np.uint32) for _ in range(2))
+        self._limbs, self._overflow = (allocate(sizes.limbs, np.uint32) for _ in range(2))
         self._round_off, self._shift = (device.zeros(1, np.uint32) for _ in range(2))
         passes = (row_pass(plan, limits), column_pass(plan, exponent, limits))
         with ThreadPoolExecutor() as pool:  # compilers release the GIL
@@ -74,7 +100,7 @@ class TwoPassEngine:
             for one, built in zip(passes, builds, strict=True)
         )
         self._batches: dict[tuple[str, int, int], Batch] = {}
-        self._in_flight: deque[Marker] = deque()
+        self._in_flight: deque[tuple[Marker, int]] = deque()
 
     def load(self, register: int, value: mpz) -> None:
         self._limbs.set(residues.to_bytes(value, self._limbs.nbytes).view(np.uint32))
@@ -146,9 +172,14 @@ class TwoPassEngine:
                 launches(self._registers[register], count)
             self._batches[key] = batch
         self._batches[key].run()
-        self._in_flight.append(self._device.mark(timed=False))
+        self._in_flight.append((self._device.mark(timed=False), count))
         if len(self._in_flight) > _BATCHES_AHEAD:
-            self._in_flight.popleft().wait()
+            oldest, _ = self._in_flight.popleft()
+            # Each wake-up costs host time. The batches behind this one keep the device busy through a whole nap.
+            nap = _LEAST_SECONDS_PER_WORD * self._plan.words * sum(queued for _, queued in self._in_flight)
+            while nap > _SHORTEST_NAP_SECONDS and not oldest.done():
+                time.sleep(nap)
+            oldest.wait()
 
 
 def _batch_sizes(times: int) -> Iterator[int]:

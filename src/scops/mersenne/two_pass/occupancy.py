@@ -2,7 +2,7 @@
 
 import math
 
-from scops.fft.transform import Transform
+from scops.fft.chip import Chip
 from scops.runtime.limits import Limits
 
 _MOST_REGISTERS = 255
@@ -12,33 +12,33 @@ _SMALL_LOCAL_MEMORY = 48 * 1024  # a limit up to this is the API's, and the comp
 _RESERVED_LOCAL_MEMORY = 1024  # drivers take some for each group
 
 
-def registers_wanted(transform: Transform) -> int:
-    """What a work-item needs to spill next to nothing: four for each point, and its twiddles, carries and addresses."""
-    return min(_MOST_REGISTERS, 48 + 5 * max(transform.points))
+def registers_wanted(chip: Chip) -> int:
+    """What a work-item needs to spill next to nothing: its points, and its twiddles, carries and addresses."""
+    return min(_MOST_REGISTERS, 48 + 5 * max(chip.transform.points) * chip.field.entry.itemsize // 16)
 
 
-def groups_per_unit(transform: Transform, limits: Limits) -> int:
+def groups_per_unit(chip: Chip, limits: Limits) -> int:
     """Zero if not even one has enough registers."""
     if limits.is_cpu:
         return 1
-    wanted = registers_wanted(transform)
-    return next((n for n in range(_MOST_GROUPS, 0, -1) if _registers_for(n, transform, limits) >= wanted), 0)
+    wanted = registers_wanted(chip)
+    return next((n for n in range(_MOST_GROUPS, 0, -1) if _registers_for(n, chip, limits) >= wanted), 0)
 
 
-def register_cap(transform: Transform, limits: Limits) -> int | None:
+def register_cap(chip: Chip, limits: Limits) -> int | None:
     """Left alone, compilers take a few registers too many, and a whole group fewer fits a compute unit."""
-    return _registers_for(groups_per_unit(transform, limits), transform, limits) if limits.registers else None
+    return _registers_for(groups_per_unit(chip, limits), chip, limits) if limits.registers else None
 
 
-def local_memory_share(transform: Transform, limits: Limits) -> int:
+def local_memory_share(chip: Chip, limits: Limits) -> int:
     """What one group may take without crowding others out."""
     in_unit = 2 * limits.local_memory if limits.local_memory <= _SMALL_LOCAL_MEMORY else limits.local_memory
-    share = (in_unit + _RESERVED_LOCAL_MEMORY) // groups_per_unit(transform, limits) - _RESERVED_LOCAL_MEMORY
+    share = (in_unit + _RESERVED_LOCAL_MEMORY) // groups_per_unit(chip, limits) - _RESERVED_LOCAL_MEMORY
     return min(share, limits.local_memory)
 
 
-def _registers_for(groups: int, transform: Transform, limits: Limits) -> int:
+def _registers_for(groups: int, chip: Chip, limits: Limits) -> int:
     """Warps of 32 are dealt out to four schedulers, each with a quarter of the registers, in units of 8."""
-    warps = groups * math.ceil(transform.group_size / 32)
+    warps = groups * math.ceil(chip.transform.group_size / 32)
     each = (limits.registers or _USUAL_REGISTER_FILE) // (4 * 32 * math.ceil(warps / 4))
     return min(_MOST_REGISTERS, each // 8 * 8)

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scops.compiler.source import Source
+from scops.fft.code import enum, function, kernel_files, table
 from scops.fft.digits import evaluate, expression, log2, place_values, size
-from scops.fft.generator import enum, function, generate, kernel_files, table
+from scops.fft.fields import NTT
+from scops.fft.generator import generate
 from scops.fft.roots import roots_of_two, unit_roots
 from scops.mersenne.two_pass.occupancy import register_cap
 from scops.mersenne.two_pass.plan import SIDE, Plan
@@ -31,29 +33,30 @@ def row_pass(plan: Plan, limits: Limits) -> Pass:
     first = transform.stages[0].layout
     along_row = {digit: memory[digit] for digit in plan.column_bits}
     lines = [
-        enum(COLUMNS=plan.columns, COLUMN_BITS=log2(plan.columns), FINE_BITS=plan.fine_bits),
-        enum(LAST_LEVELS=log2(transform.radices[-1]), PAIRS=plan.pairs, GROUPS=plan.row_launch, RUN=plan.row_run),
+        enum(COLUMNS=plan.columns, SHIFTS=len(plan.shift_exponents), FINE_BITS=plan.fine_bits),
+        enum(PAIRS=plan.pairs, GROUPS=plan.row_launch, RUN=plan.row_run),
         function("uint side_of(uint t)", expression("t", first.threads, {SIDE: 1})),
         function("uint column_of(uint t)", expression("t", first.threads, place_values(plan.column_bits))),
         function("uint thread_place(uint t)", expression("t", first.threads, along_row)),
         function("uint register_place(uint j)", expression("j", first.registers, along_row)),
     ]
-    generated = generate(plan.row_chip, limits.subgroup_width)
-    sources = _sources(["rows.cl"], generated.headers | {"rows.h": "\n".join(lines)})
+    generated = generate(plan.row_chip, plan.stored_points, limits.subgroup_width)
+    sources = _sources(plan, ["rows.cl"], generated.headers | {"rows.h": "\n".join(lines)})
     tables = (_pair_table(plan), generated.twiddles)
-    return Pass(sources, tables, transform.group_size, plan.row_local_memory, register_cap(transform, limits))
+    return Pass(sources, tables, transform.group_size, plan.row_local_memory, register_cap(plan.row_chip, limits))
 
 
 def column_pass(plan: Plan, exponent: int, limits: Limits) -> Pass:
-    transform, generated = plan.column_transform, generate(plan.column_chip, limits.subgroup_width)
+    transform, generated = plan.column_transform, generate(plan.column_chip, plan.stored_points, limits.subgroup_width)
     headers = generated.headers | {"columns.h": "\n".join(_column_lines(plan, exponent))}
-    sources = _sources(["columns.cl", "convert.cl"], headers)
+    sources = _sources(plan, ["columns.cl", "convert.cl"], headers)
     tables = (generated.twiddles, _weight_table(plan, exponent))
-    return Pass(sources, tables, transform.group_size, plan.column_local_memory, register_cap(transform, limits))
+    return Pass(sources, tables, transform.group_size, plan.column_local_memory, register_cap(plan.column_chip, limits))
 
 
-def _sources(names: list[str], headers: dict[str, str]) -> tuple[Source, ...]:
-    files = kernel_files("scops.mersenne.two_pass") | headers
+def _sources(plan: Plan, names: list[str], headers: dict[str, str]) -> tuple[Source, ...]:
+    chosen = {f"chosen_{part}.h": f'#include "{plan.field.name}_{part}.cl"' for part in ("pairs", "words")}
+    files = kernel_files("scops.mersenne.two_pass") | headers | chosen
     return tuple(Source(files[name], name, headers=files) for name in names)
 
 
@@ -73,12 +76,11 @@ def _column_lines(plan: Plan, exponent: int) -> list[str]:
     kept_registers = f"j < {kept} ? CACHE_KEEP : CACHE_DROP"
     return [
         f"#define P {exponent}u",
-        f"typedef {'long' if plan.needs_wide_carries(exponent) else 'int'} Carry;",
+        f"typedef {'long' if plan.carry_bytes(exponent) == 8 else 'int'} Carry;",
         enum(ROWS=plan.rows, COLUMNS=plan.columns, TILE_COLUMNS=plan.tile_columns, RUN=plan.run),
-        enum(LAST_LEVELS=log2(transform.radices[-1]), LAST_SPECTATORS=size(last.spectators)),
+        enum(LAST_SPECTATORS=size(last.spectators)),
         enum(ABOVE_NUMBER=above_number, ABOVE_REGISTER=above_register, HAND_OVER=plan.hand_over),
-        table("ROOT", roots_of_two(np.arange(radix), radix)),
-        table("INVERSE_ROOT", roots_of_two(-np.arange(radix), radix)),
+        *_weight_constants(plan),
         function("uint group_column(uint g)", expression("g", plan.group_bits, column)),
         function("uint lane_column(uint t)", expression("t", first.layout.threads, column)),
         function("uint first_register_of(uint t)", expression("t", last.layout.threads, place_values(first.digits))),
@@ -90,8 +92,20 @@ def _column_lines(plan: Plan, exponent: int) -> list[str]:
     ]
 
 
-def _weight_table(plan: Plan, exponent: int) -> NDArray[np.complex128]:
-    """Weights and their inverses for each work-item's first row, and then for row 0: see words.cl."""
+def _weight_constants(plan: Plan) -> list[str]:
+    if plan.field is NTT:
+        return [enum(BIG_ROOT=pow(plan.words, -1, 61), SMALL_ROOT=pow(plan.words, -1, 31))]
+    steps = np.arange(plan.carry_radix)
+    return [
+        table("double", name, roots_of_two(sign * steps, steps.size))
+        for name, sign in (("ROOT", 1), ("INVERSE_ROOT", -1))
+    ]
+
+
+def _weight_table(plan: Plan, exponent: int) -> NDArray[Any]:
+    """Weights and their inverses for each work-item's first row, and then for row 0: see fp64_words.cl."""
+    if plan.field is NTT:
+        return np.zeros(1, NTT.entry)
     odd = plan.carry_radix // (plan.carry_radix & -plan.carry_radix)
     first_rows = odd * np.arange(plan.rows // plan.carry_radix)
     starts = evaluate(plan.tile_bits + plan.group_bits, place_values(plan.column_bits)).reshape(plan.runs, 1, -1)
@@ -102,7 +116,7 @@ def _weight_table(plan: Plan, exponent: int) -> NDArray[np.complex128]:
     return np.asarray(roots_of_two(halves, 2 * plan.words) + 1j * roots_of_two(-halves, 2 * plan.words), np.complex128)
 
 
-def _pair_table(plan: Plan) -> NDArray[np.complex128]:
+def _pair_table(plan: Plan) -> NDArray[Any]:
     """The `Pair`s of rows.cl, as [group][step]. Neighbouring groups get pairs that are neighbours in memory."""
     place, conjugated = _row_places(plan)
     u = np.arange(plan.pairs)
@@ -110,13 +124,15 @@ def _pair_table(plan: Plan) -> NDArray[np.complex128]:
     u = u[np.argsort(place[u])]
     v = -u % plan.rows
     flags = np.stack([_CONJUGATED * conjugated[u], _CONJUGATED * ~conjugated[v] + _TWIN * (u == v)], axis=1)
-    places = np.zeros((plan.pairs, 4), np.uint32)
+    places = np.zeros((plan.pairs, plan.field.entry.itemsize // 4), np.uint32)
     places[:, :2] = _PLACE_FLAGS * np.stack([place[u], place[v]], axis=1) + flags
 
     order, exponents, fine = plan.rows * plan.columns, np.outer(u, plan.row_twiddle_exponents), 1 << plan.fine_bits
-    scale = float(roots_of_two(-1, 2 * plan.words)) / 2 / order
-    twiddles = [unit_roots(exponents[:, :-fine], order), unit_roots(exponents[:, -fine:], order, scale)]
-    pairs = np.hstack([*twiddles, places.view(np.complex128)])
+    if plan.field is NTT:
+        scaled = NTT.roots(exponents[:, -fine:], order, halvings=log2(order))
+    else:  # see the half in the weights of fp64_words.cl
+        scaled = unit_roots(exponents[:, -fine:], order, float(roots_of_two(-1, 2 * plan.words)) / 2 / order)
+    pairs = np.hstack([plan.field.roots(exponents[:, :-fine], order), scaled, places.view(plan.field.entry)])
     return pairs.take(np.arange(plan.row_launch)[:, None] + plan.row_launch * np.arange(plan.row_run), 0, mode="clip")
 
 

@@ -1,15 +1,16 @@
-"""The shape of one FP64 transform, and the layouts that follow from it."""
+"""The shape of one transform, and the layouts that follow from it."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
-from scops.fft.cells import POINT_BYTES
 from scops.fft.chip import Chip, Staging
 from scops.fft.digits import Digit, Digits, Weights, bits, log2, place_values, size, without
+from scops.fft.fields import NTT, Field
 from scops.fft.transform import Transform, split_into_stages, stage_of
 
 SIDE = Digit("side")  # tells a row from its mirror image
+_PLAIN = Staging()
 _ADJACENT_PAIR_BITS = 3  # so many bits of the row pair lie below the tile in memory, which fills DRAM pages
 
 
@@ -17,6 +18,7 @@ _ADJACENT_PAIR_BITS = 3  # so many bits of the row pair lie below the tile in me
 class Plan:
     """The words, taken in twos, form a `rows` x `columns` complex matrix. kernels/rows.cl and columns.cl explain."""
 
+    field: Field
     rows: int
     columns: int  # a power of two
     carry_radix: int  # the column FFT's first stage; it holds the whole odd factor of `rows`
@@ -25,8 +27,8 @@ class Plan:
     tile_columns: int  # columns that a group transforms at once
     run: int  # tiles that a group walks
     row_groups: int = 0  # that share the row pairs; 0 gives each pair a group
-    row_staging: Staging = field(default_factory=Staging)
-    column_staging: Staging = field(default_factory=Staging)
+    row_staging: Staging = _PLAIN
+    column_staging: Staging = _PLAIN
     hand_over: bool = False  # groups mend the seams themselves: see seams.cl
     line_columns: int = 2  # groups of the column pass that share each cache line
     kept_share: float | None = None  # of the array, to be kept in cache between passes; None gives no hints
@@ -47,9 +49,8 @@ class Plan:
 
     def __str__(self) -> str:
         """The length and the shape. The planner derives the rest from a device's limits."""
-        unit, suffix = next((u, s) for u, s in ((2**20, "M"), (2**10, "K"), (1, "")) if self.words >= u)
         points = f"{self.carry_radix}-{self.column_points}-{self.row_points}"
-        return f"fp64:{self.words / unit:g}{suffix}:{self.rows}x{self.columns}:{points}:{self.tile_columns}"
+        return f"{self.field.name}:{length_name(self.words)}:{self.rows}x{self.columns}:{points}:{self.tile_columns}"
 
     @cached_property
     def column_bits(self) -> Digits:
@@ -114,7 +115,7 @@ class Plan:
         return tuple(radix - 1 - j // 2 if j % 2 else (j // 2 + 1) % ((radix + 1) // 2) for j in range(radix))
 
     def _signed(self, output: int) -> int:
-        """The power of the twist that `first_dft` of butterflies.cl gives this input."""
+        """The power of the twist that `first_dft` of field.cl gives this input."""
         even = self.carry_radix & -self.carry_radix
         odd = self.carry_radix // even
         twice = 2 * (output % even)
@@ -135,11 +136,11 @@ class Plan:
 
     @cached_property
     def row_chip(self) -> Chip:
-        return Chip(self.row_transform, self.row_staging, SIDE)
+        return Chip(self.field, self.row_transform, self.row_staging, SIDE)
 
     @cached_property
     def column_chip(self) -> Chip:
-        return Chip(self.column_transform, self.column_staging, SIDE)
+        return Chip(self.field, self.column_transform, self.column_staging, SIDE)
 
     @property
     def row_launch(self) -> int:
@@ -152,12 +153,12 @@ class Plan:
 
     @property
     def row_local_memory(self) -> int:
-        return POINT_BYTES * (self.row_chip.end + self.row_run * (len(self.row_twiddle_exponents) + 1))
+        return self.field.entry.itemsize * (self.row_chip.end + self.row_run * (len(self.row_twiddle_exponents) + 1))
 
     @property
     def column_local_memory(self) -> int:
         weights = self.rows // self.carry_radix + 2 * self.tile_columns * (self.run + 1)
-        return POINT_BYTES * (self.column_chip.end + weights * self.column_staging.tables_on_chip)
+        return self.field.entry.itemsize * (self.column_chip.end + weights * self.column_staging.tables_on_chip)
 
     @property
     def fine_bits(self) -> int:
@@ -167,12 +168,27 @@ class Plan:
     def row_twiddle_exponents(self) -> tuple[int, ...]:
         """The exponents of `Pair` in rows.cl."""
         stride, fine = self.columns // self.row_points, 1 << self.fine_bits
-        shifts = (1 << bit for bit in range(log2(self.columns)))
-        return (*shifts, *range(0, self.columns, stride), *range(0, stride, fine), *range(fine))
+        return (*self.shift_exponents, *range(0, self.columns, stride), *range(0, stride, fine), *range(fine))
 
-    def needs_wide_carries(self, exponent: int) -> bool:
+    @property
+    def shift_exponents(self) -> list[int]:
+        radices = self.row_transform.radices
+        later = [(math.prod(radices[number + 1 :]), radix) for number, radix in enumerate(radices)][1:]
+        return [stride * power for stride, radix in later for power in self.field.twist_powers(max(2, radix))]
+
+    @property
+    def digit_bytes(self) -> int:
+        return 8 if self.field is NTT else 4
+
+    def carry_bytes(self, exponent: int) -> int:
         """Carries stay ten standard deviations below 2^31 up to this many bits per word."""
-        return exponent / self.words > 18.15 - 0.5 * math.log2(self.words / 7.5 / 2**20)
+        narrow = exponent / self.words <= 18.15 - 0.5 * math.log2(self.words / 7.5 / 2**20)
+        return self.digit_bytes if narrow else 8
+
+
+def length_name(words: int) -> str:
+    unit, suffix = next((unit, suffix) for unit, suffix in ((2**20, "M"), (2**10, "K"), (1, "")) if words >= unit)
+    return f"{words / unit:g}{suffix}"
 
 
 def _top(digits: Digits, count: int) -> Digits:

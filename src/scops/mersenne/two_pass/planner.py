@@ -5,17 +5,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import product
 
-from scops.fft.cells import POINT_BYTES, Packing
-from scops.fft.chip import Staging
+from scops.fft.cells import Packing
+from scops.fft.chip import Chip, Staging
 from scops.fft.digits import size
+from scops.fft.fields import FP64, NTT, Field
 from scops.fft.generator import LARGEST_RADIX, MOST_STAGES
-from scops.fft.transform import Transform
 from scops.mersenne.two_pass.occupancy import groups_per_unit, local_memory_share
 from scops.mersenne.two_pass.plan import Plan
 from scops.runtime.limits import Limits
 
-# With these odd factors, neighbouring lengths are at most 12.5% apart.
-LENGTHS = tuple(factor << shift for shift in range(5, 24) for factor in range(8, 16))
+# Neighbouring lengths are at most 12.5% apart, and from 1M words on at most 7.2%.
+_COARSE = {factor << shift for shift in range(5, 24) for factor in range(8, 16)}
+LENGTHS = tuple(sorted(_COARSE | {factor << shift for shift in range(16, 22) for factor in range(17, 28, 2)}))
+_NTT_LENGTHS = tuple(1 << shift for shift in range(8, 27))
 _POINTS = (4, 8, 16, 32)
 _LONGEST_RUN = 32
 _LONGEST_ROW_RUN = 16
@@ -26,11 +28,11 @@ _CACHE_KEEPS = 0.3  # of its size, when a larger array streams through the rest
 
 def bits_per_word(words: int) -> float:
     """The most that a length carries safely: docs/transform.md has the measurements."""
-    return 18.1 - 0.28 * math.log2(words / 7.5 / 2**20)
+    return 18.02 - 0.28 * math.log2(words / 7.5 / 2**20)
 
 
-def largest_exponent(words: int) -> int:
-    return int(bits_per_word(words) * words)
+def largest_exponent(field: Field, words: int) -> int:
+    return int(words * (39.2 - 0.25 * math.log2(words / 2**22) if field is NTT else bits_per_word(words)))
 
 
 def smallest_exponent(words: int) -> int:
@@ -38,18 +40,19 @@ def smallest_exponent(words: int) -> int:
     return math.ceil(max(8, 0.5 * math.log2(words) + 1) * words)
 
 
-def lengths_for(exponent: int) -> list[int]:
-    return [words for words in LENGTHS if smallest_exponent(words) <= exponent <= largest_exponent(words)]
+def lengths_for(field: Field, exponent: int) -> list[int]:
+    lengths = _NTT_LENGTHS if field is NTT else LENGTHS
+    return [words for words in lengths if smallest_exponent(words) <= exponent <= largest_exponent(field, words)]
 
 
-def plans(words: int, limits: Limits) -> Iterator[Plan]:
+def plans(field: Field, words: int, limits: Limits) -> Iterator[Plan]:
     """Every shape of this length that the device can run, the most promising first."""
-    runnable = (_scheduled(plan, limits) for plan in _shapes(words) if _threads_fit(plan, limits))
+    runnable = (_scheduled(plan, limits) for plan in _shapes(field, words) if _threads_fit(plan, limits))
     ranked = sorted(runnable, key=lambda plan: _cost(plan, limits))
     return filter(None, (_staged(plan, limits) for plan in ranked))
 
 
-def _shapes(words: int) -> Iterator[Plan]:
+def _shapes(field: Field, words: int) -> Iterator[Plan]:
     points = words // 2
     odd = points // (points & -points)
     radices = [odd << shift for shift in range(6) if 4 <= odd << shift <= LARGEST_RADIX]
@@ -58,20 +61,22 @@ def _shapes(words: int) -> Iterator[Plan]:
         rows = points // columns
         similar = column_points // 2 < radix <= 2 * column_points
         if similar and rows % radix == 0 and rows >= 2 * radix and columns >= row_points:
-            yield Plan(rows, columns, radix, column_points, row_points, tile, run=1)
+            yield Plan(field, rows, columns, radix, column_points, row_points, tile, run=1)
 
 
 def _threads_fit(plan: Plan, limits: Limits) -> bool:
     return all(
-        each.group_size <= limits.group_size and len(each.stages) <= MOST_STAGES and groups_per_unit(each, limits)
-        for each in (plan.row_transform, plan.column_transform)
+        chip.transform.group_size <= limits.group_size
+        and len(chip.transform.stages) <= MOST_STAGES
+        and groups_per_unit(chip, limits)
+        for chip in (plan.row_chip, plan.column_chip)
     )
 
 
 def _scheduled(plan: Plan, limits: Limits) -> Plan:
     """Makes runs so long that their groups fill the device just once: fewer runs mean fewer seams."""
     tiles = plan.columns // plan.tile_columns
-    resident = limits.compute_units * groups_per_unit(plan.column_transform, limits)
+    resident = limits.compute_units * groups_per_unit(plan.column_chip, limits)
     longest = max(1, min(_LONGEST_RUN, tiles // plan.row_points // 2))  # leaves the row pass whole cache lines
     run = min(longest, 1 << (math.ceil(tiles / resident) - 1).bit_length())
     return replace(plan, run=run, hand_over=limits.coherent_groups and run > 1)
@@ -79,17 +84,19 @@ def _scheduled(plan: Plan, limits: Limits) -> Plan:
 
 def _cost(plan: Plan, limits: Limits) -> float:
     """A rough time for one squaring, good only for ranking shapes of one length."""
-    rows = _pass_cost(plan.row_transform, plan.pairs, limits)
-    columns = _pass_cost(plan.column_transform, plan.runs, limits) * (plan.run + 0.5)
-    spills = 1.4 if max(plan.column_transform.points) > 20 else 1  # the carries do not fit beside so many points
-    scattered = 1.5 if plan.tile_columns == 1 else 1  # both passes then move pieces of 32 bytes
-    return (rows + columns * spills) * scattered
+    rows = _pass_cost(plan.row_chip, plan.pairs, limits)
+    columns = _pass_cost(plan.column_chip, plan.runs, limits) * (plan.run + 0.5)
+    if plan.field is NTT:  # its code for more than 8 points outgrows the instruction cache, and compiles for minutes
+        return rows * max(1, plan.row_points / 8) + columns * max(1, max(plan.column_transform.points) / 8)
+    rows *= 1.25 if plan.row_points > 16 else 1  # too few warps to hide latency
+    columns *= 1.4 if max(plan.column_transform.points) > 20 else 1  # the carries do not fit beside so many points
+    return (rows + columns) * (1.5 if plan.tile_columns == 1 else 1)  # both passes then move pieces of 32 bytes
 
 
-def _pass_cost(transform: Transform, groups: int, limits: Limits) -> float:
+def _pass_cost(chip: Chip, groups: int, limits: Limits) -> float:
     """A stage costs its points and a fixed part, for each warp on the unit and for five more in each wave."""
-    per_unit = math.ceil(groups / limits.compute_units)
-    together = min(per_unit, groups_per_unit(transform, limits))
+    transform, per_unit = chip.transform, math.ceil(groups / limits.compute_units)
+    together = min(per_unit, groups_per_unit(chip, limits))
     warps = (math.ceil(size(stage.layout.threads) / 32) for stage in transform.stages)
     waves = math.ceil(per_unit / together)
     cost = sum((n + 4) * (per_unit * w + 5 * waves) for n, w in zip(transform.points, warps, strict=True))
@@ -98,24 +105,24 @@ def _pass_cost(transform: Transform, groups: int, limits: Limits) -> float:
 
 def _staged(plan: Plan, limits: Limits) -> Plan | None:
     """Adds the best use of caches and local memory, or returns None if the plan does not fit."""
-    nbytes = POINT_BYTES * plan.rows * plan.columns
-    streams = nbytes > _CACHE_HOLDS * limits.cache
+    nbytes = plan.field.point_bytes * plan.rows * plan.columns
+    streams = nbytes > _CACHE_HOLDS * limits.cache and plan.field is FP64  # the integers are bound by arithmetic
     if streams and limits.async_copies:  # such cards take hints
         plan = replace(plan, kept_share=_CACHE_KEEPS * limits.cache / nbytes)
     prefetch = streams and limits.async_copies
 
-    resident = limits.compute_units * groups_per_unit(plan.row_transform, limits)
+    resident = limits.compute_units * groups_per_unit(plan.row_chip, limits)
     row_groups = resident * math.ceil(plan.pairs / resident / _LONGEST_ROW_RUN) if plan.pairs > resident else 0
     stagings = _stagings(plan.row_points, prefetch and row_groups > 0, tables=False)
     by_rows = (replace(plan, row_staging=s, row_groups=row_groups if s.prefetched else 0) for s in stagings)
-    staged = _first_fitting(list(by_rows), lambda p: p.row_local_memory, plan.row_transform, limits)
+    staged = _first_fitting(list(by_rows), lambda p: p.row_local_memory, plan.row_chip, limits)
     if staged is None:
         return None
     # Only one pass can have whole cache lines to itself. A prefetching row pass gains most from them.
     staged = replace(staged, line_columns=1 if streams and not staged.row_staging.prefetched else 2)
     stagings = _stagings(plan.column_transform.points[-1], prefetch and plan.run > 1, tables=streams)
     by_columns = [replace(staged, column_staging=staging) for staging in stagings]
-    return _first_fitting(by_columns, lambda p: p.column_local_memory + _NOTES_BYTES, plan.column_transform, limits)
+    return _first_fitting(by_columns, lambda p: p.column_local_memory + _NOTES_BYTES, plan.column_chip, limits)
 
 
 def _stagings(points: int, prefetch: bool, tables: bool) -> Iterator[Staging]:
@@ -130,7 +137,7 @@ def _stagings(points: int, prefetch: bool, tables: bool) -> Iterator[Staging]:
         yield Staging(packing)
 
 
-def _first_fitting(options: list[Plan], needs: Callable[[Plan], int], of: Transform, limits: Limits) -> Plan | None:
+def _first_fitting(options: list[Plan], needs: Callable[[Plan], int], of: Chip, limits: Limits) -> Plan | None:
     """The first that shares the compute unit as planned, or else the smallest if that fits at all."""
     share = local_memory_share(of, limits)
     smallest = options[-1] if needs(options[-1]) <= limits.local_memory else None

@@ -9,11 +9,11 @@
 enum { NO_BIT = P };
 
 // Subtracts 2^bit, if that bit lies in this work-item's words. The digit may leave its balanced range, but not by much.
-FUNCTION void subtract_bit(int2 *digits, uint column, uint bit) {
+FUNCTION void subtract_bit(Digit2 *digits, uint column, uint bit) {
   const uint word = word_at(bit);
   if (bit == NO_BIT || word / 2 % COLUMNS != column) return;
-  const int amount = 1 << (bit - first_bit(word));
-  FOR(i, FIRST_RADIX) if (row_of(i) == word / 2 / COLUMNS) digits[i] -= word % 2 ? (int2)(0, amount) : (int2)(amount, 0);
+  const Digit amount = (Digit)1 << (bit - first_bit(word));
+  FOR(i, FIRST_RADIX) if (row_of(i) == word / 2 / COLUMNS) digits[i] -= word % 2 ? (Digit2)(0, amount) : (Digit2)(amount, 0);
 }
 
 // Measures the round-off only if there is a place to report it.
@@ -23,20 +23,19 @@ FUNCTION void walk_run(CARRY_PARAMETERS, local Notes *notes, bool measure, globa
   FOR(i, FIRST_RADIX) running[i] = 0;
   if (HAND_OVER && thread() == 0) notes->is_early = 0;
   uint worst = 0;
-  // The launch has one axis, so this adds 0. Given a constant, NVRTC unrolls the loop in spite of any pragma.
-  const uint steps = RUN + HAND_OVER + (RUN > 1 ? (uint)get_group_id(1) : 0);
+  const uint steps = RUN > 1 ? hidden(RUN + HAND_OVER) : 1;
   _Pragma("unroll 1") for (uint step = 0; step < steps; step++) {
     const uint column = column_of(group, step);
     const bool more = step + 1 + HAND_OVER < steps;
-    int2 digits[FIRST_RADIX];
+    Digit2 digits[FIRST_RADIX];
     Words words[2];
     if (!HAND_OVER || step + 1 < steps) {
       cx v[FIRST_RADIX];
       inverse_tile(v, column, more, TILE_ARGUMENTS);
       find_words(words, cells, weights, group, step);
       FOR(i, FIRST_RADIX) {
-        digits[i].x = carry_word(v[i].x, words[0], i, running + i, &worst);
-        digits[i].y = carry_word(v[i].y, words[1], i, running + i, &worst);
+        digits[i].x = carry_word(v[i], 0, words, i, running + i, &worst);
+        digits[i].y = carry_word(v[i], 1, words, i, running + i, &worst);
       }
       subtract_bit(digits, column, subtracted_bit);
       if (step == 0) {

@@ -4,58 +4,42 @@
 //            `data` holds it with its columns transformed, so row k has the frequencies k + ROWS j. Let W be the root
 //            of unity of order ROWS COLUMNS. The twiddle between the passes, W^(k c), is applied here.
 // Ownership  A group owns a pair of rows, U = row k (side 0) and V = conj(row -k) (side 1). Both then take the same
-//            twiddles, and the partners that the real-to-complex packing couples meet in one work-item.
+//            twiddles, and the partners that the real-to-complex packing couples meet in one work-item. With
+//            d = (1 + W^K) / 4 (U - V)^2 at frequency K, the square is (U^2 - d, V^2 - d).
 //            Group g takes the pairs g, g + GROUPS, ..., whose Pair tables are its slice of `pairs`.
 // Cost       Reads and writes `data` once, in place.
 #include "transform.cl"
 #include "rows.h"
+#include "chosen_pairs.h"
 
 enum { SQUARE, TRANSFORM, MULTIPLY };
 enum { CONJUGATED = 1, TWIN = 2, PLACE_FLAGS = 4 };  // a twin is the V of a row that pairs with itself
-enum { LAST_RADIX = 1 << LAST_LEVELS, SPECTATORS = POINTS / LAST_RADIX / 2, FINE = 1 << FINE_BITS };
+enum { SPECTATORS = POINTS / LAST_RADIX / 2, FINE = 1 << FINE_BITS };
 
 typedef struct {  // W^(k e), for:
-  cx shifts[COLUMN_BITS];                    // e = 2^b
+  cx shifts[SHIFTS];                         // what shift_twist needs
   cx first[FIRST_RADIX];                     // e = i COLUMNS / FIRST_RADIX
   cx coarse[COLUMNS / FIRST_RADIX / FINE];   // e = i FINE
   cx fine[FINE];                             // e = i, times the factor that normalises the whole product
-  uint places[4];                            // of each side: where it starts, times PLACE_FLAGS, plus its flags
+  uint places[sizeof(cx) / 4];               // of each side: where it starts, times PLACE_FLAGS, plus its flags
 } Pair;
 enum { PAIR_ENTRIES = sizeof(Pair) / sizeof(cx) };
-
-FUNCTION cx conjugate_if(cx a, uint condition) {
-  return (cx)(a.x, as_double(as_ulong(a.y) ^ (ulong)condition << 63));
-}
-
-// With d = (1 + W^K) / 4 (U - V)^2 at frequency K, the square is (U^2 - d, V^2 - d). `w` is W^K / 4.
-FUNCTION void square_pair(cx *u, cx *v, cx w) {
-  const cx gap = *u - *v;
-  const cx d = mul((cx)(w.x + 0.25, w.y), (cx)(fma(gap.x, gap.x, -gap.y * gap.y), (gap.x + gap.x) * gap.y));
-  *u = (cx)(fma(u->x, u->x, fma(-u->y, u->y, -d.x)), fma(u->x + u->x, u->y, -d.y));
-  *v = (cx)(fma(v->x, v->x, fma(-v->y, v->y, -d.x)), fma(v->x + v->x, v->y, -d.y));
-}
-
-FUNCTION void multiply_pair(cx *u, cx *v, cx other_u, cx other_v, cx w) {
-  const cx d = mul((cx)(w.x + 0.25, w.y), mul(*u - *v, other_u - other_v));
-  *u = mul(*u, other_u) - d, *v = mul(*v, other_v) - d;
-}
 
 // The last stage forward, the pointwise work, and the last stage back. `spectrum` is this work-item's part.
 FUNCTION void turn_around(cx *v, int job, global cx *spectrum, local cx *cells, global const cx *twiddles,
                           local const cx *shifts) {
-  cx first[LEVELS];
-  load_forward_twist(first, cells, twiddles, LAST_STAGE);
-  shift_twist(first, shifts, LAST_STAGE);
+  cx first[TWIST];
+  load_forward_twist(first, cells, twiddles, LAST_STAGE, LAST_STAGE);
+  shift_twist(first, shifts, LAST_STAGE, LAST_STAGE);
   FOR(h, SPECTATORS) {
-    cx o[LEVELS], *u = v + 2 * LAST_RADIX * h;
+    cx o[TWIST], *u = v + 2 * LAST_RADIX * h;
     global cx *other = spectrum + 2 * LAST_RADIX * h * GROUP_SIZE;
     twist_of_spectator(o, first, h, POINTS / 2);
     FOR(side, 2) even_dft(u + LAST_RADIX * side, LAST_RADIX, TWISTED, o);
     FOR(j, LAST_RADIX) {
-      const cx w = turn(0.25 * o[0], 32 / LAST_RADIX * j);
-      const int k = j + LAST_RADIX;
-      if (job == SQUARE) square_pair(u + j, u + k, w);
-      else if (job == MULTIPLY) multiply_pair(u + j, u + k, other[GROUP_SIZE * j], other[GROUP_SIZE * k], w);
+      const int k = j + LAST_RADIX, e = 32 / LAST_RADIX * j;
+      if (job == SQUARE) square_pair(u + j, u + k, o[0], e);
+      else if (job == MULTIPLY) multiply_pair(u + j, u + k, other[GROUP_SIZE * j], other[GROUP_SIZE * k], o[0], e);
       else other[GROUP_SIZE * j] = u[j], other[GROUP_SIZE * k] = u[k];
     }
     FOR(side, 2) even_dft(u + LAST_RADIX * side, LAST_RADIX, PLAIN | BACK, o);
@@ -63,27 +47,26 @@ FUNCTION void turn_around(cx *v, int job, global cx *spectrum, local cx *cells, 
 }
 
 #define ROW_PARAMETERS \
-  global cx *data, global cx *spectrum, global const cx *pairs, global const cx *twiddles, local cx *cells
+  global ulong2 *data, global cx *spectrum, global const cx *pairs, global const cx *twiddles, local cx *cells
 #define ROW_ARGUMENTS data, spectrum, pairs, twiddles, cells
 
 FUNCTION uint place_of(local const Pair *pair) { return pair->places[side_of(thread())]; }
-FUNCTION global cx *points_at(global cx *data, uint place) { return data + (place / PLACE_FLAGS + thread_place(thread())); }
+FUNCTION uint first_point(uint place) { return place / PLACE_FLAGS + thread_place(thread()); }
 
-FUNCTION void prefetch_pair(global cx *data, local cx *cells, uint place) {
-  global cx *mine = points_at(data, place);
-  if (PREFETCH) FOR(i, POINTS) prefetch_point(cells, i, mine + register_place(i), CACHE_NORMAL);
+FUNCTION void prefetch_pair(global ulong2 *data, local cx *cells, uint place) {
+  if (PREFETCH) FOR(i, POINTS) prefetch_point(cells, i, data + first_point(place) + register_place(i), CACHE_NORMAL);
 }
 
 FUNCTION void process_pair(ROW_PARAMETERS, local const Pair *pair, bool more, int job) {
   const uint t = thread();
-  cx v[POINTS], o[LEVELS];
+  cx v[POINTS], o[TWIST];
   if (PREFETCH) await_copies();
-  global cx *mine = points_at(data, place_of(pair));
-  FOR(i, POINTS) v[i] = PREFETCH ? *landing_place(cells, i) : load_point(mine + register_place(i), CACHE_NORMAL);
+  const uint first = first_point(place_of(pair));
+  FOR(i, POINTS) v[i] = PREFETCH ? *landing_place(cells, i) : load_point(data, first, register_place(i), CACHE_NORMAL);
   if (more) prefetch_pair(data, cells, place_of(pair + 1));
   const uint conjugated = place_of(pair) & CONJUGATED;
   FOR(i, POINTS) v[i] = conjugate_if(v[i], conjugated);
-  FOR(l, LEVELS) o[l] = pair->shifts[COLUMN_BITS - LEVELS + l];
+  FOR(l, TWIST) o[l] = pair->first[twist_power(l)];
   even_dft(v, POINTS, TWISTED, o);
   forward_between(v, cells, twiddles, true, pair->shifts);
 
@@ -95,16 +78,12 @@ FUNCTION void process_pair(ROW_PARAMETERS, local const Pair *pair, bool more, in
   }
 
   inverse_between(v, o, cells, twiddles);
-  // The work-item's share of the twiddle goes into the first level of butterflies, where half of it is free.
-  const cx share = mul(pair->coarse[column_of(t) / FINE], pair->fine[column_of(t) % FINE]);
-  FOR(j, POINTS / 2) v[j] = mul(v[j], conjugate(share));
-  o[LEVELS - 1] = mul(o[LEVELS - 1], share);
+  scale_back_dft(v, POINTS, o, mul(pair->coarse[column_of(t) / FINE], pair->fine[column_of(t) % FINE]));
   even_dft(v, POINTS, TWISTED | BACK, o);
   const uint place = place_of(pair);
-  mine = points_at(data, place);
   if (!(place & TWIN)) FOR(i, POINTS) {
-    const cx point = i ? mul(v[i], conjugate(pair->first[i])) : v[i];
-    store_point(mine + register_place(i), conjugate_if(point, place & CONJUGATED), CACHE_NORMAL);
+    const cx point = i ? mul_conjugate(v[i], pair->first[i]) : v[i];
+    store_point(data, first_point(place), register_place(i), conjugate_if(point, place & CONJUGATED), CACHE_NORMAL);
   }
 }
 

@@ -1,7 +1,7 @@
 // The seams between runs. A run's first tile is rounded before its incoming carries are known, so it is parked as
 // digits. Mending adds the carries and transforms the tile.
 //
-// Layout     Run n covers columns n RUN to (n + 1) RUN - 1. `parked` is int4[n][register / 2][row_number()], and
+// Layout     Run n covers columns n RUN to (n + 1) RUN - 1. `parked` is Digit4[n][register / 2][row_number()], and
 //            `carries`, those into the run, is Carry[n][register][row_number()]. arrivals[n] counts the groups
 //            that have reached the run's seam, and is zero between launches.
 // Ownership  Without HAND_OVER a kernel of its own mends. With it, two groups arrive at each seam, one with the digits
@@ -9,18 +9,18 @@
 //            carries, which are then still in its registers. No group waits for another, so any schedule is safe.
 #include "tiles.cl"
 
-#define CARRY_PARAMETERS global int4 *parked, global Carry *carries, global uint *arrivals, TILE_PARAMETERS
+#define CARRY_PARAMETERS global Digit4 *parked, global Carry *carries, global uint *arrivals, TILE_PARAMETERS
 #define CARRY_ARGUMENTS parked, carries, arrivals, TILE_ARGUMENTS
 
 enum { PARKED_ENTRIES = (FIRST_RADIX + 1) / 2 };
 
-FUNCTION global int4 *parking_place(global int4 *parked, uint column) {
+FUNCTION global Digit4 *parking_place(global Digit4 *parked, uint column) {
   return parked + (column / RUN * PARKED_ENTRIES * ROW_STEP + row_number());
 }
 
-FUNCTION void park(const int2 *digits, global int4 *parked, uint column) {
+FUNCTION void park(const Digit2 *digits, global Digit4 *parked, uint column) {
   if (takes_part(0)) FOR(i, PARKED_ENTRIES)
-    parking_place(parked, column)[ROW_STEP * i] = (int4)(digits[2 * i], digits[min(2 * i + 1, FIRST_RADIX - 1)]);
+    parking_place(parked, column)[ROW_STEP * i] = (Digit4)(digits[2 * i], digits[min(2 * i + 1, FIRST_RADIX - 1)]);
 }
 
 FUNCTION void store_carries(const Carry *running, global Carry *carries, uint column) {
@@ -37,14 +37,15 @@ FUNCTION void load_carries(Carry *running, global const Carry *carries, uint col
 }
 
 // The first word takes the carry, and the second absorbs what is left of it.
-FUNCTION void unpark(int2 *digits, const Carry *running, Words first, bool prefetched, uint column, CARRY_PARAMETERS) {
+FUNCTION void unpark(Digit2 *digits, const Carry *running, Words first, bool prefetched, uint column, CARRY_PARAMETERS) {
   if (prefetched) await_copies();
   FOR(i, FIRST_RADIX) {
-    const int4 two = prefetched ? as_int4(*landing_place(cells, i / 2)) : parking_place(parked, column)[i / 2 * ROW_STEP];
-    const int2 digit = i % 2 ? two.zw : two.xy;
+    const Digit4 two = prefetched ? *(local Digit4 *)landing_place(cells, i / 2) : parking_place(parked, column)[i / 2 * ROW_STEP];
+    const Digit2 digit = i % 2 ? two.zw : two.xy;
     const long sum = (long)digit.x + running[i];
-    const int bits = bits_of(first, i), low = sign_extend((int)sum, bits);
-    digits[i] = (int2)(low, digit.y + (int)((sum - low) >> bits));
+    const int bits = bits_of(first, i);
+    const Digit low = low_digit(sum, bits);
+    digits[i] = (Digit2)(low, digit.y + (Digit)((sum - low) >> bits));
   }
 }
 
@@ -52,7 +53,7 @@ FUNCTION void unpark(int2 *digits, const Carry *running, Words first, bool prefe
 FUNCTION void mend(uint group, uint step, bool wanted, CARRY_PARAMETERS) {
   const uint column = column_of(group, step);
   Carry running[FIRST_RADIX];
-  int2 digits[FIRST_RADIX];
+  Digit2 digits[FIRST_RADIX];
   Words words[2];
   load_carries(running, carries, column);
   find_words(words, cells, weights, group, step);
@@ -79,7 +80,7 @@ FUNCTION void arrive_at_seam(local Notes *notes, uint group, uint step, global u
 FUNCTION void look_for_parked(local Notes *notes, uint column, CARRY_PARAMETERS) {
   if (!observe(arrivals + column / RUN)) notes->is_early = 1;
   else if (PREFETCH_PARKED && takes_part(0)) FOR(i, PARKED_ENTRIES)
-    prefetch_point(cells, i, (global const cx *)(parking_place(parked, column) + ROW_STEP * i), CACHE_DROP);
+    prefetch_point(cells, i, parking_place(parked, column) + ROW_STEP * i, CACHE_DROP);
 }
 
 // Returns whether the group can mend the following seams at once, with `running`.
@@ -98,7 +99,7 @@ FUNCTION bool hand_over(Carry *running, local Notes *notes, uint group, CARRY_PA
 
 // The seams that fell to this group in other ways. There are none unless its neighbours ran far out of step with it.
 FUNCTION void mend_leftovers(local Notes *notes, uint group, CARRY_PARAMETERS) {
-  _Pragma("unroll 1") for (uint after = 0; after < 2 + get_group_id(1); after++) {
+  LOOP(after, 2) {
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     uint any = 0;
     FOR(lane, TILE_COLUMNS) any |= notes->came_second[after][lane];

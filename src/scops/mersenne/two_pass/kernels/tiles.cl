@@ -6,9 +6,9 @@
 // Ownership  Group g owns RUN tiles. From one step to the next, each of its columns moves one to the right.
 #include "words.cl"
 
-enum { SLOTS = (FIRST_RADIX + 1) / 2, LAST_RADIX = 1 << LAST_LEVELS, LAST_POINTS = LAST_RADIX * LAST_SPECTATORS };
+enum { SLOTS = (FIRST_RADIX + 1) / 2, LAST_POINTS = LAST_RADIX * LAST_SPECTATORS };
 
-#define TILE_PARAMETERS global cx *data, global const cx *twiddles, global const cx *weights, local cx *cells
+#define TILE_PARAMETERS global ulong2 *data, global const cx *twiddles, global const cx *weights, local cx *cells
 #define TILE_ARGUMENTS data, twiddles, weights, cells
 
 FUNCTION int output_in(int j) { return j % 2 ? FIRST_RADIX - 1 - j / 2 : (j / 2 + 1) % SLOTS; }
@@ -18,11 +18,11 @@ FUNCTION bool holds_rows(void) {
   return takes_part(LAST_STAGE) && (FIRST_RADIX % 2 == 0 || first_register_of(thread()) < FIRST_RADIX);
 }
 
-FUNCTION global cx *tile_place(global cx *data, uint column) { return data + (column_place(column) + thread_place(thread())); }
+FUNCTION uint first_point(uint column) { return column_place(column) + thread_place(thread()); }
 
 FUNCTION void prefetch_tile(uint column, TILE_PARAMETERS) {
-  global cx *mine = tile_place(data, column);
-  if (PREFETCH && holds_rows()) FOR(j, LAST_POINTS) prefetch_point(cells, j, mine + register_place(j), load_hint());
+  if (PREFETCH && holds_rows()) FOR(j, LAST_POINTS)
+    prefetch_point(cells, j, data + first_point(column) + register_place(j), load_hint());
 }
 
 // A group that starts late finds memory saturated, so it asks for its tables and its first tile in one go.
@@ -35,36 +35,34 @@ FUNCTION void prepare_tiles(uint group, uint step, bool will_read, TILE_PARAMETE
 }
 
 // Only the `wanted` columns are stored.
-FUNCTION void forward_digits(const int2 *digits, const Words *words, uint column, bool wanted, TILE_PARAMETERS) {
-  cx v[FIRST_RADIX], u[POINTS], first[LEVELS], o[LEVELS];
+FUNCTION void forward_digits(const Digit2 *digits, const Words *words, uint column, bool wanted, TILE_PARAMETERS) {
+  cx v[FIRST_RADIX], u[POINTS], first[TWIST], o[TWIST];
   FOR(i, FIRST_RADIX) v[i] = weigh(digits[i], words, i);
   if (takes_part(0)) first_dft(v, PLAIN, o);
   FOR(j, FIRST_RADIX) u[j] = j % 2 ? conjugate(v[output_in(j)]) : v[output_in(j)];
   forward_between(u, cells, twiddles, false, cells);
-  global cx *mine = tile_place(data, column);
   if (!holds_rows() || !wanted) return;
-  if (is_twisted(LAST_STAGE)) load_forward_twist(first, cells, twiddles, LAST_STAGE);
+  if (is_twisted(LAST_STAGE)) load_forward_twist(first, cells, twiddles, LAST_STAGE, LAST_STAGE);
   FOR(h, LAST_SPECTATORS) {
     if (is_twisted(LAST_STAGE)) twist_of_spectator(o, first, h, LAST_POINTS);
     even_dft(u + LAST_RADIX * h, LAST_RADIX, is_twisted(LAST_STAGE) ? TWISTED : PLAIN, o);
     FOR(i, LAST_RADIX) {
       const int j = LAST_RADIX * h + i;
-      store_point(mine + register_place(j), u[j], store_hint(j));
+      store_point(data, first_point(column), register_place(j), u[j], store_hint(j));
     }
   }
 }
 
 // This tile's prefetch must have been started. With `more`, the next one's is started here.
 FUNCTION void inverse_tile(cx *v, uint column, bool more, TILE_PARAMETERS) {
-  cx u[POINTS], o[LEVELS];
-  global cx *mine = tile_place(data, column);
+  cx u[POINTS], o[TWIST];
   if (PREFETCH) {
     await_copies();
     if (takes_part(LAST_STAGE)) FOR(j, LAST_POINTS) u[j] = *landing_place(cells, j);
-    else FOR(j, LAST_POINTS) u[j] = 0;
+    else FOR(j, LAST_POINTS) u[j] = zero();
   } else {
-    FOR(j, LAST_POINTS) u[j] = 0;
-    if (holds_rows()) FOR(j, LAST_POINTS) u[j] = load_point(mine + register_place(j), load_hint());
+    FOR(j, LAST_POINTS) u[j] = zero();
+    if (holds_rows()) FOR(j, LAST_POINTS) u[j] = load_point(data, first_point(column), register_place(j), load_hint());
   }
   if (more) prefetch_tile(column + 1, TILE_ARGUMENTS);
   if (takes_part(LAST_STAGE)) FOR(h, LAST_SPECTATORS) even_dft(u + LAST_RADIX * h, LAST_RADIX, PLAIN | BACK, o);

@@ -1,28 +1,32 @@
-// DFTs of up to 32 points in one work-item's registers, in natural order. With w_n = exp(-2 pi i / n):
-//   v[j] <- sum over i of v[i] (o w_n^j)^i.
-// The "twist" o stands for the twiddles between the stages of a longer FFT. It is given as o[l] = o^(2^l), and costs
-// nothing beyond the six FMAs of each radix-2 butterfly. Sizes and options must be constants.
-#include "complex.cl"
-#include "stages.h"
+// Complex doubles, with the interface of field.cl. Every fused multiply-add is spelled out, so that all compilers round
+// alike. A twist is given as o[l] = o^(2^l), and costs nothing beyond the six FMAs of each radix-2 butterfly.
+typedef double2 cx;
+enum { UNITS = 2, LOADS_TWISTS_EARLY = true, LOOPS_OVER_STAGES = false };
 
-enum {
-  PLAIN = 0,
-  TWISTED = 1,      // otherwise o = 1
-  BACK = 2,         // conjugate o and w_n
-  SIGNED = 4,       // the upper half of the inputs stands for i - n ...
-  MIDDLE_HIGH = 8,  // ... except i = n / 2
-};
-enum { MOST_EVEN = 1 << LEVELS, FIRST_ODD = FIRST_TRIPLE * FIRST_OTHER, FIRST_RADIX = FIRST_EVEN * FIRST_ODD };
+FUNCTION int twist_power(int l) { return 1 << l; }
+FUNCTION cx zero(void) { return 0; }
+FUNCTION cx mul(cx a, cx b) { return (cx)(fma(a.x, b.x, -a.y * b.y), fma(a.x, b.y, a.y * b.x)); }
+FUNCTION cx conjugate(cx a) { return a * (cx)(1, -1); }  // Intel's CPU driver miscompiles (cx)(a.x, -a.y)
+FUNCTION cx mul_conjugate(cx a, cx b) { return mul(a, conjugate(b)); }
+FUNCTION cx conjugate_if(cx a, uint one) { return (cx)(a.x, as_double(as_ulong(a.y) ^ (ulong)one << 63)); }
+FUNCTION cx times_minus_i(cx a) { return (cx)(a.y, -a.x); }
+FUNCTION cx axpy(double s, cx a, cx b) { return (cx)(fma(s, a.x, b.x), fma(s, a.y, b.y)); }  // s a + b
+
+FUNCTION ulong unit_of(cx a, int k) { return as_ulong(k ? a.y : a.x); }
+FUNCTION cx with_unit(cx a, int k, ulong unit) { return k ? (cx)(a.x, as_double(unit)) : (cx)(as_double(unit), a.y); }
+
+FUNCTION cx load_point(global const ulong2 *data, uint place, uint offset, int hint) {
+  return as_double2(load_hinted(data + place + offset, hint));
+}
+FUNCTION void store_point(global ulong2 *data, uint place, uint offset, cx a, int hint) {
+  store_hinted(data + place + offset, as_ulong2(a), hint);
+}
 
 // cos(2 pi e / 32), and tan(2 pi e / 32) up to 45 degrees.
 constant double COS32[] = {1, 0.98078528040323044913, 0.92387953251128675613, 0.83146961230254523708,
                            0.70710678118654752440, 0.55557023301960222474, 0.38268343236508977173,
                            0.19509032201612826785, 0};
 constant double TAN32[] = {0, 0.19891236737965800691, 0.41421356237309504880, 0.66817863791929891999, 1};
-
-FUNCTION int reverse_bits(int i, int n) {  // of i < n, a power of two up to 32
-  return (i % 2 * 16 + (i & 2) * 4 + (i & 4) + (i & 8) / 4 + i / 16) * n / 32;
-}
 
 FUNCTION cx turn(cx a, int e) {  // a w_32^e
   if (e % 8) a = mul(a, (cx)(COS32[e % 8], -COS32[8 - e % 8]));
@@ -56,7 +60,7 @@ FUNCTION void even_dft(cx *v, int n, int how, const cx *o) {  // n is a power of
     else fixed_butterfly(v + i, v + i + (1 << l), e);
   }
   cx sorted[MOST_EVEN];
-  FOR(j, MOST_EVEN) if (j < n) sorted[j] = v[reverse_bits(how & BACK ? (n - j) % n : j, n)];
+  FOR(j, MOST_EVEN) if (j < n) sorted[j] = v[output_place(j, n, how)];
   FOR(j, MOST_EVEN) if (j < n) v[j] = sorted[j];
 }
 
@@ -83,8 +87,7 @@ FUNCTION void other_dft(cx *v) {  // of FIRST_OTHER points, any odd number, by i
   }
 }
 
-// The first stage's DFT, by the prime-factor method over its three coprime factors. Input i is twisted by o to the
-// power i mod FIRST_EVEN. With SIGNED that power lies around zero, and inputs i and -i have opposite ones.
+// By the prime-factor method, over the radix's three coprime factors.
 FUNCTION void first_dft(cx *v, int how, const cx *o) {
   cx x[FIRST_ODD][FIRST_EVEN];
   FOR(i, FIRST_RADIX) x[i % FIRST_ODD][i % FIRST_EVEN] = v[i];
@@ -101,4 +104,10 @@ FUNCTION void first_dft(cx *v, int how, const cx *o) {
       }
     }
   }
+}
+
+// Half of the inputs get the factor for free, with the twist of the first level of butterflies.
+FUNCTION void scale_back_dft(cx *v, int n, cx *o, cx factor) {
+  FOR(j, MOST_EVEN / 2) if (2 * j < n) v[j] = mul_conjugate(v[j], factor);
+  FOR(l, LEVELS) if (2 << l == n) o[l] = mul(o[l], factor);
 }

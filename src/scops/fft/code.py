@@ -1,0 +1,24 @@
+"""Lines of OpenCL C for generated headers."""
+
+from collections.abc import Iterable
+from importlib import resources
+from typing import Any
+
+
+def kernel_files(package: str) -> dict[str, str]:
+    """The text of each file in a package's `kernels` folder."""
+    folder = resources.files(package) / "kernels"
+    return {file.name: file.read_text("utf-8") for file in folder.iterdir() if file.name.endswith(".cl")}
+
+
+def function(signature: str, value: object) -> str:
+    return f"FUNCTION {signature} {{ return {value}; }}"
+
+
+def table(kind: str, name: str, values: Iterable[Any]) -> str:
+    literals = (float(value).hex() if kind == "double" else f"{value}u" for value in values)
+    return f"constant {kind} {name}[] = {{{', '.join(literals)}}};"
+
+
+def enum(**constants: int) -> str:
+    return f"enum {{ {', '.join(f'{name} = {int(value)}' for name, value in constants.items())} }};"

@@ -1,0 +1,78 @@
+"""The kinds of number that an FFT can run on. Each has a kernel file that gives it the interface in field.cl."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from scops.fft import code
+from scops.fft.digits import log2
+from scops.fft.roots import mersenne_roots, unit_roots
+
+
+class Field(ABC):
+    name: str
+    point_bytes: int  # in the array and in an exchange
+    entry: np.dtype[Any]  # a `cx`, as tables hold it
+
+    def __reduce__(self) -> str:
+        return self.name.upper()  # there is one of each, also in another process
+
+    @abstractmethod
+    def twist_powers(self, radix: int) -> list[int]:
+        """Which powers of a twist its butterflies are given."""
+
+    @abstractmethod
+    def roots(self, exponents: ArrayLike, order: int) -> NDArray[Any]:
+        """Powers of the root of unity of this order. Its conjugate is its inverse, and that of order 4 is -i."""
+
+    @abstractmethod
+    def constants(self, odd_radix: int) -> list[str]:
+        """What its kernel file wants in stages.h."""
+
+
+class Doubles(Field):
+    name, point_bytes, entry = "fp64", 16, np.dtype(np.complex128)
+
+    def twist_powers(self, radix: int) -> list[int]:
+        return [1 << level for level in range(log2(radix))]
+
+    def roots(self, exponents: ArrayLike, order: int) -> NDArray[Any]:
+        return unit_roots(exponents, order)
+
+    def constants(self, odd_radix: int) -> list[str]:
+        triple = 3 if odd_radix % 3 == 0 and math.gcd(3, odd_radix // 3) == 1 else 1
+        other = odd_radix // triple
+        roots = unit_roots(np.arange(other), other)
+        return [
+            code.enum(FIRST_TRIPLE=triple, FIRST_OTHER=other),
+            code.table("double", "OTHER_COS", roots.real),
+            code.table("double", "OTHER_SIN", -roots.imag),
+        ]
+
+
+class MersenneFields(Field):
+    """Gaussian integers mod 2^61 - 1 and mod 2^31 - 1, side by side. Lengths are powers of two."""
+
+    name, point_bytes = "ntt", 24
+    entry = np.dtype([("big", np.uint64, 2), ("small", np.uint32, 2), ("padding", np.uint32, 2)])
+
+    def twist_powers(self, radix: int) -> list[int]:
+        return list(range(1, radix))
+
+    def roots(self, exponents: ArrayLike, order: int, halvings: int = 0) -> NDArray[Any]:
+        table = np.zeros(np.shape(exponents), self.entry)
+        table["big"], table["small"] = (mersenne_roots(exponents, order, bits, halvings) for bits in (61, 31))
+        return table
+
+    def constants(self, odd_radix: int) -> list[str]:
+        roots = self.roots(np.arange(8), 32)
+        return [
+            code.table("ulong", "BIG_ROOTS", roots["big"].ravel()),
+            code.table("uint", "SMALL_ROOTS", roots["small"].ravel()),
+        ]
+
+
+FP64, NTT = Doubles(), MersenneFields()

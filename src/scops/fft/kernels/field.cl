@@ -1,0 +1,35 @@
+// What fp64.cl and ntt.cl each provide, for a number type `cx` in which w_n is the root of unity of order n:
+//
+//   zero, mul, conjugate, mul_conjugate (a conj(b)), conjugate_if (0 or 1), and turn (a w_32^e, for a constant e).
+//   even_dft(v, n, how, o)    A DFT of up to 32 points in registers, in natural order:
+//                             v[j] <- sum over i of v[i] (o w_n^j)^i. The "twist" o stands for the twiddles between
+//                             the stages of a longer FFT, and is given as o[l] = o^twist_power(l).
+//   first_dft(v, how, o)      The same for the first stage, whose radix may have an odd factor. Input i is twisted by
+//                             the power i mod FIRST_EVEN. With SIGNED, inputs i and -i have opposite powers.
+//   scale_back_dft(v, n, o, f)  Prepares v and o so that the next TWISTED | BACK DFT is also multiplied by conj(f).
+//   unit_of, with_unit        A point as UNITS pieces of 64 bits.
+//   load_point, store_point   The point at place + offset of an array of STORED_POINTS. `offset` is a constant.
+//
+// Sizes and options must be constants.
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+#include "scops.h"
+#include "stages.h"
+
+enum {
+  PLAIN = 0,
+  TWISTED = 1,      // otherwise o = 1
+  BACK = 2,         // conjugate o and w_n
+  SIGNED = 4,       // the upper half of the inputs stands for i - n ...
+  MIDDLE_HIGH = 8,  // ... except i = n / 2
+};
+
+FUNCTION int reverse_bits(int i, int n) {  // of i < n, a power of two up to 32
+  return (i % 2 * 16 + (i & 2) * 4 + (i & 4) + (i & 8) / 4 + i / 16) * n / 32;
+}
+
+// Where radix-2 butterflies leave output j.
+FUNCTION int output_place(int j, int n, int how) { return reverse_bits(how & BACK ? (n - j) % n : j, n); }
+
+#include "chosen_field.h"

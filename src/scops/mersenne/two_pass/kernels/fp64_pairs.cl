@@ -1,0 +1,16 @@
+// The pointwise work of the row pass, in doubles: see rows.cl. The frequency's root of unity is turn(root, e).
+FUNCTION cx coupling(cx root, int e) {
+  const cx w = turn(0.25 * root, e);
+  return (cx)(w.x + 0.25, w.y);
+}
+
+FUNCTION void square_pair(cx *u, cx *v, cx root, int e) {
+  const cx gap = *u - *v, d = mul(coupling(root, e), (cx)(fma(gap.x, gap.x, -gap.y * gap.y), (gap.x + gap.x) * gap.y));
+  *u = (cx)(fma(u->x, u->x, fma(-u->y, u->y, -d.x)), fma(u->x + u->x, u->y, -d.y));
+  *v = (cx)(fma(v->x, v->x, fma(-v->y, v->y, -d.x)), fma(v->x + v->x, v->y, -d.y));
+}
+
+FUNCTION void multiply_pair(cx *u, cx *v, cx other_u, cx other_v, cx root, int e) {
+  const cx d = mul(coupling(root, e), mul(*u - *v, other_u - other_v));
+  *u = mul(*u, other_u) - d, *v = mul(*v, other_v) - d;
+}

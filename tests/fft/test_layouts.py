@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scops.fft.cells import Packing, arrange_cells, stays_in_subgroup
+from scops.fft.digits import Digit, evaluate, expression
+from scops.fft.fields import FP64
+from scops.mersenne.two_pass.plan import SIDE, Plan
+
+RECORD_SIZE = Plan(FP64, 1920, 2048, 15, 16, 16, 2, 4)
+FOUR_STAGES = Plan(FP64, 1536, 1024, 6, 8, 8, 2, 4)
+transforms = pytest.mark.parametrize(
+    "transform",
+    [transform for plan in (RECORD_SIZE, FOUR_STAGES) for transform in (plan.row_transform, plan.column_transform)],
+)
+
+
+@given(st.lists(st.tuples(st.integers(1, 5), st.sampled_from([0, 1, 2, 4, 6, 17])), max_size=5))
+def test_an_index_expression_is_the_weighted_sum_of_its_digits(sizes_and_weights):
+    weights = {Digit(f"d{place}", size): weight for place, (size, weight) in enumerate(sizes_and_weights)}
+    text = expression("t", tuple(weights), weights).replace("/", "//")
+    spelled = np.ndindex(*[digit.size for digit in reversed(weights)])
+    expected = [
+        sum(value * weight for value, weight in zip(values[::-1], weights.values(), strict=True)) for values in spelled
+    ]
+    assert [eval(text, {"t": t}) for t in range(len(expected))] == expected
+    assert evaluate(tuple(weights), weights).tolist() == expected
+
+
+def cells_of(layout, cells):
+    """As [work-item][register]."""
+    return evaluate(layout.threads, cells.weights)[:, None] + evaluate(layout.registers, cells.weights)
+
+
+@transforms
+@pytest.mark.parametrize("packing", Packing)
+def test_no_stage_has_a_bank_conflict(transform, packing):
+    layouts = [stage.layout for stage in transform.stages]
+    cells = arrange_cells(layouts, packing, SIDE, FP64.point_bytes)
+    banks = 128 // cells.cell_bytes
+    for layout in layouts:
+        for served_together in cells_of(layout, cells)[:, 0].reshape(-1, banks):
+            assert len({cell % banks for cell in served_together}) == len(set(served_together))
+
+
+@transforms
+@pytest.mark.parametrize("packing", Packing)
+def test_an_exchange_skips_the_barrier_only_if_no_cell_passes_between_warps(transform, packing):
+    layouts = [stage.layout for stage in transform.stages]
+    cells = arrange_cells(layouts, packing, SIDE, FP64.point_bytes)
+    skipped = [pair for pair in zip(layouts, layouts[1:], strict=False) if stays_in_subgroup(*pair, cells, 32)]
+    assert skipped
+    for pair in skipped:
+        users = {(cell, t // 32) for layout in pair for t, own in enumerate(cells_of(layout, cells)) for cell in own}
+        assert len(users) == len({cell for cell, _ in users})

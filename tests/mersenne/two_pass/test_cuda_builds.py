@@ -1,0 +1,35 @@
+"""Record-size plans compile for each generation of NVIDIA's cards, and keep their points in registers."""
+
+from dataclasses import replace
+
+import pytest
+from cards import GEFORCE, H100_CUDA, PASCAL
+
+from scops.compiler.cuda import compile_for_cuda
+from scops.compiler.nvrtc import NoCompiler, choose
+from scops.mersenne import catalogue
+from scops.mersenne.two_pass.passes import column_pass, row_pass
+
+EXPONENT = 136279841
+TURING = replace(PASCAL, local_memory=64 << 10, coherent_groups=True)
+CASES = [
+    (61, PASCAL, "fp64"),
+    (75, TURING, "fp64"),
+    (89, GEFORCE, "ntt"),
+    (90, H100_CUDA, "fp64"),
+    (120, GEFORCE, "fp64"),
+]
+
+
+@pytest.mark.parametrize(("capability", "limits", "engine"), CASES, ids=[f"sm_{c}-{e}" for c, _, e in CASES])
+def test_the_kernels_of_a_squaring_spill_next_to_nothing(capability, limits, engine):
+    try:
+        nvrtc = choose(13000, capability)
+    except NoCompiler as error:
+        pytest.skip(str(error))
+    plan, usage = catalogue.named(engine, EXPONENT, limits), {}
+    for one in (row_pass(plan, limits), column_pass(plan, EXPONENT, limits)):
+        for source in one.sources:
+            native = replace(source, defines={"SCOPS_PTX": capability})
+            usage |= compile_for_cuda(native, nvrtc, capability, one.registers).usage
+    assert max(usage[name].spilled_bytes for name in ("square_rows", "carry_columns", "mend_seams")) <= 64

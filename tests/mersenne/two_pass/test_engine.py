@@ -1,0 +1,105 @@
+"""Every operation of the engine against gmpy2, at the top of each length's range."""
+
+import random
+from dataclasses import replace
+
+import gmpy2
+import pytest
+from cards import H100_CUDA, H100_OPENCL, SMALL_CARD
+from host_device import HostDevice
+
+from scops.fft.cells import Packing
+from scops.fft.chip import Staging
+from scops.fft.fields import FP64, NTT
+from scops.mersenne.two_pass import planner
+from scops.mersenne.two_pass.engine import TwoPassEngine
+from scops.mersenne.two_pass.plan import Plan
+
+PREFETCHING = Staging(Packing.SPLIT, tables_on_chip=True, prefetched=4, factored=True)
+# What large transforms use, at sizes that compile quickly.
+FEATURES = {
+    "prefetch and hand-over": Plan(FP64, 112, 64, 7, 4, 4, 2, 2, 13, PREFETCHING, PREFETCHING, True, kept_share=0.25),
+    "short of local memory": Plan(FP64, 96, 32, 6, 4, 4, 1, 2, 0, Staging(Packing.HALVED), Staging(Packing.QUARTERED)),
+    "integers": Plan(NTT, 256, 128, 4, 4, 4, 2, 4, 0, Staging(Packing.WHOLE), Staging(Packing.QUARTERED), True),
+}
+features = pytest.mark.parametrize("plan", FEATURES.values(), ids=FEATURES)
+# Between them, these have every odd factor up to 15.
+LENGTHS = [(FP64, 288), (FP64, 704), (FP64, 1664), (FP64, 2560), (FP64, 7680), (FP64, 14336), (NTT, 8192)]
+
+
+def top_exponent(plan):
+    return int(gmpy2.prev_prime(planner.largest_exponent(plan.field, plan.words) + 1))
+
+
+def assert_agrees_with_gmp(plan, device, limits, exponent=None, squarings=12):
+    exponent = exponent or top_exponent(plan)
+    engine, modulus, numbers = TwoPassEngine(exponent, plan, device, limits), gmpy2.bit_mask(exponent), random.Random(1)
+    x, y = (gmpy2.mpz(numbers.getrandbits(exponent)) for _ in range(2))
+    engine.load(0, x)
+    engine.load(1, y)
+    engine.square(0, squarings)
+    engine.multiply(0, 1)
+    x = pow(x, 2**squarings, modulus) * y % modulus
+    assert engine.read(0) == x
+
+    for shift in (numbers.randrange(exponent), exponent // 2):  # the second subtracts at bit 0
+        engine.lucas_steps(0, 1, shift)
+        x = (x * x - (2 << 2 * shift % exponent)) % modulus
+    assert engine.read(0) == x
+
+    for edge in (0, 1, modulus - 1, modulus >> 1, modulus // 3):  # long runs of carries and borrows
+        engine.load(2, gmpy2.mpz(edge))
+        assert engine.read(2) == edge
+    assert engine.round_off() < 0.35
+    return engine
+
+
+@pytest.mark.parametrize(("field", "words"), LENGTHS, ids=lambda value: getattr(value, "name", value))
+def test_planned_transforms_square_random_numbers_as_gmp_does(device, field, words):
+    limits = SMALL_CARD if device.kind == "cpu" else device.limits
+    assert_agrees_with_gmp(next(planner.plans(field, words, limits)), device, limits)
+
+
+@features
+def test_each_use_of_the_chip_gives_the_same_answers(device, plan):
+    assert_agrees_with_gmp(plan, device, device.limits)
+
+
+@features
+def test_kernels_translated_to_cuda_give_the_same_answers(plan):
+    """The host runs one group after another, so nearly every seam is mended by the group that parked it."""
+    assert_agrees_with_gmp(plan, HostDevice(), SMALL_CARD, squarings=1)
+
+
+@pytest.mark.parametrize("limits", [H100_CUDA, H100_OPENCL], ids=["227KB", "48KB"])
+def test_the_plans_of_an_h100_are_right_at_record_size_on_a_cpu(cpu, limits):
+    plan = next(planner.plans(FP64, 15 << 19, limits))
+    exponent, x = 136279841, gmpy2.mpz(random.Random(2).getrandbits(136279841))
+    engine = TwoPassEngine(exponent, plan, cpu, replace(limits, subgroup_width=1))
+    engine.load(0, x)
+    engine.square(0, 1)
+    high, low = gmpy2.f_divmod_2exp(x * x, exponent)
+    assert bool(engine.read(0) == (high + low) % gmpy2.bit_mask(exponent))
+
+
+def test_a_large_carry_radix_and_wide_carries_give_the_same_answers(device, monkeypatch):
+    monkeypatch.setattr(Plan, "carry_bytes", lambda plan, exponent: 8)
+    assert_agrees_with_gmp(Plan(FP64, 84, 16, 21, 4, 4, 2, 2), device, device.limits)
+
+
+@pytest.mark.parametrize("field", [FP64, NTT], ids=lambda field: field.name)
+def test_a_composite_exponent_at_the_bottom_of_a_range_gives_the_same_answers(device, field):
+    """Here the exponent shares a factor with an FP64 length, so several words have a weight of exactly one."""
+    plan = Plan(field, 24 if field is FP64 else 32, 8, 6 if field is FP64 else 4, 4, 4, 2, 1)
+    assert_agrees_with_gmp(plan, device, device.limits, exponent=planner.smallest_exponent(plan.words) + 3)
+
+
+@pytest.mark.parametrize("field", [FP64, NTT], ids=lambda field: field.name)
+def test_a_length_that_is_too_short_shows_in_the_round_off(device, field):
+    plan = Plan(field, 16, 8, 4, 4, 4, 2, 1)
+    exponent = top_exponent(plan) + 2 * plan.words
+    engine = TwoPassEngine(exponent, plan, device, device.limits)
+    engine.load(0, gmpy2.mpz(random.Random(3).getrandbits(exponent)))
+    engine.square(0, 10, careful=True)
+    assert engine.round_off() > 0.4
+    assert engine.round_off() == 0
