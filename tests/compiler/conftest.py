@@ -13,7 +13,7 @@ from scops.compiler.source import Source
 @pytest.fixture(scope="session")
 def nvrtc():
     try:
-        return choose(12090, 90)
+        return choose(13000, 90)
     except NoCompiler as error:
         pytest.skip(str(error))
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from scops.base.errors import CompileError, InputError
-from scops.compiler.source import Source
+from scops.compiler.source import Source, original_place
 from scops.compiler.translate import translate
 
 
@@ -50,3 +50,9 @@ def test_an_unknown_header_matters_only_in_a_branch_that_is_taken():
     assert "test" in translate(Source(text)).kernels
     with pytest.raises(CompileError, match=r"^main\.cl:2: .*cannot include math\.h"):
         translate(Source(text, "main.cl", {"HOST": 1}))
+
+
+def test_a_line_of_the_flattened_text_is_traced_to_its_file_and_line():
+    text = Source('int a;\n#include "h.cl"\nint c;', "main.cl", {"N": 1}, {"h.cl": "\nint b;"}).flattened()
+    places = {line: original_place(text, number) for number, line in enumerate(text.split("\n"), 1)}
+    assert [places[f"int {name};"] for name in "abc"] == ["main.cl:1", "h.cl:2", "main.cl:3"]

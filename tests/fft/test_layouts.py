@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +11,7 @@ from scops.fft.fields import FP64
 from scops.mersenne.two_pass.plan import SIDE, Plan
 
 RECORD_SIZE = Plan(FP64, 1920, 2048, 15, 16, 16, 2, 4)
-FOUR_STAGES = Plan(FP64, 1536, 1024, 6, 8, 8, 2, 4)
+FOUR_STAGES = Plan(FP64, 2048, 1024, 8, 8, 8, 2, 4)
 transforms = pytest.mark.parametrize(
     "transform",
     [transform for plan in (RECORD_SIZE, FOUR_STAGES) for transform in (plan.row_transform, plan.column_transform)],
@@ -35,13 +37,18 @@ def cells_of(layout, cells):
 
 @transforms
 @pytest.mark.parametrize("packing", Packing)
-def test_no_stage_has_a_bank_conflict(transform, packing):
+def test_three_stages_have_no_bank_conflicts_and_four_have_few(transform, packing):
     layouts = [stage.layout for stage in transform.stages]
     cells = arrange_cells(layouts, packing, SIDE, FP64.point_bytes)
     banks = 128 // cells.cell_bytes
-    for layout in layouts:
-        for served_together in cells_of(layout, cells)[:, 0].reshape(-1, banks):
-            assert len({cell % banks for cell in served_together}) == len(set(served_together))
+    extra_accesses = sum(
+        max(
+            np.bincount(np.unique(together) % banks).max() - 1
+            for together in cells_of(layout, cells)[:, 0].reshape(-1, banks)
+        )
+        for layout in layouts
+    )
+    assert extra_accesses <= (0 if len(layouts) == 3 else 2)
 
 
 @transforms
@@ -49,7 +56,7 @@ def test_no_stage_has_a_bank_conflict(transform, packing):
 def test_an_exchange_skips_the_barrier_only_if_no_cell_passes_between_warps(transform, packing):
     layouts = [stage.layout for stage in transform.stages]
     cells = arrange_cells(layouts, packing, SIDE, FP64.point_bytes)
-    skipped = [pair for pair in zip(layouts, layouts[1:], strict=False) if stays_in_subgroup(*pair, cells, 32)]
+    skipped = [pair for pair in pairwise(layouts) if stays_in_subgroup(*pair, cells, 32)]
     assert skipped
     for pair in skipped:
         users = {(cell, t // 32) for layout in pair for t, own in enumerate(cells_of(layout, cells)) for cell in own}

@@ -48,6 +48,15 @@ class Source:
         return "".join([_line_directive(1, "<defines>"), *defines, *lines])
 
 
+def original_place(flattened: str, line: int) -> str:
+    """`file:line` for a line of a flattened text, for compilers whose messages ignore `#line`."""
+    place = f"<source>:{line}"
+    for number, text in enumerate(flattened.split("\n")[: line - 1], 1):
+        if directive := re.fullmatch(r'#line (\d+) "(.*)"', text):
+            place = f"{directive[2]}:{int(directive[1]) + line - number - 1}"
+    return place
+
+
 class _Includer:
     """Expands includes without evaluating `#if`, so a header inside one gets a guard and may be pasted again."""
 

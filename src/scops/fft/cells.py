@@ -5,7 +5,8 @@ numbers are weighted sums of digits, which lets each access be one base plus a c
 together hit different banks if the weights of their digits have different powers of two as factors.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -56,18 +57,23 @@ def stays_in_subgroup(before: Layout, after: Layout, cells: Cells, width: int) -
 
 
 def _colours(lanes: Sequence[Sequence[Digit]], count: int) -> dict[Digit, int]:
-    """A power of two below 2^count for each bit, different within each list. Empty if there is no such choice."""
+    """A power of two below 2^count for each bit, with as few repeats within a list as can be.
+
+    Each repeat doubles the time of one stage's accesses. Three stages rarely need one, and four often do.
+    """
     wanted = list(dict.fromkeys(digit for group in lanes for digit in group if digit.size == 2))
 
-    def extend(chosen: dict[Digit, int]) -> dict[Digit, int] | None:
+    def extend(chosen: dict[Digit, int], repeats: int) -> Iterator[dict[Digit, int]]:
         if len(chosen) == len(wanted):
-            return chosen
+            yield chosen
+            return
         digit = wanted[len(chosen)]
-        taken = {chosen.get(other) for group in lanes if digit in group for other in group}
-        attempts = (extend({**chosen, digit: 1 << power}) for power in range(count) if 1 << power not in taken)
-        return next(filter(None, attempts), None)
+        for power in range(min(count, len(set(chosen.values())) + 1)):  # unused colours are all alike
+            cost = sum(1 << power in map(chosen.get, group) for group in lanes if digit in group)
+            if cost <= repeats:
+                yield from extend({**chosen, digit: 1 << power}, repeats - cost)
 
-    return extend({}) or {}
+    return next(colours for repeats in itertools.count() for colours in extend({}, repeats))
 
 
 def _padded_weights(digits: Digits, colours: dict[Digit, int]) -> dict[Digit, int]:

@@ -12,22 +12,16 @@ from scops.mersenne.two_pass.passes import column_pass, row_pass
 
 EXPONENT = 136279841
 TURING = replace(PASCAL, local_memory=64 << 10, coherent_groups=True)
-CASES = [
-    (61, PASCAL, "fp64"),
-    (75, TURING, "fp64"),
-    (89, GEFORCE, "ntt"),
-    (90, H100_CUDA, "fp64"),
-    (120, GEFORCE, "fp64"),
-]
+CARDS = {61: PASCAL, 75: TURING, 89: GEFORCE, 90: H100_CUDA, 120: GEFORCE}
 
 
-@pytest.mark.parametrize(("capability", "limits", "engine"), CASES, ids=[f"sm_{c}-{e}" for c, _, e in CASES])
-def test_the_kernels_of_a_squaring_spill_next_to_nothing(capability, limits, engine):
+@pytest.mark.parametrize(("capability", "limits"), CARDS.items(), ids=[f"sm_{capability}" for capability in CARDS])
+def test_the_kernels_of_a_squaring_spill_next_to_nothing(capability, limits):
     try:
         nvrtc = choose(13000, capability)
     except NoCompiler as error:
         pytest.skip(str(error))
-    plan, usage = catalogue.named(engine, EXPONENT, limits), {}
+    plan, usage = catalogue.shortlist(EXPONENT, limits, 1)[0], {}
     for one in (row_pass(plan, limits), column_pass(plan, EXPONENT, limits)):
         for source in one.sources:
             native = replace(source, defines={"SCOPS_PTX": capability})

@@ -79,7 +79,8 @@ def test_the_plans_of_an_h100_are_right_at_record_size_on_a_cpu(cpu, limits):
     engine.load(0, x)
     engine.square(0, 1)
     high, low = gmpy2.f_divmod_2exp(x * x, exponent)
-    assert bool(engine.read(0) == (high + low) % gmpy2.bit_mask(exponent))
+    wrong_bits = gmpy2.hamdist(engine.read(0), (high + low) % gmpy2.bit_mask(exponent))
+    assert wrong_bits == 0
 
 
 def test_a_large_carry_radix_and_wide_carries_give_the_same_answers(device, monkeypatch):

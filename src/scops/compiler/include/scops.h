@@ -4,6 +4,13 @@
 #define SCOPS_H
 
 #define FUNCTION static inline __attribute__((always_inline))
+// A kernel that Intel's CPU driver must not vectorise across work-items. Version 2026.2 then gets the sign of some
+// imaginary parts wrong, and for kernels with many barriers it compiles four times as long and gains nothing.
+#if SCOPS_PTX || SCOPS_CUDA
+#define SCALAR_KERNEL kernel
+#else
+#define SCALAR_KERNEL kernel __attribute__((vec_type_hint(int4)))
+#endif
 // A loop to unroll fully, so that the private arrays it indexes stay in registers. `n` must be a constant.
 #define FOR(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 

@@ -6,7 +6,7 @@ enum { UNITS = 2, LOADS_TWISTS_EARLY = true, LOOPS_OVER_STAGES = false };
 FUNCTION int twist_power(int l) { return 1 << l; }
 FUNCTION cx zero(void) { return 0; }
 FUNCTION cx mul(cx a, cx b) { return (cx)(fma(a.x, b.x, -a.y * b.y), fma(a.x, b.y, a.y * b.x)); }
-FUNCTION cx conjugate(cx a) { return a * (cx)(1, -1); }  // Intel's CPU driver miscompiles (cx)(a.x, -a.y)
+FUNCTION cx conjugate(cx a) { return a * (cx)(1, -1); }
 FUNCTION cx mul_conjugate(cx a, cx b) { return mul(a, conjugate(b)); }
 FUNCTION cx conjugate_if(cx a, uint one) { return (cx)(a.x, as_double(as_ulong(a.y) ^ (ulong)one << 63)); }
 FUNCTION cx times_minus_i(cx a) { return (cx)(a.y, -a.x); }

@@ -102,7 +102,8 @@ class Plan:
         last = len(digits) - 1
         spare = log2(self.column_points) - len(digits[last]) if last > 1 else 0
         stages = (
-            *(stage_of(digits, number, self.tile_bits) for number in range(last)),
+            *(stage_of(digits, number, self.tile_bits) for number in range(min(2, last))),
+            *(stage_of(digits, number, (*self.tile_bits, SIDE)) for number in range(2, last)),
             stage_of(digits, last, (*self.tile_bits, SIDE), _top(digits[last - 1], spare)),
         )
         signs = (1, -1)  # side 1 is conjugated

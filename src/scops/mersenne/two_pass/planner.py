@@ -16,7 +16,7 @@ from scops.runtime.limits import Limits
 
 # Neighbouring lengths are at most 12.5% apart, and from 1M words on at most 7.2%.
 _COARSE = {factor << shift for shift in range(5, 24) for factor in range(8, 16)}
-LENGTHS = tuple(sorted(_COARSE | {factor << shift for shift in range(16, 22) for factor in range(17, 28, 2)}))
+LENGTHS = tuple(sorted(_COARSE | {factor << shift for shift in range(16, 23) for factor in range(17, 28, 2)}))
 _NTT_LENGTHS = tuple(1 << shift for shift in range(8, 27))
 _POINTS = (4, 8, 16, 32)
 _LONGEST_RUN = 32

@@ -58,20 +58,20 @@ FUNCTION void walk_run(CARRY_PARAMETERS, local Notes *notes, bool measure, globa
   else store_carries(running, carries, column_of(group, RUN));
 }
 
-kernel void carry_columns(CARRY_PARAMETERS) {
+SCALAR_KERNEL void carry_columns(CARRY_PARAMETERS) {
   local Notes notes;
   prepare_tiles(get_group_id(0), 0, true, TILE_ARGUMENTS);
   walk_run(CARRY_ARGUMENTS, &notes, false, arrivals, NO_BIT);
 }
 
 // Also measures the round-off and, unless `factor` is 0, subtracts 2 shifted left by (*shift * factor mod P) bits.
-kernel void carry_columns_carefully(global uint *round_off, global const uint *shift, uint factor, CARRY_PARAMETERS) {
+SCALAR_KERNEL void carry_columns_carefully(global uint *round_off, global const uint *shift, uint factor, CARRY_PARAMETERS) {
   local Notes notes;
   prepare_tiles(get_group_id(0), 0, true, TILE_ARGUMENTS);
   walk_run(CARRY_ARGUMENTS, &notes, true, round_off, factor ? ((ulong)*shift * factor + 1) % P : NO_BIT);
 }
 
-kernel void mend_seams(CARRY_PARAMETERS) {
+SCALAR_KERNEL void mend_seams(CARRY_PARAMETERS) {
   if (HAND_OVER) return;
   prepare_tiles(get_group_id(0), 0, false, TILE_ARGUMENTS);
   mend(get_group_id(0), 0, true, CARRY_ARGUMENTS);

@@ -15,7 +15,7 @@ FUNCTION Digit balanced_digit(global const uint *limbs, uint word, int bits) {
   return low_digit(as_long(bits_from(limbs, start)), bits) + (Digit)(limbs[below / 32] >> below % 32 & 1);
 }
 
-kernel void load_columns(global const uint *limbs, TILE_PARAMETERS) {
+SCALAR_KERNEL void load_columns(global const uint *limbs, TILE_PARAMETERS) {
   const uint group = get_group_id(0) / RUN, step = get_group_id(0) % RUN, column = column_of(group, step);
   prepare_tiles(group, step, false, TILE_ARGUMENTS);
   Words words[2];
@@ -29,7 +29,7 @@ kernel void load_columns(global const uint *limbs, TILE_PARAMETERS) {
   forward_digits(digits, words, column, true, TILE_ARGUMENTS);
 }
 
-kernel void unload_columns(global Digit2 *digits, global uint *round_off, TILE_PARAMETERS) {
+SCALAR_KERNEL void unload_columns(global Digit2 *digits, global uint *round_off, TILE_PARAMETERS) {
   const uint group = get_group_id(0) / RUN, step = get_group_id(0) % RUN, column = column_of(group, step);
   cx v[FIRST_RADIX];
   prepare_tiles(group, step, true, TILE_ARGUMENTS);
@@ -46,7 +46,7 @@ kernel void unload_columns(global Digit2 *digits, global uint *round_off, TILE_P
 
 // Writes two numbers whose sum is the residue mod 2^P - 1, which leaves the one long carry chain to the host.
 // Adding 4 (2^P - 1), spread over all digits, makes each of them positive and three bits longer.
-kernel void pack_digits(global const Digit *digits, global uint *limbs, global uint *overflow) {
+SCALAR_KERNEL void pack_digits(global const Digit *digits, global uint *limbs, global uint *overflow) {
   const uint limb = get_global_id(0), bottom = 32 * limb;
   await_previous_kernel();
   ulong sum = 0;

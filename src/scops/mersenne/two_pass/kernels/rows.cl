@@ -103,9 +103,9 @@ FUNCTION void walk_pairs(ROW_PARAMETERS, int job) {
   }
 }
 
-kernel void square_rows(ROW_PARAMETERS) { walk_pairs(ROW_ARGUMENTS, SQUARE); }
+SCALAR_KERNEL void square_rows(ROW_PARAMETERS) { walk_pairs(ROW_ARGUMENTS, SQUARE); }
 
 // Leaves `data` as it is, and writes its whole transform to `spectrum`, as [pair][register][work-item].
-kernel void transform_rows(ROW_PARAMETERS) { walk_pairs(ROW_ARGUMENTS, TRANSFORM); }
+SCALAR_KERNEL void transform_rows(ROW_PARAMETERS) { walk_pairs(ROW_ARGUMENTS, TRANSFORM); }
 
-kernel void multiply_rows(ROW_PARAMETERS) { walk_pairs(ROW_ARGUMENTS, MULTIPLY); }
+SCALAR_KERNEL void multiply_rows(ROW_PARAMETERS) { walk_pairs(ROW_ARGUMENTS, MULTIPLY); }

@@ -11,7 +11,7 @@ from pyopencl import _cl
 from scops.base.errors import CompileError
 from scops.base.store import Record
 from scops.compiler.cache import cached, forget
-from scops.compiler.source import Parameter, Source
+from scops.compiler.source import Parameter, Source, original_place
 from scops.runtime.backends.opencl.calls import is_nvidia
 from scops.runtime.backends.protocol import Entry, Module, Resource
 from scops.runtime.types import TYPES
@@ -25,6 +25,7 @@ _KINDS: dict[int, Any] = {
 _OPTIONS = "-cl-std=CL1.2 -w"  # without -w, drivers count their warnings on the terminal
 _DESCRIBE = " -cl-kernel-arg-info"
 _DUMMY = "scops_dummy"
+_NVIDIA_PLACE = re.compile(r"<kernel>:(\d+)")
 _BARE_KERNEL = re.compile(  # comments are matched only to be skipped
     r"//[^\n]*|/\*.*?\*/|(\b(?:__)?kernel\s+(?:__attribute__[^;{}]*?\)\s*)?void\s+\w+\s*)\(\s*(?:void\s*)?\)", re.S
 )
@@ -69,7 +70,7 @@ class Builder:
         try:
             program._build(options=options.encode(), devices=[self._device])
         except cl.Error as error:
-            log = self._log(program) or str(error)
+            log = _NVIDIA_PLACE.sub(lambda at: original_place(text, int(at[1])), self._log(program) or str(error))
             raise CompileError(f"{name} does not compile for {self._device.name.strip()} (OpenCL):\n{log}") from None
         return program
 
@@ -97,7 +98,8 @@ class Builder:
         """Each kernel's parameters, in a form for JSON. A driver knows them only after a build from source."""
         names = ""
         with contextlib.suppress(cl.LogicError):  # Intel's answer for a program without kernels
-            names = program.get_info(cl.program_info.KERNEL_NAMES)
+            if program.get_info(cl.program_info.NUM_KERNELS):  # NVIDIA's driver crashes on naming none
+                names = program.get_info(cl.program_info.KERNEL_NAMES)
         kernels = {kernel: _parameters(cl.Kernel(program, kernel)) for kernel in names.split(";") if kernel}
         meanings = {p.type: _read_type(p.type, text) for parameters in kernels.values() for p in parameters}
         if unclear := [spelling for spelling, meaning in meanings.items() if meaning is None]:
