@@ -20,7 +20,7 @@ PREFETCHING = Staging(Packing.SPLIT, tables_on_chip=True, prefetched=4, factored
 FEATURES = {
     "prefetch and hand-over": Plan(FP64, 112, 64, 7, 4, 4, 2, 2, 13, PREFETCHING, PREFETCHING, True, kept_share=0.25),
     "short of local memory": Plan(FP64, 96, 32, 6, 4, 4, 1, 2, 0, Staging(Packing.HALVED), Staging(Packing.QUARTERED)),
-    "integers": Plan(NTT, 256, 128, 4, 4, 4, 2, 4, 0, Staging(Packing.WHOLE), Staging(Packing.QUARTERED), True),
+    "integers": Plan(NTT, 128, 128, 4, 4, 4, 2, 4, 0, Staging(Packing.WHOLE), Staging(Packing.QUARTERED), True),
 }
 features = pytest.mark.parametrize("plan", FEATURES.values(), ids=FEATURES)
 # Between them, these have every odd factor up to 15.

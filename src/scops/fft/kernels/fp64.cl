@@ -1,7 +1,7 @@
 // Complex doubles, with the interface of field.cl. Every fused multiply-add is spelled out, so that all compilers round
 // alike. A twist is given as o[l] = o^(2^l), and costs nothing beyond the six FMAs of each radix-2 butterfly.
 typedef double2 cx;
-enum { UNITS = 2, LOADS_TWISTS_EARLY = true, LOOPS_OVER_STAGES = false };
+enum { UNITS = 2, LOADS_TWISTS_EARLY = true };
 
 FUNCTION int twist_power(int l) { return 1 << l; }
 FUNCTION cx zero(void) { return 0; }

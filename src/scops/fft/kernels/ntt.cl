@@ -1,15 +1,14 @@
 // Gaussian integers mod M61 = 2^61 - 1 and mod M31 = 2^31 - 1, side by side, with the interface of field.cl.
 // In both fields a power of two is a rotation, and w_8 = (1 - i) 2^((bits - 1) / 2), so radix 8 needs no products.
 //
-// Ranges  `small` lies in [0, M31]. `big` is "folded", in [0, M61 + 7], everywhere outside this file. Within a DFT it is
-//         "loose": a signed multiple of 2^61 that the comments bound, up to an excess below 2^33.
+// Ranges  `small` lies in [0, M31]. `big` is "folded", in [0, M61 + 7], everywhere outside this file. Within a DFT it
+//         is "loose": a signed multiple of 2^61 that the comments bound, up to an excess below 2^33.
 // Layout  The array holds all `big` halves, and then all `small` ones.
 #define M61 0x1fffffffffffffffUL
 #define M31 0x7fffffffu
 
 typedef struct { ulong2 big; uint2 small; } cx;
-// There are no registers to hold twists through an exchange, and unrolled stages outgrow the instruction cache.
-enum { UNITS = 3, LOADS_TWISTS_EARLY = false, LOOPS_OVER_STAGES = true };
+enum { UNITS = 3, LOADS_TWISTS_EARLY = false };  // there are no registers to hold them through an exchange
 
 FUNCTION cx point_of(ulong big_x, ulong big_y, uint small_x, uint small_y) {
   const cx a = {(ulong2)(big_x, big_y), (uint2)(small_x, small_y)};
@@ -26,7 +25,9 @@ FUNCTION uint dot31(uint a, uint b, uint c, uint d) {
 }
 
 FUNCTION ulong fold61(ulong x) { return (x & M61) + (x >> 61); }
-FUNCTION ulong rotate61(ulong x, uint bits) { return (x << bits & M61) + as_ulong(as_long(x) >> (61 - bits)); }  // signed x
+FUNCTION ulong rotate61(ulong x, uint bits) {  // x is signed
+  return (x << bits & M61) + as_ulong(as_long(x) >> (61 - bits));
+}
 
 // For a <= m 2^61 and b <= n 2^61 with m n <= 6, the result is at most (m n + 1) 2^61.
 FUNCTION ulong product61(ulong a, ulong b) {
@@ -55,10 +56,12 @@ FUNCTION cx mul(cx a, cx b) {
   const ulong of_real = product61(a.big.x, b.big.y - b.big.x + 2 * M61);     // 4
   const ulong of_imaginary = product61(a.big.y, b.big.x + b.big.y);          // 3
   return point_of(fold61(both - of_imaginary + 4 * M61), fold61(both + of_real),
-                  dot31(a.small.x, b.small.x, a.small.y, M31 - b.small.y), dot31(a.small.x, b.small.y, a.small.y, b.small.x));
+                  dot31(a.small.x, b.small.x, a.small.y, M31 - b.small.y),
+                  dot31(a.small.x, b.small.y, a.small.y, b.small.x));
 }
 FUNCTION cx square(cx a) {
-  const ulong real = product61(a.big.x + a.big.y, a.big.x - a.big.y + 2 * M61), imaginary = product61(2 * a.big.x, a.big.y);
+  const ulong real = product61(a.big.x + a.big.y, a.big.x - a.big.y + 2 * M61);
+  const ulong imaginary = product61(2 * a.big.x, a.big.y);
   return point_of(fold61(real), fold61(imaginary),
                   dot31(a.small.x, a.small.x, a.small.y, M31 - a.small.y), dot31(2 * a.small.x, a.small.y, 0, 0));
 }
@@ -72,7 +75,8 @@ FUNCTION cx loose_turn(cx a, int e) {
     a = point_of(rotate61(a.big.x + a.big.y, 30), rotate61(a.big.y - a.big.x, 30),
                  rotate31(add31(a.small.x, a.small.y), 15), rotate31(sub31(a.small.y, a.small.x), 15));
   else if (e % 8)
-    a = mul(fold(a), point_of(BIG_ROOTS[e % 8 * 2], BIG_ROOTS[e % 8 * 2 + 1], SMALL_ROOTS[e % 8 * 2], SMALL_ROOTS[e % 8 * 2 + 1]));
+    a = mul(fold(a), point_of(BIG_ROOTS[e % 8 * 2], BIG_ROOTS[e % 8 * 2 + 1],
+                              SMALL_ROOTS[e % 8 * 2], SMALL_ROOTS[e % 8 * 2 + 1]));
   if (e & 8) a = point_of(a.big.y, -a.big.x, a.small.y, M31 - a.small.x);
   return e & 16 ? point_of(-a.big.x, -a.big.y, M31 - a.small.x, M31 - a.small.y) : a;
 }
@@ -97,7 +101,8 @@ FUNCTION void even_dft(cx *v, int n, int how, const cx *o) {
   }
   cx sorted[MOST_EVEN];
   FOR(j, MOST_EVEN) if (j < n) sorted[j] = v[output_place(j, n, how)];
-  FOR(j, MOST_EVEN) if (j < n) v[j] = sorted[j];
+  // Field by field: NVRTC 12.9 and 13.0 miscompile a loop of struct copies into the tail of an array.
+  FOR(j, MOST_EVEN) if (j < n) v[j] = point_of(sorted[j].big.x, sorted[j].big.y, sorted[j].small.x, sorted[j].small.y);
 }
 
 FUNCTION void first_dft(cx *v, int how, const cx *o) { even_dft(v, FIRST_RADIX, how | MIDDLE_HIGH, o); }
@@ -114,7 +119,8 @@ FUNCTION cx with_unit(cx a, int k, ulong unit) {
 }
 
 FUNCTION cx load_point(global const ulong2 *data, uint place, uint offset, int hint) {
-  const cx a = {load_hinted(data + place + offset, hint), ((global const uint2 *)(data + STORED_POINTS) + place)[offset]};
+  global const uint2 *small = (global const uint2 *)(data + STORED_POINTS) + place;
+  const cx a = {load_hinted(data + place + offset, hint), small[offset]};
   return a;
 }
 FUNCTION void store_point(global ulong2 *data, uint place, uint offset, cx a, int hint) {

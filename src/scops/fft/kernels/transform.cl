@@ -23,7 +23,8 @@ FUNCTION local void *own_cells(local cx *cells, int s) {
 FUNCTION void put_part(local void *cells, uint cell, int part, cx a) {
   if (CELL_BYTES == 16) ((local ulong2 *)cells)[cell] = (ulong2)(unit_of(a, 0), unit_of(a, 1));
   else if (CELL_BYTES == 4) ((local uint *)cells)[cell] = (uint)(unit_of(a, part / 2) >> part % 2 * 32);
-  else FOR(plane, UNITS) if (PARTS == 1 || plane == 0) ((local ulong *)cells)[CELLS * plane + cell] = unit_of(a, part + plane);
+  else FOR(plane, UNITS) if (PARTS == 1 || plane == 0)
+    ((local ulong *)cells)[CELLS * plane + cell] = unit_of(a, part + plane);
 }
 
 FUNCTION cx get_part(local void *cells, uint cell, int part, cx a) {
@@ -35,7 +36,8 @@ FUNCTION cx get_part(local void *cells, uint cell, int part, cx a) {
     const ulong word = ((local uint *)cells)[cell];
     return with_unit(a, part / 2, part % 2 ? word << 32 | (uint)unit_of(a, part / 2) : word);
   }
-  FOR(plane, UNITS) if (PARTS == 1 || plane == 0) a = with_unit(a, part + plane, ((local ulong *)cells)[CELLS * plane + cell]);
+  FOR(plane, UNITS) if (PARTS == 1 || plane == 0)
+    a = with_unit(a, part + plane, ((local ulong *)cells)[CELLS * plane + cell]);
   return a;
 }
 
@@ -66,7 +68,8 @@ FUNCTION void copy_to_chip(local cx *to, global const cx *from, uint count) {
 }
 FUNCTION void await_tables(void) { await_copies(), barrier(CLK_LOCAL_MEM_FENCE); }
 FUNCTION cx table_entry(local const cx *copy, global const cx *table, uint of_thread, uint constant_part) {
-  return TABLES_ON_CHIP ? ((local const cx *)anchor(copy + of_thread))[constant_part] : (table + of_thread)[constant_part];
+  if (TABLES_ON_CHIP) return ((local const cx *)anchor(copy + of_thread))[constant_part];
+  return (table + of_thread)[constant_part];
 }
 FUNCTION void copy_twiddles(local cx *cells, global const cx *twiddles) {
   if (TABLES_ON_CHIP) copy_to_chip(cells + TWIDDLES_AT, twiddles, TWIDDLES);
@@ -83,12 +86,12 @@ FUNCTION void prefetch_point(local cx *cells, int j, global const void *from, in
 
 FUNCTION int forward_entries(int s) { return max(twist_entries(s), 1); }  // o itself is there even for a radix of 1
 
-// The twist of a work-item's first butterfly in stage s. Here and below, `like` is a constant stage of the same radix.
-FUNCTION void load_forward_twist(cx *o, local cx *cells, global const cx *twiddles, int s, int like) {
+// The twist of a work-item's first butterfly in stage s.
+FUNCTION void load_forward_twist(cx *o, local cx *cells, global const cx *twiddles, int s) {
   local const cx *copy = cells + TWIDDLES_AT;
-  FOR(l, TWIST) if (l < forward_entries(like)) {
+  FOR(l, TWIST) if (l < forward_entries(s)) {
     o[l] = table_entry(copy, twiddles, forward_of_thread(s, thread()), forward_of_entry(s, l));
-    if (FACTORED && like == LAST_STAGE)  // two small tables for one large one
+    if (FACTORED && s == LAST_STAGE)  // two small tables for one large one
       o[l] = mul(o[l], table_entry(copy, twiddles, factor_of_thread(0, thread()), factor_of_entry(0, l)));
   }
 }
@@ -99,57 +102,49 @@ FUNCTION void twist_of_spectator(cx *o, const cx *first, int h, int count) {
 }
 
 // An FFT may have all its frequencies raised by a fraction. `shifts` then lists, for each stage after the first, what
-// that multiplies the entries of its twist by.
-FUNCTION void shift_twist(cx *o, local const cx *shifts, int s, int like) {
-  FOR(l, TWIST) if (l < forward_entries(like)) o[l] = mul(shifts[(s - 1) * forward_entries(1) + l], o[l]);
+// that multiplies the entries of its twist by. All those stages but the last have the same radix.
+FUNCTION void shift_twist(cx *o, local const cx *shifts, int s) {
+  FOR(l, TWIST) if (l < forward_entries(s)) o[l] = mul(shifts[(s - 1) * forward_entries(1) + l], o[l]);
 }
 
-// The stages between the first and the last are all like stage 1. Where registers allow, twists are fetched ahead of
-// the exchange, which hides their latency.
-FUNCTION void forward_stage(cx *v, local cx *cells, global const cx *twiddles, bool shifted, local const cx *shifts, int s) {
-  const bool twisted = shifted || LOOPS_OVER_STAGES || is_twisted(s);
+// Where registers allow, twists are fetched ahead of the exchange, which hides their latency.
+FUNCTION void forward_stage(cx *v, local cx *cells, global const cx *twiddles, bool shifted, local const cx *shifts,
+                            int s) {
+  const bool twisted = shifted || is_twisted(s);
   cx o[TWIST];
   if (!LOADS_TWISTS_EARLY) exchange(v, cells, s - 1, s);
-  if (twisted) load_forward_twist(o, cells, twiddles, s, 1);
+  if (twisted) load_forward_twist(o, cells, twiddles, s);
   if (LOADS_TWISTS_EARLY) exchange(v, cells, s - 1, s);
-  if (shifted) shift_twist(o, shifts, s, 1);
-  if (takes_part(1)) even_dft(v, radix(1), twisted ? TWISTED : PLAIN, o);
+  if (shifted) shift_twist(o, shifts, s);
+  if (takes_part(s)) even_dft(v, radix(s), twisted ? TWISTED : PLAIN, o);
 }
 
 // Goes back to the layout of stage s, and leaves its inverse twist in o.
-FUNCTION void return_to_stage(cx *v, cx *o, local cx *cells, global const cx *twiddles, int s, int like) {
+FUNCTION void return_to_stage(cx *v, cx *o, local cx *cells, global const cx *twiddles, int s) {
   if (!LOADS_TWISTS_EARLY) exchange(v, cells, s + 1, s);
-  FOR(l, TWIST) if (l < twist_entries(like))
+  FOR(l, TWIST) if (l < twist_entries(s))
     o[l] = table_entry(cells + TWIDDLES_AT, twiddles, inverse_of_thread(s, thread()), inverse_of_entry(s, l));
   if (LOADS_TWISTS_EARLY) exchange(v, cells, s + 1, s);
 }
 
 FUNCTION void inverse_stage(cx *v, local cx *cells, global const cx *twiddles, int s) {
   cx o[TWIST];
-  return_to_stage(v, o, cells, twiddles, s, 1);
-  if (takes_part(1)) even_dft(v, radix(1), TWISTED | BACK, o);
+  return_to_stage(v, o, cells, twiddles, s);
+  if (takes_part(s)) even_dft(v, radix(s), TWISTED | BACK, o);
 }
 
 // From the first stage's outputs to the last stage's inputs.
 FUNCTION void forward_between(cx *v, local cx *cells, global const cx *twiddles, bool shifted, local const cx *shifts) {
-  if (LOOPS_OVER_STAGES && LAST_STAGE > 2) {
-    LOOP(s, LAST_STAGE - 1) forward_stage(v, cells, twiddles, shifted, shifts, 1 + s);
-  } else {
-    if (LAST_STAGE > 1) forward_stage(v, cells, twiddles, shifted, shifts, 1);
-    if (LAST_STAGE > 2) forward_stage(v, cells, twiddles, shifted, shifts, 2);
-    if (LAST_STAGE > 3) forward_stage(v, cells, twiddles, shifted, shifts, 3);
-  }
+  if (LAST_STAGE > 1) forward_stage(v, cells, twiddles, shifted, shifts, 1);
+  if (LAST_STAGE > 2) forward_stage(v, cells, twiddles, shifted, shifts, 2);
+  if (LAST_STAGE > 3) forward_stage(v, cells, twiddles, shifted, shifts, 3);
   exchange(v, cells, LAST_STAGE - 1, LAST_STAGE);
 }
 
 // From the last stage's inverse butterflies back to the first stage's, whose twist it leaves in o.
 FUNCTION void inverse_between(cx *v, cx *o, local cx *cells, global const cx *twiddles) {
-  if (LOOPS_OVER_STAGES && LAST_STAGE > 2) {
-    LOOP(s, LAST_STAGE - 1) inverse_stage(v, cells, twiddles, LAST_STAGE - 1 - s);
-  } else {
-    if (LAST_STAGE > 3) inverse_stage(v, cells, twiddles, 3);
-    if (LAST_STAGE > 2) inverse_stage(v, cells, twiddles, 2);
-    if (LAST_STAGE > 1) inverse_stage(v, cells, twiddles, 1);
-  }
-  return_to_stage(v, o, cells, twiddles, 0, 0);
+  if (LAST_STAGE > 3) inverse_stage(v, cells, twiddles, 3);
+  if (LAST_STAGE > 2) inverse_stage(v, cells, twiddles, 2);
+  if (LAST_STAGE > 1) inverse_stage(v, cells, twiddles, 1);
+  return_to_stage(v, o, cells, twiddles, 0);
 }

@@ -13,11 +13,13 @@ FUNCTION void subtract_bit(Digit2 *digits, uint column, uint bit) {
   const uint word = word_at(bit);
   if (bit == NO_BIT || word / 2 % COLUMNS != column) return;
   const Digit amount = (Digit)1 << (bit - first_bit(word));
-  FOR(i, FIRST_RADIX) if (row_of(i) == word / 2 / COLUMNS) digits[i] -= word % 2 ? (Digit2)(0, amount) : (Digit2)(amount, 0);
+  FOR(i, FIRST_RADIX) if (row_of(i) == word / 2 / COLUMNS)
+    digits[i] -= word % 2 ? (Digit2)(0, amount) : (Digit2)(amount, 0);
 }
 
-// Measures the round-off only if there is a place to report it.
-FUNCTION void walk_run(CARRY_PARAMETERS, local Notes *notes, bool measure, global uint *round_off, uint subtracted_bit) {
+// Without `measure`, the compiler drops all work on the round-off.
+FUNCTION void walk_run(CARRY_PARAMETERS, local Notes *notes, bool measure, global uint *round_off,
+                       uint subtracted_bit) {
   const uint group = get_group_id(0);
   Carry running[FIRST_RADIX];
   FOR(i, FIRST_RADIX) running[i] = 0;
@@ -65,7 +67,8 @@ SCALAR_KERNEL void carry_columns(CARRY_PARAMETERS) {
 }
 
 // Also measures the round-off and, unless `factor` is 0, subtracts 2 shifted left by (*shift * factor mod P) bits.
-SCALAR_KERNEL void carry_columns_carefully(global uint *round_off, global const uint *shift, uint factor, CARRY_PARAMETERS) {
+SCALAR_KERNEL void carry_columns_carefully(global uint *round_off, global const uint *shift, uint factor,
+                                           CARRY_PARAMETERS) {
   local Notes notes;
   prepare_tiles(get_group_id(0), 0, true, TILE_ARGUMENTS);
   walk_run(CARRY_ARGUMENTS, &notes, true, round_off, factor ? ((ulong)*shift * factor + 1) % P : NO_BIT);

@@ -1,6 +1,6 @@
 // Between a number in plain binary and `data`, its weighted words with the columns transformed.
 //
-// Layout     `limbs` is the number in little-endian 32-bit limbs, followed by zeros. `digits` is Digit[WORDS], in order.
+// Layout     `limbs` is the number in little-endian 32-bit limbs, followed by zeros. `digits` is Digit[WORDS].
 // Ownership  A group of load_columns or unload_columns owns one tile, and a work-item of pack_digits one limb.
 #include "tiles.cl"
 
@@ -50,7 +50,7 @@ SCALAR_KERNEL void pack_digits(global const Digit *digits, global uint *limbs, g
   const uint limb = get_global_id(0), bottom = 32 * limb;
   await_previous_kernel();
   ulong sum = 0;
-  for (uint word = min(word_at(max(bottom, 3u) - 3), WORDS - 1u); word < WORDS && first_bit(word) < bottom + 32; word++) {
+  for (uint word = word_at(max(bottom, 3u) - 3); word < WORDS && first_bit(word) < bottom + 32; word++) {
     const uint start = first_bit(word);
     const ulong digit = as_ulong((long)digits[word]) + 4 * ((1UL << (first_bit(word + 1) - start)) - 1);
     sum += (uint)(start >= bottom ? digit << (start - bottom) : digit >> min(bottom - start, 63u));

@@ -1,7 +1,7 @@
 // Words in doubles, with the interface of words.cl.
 //
-// A weight is 2^((f + 1/2) / WORDS). The half keeps it strictly inside (1, 2), so that forcing the exponent of a product
-// of weights reduces its phase mod WORDS. The row pass divides the extra factor out again.
+// A weight is 2^((f + 1/2) / WORDS). The half keeps it strictly inside (1, 2), so that forcing the exponent of a
+// product of weights reduces its phase mod WORDS. The row pass divides the extra factor out again.
 //
 // Layout  A weight is the product of a work-item's first row's, its column's and its register's. `weights` has (weight,
 //         inverse) for the first rows, and then for row 0 as [group][step, up to RUN][column of the tile][h].

@@ -29,8 +29,8 @@ enum { PAIR_ENTRIES = sizeof(Pair) / sizeof(cx) };
 FUNCTION void turn_around(cx *v, int job, global cx *spectrum, local cx *cells, global const cx *twiddles,
                           local const cx *shifts) {
   cx first[TWIST];
-  load_forward_twist(first, cells, twiddles, LAST_STAGE, LAST_STAGE);
-  shift_twist(first, shifts, LAST_STAGE, LAST_STAGE);
+  load_forward_twist(first, cells, twiddles, LAST_STAGE);
+  shift_twist(first, shifts, LAST_STAGE);
   FOR(h, SPECTATORS) {
     cx o[TWIST], *u = v + 2 * LAST_RADIX * h;
     global cx *other = spectrum + 2 * LAST_RADIX * h * GROUP_SIZE;

@@ -37,10 +37,12 @@ FUNCTION void load_carries(Carry *running, global const Carry *carries, uint col
 }
 
 // The first word takes the carry, and the second absorbs what is left of it.
-FUNCTION void unpark(Digit2 *digits, const Carry *running, Words first, bool prefetched, uint column, CARRY_PARAMETERS) {
+FUNCTION void unpark(Digit2 *digits, const Carry *running, Words first, bool prefetched, uint column,
+                     CARRY_PARAMETERS) {
   if (prefetched) await_copies();
   FOR(i, FIRST_RADIX) {
-    const Digit4 two = prefetched ? *(local Digit4 *)landing_place(cells, i / 2) : parking_place(parked, column)[i / 2 * ROW_STEP];
+    const Digit4 two = prefetched ? *(local Digit4 *)landing_place(cells, i / 2)
+                                  : parking_place(parked, column)[i / 2 * ROW_STEP];
     const Digit2 digit = i % 2 ? two.zw : two.xy;
     const long sum = (long)digit.x + running[i];
     const int bits = bits_of(first, i);

@@ -42,7 +42,7 @@ FUNCTION void forward_digits(const Digit2 *digits, const Words *words, uint colu
   FOR(j, FIRST_RADIX) u[j] = j % 2 ? conjugate(v[output_in(j)]) : v[output_in(j)];
   forward_between(u, cells, twiddles, false, cells);
   if (!holds_rows() || !wanted) return;
-  if (is_twisted(LAST_STAGE)) load_forward_twist(first, cells, twiddles, LAST_STAGE, LAST_STAGE);
+  if (is_twisted(LAST_STAGE)) load_forward_twist(first, cells, twiddles, LAST_STAGE);
   FOR(h, LAST_SPECTATORS) {
     if (is_twisted(LAST_STAGE)) twist_of_spectator(o, first, h, LAST_POINTS);
     even_dft(u + LAST_RADIX * h, LAST_RADIX, is_twisted(LAST_STAGE) ? TWISTED : PLAIN, o);

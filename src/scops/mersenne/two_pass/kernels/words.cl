@@ -1,7 +1,7 @@
 // The words of a number mod 2^P - 1 under the irrational-base weighted transform (Crandall and Fagin, 1994).
 //
-// Word n of WORDS starts at bit ceil(P n / WORDS). Its phase is f = -P n mod WORDS, and its weight 2^(f / WORDS). It has
-// BITS + 1 bits if f < P mod WORDS, and BITS otherwise. Digits are balanced around zero.
+// Word n of WORDS starts at bit ceil(P n / WORDS). Its phase is f = -P n mod WORDS, and its weight 2^(f / WORDS). It
+// has BITS + 1 bits if f < P mod WORDS, and BITS otherwise. Digits are balanced around zero.
 //
 // Layout  A work-item holds both words of one column in FIRST_RADIX rows, ROW_STEP apart: word h is the real (0) or the
 //         imaginary (1) part of register i.
@@ -22,7 +22,9 @@ FUNCTION uint first_bit(uint word) { return ((ulong)word * P + WORDS - 1) / WORD
 FUNCTION uint word_at(uint bit) { return (ulong)bit * WORDS / P; }
 FUNCTION uint row_number(void) { return thread() / TILE_COLUMNS % ROW_STEP; }  // among the work-items of a column
 FUNCTION uint row_of(int i) { return (FIRST_ODD * row_number() + ROW_STEP * i) % ROWS; }
-FUNCTION uint column_of(uint group, uint step) { return (group_column(group) + lane_column(thread()) + step) % COLUMNS; }
+FUNCTION uint column_of(uint group, uint step) {
+  return (group_column(group) + lane_column(thread()) + step) % COLUMNS;
+}
 
 FUNCTION uint first_phase(uint column, int h) {  // in register 0
   const uint real = (ulong)(row_of(0) * COLUMNS + column) * (2 * WORD_PHASE) % WORDS;
