@@ -11,7 +11,7 @@ from scops.runtime.limits import Limits
 
 ENGINES = (FP64.name, NTT.name)
 _RIVAL_COST = 1.6  # the estimates are rough, so the other engine is worth timing up to this factor
-_RIVAL_LENGTH = 1.13  # and another length, whose shape may suit the device better, up to this one
+_RIVAL_LENGTH = 1.13  # and one more length, whose shape may suit the device better, up to this one
 
 
 def shortlist(exponent: int, limits: Limits, count: int, longer_than: int = 0) -> list[Plan]:
@@ -76,9 +76,8 @@ def _cost(field: Field, words: int, limits: Limits) -> float:
 def _is_rival(field: Field, words: int, rivals: list[list[Plan]], limits: Limits) -> bool:
     best = rivals[0][0]
     excess = _cost(field, words, limits) / _cost(best.field, best.words, limits)
-    if field is best.field:
-        return excess <= _RIVAL_LENGTH
-    return excess <= _RIVAL_COST and all(plans[0].field is not field for plans in rivals)
+    alike = sum(plans[0].field is field for plans in rivals)
+    return (excess <= _RIVAL_LENGTH and alike < 2) if field is best.field else (excess <= _RIVAL_COST and not alike)
 
 
 def _too_small(exponent: int, limits: Limits) -> str:

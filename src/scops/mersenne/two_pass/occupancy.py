@@ -18,11 +18,15 @@ def registers_wanted(chip: Chip) -> int:
 
 
 def groups_per_unit(chip: Chip, limits: Limits) -> int:
-    """Zero if not even one has enough registers."""
     if limits.is_cpu:
         return 1
     wanted = registers_wanted(chip)
-    return next((n for n in range(_MOST_GROUPS, 0, -1) if _registers_for(n, chip, limits) >= wanted), 0)
+    return next((n for n in range(_MOST_GROUPS, 0, -1) if _registers_for(n, chip, limits) >= wanted), 1)
+
+
+def register_shortage(chip: Chip, limits: Limits) -> float:
+    """The registers wanted over those that even a lone group can have, and at least 1."""
+    return 1 if limits.is_cpu else max(1, registers_wanted(chip) / _registers_for(1, chip, limits))
 
 
 def register_cap(chip: Chip, limits: Limits) -> int | None:

@@ -10,7 +10,7 @@ from scops.fft.chip import Chip, Staging
 from scops.fft.digits import size
 from scops.fft.fields import FP64, NTT, Field
 from scops.fft.generator import LARGEST_RADIX, MOST_STAGES
-from scops.mersenne.two_pass.occupancy import groups_per_unit, local_memory_share
+from scops.mersenne.two_pass.occupancy import groups_per_unit, local_memory_share, register_shortage
 from scops.mersenne.two_pass.plan import Plan
 from scops.runtime.limits import Limits
 
@@ -19,16 +19,19 @@ _COARSE = {factor << shift for shift in range(5, 24) for factor in range(8, 16)}
 LENGTHS = tuple(sorted(_COARSE | {factor << shift for shift in range(16, 23) for factor in range(17, 28, 2)}))
 _NTT_LENGTHS = tuple(1 << shift for shift in range(8, 27))
 _POINTS = (4, 8, 16, 32)
+_WORST_SHORTAGE = 1.4  # of registers: only the very longest transforms have no better shape
 _LONGEST_RUN = 32
 _LONGEST_ROW_RUN = 16
 _NOTES_BYTES = 64  # the local memory that the column kernels declare themselves
-_CACHE_HOLDS = 0.75  # of its size: a smaller array stays there between passes
-_CACHE_KEEPS = 0.3  # of its size, when a larger array streams through the rest
+# As shares of the cache: an array that stays there between passes, one that mostly does, and what can be kept of any
+# larger one while the rest streams through.
+_CACHE_HOLDS, _CACHE_NEARLY_HOLDS, _CACHE_KEEPS = 0.68, 0.75, 0.3
 
 
 def bits_per_word(words: int) -> float:
     """The most that a length carries safely: docs/transform.md has the measurements."""
-    return 18.02 - 0.28 * math.log2(words / 7.5 / 2**20)
+    is_smooth = words // (words & -words) < 8  # the carry stage then has twiddles of its own, which add error
+    return (17.94 if is_smooth else 18.0) - 0.28 * math.log2(words / 7.5 / 2**20)
 
 
 def largest_exponent(field: Field, words: int) -> int:
@@ -68,7 +71,7 @@ def _threads_fit(plan: Plan, limits: Limits) -> bool:
     return all(
         chip.transform.group_size <= limits.group_size
         and len(chip.transform.stages) <= MOST_STAGES
-        and groups_per_unit(chip, limits)
+        and register_shortage(chip, limits) <= _WORST_SHORTAGE
         for chip in (plan.row_chip, plan.column_chip)
     )
 
@@ -88,8 +91,10 @@ def _cost(plan: Plan, limits: Limits) -> float:
     columns = _pass_cost(plan.column_chip, plan.runs, limits) * (plan.run + 0.5)
     if plan.field is NTT:  # its code for more than 8 points outgrows the instruction cache, and compiles for minutes
         return rows * max(1, plan.row_points / 8) + columns * max(1, max(plan.column_transform.points) / 8)
-    rows *= 1.25 if plan.row_points > 16 else 1  # too few warps to hide latency
+    # Too few warps to hide latency, or an exchange that only brings the two rows together.
+    rows *= 1.25 if plan.row_points > 16 or plan.row_transform.radices[-1] == 1 else 1
     columns *= 1.4 if max(plan.column_transform.points) > 20 else 1  # the carries do not fit beside so many points
+    columns *= 1.12 if plan.carry_radix <= 10 < plan.column_points else 1  # a third of the warps idle after stage one
     return (rows + columns) * (1.5 if plan.tile_columns == 1 else 1)  # both passes then move pieces of 32 bytes
 
 
@@ -100,20 +105,21 @@ def _pass_cost(chip: Chip, groups: int, limits: Limits) -> float:
     warps = (math.ceil(size(stage.layout.threads) / 32) for stage in transform.stages)
     waves = math.ceil(per_unit / together)
     cost = sum((n + 4) * (per_unit * w + 5 * waves) for n, w in zip(transform.points, warps, strict=True))
+    cost *= 1 if register_shortage(chip, limits) == 1 else 2
     return cost * (1.2 if together == 1 and transform.group_size > 128 else 1)  # no other group fills its barriers
 
 
 def _staged(plan: Plan, limits: Limits) -> Plan | None:
     """Adds the best use of caches and local memory, or returns None if the plan does not fit."""
-    nbytes = plan.field.point_bytes * plan.rows * plan.columns
-    streams = nbytes > _CACHE_HOLDS * limits.cache and plan.field is FP64  # the integers are bound by arithmetic
-    if streams and limits.async_copies:  # such cards take hints
-        plan = replace(plan, kept_share=_CACHE_KEEPS * limits.cache / nbytes)
-    prefetch = streams and limits.async_copies
+    # The integer engine is bound by arithmetic, so it gains nothing from the care that a streaming array needs.
+    filled = plan.field.point_bytes * plan.rows * plan.columns / max(1, limits.cache) if plan.field is FP64 else 0
+    streams, prefetch = filled > _CACHE_NEARLY_HOLDS, filled > _CACHE_HOLDS and limits.async_copies
+    if prefetch:  # such cards also take hints
+        plan = replace(plan, kept_share=_CACHE_KEEPS / filled if streams else _CACHE_NEARLY_HOLDS)
 
     resident = limits.compute_units * groups_per_unit(plan.row_chip, limits)
     row_groups = resident * math.ceil(plan.pairs / resident / _LONGEST_ROW_RUN) if plan.pairs > resident else 0
-    stagings = _stagings(plan.row_points, prefetch and row_groups > 0, tables=False)
+    stagings = _stagings(plan.row_points, prefetch and streams and row_groups > 0, tables=False)
     by_rows = (replace(plan, row_staging=s, row_groups=row_groups if s.prefetched else 0) for s in stagings)
     staged = _first_fitting(list(by_rows), lambda p: p.row_local_memory, plan.row_chip, limits)
     if staged is None:
