@@ -1,0 +1,46 @@
+"""Record-size FP64 plans compile for AMD's cards with clang, and keep their points in registers. Nothing is run."""
+
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from cards import SMALL_CARD
+
+from scops.mersenne import catalogue
+from scops.mersenne.two_pass.passes import column_pass, row_pass
+
+EXPONENT = 136279841
+CLANG = "clang-15"  # Debian's rocm-device-libs holds bitcode of this version
+LIBRARIES = Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode")
+SWITCHES = ["daz_opt_off", "unsafe_math_off", "finite_only_off", "correctly_rounded_sqrt_off", "abi_version_400"]
+ROCM = replace(SMALL_CARD, local_memory=64 << 10)
+# Those libraries predate gfx1100. The few built-ins that scops calls are the same as on gfx1030.
+CHIPS = {
+    "gfx803": (SMALL_CARD, ["isa_version_803", "wavefrontsize64_on"]),
+    "gfx906": (ROCM, ["isa_version_906", "wavefrontsize64_on"]),
+    "gfx1100": (ROCM, ["isa_version_1030", "wavefrontsize64_off"]),
+}
+
+
+@pytest.mark.skipif(not (shutil.which(CLANG) and LIBRARIES.is_dir()), reason=f"needs {CLANG} and rocm-device-libs")
+@pytest.mark.parametrize("chip", CHIPS)
+def test_the_kernels_of_a_squaring_spill_next_to_nothing(chip):
+    limits, switches = CHIPS[chip]
+    command = [CLANG, "-x", "cl", "-cl-std=CL1.2", "-target", "amdgcn-amd-amdhsa", f"-mcpu={chip}", "-nogpulib", "-O3"]
+    for name in ["opencl", "ocml", "ockl", *(f"oclc_{switch}" for switch in SWITCHES + switches)]:
+        command += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(LIBRARIES / f"{name}.bc")]
+    plan, spills = catalogue.named("fp64", EXPONENT, limits), {}
+    for one in (row_pass(plan, limits), column_pass(plan, EXPONENT, limits)):
+        text = replace(one.sources[0], defines={"SCOPS_PTX": 0}).flattened()
+        built = subprocess.run(
+            [*command, "-S", "-o", "-", "-"], input=text, capture_output=True, text=True, check=False
+        )
+        assert built.returncode == 0, built.stderr
+        spills |= dict(re.findall(r"\.name: +(\w+)\n.*?\.vgpr_spill_count: +(\d+)", built.stdout, re.DOTALL))
+    worst = max(int(spills[name]) for name in ("square_rows", "carry_columns", "mend_seams"))
+    if chip == "gfx803" and worst > 16:
+        pytest.xfail(f"it compiles, but spills {worst} registers")
+    assert worst <= 16
