@@ -2,12 +2,14 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from cards import H100_CUDA
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scops.fft.cells import Packing, arrange_cells, stays_in_subgroup
 from scops.fft.digits import Digit, evaluate, expression
 from scops.fft.fields import FP64
+from scops.mersenne.two_pass import planner
 from scops.mersenne.two_pass.plan import SIDE, Plan
 
 RECORD_SIZE = Plan(FP64, 1920, 2048, 15, 16, 16, 2, 4)
@@ -51,13 +53,22 @@ def test_three_stages_have_no_bank_conflicts_and_four_have_few(transform, packin
     assert extra_accesses <= (0 if len(layouts) == 3 else 2)
 
 
+@settings(max_examples=40)
+@given(st.sampled_from(planner.LENGTHS[:140]), st.integers(0, 99), st.sampled_from(Packing))
+def test_an_exchange_skips_the_barrier_only_if_no_cell_passes_between_warps(words, number, packing):
+    plans = list(planner.plans(FP64, words, H100_CUDA))
+    plan = plans[number % len(plans)]
+    for transform in (plan.row_transform, plan.column_transform):
+        layouts = [stage.layout for stage in transform.stages]
+        cells = arrange_cells(layouts, packing, SIDE, FP64.point_bytes)
+        for pair in (pair for pair in pairwise(layouts) if stays_in_subgroup(*pair, cells, 32)):
+            users = {
+                (cell, t // 32) for layout in pair for t, own in enumerate(cells_of(layout, cells)) for cell in own
+            }
+            assert len(users) == len({cell for cell, _ in users})
+
+
 @transforms
-@pytest.mark.parametrize("packing", Packing)
-def test_an_exchange_skips_the_barrier_only_if_no_cell_passes_between_warps(transform, packing):
+def test_the_last_exchange_needs_no_barrier(transform):
     layouts = [stage.layout for stage in transform.stages]
-    cells = arrange_cells(layouts, packing, SIDE, FP64.point_bytes)
-    skipped = [pair for pair in pairwise(layouts) if stays_in_subgroup(*pair, cells, 32)]
-    assert skipped
-    for pair in skipped:
-        users = {(cell, t // 32) for layout in pair for t, own in enumerate(cells_of(layout, cells)) for cell in own}
-        assert len(users) == len({cell for cell, _ in users})
+    assert stays_in_subgroup(*layouts[-2:], arrange_cells(layouts, Packing.SPLIT, SIDE, FP64.point_bytes), 32)

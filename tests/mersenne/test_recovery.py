@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from faulty_card import Card, flip, round_badly, spoil, zero
 from known_answers import FINAL, res64, residue
-from scops.base.errors import CheckFailed
+from scops.base.errors import CheckFailed, InputError
 from scops.mersenne import pace
 
 P = 4099  # 2^P - 1 is composite, so its residues are no special values
@@ -113,6 +113,20 @@ def test_round_off_that_recurs_moves_to_a_longer_transform_even_if_a_check_passe
     result = card.run(test, P)
     assert (result.res64, result.errors, result.plan) == (FINAL[test, P], {"round_off": 2}, "length 2")
     assert "with a longer transform" in card.log
+
+
+@both_tests
+def test_a_run_keeps_its_transform_if_the_longer_one_finds_no_memory(test):
+    class FullCard(Card):
+        def choose(self, longer_than=0):
+            if longer_than:
+                raise InputError("too little memory is free")
+            return super().choose()
+
+    card = FullCard(steps=dict.fromkeys((500, 1500, 3500), round_badly), lengths=3)
+    result = card.run(test, P)
+    assert (result.res64, result.plan) == (FINAL[test, P], "length 1")
+    assert "no longer transform can be used: too little memory is free" in card.log
 
 
 def test_prp_finds_round_off_that_its_samples_missed_by_measuring_every_squaring_after_a_fault():

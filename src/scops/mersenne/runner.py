@@ -5,7 +5,7 @@ from typing import Protocol
 
 from gmpy2 import mpz
 
-from scops.base.errors import CheckFailed
+from scops.base.errors import CheckFailed, InputError
 from scops.base.stop import Stopped
 from scops.mersenne.checkpoints import Checkpoints, Saved, State
 from scops.mersenne.choice import Chooser
@@ -112,9 +112,17 @@ class Runner:
             self._notice(f"{what}. {back}, with a longer transform")
             supervisor.save_if_possible(supervisor.base)
             del supervisor.engine  # frees its memory first
-            self._choose_engine()
+            self._lengthen()
         else:
             self._notice(f"{what}. {back}")
+
+    def _lengthen(self) -> None:
+        try:
+            self._choose_engine()
+        except (InputError, CheckFailed) as error:  # such as too little free memory
+            self._notice(f"no longer transform can be used: {error}")
+            self._words -= 1
+            self._choose_engine()
 
     def _fall_back(self, fault: Fault) -> None:
         assert self._checkpoints

@@ -1,6 +1,7 @@
 """Every operation of the engine against gmpy2, at the top of each length's range."""
 
 import random
+import re
 from dataclasses import replace
 
 import gmpy2
@@ -8,11 +9,14 @@ import pytest
 from cards import H100_CUDA, H100_OPENCL, SMALL_CARD
 from host_device import HostDevice
 
+import scops
 from scops.fft.cells import Packing
 from scops.fft.chip import Staging
 from scops.fft.fields import FP64, NTT
+from scops.mersenne import catalogue
 from scops.mersenne.two_pass import planner
 from scops.mersenne.two_pass.engine import TwoPassEngine
+from scops.mersenne.two_pass.passes import column_pass, row_pass
 from scops.mersenne.two_pass.plan import Plan
 
 PREFETCHING = Staging(Packing.SPLIT, tables_on_chip=True, prefetched=4, factored=True)
@@ -104,3 +108,18 @@ def test_a_length_that_is_too_short_shows_in_the_round_off(device, field):
     engine.square(0, 10, careful=True)
     assert engine.round_off() > 0.4
     assert engine.round_off() == 0
+
+
+def test_a_device_without_doubles_completes_a_test_with_kernels_that_use_none(cpu, set_limits):
+    set_limits(fp64_rate=0)
+    result = scops.prp(9941, cpu)
+    assert (result.is_prime, result.plan[:4]) == (True, "ntt:")
+    plan = catalogue.named(result.plan, 9941, cpu.limits)
+    for source in row_pass(plan, cpu.limits).sources + column_pass(plan, 9941, cpu.limits).sources:
+        code = re.sub(r'//.*|".*"', "", source.flattened())
+        assert not re.search(r"double|\b\d+\.\d", code)
+
+
+def test_integer_butterflies_of_more_than_8_points_give_the_same_answers(cpu):
+    """They need general roots of unity, and more folds."""
+    assert_agrees_with_gmp(Plan(NTT, 32, 8, 16, 4, 4, 2, 1), cpu, cpu.limits)

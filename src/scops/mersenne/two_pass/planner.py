@@ -14,7 +14,8 @@ from scops.mersenne.two_pass.occupancy import groups_per_unit, local_memory_shar
 from scops.mersenne.two_pass.plan import Plan
 from scops.runtime.limits import Limits
 
-# Neighbouring lengths are at most 12.5% apart, and from 1M words on at most 7.2%.
+# Neighbouring lengths are at most 12.5% apart, and from 1M words on at most 7.2%. Beyond 32M words, a device
+# may have no shape for some of them.
 _COARSE = {factor << shift for shift in range(5, 24) for factor in range(8, 16)}
 LENGTHS = tuple(sorted(_COARSE | {factor << shift for shift in range(16, 23) for factor in range(17, 28, 2)}))
 _NTT_LENGTHS = tuple(1 << shift for shift in range(8, 27))

@@ -81,6 +81,7 @@ FUNCTION void process_pair(ROW_PARAMETERS, local const Pair *pair, bool more, in
   scale_back_dft(v, POINTS, o, mul(pair->coarse[column_of(t) / FINE], pair->fine[column_of(t) % FINE]));
   even_dft(v, POINTS, TWISTED | BACK, o);
   const uint place = place_of(pair);
+  // Side 0 overwrites what a twin has read, but only with results that depend on those reads.
   if (!(place & TWIN)) FOR(i, POINTS) {
     const cx point = i ? mul_conjugate(v[i], pair->first[i]) : v[i];
     store_point(data, first_point(place), register_place(i), conjugate_if(point, place & CONJUGATED), CACHE_NORMAL);

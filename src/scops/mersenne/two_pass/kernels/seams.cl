@@ -80,7 +80,7 @@ FUNCTION void arrive_at_seam(local Notes *notes, uint group, uint step, global u
 }
 
 FUNCTION void look_for_parked(local Notes *notes, uint column, CARRY_PARAMETERS) {
-  if (!observe(arrivals + column / RUN)) notes->is_early = 1;
+  if (!observe(arrivals + column / RUN)) notes->is_early = 1;  // all who write it write the same
   else if (PREFETCH_PARKED && takes_part(0)) FOR(i, PARKED_ENTRIES)
     prefetch_point(cells, i, parking_place(parked, column) + ROW_STEP * i, CACHE_DROP);
 }
