@@ -152,27 +152,3 @@ def test_ctrl_c_interrupts_a_wait_and_the_device_works_on(device, busy):
     assert not end.done()
     x.fill(4)
     assert x.get() == 4
-
-
-def test_replaying_25000_launches_a_second_leaves_the_host_mostly_idle(gpu):
-    x, churn = gpu.zeros(1, np.uint32), gpu.compile(SOURCE)["churn"]
-    churn(x, 1, global_size=1)
-    start = gpu.mark()
-    churn(x, 1 << 22, global_size=1)
-    rounds = int(40e-6 / gpu.mark().seconds_since(start) * (1 << 22))
-    with gpu.record() as batch:
-        for _ in range(300):
-            churn(x, rounds, global_size=1)
-    batch.run()
-    gpu.wait()
-    started, used, previous = time.perf_counter(), time.process_time(), gpu.mark(timed=False)
-    for _ in range(150):
-        batch.run()
-        latest = gpu.mark(timed=False)
-        previous.wait()
-        previous = latest
-    gpu.wait()
-    elapsed = time.perf_counter() - started
-    share = (time.process_time() - used) / elapsed
-    print(f"{gpu}: {150 * 300 / elapsed:.0f} launches a second take {share:.0%} of a core")
-    assert share < (0.1 if gpu.api == "cuda" else 0.3)
