@@ -64,6 +64,16 @@ def test_planned_transforms_square_random_numbers_as_gmp_does(device, field, wor
     assert_agrees_with_gmp(next(planner.plans(field, words, limits)), device, limits)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sample_of_the_shapes_that_the_planner_offers_squares_as_gmp_does(cpu, seed):
+    draw = random.Random(seed)
+    limits = draw.choice([SMALL_CARD, replace(H100_CUDA, compute_units=1, cache=1024, subgroup_width=1)])
+    plans = planner.plans(FP64, draw.choice(planner.LENGTHS[:64]), limits)
+    # Shapes with 32 points in a work-item take ten times as long to compile.
+    quick = [plan for plan in plans if max(plan.carry_radix, plan.column_points, plan.row_points) <= 16]
+    assert_agrees_with_gmp(draw.choice(quick), cpu, limits)
+
+
 @features
 def test_each_use_of_the_chip_gives_the_same_answers(device, plan):
     assert_agrees_with_gmp(plan, device, device.limits)

@@ -31,8 +31,9 @@ _CACHE_HOLDS, _CACHE_NEARLY_HOLDS, _CACHE_KEEPS = 0.68, 0.75, 0.3
 
 def bits_per_word(words: int) -> float:
     """The most that a length carries safely: docs/transform.md has the measurements."""
-    is_smooth = words // (words & -words) < 8  # the carry stage then has twiddles of its own, which add error
-    return (17.94 if is_smooth else 18.0) - 0.28 * math.log2(words / 7.5 / 2**20)
+    odd = words // (words & -words)
+    discount = 0.06 if odd < 9 else 0.04 if odd == 9 else 0  # their carry stages have twiddles, which add error
+    return 18.0 - 0.28 * math.log2(words / 7.5 / 2**20) - discount
 
 
 def largest_exponent(field: Field, words: int) -> int:
