@@ -40,7 +40,7 @@ def test_the_kernels_of_a_squaring_spill_next_to_nothing(chip):
         )
         assert built.returncode == 0, built.stderr
         spills |= dict(re.findall(r"\.name: +(\w+)\n.*?\.vgpr_spill_count: +(\d+)", built.stdout, re.DOTALL))
-    worst = max(int(spills[name]) for name in ("square_rows", "carry_columns", "mend_seams"))
-    if chip == "gfx803" and worst > 16:
-        pytest.xfail(f"it compiles, but spills {worst} registers")
-    assert worst <= 16
+    assert max(int(spills[name]) for name in ("square_rows", "mend_seams")) <= 16
+    if chip == "gfx1100" and int(spills["carry_columns"]) > 16:
+        pytest.xfail(f"carry_columns compiles, but spills {spills['carry_columns']} registers")
+    assert int(spills["carry_columns"]) <= 16

@@ -36,6 +36,8 @@ def register_cap(chip: Chip, limits: Limits) -> int | None:
 
 def local_memory_share(chip: Chip, limits: Limits) -> int:
     """What one group may take without crowding others out."""
+    if not limits.registers:  # uncapped, a group takes so many that few others would run beside it anyway
+        return limits.local_memory
     in_unit = 2 * limits.local_memory if limits.local_memory <= _SMALL_LOCAL_MEMORY else limits.local_memory
     share = (in_unit + _RESERVED_LOCAL_MEMORY) // groups_per_unit(chip, limits) - _RESERVED_LOCAL_MEMORY
     return min(share, limits.local_memory)
