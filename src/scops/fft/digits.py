@@ -26,6 +26,11 @@ def log2(power_of_two: int) -> int:
     return power_of_two.bit_length() - 1
 
 
+def odd_part(number: int) -> int:
+    """What is left of `number` without its factors of two."""
+    return number // (number & -number)
+
+
 def bits(name: str, count: int) -> Digits:
     """The binary digits of an index below `count`, a power of two."""
     return tuple(Digit(f"{name}{place}") for place in range(log2(count)))

@@ -3,6 +3,7 @@
 from itertools import chain, islice
 
 from scops.base.errors import InputError
+from scops.fft.digits import odd_part
 from scops.fft.fields import FP64, NTT, Field
 from scops.mersenne.two_pass import planner
 from scops.mersenne.two_pass.engine import device_bytes, largest_array
@@ -25,9 +26,10 @@ def shortlist(exponent: int, limits: Limits, count: int, longer_than: int = 0) -
         if words <= longer_than or (rivals and not _is_rival(field, words, rivals, limits)):
             continue
         plans = list(islice(planner.plans(field, words, limits), count))
-        if fitting := [plan for plan in plans if not _memory_problem(plan, exponent, limits)]:
+        problems = [_memory_problem(plan, exponent, limits) for plan in plans]
+        if fitting := [plan for plan, problem in zip(plans, problems, strict=True) if not problem]:
             rivals.append(fitting)
-        obstacles += [problem for plan in plans if (problem := _memory_problem(plan, exponent, limits))]
+        obstacles += [problem for problem in problems if problem]
         if len(rivals) == count:
             break
     if not rivals:
@@ -69,7 +71,7 @@ def _cost(field: Field, words: int, limits: Limits) -> float:
     """Picoseconds on an H100, were its FP64 rate this device's. At half of FP32's, arithmetic takes 5.4 of the 14."""
     if field is NTT:
         return 65 * words
-    is_awkward = words // (words & -words) > 20  # so large a carry radix leaves few warps
+    is_awkward = odd_part(words) > 20  # so large a carry radix leaves few warps
     return max(14, 2.7 / limits.fp64_rate) * words * (1.15 if is_awkward else 1)
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from scops.compiler.source import Source
 from scops.fft.code import enum, function, kernel_files, table
-from scops.fft.digits import evaluate, expression, log2, place_values, size
+from scops.fft.digits import evaluate, expression, log2, odd_part, place_values, size
 from scops.fft.fields import NTT
 from scops.fft.generator import generate
 from scops.fft.roots import roots_of_two, unit_roots
@@ -65,7 +65,7 @@ def _column_lines(plan: Plan, exponent: int) -> list[str]:
     first, last = transform.stages[0], transform.stages[-1]
     column = place_values(plan.column_bits)
     down_column = {digit: weight for digit, weight in memory.items() if digit not in column}
-    odd, row_step = radix // (radix & -radix), plan.rows // radix
+    odd, row_step = odd_part(radix), plan.rows // radix
     above_number, above_register = next(
         (number, register)
         for number in range(row_step)
@@ -106,7 +106,7 @@ def _weight_table(plan: Plan, exponent: int) -> NDArray[Any]:
     """Weights and their inverses for each work-item's first row, and then for row 0: see fp64_words.cl."""
     if plan.field is NTT:
         return np.zeros(1, NTT.entry)
-    odd = plan.carry_radix // (plan.carry_radix & -plan.carry_radix)
+    odd = odd_part(plan.carry_radix)
     first_rows = odd * np.arange(plan.rows // plan.carry_radix)
     starts = evaluate(plan.tile_bits + plan.group_bits, place_values(plan.column_bits)).reshape(plan.runs, 1, -1)
     columns = ((starts + np.arange(plan.run + 1)[:, None]) % plan.columns).ravel()

@@ -7,7 +7,7 @@ from itertools import product
 
 from scops.fft.cells import Packing
 from scops.fft.chip import Chip, Staging
-from scops.fft.digits import size
+from scops.fft.digits import odd_part, size
 from scops.fft.fields import FP64, NTT, Field
 from scops.fft.generator import LARGEST_RADIX, MOST_STAGES
 from scops.mersenne.two_pass.occupancy import groups_per_unit, local_memory_share, register_shortage
@@ -31,7 +31,7 @@ _CACHE_HOLDS, _CACHE_NEARLY_HOLDS, _CACHE_KEEPS = 0.68, 0.75, 0.3
 
 def bits_per_word(words: int) -> float:
     """The most that a length carries safely: docs/transform.md has the measurements."""
-    odd = words // (words & -words)
+    odd = odd_part(words)
     discount = 0.06 if odd < 9 else 0.04 if odd == 9 else 0  # their carry stages have twiddles, which add error
     return 18.0 - 0.28 * math.log2(words / 7.5 / 2**20) - discount
 
@@ -59,7 +59,7 @@ def plans(field: Field, words: int, limits: Limits) -> Iterator[Plan]:
 
 def _shapes(field: Field, words: int) -> Iterator[Plan]:
     points = words // 2
-    odd = points // (points & -points)
+    odd = odd_part(points)
     radices = [odd << shift for shift in range(6) if 4 <= odd << shift <= LARGEST_RADIX]
     widths = [1 << shift for shift in range(3, 14) if points / 8 <= 1 << 2 * shift <= points * 8]
     for columns, radix, column_points, row_points, tile in product(widths, radices, _POINTS, _POINTS, (2, 1)):
