@@ -16,10 +16,13 @@ H100_CUDA = Limits(
     largest_array=80 << 30,
     coherent_groups=True,
     async_copies=True,
+    partial_barriers=True,
 )
-H100_OPENCL = replace(H100_CUDA, local_memory=48 << 10, largest_array=20 << 30)
+H100_OPENCL = replace(H100_CUDA, local_memory=48 << 10, largest_array=20 << 30, partial_barriers=False)
 GEFORCE = replace(H100_CUDA, local_memory=99 << 10, compute_units=28, fp64_rate=1 / 64, cache=3 << 20, memory=12 << 30)
-PASCAL = replace(GEFORCE, local_memory=48 << 10, fp64_rate=1 / 32, coherent_groups=False, async_copies=False)
+PASCAL = replace(
+    GEFORCE, local_memory=48 << 10, fp64_rate=1 / 32, coherent_groups=False, async_copies=False, partial_barriers=False
+)
 SMALL_CARD = Limits(
     group_size=256,
     local_memory=32 << 10,

@@ -1,4 +1,4 @@
-// As much of CUDA as translated source uses, for g++. Each work-item is a fibre, and a barrier passes to the next one.
+// As much of CUDA as translated source uses, for g++. Each work-item is a fibre, and whatever may wait passes to the next.
 // It checks a translation's logic: it has no warps, no PTX, and the host's maths.
 #include <math.h>
 #include <string.h>
@@ -21,10 +21,10 @@ __shared__ __align__(128) unsigned char __ocl_local_arguments[1 << 18];
 namespace host {
 
 constexpr size_t STACK_BYTES = 1 << 18;
-struct Fibre { ucontext_t context; char stack[STACK_BYTES]; };
+struct Fibre { ucontext_t context; bool has_ended; char stack[STACK_BYTES]; };
 static thread_local ucontext_t scheduler;
 static thread_local Fibre *current;
-static thread_local size_t finished;
+static thread_local size_t finished, at_barrier, barriers_passed, changes;
 static thread_local void **values;
 static thread_local void (*body)();
 
@@ -33,19 +33,38 @@ static Axes place(size_t n, Axes size) {
 }
 static size_t volume(Axes size) { return size_t(size.x) * size.y * size.z; }
 
-// Returns false if only some work-items of a group reach a barrier.
+static void pass_on() { swapcontext(&current->context, &scheduler); }
+
+// Returns false if the work-items wait for ever, as when only some of them reach a barrier.
 static bool run_group(Fibre *fibres, size_t count) {
   for (size_t i = 0; i < count; i++) {
     ucontext_t &context = fibres[i].context;
     context.uc_stack.ss_sp = fibres[i].stack, context.uc_stack.ss_size = STACK_BYTES, context.uc_link = &scheduler;
-    makecontext(&context, [] { body(), finished++; }, 0);
+    fibres[i].has_ended = false;
+    makecontext(&context, [] { body(), current->has_ended = true, finished++, changes++; }, 0);
   }
-  for (finished = 0; !finished;)
-    for (size_t i = 0; i < count; i++) {
-      current = fibres + i, threadIdx = place(i, blockDim);
-      swapcontext(&scheduler, &current->context);
-    }
+  finished = at_barrier = 0;
+  for (int idle_rounds = 0; finished < count && idle_rounds < 100; idle_rounds = changes ? 0 : idle_rounds + 1) {
+    changes = 0;
+    for (current = fibres; current < fibres + count; current++)
+      if (!current->has_ended) threadIdx = place(current - fibres, blockDim), swapcontext(&scheduler, &current->context);
+  }
   return finished == count;
+}
+
+static void barrier() {
+  const size_t before = barriers_passed;
+  changes++;
+  if (++at_barrier == volume(blockDim)) at_barrier = 0, barriers_passed++;
+  do pass_on();
+  while (barriers_passed == before);
+}
+
+template <class T> T exchange(T *place, T value) {
+  const T old = std::exchange(*place, value);
+  changes += old != value;
+  pass_on();
+  return old;
 }
 
 static bool run(Axes groups, Axes size) {
@@ -73,13 +92,13 @@ template <class... A> void call(void (*kernel)(A...)) { call(kernel, std::index_
     return host::run(shape[0], shape[1]);                                                                     \
   }
 
-inline void __syncthreads() { swapcontext(&host::current->context, &host::scheduler); }
+inline void __syncthreads() { host::barrier(); }
 inline void __threadfence() {}
 inline void __threadfence_block() {}
 inline size_t __cvta_generic_to_shared(const void *p) { return (unsigned char *)p - __ocl_local_arguments + (1 << 30); }
 inline void *__cvta_shared_to_generic(size_t address) { return __ocl_local_arguments + (address - (1 << 30)); }
 
-#define HOST_ATOMIC(name, update) template <class T> T name(T *p, T x) { const T old = *p; *p = update; return old; }
+#define HOST_ATOMIC(name, update) template <class T> T name(T *p, T x) { const T old = *p; return host::exchange<T>(p, update); }
 HOST_ATOMIC(atomicAdd, old + x) HOST_ATOMIC(atomicSub, old - x) HOST_ATOMIC(atomicExch, x)
 HOST_ATOMIC(atomicMin, x < old ? x : old) HOST_ATOMIC(atomicMax, x > old ? x : old)
 HOST_ATOMIC(atomicAnd, old & x) HOST_ATOMIC(atomicOr, old | x) HOST_ATOMIC(atomicXor, old ^ x)

@@ -1,23 +1,31 @@
-from itertools import pairwise
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from cards import H100_CUDA
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from scops.fft.cells import Packing, arrange_cells, stays_in_subgroup
+from scops.fft.cells import Packing
+from scops.fft.chip import Staging
 from scops.fft.digits import Digit, evaluate, expression
 from scops.fft.fields import FP64
+from scops.fft.generator import generate
 from scops.mersenne.two_pass import planner
-from scops.mersenne.two_pass.plan import SIDE, Plan
+from scops.mersenne.two_pass.plan import Plan
 
 RECORD_SIZE = Plan(FP64, 1920, 2048, 15, 16, 16, 2, 4)
 FOUR_STAGES = Plan(FP64, 2048, 1024, 8, 8, 8, 2, 4)
-transforms = pytest.mark.parametrize(
-    "transform",
-    [transform for plan in (RECORD_SIZE, FOUR_STAGES) for transform in (plan.row_transform, plan.column_transform)],
+chips = pytest.mark.parametrize(
+    "chip", [chip for plan in (RECORD_SIZE, FOUR_STAGES) for chip in (plan.row_chip, plan.column_chip)]
 )
+
+
+@st.composite
+def any_chip(draw):
+    plans = list(planner.plans(FP64, draw(st.sampled_from(planner.LENGTHS[:140])), H100_CUDA))
+    plan = plans[draw(st.integers(0, 99)) % len(plans)]
+    return draw(st.sampled_from([plan.row_chip, plan.column_chip]))
 
 
 @given(st.lists(st.tuples(st.integers(1, 5), st.sampled_from([0, 1, 2, 4, 6, 17])), max_size=5))
@@ -37,38 +45,45 @@ def cells_of(layout, cells):
     return evaluate(layout.threads, cells.weights)[:, None] + evaluate(layout.registers, cells.weights)
 
 
-@transforms
+@chips
 @pytest.mark.parametrize("packing", Packing)
-def test_three_stages_have_no_bank_conflicts_and_four_have_few(transform, packing):
-    layouts = [stage.layout for stage in transform.stages]
-    cells = arrange_cells(layouts, packing, SIDE, FP64.point_bytes)
-    banks = 128 // cells.cell_bytes
+def test_three_stages_have_no_bank_conflicts_and_four_have_few(chip, packing):
+    cells, banks = replace(chip, staging=Staging(packing)).cells, 128 // packing.cell_bytes
     extra_accesses = sum(
         max(
             np.bincount(np.unique(together) % banks).max() - 1
             for together in cells_of(layout, cells)[:, 0].reshape(-1, banks)
         )
-        for layout in layouts
+        for layout in cells.layouts
     )
-    assert extra_accesses <= (0 if len(layouts) == 3 else 2)
+    assert extra_accesses <= (0 if len(cells.layouts) == 3 or packing is Packing.WHOLE else 2)
 
 
-@settings(max_examples=40)
-@given(st.sampled_from(planner.LENGTHS[:140]), st.integers(0, 99), st.sampled_from(Packing))
-def test_an_exchange_skips_the_barrier_only_if_no_cell_passes_between_warps(words, number, packing):
-    plans = list(planner.plans(FP64, words, H100_CUDA))
-    plan = plans[number % len(plans)]
-    for transform in (plan.row_transform, plan.column_transform):
-        layouts = [stage.layout for stage in transform.stages]
-        cells = arrange_cells(layouts, packing, SIDE, FP64.point_bytes)
-        for pair in (pair for pair in pairwise(layouts) if stays_in_subgroup(*pair, cells, 32)):
-            users = {
-                (cell, t // 32) for layout in pair for t, own in enumerate(cells_of(layout, cells)) for cell in own
-            }
-            assert len(users) == len({cell for cell, _ in users})
+@settings(max_examples=60)
+@given(any_chip(), st.sampled_from(Packing))
+def test_an_exchange_skips_the_barrier_only_if_no_cell_passes_between_warps(chip, packing):
+    cells = replace(chip, staging=Staging(packing)).cells
+    for stage in range(len(cells.layouts) - 1):
+        pair = cells.layouts[stage : stage + 2]
+        users = {(cell, t // 32) for layout in pair for t, own in enumerate(cells_of(layout, cells)) for cell in own}
+        assert len(users) == len({cell for cell, _ in users}) or not cells.stays_in_subgroup(stage, 32)
 
 
-@transforms
-def test_the_last_exchange_needs_no_barrier(transform):
-    layouts = [stage.layout for stage in transform.stages]
-    assert stays_in_subgroup(*layouts[-2:], arrange_cells(layouts, Packing.SPLIT, SIDE, FP64.point_bytes), 32)
+@chips
+def test_the_last_exchange_needs_no_barrier(chip):
+    assert chip.cells.stays_in_subgroup(len(chip.cells.layouts) - 2, 32)
+
+
+@settings(max_examples=30)
+@given(any_chip())
+def test_with_two_teams_a_tile_lands_on_no_cell_that_another_warp_reads_last(chip):
+    assume(chip.has_whole_docks)
+    chip = replace(chip, staging=Staging(Packing.WHOLE, tables_on_chip=True, prefetches=True, teams=2))
+    first = generate(chip, 1, 32).headers["stages.h"].partition("landing_of(uint t) { return ")[2].partition(";")[0]
+    own = cells_of(chip.cells.layouts[chip.loading_stage], chip.cells)
+    landings = np.array([eval(first.replace("/", "//"), {"t": t}) for t in range(len(own))])[:, None]
+    landings = landings + 32 * np.arange(own.shape[1])
+    assert np.unique(landings).size == landings.size
+    assert landings.max() < chip.buffer
+    users = {(cell, t // 32) for places in (own, landings) for t, cells in enumerate(places) for cell in cells}
+    assert len(users) == len({cell for cell, _ in users})

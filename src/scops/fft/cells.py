@@ -2,17 +2,19 @@
 
 A point keeps one cell through all stages, so a work-item only overwrites cells that it was the last to read. Cell
 numbers are weighted sums of digits, which lets each access be one base plus a constant. Work-items that are served
-together hit different banks if the weights of their digits have different powers of two as factors.
+together hit different banks if the weights of their digits have different powers of two as factors: their "colours".
 """
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from scops.fft.digits import Digit, Digits, Layout, Weights, log2, place_values, size, without
+from scops.fft.digits import Digit, Digits, Layout, Weights, log2, size, without
 
-_BANK_BYTES = 128
+BANK_BYTES = 128
+WARP = 32  # reordering so many neighbouring work-items changes nothing but who is served together
 
 
 class Packing(IntEnum):
@@ -23,66 +25,95 @@ class Packing(IntEnum):
     HALVED = 2  # besides, two points share each cell and take turns
     QUARTERED = 3  # besides, it passes only 32 bits at a time
 
+    @property
+    def cell_bytes(self) -> int:
+        """Of one access."""
+        return (16, 8, 8, 4)[self]
+
 
 @dataclass(frozen=True)
 class Cells:
+    layouts: tuple[Layout, ...]  # the stages', with their lanes in the order that suits the banks
     weights: Weights
-    cell_bytes: int  # of one access
-    parts: int  # in which a point passes
     round_digit: Digit | None  # points that differ only here share a cell
 
     @property
     def count(self) -> int:
-        return 1 + sum(weight * (digit.size - 1) for digit, weight in self.weights.items())
+        return _extent(self.weights)
+
+    def stays_in_subgroup(self, stage: int, width: int) -> bool:
+        """Whether each cell of the exchange after this stage is used by the work-items of a single sub-group."""
+        before, after = (layout.threads for layout in self.layouts[stage : stage + 2])
+        fits = max(size(before), size(after)) <= width
+        while before and after and before[-1] == after[-1] != self.round_digit:
+            before, after = before[:-1], after[:-1]
+        return fits or (size(before) == size(after) and width % size(before) == 0)
 
 
-def arrange_cells(layouts: Sequence[Layout], packing: Packing, round_digit: Digit, point_bytes: int) -> Cells:
-    whole = packing is Packing.WHOLE
-    cell_bytes = 4 if packing is Packing.QUARTERED else 16 if whole and point_bytes == 16 else 8
-    shared = round_digit if packing >= Packing.HALVED else None
-    kept = without(layouts[0].threads + layouts[0].registers, [shared] if shared else [])
-    together = log2(_BANK_BYTES // cell_bytes)
-    lanes = [[digit for digit in layout.threads[:together] if digit in kept] for layout in layouts]
-    weights = _padded_weights(kept, _colours(lanes, together))
-    return Cells(weights, cell_bytes, 1 if whole else point_bytes // cell_bytes, shared)
+def arrange_cells(
+    layouts: Sequence[Layout], fixed: Sequence[Layout], packing: Packing, round_digit: Digit, outermost: Digits
+) -> Cells:
+    """The `fixed` layouts keep their order of lanes.
 
-
-def stays_in_subgroup(before: Layout, after: Layout, cells: Cells, width: int) -> bool:
-    """Whether each cell of this exchange is used by the work-items of a single sub-group."""
-    low_before, low_after = before.threads, after.threads
-    while low_before and low_after and low_before[-1] == low_after[-1] != cells.round_digit:
-        low_before, low_after = low_before[:-1], low_after[:-1]
-    alike = size(low_before) == size(low_after) and width % size(low_before) == 0
-    return alike or max(size(before.threads), size(after.threads)) <= width
-
-
-def _colours(lanes: Sequence[Sequence[Digit]], count: int) -> dict[Digit, int]:
-    """A power of two below 2^count for each bit, with as few repeats within a list as can be.
-
-    Each repeat doubles the time of one stage's accesses. Three stages rarely need one, and four often do.
+    Cells that agree in the `outermost` digits lie together, with room to be rounded up to the first bank.
     """
-    wanted = list(dict.fromkeys(digit for group in lanes for digit in group if digit.size == 2))
+    shared = (round_digit,) if packing >= Packing.HALVED else ()
+    together = log2(BANK_BYTES // packing.cell_bytes)
+    lanes = [_lanes(layout, together if shared or layout in fixed else log2(WARP)) for layout in layouts]
+    colours = _colours(tuple(without(digits, shared) for digits in lanes), together)
+    inner = without(layouts[0].threads + layouts[0].registers, shared + outermost)
+    weights = _padded_weights(inner, colours, 1)
+    weights |= _padded_weights(outermost, colours, _extent(weights) + (1 << together) - 1)
+    reordered = (
+        _distinct_first(layout, digits, colours) if len(digits) > together else layout
+        for layout, digits in zip(layouts, lanes, strict=True)
+    )
+    return Cells(tuple(reordered), weights, round_digit if shared else None)
 
-    def extend(chosen: dict[Digit, int], repeats: int) -> Iterator[dict[Digit, int]]:
+
+def _lanes(layout: Layout, count: int) -> Digits:
+    return tuple(itertools.takewhile(lambda digit: digit.size == 2, layout.threads[:count]))
+
+
+def _distinct_first(layout: Layout, lanes: Digits, colours: Weights) -> Layout:
+    distinct = tuple(d for place, d in enumerate(lanes) if colours[d] not in map(colours.get, lanes[:place]))
+    return Layout(layout.registers, distinct + without(layout.threads, distinct))
+
+
+@functools.lru_cache(maxsize=256)
+def _colours(lanes: tuple[Digits, ...], count: int) -> Weights:
+    """A power of two below 2^count for each digit, so that each list has as many different ones as can be.
+
+    Each that is missing doubles the time of one stage's accesses.
+    """
+    wanted = list(dict.fromkeys(itertools.chain(*lanes)))
+
+    def missing(chosen: Weights) -> int:
+        """At the least: a digit that has no colour yet may get a new one."""
+        return sum(max(0, min(count, len(group)) - len({chosen.get(d, d) for d in group})) for group in lanes)
+
+    def extend(chosen: dict[Digit, int], allowed: int) -> Iterator[Weights]:
+        if missing(chosen) > allowed:
+            return
         if len(chosen) == len(wanted):
             yield chosen
             return
-        digit = wanted[len(chosen)]
         for power in range(min(count, len(set(chosen.values())) + 1)):  # unused colours are all alike
-            cost = sum(1 << power in map(chosen.get, group) for group in lanes if digit in group)
-            if cost <= repeats:
-                yield from extend({**chosen, digit: 1 << power}, repeats - cost)
+            yield from extend({**chosen, wanted[len(chosen)]: 1 << power}, allowed)
 
-    return next(colours for repeats in itertools.count() for colours in extend({}, repeats))
+    return next(colours for allowed in itertools.count() for colours in extend({}, allowed))
 
 
-def _padded_weights(digits: Digits, colours: dict[Digit, int]) -> dict[Digit, int]:
-    """Gives each coloured digit an odd multiple of its colour, wasting as few cells as it can at each step."""
+def _padded_weights(digits: Digits, colours: Weights, extent: int) -> dict[Digit, int]:
+    """Gives each coloured digit an odd multiple of its colour. Those that waste cells come last, to waste them once."""
     weights: dict[Digit, int] = {}
-    extent = 1
-    while len(weights) < len(colours):
-        options = {d: extent + (colour - extent) % (2 * colour) for d, colour in colours.items() if d not in weights}
-        digit = min(options, key=options.__getitem__)
-        weights[digit] = options[digit]
-        extent += weights[digit]
-    return weights | place_values(without(digits, list(weights)), extent)
+    while waiting := without(digits, list(weights)):
+        waste = {digit: (colours[digit] - extent) % (2 * colours[digit]) for digit in waiting if digit in colours}
+        digit = min(waiting, key=lambda digit: waste.get(digit, 0.5))
+        weights[digit] = extent + waste.get(digit, 0)
+        extent += weights[digit] * (digit.size - 1)
+    return weights
+
+
+def _extent(weights: Weights) -> int:
+    return 1 + sum(weight * (digit.size - 1) for digit, weight in weights.items())

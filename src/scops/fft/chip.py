@@ -3,20 +3,23 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from scops.fft.cells import Cells, Packing, arrange_cells
-from scops.fft.digits import Digit
+from scops.fft.cells import BANK_BYTES, WARP, Cells, Packing, arrange_cells
+from scops.fft.digits import Digit, Digits, log2
 from scops.fft.fields import Field
 from scops.fft.transform import Transform, Twist
+
+ROW_OF_BANKS = BANK_BYTES // 16  # in prefetched points
 
 
 @dataclass(frozen=True)
 class Staging:
-    """transform.cl explains each."""
+    """chip.cl explains each."""
 
     packing: Packing = Packing.SPLIT
     tables_on_chip: bool = False
-    prefetched: int = 0  # points of each work-item
+    prefetches: bool = False
     factored: bool = False  # the largest twist table is kept as two small ones
+    teams: int = 1  # two need all of the first three at their fastest
 
 
 @dataclass(frozen=True)
@@ -27,27 +30,60 @@ class Chip:
     transform: Transform
     staging: Staging
     round_digit: Digit  # one that no stage after the first transforms
+    loading_stage: int  # whose work-items read the points from memory
 
     @cached_property
     def cells(self) -> Cells:
         layouts = [stage.layout for stage in self.transform.stages]
-        return arrange_cells(layouts, self.staging.packing, self.round_digit, self.field.point_bytes)
+        fixed, docks = (layouts[0], layouts[self.loading_stage]), self.dock_digits if self.staging.teams > 1 else ()
+        return arrange_cells(layouts, fixed, self.staging.packing, self.round_digit, docks)
 
     @property
-    def landing_at(self) -> int:
-        end = -(-self.cells.count * self.field.point_bytes // (self.cells.parts * self.field.entry.itemsize))
-        return end + -end % 8 * (self.staging.prefetched > 0)  # on the first bank
+    def parts(self) -> int:
+        """In which a point passes."""
+        packing = self.staging.packing
+        return 1 if packing is Packing.WHOLE else self.field.point_bytes // packing.cell_bytes
+
+    @property
+    def dock_digits(self) -> Digits:
+        """A dock takes the prefetched points of one warp."""
+        return self.transform.stages[self.loading_stage].layout.threads[log2(WARP) :]
+
+    @property
+    def has_whole_docks(self) -> bool:
+        """Whether each warp's cells can lie together."""
+        threads = self.transform.stages[self.loading_stage].layout.threads
+        return [digit.size for digit in threads[: log2(WARP)]] == [2] * log2(WARP)
+
+    @property
+    def dock_size(self) -> int:
+        return WARP * self.transform.points[self.loading_stage] * self.staging.prefetches
+
+    @property
+    def buffer(self) -> int:
+        """The room for one team's cells."""
+        end = -(-self.cells.count * self.field.point_bytes // (self.parts * self.field.entry.itemsize))
+        end += (ROW_OF_BANKS - 1) * (self.staging.teams > 1)  # the last dock may be rounded up too
+        return end + -end % ROW_OF_BANKS * self.staging.prefetches
 
     @property
     def twiddles_at(self) -> int:
-        return self.landing_at + self.staging.prefetched * self.transform.group_size
+        if self.staging.teams > 1:
+            return (self.staging.teams + 1) * self.buffer
+        return self.buffer + self.dock_size * -(-self.transform.team_size // WARP)
+
+    @property
+    def gates_at(self) -> int:
+        twists = [twist for twists in self.twists.values() for twist in twists]
+        entries = sum(len(self.field.twist_powers(twist.radix)) * twist.exponents.size for twist in twists)
+        return self.twiddles_at + entries * self.staging.tables_on_chip
 
     @property
     def end(self) -> int:
         """From here on, local memory is the caller's."""
-        twists = [twist for twists in self.twists.values() for twist in twists]
-        entries = sum(len(self.field.twist_powers(twist.radix)) * twist.exponents.size for twist in twists)
-        return self.twiddles_at + entries * self.staging.tables_on_chip
+        teams = self.staging.teams
+        gates = teams * (self.transform.team_size // WARP + 1) + 1 if teams > 1 else 0
+        return self.gates_at + -(-8 * gates // self.field.entry.itemsize)
 
     @property
     def twists(self) -> dict[str, list[Twist]]:

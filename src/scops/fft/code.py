@@ -16,7 +16,7 @@ def function(signature: str, value: object) -> str:
 
 
 def table(kind: str, name: str, values: Iterable[Any]) -> str:
-    literals = (float(value).hex() if kind == "double" else f"{value}u" for value in values)
+    literals = (float(value).hex() if kind == "double" else str(value) for value in values)
     return f"constant {kind} {name}[] = {{{', '.join(literals)}}};"
 
 

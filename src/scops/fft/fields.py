@@ -15,7 +15,7 @@ from scops.fft.roots import mersenne_roots, unit_roots
 class Field(ABC):
     name: str
     point_bytes: int  # in the array and in an exchange
-    entry: np.dtype[Any]  # a `cx`, as tables hold it
+    entry: np.dtype[Any]  # a `Factor`, and as large as a `cx`
 
     def __reduce__(self) -> str:
         return self.name.upper()  # there is one of each, also in another process
@@ -57,22 +57,27 @@ class MersenneFields(Field):
     """Gaussian integers mod 2^61 - 1 and mod 2^31 - 1, side by side. Lengths are powers of two."""
 
     name, point_bytes = "ntt", 24
-    entry = np.dtype([("big", np.uint64, 2), ("small", np.uint32, 2), ("padding", np.uint32, 2)])
+    entry = np.dtype([("big", np.int32, (3, 2)), ("small", np.uint32, 2)])
 
     def twist_powers(self, radix: int) -> list[int]:
         return list(range(1, radix))
 
     def roots(self, exponents: ArrayLike, order: int, halvings: int = 0) -> NDArray[Any]:
+        """Over 2^halvings."""
+        big, small = (mersenne_roots(exponents, order, bits, halvings) for bits in (61, 31))
+        x, y = np.moveaxis(big.astype(np.int64), -1, 0)
+        high, low = np.divmod(_folded(np.stack([-x - y, y - x, x], axis=-1)) + 2**30, 2**31)
         table = np.zeros(np.shape(exponents), self.entry)
-        table["big"], table["small"] = (mersenne_roots(exponents, order, bits, halvings) for bits in (61, 31))
+        table["big"], table["small"] = np.stack([low - 2**30, high], axis=-1), 2 * small
         return table
 
     def constants(self, odd_radix: int) -> list[str]:
-        roots = self.roots(np.arange(8), 32)
-        return [
-            code.table("ulong", "BIG_ROOTS", roots["big"].ravel()),
-            code.table("uint", "SMALL_ROOTS", roots["small"].ravel()),
-        ]
+        big, small = (mersenne_roots(np.arange(8), 32, bits).astype(np.int64).ravel() for bits in (61, 31))
+        return [code.table("long", "BIG_ROOTS", _folded(big)), code.table("uint", "SMALL_ROOTS", small)]
+
+
+def _folded(values: NDArray[np.int64]) -> NDArray[np.int64]:
+    return (values + 2**60) % (2**61 - 1) - 2**60
 
 
 FP64, NTT = Doubles(), MersenneFields()

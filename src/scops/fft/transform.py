@@ -54,7 +54,7 @@ class Transform:
         return (len(self.first_frequencies), *(size(stage.digits) for stage in self.stages[1:]))
 
     @property
-    def group_size(self) -> int:
+    def team_size(self) -> int:
         return max(size(stage.layout.threads) for stage in self.stages)
 
     @property

@@ -13,6 +13,7 @@ from scops.runtime.limits import Limits
 ENGINES = (FP64.name, NTT.name)
 _RIVAL_COST = 1.6  # the estimates are rough, so the other engine is worth timing up to this factor
 _RIVAL_LENGTH = 1.13  # and one more length, whose shape may suit the device better, up to this one
+_AWKWARD_FACTORS = {17: 1.07, 19: 1.07, 23: 1.2, 25: 1.2, 27: 1.2}  # the cost of long butterflies among few warps
 
 
 def shortlist(exponent: int, limits: Limits, count: int, longer_than: int = 0) -> list[Plan]:
@@ -68,11 +69,10 @@ def _lengths(exponent: int, limits: Limits) -> list[tuple[Field, int]]:
 
 
 def _cost(field: Field, words: int, limits: Limits) -> float:
-    """Picoseconds on an H100, were its FP64 rate this device's. At half of FP32's, arithmetic takes 5.4 of the 14."""
+    """Picoseconds on an H100, were its FP64 rate this device's. At half of FP32's, arithmetic takes 5.4 of the 13."""
     if field is NTT:
-        return 65 * words
-    is_awkward = odd_part(words) > 20  # so large a carry radix leaves few warps
-    return max(14, 2.7 / limits.fp64_rate) * words * (1.15 if is_awkward else 1)
+        return 57 * words
+    return max(13, 2.7 / limits.fp64_rate) * words * _AWKWARD_FACTORS.get(odd_part(words), 1)
 
 
 def _is_rival(field: Field, words: int, rivals: list[list[Plan]], limits: Limits) -> bool:

@@ -20,3 +20,4 @@ class Limits:
     coherent_groups: bool = False  # `arrive()` and `observe()` of scops.h order memory between the groups of a launch
     async_copies: bool = False  # `copy_async()` returns at once
     group_shape: tuple[int, ...] = (1024, 1024, 64)  # most work-items in a group along each axis
+    partial_barriers: bool = False  # sub-groups run independently, so `meet()` and the gates of scops.h work

@@ -1,4 +1,4 @@
-"""Record-size FP64 plans compile for AMD's cards with clang, and keep their points in registers. Nothing is run."""
+"""Record-size plans compile for AMD's cards with clang, and keep their points in registers. Nothing is run."""
 
 import re
 import shutil
@@ -13,7 +13,7 @@ from scops.mersenne import catalogue
 from scops.mersenne.two_pass.passes import column_pass, row_pass
 
 EXPONENT = 136279841
-CLANG = "clang-15"  # Debian's rocm-device-libs holds bitcode of this version
+CLANG = "clang-19"  # 15 gives a work-item of gfx1100 only half of its registers
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode")
 SWITCHES = ["daz_opt_off", "unsafe_math_off", "finite_only_off", "correctly_rounded_sqrt_off", "abi_version_400"]
 ROCM = replace(SMALL_CARD, local_memory=64 << 10)
@@ -26,13 +26,14 @@ CHIPS = {
 
 
 @pytest.mark.skipif(not (shutil.which(CLANG) and LIBRARIES.is_dir()), reason=f"needs {CLANG} and rocm-device-libs")
+@pytest.mark.parametrize("engine", catalogue.ENGINES)
 @pytest.mark.parametrize("chip", CHIPS)
-def test_the_kernels_of_a_squaring_spill_next_to_nothing(chip):
+def test_the_kernels_of_a_product_spill_next_to_nothing(chip, engine):
     limits, switches = CHIPS[chip]
     command = [CLANG, "-x", "cl", "-cl-std=CL1.2", "-target", "amdgcn-amd-amdhsa", f"-mcpu={chip}", "-nogpulib", "-O3"]
     for name in ["opencl", "ocml", "ockl", *(f"oclc_{switch}" for switch in SWITCHES + switches)]:
         command += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(LIBRARIES / f"{name}.bc")]
-    plan, spills = catalogue.named("fp64", EXPONENT, limits), {}
+    plan, spills = catalogue.named(engine, EXPONENT, limits), {}
     for one in (row_pass(plan, limits), column_pass(plan, EXPONENT, limits)):
         text = replace(one.sources[0], defines={"SCOPS_PTX": 0}).flattened()
         built = subprocess.run(
@@ -40,7 +41,5 @@ def test_the_kernels_of_a_squaring_spill_next_to_nothing(chip):
         )
         assert built.returncode == 0, built.stderr
         spills |= dict(re.findall(r"\.name: +(\w+)\n.*?\.vgpr_spill_count: +(\d+)", built.stdout, re.DOTALL))
-    assert max(int(spills[name]) for name in ("square_rows", "mend_seams")) <= 16
-    if chip == "gfx1100" and int(spills["carry_columns"]) > 16:
-        pytest.xfail(f"carry_columns compiles, but spills {spills['carry_columns']} registers")
-    assert int(spills["carry_columns"]) <= 16
+    assert {"square_rows", "carry_columns", "mend_seams"} <= spills.keys()
+    assert max(map(int, spills.values())) <= 16

@@ -19,13 +19,20 @@ from scops.mersenne.two_pass.engine import TwoPassEngine
 from scops.mersenne.two_pass.passes import column_pass, row_pass
 from scops.mersenne.two_pass.plan import Plan
 
-PREFETCHING = Staging(Packing.SPLIT, tables_on_chip=True, prefetched=4, factored=True)
+PREFETCHING = Staging(Packing.SPLIT, tables_on_chip=True, prefetches=True, factored=True)
 # What large transforms use, at sizes that compile quickly.
 FEATURES = {
     "prefetch and hand-over": Plan(FP64, 112, 64, 7, 4, 4, 2, 2, 13, PREFETCHING, PREFETCHING, True, kept_share=0.25),
     "short of local memory": Plan(FP64, 96, 32, 6, 4, 4, 1, 2, 0, Staging(Packing.HALVED), Staging(Packing.QUARTERED)),
     "integers": Plan(NTT, 128, 128, 4, 4, 4, 2, 4, 0, Staging(Packing.WHOLE), Staging(Packing.QUARTERED), True),
 }
+PAIRED = Staging(Packing.WHOLE, tables_on_chip=True, prefetches=True, teams=2)
+# The second has more parked digits than docks for them, and an even radix.
+TEAMS = {
+    "radix 7": Plan(FP64, 112, 128, 7, 4, 4, 2, 4, 14, PAIRED, PAIRED, True, 1, 0.25),
+    "radix 6": Plan(FP64, 384, 64, 6, 8, 4, 2, 2, 30, replace(PAIRED, factored=True), PAIRED, True, 1, 0.25),
+}
+teams = pytest.mark.parametrize("plan", TEAMS.values(), ids=TEAMS)
 features = pytest.mark.parametrize("plan", FEATURES.values(), ids=FEATURES)
 # Between them, these have every odd factor up to 15.
 LENGTHS = [(FP64, 288), (FP64, 704), (FP64, 1664), (FP64, 2560), (FP64, 7680), (FP64, 14336), (NTT, 8192)]
@@ -67,7 +74,7 @@ def test_planned_transforms_square_random_numbers_as_gmp_does(device, field, wor
 @pytest.mark.parametrize("seed", range(4))
 def test_a_sample_of_the_shapes_that_the_planner_offers_squares_as_gmp_does(cpu, seed):
     draw = random.Random(seed)
-    limits = draw.choice([SMALL_CARD, replace(H100_CUDA, compute_units=1, cache=1024, subgroup_width=1)])
+    limits = draw.choice([SMALL_CARD, replace(H100_OPENCL, compute_units=1, cache=1024, subgroup_width=1)])
     plans = planner.plans(FP64, draw.choice(planner.LENGTHS[:64]), limits)
     # Shapes with 32 points in a work-item take ten times as long to compile.
     quick = [plan for plan in plans if max(plan.carry_radix, plan.column_points, plan.row_points) <= 16]
@@ -85,7 +92,20 @@ def test_kernels_translated_to_cuda_give_the_same_answers(plan):
     assert_agrees_with_gmp(plan, HostDevice(), SMALL_CARD, squarings=1)
 
 
-@pytest.mark.parametrize("limits", [H100_CUDA, H100_OPENCL], ids=["227KB", "48KB"])
+@teams
+def test_two_teams_that_share_a_group_give_the_same_answers_on_the_host(plan):
+    """CPU drivers cannot let part of a group wait, but the host's fibres can."""
+    assert_agrees_with_gmp(plan, HostDevice(), SMALL_CARD, squarings=1)
+
+
+@teams
+def test_two_teams_that_share_a_group_give_the_same_answers(device, plan):
+    if not device.limits.partial_barriers:
+        pytest.skip("the device has no partial barriers")
+    assert_agrees_with_gmp(plan, device, device.limits, squarings=100)
+
+
+@pytest.mark.parametrize("limits", [replace(H100_CUDA, partial_barriers=False), H100_OPENCL], ids=["227KB", "48KB"])
 def test_the_plans_of_an_h100_are_right_at_record_size_on_a_cpu(cpu, limits):
     plan = next(planner.plans(FP64, 15 << 19, limits))
     exponent, x = 136279841, gmpy2.mpz(random.Random(2).getrandbits(136279841))

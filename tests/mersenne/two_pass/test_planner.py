@@ -47,8 +47,11 @@ def test_every_exponent_has_plans_and_each_keeps_to_the_limits(exponent, limits)
         assert plan.field is NTT or limits.fp64_rate
         assert limits.coherent_groups or not plan.hand_over
         for chip in (plan.row_chip, plan.column_chip):
-            assert chip.transform.group_size <= limits.group_size
-            assert (register_cap(chip, limits) or 0) * chip.transform.group_size <= limits.registers
+            group_size = chip.staging.teams * chip.transform.team_size
+            assert group_size <= limits.group_size
+            assert (register_cap(chip, limits) or 0) * group_size <= limits.registers
+            assert chip.staging.teams == 1 or limits.partial_barriers
+        assert plan.row_teams % plan.row_staging.teams == plan.runs % plan.column_staging.teams == 0
     assert catalogue.named(str(plans[-1]).upper(), exponent, limits) == plans[-1]
 
 

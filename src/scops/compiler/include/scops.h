@@ -28,6 +28,44 @@ FUNCTION void sync_subgroup(void) {
 #endif
 }
 
+// Waiting for a part of a group, on devices whose Limits promise `partial_barriers`. Elsewhere the portable bodies hang.
+// A gate opens each time that `count` more work-items have signalled it. Await each opening before the next can happen.
+// `meet` is a barrier for `count` work-items, in whole sub-groups, with a gate and a number below 15 of its own.
+typedef ulong Gate;
+#if SCOPS_PTX >= 80
+FUNCTION void prepare_gate(local Gate *gate, uint count) {
+  __asm__ volatile("mbarrier.init.shared.b64 [%0], %1;" : : "r"((uint)(size_t)gate), "r"(count) : "memory");
+}
+FUNCTION void signal_gate(local Gate *gate) {
+  __asm__ volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}" : : "r"((uint)(size_t)gate) : "memory");
+}
+FUNCTION void await_gate(local Gate *gate, uint count, uint openings) {
+  for (uint is_open = 0; !is_open;)
+    __asm__ volatile("{.reg .pred p; mbarrier."
+#if SCOPS_PTX >= 90
+                     "try_wait"
+#else
+                     "test_wait"
+#endif
+                     ".parity.shared.b64 p, [%1], %2; selp.b32 %0, 1, 0, p;}"
+                     : "=r"(is_open) : "r"((uint)(size_t)gate), "r"((openings - 1) % 2) : "memory");
+}
+FUNCTION void meet(local Gate *gate, uint number, uint count) {
+  __asm__ volatile("bar.sync %0, %1;" : : "r"(number + 1), "r"(count) : "memory");
+}
+#else
+FUNCTION void prepare_gate(local Gate *gate, uint count) { *(local uint *)gate = 0; }
+FUNCTION uint signal_gate(local Gate *gate) {
+  mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  return atomic_inc((local uint *)gate);
+}
+FUNCTION void await_gate(local Gate *gate, uint count, uint openings) {
+  while (atomic_or((local uint *)gate, 0) < count * openings) continue;
+  mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+}
+FUNCTION void meet(local Gate *gate, uint number, uint count) { await_gate(gate, count, signal_gate(gate) / count + 1); }
+#endif
+
 // Bit operations that are one instruction each, which compilers miss. Counts of bits lie in 1 to 31.
 #if SCOPS_PTX >= 80
 FUNCTION int sign_extend(int x, int bits) {
@@ -43,6 +81,23 @@ FUNCTION int sign_extend(int x, int bits) { return as_int(as_uint(x) << (32 - bi
 FUNCTION uint merge_bits(uint kept, uint mask, uint others) { return (kept & mask) | others; }
 #endif
 
+// a b + c, with the whole 64-bit product. The sum may wrap.
+#if SCOPS_PTX >= 70
+FUNCTION ulong multiply_add(uint a, uint b, ulong c) {
+  __asm__("{.reg .b32 x, y; mov.b64 {x, y}, %0; mad.lo.cc.u32 x, %1, %2, x; madc.hi.u32 y, %1, %2, y; mov.b64 %0, {x, y};}"
+          : "+l"(c) : "r"(a), "r"(b));
+  return c;
+}
+FUNCTION long signed_multiply_add(int a, int b, long c) {
+  __asm__("{.reg .b32 x, y; mov.b64 {x, y}, %0; mad.lo.cc.s32 x, %1, %2, x; madc.hi.s32 y, %1, %2, y; mov.b64 %0, {x, y};}"
+          : "+l"(c) : "r"(a), "r"(b));
+  return c;
+}
+#else
+FUNCTION ulong multiply_add(uint a, uint b, ulong c) { return (ulong)a * b + c; }
+FUNCTION long signed_multiply_add(int a, int b, long c) { return as_long(as_ulong((long)a * b) + as_ulong(c)); }
+#endif
+
 // The same pointer, with its origin hidden. Otherwise NVIDIA's compiler spends two instructions and a register on each
 // constant offset from it, and ptxas 12.9 and 13.0 may build an illegal instruction from a hinted copy_async to it.
 FUNCTION local void *anchor(local const void *pointer) {
@@ -55,8 +110,22 @@ FUNCTION local void *anchor(local const void *pointer) {
 #endif
 }
 
+// The same value, but what depends on it is computed here. Left alone, NVIDIA's compiler computes all it can ahead of a
+// loop, and spills the results.
+FUNCTION uint afresh(uint x) {
+#if SCOPS_PTX
+  __asm__ volatile("" : "+r"(x));
+#elif defined(__AMDGCN__)
+  __asm__ volatile("" : "+v"(x));
+#endif
+  return x;
+}
+
+// get_local_id(0). AMD's compiler spills wherever it can work ahead from this.
+FUNCTION uint local_index(void) { return SCOPS_PTX ? (uint)get_local_id(0) : afresh((uint)get_local_id(0)); }
+
 // What the last-level cache should do with a line after an access. Only a hint.
-enum { CACHE_NORMAL, CACHE_DROP, CACHE_KEEP };
+enum { CACHE_NORMAL, CACHE_DROP, CACHE_KEEP, CACHE_WHOLE_LINE };  // the last, for copy_async: another group wants the rest
 
 // load_hinted and store_hinted move 16 bytes that this compute unit will not use again. `hint` must be a constant.
 #if SCOPS_PTX >= 80
@@ -92,6 +161,8 @@ FUNCTION void copy_async(local ulong2 *to, global const ulong2 *from, int hint) 
   const uint address = (uint)(size_t)to;
   if (hint == CACHE_NORMAL)
     __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16;" : : "r"(address), "l"(from) : "memory");
+  else if (hint == CACHE_WHOLE_LINE)
+    __asm__ volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" : : "r"(address), "l"(from) : "memory");
   else
     __asm__ volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;"
                      : : "r"(address), "l"(from), "l"(cache_policy(hint)) : "memory");

@@ -23,6 +23,7 @@ enum {
   BACK = 2,         // conjugate o and w_n
   SIGNED = 4,       // the upper half of the inputs stands for i - n ...
   MIDDLE_HIGH = 8,  // ... except i = n / 2
+  TURNED = 16,      // times e: with TWISTED alone, the twist is o w_32^e
 };
 
 FUNCTION int reverse_bits(int i, int n) {  // of i < n, a power of two up to 32

@@ -1,10 +1,13 @@
 // Complex doubles, with the interface of field.cl. Every fused multiply-add is spelled out, so that all compilers round
 // alike. A twist is given as o[l] = o^(2^l), and costs nothing beyond the six FMAs of each radix-2 butterfly.
 typedef double2 cx;
-enum { UNITS = 2, LOADS_TWISTS_EARLY = true };
+typedef cx Factor;
+enum { UNITS = 2, HAS_SHORT_TWISTS = true };
 
 FUNCTION int twist_power(int l) { return 1 << l; }
 FUNCTION cx zero(void) { return 0; }
+FUNCTION Factor factor_of(cx a) { return a; }
+FUNCTION cx value_of(Factor a) { return a; }
 FUNCTION cx mul(cx a, cx b) { return (cx)(fma(a.x, b.x, -a.y * b.y), fma(a.x, b.y, a.y * b.x)); }
 FUNCTION cx conjugate(cx a) { return a * (cx)(1, -1); }
 FUNCTION cx mul_conjugate(cx a, cx b) { return mul(a, conjugate(b)); }
@@ -15,10 +18,10 @@ FUNCTION cx axpy(double s, cx a, cx b) { return (cx)(fma(s, a.x, b.x), fma(s, a.
 FUNCTION ulong unit_of(cx a, int k) { return as_ulong(k ? a.y : a.x); }
 FUNCTION cx with_unit(cx a, int k, ulong unit) { return k ? (cx)(a.x, as_double(unit)) : (cx)(as_double(unit), a.y); }
 
-FUNCTION cx load_point(global const ulong2 *data, uint place, uint offset, int hint) {
+FUNCTION cx load_point(global const ulong2 *data, uint place, long offset, int hint) {
   return as_double2(load_hinted(data + place + offset, hint));
 }
-FUNCTION void store_point(global ulong2 *data, uint place, uint offset, cx a, int hint) {
+FUNCTION void store_point(global ulong2 *data, uint place, long offset, cx a, int hint) {
   store_hinted(data + place + offset, as_ulong2(a), hint);
 }
 
@@ -56,8 +59,9 @@ FUNCTION void even_dft(cx *v, int n, int how, const cx *o) {  // n is a power of
     const int l = LEVELS - 1 - level, i = u + (u >> l << l), e = reverse_bits(u >> l, 16);
     if (1 << l >= n || 2 * u >= n) continue;
     const bool negative = how & SIGNED && 2 << l == n && !(how & MIDDLE_HIGH && u == 0);
-    if (how & TWISTED) butterfly(v + i, v + i + (1 << l), turn(negative == !(how & BACK) ? conjugate(o[l]) : o[l], e));
-    else fixed_butterfly(v + i, v + i + (1 << l), e);
+    const int turns = (e + (how / TURNED << l)) % 32;
+    if (!(how & TWISTED)) fixed_butterfly(v + i, v + i + (1 << l), e);
+    else butterfly(v + i, v + i + (1 << l), turn(negative == !(how & BACK) ? conjugate(o[l]) : o[l], turns));
   }
   cx sorted[MOST_EVEN];
   FOR(j, MOST_EVEN) if (j < n) sorted[j] = v[output_place(j, n, how)];

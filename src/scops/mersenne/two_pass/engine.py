@@ -45,7 +45,7 @@ class _Sizes(NamedTuple):
 
     register: int
     spectrum: int
-    digits: int  # also where the column pass parks its seams, with an odd radix rounded up
+    digits: int
     carries: int
     limbs: int
 
@@ -54,7 +54,7 @@ def _sizes(plan: Plan, exponent: int) -> _Sizes:
     return _Sizes(
         register=plan.field.point_bytes * plan.stored_points,
         spectrum=plan.field.entry.itemsize * 2 * plan.pairs * plan.columns,
-        digits=plan.digit_bytes * (plan.words + plan.words // plan.carry_radix),
+        digits=plan.digit_bytes * plan.words,
         carries=plan.carry_bytes(exponent) * plan.words // 2 // plan.run,
         limbs=4 * (exponent // 32 // _PACK_GROUP + 2) * _PACK_GROUP,
     )
@@ -65,11 +65,13 @@ class _BuiltPass:
 
     def __init__(self, description: Pass, programs: Iterable[Program], device: Device) -> None:
         self.kernels = {name: program[name] for program in programs for name in program}
-        self._group_size = description.group_size
+        self._group_size, self._teams = description.group_size, description.teams
         self._last = (*map(device.array, description.tables), LocalMemory(description.local_memory))
 
     def launch(self, name: str, groups: int, *arguments: object) -> None:
-        self.kernels[name](*arguments, *self._last, global_size=groups * self._group_size, local_size=self._group_size)
+        self.kernels[name](
+            *arguments, *self._last, global_size=groups * self._group_size, local_size=self._group_size * self._teams
+        )
 
 
 class TwoPassEngine:
@@ -154,10 +156,10 @@ class TwoPassEngine:
             self._column_pass(data, careful=True, shift_factor=pow(2, number, self.exponent))
 
     def _row_pass(self, kernel: str, data: Array) -> None:
-        self._rows.launch(kernel, self._plan.row_launch, data, self._spectrum)
+        self._rows.launch(kernel, self._plan.row_teams, data, self._spectrum)
 
     def _column_pass(self, data: Array, careful: bool, shift_factor: int = 0) -> None:
-        runs, common = self._plan.runs, (self._digits, self._carries, self._arrivals, data)
+        runs, common = self._plan.runs, (self._carries, self._arrivals, data)
         if careful:
             self._columns.launch("carry_columns_carefully", runs, self._round_off, self._shift, shift_factor, *common)
         else:

@@ -6,7 +6,7 @@ from scops.fft.chip import Chip
 from scops.runtime.limits import Limits
 
 _MOST_REGISTERS = 255
-_MOST_GROUPS = 16
+_MOST_TEAMS = 16
 _USUAL_REGISTER_FILE = 65536  # assumed where the device does not say
 _SMALL_LOCAL_MEMORY = 48 * 1024  # a limit up to this is the API's, and the compute unit has twice as much or more
 _RESERVED_LOCAL_MEMORY = 1024  # drivers take some for each group
@@ -17,11 +17,11 @@ def registers_wanted(chip: Chip) -> int:
     return min(_MOST_REGISTERS, 48 + 5 * max(chip.transform.points) * chip.field.entry.itemsize // 16)
 
 
-def groups_per_unit(chip: Chip, limits: Limits) -> int:
+def teams_per_unit(chip: Chip, limits: Limits) -> int:
     if limits.is_cpu:
         return 1
     wanted = registers_wanted(chip)
-    return next((n for n in range(_MOST_GROUPS, 0, -1) if _registers_for(n, chip, limits) >= wanted), 1)
+    return next((n for n in range(_MOST_TEAMS, 0, -1) if _registers_for(n, chip, limits) >= wanted), 1)
 
 
 def register_shortage(chip: Chip, limits: Limits) -> float:
@@ -31,7 +31,7 @@ def register_shortage(chip: Chip, limits: Limits) -> float:
 
 def register_cap(chip: Chip, limits: Limits) -> int | None:
     """Left alone, compilers take a few registers too many, and a whole group fewer fits a compute unit."""
-    return _registers_for(groups_per_unit(chip, limits), chip, limits) if limits.registers else None
+    return _registers_for(teams_per_unit(chip, limits), chip, limits) if limits.registers else None
 
 
 def local_memory_share(chip: Chip, limits: Limits) -> int:
@@ -39,12 +39,14 @@ def local_memory_share(chip: Chip, limits: Limits) -> int:
     if not limits.registers:  # uncapped, a group takes so many that few others would run beside it anyway
         return limits.local_memory
     in_unit = 2 * limits.local_memory if limits.local_memory <= _SMALL_LOCAL_MEMORY else limits.local_memory
-    share = (in_unit + _RESERVED_LOCAL_MEMORY) // groups_per_unit(chip, limits) - _RESERVED_LOCAL_MEMORY
+    share = (in_unit + _RESERVED_LOCAL_MEMORY) // (
+        teams_per_unit(chip, limits) // chip.staging.teams
+    ) - _RESERVED_LOCAL_MEMORY
     return min(share, limits.local_memory)
 
 
-def _registers_for(groups: int, chip: Chip, limits: Limits) -> int:
+def _registers_for(teams: int, chip: Chip, limits: Limits) -> int:
     """Warps of 32 are dealt out to four schedulers, each with a quarter of the registers, in units of 8."""
-    warps = groups * math.ceil(chip.transform.group_size / 32)
+    warps = teams * math.ceil(chip.transform.team_size / 32)
     each = (limits.registers or _USUAL_REGISTER_FILE) // (4 * 32 * math.ceil(warps / 4))
     return min(_MOST_REGISTERS, each // 8 * 8)

@@ -26,6 +26,7 @@ class Pass:
     group_size: int
     local_memory: int  # for the `cells` parameter
     registers: int | None
+    teams: int
 
 
 def row_pass(plan: Plan, limits: Limits) -> Pass:
@@ -34,7 +35,7 @@ def row_pass(plan: Plan, limits: Limits) -> Pass:
     along_row = {digit: memory[digit] for digit in plan.column_bits}
     lines = [
         enum(COLUMNS=plan.columns, SHIFTS=len(plan.shift_exponents), FINE_BITS=plan.fine_bits),
-        enum(PAIRS=plan.pairs, GROUPS=plan.row_launch, RUN=plan.row_run),
+        enum(PAIRS=plan.pairs, GROUPS=plan.row_teams, RUN=plan.row_run, SHARES_LINES=plan.line_columns == 1),
         function("uint side_of(uint t)", expression("t", first.threads, {SIDE: 1})),
         function("uint column_of(uint t)", expression("t", first.threads, place_values(plan.column_bits))),
         function("uint thread_place(uint t)", expression("t", first.threads, along_row)),
@@ -43,7 +44,14 @@ def row_pass(plan: Plan, limits: Limits) -> Pass:
     generated = generate(plan.row_chip, plan.stored_points, limits.subgroup_width)
     sources = _sources(plan, ["rows.cl"], generated.headers | {"rows.h": "\n".join(lines)})
     tables = (_pair_table(plan), generated.twiddles)
-    return Pass(sources, tables, transform.group_size, plan.row_local_memory, register_cap(plan.row_chip, limits))
+    return Pass(
+        sources,
+        tables,
+        transform.team_size,
+        plan.row_local_memory,
+        register_cap(plan.row_chip, limits),
+        plan.row_staging.teams,
+    )
 
 
 def column_pass(plan: Plan, exponent: int, limits: Limits) -> Pass:
@@ -51,7 +59,14 @@ def column_pass(plan: Plan, exponent: int, limits: Limits) -> Pass:
     headers = generated.headers | {"columns.h": "\n".join(_column_lines(plan, exponent))}
     sources = _sources(plan, ["columns.cl", "convert.cl"], headers)
     tables = (generated.twiddles, _weight_table(plan, exponent))
-    return Pass(sources, tables, transform.group_size, plan.column_local_memory, register_cap(plan.column_chip, limits))
+    return Pass(
+        sources,
+        tables,
+        transform.team_size,
+        plan.column_local_memory,
+        register_cap(plan.column_chip, limits),
+        plan.column_staging.teams,
+    )
 
 
 def _sources(plan: Plan, names: list[str], headers: dict[str, str]) -> tuple[Source, ...]:
@@ -64,7 +79,7 @@ def _column_lines(plan: Plan, exponent: int) -> list[str]:
     transform, memory, radix = plan.column_transform, plan.memory_weights, plan.carry_radix
     first, last = transform.stages[0], transform.stages[-1]
     column = place_values(plan.column_bits)
-    down_column = {digit: weight for digit, weight in memory.items() if digit not in column}
+    slot, low = first.digits[1:], plan.low_frequency_bits
     odd, row_step = odd_part(radix), plan.rows // radix
     above_number, above_register = next(
         (number, register)
@@ -85,8 +100,11 @@ def _column_lines(plan: Plan, exponent: int) -> list[str]:
         function("uint lane_column(uint t)", expression("t", first.layout.threads, column)),
         function("uint first_register_of(uint t)", expression("t", last.layout.threads, place_values(first.digits))),
         function("uint column_place(uint c)", expression("c", plan.column_bits, memory)),
-        function("uint thread_place(uint t)", expression("t", last.layout.threads, down_column)),
-        function("uint register_place(uint j)", expression("j", last.layout.registers, memory)),
+        function("uint slot_place(uint s)", expression("s", slot, memory)),
+        function("uint low_frequency(uint t)", expression("t", last.layout.threads, place_values(low))),
+        function("uint low_place(uint f)", expression("f", low, memory)),
+        function("uint number_place(uint n)", expression("n", (SIDE, *plan.frequency_bits[:-1]), memory)),
+        enum(SIDE_PLACE=memory[SIDE], RANK_PLACE=memory[plan.frequency_bits[len(low)]]),
         function("int load_hint(void)", "CACHE_NORMAL" if plan.kept_share is None else "CACHE_DROP"),
         function("int store_hint(int j)", "CACHE_NORMAL" if plan.kept_share is None else kept_registers),
     ]
@@ -129,11 +147,12 @@ def _pair_table(plan: Plan) -> NDArray[Any]:
 
     order, exponents, fine = plan.rows * plan.columns, np.outer(u, plan.row_twiddle_exponents), 1 << plan.fine_bits
     if plan.field is NTT:
-        scaled = NTT.roots(exponents[:, -fine:], order, halvings=log2(order))
+        halvings = log2(order) * pow(3, -1, 61 * 31)  # both factors and their product are scaled
+        scaled = NTT.roots(exponents[:, -fine:], order, halvings)
     else:  # see the half in the weights of fp64_words.cl
         scaled = unit_roots(exponents[:, -fine:], order, float(roots_of_two(-1, 2 * plan.words)) / 2 / order)
     pairs = np.hstack([plan.field.roots(exponents[:, :-fine], order), scaled, places.view(plan.field.entry)])
-    return pairs.take(np.arange(plan.row_launch)[:, None] + plan.row_launch * np.arange(plan.row_run), 0, mode="clip")
+    return pairs.take(np.arange(plan.row_teams)[:, None] + plan.row_teams * np.arange(plan.row_run), 0, mode="clip")
 
 
 def _row_places(plan: Plan) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
@@ -149,4 +168,17 @@ def _row_places(plan: Plan) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     mod_odd = np.array(plan.first_outputs)[register[exists]]
     mod_even = (1 - 2 * side) * transform.frequencies(digits, len(transform.stages))[exists]
     order = np.argsort((mod_odd * even * pow(even, -1, odd) + mod_even * odd * pow(odd, -1, even)) % plan.rows)
-    return evaluate(digits, plan.memory_weights)[exists][order], side[order] == 1
+    return _folded_places(plan).ravel()[exists][order], side[order] == 1
+
+
+def _folded_places(plan: Plan) -> NDArray[np.int64]:
+    """`point_place` of tiles.cl in column 0, as [frequency][register of the first stage]."""
+    memory, first = plan.memory_weights, plan.column_transform.stages[0].digits
+    of_frequency, of_register = evaluate(plan.frequency_bits, memory), evaluate(first, memory)
+    places, half = of_frequency[:, None] + of_register, of_frequency.size // 2
+    for side in (0, 1):
+        own = of_frequency[half * side :][:half] + of_register[-2]
+        places[:, side - 2] = np.concatenate(
+            [own, own[(side % size(plan.low_frequency_bits) - np.arange(half)) % half] + memory[SIDE]]
+        )
+    return places

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from scops.fft.chip import Chip, Staging
-from scops.fft.digits import Digit, Digits, Weights, bits, log2, place_values, size, without
+from scops.fft.digits import Digit, Digits, Weights, bits, log2, odd_part, place_values, size, without
 from scops.fft.fields import NTT, Field
 from scops.fft.transform import Transform, split_into_stages, stage_of
 
 SIDE = Digit("side")  # tells a row from its mirror image
 _PLAIN = Staging()
-_ADJACENT_PAIR_BITS = 3  # so many bits of the row pair lie below the tile in memory, which fills DRAM pages
+_ADJACENT_PAIR_BITS = 4  # so many bits of the row pair lie below the tile in memory, which fills DRAM pages
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Plan:
     row_points: int
     tile_columns: int  # columns that a group transforms at once
     run: int  # tiles that a group walks
-    row_groups: int = 0  # that share the row pairs; 0 gives each pair a group
+    row_walkers: int = 0  # teams that share the row pairs; 0 gives each pair a team
     row_staging: Staging = _PLAIN
     column_staging: Staging = _PLAIN
     hand_over: bool = False  # groups mend the seams themselves: see seams.cl
@@ -44,7 +44,7 @@ class Plan:
 
     @property
     def runs(self) -> int:
-        """Groups in the column pass."""
+        """Teams in the column pass."""
         return self.columns // (self.tile_columns * self.run)
 
     def __str__(self) -> str:
@@ -96,9 +96,10 @@ class Plan:
 
     @cached_property
     def column_transform(self) -> Transform:
-        slot = Digit("slot", (self.carry_radix + 1) // 2)
+        slots = (self.carry_radix + 1) // 2
+        slot = (*bits("s", slots & -slots), Digit("slot", odd_part(slots)))
         later = split_into_stages(bits("r", self.rows // self.carry_radix), self.column_points, self.column_points)
-        digits = [(SIDE, slot), *later]
+        digits = [(SIDE, *slot), *later]
         last = len(digits) - 1
         spare = log2(self.column_points) - len(digits[last]) if last > 1 else 0
         stages = (
@@ -125,11 +126,21 @@ class Plan:
     @cached_property
     def memory_weights(self) -> Weights:
         """Where each point lies between the passes. Both passes then move pieces of 64 bytes or more."""
-        layout = self.column_transform.stages[-1].layout
+        last = self.column_transform.stages[-1]
         piece = (*self.tile_bits, SIDE, *self.line_bits)
-        pair = without(layout.threads + layout.registers, piece)
-        tile = without(self.column_bits, piece)
-        return place_values(piece + pair[:_ADJACENT_PAIR_BITS] + tile + pair[_ADJACENT_PAIR_BITS:])
+        pair, tile = without(last.layout.threads, piece), without(self.column_bits, piece)
+        adjacent, rank = pair[:_ADJACENT_PAIR_BITS], last.spectators + last.digits
+        return place_values(piece + adjacent + tile + without(pair, adjacent) + rank)
+
+    @property
+    def frequency_bits(self) -> Digits:
+        """Those that the column FFT's later stages yield."""
+        return tuple(digit for stage in self.column_transform.stages[1:] for digit in stage.digits)
+
+    @property
+    def low_frequency_bits(self) -> Digits:
+        """Those of them that the last stage has in its work-item number."""
+        return without(self.frequency_bits, self.column_transform.stages[-1].layout.registers)
 
     @property
     def stored_points(self) -> int:
@@ -137,29 +148,33 @@ class Plan:
 
     @cached_property
     def row_chip(self) -> Chip:
-        return Chip(self.field, self.row_transform, self.row_staging, SIDE)
+        return Chip(self.field, self.row_transform, self.row_staging, SIDE, 0)
 
     @cached_property
     def column_chip(self) -> Chip:
-        return Chip(self.field, self.column_transform, self.column_staging, SIDE)
+        return Chip(self.field, self.column_transform, self.column_staging, SIDE, -1)
 
     @property
-    def row_launch(self) -> int:
-        """Groups in the row pass."""
-        return self.row_groups or self.pairs
+    def row_teams(self) -> int:
+        """In the row pass."""
+        return self.row_walkers or self.pairs
 
     @property
     def row_run(self) -> int:
-        return -(-self.pairs // self.row_launch)
+        return -(-self.pairs // self.row_teams)
 
     @property
     def row_local_memory(self) -> int:
-        return self.field.entry.itemsize * (self.row_chip.end + self.row_run * (len(self.row_twiddle_exponents) + 1))
+        return self.field.entry.itemsize * (
+            self.row_chip.end + self.row_staging.teams * self.row_run * (len(self.row_twiddle_exponents) + 1)
+        )
 
     @property
     def column_local_memory(self) -> int:
         weights = self.rows // self.carry_radix + 2 * self.tile_columns * (self.run + 1)
-        return self.field.entry.itemsize * (self.column_chip.end + weights * self.column_staging.tables_on_chip)
+        return self.field.entry.itemsize * (
+            self.column_chip.end + weights * self.column_staging.tables_on_chip * self.column_staging.teams
+        )
 
     @property
     def fine_bits(self) -> int:

@@ -1,7 +1,7 @@
 """Chooses transform lengths and shapes for an exponent, from a device's limits alone."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
@@ -10,7 +10,7 @@ from scops.fft.chip import Chip, Staging
 from scops.fft.digits import odd_part, size
 from scops.fft.fields import FP64, NTT, Field
 from scops.fft.generator import LARGEST_RADIX, MOST_STAGES
-from scops.mersenne.two_pass.occupancy import groups_per_unit, local_memory_share, register_shortage
+from scops.mersenne.two_pass.occupancy import local_memory_share, register_shortage, teams_per_unit
 from scops.mersenne.two_pass.plan import Plan
 from scops.runtime.limits import Limits
 
@@ -24,9 +24,11 @@ _WORST_SHORTAGE = 1.4  # of registers: only the very longest transforms have no 
 _LONGEST_RUN = 32
 _LONGEST_ROW_RUN = 16
 _NOTES_BYTES = 64  # the local memory that the column kernels declare themselves
-# As shares of the cache: an array that stays there between passes, one that mostly does, and what can be kept of any
-# larger one while the rest streams through.
-_CACHE_HOLDS, _CACHE_NEARLY_HOLDS, _CACHE_KEEPS = 0.68, 0.75, 0.3
+# As shares of the cache: an array that is seldom missed there, one that stays there between passes, one that mostly
+# does, and what can be kept of any larger one while the rest streams through.
+_CACHE_EASILY_HOLDS, _CACHE_HOLDS, _CACHE_NEARLY_HOLDS, _CACHE_KEEPS = 0.62, 0.66, 0.75, 0.3
+_FULL_WAVES = 0.95  # of the compute units' time, when each gets a fixed share of the row pairs
+_LARGEST_PAIRED_ODD = 15  # a larger odd radix leaves no registers for what two teams need
 
 
 def bits_per_word(words: int) -> float:
@@ -71,7 +73,7 @@ def _shapes(field: Field, words: int) -> Iterator[Plan]:
 
 def _threads_fit(plan: Plan, limits: Limits) -> bool:
     return all(
-        chip.transform.group_size <= limits.group_size
+        chip.transform.team_size <= limits.group_size
         and len(chip.transform.stages) <= MOST_STAGES
         and register_shortage(chip, limits) <= _WORST_SHORTAGE
         for chip in (plan.row_chip, plan.column_chip)
@@ -81,7 +83,7 @@ def _threads_fit(plan: Plan, limits: Limits) -> bool:
 def _scheduled(plan: Plan, limits: Limits) -> Plan:
     """Makes runs so long that their groups fill the device just once: fewer runs mean fewer seams."""
     tiles = plan.columns // plan.tile_columns
-    resident = limits.compute_units * groups_per_unit(plan.column_chip, limits)
+    resident = limits.compute_units * teams_per_unit(plan.column_chip, limits)
     longest = max(1, min(_LONGEST_RUN, tiles // plan.row_points // 2))  # leaves the row pass whole cache lines
     run = min(longest, 1 << (math.ceil(tiles / resident) - 1).bit_length())
     return replace(plan, run=run, hand_over=limits.coherent_groups and run > 1)
@@ -95,7 +97,7 @@ def _cost(plan: Plan, limits: Limits) -> float:
         return rows * max(1, plan.row_points / 8) + columns * max(1, max(plan.column_transform.points) / 8)
     # Too few warps to hide latency, or an exchange that only brings the two rows together.
     rows *= 1.25 if plan.row_points > 16 or plan.row_transform.radices[-1] == 1 else 1
-    columns *= 1.4 if max(plan.column_transform.points) > 20 else 1  # the carries do not fit beside so many points
+    columns *= 1.4 if max(plan.column_transform.points) > 21 else 1  # the carries do not fit beside so many points
     columns *= 1.12 if plan.carry_radix <= 10 < plan.column_points else 1  # a third of the warps idle after stage one
     return (rows + columns) * (1.5 if plan.tile_columns == 1 else 1)  # both passes then move pieces of 32 bytes
 
@@ -103,50 +105,65 @@ def _cost(plan: Plan, limits: Limits) -> float:
 def _pass_cost(chip: Chip, groups: int, limits: Limits) -> float:
     """A stage costs its points and a fixed part, for each warp on the unit and for five more in each wave."""
     transform, per_unit = chip.transform, math.ceil(groups / limits.compute_units)
-    together = min(per_unit, groups_per_unit(chip, limits))
+    together = min(per_unit, teams_per_unit(chip, limits))
     warps = (math.ceil(size(stage.layout.threads) / 32) for stage in transform.stages)
     waves = math.ceil(per_unit / together)
     cost = sum((n + 4) * (per_unit * w + 5 * waves) for n, w in zip(transform.points, warps, strict=True))
     cost *= 1 if register_shortage(chip, limits) == 1 else 2
-    return cost * (1.2 if together == 1 and transform.group_size > 128 else 1)  # no other group fills its barriers
+    return cost * (1.2 if together == 1 and transform.team_size > 128 else 1)  # no other group fills its barriers
 
 
 def _staged(plan: Plan, limits: Limits) -> Plan | None:
     """Adds the best use of caches and local memory, or returns None if the plan does not fit."""
     # The integer engine is bound by arithmetic, so it gains nothing from the care that a streaming array needs.
     filled = plan.field.point_bytes * plan.rows * plan.columns / max(1, limits.cache) if plan.field is FP64 else 0
-    streams, prefetch = filled > _CACHE_NEARLY_HOLDS, filled > _CACHE_HOLDS and limits.async_copies
-    if prefetch:  # such cards also take hints
+    streams, prefetch = filled > _CACHE_NEARLY_HOLDS, filled > _CACHE_EASILY_HOLDS and limits.async_copies
+    if prefetch and filled > _CACHE_HOLDS:  # such cards also take hints
         plan = replace(plan, kept_share=_CACHE_KEEPS / filled if streams else _CACHE_NEARLY_HOLDS)
-
-    resident = limits.compute_units * groups_per_unit(plan.row_chip, limits)
-    row_groups = resident * math.ceil(plan.pairs / resident / _LONGEST_ROW_RUN) if plan.pairs > resident else 0
-    stagings = _stagings(plan.row_points, prefetch and streams and row_groups > 0, tables=False)
-    by_rows = (replace(plan, row_staging=s, row_groups=row_groups if s.prefetched else 0) for s in stagings)
-    staged = _first_fitting(list(by_rows), lambda p: p.row_local_memory, plan.row_chip, limits)
+    staged = _with_staged_rows(plan, prefetch, streams, limits)
     if staged is None:
         return None
-    # Only one pass can have whole cache lines to itself. A prefetching row pass gains most from them.
-    staged = replace(staged, line_columns=1 if streams and not staged.row_staging.prefetched else 2)
-    stagings = _stagings(plan.column_transform.points[-1], prefetch and plan.run > 1, tables=streams)
-    by_columns = [replace(staged, column_staging=staging) for staging in stagings]
-    return _first_fitting(by_columns, lambda p: p.column_local_memory + _NOTES_BYTES, plan.column_chip, limits)
+    # Only one pass can have whole cache lines to itself. Rows that a lone team prefetches gain most from them.
+    rows = staged.row_staging
+    staged = replace(staged, line_columns=1 if rows.teams > 1 or (streams and not rows.prefetches) else 2)
+    may_pair = plan.hand_over and plan.runs % 2 == 0 and odd_part(plan.rows) <= _LARGEST_PAIRED_ODD
+    stagings = _stagings(plan.column_chip, prefetch and plan.run > 1, may_pair, streams, limits)
+    options = (replace(staged, column_staging=staging) for staging in stagings)
+    return _first_fitting([(p, p.column_chip, p.column_local_memory + _NOTES_BYTES) for p in options], limits)
 
 
-def _stagings(points: int, prefetch: bool, tables: bool) -> Iterator[Staging]:
+def _with_staged_rows(plan: Plan, prefetch: bool, streams: bool, limits: Limits) -> Plan | None:
+    """To prefetch, teams must stay for a run of pairs. Within the cache that pays only if the pairs share out well."""
+    resident = limits.compute_units * teams_per_unit(plan.row_chip, limits)
+    walkers = resident * math.ceil(plan.pairs / resident / _LONGEST_ROW_RUN)
+    shares_out = plan.pairs >= _FULL_WAVES * walkers * math.ceil(plan.pairs / walkers)
+    prefetch = prefetch and plan.pairs > resident and (streams or shares_out)
+    stagings = _stagings(plan.row_chip, prefetch, walkers % 2 == 0, False, limits)
+    options = (replace(plan, row_staging=s, row_walkers=walkers if s.prefetches else 0) for s in stagings)
+    return _first_fitting([(p, p.row_chip, p.row_local_memory) for p in options], limits)
+
+
+def _stagings(chip: Chip, prefetch: bool, may_pair: bool, tables: bool, limits: Limits) -> Iterator[Staging]:
     """The fastest first."""
-    roomy = (Packing.WHOLE, Packing.SPLIT)
+    if prefetch and may_pair and _can_pair_teams(chip, limits):
+        for factored in (False, True):
+            yield Staging(Packing.WHOLE, tables_on_chip=True, prefetches=True, factored=factored, teams=2)
     if prefetch:
-        for packing, factored in product(roomy, (False, True)):
-            yield Staging(packing, tables_on_chip=True, prefetched=points, factored=factored)
+        for packing, factored in product((Packing.WHOLE, Packing.SPLIT), (False, True)):
+            yield Staging(packing, tables_on_chip=True, prefetches=True, factored=factored)
     for packing in Packing:
         if tables and packing is Packing.SPLIT:
             yield Staging(packing, tables_on_chip=True)
         yield Staging(packing)
 
 
-def _first_fitting(options: list[Plan], needs: Callable[[Plan], int], of: Chip, limits: Limits) -> Plan | None:
-    """The first that shares the compute unit as planned, or else the smallest if that fits at all."""
-    share = local_memory_share(of, limits)
-    smallest = options[-1] if needs(options[-1]) <= limits.local_memory else None
-    return next((plan for plan in options if needs(plan) <= share), smallest)
+def _can_pair_teams(chip: Chip, limits: Limits) -> bool:
+    fits = 2 * chip.transform.team_size <= limits.group_size and teams_per_unit(chip, limits) % 2 == 0
+    return limits.partial_barriers and fits and chip.has_whole_docks
+
+
+def _first_fitting(options: list[tuple[Plan, Chip, int]], limits: Limits) -> Plan | None:
+    """The first whose local memory lets it share the compute unit as planned, or else the last if that fits at all."""
+    last, _, least = options[-1]
+    fallback = last if least <= limits.local_memory else None
+    return next((plan for plan, chip, needed in options if needed <= local_memory_share(chip, limits)), fallback)

@@ -7,7 +7,8 @@ from scops.runtime.backends.protocol import Hardware
 
 WARP = 32
 LANES = 128  # FP32 lanes in a compute unit, on most generations
-COHERENT_GROUPS, ASYNC_COPIES = 70, 80  # the capabilities from which scops.h has native bodies for these
+# The capabilities from which scops.h has native bodies for these.
+COHERENT_GROUPS, ASYNC_COPIES, PARTIAL_BARRIERS = 70, 80, 80
 
 _FP64_RATES = {30: 1 / 24, 32: 1 / 24, 35: 1 / 3, 37: 1 / 3} | dict.fromkeys((60, 70, 80, 90, 100), 1 / 2)
 

@@ -20,7 +20,7 @@ FUNCTION void subtract_bit(Digit2 *digits, uint column, uint bit) {
 // Without `measure`, the compiler drops all work on the round-off.
 FUNCTION void walk_run(CARRY_PARAMETERS, local Notes *notes, bool measure, global uint *round_off,
                        uint subtracted_bit) {
-  const uint group = get_group_id(0);
+  const uint group = team_number();
   Carry running[FIRST_RADIX];
   FOR(i, FIRST_RADIX) running[i] = 0;
   if (HAND_OVER && thread() == 0) notes->is_early = 0;
@@ -28,54 +28,65 @@ FUNCTION void walk_run(CARRY_PARAMETERS, local Notes *notes, bool measure, globa
   const uint steps = RUN > 1 ? hidden(RUN + HAND_OVER) : 1;
   _Pragma("unroll 1") for (uint step = 0; step < steps; step++) {
     const uint column = column_of(group, step);
-    const bool more = step + 1 + HAND_OVER < steps;
+    const bool more = step + 1 + HAND_OVER < steps, releases = step + 1 + team() < steps;
+    chip.step = step;
     Digit2 digits[FIRST_RADIX];
     Words words[2];
     if (!HAND_OVER || step + 1 < steps) {
       cx v[FIRST_RADIX];
       inverse_tile(v, column, more, TILE_ARGUMENTS);
-      find_words(words, cells, weights, group, step);
+      if (TEAMS > 1) {
+        claim_next_dock(chip);
+        if (more) prefetch_tile(column + 1, data, weights, next_step(chip));
+      }
+      find_words(words, chip, weights, group, step);
       FOR(i, FIRST_RADIX) {
         digits[i].x = carry_word(v[i], 0, words, i, running + i, &worst);
         digits[i].y = carry_word(v[i], 1, words, i, running + i, &worst);
       }
+      if (measure) worst = afresh(worst);
       subtract_bit(digits, column, subtracted_bit);
       if (step == 0) {
-        park(digits, parked, column);
-        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);  // the cells go back to the last stage's work-items
-        if (HAND_OVER) arrive_at_seam(notes, group, 0, arrivals);
+        park(digits, data, column);
+        sync_team(chip, CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);  // the cells go back to the last stage's work-items
+        release_dock(chip);
+        if (HAND_OVER) arrive_at_seam(notes, column, false, arrivals);
         continue;
       }
-      if (HAND_OVER && !more) look_for_parked(notes, column_of(group, RUN), CARRY_ARGUMENTS);
+      if (HAND_OVER && !more) look_for_parked(notes, column_of(group, step + 1), CARRY_ARGUMENTS);
     } else {
-      barrier(CLK_LOCAL_MEM_FENCE);  // the cells go back to the first stage's work-items
-      if (!hand_over(running, notes, group, CARRY_ARGUMENTS)) break;
-      find_words(words, cells, weights, group, step);
+      sync_team(chip, CLK_LOCAL_MEM_FENCE);  // the cells go back to the first stage's work-items
+      if (!hand_over(running, notes, group, column, CARRY_ARGUMENTS)) break;
+      find_words(words, chip, weights, group, step);
       unpark(digits, running, words[0], PREFETCH_PARKED, column, CARRY_ARGUMENTS);
+      if (TEAMS > 1) sync_team(chip, CLK_LOCAL_MEM_FENCE);  // the digits landed in the cells
     }
-    forward_digits(digits, words, column, true, TILE_ARGUMENTS);
+    forward_digits(digits, words, column, true, releases, TILE_ARGUMENTS);
   }
   if (measure) report_round_off(round_off, worst);
   if (HAND_OVER) mend_leftovers(notes, group, CARRY_ARGUMENTS);
   else store_carries(running, carries, column_of(group, RUN));
 }
 
-SCALAR_KERNEL void carry_columns(CARRY_PARAMETERS) {
-  local Notes notes;
-  prepare_tiles(get_group_id(0), 0, true, TILE_ARGUMENTS);
-  walk_run(CARRY_ARGUMENTS, &notes, false, arrivals, NO_BIT);
+SCALAR_KERNEL void carry_columns(KERNEL_CARRY_PARAMETERS) {
+  const Chip chip = chip_at(memory, twiddles, 0);
+  local Notes notes[TEAMS];
+  prepare_tiles(team_number(), 0, true, TILE_ARGUMENTS);
+  walk_run(CARRY_ARGUMENTS, notes + team(), false, arrivals, NO_BIT);
 }
 
 // Also measures the round-off and, unless `factor` is 0, subtracts 2 shifted left by (*shift * factor mod P) bits.
 SCALAR_KERNEL void carry_columns_carefully(global uint *round_off, global const uint *shift, uint factor,
-                                           CARRY_PARAMETERS) {
-  local Notes notes;
-  prepare_tiles(get_group_id(0), 0, true, TILE_ARGUMENTS);
-  walk_run(CARRY_ARGUMENTS, &notes, true, round_off, factor ? ((ulong)*shift * factor + 1) % P : NO_BIT);
+                                           KERNEL_CARRY_PARAMETERS) {
+  const Chip chip = chip_at(memory, twiddles, 0);
+  local Notes notes[TEAMS];
+  prepare_tiles(team_number(), 0, true, TILE_ARGUMENTS);
+  walk_run(CARRY_ARGUMENTS, notes + team(), true, round_off, factor ? ((ulong)*shift * factor + 1) % P : NO_BIT);
 }
 
-SCALAR_KERNEL void mend_seams(CARRY_PARAMETERS) {
+SCALAR_KERNEL void mend_seams(KERNEL_CARRY_PARAMETERS) {
+  const Chip chip = chip_at(memory, twiddles, 0);
   if (HAND_OVER) return;
-  prepare_tiles(get_group_id(0), 0, false, TILE_ARGUMENTS);
-  mend(get_group_id(0), 0, true, CARRY_ARGUMENTS);
+  prepare_tiles(team_number(), 0, false, TILE_ARGUMENTS);
+  mend(team_number(), 0, true, CARRY_ARGUMENTS);
 }

@@ -15,27 +15,29 @@ FUNCTION Digit balanced_digit(global const uint *limbs, uint word, int bits) {
   return low_digit(as_long(bits_from(limbs, start)), bits) + (Digit)(limbs[below / 32] >> below % 32 & 1);
 }
 
-SCALAR_KERNEL void load_columns(global const uint *limbs, TILE_PARAMETERS) {
-  const uint group = get_group_id(0) / RUN, step = get_group_id(0) % RUN, column = column_of(group, step);
+SCALAR_KERNEL void load_columns(global const uint *limbs, KERNEL_TILE_PARAMETERS) {
+  const Chip chip = chip_at(memory, twiddles, 0);
+  const uint group = team_number() / RUN, step = team_number() % RUN, column = column_of(group, step);
   prepare_tiles(group, step, false, TILE_ARGUMENTS);
   Words words[2];
-  find_words(words, cells, weights, group, step);
+  find_words(words, chip, weights, group, step);
   Digit2 digits[FIRST_RADIX];
   FOR(i, FIRST_RADIX) {
     const uint word = 2 * (row_of(i) * COLUMNS + column);
     digits[i].x = balanced_digit(limbs, word, bits_of(words[0], i));
     digits[i].y = balanced_digit(limbs, word + 1, bits_of(words[1], i));
   }
-  forward_digits(digits, words, column, true, TILE_ARGUMENTS);
+  forward_digits(digits, words, column, true, false, TILE_ARGUMENTS);
 }
 
-SCALAR_KERNEL void unload_columns(global Digit2 *digits, global uint *round_off, TILE_PARAMETERS) {
-  const uint group = get_group_id(0) / RUN, step = get_group_id(0) % RUN, column = column_of(group, step);
+SCALAR_KERNEL void unload_columns(global Digit2 *digits, global uint *round_off, KERNEL_TILE_PARAMETERS) {
+  const Chip chip = chip_at(memory, twiddles, 0);
+  const uint group = team_number() / RUN, step = team_number() % RUN, column = column_of(group, step);
   cx v[FIRST_RADIX];
   prepare_tiles(group, step, true, TILE_ARGUMENTS);
   inverse_tile(v, column, false, TILE_ARGUMENTS);
   Words words[2];
-  find_words(words, cells, weights, group, step);
+  find_words(words, chip, weights, group, step);
   uint worst = 0;
   if (takes_part(0)) FOR(i, FIRST_RADIX) {
     const Digit real = exact_word(v[i], 0, words, i, &worst), imaginary = exact_word(v[i], 1, words, i, &worst);

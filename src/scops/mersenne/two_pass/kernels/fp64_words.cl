@@ -7,7 +7,11 @@
 //         inverse) for the first rows, and then for row 0 as [group][step, up to RUN][column of the tile][h].
 typedef int Digit;
 typedef int2 Digit2;
-typedef int4 Digit4;
+
+FUNCTION ulong2 entry_of(const Digit2 *digits, int entry) {
+  return (ulong2)(as_ulong(digits[2 * entry]), as_ulong(digits[min(2 * entry + 1, FIRST_RADIX - 1)]));
+}
+FUNCTION Digit2 digits_in(ulong2 entry, int i) { return as_int2(i % 2 ? entry.y : entry.x); }
 
 typedef struct {
   double weight, inverse;  // in register 0
@@ -16,17 +20,17 @@ typedef struct {
 
 enum { RUN_WORDS = 2 * TILE_COLUMNS * (RUN + 1) };
 
-FUNCTION void copy_weights(local cx *cells, global const cx *weights, uint group) {
+FUNCTION void copy_weights(Chip chip, global const cx *weights, uint group) {
   if (!TABLES_ON_CHIP) return;
-  copy_to_chip(cells + OWN_TABLES_AT, weights, ROW_STEP);
-  copy_to_chip(cells + OWN_TABLES_AT + ROW_STEP, weights + ROW_STEP + RUN_WORDS * group, RUN_WORDS);
+  copy_to_chip(own_tables(chip, ROW_STEP + RUN_WORDS), weights, ROW_STEP);
+  copy_to_chip(own_tables(chip, ROW_STEP + RUN_WORDS) + ROW_STEP, weights + ROW_STEP + RUN_WORDS * group, RUN_WORDS);
 }
 
-FUNCTION void find_words(Words *words, local cx *cells, global const cx *weights, uint group, uint step) {
+FUNCTION void find_words(Words *words, Chip chip, global const cx *weights, uint group, uint step) {
   const uint place = 2 * (TILE_COLUMNS * step + thread() % TILE_COLUMNS);
-  const cx of_row = table_entry(cells + OWN_TABLES_AT, weights, row_number(), 0);
+  const cx of_row = table_entry(own_tables(chip, ROW_STEP + RUN_WORDS), weights, row_number(), 0);
   FOR(h, 2) {
-    const cx product = of_row * table_entry(cells + OWN_TABLES_AT, weights + RUN_WORDS * group, place, ROW_STEP + h);
+    const cx product = of_row * table_entry(own_tables(chip, ROW_STEP + RUN_WORDS), weights + RUN_WORDS * group, place, ROW_STEP + h);
     const uint phase = first_phase(column_of(group, step), h);
     const ulong big = (1UL << (P % WORDS + PHASE_STEP - 1 - phase % PHASE_STEP) / PHASE_STEP) - 1;
     words[h].weight = product.x, words[h].inverse = product.y;

@@ -5,55 +5,75 @@
 // coefficient over M61 M31.
 typedef long Digit;
 typedef long2 Digit2;
-typedef long4 Digit4;
 
-typedef struct { uint phase; } Words;  // in register 0
+FUNCTION ulong2 entry_of(const Digit2 *digits, int entry) { return as_ulong2(digits[entry]); }
+FUNCTION Digit2 digits_in(ulong2 entry, int i) { return as_long2(entry); }
 
-FUNCTION void copy_weights(local cx *cells, global const cx *weights, uint group) {}
+typedef struct { uint phase, big_turn, small_turn; } Words;  // in register 0; a turn is the weight's power of two
 
-FUNCTION void find_words(Words *words, local cx *cells, global const cx *weights, uint group, uint step) {
-  FOR(h, 2) words[h].phase = first_phase(column_of(group, step), h);
+FUNCTION void copy_weights(Chip chip, global const Factor *weights, uint group) {}
+
+FUNCTION void find_words(Words *words, Chip chip, global const Factor *weights, uint group, uint step) {
+  FOR(h, 2) {
+    const uint phase = first_phase(column_of(group, step), h);
+    words[h].phase = phase, words[h].big_turn = phase * BIG_ROOT % 61, words[h].small_turn = phase * SMALL_ROOT % 31;
+  }
 }
 
-FUNCTION uint phase_of(Words words, int i) { return (words.phase + register_phase(i) * PHASE_STEP) % WORDS; }
-FUNCTION int bits_of(Words words, int i) { return BITS + (phase_of(words, i) < P % WORDS); }
-FUNCTION Digit low_digit(long x, int bits) { return as_long(as_ulong(x) << (64 - bits)) >> (64 - bits); }
+FUNCTION uint unreduced_phase(Words words, int i) { return words.phase + register_phase(i) * PHASE_STEP; }
+FUNCTION int bits_of(Words words, int i) { return BITS + (unreduced_phase(words, i) % WORDS < P % WORDS); }
+FUNCTION Digit low_digit(long x, int bits) {
+  if (BITS > 32) return as_long((int2)((int)x, sign_extend((int)(x >> 32), bits - 32)));
+  return as_long(as_ulong(x) << (64 - bits)) >> (64 - bits);
+}
 
-FUNCTION uint mod31(ulong x) { return add31((uint)x & M31, (uint)(x >> 31)); }  // x < 2^62
+// A phase that passes WORDS loses a factor of two.
+FUNCTION uint turn_of(Words words, int i, uint first, uint root, uint bits) {
+  const uint step = (register_phase(i) * PHASE_STEP % bits * root + bits - 1) % bits + 1;
+  const uint sum = first + step - unreduced_phase(words, i) / WORDS;
+  return i ? min(sum, sum - bits) : first;
+}
+FUNCTION uint big_turn(Words words, int i) { return turn_of(words, i, words.big_turn, BIG_ROOT, 61); }
+FUNCTION uint small_turn(Words words, int i) { return turn_of(words, i, words.small_turn, SMALL_ROOT, 31); }
+
+FUNCTION uint small_residue(Digit digit) {
+  const uint2 halves = as_uint2(digit);
+  const uint sum = (halves.x & M31) + (halves.x >> 31) + 2 * halves.y;  // may be just outside [0, M31]
+  return min(sum, min(sum + M31, sum - M31));
+}
 
 FUNCTION cx weigh(Digit2 digits, const Words *words, int i) {
-  ulong big[2];
-  uint small[2];
-  FOR(h, 2) {
-    const ulong digit = as_ulong(h ? digits.y : digits.x);
-    big[h] = rotate61(digit, phase_of(words[h], i) * BIG_ROOT % 61);
-    small[h] = rotate31(mod31(digit + ((ulong)M31 << 24)), phase_of(words[h], i) * SMALL_ROOT % 31);
-  }
-  return fold(point_of(big[0], big[1], small[0], small[1]));
+  return point_of(rotate61(digits.x, big_turn(words[0], i)), rotate61(digits.y, big_turn(words[1], i)),
+                  rotate31(small_residue(digits.x), small_turn(words[0], i)),
+                  rotate31(small_residue(digits.y), small_turn(words[1], i)));
 }
 
-// Unweights, divides by 2^halvings, and joins the two residues. The coefficient is the result plus *top 2^61.
-FUNCTION long join_residues(cx point, int h, uint phase, uint halvings, int *top, uint *worst) {
-  const ulong big = rotate61(h ? point.big.y : point.big.x, (phase * (61 - BIG_ROOT) + 61 - halvings) % 61);
-  const uint small = rotate31(h ? point.small.y : point.small.x, (phase * (31 - SMALL_ROOT) + 31 - halvings) % 31);
-  const uint gap = sub31(mod31(big), small), multiple = add31(gap, gap);  // of M61, which is -1/2 mod M31
-  *top = as_int(multiple > M31 / 2 ? multiple - M31 : multiple);
+// Divides each residue by its power of two, and joins them. The coefficient is the result plus *top 2^61.
+// As M61 is -1/2 mod M31, it takes 2 (big - small) times M61 to make the two agree.
+FUNCTION long join_residues(cx point, int h, uint big_bits, uint small_bits, int *top, uint *worst) {
+  const long big = rotate61(h ? point.big.y : point.big.x, 61 - big_bits);
+  const uint small = rotate31(M31 - (h ? point.small.y : point.small.x), 31 - small_bits);
+  const long gap = signed_multiply_add((int)(big >> 32), 2, (long)(uint)big + small + 4L * M31 + (1 << 29));
+  *top = as_int(((uint)gap << 1 & M31) + (uint)(gap >> 30) - (1 << 30));
   *worst = max(*worst, abs(*top));
-  return as_long(big) - *top;
+  return big - *top;
 }
 FUNCTION uint error_code(uint worst) { return (as_uint(worst * 0x1p-31f) >> 3) + ((1023 - 127) << 20); }
 
 FUNCTION Digit carry_word(cx point, int h, const Words *words, int i, Carry *carry, uint *worst) {
   int top;
-  const long sum = as_long(as_ulong(join_residues(point, h, phase_of(words[h], i), 0, &top, worst)) + as_ulong(*carry));
+  const long sum = join_residues(point, h, big_turn(words[h], i), small_turn(words[h], i), &top, worst) + *carry;
   const int bits = bits_of(words[h], i);
   const Digit digit = low_digit(sum, bits);
-  *carry = as_long(as_ulong((long)top) << (61 - bits)) + (sum >> bits) + (digit < 0);
+  if (BITS >= 32) *carry = signed_multiply_add(top, 1 << (61 - bits), (int)((sum - digit) >> 32) >> (bits - 32));
+  else *carry = as_long(as_ulong((long)top) << (61 - bits)) + ((sum - digit) >> bits);
   return digit;
 }
 
 FUNCTION Digit exact_word(cx point, int h, const Words *words, int i, uint *worst) {
+  const uint halvings = 31 - clz((uint)ROWS);
+  const uint big_bits = (big_turn(words[h], i) + halvings) % 61, small_bits = (small_turn(words[h], i) + halvings) % 31;
   int top;
-  const long rest = join_residues(point, h, phase_of(words[h], i), 31 - clz((uint)ROWS), &top, worst);
+  const long rest = join_residues(point, h, big_bits, small_bits, &top, worst);
   return as_long(as_ulong(rest) + (as_ulong((long)top) << 61));
 }

@@ -12,73 +12,87 @@
 #include "rows.h"
 #include "chosen_pairs.h"
 
+enum { LOAD_HINT = SHARES_LINES ? CACHE_WHOLE_LINE : CACHE_NORMAL };
 enum { SQUARE, TRANSFORM, MULTIPLY };
 enum { CONJUGATED = 1, TWIN = 2, PLACE_FLAGS = 4 };  // a twin is the V of a row that pairs with itself
 enum { SPECTATORS = POINTS / LAST_RADIX / 2, FINE = 1 << FINE_BITS };
 
 typedef struct {  // W^(k e), for:
-  cx shifts[SHIFTS];                         // what shift_twist needs
-  cx first[FIRST_RADIX];                     // e = i COLUMNS / FIRST_RADIX
-  cx coarse[COLUMNS / FIRST_RADIX / FINE];   // e = i FINE
-  cx fine[FINE];                             // e = i, times the factor that normalises the whole product
-  uint places[sizeof(cx) / 4];               // of each side: where it starts, times PLACE_FLAGS, plus its flags
+  Factor shifts[SHIFTS];                        // what shift_twist needs
+  Factor first[FIRST_RADIX];                    // e = i COLUMNS / FIRST_RADIX
+  Factor coarse[COLUMNS / FIRST_RADIX / FINE];  // e = i FINE
+  Factor fine[FINE];                            // e = i, times the factor that normalises the whole product
+  uint places[sizeof(Factor) / 4];              // of each side: where it starts, times PLACE_FLAGS, plus its flags
 } Pair;
-enum { PAIR_ENTRIES = sizeof(Pair) / sizeof(cx) };
+enum { PAIR_ENTRIES = sizeof(Pair) / sizeof(Factor) };
+
+// W^(k c) for this work-item's first column. On the way forth, short twists take it in more cheaply as shifts.
+FUNCTION Factor own_twiddle(local const Pair *pair) {
+  return product(pair->coarse[column_of(thread()) / FINE], pair->fine[column_of(thread()) % FINE]);
+}
 
 // The last stage forward, the pointwise work, and the last stage back. `spectrum` is this work-item's part.
-FUNCTION void turn_around(cx *v, int job, global cx *spectrum, local cx *cells, global const cx *twiddles,
-                          local const cx *shifts) {
-  cx first[TWIST];
-  load_forward_twist(first, cells, twiddles, LAST_STAGE);
-  shift_twist(first, shifts, LAST_STAGE);
+FUNCTION void turn_around(cx *v, int job, global cx *spectrum, Chip chip, local const Factor *shifts) {
+  Factor o[TWIST];
+  load_forward_twist(o, chip, LAST_STAGE);
+  const cx root = mul(value_of(shifts[(LAST_STAGE - 1) * forward_entries(1)]), o[0]);
+  if (HAS_SHORT_TWISTS) shift_twist(o, shifts, LAST_STAGE);
   FOR(h, SPECTATORS) {
-    cx o[TWIST], *u = v + 2 * LAST_RADIX * h;
-    global cx *other = spectrum + 2 * LAST_RADIX * h * GROUP_SIZE;
-    twist_of_spectator(o, first, h, POINTS / 2);
-    FOR(side, 2) even_dft(u + LAST_RADIX * side, LAST_RADIX, TWISTED, o);
+    const int turns = spectator_turns(h, POINTS / 2);
+    cx *u = v + 2 * LAST_RADIX * h;
+    global cx *other = spectrum + 2 * LAST_RADIX * h * TEAM_SIZE;
+    FOR(side, 2) even_dft(u + LAST_RADIX * side, LAST_RADIX, TWISTED + TURNED * turns, o);
     FOR(j, LAST_RADIX) {
-      const int k = j + LAST_RADIX, e = 32 / LAST_RADIX * j;
-      if (job == SQUARE) square_pair(u + j, u + k, o[0], e);
-      else if (job == MULTIPLY) multiply_pair(u + j, u + k, other[GROUP_SIZE * j], other[GROUP_SIZE * k], o[0], e);
-      else other[GROUP_SIZE * j] = u[j], other[GROUP_SIZE * k] = u[k];
+      const int k = j + LAST_RADIX, e = (turns + 32 / LAST_RADIX * j) % 32;
+      if (job == SQUARE) square_pair(u + j, u + k, root, e);
+      else if (job == MULTIPLY) multiply_pair(u + j, u + k, other[TEAM_SIZE * j], other[TEAM_SIZE * k], root, e);
+      else other[TEAM_SIZE * j] = u[j], other[TEAM_SIZE * k] = u[k];
     }
     FOR(side, 2) even_dft(u + LAST_RADIX * side, LAST_RADIX, PLAIN | BACK, o);
   }
 }
 
-#define ROW_PARAMETERS \
-  global ulong2 *data, global cx *spectrum, global const cx *pairs, global const cx *twiddles, local cx *cells
-#define ROW_ARGUMENTS data, spectrum, pairs, twiddles, cells
-
 FUNCTION uint place_of(local const Pair *pair) { return pair->places[side_of(thread())]; }
 FUNCTION uint first_point(uint place) { return place / PLACE_FLAGS + thread_place(thread()); }
 
-FUNCTION void prefetch_pair(global ulong2 *data, local cx *cells, uint place) {
-  if (PREFETCH) FOR(i, POINTS) prefetch_point(cells, i, data + first_point(place) + register_place(i), CACHE_NORMAL);
+FUNCTION void prefetch_pair(global ulong2 *data, Chip chip, uint place) {
+  if (PREFETCH) FOR(i, POINTS) prefetch_point(chip, i, data + first_point(place) + register_place(i), LOAD_HINT);
 }
 
-FUNCTION void process_pair(ROW_PARAMETERS, local const Pair *pair, bool more, int job) {
+// `pairs_left` counts this one, and those of both teams.
+FUNCTION void process_pair(global ulong2 *data, global cx *spectrum, Chip chip, local const Pair *pair, int pairs_left,
+                           int job) {
   const uint t = thread();
-  cx v[POINTS], o[TWIST];
+  const bool more = pairs_left > TEAMS;
+  cx v[POINTS];
+  Factor o[TWIST];
   if (PREFETCH) await_copies();
   const uint first = first_point(place_of(pair));
-  FOR(i, POINTS) v[i] = PREFETCH ? *landing_place(cells, i) : load_point(data, first, register_place(i), CACHE_NORMAL);
-  if (more) prefetch_pair(data, cells, place_of(pair + 1));
+  FOR(i, POINTS) v[i] = PREFETCH ? *landing_place(chip, i) : load_point(data, first, register_place(i), CACHE_NORMAL);
+  if (TEAMS == 1 && more) prefetch_pair(data, next_step(chip), place_of(pair + 1));
   const uint conjugated = place_of(pair) & CONJUGATED;
   FOR(i, POINTS) v[i] = conjugate_if(v[i], conjugated);
   FOR(l, TWIST) o[l] = pair->first[twist_power(l)];
   even_dft(v, POINTS, TWISTED, o);
-  forward_between(v, cells, twiddles, true, pair->shifts);
+  if (!HAS_SHORT_TWISTS) {
+    const Factor twiddle = own_twiddle(pair);
+    FOR(i, POINTS) v[i] = mul(v[i], twiddle);
+  }
+  leave_dock(chip);
+  forward_between(v, chip, HAS_SHORT_TWISTS, pair->shifts);
 
-  turn_around(v, job, spectrum + t, cells, twiddles, pair->shifts);
+  if (TEAMS > 1 && more) claim_next_dock(chip), prefetch_pair(data, next_step(chip), place_of(pair + 1));
+  turn_around(v, job, spectrum + t, chip, pair->shifts);
 
   if (job == TRANSFORM) {
-    barrier(CLK_LOCAL_MEM_FENCE);  // the cells go back to the first stage's work-items
+    sync_team(chip, CLK_LOCAL_MEM_FENCE);  // the cells go back to the first stage's work-items
+    if (pairs_left > TEAMS + 1) release_dock(chip);
     return;
   }
 
-  inverse_between(v, o, cells, twiddles);
-  scale_back_dft(v, POINTS, o, mul(pair->coarse[column_of(t) / FINE], pair->fine[column_of(t) % FINE]));
+  inverse_between(v, o, chip);
+  if (pairs_left > TEAMS + 1) release_dock(chip);
+  scale_back_dft(v, POINTS, o, own_twiddle(pair));
   even_dft(v, POINTS, TWISTED | BACK, o);
   const uint place = place_of(pair);
   // Side 0 overwrites what a twin has read, but only with results that depend on those reads.
@@ -88,19 +102,24 @@ FUNCTION void process_pair(ROW_PARAMETERS, local const Pair *pair, bool more, in
   }
 }
 
+#define ROW_PARAMETERS \
+  global ulong2 *data, global cx *spectrum, global const Factor *pairs, global const Factor *twiddles, \
+  local Factor *memory
+#define ROW_ARGUMENTS data, spectrum, pairs, twiddles, memory
+
 FUNCTION void walk_pairs(ROW_PARAMETERS, int job) {
-  const uint group = get_group_id(0), count = RUN == 1 ? 1 : (PAIRS - 1 - group) / GROUPS + 1;
-  local const Pair *own = (local const Pair *)(cells + OWN_TABLES_AT);
-  copy_to_chip(cells + OWN_TABLES_AT, pairs + group * RUN * PAIR_ENTRIES, RUN * PAIR_ENTRIES);
-  copy_twiddles(cells, twiddles);
-  // A group that starts late finds memory saturated, so it asks for its tables and its first pair in one go.
-  const uint place = PREFETCH ? ((global const Pair *)pairs)[group * RUN].places[side_of(thread())] : 0;
-  await_previous_kernel();
-  prefetch_pair(data, cells, place);
-  await_tables();
-  _Pragma("unroll 1") for (uint step = 0; step < count; step++) {
-    global cx *own_spectrum = spectrum + (group + GROUPS * step) * 2 * COLUMNS;
-    process_pair(data, own_spectrum, pairs, twiddles, cells, own + step, step + 1 < count, job);
+  const uint number = (uint)get_group_id(0) + GROUPS / TEAMS * team();
+  const int count = RUN == 1 && TEAMS == 1 ? 1 : (PAIRS - 1 - number) / (GROUPS / TEAMS) + 1;
+  Chip chip = chip_at(memory, twiddles, 0);
+  local Factor *own = own_tables(chip, RUN * PAIR_ENTRIES);
+  copy_to_chip(own, pairs + number * RUN * PAIR_ENTRIES, RUN * PAIR_ENTRIES);
+  const uint place = PREFETCH ? ((global const Pair *)pairs)[number * RUN].places[side_of(thread())] : 0;
+  await_first_turn(chip);
+  prefetch_pair(data, chip, place);
+  await_tables(chip);
+  _Pragma("unroll 1") for (; TEAMS * chip.step < count; chip.step++) {
+    global cx *own_spectrum = spectrum + (number + GROUPS * chip.step) * 2 * COLUMNS;
+    process_pair(data, own_spectrum, chip, (local const Pair *)own + chip.step, count - TEAMS * chip.step, job);
   }
 }
 

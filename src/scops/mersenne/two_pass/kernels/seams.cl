@@ -9,18 +9,20 @@
 //            carries, which are then still in its registers. No group waits for another, so any schedule is safe.
 #include "tiles.cl"
 
-#define CARRY_PARAMETERS global Digit4 *parked, global Carry *carries, global uint *arrivals, TILE_PARAMETERS
-#define CARRY_ARGUMENTS parked, carries, arrivals, TILE_ARGUMENTS
+#define CARRY_PARAMETERS global Carry *carries, global uint *arrivals, TILE_PARAMETERS
+#define KERNEL_CARRY_PARAMETERS global Carry *carries, global uint *arrivals, KERNEL_TILE_PARAMETERS
+#define CARRY_ARGUMENTS carries, arrivals, TILE_ARGUMENTS
 
-enum { PARKED_ENTRIES = (FIRST_RADIX + 1) / 2 };
+enum { PER_ENTRY = sizeof(ulong2) / sizeof(Digit2), PARKED_ENTRIES = (FIRST_RADIX + PER_ENTRY - 1) / PER_ENTRY };
 
-FUNCTION global Digit4 *parking_place(global Digit4 *parked, uint column) {
-  return parked + (column / RUN * PARKED_ENTRIES * ROW_STEP + row_number());
+// In the tile's own place, so that parking takes no room in the cache.
+FUNCTION global ulong2 *parking_place(global ulong2 *data, uint column, int entry) {
+  const uint first = column_place(column) + number_place(row_number());
+  return data + first + (slot_place(entry % SLOTS) + entry / SLOTS * HALF_RANKS * RANK_PLACE);
 }
 
-FUNCTION void park(const Digit2 *digits, global Digit4 *parked, uint column) {
-  if (takes_part(0)) FOR(i, PARKED_ENTRIES)
-    parking_place(parked, column)[ROW_STEP * i] = (Digit4)(digits[2 * i], digits[min(2 * i + 1, FIRST_RADIX - 1)]);
+FUNCTION void park(const Digit2 *digits, global ulong2 *data, uint column) {
+  if (takes_part(0)) FOR(entry, PARKED_ENTRIES) *parking_place(data, column, entry) = entry_of(digits, entry);
 }
 
 FUNCTION void store_carries(const Carry *running, global Carry *carries, uint column) {
@@ -41,9 +43,9 @@ FUNCTION void unpark(Digit2 *digits, const Carry *running, Words first, bool pre
                      CARRY_PARAMETERS) {
   if (prefetched) await_copies();
   FOR(i, FIRST_RADIX) {
-    const Digit4 two = prefetched ? *(local Digit4 *)landing_place(cells, i / 2)
-                                  : parking_place(parked, column)[i / 2 * ROW_STEP];
-    const Digit2 digit = i % 2 ? two.zw : two.xy;
+    const ulong2 entry = prefetched ? *(local ulong2 *)landing_place(chip, i / PER_ENTRY)
+                                    : *parking_place(data, column, i / PER_ENTRY);
+    const Digit2 digit = digits_in(entry, i);
     const long sum = (long)digit.x + running[i];
     const int bits = bits_of(first, i);
     const Digit low = low_digit(sum, bits);
@@ -58,9 +60,9 @@ FUNCTION void mend(uint group, uint step, bool wanted, CARRY_PARAMETERS) {
   Digit2 digits[FIRST_RADIX];
   Words words[2];
   load_carries(running, carries, column);
-  find_words(words, cells, weights, group, step);
+  find_words(words, chip, weights, group, step);
   unpark(digits, running, words[0], false, column, CARRY_ARGUMENTS);
-  forward_digits(digits, words, column, wanted, TILE_ARGUMENTS);
+  forward_digits(digits, words, column, wanted, false, TILE_ARGUMENTS);
 }
 
 // What the work-items of a group tell each other during a hand-over. A barrier lies between each write and its reads.
@@ -68,31 +70,30 @@ typedef struct {
   uint is_early;                  // some digits of the following runs were not yet parked when the group looked
   uint came_second[2][TILE_COLUMNS];  // to the seam before each run, and to the one after it
 } Notes;
-enum { PREFETCH_PARKED = PREFETCH && (int)LAST_POINTS >= (int)PARKED_ENTRIES };
+enum { PREFETCH_PARKED = PREFETCH && (int)LAST_POINTS >= (int)PARKED_ENTRIES && (int)DOCKED_THREADS >= ROW_STEP * TILE_COLUMNS };
 
 // Call it after a barrier that follows the stores of the digits (step 0) or the carries (step RUN).
-FUNCTION void arrive_at_seam(local Notes *notes, uint group, uint step, global uint *arrivals) {
+FUNCTION void arrive_at_seam(local Notes *notes, uint column, bool after, global uint *arrivals) {
   if (thread() >= TILE_COLUMNS) return;
-  global uint *count = arrivals + column_of(group, step) / RUN;
+  global uint *count = arrivals + column / RUN;
   const uint second = arrive(count);
   if (second) *count = 0;
-  notes->came_second[step / RUN][thread()] = second;
+  notes->came_second[after][thread()] = second;
 }
 
 FUNCTION void look_for_parked(local Notes *notes, uint column, CARRY_PARAMETERS) {
   if (!observe(arrivals + column / RUN)) notes->is_early = 1;  // all who write it write the same
   else if (PREFETCH_PARKED && takes_part(0)) FOR(i, PARKED_ENTRIES)
-    prefetch_point(cells, i, parking_place(parked, column) + ROW_STEP * i, CACHE_DROP);
+    prefetch_point(next_step(chip), i, parking_place(data, column, i), CACHE_DROP);
 }
 
 // Returns whether the group can mend the following seams at once, with `running`.
-FUNCTION bool hand_over(Carry *running, local Notes *notes, uint group, CARRY_PARAMETERS) {
-  const uint column = column_of(group, RUN);
+FUNCTION bool hand_over(Carry *running, local Notes *notes, uint group, uint column, CARRY_PARAMETERS) {
   const bool is_early = notes->is_early, wraps = group == COLUMNS / RUN / TILE_COLUMNS - 1;
   if (is_early || wraps) {
     store_carries(running, carries, column);
-    barrier(CLK_GLOBAL_MEM_FENCE);
-    if (is_early) arrive_at_seam(notes, group, RUN, arrivals);
+    sync_team(chip, CLK_GLOBAL_MEM_FENCE);
+    if (is_early) arrive_at_seam(notes, column, true, arrivals);
     else load_carries(running, carries, column);
   }
   if (!is_early && thread() < TILE_COLUMNS) arrivals[column / RUN] = 0, notes->came_second[1][thread()] = 0;
@@ -102,7 +103,7 @@ FUNCTION bool hand_over(Carry *running, local Notes *notes, uint group, CARRY_PA
 // The seams that fell to this group in other ways. There are none unless its neighbours ran far out of step with it.
 FUNCTION void mend_leftovers(local Notes *notes, uint group, CARRY_PARAMETERS) {
   LOOP(after, 2) {
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    sync_team(chip, CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     uint any = 0;
     FOR(lane, TILE_COLUMNS) any |= notes->came_second[after][lane];
     if (any) mend(group, RUN * after, notes->came_second[after][thread() % TILE_COLUMNS], CARRY_ARGUMENTS);

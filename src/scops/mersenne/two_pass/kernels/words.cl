@@ -27,7 +27,11 @@ FUNCTION uint column_of(uint group, uint step) {
 }
 
 FUNCTION uint first_phase(uint column, int h) {  // in register 0
-  const uint real = (ulong)(row_of(0) * COLUMNS + column) * (2 * WORD_PHASE) % WORDS;
+  enum { POINT_PHASE = 2 * WORD_PHASE % WORDS };
+  const uint point = row_of(0) * COLUMNS + column;
+  const ulong fine = (ulong)point * (POINT_PHASE % PHASE_STEP);  // PHASE_STEP is a power of two
+  const uint steps = (uint)(fine / PHASE_STEP) + point * (POINT_PHASE / PHASE_STEP);
+  const uint real = steps % FIRST_RADIX * PHASE_STEP + (uint)fine % PHASE_STEP;
   return h ? min(real + WORD_PHASE, real + WORD_PHASE - WORDS) : real;
 }
 FUNCTION int register_phase(int i) { return (FIRST_RADIX - P % FIRST_RADIX) * i % FIRST_RADIX; }  // in PHASE_STEPs

@@ -186,4 +186,5 @@ def limits_of(card: Any) -> Limits:
         coherent_groups=capability(card) >= nvidia.COHERENT_GROUPS,
         async_copies=capability(card) >= nvidia.ASYNC_COPIES,
         group_shape=tuple(attribute(card, f"MAX_BLOCK_DIM_{axis}") for axis in "XYZ"),
+        partial_barriers=capability(card) >= nvidia.PARTIAL_BARRIERS,
     )
