@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -23,8 +24,8 @@ chips = pytest.mark.parametrize(
 
 @st.composite
 def any_chip(draw):
-    plans = list(planner.plans(FP64, draw(st.sampled_from(planner.LENGTHS[:140])), H100_CUDA))
-    plan = plans[draw(st.integers(0, 99)) % len(plans)]
+    plans = planner.plans(FP64, draw(st.sampled_from(planner.LENGTHS[:140])), H100_CUDA)
+    *_, plan = islice(plans, draw(st.integers(1, 100)))
     return draw(st.sampled_from([plan.row_chip, plan.column_chip]))
 
 

@@ -81,8 +81,9 @@ FUNCTION int sign_extend(int x, int bits) { return as_int(as_uint(x) << (32 - bi
 FUNCTION uint merge_bits(uint kept, uint mask, uint others) { return (kept & mask) | others; }
 #endif
 
-// a b + c, with the whole 64-bit product. The sum may wrap.
-#if SCOPS_PTX >= 70
+// a b + c, with the whole 64-bit product. The sum may wrap. As two halves, because ptxas takes a chain of mad.wide
+// apart into products and sums, and joins these into one instruction.
+#if SCOPS_PTX
 FUNCTION ulong multiply_add(uint a, uint b, ulong c) {
   __asm__("{.reg .b32 x, y; mov.b64 {x, y}, %0; mad.lo.cc.u32 x, %1, %2, x; madc.hi.u32 y, %1, %2, y; mov.b64 %0, {x, y};}"
           : "+l"(c) : "r"(a), "r"(b));
@@ -122,7 +123,7 @@ FUNCTION uint afresh(uint x) {
 }
 
 // get_local_id(0). AMD's compiler spills wherever it can work ahead from this.
-FUNCTION uint local_index(void) { return SCOPS_PTX ? (uint)get_local_id(0) : afresh((uint)get_local_id(0)); }
+FUNCTION uint local_index(void) { return SCOPS_PTX >= 70 ? (uint)get_local_id(0) : afresh((uint)get_local_id(0)); }
 
 // What the last-level cache should do with a line after an access. Only a hint.
 enum { CACHE_NORMAL, CACHE_DROP, CACHE_KEEP, CACHE_WHOLE_LINE };  // the last, for copy_async: another group wants the rest

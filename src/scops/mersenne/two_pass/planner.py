@@ -1,7 +1,7 @@
 """Chooses transform lengths and shapes for an exponent, from a device's limits alone."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 
@@ -129,7 +129,7 @@ def _staged(plan: Plan, limits: Limits) -> Plan | None:
     may_pair = plan.hand_over and plan.runs % 2 == 0 and odd_part(plan.rows) <= _LARGEST_PAIRED_ODD
     stagings = _stagings(plan.column_chip, prefetch and plan.run > 1, may_pair, streams, limits)
     options = (replace(staged, column_staging=staging) for staging in stagings)
-    return _first_fitting([(p, p.column_chip, p.column_local_memory + _NOTES_BYTES) for p in options], limits)
+    return _first_fitting(((p, p.column_chip, p.column_local_memory + _NOTES_BYTES) for p in options), limits)
 
 
 def _with_staged_rows(plan: Plan, prefetch: bool, streams: bool, limits: Limits) -> Plan | None:
@@ -140,7 +140,7 @@ def _with_staged_rows(plan: Plan, prefetch: bool, streams: bool, limits: Limits)
     prefetch = prefetch and plan.pairs > resident and (streams or shares_out)
     stagings = _stagings(plan.row_chip, prefetch, walkers % 2 == 0, False, limits)
     options = (replace(plan, row_staging=s, row_walkers=walkers if s.prefetches else 0) for s in stagings)
-    return _first_fitting([(p, p.row_chip, p.row_local_memory) for p in options], limits)
+    return _first_fitting(((p, p.row_chip, p.row_local_memory) for p in options), limits)
 
 
 def _stagings(chip: Chip, prefetch: bool, may_pair: bool, tables: bool, limits: Limits) -> Iterator[Staging]:
@@ -162,8 +162,9 @@ def _can_pair_teams(chip: Chip, limits: Limits) -> bool:
     return limits.partial_barriers and fits and chip.has_whole_docks
 
 
-def _first_fitting(options: list[tuple[Plan, Chip, int]], limits: Limits) -> Plan | None:
+def _first_fitting(options: Iterable[tuple[Plan, Chip, int]], limits: Limits) -> Plan | None:
     """The first whose local memory lets it share the compute unit as planned, or else the last if that fits at all."""
-    last, _, least = options[-1]
-    fallback = last if least <= limits.local_memory else None
-    return next((plan for plan, chip, needed in options if needed <= local_memory_share(chip, limits)), fallback)
+    for plan, chip, needed in options:
+        if needed <= local_memory_share(chip, limits):
+            return plan
+    return plan if needed <= limits.local_memory else None
