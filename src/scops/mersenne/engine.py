@@ -1,5 +1,6 @@
 """What the tests need of an engine, and the one that GMP provides for small exponents."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from gmpy2 import mpz
@@ -10,7 +11,7 @@ REGISTERS = 3
 
 
 class Engine(Protocol):
-    """Arithmetic mod 2^exponent - 1 on REGISTERS residues. Only `read` and `round_off` wait for earlier work."""
+    """Arithmetic mod 2^exponent - 1 on REGISTERS residues. Only reading and `round_off` wait for earlier work."""
 
     exponent: int
     plan: str
@@ -21,6 +22,9 @@ class Engine(Protocol):
 
     def read(self, register: int) -> mpz:
         """Fully reduced."""
+
+    def fetch(self, register: int) -> Callable[[], mpz]:
+        """The device's half of `read`. The host's half is returned, and any thread may call it later."""
 
     def copy(self, target: int, source: int) -> None: ...
 
@@ -53,6 +57,10 @@ class GmpEngine:
 
     def read(self, register: int) -> mpz:
         return self._values[register]
+
+    def fetch(self, register: int) -> Callable[[], mpz]:
+        value = self.read(register)
+        return lambda: value
 
     def copy(self, target: int, source: int) -> None:
         self._values[target] = self._values[source]

@@ -107,12 +107,15 @@ class TwoPassEngine:
         self._columns.launch("load_columns", self._plan.runs * self._plan.run, self._limbs, self._registers[register])
 
     def read(self, register: int) -> mpz:
+        return self.fetch(register)()
+
+    def fetch(self, register: int) -> Callable[[], mpz]:
         tiles = self._plan.runs * self._plan.run
         self._columns.launch("unload_columns", tiles, self._digits, self._round_off, self._registers[register])
         pack = self._columns.kernels["pack_digits"]
         pack(self._digits, self._limbs, self._overflow, global_size=self._limbs.size, local_size=_PACK_GROUP)
-        value = residues.from_bytes(self._limbs.get()) + (residues.from_bytes(self._overflow.get()) << 32)
-        return residues.reduce(value, self.exponent)
+        limbs, overflow, exponent = self._limbs.get(), self._overflow.get(), self.exponent
+        return lambda: residues.reduce(residues.from_bytes(limbs) + (residues.from_bytes(overflow) << 32), exponent)
 
     def copy(self, target: int, source: int) -> None:
         self._registers[target].copy_from(self._registers[source])
