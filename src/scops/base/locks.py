@@ -3,24 +3,26 @@
 import contextlib
 import os
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from scops.base.errors import InputError
 
+_POLL_SECONDS = 0.05
+
 
 @contextlib.contextmanager
-def exclusive(path: Path, when_taken: str) -> Iterator[None]:
-    """Holds a lock on `path`, or raises InputError at once with the message `when_taken`."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("ab")
-    except OSError as error:
-        raise InputError(f"cannot write in the folder {path.parent}: {error.strerror}") from error
-    with file:
-        if not _lock(file, path):
+def exclusive(path: Path, when_taken: str, patience: float = 0) -> Iterator[None]:
+    """Holds a lock on `path`, or after `patience` seconds raises InputError with the message `when_taken`."""
+    deadline = time.monotonic() + patience
+    while not _lock(file := _open(path), path):
+        file.close()
+        if time.monotonic() >= deadline:
             raise InputError(when_taken)
+        time.sleep(_POLL_SECONDS)
+    with file:
         try:
             yield
         finally:
@@ -28,6 +30,14 @@ def exclusive(path: Path, when_taken: str) -> Iterator[None]:
                 file.close()  # Windows removes no open file, which also keeps it from removing the next holder's
             with contextlib.suppress(OSError):
                 path.unlink()
+
+
+def _open(path: Path) -> BinaryIO:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path.open("ab")
+    except OSError as error:
+        raise InputError(f"cannot write in the folder {path.parent}: {error.strerror}") from error
 
 
 def _lock(file: BinaryIO, path: Path) -> bool:

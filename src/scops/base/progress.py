@@ -25,6 +25,11 @@ class Reporter:
         """May be called hundreds of times a second."""
 
 
+def amount(nbytes: int) -> str:
+    unit, scale = next((unit for unit in (("GB", 1e9), ("MB", 1e6)) if nbytes >= unit[1]), ("kB", 1e3))
+    return f"{nbytes / scale:,.1f} {unit}"
+
+
 def duration(seconds: float) -> str:
     """In the two largest units that apply."""
     minutes, whole_seconds = divmod(round(seconds), 60)

@@ -10,6 +10,7 @@ from types import FrameType
 from scops.base.errors import Error
 
 SAVE_SECONDS = 300.0  # between checkpoints, for the stops that give no warning
+LONGEST_SAVE_SECONDS = 600
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 _CONSOLE_CLOSE, _SHUTDOWN = 2, 6  # Windows' control events
 
@@ -20,6 +21,10 @@ class Stopped(Error):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
+
+    def __reduce__(self) -> tuple[type["Stopped"], tuple[str, int]]:
+        """So that it can come back from a worker."""
+        return Stopped, (str(self), self.status)
 
 
 class Stop:

@@ -9,6 +9,7 @@ import hashlib
 import json
 import os
 import secrets
+import shutil
 import sys
 import time
 from collections.abc import Iterable, Mapping
@@ -79,7 +80,7 @@ class Format:
 
 def write_atomically(path: Path, parts: Iterable[bytes]) -> None:
     """Afterwards, and after a crash at any moment, `path` holds either its old content or all of `parts`."""
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    partial = _partial_path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
@@ -87,12 +88,47 @@ def write_atomically(path: Path, parts: Iterable[bytes]) -> None:
             file.flush()
             os.fsync(file.fileno())
         replace(partial, path)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
     except OSError as error:
         raise StorageError(f"cannot write {path}: {error.strerror}") from error
     finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
+        remove(partial)
+
+
+def link(source: Path, target: Path) -> bool:
+    """Gives a file a second name, atomically. False where the file system cannot."""
+    partial = _partial_path(target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        os.link(source, partial)
+        replace(partial, target)
+    except OSError:
+        return False
+    finally:
+        remove(partial)
+    return True
+
+
+def _partial_path(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+
+
+def remove(path: Path) -> None:
+    """For a file that does no harm if it stays."""
+    with contextlib.suppress(OSError):
+        path.unlink()
+
+
+def remove_partial_files(folder: Path, name: str = "*") -> None:
+    """What killed writes left of the files that match `name`. Nobody may be writing those."""
+    for leftover in folder.glob(f".{name}{PARTIAL_SUFFIX}"):
+        remove(leftover)
+
+
+def free_bytes(folder: Path) -> int:
+    """On the disk where the folder is, or would be made."""
+    folder = folder.absolute()
+    return shutil.disk_usage(next(place for place in (folder, *folder.parents) if place.exists())).free
 
 
 def replace(source: Path, target: Path) -> None:
@@ -105,7 +141,7 @@ def replace(source: Path, target: Path) -> None:
     source.replace(target)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """Makes a rename outlast a power cut, where the file system can."""
     if sys.platform != "win32":
         with contextlib.suppress(OSError):

@@ -11,24 +11,46 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
 from scops.base.errors import DeviceError, Error
+from scops.base.stop import Stop
 
+# A terminal or a service manager signals every process. It is for the caller to decide what becomes of the work.
 _PROGRAM = """
 import signal, sys
-signal.signal(signal.SIGINT, signal.SIG_IGN)
+for name in {"SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"}.intersection(dir(signal)):
+    signal.signal(getattr(signal, name), signal.SIG_IGN)
 sys.path = sys.argv[1:]
 from scops.base.worker import serve
 serve()
 """
+_OWN_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # closing a Windows console ends all that share it
+
+
+@dataclass
+class Caller:
+    """What a function that runs in a worker has of the process that called it."""
+
+    stop: Stop = field(default_factory=Stop)
+    send: Callable[[object], None] = lambda message: None
+
+
+CALLER = Caller()
+
+
+@dataclass(frozen=True)
+class _Message:
+    content: object
 
 
 class Worker:
-    """One process, which takes one call at a time. Close it."""
+    """One process, which takes one call at a time. Close it. Another thread gives `listener` what the calls send."""
 
-    def __init__(self) -> None:
+    def __init__(self, listener: Callable[[Any], None] = lambda message: None) -> None:
+        self._listener = listener
         self._answers: queue.SimpleQueue[tuple[Any, Error | None]] = queue.SimpleQueue()
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -36,14 +58,15 @@ class Worker:
         """Returns at once. The function, its arguments and its result must survive pickling."""
         call = pickle.dumps((function, arguments))
         try:
-            process = self._process = self._process or self._start()
+            self._process = self._process or self._start()
         except OSError as error:
             self._answers.put((None, Error(f"cannot start {sys.executable}: {error.strerror}")))
             return
-        assert process.stdin
-        with contextlib.suppress(OSError):  # it has ended, which the listener reports
-            process.stdin.write(call)
-            process.stdin.flush()
+        self._write(call)
+
+    def ask_to_stop(self, status: int) -> None:
+        """Sets the status of `CALLER.stop` there, for this call and all later ones."""
+        self._write(pickle.dumps(status))
 
     def done(self) -> bool:
         return not self._answers.empty()
@@ -69,6 +92,12 @@ class Worker:
             with contextlib.suppress(OSError):
                 process.stdin.close()
 
+    def _write(self, data: bytes) -> None:
+        if self._process and self._process.stdin:
+            with contextlib.suppress(OSError):  # it has ended, which `_listen` reports
+                self._process.stdin.write(data)
+                self._process.stdin.flush()
+
     def _start(self) -> subprocess.Popen[bytes]:
         process = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM, *sys.path],
@@ -76,6 +105,7 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=os.environ,  # as the user set it: drivers edit the C library's copy
+            creationflags=_OWN_CONSOLE,
         )
         threading.Thread(target=self._listen, args=(process, process.stdout), daemon=True).start()
         return process
@@ -83,7 +113,10 @@ class Worker:
     def _listen(self, process: subprocess.Popen[bytes], answers: IO[bytes]) -> None:
         with answers, contextlib.suppress(Exception):  # what a crash leaves of an answer can raise anything
             while True:
-                self._answers.put(pickle.load(answers))
+                if isinstance(item := pickle.load(answers), _Message):
+                    self._listener(item.content)
+                else:
+                    self._answers.put(item)
         process.kill()
         self._answers.put((None, DeviceError(f"its process ended with status {process.wait()}")))
 
@@ -93,6 +126,14 @@ def serve() -> None:
     calls: queue.SimpleQueue[tuple[Callable[..., object], tuple[object, ...]]] = queue.SimpleQueue()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # drivers print
+    writing = threading.Lock()
+
+    def write(data: bytes) -> None:
+        with writing:
+            answers.write(data)
+            answers.flush()
+
+    CALLER.send = lambda message: write(pickle.dumps(_Message(message)))
 
     def answer() -> None:
         while True:
@@ -103,8 +144,7 @@ def serve() -> None:
                 outcome = pickle.dumps((None, error))
             except Exception as error:
                 outcome = pickle.dumps((None, Error(f"unexpected {type(error).__name__}: {error}")))
-            answers.write(outcome)
-            answers.flush()
+            write(outcome)
 
     try:
         # Windows can stall the loading of a library while another thread reads standard input, so that is moved too.
@@ -112,7 +152,10 @@ def serve() -> None:
             os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
             threading.Thread(target=answer, daemon=True).start()
             while True:
-                calls.put(pickle.load(source))
+                if isinstance(item := pickle.load(source), int):
+                    CALLER.stop.status = item
+                else:
+                    calls.put(item)
     finally:
         os._exit(1)  # without waiting for a compiler or a device
 
