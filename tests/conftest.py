@@ -13,6 +13,7 @@ from hypothesis import settings
 import scops
 from scops.runtime.cards import inventory
 from scops.runtime.device import Device
+from volunteer import Volunteer
 
 settings.register_profile("scops", derandomize=True, deadline=None, database=None)
 settings.load_profile("scops")
@@ -53,6 +54,11 @@ def best_card(api):
 @pytest.fixture(scope="session")
 def cpu():
     return scops.device("cpu")
+
+
+@pytest.fixture
+def volunteer(tmp_path, monkeypatch, capsys):
+    return Volunteer(tmp_path, monkeypatch, capsys)
 
 
 @pytest.fixture

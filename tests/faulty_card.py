@@ -41,7 +41,7 @@ class Card:
         self.step_count = self.call_count = self.words = 0
         self.log, self.stop = Log(), Stop()
 
-    def run(self, test, exponent, iters=None, folder=None, save_seconds=0.0):
+    def run(self, test, exponent, iters=None, folder=None, save_seconds=0.0, **keywords):
         """PRP is checked every 2,000 iterations, and LL every 1,000."""
         self.exponent = exponent
         with (
@@ -51,7 +51,7 @@ class Card:
             mock.patch("scops.mersenne.pace._PIECE_SECONDS", 1e9),  # pieces of 1,000, however busy the machine is
         ):
             surroundings = Surroundings(self.log, self.stop, save_seconds)
-            return primality.run_test(METHODS[test], exponent, None, None, iters, folder, surroundings)
+            return primality.run_test(METHODS[test], exponent, None, None, iters, folder, surroundings, **keywords)
 
     def has_longer(self, words):
         return words < self.lengths

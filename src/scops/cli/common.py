@@ -7,11 +7,13 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, TextIO
 
 import typer
 
 from scops.base.errors import InputError, StorageError
+from scops.base.stop import LONGEST_SAVE_SECONDS, SAVE_SECONDS
 
 DeviceOption = Annotated[
     str | None,
@@ -22,6 +24,22 @@ ApiOption = Annotated[
     typer.Option("--api", metavar="NAME", help="cuda, opencl, or one driver such as opencl:pocl. By default the best."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object; messages go to standard error.")]
+FolderArgument = Annotated[
+    Path, typer.Argument(metavar="[DIR]", help="The work folder. By default the current one.", show_default=False)
+]
+SaveOption = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SECONDS", help=f"Time between checkpoints, up to {LONGEST_SAVE_SECONDS}. By default {SAVE_SECONDS:g}."
+    ),
+]
+ProofOption = Annotated[
+    str | None, typer.Option(metavar="POWER", help="Of PRP proofs: 1 to 13, auto for the usual one, or 0 for none.")
+]
+UserOption = Annotated[str | None, typer.Option(metavar="NAME", help="Your GIMPS user name, for results.")]
+PoliteOption = Annotated[
+    bool | None, typer.Option(help="Pause many times a second, to keep a desktop usable.", show_default=False)
+]
 
 
 def parse_exponent(exponent: str) -> int:

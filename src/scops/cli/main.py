@@ -13,7 +13,7 @@ import typer
 from scops.base.errors import Error, InputError, OutOfMemory, StorageError
 from scops.base.stop import Stopped
 from scops.base.version import VERSION
-from scops.cli import devices, primality, selftest, tune
+from scops.cli import devices, peer_flags, primality, results, selftest, tune, verify, work
 from scops.cli.common import flush_messages, show, show_json, tell
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -25,6 +25,10 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings=
 app.command()(devices.devices)
 app.command()(primality.prp)
 app.command()(primality.ll)
+app.command()(verify.verify)
+app.command()(work.work)
+app.command()(results.results)
+app.command(peer_flags.ONE_TEST, hidden=True)(peer_flags.one_test)
 app.command()(tune.tune)
 app.command()(selftest.selftest)
 
@@ -55,10 +59,10 @@ def main() -> NoReturn:
 
 def run(arguments: Sequence[str]) -> int:
     """Runs one command line, and returns its exit status."""
-    # The parser takes -7 for an option. After a space it is an argument, and still reads as the same number.
-    words = [f" {word}" if re.match(r"-\.?\d", word) else word for word in arguments]
     command = typer.main.get_command(app)
     try:
+        # The parser takes -7 for an option. After a space it is an argument, and still reads as the same number.
+        words = [f" {word}" if re.match(r"-\.?\d", word) else word for word in peer_flags.in_own_words(arguments)]
         with command.make_context("scops", words or ["--help"]) as context:
             command.invoke(context)
     except typer.Exit as done:

@@ -9,12 +9,19 @@ import typer
 
 from scops.base.errors import InputError
 from scops.base.stop import SAVE_SECONDS, stop_on_signals
-from scops.cli.common import ApiOption, DeviceOption, JsonOption, parse_exponent, show, show_json
+from scops.cli.common import (
+    ApiOption,
+    DeviceOption,
+    JsonOption,
+    ProofOption,
+    SaveOption,
+    parse_exponent,
+    show,
+    show_json,
+)
 
 if TYPE_CHECKING:
     from scops.mersenne.primality import Result
-
-_LONGEST_SAVE_SECONDS = 600
 
 
 def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
@@ -24,9 +31,8 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
             int | None, typer.Option(metavar="N", help="Stop after iteration N, and show the interim residue.")
         ] = None,
         folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Where checkpoints live.")] = Path(),
-        save_every: Annotated[
-            float, typer.Option(metavar="SECONDS", help=f"Time between checkpoints, up to {_LONGEST_SAVE_SECONDS}.")
-        ] = SAVE_SECONDS,
+        save_every: SaveOption = None,
+        proof: ProofOption = None,
         device: DeviceOption = None,
         api: ApiOption = None,
         plan: Annotated[
@@ -36,22 +42,26 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         json: JsonOption = False,
     ) -> None:
         from scops.cli.progress import reporter
+        from scops.gimps.peers import Peers
+        from scops.gimps.settings import convert
         from scops.mersenne.ll import LucasLehmer
-        from scops.mersenne.primality import run_test
+        from scops.mersenne.primality import Extras, run_test
+        from scops.mersenne.proof_points import chosen_power
         from scops.mersenne.prp import Prp
         from scops.mersenne.supervisor import Surroundings
 
-        if not 0 <= save_every <= _LONGEST_SAVE_SECONDS:
-            raise InputError(f"--save-every takes 0 to {_LONGEST_SAVE_SECONDS} seconds, not {save_every:g}")
+        p = parse_exponent(exponent)
+        seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
+        power = None if proof is None else chosen_power(convert("proof", proof, "--proof"), p)
+        if power and test == "ll":
+            raise InputError("a Lucas-Lehmer test has no proof: leave out --proof, or use `scops prp`")
         method = Prp() if test == "prp" else LucasLehmer()
         with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
             with reporter() as shown:
-                surroundings = Surroundings(shown, stop, save_every)
-                result = run_test(method, parse_exponent(exponent), device, api, iters, folder, surroundings, plan)
-            if json:
-                show_json(asdict(result))
-            else:
-                show(_describe(result))
+                surroundings = Surroundings(shown, stop, seconds)
+                extras = Extras(power, peer=Peers(folder, test, p, surroundings, mirrored=False))
+                result = run_test(method, p, device, api, iters, folder, surroundings, plan, extras)
+            show_result(result, json)
 
     command.__name__, command.__doc__ = test, summary
     return command
@@ -59,6 +69,15 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
 
 prp = _command("prp", "Test whether 2^P - 1 is a probable prime, under the Gerbicz check.")
 ll = _command("ll", "Test whether 2^P - 1 is prime, by Lucas-Lehmer under the Jacobi check.")
+
+
+def show_result(result: "Result", json: bool) -> None:
+    if json:
+        show_json(asdict(result))
+        return
+    show(_describe(result))
+    if result.proof:
+        show(f"The proof of power {result.proof.power} is in {result.proof.file}")
 
 
 def _describe(result: "Result") -> str:

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rich.console import Console
 from rich.live import Live
@@ -20,7 +20,7 @@ def reporter() -> Iterator[Reporter]:
     console = Console(stderr=True)
     # rich takes a log for a terminal under FORCE_COLOR.
     if not console.file.isatty() or not console.is_terminal or console.is_dumb_terminal:
-        yield _LogLines()
+        yield LogLines(tell, lambda line: tell(timestamped(line)))
         return
     # The cursor stays visible, so that a kill cannot leave it hidden.
     live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False)
@@ -33,6 +33,10 @@ def reporter() -> Iterator[Reporter]:
             live.stop()
 
 
+def timestamped(line: str) -> str:
+    return f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}"
+
+
 def describe(progress: Progress) -> str:
     percent = 10000 * progress.done // progress.total / 100
     return (
@@ -41,22 +45,23 @@ def describe(progress: Progress) -> str:
     )
 
 
-class _LogLines(Reporter):
+class LogLines(Reporter):
     """The pause doubles from line to line, so a short run shows its speed and a long one does not flood its log."""
 
-    def __init__(self) -> None:
+    def __init__(self, write_notice: Callable[[str], None], write_progress: Callable[[str], None]) -> None:
+        self._write_notice, self._write_progress = write_notice, write_progress
         self._pause = _FIRST_LOG_SECONDS
         self._due: float | None = None
         self._logged = -1
 
     def notice(self, line: str) -> None:
-        tell(line)
+        self._write_notice(line)
 
     def progress(self, progress: Progress) -> None:
         now = time.monotonic()
         self._due = self._due or now + self._pause
         if progress.done != self._logged and (now >= self._due or progress.done == progress.total):
-            tell(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {describe(progress)}")
+            self._write_progress(describe(progress))
             self._pause = min(2 * self._pause, _LONGEST_LOG_SECONDS)
             self._due, self._logged = now + self._pause, progress.done
 

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,16 @@ from gmpy2 import mpz
 from scops.base.errors import DamagedFile, StorageError
 from scops.base.locks import exclusive
 from scops.base.progress import Reporter
-from scops.base.store import PARTIAL_SUFFIX, Format, Record, replace
+from scops.base.store import Format, Record, remove, remove_partial_files, replace
 from scops.mersenne import residues
+from scops.mersenne.proof_residues import ProofResidues
 
 CHECKPOINT = Format("checkpoint", 1)
 RESULT = Format("result", 1)
+BLOCK = 1000  # of Gerbicz's check, unless the test began in another program
+LONGEST_BLOCK = 10_000
 _KEPT = 2  # of the checked checkpoints, and of the unchecked ones after them
-_NUMBERS = {"prp": ("residue", "product"), "ll": ("residue",)}
+_NUMBERS = {"prp": ("residue", "product"), "cert": ("residue", "product"), "ll": ("residue",)}
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,10 @@ class State:
     iteration: int
     residue: mpz  # without any shift
     checked: bool  # whether the residue has passed the test's check
-    product: mpz | None = None  # PRP: of the residues at all multiples of the block length below `iteration`
+    product: mpz | None = None  # PRP: of the residues at all multiples of `block` below `iteration`
     shift: int = 0  # LL: the device holds the residue times 2^shift
     errors: Mapping[str, int] = field(default_factory=dict)  # found and undone so far, by the check that found them
+    block: int = BLOCK
 
 
 @dataclass(frozen=True, order=True)
@@ -45,18 +49,22 @@ class Checkpoints:
     def __init__(self, folder: Path, test: str, exponent: int, reporter: Reporter) -> None:
         self.folder = folder
         self._test, self._exponent, self._reporter = test, exponent, reporter
-        self._stem = f"M{exponent}-{test}"
+        self._stem = stem(test, exponent)
+        self.proof = ProofResidues(folder / f"{self._stem}-proof", exponent, reporter)
+        self.on_save: Callable[[State, float], None] = lambda state, seconds_each: None
         self._result_path = folder / f"{self._stem}.result"
         self._written: set[Saved] = set()  # by this run
         self._doubted: set[Saved] = set()
 
     @contextlib.contextmanager
-    def reserved(self) -> Iterator[None]:
+    def reserved(self, patience: float = 0) -> Iterator[None]:
         taken = f"another scops is running this test in {self.folder}: wait for it, or choose another --dir"
-        with exclusive(self.folder / f"{self._stem}.lock", taken):
-            for leftover in self.folder.glob(f".{self._stem}[-.]*{PARTIAL_SUFFIX}"):  # of a write that was killed
-                _remove(leftover)
-            yield
+        with exclusive(self.folder / f"{self._stem}.lock", taken, patience):
+            remove_partial_files(self.folder, f"{self._stem}[-.]*")
+            try:
+                yield
+            finally:
+                self.proof.flush()
 
     def listing(self) -> list[Saved]:
         """The newest first."""
@@ -76,26 +84,29 @@ class Checkpoints:
         """For one that failed its check. The card may be at fault, so it stays until checked work has passed it."""
         self._doubted.add(saved)
 
-    def save(self, state: State) -> None:
+    def save(self, state: State, seconds_each: float = 0.0) -> None:
         """Writes the state, and then removes what it makes obsolete. Later checkpoints are never touched."""
         name = f"{self._stem}-{state.iteration:010d}{'' if state.checked else '-unchecked'}.ckpt"
         saved = Saved(state.iteration, state.checked, self.folder / name)
+        self.proof.flush()  # a checkpoint must not get ahead of the residues before it
         if state.checked:
             self._set_aside_doubted(up_to=state.iteration)
         if saved not in self._doubted:
             CHECKPOINT.write(saved.path, self._encode(state))
             self._written = {saved, *(self._written & set(self.listing()))}
             self._prune(up_to=state.iteration)
+            self.on_save(state, seconds_each)
 
     def retract(self, after: int) -> None:
         """Removes what this run wrote in a stretch that then failed its check."""
         for saved in self._written:
             if saved.iteration > after:
-                _remove(saved.path)
+                remove(saved.path)
 
     def finish(self, result: Mapping[str, Any]) -> None:
         """Replaces the checkpoints, if any, with the result, so that a long test is not lost with its terminal."""
         if not self.listing():
+            self.discard()
             return
         try:
             RESULT.write(self._result_path, Record(result))
@@ -103,8 +114,13 @@ class Checkpoints:
             self._reporter.notice(f"warning: {error}. The checkpoints are kept instead")
             return
         self._set_aside_doubted(up_to=self._exponent)
+        self.discard()
+
+    def discard(self) -> None:
+        """For a test whose result is safe elsewhere."""
         for saved in reversed(self.listing()):
-            _remove(saved.path)
+            remove(saved.path)
+        self.proof.discard()
 
     def mention_result(self) -> None:
         """Someone who missed the end of a test should not repeat it unawares."""
@@ -118,7 +134,7 @@ class Checkpoints:
         since = checked[0].iteration if checked else -1
         unchecked = [saved for saved in earlier if not saved.checked and saved.iteration > since][:_KEPT]
         for saved in set(earlier) - {*checked, *unchecked}:
-            _remove(saved.path)
+            remove(saved.path)
 
     def _set_aside_doubted(self, up_to: int) -> None:
         for saved in self.listing():
@@ -136,15 +152,13 @@ class Checkpoints:
         else:
             self._reporter.notice(f"{reason}. It is kept as {aside.name}")
 
-    @property
-    def _nbytes(self) -> int:
-        return -(-self._exponent // 8)
-
     def _encode(self, state: State) -> Record:
         fields = {"test": self._test, "exponent": self._exponent, "iteration": state.iteration}
         fields |= {"checked": state.checked, "shift": state.shift, "errors": dict(state.errors)}
+        if state.block != BLOCK:
+            fields["block"] = state.block
         numbers = {"residue": state.residue, "product": state.product}
-        blobs = {name: residues.to_bytes(n, self._nbytes).tobytes() for name, n in numbers.items() if n is not None}
+        blobs = {name: residues.packed(n, self._exponent) for name, n in numbers.items() if n is not None}
         return Record(fields, blobs)
 
     def _decode(self, saved: Saved, record: Record) -> State:
@@ -152,14 +166,15 @@ class Checkpoints:
         claimed = tuple(fields.get(name) for name in ("test", "exponent", "iteration", "checked"))
         if claimed != (self._test, self._exponent, saved.iteration, saved.checked):
             raise DamagedFile(f"{saved.path} holds another test or iteration than its name says")
-        shift, errors = fields.get("shift"), fields.get("errors")
-        whole = all(len(blobs.get(name, b"")) == self._nbytes for name in _NUMBERS[self._test])
+        shift, errors, block = fields.get("shift"), fields.get("errors"), fields.get("block", BLOCK)
+        whole = all(len(blobs.get(name, b"")) == residues.byte_count(self._exponent) for name in _NUMBERS[self._test])
+        whole &= isinstance(block, int) and 0 < block <= LONGEST_BLOCK
         if not (whole and isinstance(shift, int) and 0 <= shift < self._exponent and isinstance(errors, dict)):
             raise DamagedFile(f"{saved.path} is damaged: a part of it is missing or out of range")
         numbers = {name: residues.reduce(residues.from_bytes(blob), self._exponent) for name, blob in blobs.items()}
-        return State(saved.iteration, numbers["residue"], saved.checked, numbers.get("product"), shift, errors)
+        return State(saved.iteration, numbers["residue"], saved.checked, numbers.get("product"), shift, errors, block)
 
 
-def _remove(path: Path) -> None:
-    with contextlib.suppress(OSError):  # a spare file does no harm, and the next save tries again
-        path.unlink()
+def stem(test: str, exponent: int) -> str:
+    """How the names of a test's files begin."""
+    return f"M{exponent}-{test}"

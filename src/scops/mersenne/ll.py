@@ -8,6 +8,7 @@ the time, so the check misses the other half. Measuring the round-off of every s
 import contextlib
 import secrets
 import time
+from collections.abc import Callable
 from functools import partial
 
 from gmpy2 import mpz
@@ -26,7 +27,6 @@ RESIDUE = 0
 
 class LucasLehmer:
     name = "ll"
-    prime_residue = 0
 
     def length(self, exponent: int) -> int:
         return exponent - 2
@@ -36,6 +36,9 @@ class LucasLehmer:
 
     def final_residue(self, residue: mpz, exponent: int) -> mpz:
         return residue
+
+    def is_prime(self, residue: mpz, exponent: int, pulse: Callable[[], None]) -> bool:
+        return bool(residue == 0)
 
     def run(self, supervisor: Supervisor) -> None:
         engine, base = supervisor.engine, supervisor.base
@@ -63,6 +66,11 @@ class LucasLehmer:
                 checker.wait(last)
 
 
+def is_zeroed(residue: mpz, iteration: int, exponent: int) -> bool:
+    """Zeroed data goes to -2 and then stays at 2. Only the last residue may be zero."""
+    return bool(residue == 0 and iteration < exponent - 2) or residue in (2, residues.modulus(exponent) - 2)
+
+
 def _snapshot(engine: Engine, iteration: int, shift: int) -> State:
     return State(iteration, residues.rotate(engine.read(RESIDUE), -shift, engine.exponent), False, shift=shift)
 
@@ -86,9 +94,7 @@ class _Checker:
     def begin(self, state: State) -> None:
         self._supervisor.check_round_off()
         exponent = self._supervisor.engine.exponent
-        # Zeroed data goes to -2 and then stays at 2. Only the last residue may be zero.
-        early_zero = state.residue == 0 and state.iteration < exponent - 2
-        if early_zero or state.residue in (2, residues.modulus(exponent) - 2):
+        if is_zeroed(state.residue, state.iteration, exponent):
             raise self._fault("the check for zeroed data failed")
         self._running = state, Jacobi(state.residue, exponent)
 

@@ -3,23 +3,29 @@
 import contextlib
 import numbers
 import os
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import gmpy2
+from gmpy2 import mpz
 
-from scops.base.errors import InputError
-from scops.mersenne import residues
+from scops.base.errors import InputError, StorageError
+from scops.mersenne import proof_file, residues
 from scops.mersenne.checkpoints import Checkpoints
 from scops.mersenne.choice import Chooser, Wishes
+from scops.mersenne.exponents import LARGEST_EXPONENT as LARGEST_EXPONENT
+from scops.mersenne.exponents import check_exponent
 from scops.mersenne.ll import LucasLehmer
+from scops.mersenne.proof import Prover
 from scops.mersenne.prp import Prp
 from scops.mersenne.runner import Method, Runner
 from scops.mersenne.supervisor import Supervisor, Surroundings
+from scops.mersenne.trial import Chosen
 from scops.runtime.device import Device
 from scops.runtime.discovery import Which
-
-LARGEST_EXPONENT = 1_160_000_000
 
 Folder = str | os.PathLike[str] | None
 
@@ -40,6 +46,33 @@ class Result:
     errors: dict[str, int]
     round_off: float
     shift_count: int
+    proof: proof_file.Written | None = None
+
+
+class Peer(Protocol):
+    """Another program's files for the same test."""
+
+    def join(self, checkpoints: Checkpoints, goal: int, proof_power: int, new_chooser: Callable[[], Chooser]) -> None:
+        """Takes over what is ahead of the checkpoints, and from then on follows them."""
+
+    def leave(self) -> None:
+        """Removes what scops wrote for that program."""
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What a test that has a folder can do beside finding its residue."""
+
+    proof_power: int | None = None  # 0 for no proof, and None to go on with one that the test has begun
+    proof_folder: Path | None = None  # for the finished proof, if that is not the test's own
+    sharers: int = 1  # tests that fill the disk at once
+    patience: float = 0  # seconds to wait for another process to let go of the test
+    peer: Peer | None = None
+    # Takes charge of the result, its whole residue and the transform's length, and so of removing the test's files.
+    deliver: Callable[[Result, mpz, int], None] | None = None
+
+
+_NO_EXTRAS = Extras()
 
 
 def prp(exponent: int, device: Device | Which = None, *, iters: int | None = None, dir: Folder = None) -> Result:
@@ -61,44 +94,58 @@ def run_test(
     folder: Folder,
     surroundings: Surroundings,
     plan: str | None = None,
+    extras: Extras = _NO_EXTRAS,
 ) -> Result:
-    check_request(exponent, iters)
+    check_request(exponent, iters, odd_composite=isinstance(method, Prp) and bool(method.factors))
     exponent, reporter = int(exponent), surroundings.reporter
     length = method.length(exponent)
     goal = length if iters is None else min(int(iters), length)
-    chooser = Chooser(exponent, goal, Wishes(device, api, plan), surroundings)
+    new_chooser = partial(Chooser, exponent, goal, Wishes(device, api, plan), surroundings)
     if exponent == 2:
-        return _three(method, chooser)
+        return _three(method, new_chooser())
     checkpoints = None if folder is None else Checkpoints(Path(folder), method.name, exponent, reporter)
-    with checkpoints.reserved() if checkpoints else contextlib.nullcontext():
-        if not gmpy2.is_prime(exponent):
+    with checkpoints.reserved(extras.patience) if checkpoints else contextlib.nullcontext():
+        if iters and not gmpy2.is_prime(exponent):
             reporter.notice(f"{exponent} is composite, and so is 2^{exponent} - 1: this run is only a benchmark")
+        power = checkpoints.proof.open(extras.proof_power) if checkpoints else 0
+        if checkpoints and extras.peer:
+            extras.peer.join(checkpoints, goal, power, new_chooser)
         if checkpoints and goal == length:
             checkpoints.mention_result()
-        runner = Runner(method, exponent, goal, chooser, checkpoints, surroundings)
+        runner = Runner(method, exponent, goal, new_chooser(), checkpoints, surroundings)
+        supervisor = runner.supervisor
+        if checkpoints and power:
+            checkpoints.proof.plan(power, supervisor.base.iteration, extras.sharers)
         runner.run()
-        result = _result(method, runner.supervisor)
+        result = _result(method, supervisor)
+        if goal < length or power or extras.deliver:  # what follows takes time, and may fail
+            supervisor.save_if_possible(supervisor.base)
         if goal < length:
-            runner.supervisor.save_if_possible(runner.supervisor.base)
+            return result
+        residue = method.final_residue(supervisor.base.residue, exponent)
+        is_prime = method.is_prime(residue, exponent, supervisor.stop_if_asked)
+        result = replace(result, res64=residues.res64(residue), is_prime=is_prime)
+        if checkpoints and isinstance(method, Prp):
+            result = replace(result, proof=_prove(method, runner, checkpoints, extras, surroundings))
+        if extras.deliver:
+            extras.deliver(result, residue, runner.words)
         elif checkpoints:
             checkpoints.finish(asdict(result))
+            if extras.peer:
+                extras.peer.leave()
         return result
 
 
 def _result(method: Method, supervisor: Supervisor) -> Result:
-    microseconds = 1e6 * supervisor.pace.seconds_per_iteration
+    """As it stands for a test that is not complete."""
     state, engine = supervisor.base, supervisor.engine
-    exponent, residue, is_prime = engine.exponent, state.residue, None
-    if state.iteration == method.length(exponent):
-        residue = method.final_residue(residue, exponent)
-        is_prime = bool(residue == method.prime_residue and gmpy2.is_prime(exponent))
     return Result(
         test=method.name,
-        exponent=exponent,
+        exponent=engine.exponent,
         iterations=state.iteration,
-        res64=residues.res64(residue),
-        is_prime=is_prime,
-        us_per_iteration=microseconds,
+        res64=residues.res64(state.residue),
+        is_prime=None,
+        us_per_iteration=1e6 * supervisor.pace.seconds_per_iteration,
         device=engine.device_name,
         api=engine.api,
         plan=engine.plan,
@@ -108,23 +155,32 @@ def _result(method: Method, supervisor: Supervisor) -> Result:
     )
 
 
-def check_request(exponent: object, iters: object) -> None:
-    if not isinstance(exponent, numbers.Integral) or isinstance(exponent, bool):
-        raise InputError(f"the exponent must be a whole number, not {exponent!r}")
+def _prove(
+    method: Prp, runner: Runner, checkpoints: Checkpoints, extras: Extras, surroundings: Surroundings
+) -> proof_file.Written | None:
+    checkpoints.proof.flush()
+    if not checkpoints.proof.power:
+        return None
+    supervisor = runner.supervisor
+    chosen = Chosen(supervisor.engine, runner.words, supervisor.pace.seconds_per_iteration)
+    prover = Prover(chosen, replace(surroundings, polite=False), checkpoints.proof.folder)  # the engine is so already
+    if not (proof := prover.prove(supervisor.base.residue, method.factors, checkpoints.proof)):
+        return None
+    try:
+        return proof_file.write(proof, extras.proof_folder or checkpoints.folder)
+    except StorageError as error:
+        raise StorageError(
+            f"{error}. The checkpoints and proof residues are intact: the test ends from them"
+        ) from error
+
+
+def check_request(exponent: object, iters: object, odd_composite: bool = False) -> None:
     if iters is not None and (not isinstance(iters, numbers.Integral) or isinstance(iters, bool) or int(iters) < 1):
         raise InputError(f"the number of iterations must be a whole number, 1 or more, not {iters!r}")
-    p = gmpy2.mpz(int(exponent))
-    if p < 2:
-        raise InputError(f"the exponent must be a prime, 2 or more, not {p}")
-    if p > LARGEST_EXPONENT:
-        raise InputError(f"the exponent {p} is too large: the limit is {LARGEST_EXPONENT:,}")
-    if not gmpy2.is_prime(p) and (iters is None or p % 2 == 0):
-        factor = next(f for f in range(2, p) if p % f == 0)
-        hint = "" if factor == 2 else ". Add --iters N to run it as a benchmark"
-        raise InputError(f"the exponent {p} is composite ({factor} divides it), so 2^{p} - 1 is too{hint}")
+    check_exponent(exponent, odd_composite or iters is not None, ". Add --iters N to run it as a benchmark")
 
 
 def _three(method: Method, chooser: Chooser) -> Result:
     """Neither test applies to 2^2 - 1: the base of PRP is the number itself, and LL needs an odd exponent."""
-    engine, residue = chooser.choose().engine, residues.res64(gmpy2.mpz(method.prime_residue))
+    engine, residue = chooser.choose().engine, residues.res64(mpz(isinstance(method, Prp)))
     return Result(method.name, 2, 0, residue, True, 0.0, engine.device_name, engine.api, engine.plan, {}, 0.0, 0)

@@ -33,19 +33,32 @@ def divide_by_three(value: mpz, exponent: int) -> mpz:
 
 
 def res64(value: mpz) -> str:
-    return f"{int(gmpy2.f_mod_2exp(value, 64)):016x}"
+    return low_bits(value, 64)
+
+
+def low_bits(value: mpz, bits: int) -> str:
+    return f"{int(gmpy2.f_mod_2exp(value, bits)):0{bits // 4}x}"
+
+
+def byte_count(exponent: int) -> int:
+    return -(-exponent // 8)
+
+
+def packed(value: mpz, exponent: int) -> bytes:
+    """Little-endian, in as few bytes as hold any residue."""
+    return to_bytes(value, byte_count(exponent)).tobytes()
 
 
 # gmpy2's own byte conversions go a byte at a time, and would hold the device up for 0.1 s at each check. These copy
 # GMP's limbs, which are little-endian on every machine that has a GPU driver.
-def from_bytes(data: NDArray[np.generic] | bytes) -> mpz:
+def from_bytes(data: NDArray[np.generic] | bytes | memoryview) -> mpz:
     source = np.frombuffer(data, np.uint8)
     count = source.size // _LIMB_BYTES + 1
     value = gmpy2.xmpz(0)
     target = _memory(value.limbs_write(count), count)
     target[: source.size], target[source.size :] = source, 0
     value.limbs_finish(count)
-    return mpz(value)
+    return value.make_mpz()  # takes the limbs over, without a copy
 
 
 def to_bytes(value: mpz, length: int) -> NDArray[np.uint8]:

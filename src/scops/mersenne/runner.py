@@ -1,6 +1,6 @@
 """Takes a test from its newest checkpoint to its goal, and recovers from faults on the way."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from gmpy2 import mpz
@@ -8,18 +8,18 @@ from gmpy2 import mpz
 from scops.base.errors import CheckFailed, InputError
 from scops.base.stop import Stopped
 from scops.mersenne.checkpoints import Checkpoints, Saved, State
-from scops.mersenne.choice import Chooser
+from scops.mersenne.polite import PoliteEngine
 from scops.mersenne.supervisor import ROUND_OFF, BadStart, Fault, Supervisor, Surroundings
+from scops.mersenne.trial import Chosen
 
 _FAULTS_BEFORE_LONGER = 4  # in a row; then the plan is more likely to blame than chance
 _MOST_FAULTS = 6  # in a row
 
 
 class Method(Protocol):
-    """A primality test."""
+    """A primality test, or a Cert."""
 
     name: str
-    prime_residue: int
 
     def length(self, exponent: int) -> int:
         """Iterations in a complete test."""
@@ -35,6 +35,17 @@ class Method(Protocol):
     def final_residue(self, residue: mpz, exponent: int) -> mpz:
         """What a complete test reports."""
 
+    def is_prime(self, residue: mpz, exponent: int, pulse: Callable[[], None]) -> bool | None:
+        """From the final residue. If that takes long, it calls `pulse` now and then, which may raise."""
+
+
+class Engines(Protocol):
+    """Where a run gets its engine, and one with a longer transform."""
+
+    def choose(self, longer_than: int = 0) -> Chosen: ...
+
+    def has_longer(self, words: int) -> bool: ...
+
 
 class Runner:
     """One run of one test. After `run`, `supervisor.base` is the checked state at the goal."""
@@ -44,13 +55,15 @@ class Runner:
         method: Method,
         exponent: int,
         goal: int,
-        chooser: Chooser,
+        chooser: Engines,
         checkpoints: Checkpoints | None,
         surroundings: Surroundings,
+        title: str = "",
     ) -> None:
         self._method, self._exponent, self._goal = method, exponent, goal
         self._chooser, self._checkpoints, self._notice = chooser, checkpoints, surroundings.reporter.notice
-        self._words = 0  # in the transform; 0 while there is none
+        self._polite, self._title = surroundings.polite, title or method.name.upper()
+        self.words = 0  # in the transform; 0 while there is none
         self._starts = self._starting_points()
         self._origin, start = next(self._starts)
         self.supervisor = Supervisor(start, goal, checkpoints, surroundings)
@@ -80,13 +93,14 @@ class Runner:
 
     def _choose_engine(self) -> None:
         try:
-            chosen = self._chooser.choose(longer_than=self._words)
+            chosen = self._chooser.choose(longer_than=self.words)
         finally:
             self.supervisor.stop_if_asked()  # Ctrl-C also ends a driver's helper processes, which looks like a failure
-        self._words, engine = chosen.words, chosen.engine
+        self.words, engine = chosen.words, chosen.engine
         where = f"on {engine.device_name} ({engine.api})," if chosen.words else "by"
-        self._notice(f"M{self._exponent}: {self._method.name.upper()} {where} {engine.plan}")
-        self.supervisor.use(engine, chosen.seconds_per_squaring)
+        self._notice(f"M{self._exponent}: {self._title} {where} {engine.plan}")
+        seconds = chosen.seconds_per_squaring
+        self.supervisor.use(PoliteEngine(engine, seconds) if self._polite else engine, seconds)
 
     def _attempt(self) -> Fault | None:
         try:
@@ -108,7 +122,7 @@ class Runner:
                 f"{what}, the last of {in_a_row} errors in a row on {supervisor.engine.device_name}. Check its cooling "
                 f"and overclock, or try another --api{'. The checkpoints are intact' if self._checkpoints else ''}"
             )
-        elif (round_off_repeats or in_a_row >= _FAULTS_BEFORE_LONGER) and self._chooser.has_longer(self._words):
+        elif (round_off_repeats or in_a_row >= _FAULTS_BEFORE_LONGER) and self._chooser.has_longer(self.words):
             self._notice(f"{what}. {back}, with a longer transform")
             supervisor.save_if_possible(supervisor.base)
             del supervisor.engine  # frees its memory first
@@ -121,7 +135,7 @@ class Runner:
             self._choose_engine()
         except (InputError, CheckFailed) as error:  # such as too little free memory
             self._notice(f"no longer transform can be used: {error}")
-            self._words -= 1
+            self.words -= 1
             self._choose_engine()
 
     def _fall_back(self, fault: Fault) -> None:

@@ -16,6 +16,8 @@ from scops.mersenne.pace import Pace
 ROUND_OFF = "round_off"
 ROUND_OFF_LIMIT = 0.4
 _ROUND_OFF_SECONDS = 5.0  # asking drains the device's queue
+# How long a stop and a periodic save may wait for the end of a block, where other programs can take a state up.
+_STOP_DELAY_SECONDS, _SAVE_DELAY_SECONDS = 1.5, 60.0
 
 Snapshot = Callable[[], State]
 
@@ -39,6 +41,7 @@ class Surroundings:
     reporter: Reporter = field(default_factory=Reporter)
     stop: Stop = field(default_factory=Stop)
     save_seconds: float = SAVE_SECONDS
+    polite: bool = False
 
 
 class Supervisor:
@@ -72,7 +75,15 @@ class Supervisor:
         """Until the place of a fault is safely passed, every round-off is measured, to learn if that is the cause."""
         return self.faults_in_a_row > 0 or self.base.iteration < self._last_fault
 
-    def reached(self, iteration: int, snapshot: Snapshot) -> None:
+    def proof_points(self, up_to: int) -> list[int]:
+        """Those ahead at which `keep_for_proof` is due."""
+        return self._checkpoints.proof.due(self.iteration, up_to) if self._checkpoints else []
+
+    def keep_for_proof(self, iteration: int, register: int) -> None:
+        assert self._checkpoints
+        self._checkpoints.proof.keep(iteration, self.engine.fetch(register))
+
+    def reached(self, iteration: int, snapshot: Snapshot, left_in_block: int = 0) -> None:
         """Call it after each piece of work. `snapshot` gives the latest state that could be resumed.
 
         Raises Fault, or Stopped.
@@ -81,9 +92,12 @@ class Supervisor:
         self.iteration = iteration
         progress = Progress(iteration, self.goal, self.pace.seconds_per_iteration, self.errors.total())
         self._surroundings.reporter.progress(progress)
-        self.stop_if_asked(snapshot)
+        delay = left_in_block * progress.seconds_each
+        if not 0 < delay < _STOP_DELAY_SECONDS:
+            self.stop_if_asked(snapshot)
         now = time.perf_counter()
-        if self._checkpoints and now - self._saved_at >= self._surroundings.save_seconds:
+        is_due = self._checkpoints and now - self._saved_at >= self._surroundings.save_seconds
+        if is_due and not 0 < delay < _SAVE_DELAY_SECONDS:
             self.save_if_possible(self._vetted(snapshot))
         elif now - self._round_off_at >= _ROUND_OFF_SECONDS:
             self.check_round_off()
@@ -142,7 +156,7 @@ class Supervisor:
         if self._checkpoints is None:
             return
         if not self._base_is_saved:
-            self._checkpoints.save(replace(self.base, errors=self.errors))
+            self._checkpoints.save(replace(self.base, errors=self.errors), self.pace.seconds_per_iteration)
             self._base_is_saved = True
         if state.iteration > self.base.iteration:
-            self._checkpoints.save(replace(state, errors=self.errors))
+            self._checkpoints.save(replace(state, errors=self.errors), self.pace.seconds_per_iteration)

@@ -1,0 +1,130 @@
+"""Kills `scops work` at random moments over a mixed queue, and exits with status 1 if a result is lost or repeated.
+
+    python benchmarks/kills.py [--kills 200] [--seed 1] [--device cpu,cpu]
+
+Each round fills a folder, and starts scops there until it is done. A kill hits the main process, which takes its
+workers with it: at a random time after a checkpoint or a finished test appears, or right as a result does. The
+exponents are small, so that most of the time goes into the steps that a kill could spoil. What is expected comes from
+gmpy2 alone.
+"""
+
+import argparse
+import hashlib
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import gmpy2
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+import gimps_files as files
+
+EXPONENTS = [p for p in range(2000, 5000) if gmpy2.is_prime(p)]
+COFACTORS = {p: 2 * p + 1 for p in EXPONENTS if p % 4 == 3 and gmpy2.is_prime(2 * p + 1)}
+FOREIGN = "Factor=N/A,50804297,67,68"
+POWER = 4
+LONGEST_WAIT_SECONDS = 300
+
+
+def fill(folder: Path, tasks: int, chance: random.Random) -> dict[str, tuple[str, str | None]]:
+    """Returns the answer and the proof's MD5 for each assignment."""
+    expected, queues = {}, {"worktodo.txt": [FOREIGN], "worktodo-0.txt": [], "worktodo-1.add": []}
+    for number, p in enumerate(chance.sample(EXPONENTS, tasks)):
+        aid, kind = f"{chance.getrandbits(128):032X}", ("prp", "ll", "cofactor", "cert")[number % 4]
+        if kind == "ll":
+            line, expected[aid] = f"DoubleCheck={aid},{p},70,1", (low_bits(files.chain(p, p - 2, 4, 2)[-1]), None)
+        elif kind == "cert":
+            first = chance.getrandbits(p - 1)
+            files.put(folder, f"M{p}.cert", files.packed(first, p))
+            line, expected[aid] = f"Cert={aid},1,2,{p},-1,2500", (files.cert_hash(p, first, 2500), None)
+        else:
+            p = chance.choice(list(COFACTORS)) if kind == "cofactor" else p
+            factors = [COFACTORS[p]] if kind == "cofactor" else []
+            line = f"PRP={aid},1,2,{p},-1,70,0" + "".join(f',"{factor}"' for factor in factors)
+            md5 = hashlib.md5(files.proof(p, POWER, factors)).hexdigest()
+            expected[aid] = low_bits(pow(3, 2**p - 2, gmpy2.bit_mask(p))), md5
+        chance.choice(list(queues.values())).append(line)
+    for name, lines in queues.items():
+        files.put(folder, name, lines)
+    return expected
+
+
+def low_bits(value: int) -> str:
+    return f"{int(value) % 2**64:016x}"
+
+
+def run(folder: Path, device: str, chance: random.Random | None) -> bool:
+    """Returns whether it was killed. Without `chance` it runs to the end."""
+    command = [sys.executable, "-m", "scops", "work", folder, "--device", device, "--proof", str(POWER)]
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen([*command, "--save-every", "0"], stdout=subprocess.DEVNULL, stderr=log)
+        try:
+            if chance:
+                wait_for_the_moment(process, folder, chance)
+            else:
+                process.wait(LONGEST_WAIT_SECONDS)
+            if process.poll():
+                log.seek(0)
+                raise SystemExit(
+                    f"scops failed with status {process.returncode}:\n{log.read().decode(errors='replace')}"
+                )
+            return process.returncode is None
+        finally:
+            process.kill()
+            process.wait()
+
+
+def wait_for_the_moment(process: subprocess.Popen[bytes], folder: Path, chance: random.Random) -> None:
+    """Counted from the first sign of work, as starting up takes longer than a task."""
+    pattern, longest = chance.choice([("M*.ckpt", 0.2), ("M*.ckpt", 0.02), ("M*.finishing", 0.06), ("results*.txt", 0)])
+
+    def seen() -> set[tuple[str, int]]:
+        return {(path.name, path.stat().st_size if longest == 0 else 0) for path in folder.glob(pattern)}
+
+    before, deadline = seen(), time.monotonic() + LONGEST_WAIT_SECONDS
+    while process.poll() is None and seen() <= before:
+        if time.monotonic() > deadline:
+            raise SystemExit(f"scops hangs in {folder}")
+        time.sleep(0.0005)
+    time.sleep(chance.uniform(0, longest))
+
+
+def problems(folder: Path, expected: dict[str, tuple[str, str | None]]) -> list[str]:
+    results = [json.loads(line) for path in folder.glob("results*.txt") for line in files.lines(path)]
+    got = [(r["aid"], (r.get("res64") or r["sha3-hash"], r.get("proof", {}).get("md5"))) for r in results]
+    found = [f"{aid} has {n} right results" for aid in expected if (n := got.count((aid, expected[aid]))) != 1]
+    found += [f"{len(got)} results for {len(expected)} tasks"] * (len(got) != len(expected))
+    proofs = {hashlib.md5(path.read_bytes()).hexdigest() for path in folder.glob("proof-held/*")}
+    found += ["the proofs are not those expected"] * (proofs != {md5 for _, md5 in expected.values() if md5})
+    queued = [line for path in folder.glob("worktodo*") for line in files.lines(path)]
+    found += [f"the queue is left as {queued}"] * (queued != [FOREIGN])
+    kept = ("results", "worktodo", "scops.log", "proof-held")
+    return found + [f"{name} is left behind" for name in files.snapshot(folder) if not name.startswith(kept)]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--device", default="cpu,cpu", help="a worker for each")
+    options = parser.parse_args()
+    chance, kills, tasks = random.Random(options.seed), 0, 0
+    while kills < options.kills:
+        with tempfile.TemporaryDirectory() as name:
+            expected = fill(folder := Path(name), 16, chance)
+            while run(folder, options.device, chance if kills < options.kills else None):
+                kills += 1
+            if found := problems(folder, expected):
+                print(f"after {kills} kills:", *found, *files.lines(folder / "scops.log")[-40:], sep="\n")
+                return 1
+            tasks += len(expected)
+    print(f"{kills} kills over {tasks} tasks: every result and proof is right, and is there exactly once")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

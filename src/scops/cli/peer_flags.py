@@ -1,0 +1,83 @@
+"""Command lines in the style of PRPLL, gpuOwl and CUDALucas."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scops.base.errors import InputError
+from scops.base.stop import stop_on_signals
+from scops.cli.common import (
+    ApiOption,
+    DeviceOption,
+    JsonOption,
+    PoliteOption,
+    ProofOption,
+    SaveOption,
+    UserOption,
+    parse_exponent,
+    tell,
+)
+from scops.cli.primality import show_result
+from scops.gimps import flags
+
+ONE_TEST = "as-prpll"  # the hidden command
+_COMMANDS = ("prp", "ll", "verify", "work", "results")
+
+
+def in_own_words(words: Sequence[str]) -> list[str]:
+    """Any other command line comes back as it is."""
+    command = words[0] if words and words[0] in _COMMANDS else None
+    if not any(map(flags.is_flag, words)) or not (command or words[0].startswith("-")):
+        return list(words)
+    found = flags.translate(words[1:] if command else words)
+    options, arguments = found.options, []
+    for notice in found.notices:
+        tell(notice)
+    if "version" in options:
+        return ["--version"]
+    if command is None and "verify" in options:
+        command, arguments = "verify", [str(Path(options.pop("dir", ""), options.pop("verify")))]
+    command = command or (ONE_TEST if options.keys() & {"prp", "ll", "iters"} else "work")
+    if command in ("work", "results") and "dir" in options:
+        arguments = [options.pop("dir")]
+    if command in ("prp", "ll", "verify") and options.pop("user", ""):
+        tell(f"-user is ignored: `scops {command}` writes no result line")
+    return [
+        command,
+        *arguments,
+        *found.rest,
+        *(f"--{name}={value}" if value else f"--{name}" for name, value in options.items()),
+    ]
+
+
+def one_test(
+    prp: Annotated[str | None, typer.Option(metavar="P")] = None,
+    ll: Annotated[str | None, typer.Option(metavar="P")] = None,
+    iters: Annotated[int | None, typer.Option(metavar="N", help="Stop after N more iterations.")] = None,
+    folder: Annotated[Path, typer.Option("--dir", metavar="DIR")] = Path(),
+    user: UserOption = None,
+    proof: ProofOption = None,
+    polite: PoliteOption = None,
+    save_every: SaveOption = None,
+    device: DeviceOption = None,
+    api: ApiOption = None,
+    json: JsonOption = False,
+) -> None:
+    """What -prp, -ll and -iters run."""
+    from scops.cli.progress import reporter
+    from scops.gimps import settings, single
+    from scops.gimps.tasks import Task
+    from scops.mersenne.supervisor import Surroundings
+
+    named = [Task(test, parse_exponent(exponent)) for test, exponent in (("prp", prp), ("ll", ll)) if exponent]
+    if len(named) > 1:
+        raise InputError("give -prp or -ll, not both")
+    given = {"user": user, "proof": proof, "polite": polite, "save_every": save_every, "device": device, "api": api}
+    chosen = settings.load(folder, given, tell)
+    with stop_on_signals() as stop:
+        with reporter() as shown:
+            surroundings = Surroundings(shown, stop, chosen.save_every, chosen.polite)
+            result = single.run(folder, next(iter(named), None), iters, chosen, surroundings)
+        show_result(result, json)

@@ -1,0 +1,36 @@
+"""`scops verify`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scops.base.stop import stop_on_signals
+from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_json
+
+
+def verify(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .proof file of any GIMPS program.")],
+    device: DeviceOption = None,
+    api: ApiOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Check the proof of a PRP test."""
+    from scops.cli.progress import reporter
+    from scops.mersenne.choice import Wishes
+    from scops.mersenne.supervisor import Surroundings
+    from scops.mersenne.verify import verify as run
+
+    with stop_on_signals() as stop, reporter() as shown:
+        verdict = run(file, Wishes(device, api), Surroundings(shown, stop))
+    number = "/".join([f"M{verdict.exponent}", *verdict.known_factors])
+    if json:
+        show_json(asdict(verdict))
+    elif verdict.valid:
+        nature = "a probable prime" if verdict.is_prime else "composite"
+        show(f"The proof is valid. {number} is {nature}: res64 {verdict.res64}")
+    else:
+        show(f"The proof for {number} is NOT valid.")
+    if not verdict.valid:
+        raise typer.Exit(1)

@@ -1,0 +1,60 @@
+"""The flags that users of PRPLL, gpuOwl and CUDALucas type, in scops's own words."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from scops.base.errors import InputError
+
+_WITH_VALUE = {"-d": "device", "-device": "device", "-pci": "device", "-uid": "device"}
+_WITH_VALUE |= {f"-{name}": name for name in ("dir", "user", "proof", "iters", "prp", "ll", "verify")}
+_TUNING = "scops chooses and times its own plans"
+_IGNORED_WITH_VALUE = {
+    **dict.fromkeys(("-fft", "-use", "-carry", "-od", "-maxalloc", "-block", "-f", "-threads", "-info"), _TUNING),
+    **dict.fromkeys(("-tune", "-ctune", "-ztune", "-carrytune"), "`scops tune P` times plans"),
+    **dict.fromkeys(("-save", "-keep", "-c"), "scops saves every five minutes, and keeps the newest checkpoints"),
+    **dict.fromkeys(("-log", "-x", "-dump", "-cpu", "-i", "-tmpdir", "-results"), "it means nothing to scops"),
+    "-workers": "scops runs one worker for each device that --device names",
+    "-pool": "one scops serves all cards from one folder",
+}
+_IGNORED = {
+    **dict.fromkeys(("-cache", "-roe", "-unsafemath", "-yield", "-nospin"), _TUNING),
+    **dict.fromkeys(("-verbose", "-v", "-time", "-noclean", "-k"), "it means nothing to scops"),
+    "-smallest": "scops takes the first line first",
+}
+_KNOWN = {*_WITH_VALUE, *_IGNORED_WITH_VALUE, *_IGNORED, "-polite", "-version"}
+
+
+@dataclass
+class Translation:
+    options: dict[str, str] = field(default_factory=dict)  # by scops's name; one that takes no value has ""
+    rest: list[str] = field(default_factory=list)  # the words that are none of these flags
+    notices: list[str] = field(default_factory=list)
+
+
+def is_flag(word: str) -> bool:
+    return word.lower() in _KNOWN
+
+
+def translate(words: Sequence[str]) -> Translation:
+    """Flags count only as whole words: a parser of short options would read -dir as -d ir."""
+    found, left = Translation(), list(words)
+    while left:
+        word = left.pop(0)
+        flag, has_value = word.lower(), bool(left) and not re.match(r"-\D", left[0])
+        if flag in _WITH_VALUE:
+            if not has_value:
+                raise InputError(f"{word} needs a value")
+            value = left.pop(0)
+            found.options[_WITH_VALUE[flag]] = f"0000:{value}" if flag == "-pci" and value.count(":") == 1 else value
+        elif flag == "-polite":  # CUDALucas's has a number, and 0 turns it off
+            if not (has_value and left[0].isdigit()) or left.pop(0).strip("0"):
+                found.options["polite"] = ""
+        elif flag == "-version":
+            found.options["version"] = ""
+        elif reason := _IGNORED.get(flag) or _IGNORED_WITH_VALUE.get(flag):
+            value = f" {left.pop(0)}" if has_value and flag in _IGNORED_WITH_VALUE else ""
+            found.notices.append(f"{word}{value} is ignored: {reason}")
+        else:
+            found.rest.append(word)
+    return found

@@ -1,0 +1,138 @@
+"""Takes a test over from PRPLL, gpuOwl or CUDALucas, and leaves their files as they are."""
+
+import contextlib
+import functools
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from gmpy2 import mpz
+
+from scops.base.errors import DamagedFile, StorageError
+from scops.base.progress import amount
+from scops.base.store import free_bytes, link, write_atomically
+from scops.gimps import cudalucas, prpll
+from scops.gimps.foreign import Foreign
+from scops.gimps.mirror import Mirror
+from scops.mersenne import proof_points, residues
+from scops.mersenne.checkpoints import Checkpoints, State
+from scops.mersenne.choice import Chooser
+from scops.mersenne.engine import Engine
+from scops.mersenne.jacobi import Jacobi
+from scops.mersenne.ll import is_zeroed
+from scops.mersenne.proof_residues import ProofResidues, whole_files
+from scops.mersenne.prp import PRODUCT, RESIDUE
+from scops.mersenne.supervisor import Surroundings
+
+_ROOM_RESIDUES = 6  # for the imported checkpoint, the next one, and their copies
+_POLL_SECONDS = 0.05
+
+
+def require_room(folder: Path, exponent: int, purpose: str) -> None:
+    needed, free = _ROOM_RESIDUES * residues.byte_count(exponent), free_bytes(folder)
+    if needed > free:
+        raise StorageError(f"{purpose} needs {amount(needed)} in {folder}, and its disk has {amount(free)} free")
+
+
+class Peers:
+    """The files of other programs for one test. A copy for PRPLL is kept if it has any, or if `mirrored`."""
+
+    def __init__(self, folder: Path, test: str, exponent: int, surroundings: Surroundings, mirrored: bool) -> None:
+        self._folder, self._test, self._exponent, self._mirrored = folder, test, exponent, mirrored
+        self._reporter, self._stop = surroundings.reporter, surroundings.stop
+
+    def join(self, checkpoints: Checkpoints, goal: int, proof_power: int, new_chooser: Callable[[], Chooser]) -> None:
+        found = [foreign for foreign in self._listing() if foreign.iteration <= goal]
+        if found:
+            usable = (saved for saved in checkpoints.listing() if saved.iteration <= goal and checkpoints.load(saved))
+            reached = next((saved.iteration for saved in usable), 0)
+            ahead = [foreign for foreign in found if foreign.iteration > reached]
+            reached = self._import_newest(ahead, checkpoints, new_chooser) or reached
+            self._import_residues(checkpoints.proof, proof_power, reached)
+        if self._mirrored or prpll.paths(self._folder, self._test, self._exponent):
+            checkpoints.on_save = functools.partial(self._mirror().follow, checkpoints)
+
+    def leave(self) -> None:
+        self._mirror().remove()
+
+    def newest_iteration(self) -> int:
+        return max((foreign.iteration for foreign in self._listing(quiet=True)), default=0)
+
+    def _mirror(self) -> Mirror:
+        return Mirror(self._folder, self._test, self._exponent, self._reporter)
+
+    def _listing(self, quiet: bool = False) -> list[Foreign]:
+        """The newest first."""
+        found = []
+        for program in (prpll, cudalucas):
+            for path in program.paths(self._folder, self._test, self._exponent):
+                with contextlib.suppress(StorageError) if quiet else self._reading(path):
+                    found.append(program.read(path, self._test, self._exponent))
+        return sorted(found, key=lambda foreign: -foreign.iteration)
+
+    @contextlib.contextmanager
+    def _reading(self, path: Path) -> Iterator[None]:
+        """A file that is only out of reach may hold months of work, so the test does not go on without it."""
+        try:
+            yield
+        except DamagedFile as error:
+            self._reporter.notice(f"warning: {path} {error}. It is not imported")
+        except OSError as error:
+            raise StorageError(f"cannot read {path}: {error.strerror}") from error
+
+    def _import_newest(self, ahead: list[Foreign], checkpoints: Checkpoints, new_chooser: Callable[[], Chooser]) -> int:
+        """Returns the iteration of the first that is right, or 0."""
+        engine = functools.cache(lambda: new_chooser().choose().engine)
+        for foreign in ahead:
+            require_room(self._folder, self._exponent, f"importing {foreign.path}")
+            self._reporter.notice(f"importing iteration {foreign.iteration:,} from {foreign.path}")
+            with self._reading(foreign.path):
+                value = foreign.value()
+                state = (
+                    self._ll_state(foreign, value) if self._test == "ll" else self._prp_state(foreign, value, engine())
+                )
+                checkpoints.save(state)
+                return foreign.iteration
+        return 0
+
+    def _prp_state(self, foreign: Foreign, product: mpz, engine: Engine) -> State:
+        """By Gerbicz's identity x = 3 D^(2^L - 1), which agrees with the header only if all the work was right."""
+        for _ in range(2):  # once may be the card's doing
+            engine.load(PRODUCT, product)
+            engine.copy(RESIDUE, PRODUCT)
+            for _ in range(foreign.block - 1):
+                self._stop.check()
+                engine.square(RESIDUE, 1)
+                engine.multiply(RESIDUE, PRODUCT)
+            residue = residues.reduce(3 * engine.read(RESIDUE), self._exponent)
+            if residue != 0 and residues.res64(residue) == foreign.res64:
+                errors = {"gerbicz": foreign.errors} if foreign.errors else {}
+                return State(foreign.iteration, residue, False, product, errors=errors, block=foreign.block)
+        raise DamagedFile("holds a state that fails the Gerbicz check")
+
+    def _ll_state(self, foreign: Foreign, residue: mpz) -> State:
+        """The shift stays as it was, so that the result does not pass for one that had a shift all along."""
+        with contextlib.closing(Jacobi(residue, self._exponent)) as jacobi:
+            while not jacobi.done():
+                self._stop.check()
+                time.sleep(_POLL_SECONDS)
+            self._stop.check()
+            if is_zeroed(residue, foreign.iteration, self._exponent) or jacobi.symbol() == 1:
+                raise DamagedFile("holds a state that fails the Jacobi check")
+        return State(foreign.iteration, residue, False, shift=foreign.shift)
+
+    def _import_residues(self, own: ProofResidues, power: int, reached: int) -> None:
+        """By hard links, which take no space. Copies are made a power at a time, while there is room."""
+        source = prpll.proof_folder(self._folder, self._exponent)
+        new = {point for point in whole_files(source, own.file_bytes) - own.stored() if point <= reached}
+        for level in proof_points.levels(self._exponent, power):
+            unlinked = [point for point in new.intersection(level) if not link(source / str(point), own.path(point))]
+            if unlinked and (needed := (len(unlinked) + _ROOM_RESIDUES) * own.file_bytes) > free_bytes(self._folder):
+                self._reporter.notice(
+                    f"warning: there is no room for {amount(needed)} more of the residues in {source}"
+                )
+                return
+            for point in unlinked:
+                self._stop.check()
+                with self._reading(source / str(point)):
+                    write_atomically(own.path(point), [(source / str(point)).read_bytes()])

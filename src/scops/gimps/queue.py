@@ -1,0 +1,94 @@
+"""All the work files of a folder, as one queue."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from scops.base.errors import InputError, StorageError
+from scops.gimps import cert_files, prpll, submission, work_files
+from scops.gimps.finishing import Claim
+from scops.gimps.lck import Locked
+from scops.gimps.tasks import Task
+from scops.gimps.work_files import Line, WorkFile
+
+# What may go away by itself, and is no reason to stop the tests that run.
+Hitch = Locked | StorageError | OSError
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A line that stays in its file. The attributes are keys of the command's JSON."""
+
+    file: str
+    line: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Queued:
+    claim: Claim
+    file: str
+    line: str
+
+
+class Queue:
+    def __init__(self, folder: Path, notice: Callable[[str], None]) -> None:
+        self.runnable: list[Queued] = []  # in the order to run them
+        self.skipped: list[Skipped] = []
+        self._folder, self._notice = folder, notice
+        self._files: dict[str, WorkFile] = {}
+
+    def refresh(self, on_hitch: Callable[[Hitch], None]) -> None:
+        """A file that is locked or unreadable counts as it was last read."""
+        numbers = work_files.numbers(self._folder)
+        self._files = {number: self._files.get(number) or WorkFile(self._folder, number) for number in numbers}
+        self.skipped, ranked = [], []
+        for file in self._files.values():
+            try:
+                file.refresh(self._notice)
+            except (Locked, StorageError, OSError) as hitch:
+                on_hitch(hitch)
+            for position, queued in enumerate(self._runnable(file)):
+                ranked.append((self._rank(queued.claim, position), queued))
+        self.runnable = [queued for _, queued in sorted(ranked, key=lambda pair: pair[0])]
+
+    def forget(self) -> None:
+        """Call it after a task's line has been removed."""
+        for file in self._files.values():
+            file.forget()
+
+    def _runnable(self, file: WorkFile) -> Iterator[Queued]:
+        alike: dict[str, list[Line]] = {}
+        for line in file.lines:
+            if line.task:
+                alike.setdefault(line.task.stem, []).append(line)
+        for line in file.lines:
+            if (reason := line.reason or self._obstacle(line.task)) or line.task is None:
+                self.skipped.append(Skipped(file.path.name, line.text, reason))
+                continue
+            others = Claim(line.task, file.number).alike(alike[line.task.stem])
+            aids = [other.task.aid for other in others if other.task and other is not line]
+            yield Queued(Claim(line.task, file.number, aids), file.path.name, line.text)
+
+    def _obstacle(self, task: Task | None) -> str:
+        try:
+            if task and task.test == "cert":
+                cert_files.check(self._folder, task.exponent)
+        except InputError as error:
+            return str(error)
+        return ""
+
+    def _rank(self, claim: Claim, position: int) -> tuple[bool, int, bool, float]:
+        """A Cert is short, and another volunteer's result waits for it.
+
+        Among the files' first lines, one that has been begun goes on. After that the files take turns.
+        """
+        task, results = claim.task, submission.results_path(self._folder, claim.number)
+        if position:
+            return task.test != "cert", position, False, 0
+        is_begun = any(self._folder.glob(f"{task.stem}-*.ckpt")) or prpll.paths(self._folder, task.test, task.exponent)
+        served_at = 0.0
+        with contextlib.suppress(OSError):
+            served_at = results.stat().st_mtime
+        return task.test != "cert", 0, not is_begun, served_at

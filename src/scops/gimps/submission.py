@@ -1,0 +1,131 @@
+"""Which results have been submitted, and the proofs that wait for that.
+
+A result counts as sent once its line is in `results_sent.txt`, as it does for AutoPrimeNet, so the two never both send
+one. AutoPrimeNet uploads whatever is in `proof/`, and a proof must not reach the server before its result.
+"""
+
+import contextlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from scops.base.errors import DamagedFile, StorageError
+from scops.base.locks import exclusive
+from scops.base.progress import duration
+from scops.base.store import Format, Record, remove, replace
+from scops.gimps import result_lines, text
+from scops.gimps.tasks import Task
+from scops.mersenne import proof_file
+
+FORM = "https://www.mersenne.org/manual_result/"
+HELD_PROOFS, RELEASED_PROOFS = "proof-held", "proof"
+SHOWN = Format("shown", 1)
+_SHOWN_NAME = "scops.shown"
+_PATIENCE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One of scops's lines in a results file."""
+
+    number: str  # as in the name of the file
+    line: str
+    fields: Mapping[str, Any]
+    is_sent: bool
+
+    @property
+    def proof_md5(self) -> object:
+        proof = self.fields.get("proof")
+        return proof.get("md5") if isinstance(proof, dict) else None
+
+
+def results_path(folder: Path, number: str) -> Path:
+    return folder / f"results{number}.txt"
+
+
+def sent_path(folder: Path, number: str) -> Path:
+    return folder / f"results_sent{number}.txt"
+
+
+def entries(folder: Path) -> list[Entry]:
+    """Also those that are left only in the list of sent ones."""
+    matches = (re.fullmatch(r"results(?:_sent)?(-[0-9]+)?\.txt", path.name) for path in folder.glob("results*"))
+    found = []
+    for number in sorted({match[1] or "" for match in matches if match}):
+        sent = dict.fromkeys(text.read(sent_path(folder, number)).cleaned())
+        for line in sent | dict.fromkeys(text.read(results_path(folder, number)).cleaned()):
+            if fields := result_lines.decode(line):
+                found.append(Entry(number, line, fields, line in sent))
+    return found
+
+
+def unsent(folder: Path) -> list[Entry]:
+    return [entry for entry in entries(folder) if not entry.is_sent]
+
+
+def reported_assignments(folder: Path) -> set[Task]:
+    """A task without an ID is left out: its user may well want it run again."""
+    return {task for entry in entries(folder) if (task := result_lines.task_of(entry.fields)) and task.aid}
+
+
+def describe(waiting: Sequence[Entry]) -> str:
+    """Their count and age."""
+    count = "1 result awaits" if len(waiting) == 1 else f"{len(waiting):,} results await"
+    age = oldest_age(waiting)
+    return f"{count} manual submission" + (
+        "" if age is None else f", {'the oldest ' * (len(waiting) > 1)}for {duration(age)}"
+    )
+
+
+def oldest_age(waiting: Sequence[Entry]) -> float | None:
+    """In seconds."""
+    ages = []
+    for entry in waiting:
+        with contextlib.suppress(KeyError, TypeError, ValueError):
+            written = datetime.strptime(entry.fields["timestamp"], result_lines.TIME_FORMAT).replace(tzinfo=UTC)
+            ages.append(max(0.0, (datetime.now(UTC) - written).total_seconds()))
+    return max(ages, default=None)
+
+
+def note_shown(folder: Path, shown: Sequence[Entry]) -> None:
+    if shown:
+        SHOWN.write(folder / _SHOWN_NAME, Record({"lines": [entry.line for entry in shown]}))
+
+
+def mark_shown_as_sent(folder: Path) -> list[Entry]:
+    """Only those: a result that came in while the user was at the form has not been submitted."""
+    path, busy = folder / _SHOWN_NAME, f"another scops is marking results in {folder}"
+    with exclusive(folder / "scops-results.lock", busy, _PATIENCE_SECONDS):
+        shown: list[str] = []
+        with contextlib.suppress(DamagedFile):
+            shown = SHOWN.read(path).fields["lines"] if path.exists() else []
+        marked = [entry for entry in unsent(folder) if entry.line in shown]
+        for entry in marked:
+            text.append(sent_path(folder, entry.number), entry.line)
+        remove(path)
+    return marked
+
+
+def held_proofs(folder: Path) -> list[Path]:
+    return sorted((folder / HELD_PROOFS).glob(f"*{proof_file.SUFFIX}"))
+
+
+def release_proofs(folder: Path) -> list[Path]:
+    """Moves the proofs of sent results to where AutoPrimeNet looks. Returns their new paths."""
+    sent, released = [entry for entry in entries(folder) if entry.is_sent and entry.proof_md5], []
+    for path in held_proofs(folder):
+        name = re.match(r"([0-9]+)-([0-9]+)", path.name)
+        wanted = [entry.proof_md5 for entry in sent if name and entry.fields.get("exponent") == int(name[1])]
+        try:
+            if name and wanted and (md5 := proof_file.md5(path)) and md5 in wanted:
+                target = proof_file.place(folder / RELEASED_PROOFS, int(name[1]), int(name[2]), md5)
+                target.parent.mkdir(exist_ok=True)
+                replace(path, target)
+                released.append(target)
+        except OSError as error:
+            if path.exists():  # else another scops has just moved it
+                raise StorageError(f"cannot move {path} to {folder / RELEASED_PROOFS}: {error.strerror}") from error
+    return released

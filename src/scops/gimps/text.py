@@ -1,0 +1,77 @@
+"""Text files as people and other programs save them. One that is changed keeps its encoding and its line ends."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from scops.base.errors import StorageError
+from scops.base.store import sync_folder, write_atomically
+
+_ERRORS = "surrogateescape"  # a comment in some code page comes back byte for byte
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\x1a"))
+
+
+@dataclass(frozen=True)
+class Text:
+    lines: Sequence[str]  # each with its line end
+    encoding: str
+
+    def cleaned(self) -> list[str]:
+        return [line.translate(_INVISIBLE).strip() for line in self.lines]
+
+    def without(self, *indices: int) -> "Text":
+        return replace(self, lines=[line for index, line in enumerate(self.lines) if index not in indices])
+
+    def extended(self, lines: Sequence[str]) -> "Text":
+        end = "\r\n" if self.lines and self.lines[0].endswith("\r\n") else "\n"
+        ended = [line if line.endswith(("\n", "\r")) else line + end for line in self.lines]
+        return replace(self, lines=[*ended, *(line + end for line in lines)])
+
+    def encoded(self) -> bytes:
+        return "".join(self.lines).encode(self.encoding, _ERRORS) if self.lines else b""
+
+
+def read(path: Path) -> Text:
+    """A missing file is an empty one. Raises StorageError."""
+    try:
+        data = path.read_bytes()
+        encoding = json.detect_encoding(data)
+        # Windows PowerShell's >> adds UTF-16 to a file of any encoding.
+        return Text(data.decode(encoding, _ERRORS).replace("\0", "").splitlines(keepends=True), encoding)
+    except FileNotFoundError:
+        return Text([], "utf-8")
+    except OSError as error:
+        raise StorageError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise StorageError(f"cannot read {path}: it mixes encodings, so save it again as UTF-8") from error
+
+
+def write(path: Path, text: Text) -> None:
+    write_atomically(path.resolve() if path.is_symlink() else path, [text.encoded()])
+
+
+def append(path: Path, line: str) -> None:
+    """Afterwards the line is on the disk, or else StorageError is raised and the file is as it was."""
+    old = read(path)
+    if old.lines and line.startswith(old.lines[-1]):  # the start of this very line, from before a power cut
+        old = old.without(len(old.lines) - 1)
+    new = old.extended([line])
+    try:
+        with path.open("a+b", buffering=0) as file:  # in place, as another program may be appending too
+            file.seek(0)
+            before, wanted = file.read(), new.encoded()
+            if wanted.startswith(before):
+                try:
+                    rest = wanted[len(before) :]
+                    while rest:
+                        rest = rest[file.write(rest) :]
+                    os.fsync(file.fileno())
+                except OSError:
+                    file.truncate(len(before))
+                    raise
+                return sync_folder(path.parent)
+    except OSError as error:
+        raise StorageError(f"cannot write {path}: {error.strerror}") from error
+    return write(path, read(path).extended([line]))

@@ -1,0 +1,24 @@
+"""Which exponents can be tested."""
+
+import numbers
+
+import gmpy2
+
+from scops.base.errors import InputError
+
+LARGEST_EXPONENT = 1_160_000_000
+
+
+def check_exponent(exponent: object, odd_composite: bool = False, hint: str = "") -> None:
+    """`hint` ends the refusal of an odd composite, which `odd_composite` allows."""
+    if not isinstance(exponent, numbers.Integral) or isinstance(exponent, bool):
+        raise InputError(f"the exponent must be a whole number, not {exponent!r}")
+    p = gmpy2.mpz(int(exponent))
+    if p < 2:
+        raise InputError(f"the exponent must be a prime, 2 or more, not {p}")
+    if p > LARGEST_EXPONENT:
+        raise InputError(f"the exponent {p} is too large: the limit is {LARGEST_EXPONENT:,}")
+    if not gmpy2.is_prime(p) and (not odd_composite or p % 2 == 0):
+        factor = next(f for f in range(2, p) if p % f == 0)
+        ending = "" if factor == 2 else hint
+        raise InputError(f"the exponent {p} is composite ({factor} divides it), so 2^{p} - 1 is too{ending}")

@@ -1,0 +1,182 @@
+"""Kills and full disks at the end of a task."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import gimps_files as files
+from gimps_files import AID, lines, put, results, snapshot
+from known_answers import FINAL, VECTORS
+from scops.base.store import Format, Record
+from scops.mersenne.checkpoints import CHECKPOINT
+from volunteer import Killed, interrupt
+
+QUEUE = ["Factor=1277,67,68", f"PRP={AID},1,2,1277,-1", "Test=127", "Test=127", "Cert=1,2,521,-1,100"]
+
+
+def states_between_changes(volunteer, monkeypatch):
+    """What the folder held before each change to it, which is what a kill at that moment leaves."""
+    states = []
+
+    def recording(real):
+        def change(*arguments, **keywords):
+            try:
+                state = snapshot(volunteer.folder)
+            except FileNotFoundError:  # the other thread was at work
+                return real(*arguments, **keywords)
+            state.pop("scops.log", None)
+            if state not in states[-1:]:
+                states.append(state)
+            return real(*arguments, **keywords)
+
+        return change
+
+    with monkeypatch.context() as patch:
+        patch.setattr("scops.gimps.session._LOOK_SECONDS", 60)
+        for name in ("fsync", "replace", "unlink", "link", "rmdir"):
+            patch.setattr(os, name, recording(getattr(os, name)))
+        volunteer.work()
+    return states
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows lets nobody read a file that is locked")
+def test_a_kill_between_any_two_changes_to_the_folder_leaves_each_result_exactly_once(
+    volunteer, monkeypatch, tmp_path_factory
+):
+    put(volunteer.folder, "worktodo-0.add", QUEUE)
+    put(volunteer.folder, "M521.cert", files.packed(5, 521))
+    states, proof = states_between_changes(volunteer, monkeypatch), files.proof(1277, 2)
+    assert len(states) > 60
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    for state in states:
+        folder = tmp_path_factory.mktemp("killed")
+        for name, content in state.items():
+            put(folder, name, content)
+        volunteer.work(folder)
+        found = [result.get("res64") or result["sha3-hash"] for result in results(folder, "results-0.txt")]
+        assert sorted(found) == sorted([FINAL["prp", 1277], *[FINAL["ll", 127]] * 2, files.cert_hash(521, 5, 100)])
+        assert lines(folder / "worktodo-0.txt") == QUEUE[:1]
+        left = snapshot(folder)
+        assert set(left) == {"results-0.txt", "worktodo-0.txt", "scops.log", "proof-held/1277-2.proof"}, list(state)
+        assert left["proof-held/1277-2.proof"] == proof
+
+
+def kill_once_the_result_is_appended(volunteer, monkeypatch):
+    def die(*arguments):
+        raise Killed
+
+    with monkeypatch.context() as patch:
+        patch.setattr("scops.gimps.text.write", die)
+        with pytest.raises(Killed):
+            volunteer.work()
+
+
+def test_a_result_is_not_repeated_if_its_line_got_an_id_and_it_was_sent_before_the_restart(volunteer, monkeypatch):
+    path = put(volunteer.folder, "worktodo.txt", ["Test=127"])
+    kill_once_the_result_is_appended(volunteer, monkeypatch)
+    put(volunteer.folder, "worktodo.txt", [f"Test={AID},127"])
+    (volunteer.folder / "results.txt").rename("results_sent.txt")
+    volunteer.work()
+    assert (lines(path), results(volunteer.folder), len(results(volunteer.folder, "results_sent.txt"))) == ([], [], 1)
+
+
+def test_a_result_that_a_power_cut_tore_is_made_whole(volunteer, monkeypatch):
+    put(volunteer.folder, "worktodo.txt", ["Test=127"])
+    path = put(volunteer.folder, "results.txt", ["earlier"])
+    kill_once_the_result_is_appended(volunteer, monkeypatch)
+    whole = path.read_bytes()
+    for length in (50, len(whole) - 1):
+        path.write_bytes(whole[:length])
+        kill_once_the_result_is_appended(volunteer, monkeypatch)
+        assert lines(path) == whole.decode().splitlines()
+
+
+def test_a_short_form_of_the_benchmark_of_real_kills(cpu, request):
+    script = request.config.rootpath / "benchmarks" / "kills.py"
+    done = subprocess.run([sys.executable, script, "--kills", "6"], capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "6 kills" in done.stdout
+
+
+@pytest.mark.parametrize("pattern", [".*.proof.*", ".*.finishing.*", "results.txt", ".worktodo.txt.*"])
+def test_a_full_disk_at_the_end_is_reported_and_costs_nothing(pattern, volunteer):
+    queue = put(volunteer.folder, "worktodo.txt", ["PRP=4099"])
+    earlier = put(volunteer.folder, "results.txt", ['{"earlier": 1}'])
+    free = volunteer.fill_the_disk_for(pattern)
+    assert "No space left on device" in volunteer.work("--proof", 4, status=1).err.splitlines()[-1]
+    assert lines(queue) == ["PRP=4099"]
+    assert len(results(volunteer.folder)) == (2 if "worktodo" in pattern else 1)
+    assert earlier.read_bytes().endswith(b"}\n")
+    free()
+    err = volunteer.work("--proof", 4).err
+    assert "M4099: PRP" not in err or "resuming from iteration 4,099" in err
+    assert [result.get("res64") for result in results(volunteer.folder)] == [None, FINAL["prp", 4099]]
+    assert Path("proof-held/4099-4.proof").read_bytes() == files.proof(4099, 4)
+
+
+def test_a_disk_too_full_for_checkpoints_leaves_the_earlier_ones_and_the_result_comes(volunteer):
+    volunteer.run("prp", 4099, "--iters", 1500)
+    before, seen = snapshot(volunteer.folder), []
+    put(volunteer.folder, "worktodo.txt", ["PRP=4099"])
+    volunteer.fill_the_disk_for(".*.ckpt.*")
+    volunteer.at(4099, lambda _: seen.append(before.items() <= snapshot(volunteer.folder).items()))
+    assert "No space left on device. Any earlier checkpoints are intact" in volunteer.work("--save-every", 0).err
+    assert (seen, results(volunteer.folder)[0]["res64"]) == ([True], FINAL["prp", 4099])
+
+
+def test_a_stop_on_a_full_disk_does_not_claim_to_have_saved(volunteer):
+    put(volunteer.folder, "worktodo.txt", ["PRP=4099"])
+    volunteer.fill_the_disk_for(".*.ckpt.*")
+    volunteer.at(2000, interrupt)
+    assert "stopped without saving" in volunteer.work(status=1).err.splitlines()[-1]
+
+
+def test_under_wait_a_result_is_written_once_there_is_room(volunteer):
+    put(volunteer.folder, "worktodo.txt", ["Test=127"])
+    volunteer.when_told("No space left", volunteer.fill_the_disk_for("results.txt"))
+    volunteer.when_told("waiting for more", lambda: signal.raise_signal(signal.SIGINT))
+    volunteer.work("--wait", status=130)
+    assert len(results(volunteer.folder)) == 1
+
+
+@pytest.mark.parametrize(("test", "line"), [("prp", "PRP=4099"), ("ll", "Test=4099")])
+def test_a_wrong_residue_under_a_good_checksum_gives_way_to_an_older_checkpoint(test, line, volunteer):
+    for iters in (1500, 2500):
+        volunteer.run(test, 4099, "--iters", iters, "--proof", 4 * (test == "prp"))
+    path = volunteer.folder / f"M4099-{test}-0000002500.ckpt"
+    record = CHECKPOINT.read(path)
+    CHECKPOINT.write(path, Record(record.fields, {**record.blobs, "residue": files.packed(6, 4099)}))
+    put(volunteer.folder, "worktodo.txt", [line])
+    assert "Going back to iteration 1,500" in volunteer.work("--proof", 4).err
+    (result,) = results(volunteer.folder)
+    assert result["res64"] == FINAL[test, 4099]
+    assert result["error-code"] != "00000000"
+    assert test == "ll" or result["proof"]["md5"] == "352679ee98d1e5b5180407d5acc66371"
+
+
+def test_a_damaged_record_of_a_result_is_set_aside_and_one_from_a_later_release_is_left_alone(volunteer):
+    put(volunteer.folder, "worktodo.txt", ["Test=127", "Test=521"])
+    put(volunteer.folder, "M127-ll.finishing", b"scops finishing 1\n")
+    Format("finishing", 2).write(later := volunteer.folder / "M521-ll.finishing", Record({}))
+    assert "upgrade scops" in volunteer.work(status=1).err
+    assert [result["exponent"] for result in results(volunteer.folder)] == [127]
+    assert later.exists()
+
+
+def test_a_folder_that_the_first_release_left_in_mid_work_is_finished(volunteer):
+    """It holds every stored format: one result is shown, one is half reported, and two tasks are under way."""
+    shutil.copytree(VECTORS / "work-folder", volunteer.folder, dirs_exist_ok=True)
+    assert len(volunteer.run("results", "--mark-sent", "--json").json["marked"]) == 1
+    err = volunteer.work().err
+    assert "resuming from iteration 1,000 in M1277-prp" in err
+    assert "resuming from iteration 1,100 in M521-cert" in err
+    found = results(volunteer.folder, "results-0.txt")
+    assert [(r["exponent"], r["error-code"]) for r in found] == [(p, "00000000") for p in (61, 127, 521, 1277)]
+    assert found[2]["sha3-hash"] == files.cert_hash(521, 5, 1500)
+    assert Path("proof-held/1277-2.proof").read_bytes() == files.proof(1277, 2)
+    assert not list(volunteer.folder.glob("[M1]*"))

@@ -1,0 +1,118 @@
+"""`scops.toml`, and the flags and `config.txt` of other programs."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import gimps_files as files
+from gimps_files import AID, lines, put, results
+from known_answers import FINAL, res64
+from scops.cli.peer_flags import in_own_words
+from scops.gimps import settings
+
+
+def load(folder, **given):
+    notices = []
+    return settings.load(folder, given, notices.append), notices
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_flags_outrank_scops_toml_and_that_config_txt(encoding, tmp_path):
+    config = "# tuned\r\n-user prpller -D 1\r\n\r\n  -use NO_ASM,PAD=256 -proof 9 -cache # fast\r\n-odd 3\r\n"
+    put(tmp_path, "config.txt", config.encode(encoding))
+    put(tmp_path, "scops.toml", 'User = "Zoë"\r\nsave-every = 60\r\npolite = true\r\nwait = true\r\n'.encode(encoding))
+    found, notices = load(tmp_path, wait=False, user=None)
+    assert found == settings.Settings(user="Zoë", device=("1",), proof=9, polite=True, save_every=60)
+    ignored = [notice.split(": ")[1] for notice in notices]
+    assert ignored == ["-use NO_ASM,PAD=256 is ignored", "-cache is ignored", "-odd 3 is ignored"]
+
+
+@pytest.mark.parametrize("value", ["[0, 2]", '"0, 2"', '["0", "2"]'])
+def test_devices_are_a_list_in_any_form(value, tmp_path):
+    put(tmp_path, "scops.toml", [f"device = {value}"])
+    assert load(tmp_path)[0].device == ("0", "2")
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "reason"),
+    [
+        ("scops.toml", "user = me", 'line 1.*user = "name"'),
+        ("scops.toml", "prof = 9", "no setting 'prof': there are user"),
+        ("scops.toml", "proof = 14", "proof takes a power of 1 to 13"),
+        ("scops.toml", "proof = true", "proof takes a power"),
+        ("scops.toml", 'wait = "no"', "wait takes true or false"),
+        ("scops.toml", 'user = "a\\nb"', "printable"),
+        ("scops.toml", "save_every = nan", "0 to 600"),
+        ("scops.toml", 'device = "0,,1"', "device takes"),
+        ("scops.toml", "device = 99", "there is no device '99'"),
+        ("config.txt", "-proof nine", "config.txt: proof takes"),
+        ("config.txt", "-user", "config.txt: -user needs a value"),
+    ],
+)
+def test_a_bad_setting_is_refused_in_one_line_before_any_work(name, line, reason, volunteer):
+    put(volunteer.folder, name, [line])
+    queue = put(volunteer.folder, "worktodo.txt", ["Test=127"])
+    (message,) = volunteer.work(status=2).err.splitlines()
+    assert re.search(reason, message)
+    assert lines(queue) == ["Test=127"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("-dir gimps -d 1 -user me -proof 9", "work gimps --device=1 --user=me --proof=9"),
+        ("work gimps -device 1 -fft 7M --wait", "work gimps --wait --device=1"),
+        ("-pci 0c:00.0 -polite 50", "work --device=0000:0c:00.0 --polite"),
+        ("-polite 0 -tune -noclean", "work"),
+        ("-verify a.proof -d 0", "verify a.proof --device=0"),
+        ("prp 127 -iters 10 -dir x", "prp 127 --iters=10 --dir=x"),
+        ("--json -ll 127", "as-prpll --json --ll=127"),
+        ("-version", "--version"),
+        ("tune 127 -d 0", "tune 127 -d 0"),
+        ("-h", "-h"),
+    ],
+)
+def test_another_programs_flags_are_translated_as_whole_words(typed, meant):
+    assert in_own_words(typed.split()) == meant.split()
+
+
+def test_a_test_from_the_command_line_is_reported_like_any_other(volunteer):
+    put(volunteer.folder, "gimps/config.txt", ["-user me"])
+    queue = put(volunteer.folder, "gimps/worktodo-0.txt", ["Test=127"])
+    shown = volunteer.run("-prp", 1277, "-dir", "gimps", "-d", "cpu", "-proof", 3, "-fft", "256K", "-carry", "long")
+    assert shown.out.startswith(f"M1277 is composite: res64 {FINAL['prp', 1277]}")
+    assert "-fft 256K is ignored" in shown.err
+    (result,) = results(Path("gimps"), "results-0.txt")
+    assert (result["user"], result["proof"]["power"], lines(queue)) == ("me", 3, ["Test=127"])
+    assert Path("gimps/proof-held/1277-3.proof").read_bytes() == files.proof(1277, 3)
+    assert "is valid" in volunteer.run("-verify", "proof-held/1277-3.proof", "-dir", "gimps").out
+
+
+def test_a_test_from_the_command_line_that_is_also_queued_is_not_done_twice(volunteer):
+    queue = put(volunteer.folder, "worktodo.txt", ["Test=61", f"Test={AID},127"])
+    volunteer.run("-ll", 127)
+    assert ([result["aid"] for result in results(volunteer.folder)], lines(queue)) == ([AID], ["Test=61"])
+
+
+def test_iters_runs_so_many_more_as_it_does_in_prpll(volunteer):
+    put(volunteer.folder, "worktodo-0.txt", ["PRP=4099"])
+    put(volunteer.folder, "4099/4099-000001000.prp", files.prpll_prp(4099, 1000))
+    assert volunteer.run("-iters", 500, "--json").json["res64"] == res64("prp", 4099, 1500)
+    assert volunteer.run("-prp", 4099, "-iters", 500, "--json").json["res64"] == res64("prp", 4099, 2000)
+    assert not list(Path().glob("results*"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "reason"),
+    [
+        ("-prp 4294967311", "too large"),
+        ("-prp", "-prp needs a value"),
+        ("-prp 127 -ll 127", "not both"),
+        ("-prp 127 -iters -5", "1 or more"),
+        ("-iters 100", "needs -prp P"),
+        ("-prp 127 -disk 5", "No such option"),
+    ],
+)
+def test_a_bad_command_line_in_another_programs_style_is_refused(typed, reason, volunteer):
+    assert reason in volunteer.run(*typed.split(), status=2).err

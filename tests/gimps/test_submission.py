@@ -1,0 +1,81 @@
+"""`scops results`, and living beside AutoPrimeNet."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+import gimps_files as files
+from gimps_files import lines, put, snapshot
+
+THEIRS = '{"status":"C", "exponent":127, "program":{"name":"prpll", "version":"0.15"}}'
+
+
+def finish(volunteer, *tasks):
+    put(volunteer.folder, "worktodo-0.txt", tasks)
+    return volunteer.work().out.splitlines()
+
+
+def test_a_proof_is_released_only_once_its_result_is_marked_as_sent(volunteer):
+    put(volunteer.folder, "results-0.txt", [THEIRS, "M( 127 )P, n = 1K, CUDALucas v2.06", "[1]"])
+    ours = finish(volunteer, "PRP=1277", "Test=127")
+    written = Path("results-0.txt").read_bytes()
+    shown = volunteer.run("results")
+    assert (shown.out.splitlines(), Path("proof").exists()) == (ours, False)
+    assert "2 results await manual submission" in shown.err
+    assert "2 marked as sent" in volunteer.run("results", "--mark-sent").err
+    assert (lines(Path("results_sent-0.txt")), Path("results-0.txt").read_bytes()) == (ours, written)
+    assert (snapshot(Path("proof")), snapshot(Path("proof-held"))) == ({"1277-2.proof": files.proof(1277, 2)}, {})
+    assert volunteer.run("results", "--json").json["unsent"] == []
+    assert "await" not in volunteer.work().err
+
+
+def test_a_result_that_came_after_the_list_was_shown_is_not_marked(volunteer):
+    first = finish(volunteer, "PRP=1,2,1063,-1")
+    volunteer.run("results")
+    second = finish(volunteer, 'PRP=1,2,1063,-1,"1485761479"')
+    outcome = volunteer.run("results", "--mark-sent", "--json").json
+    assert (outcome["marked"], outcome["unsent"]) == (first, second)
+    assert list(snapshot(Path("proof")).values()) == [files.proof(1063, 2)]
+    volunteer.run("results", "--mark-sent")
+    assert set(snapshot(Path("proof")).values()) == {files.proof(1063, 2), files.proof(1063, 2, [1485761479])}
+
+
+def test_nothing_is_marked_that_was_never_shown(volunteer):
+    ours = finish(volunteer, "Test=127")
+    shown = volunteer.run("results", "--mark-sent")
+    assert (shown.out.splitlines(), lines(Path("results_sent-0.txt"))) == (ours, [])
+
+
+def test_work_releases_the_proof_of_a_result_that_autoprimenet_has_sent(volunteer):
+    put(volunteer.folder, "results_sent-0.txt", finish(volunteer, "PRP=1277"))
+    volunteer.work()
+    assert list(snapshot(Path("proof"))) == ["1277-2.proof"]
+
+
+def test_proofs_need_not_be_held(volunteer):
+    put(volunteer.folder, "scops.toml", ["hold_proofs = false"])
+    finish(volunteer, "PRP=1277")
+    assert list(snapshot(Path("proof"))) == ["1277-2.proof"]
+
+
+def test_work_tells_the_count_and_age_of_unsent_results(volunteer):
+    times = [datetime.now(UTC) - timedelta(days=days, hours=2, minutes=30) for days in (1, 9)]
+    old = [{"program": {"name": "scops"}, "timestamp": f"{time:%Y-%m-%d %H:%M:%S}"} for time in times]
+    put(volunteer.folder, "results.txt", map(json.dumps, old))
+    assert "2 results await manual submission, the oldest for 9 d 2 h" in volunteer.work().err
+
+
+@pytest.mark.parametrize(
+    ("settings", "warns"),
+    [
+        (["[PrimeNet]", "prpll = True"], True),
+        (["[PrimeNet]", "sw_version = Linux64,PRPLL,v0.15"], True),
+        (["[Email]", "sw_version = Linux64,scops,v0.1.0"], True),
+        (["[PrimeNet]", "sw_version = Linux64,scops,v0.1.0"], False),
+    ],
+)
+def test_work_warns_if_prime_ini_registers_another_name(settings, warns, volunteer):
+    put(volunteer.folder, "prime.ini", settings)
+    assert ("put the line  sw_version = " in volunteer.work().err) is warns

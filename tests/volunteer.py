@@ -1,0 +1,125 @@
+"""Runs scops's commands in this process, with each worker as a thread, so that a test can step in anywhere."""
+
+import errno
+import json
+import os
+import pickle
+import signal
+import threading
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+from scops.base import worker
+from scops.base.errors import Error
+from scops.base.stop import Stop
+from scops.cli import main, work
+from scops.gimps import crew, job, session
+from scops.mersenne.supervisor import Supervisor
+
+
+class Killed(BaseException):
+    """Stands for `kill -9`."""
+
+
+class ThreadWorker:
+    def __init__(self, listener):
+        self._caller, self._thread, self._error = worker.Caller(Stop(), listener), None, None
+
+    def submit(self, function):
+        self._thread = threading.Thread(target=self._call, args=(pickle.loads(pickle.dumps(function)),))
+        self._thread.start()
+
+    def _call(self, function):
+        job.CALLER.stop, job.CALLER.send, self._error = self._caller.stop, self._caller.send, None
+        try:
+            function()
+        except BaseException as error:
+            self._error = pickle.loads(pickle.dumps(error)) if isinstance(error, Error) else error
+
+    def done(self):
+        return not self._thread.is_alive()
+
+    def result(self):
+        if self._error:
+            raise self._error
+
+    def ask_to_stop(self, status):
+        self._caller.stop.status = status
+
+    def close(self):
+        self._thread.join()
+
+
+class Volunteer:
+    def __init__(self, folder, monkeypatch, capsys):
+        self.folder, self._monkeypatch, self._capsys = folder, monkeypatch, capsys
+        monkeypatch.chdir(folder)
+        monkeypatch.delenv("SCOPS_TRACEBACK", raising=False)
+        monkeypatch.setattr(crew, "Worker", ThreadWorker)
+        monkeypatch.setattr(job, "CALLER", threading.local())
+        monkeypatch.setattr(crew, "RESTART_PAUSES", (0, 0, 0))
+        monkeypatch.setattr(session, "_TICK_SECONDS", 0.001)
+        monkeypatch.setattr(session, "_LOOK_SECONDS", 0.01)
+        monkeypatch.setattr("scops.mersenne.pace._PIECE_SECONDS", 1e9)  # pieces of 1,000, however busy the machine is
+
+    def run(self, *words, status=0):
+        self._capsys.readouterr()
+        got = main.run([str(word) for word in words])
+        out, err = self._capsys.readouterr()
+        assert got == status, err
+        assert "unexpected" not in err
+        return SimpleNamespace(out=out, err=err, json=json.loads(out) if "--json" in words else None)
+
+    def work(self, *words, status=0):
+        return self.run("work", *words, status=status)
+
+    def at(self, iteration, action, times=1):
+        """Calls `action` with the supervisor, when a test reaches or passes that iteration."""
+        real, left = Supervisor.reached, [times]
+
+        def reached(supervisor, now, *rest):
+            if now >= iteration and left[0] > 0:
+                left[0] -= 1
+                action(supervisor)
+            return real(supervisor, now, *rest)
+
+        self._monkeypatch.setattr(Supervisor, "reached", reached)
+
+    def when_told(self, text, action):
+        """Calls `action` once `scops work` has printed that text."""
+        real, left = work.tell, [action]
+
+        def tell(line):
+            real(line)
+            if text in line and left:
+                left.pop()()
+
+        self._monkeypatch.setattr(work, "tell", tell)
+
+    def fill_the_disk_for(self, pattern):
+        """Writes to files whose names match are cut short. Returns the function that frees the disk."""
+        real_open, real_sync, files, full = Path.open, os.fsync, {}, [True]
+
+        def opened(path, *arguments, **keywords):
+            file = real_open(path, *arguments, **keywords)
+            files[file.fileno()] = path, file
+            return file
+
+        def sync(descriptor):
+            path, file = files.get(descriptor, (None, None))
+            if full and path and not file.closed and path.match(pattern):
+                os.ftruncate(descriptor, max(0, os.fstat(descriptor).st_size - 1))
+                raise OSError(errno.ENOSPC, "No space left on device")
+            real_sync(descriptor)
+
+        self._monkeypatch.setattr(Path, "open", opened)
+        self._monkeypatch.setattr(os, "fsync", sync)
+        return full.clear
+
+
+def interrupt(supervisor):
+    """Ctrl-C, which has reached the test when this returns."""
+    signal.raise_signal(signal.SIGINT)
+    while supervisor._surroundings.stop.status is None:
+        time.sleep(0.001)
