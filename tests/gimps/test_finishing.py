@@ -129,6 +129,25 @@ def test_a_disk_too_full_for_checkpoints_leaves_the_earlier_ones_and_the_result_
     assert (seen, results(volunteer.folder)[0]["res64"]) == ([True], FINAL["prp", 4099])
 
 
+def test_much_work_that_only_memory_holds_waits_for_room(volunteer, monkeypatch):
+    monkeypatch.setattr("scops.mersenne.supervisor._PRECIOUS_SECONDS", 0)
+    monkeypatch.setattr("scops.mersenne.supervisor._RETRY_SECONDS", 0.01)
+    put(volunteer.folder, "worktodo.txt", ["Test=1277"])
+    volunteer.when_told(f"done (res64 {FINAL['ll', 1277]}), and waits", volunteer.fill_the_disk_for(".*.partial"))
+    assert volunteer.work().err.count("starting ") == 1
+    assert results(volunteer.folder)[0]["res64"] == FINAL["ll", 1277]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_result_that_the_system_refuses_is_written_by_the_next_run(volunteer):
+    put(volunteer.folder, "worktodo.txt", ["Test=127"])
+    Path("results.txt").symlink_to("/dev/full")
+    assert "No space left on device. M127 is prime" in volunteer.work(status=1).err
+    Path("results.txt").unlink()
+    assert "starting" not in volunteer.work().err
+    assert len(results(volunteer.folder)) == 1
+
+
 def test_a_stop_on_a_full_disk_does_not_claim_to_have_saved(volunteer):
     put(volunteer.folder, "worktodo.txt", ["PRP=4099"])
     volunteer.fill_the_disk_for(".*.ckpt.*")

@@ -116,7 +116,7 @@ def test_the_power_is_lowered_before_the_test_to_what_the_disk_holds(blocks, sha
     card = Card(steps={1: lambda engine: told.extend(card.log.lines)})
     told = []
     assert_power(card.run("prp", P, folder=tmp_path, extras=Extras(6, sharers=sharers)), power)
-    assert "a proof of power 6 needs 352.3 kB more in" in told[0]
+    assert "a proof of power 6 needs 352.3 kB more on the disk" in told[0]
 
 
 def test_a_disk_that_fills_during_the_test_costs_one_power(volunteer):

@@ -19,7 +19,7 @@ _IGNORED_WITH_VALUE = {
 }
 _IGNORED = {
     **dict.fromkeys(("-cache", "-roe", "-unsafemath", "-yield", "-nospin"), _TUNING),
-    **dict.fromkeys(("-verbose", "-v", "-time", "-noclean", "-k"), "it means nothing to scops"),
+    **dict.fromkeys(("-verbose", "-time", "-noclean", "-k"), "it means nothing to scops"),
     "-smallest": "scops takes the first line first",
 }
 _KNOWN = {*_WITH_VALUE, *_IGNORED_WITH_VALUE, *_IGNORED, "-polite", "-version"}

@@ -31,7 +31,9 @@ _POLL_SECONDS = 0.05
 def require_room(folder: Path, exponent: int, purpose: str) -> None:
     needed, free = _ROOM_RESIDUES * residues.byte_count(exponent), free_bytes(folder)
     if needed > free:
-        raise StorageError(f"{purpose} needs {amount(needed)} in {folder}, and its disk has {amount(free)} free")
+        raise StorageError(
+            f"{purpose} needs {amount(needed)} in {folder.absolute()}, and its disk has {amount(free)} free"
+        )
 
 
 class Peers:

@@ -181,9 +181,7 @@ class Session:
         try:
             for path in submission.release_proofs(self._folder):
                 self._reporter.notice(f"{path} is released for upload")
-            if waiting := submission.unsent(self._folder):
-                self._reporter.notice(f"{submission.describe(waiting)}: run  scops results")
-            if warning := primenet.name_warning(self._folder):
-                self._reporter.notice(warning)
+            for line in filter(None, (submission.reminder(self._folder), primenet.name_warning(self._folder))):
+                self._reporter.notice(line)
         except StorageError as error:
             self._reporter.notice(f"warning: {error}")

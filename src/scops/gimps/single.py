@@ -37,8 +37,8 @@ def run(folder: Path, task: Task | None, more: int | None, settings: Settings, s
             more += max([*own, Peers(folder, task.test, task.exponent, surroundings, False).newest_iteration()])
         result = Job(folder, claim, settings, next(iter(settings.device), None)).run(surroundings, more)
         _finish_tasks(folder, surroundings)
-    if waiting := submission.unsent(folder):
-        reporter.notice(f"{submission.describe(waiting)}: run  scops results")
+    if reminder := submission.reminder(folder):
+        reporter.notice(reminder)
     return result
 
 

@@ -80,6 +80,11 @@ def describe(waiting: Sequence[Entry]) -> str:
     )
 
 
+def reminder(folder: Path) -> str | None:
+    waiting = unsent(folder)
+    return f"{describe(waiting)}: see `scops results{'' if folder == Path() else f' {folder}'}`" if waiting else None
+
+
 def oldest_age(waiting: Sequence[Entry]) -> float | None:
     """In seconds."""
     ages = []

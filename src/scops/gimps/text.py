@@ -1,16 +1,18 @@
 """Text files as people and other programs save them. One that is changed keeps its encoding and its line ends."""
 
+import contextlib
 import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import BinaryIO
 
 from scops.base.errors import StorageError
 from scops.base.store import sync_folder, write_atomically
 
 _ERRORS = "surrogateescape"  # a comment in some code page comes back byte for byte
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\x1a"))
+_INVISIBLE = str.maketrans("\u00a0", " ", "\ufeff\u200b\x1a")  # as text that was pasted or joined may have
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ class Text:
 def read(path: Path) -> Text:
     """A missing file is an empty one. Raises StorageError."""
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            data = _content(file)
         encoding = json.detect_encoding(data)
         # Windows PowerShell's >> adds UTF-16 to a file of any encoding.
         return Text(data.decode(encoding, _ERRORS).replace("\0", "").splitlines(keepends=True), encoding)
@@ -60,18 +63,29 @@ def append(path: Path, line: str) -> None:
     new = old.extended([line])
     try:
         with path.open("a+b", buffering=0) as file:  # in place, as another program may be appending too
-            file.seek(0)
-            before, wanted = file.read(), new.encoded()
-            if wanted.startswith(before):
-                try:
-                    rest = wanted[len(before) :]
-                    while rest:
-                        rest = rest[file.write(rest) :]
-                    os.fsync(file.fileno())
-                except OSError:
-                    file.truncate(len(before))
-                    raise
-                return sync_folder(path.parent)
+            before, wanted = _content(file), new.encoded()
+            if only_grows := wanted.startswith(before):
+                _extend(file, len(before), wanted[len(before) :])
     except OSError as error:
         raise StorageError(f"cannot write {path}: {error.strerror}") from error
-    return write(path, read(path).extended([line]))
+    if only_grows:
+        sync_folder(path.parent)
+    else:
+        write(path, read(path).extended([line]))
+
+
+def _content(file: BinaryIO) -> bytes:
+    """As much as its size says, because a device has no end."""
+    file.seek(0)
+    return file.read(os.fstat(file.fileno()).st_size)
+
+
+def _extend(file: BinaryIO, size: int, data: bytes) -> None:
+    try:
+        while data:
+            data = data[file.write(data) :]
+        os.fsync(file.fileno())
+    except OSError:
+        with contextlib.suppress(OSError):
+            file.truncate(size)
+        raise

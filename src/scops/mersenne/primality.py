@@ -118,11 +118,12 @@ def run_test(
             checkpoints.proof.plan(power, supervisor.base.iteration, extras.sharers)
         runner.run()
         result = _result(method, supervisor)
-        if goal < length or power or extras.deliver:  # what follows takes time, and may fail
-            supervisor.save_if_possible(supervisor.base)
         if goal < length:
+            supervisor.save_if_possible(supervisor.base)
             return result
         residue = method.final_residue(supervisor.base.residue, exponent)
+        if power or extras.deliver:
+            supervisor.secure(f"res64 {residues.res64(residue)}")
         is_prime = method.is_prime(residue, exponent, supervisor.stop_if_asked)
         result = replace(result, res64=residues.res64(residue), is_prime=is_prime)
         if checkpoints and isinstance(method, Prp):
@@ -169,9 +170,7 @@ def _prove(
     try:
         return proof_file.write(proof, extras.proof_folder or checkpoints.folder)
     except StorageError as error:
-        raise StorageError(
-            f"{error}. The checkpoints and proof residues are intact: the test ends from them"
-        ) from error
+        raise StorageError(f"{error}. The test goes on from its checkpoints, which are intact") from error
 
 
 def check_request(exponent: object, iters: object, odd_composite: bool = False) -> None:

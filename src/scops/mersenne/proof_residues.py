@@ -70,7 +70,7 @@ class ProofResidues:
         room, needs = self._room(sharers), [self._need(power, stored) for power in range(self.power + 1)]
         if self.power and needs[-1] > room:
             fitting = max((power for power, need in enumerate(needs) if need <= room), default=0)
-            shortage = f"needs {amount(needs[-1])} more in {self.folder.parent}, which has {amount(room)} for it"
+            shortage = f"needs {amount(needs[-1])} more on the disk, which has {amount(room)} for it"
             self.lower(fitting, f"a proof of power {self.power} {shortage}")
 
     def lower(self, power: int, reason: str) -> None:

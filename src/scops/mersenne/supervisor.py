@@ -18,6 +18,8 @@ ROUND_OFF_LIMIT = 0.4
 _ROUND_OFF_SECONDS = 5.0  # asking drains the device's queue
 # How long a stop and a periodic save may wait for the end of a block, where other programs can take a state up.
 _STOP_DELAY_SECONDS, _SAVE_DELAY_SECONDS = 1.5, 60.0
+_PRECIOUS_SECONDS = 900.0  # of unsaved work, which is then worth waiting for room on the disk
+_RETRY_SECONDS = 2.0
 
 Snapshot = Callable[[], State]
 
@@ -55,7 +57,7 @@ class Supervisor:
         self.errors = Counter(start.errors)
         self.worst_round_off = 0.0
         self._checkpoints, self._surroundings = checkpoints, surroundings
-        self._saved_at = self._round_off_at = time.perf_counter()
+        self._saved_at = self._written_at = self._round_off_at = time.perf_counter()
         self.start_from(start)
 
     def start_from(self, state: State) -> None:
@@ -130,6 +132,18 @@ class Supervisor:
             self._surroundings.reporter.notice(f"warning: {error}. Any earlier checkpoints are intact")
         self._saved_at = time.perf_counter()
 
+    def secure(self, outcome: str) -> None:
+        """Saves the final state, before steps that need the disk. It waits for room if much work is at stake."""
+        self.save_if_possible(self.base)
+        if self._checkpoints and not self._base_is_saved and self._saved_at - self._written_at >= _PRECIOUS_SECONDS:
+            place = self._checkpoints.folder.absolute()
+            self._surroundings.reporter.notice(f"the test is done ({outcome}), and waits until it can write in {place}")
+            while not self._base_is_saved:
+                time.sleep(_RETRY_SECONDS)
+                self.stop_if_asked()
+                with contextlib.suppress(StorageError):
+                    self._save(self.base)
+
     def stop_if_asked(self, snapshot: Snapshot | None = None) -> None:
         """Saves, and raises Stopped. Without `snapshot` it needs no engine."""
         if (status := self._surroundings.stop.status) is None:
@@ -160,3 +174,4 @@ class Supervisor:
             self._base_is_saved = True
         if state.iteration > self.base.iteration:
             self._checkpoints.save(replace(state, errors=self.errors), self.pace.seconds_per_iteration)
+        self._written_at = time.perf_counter()
