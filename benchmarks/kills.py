@@ -89,7 +89,7 @@ def wait_for_the_moment(process: subprocess.Popen[bytes], folder: Path, chance: 
     while process.poll() is None and seen() <= before:
         if time.monotonic() > deadline:
             raise SystemExit(f"scops hangs in {folder}")
-        time.sleep(0.0005)
+        time.sleep(0.002)
     time.sleep(chance.uniform(0, longest))
 
 

@@ -14,7 +14,7 @@ from scops.base import worker
 from scops.base.errors import Error
 from scops.base.stop import Stop
 from scops.cli import main, work
-from scops.gimps import crew, job, session
+from scops.gimps import job, session, workers
 from scops.mersenne.supervisor import Supervisor
 
 
@@ -56,9 +56,9 @@ class Volunteer:
         self.folder, self._monkeypatch, self._capsys = folder, monkeypatch, capsys
         monkeypatch.chdir(folder)
         monkeypatch.delenv("SCOPS_TRACEBACK", raising=False)
-        monkeypatch.setattr(crew, "Worker", ThreadWorker)
+        monkeypatch.setattr(workers, "Worker", ThreadWorker)
         monkeypatch.setattr(job, "CALLER", threading.local())
-        monkeypatch.setattr(crew, "RESTART_PAUSES", (0, 0, 0))
+        monkeypatch.setattr(workers, "RESTART_PAUSES", (0, 0, 0))
         monkeypatch.setattr(session, "_TICK_SECONDS", 0.001)
         monkeypatch.setattr(session, "_LOOK_SECONDS", 0.01)
         monkeypatch.setattr("scops.mersenne.pace._PIECE_SECONDS", 1e9)  # pieces of 1,000, however busy the machine is

@@ -89,11 +89,10 @@ class Peers:
             require_room(self._folder, self._exponent, f"importing {foreign.path}")
             self._reporter.notice(f"importing iteration {foreign.iteration:,} from {foreign.path}")
             with self._reading(foreign.path):
-                value = foreign.value()
-                state = (
-                    self._ll_state(foreign, value) if self._test == "ll" else self._prp_state(foreign, value, engine())
-                )
-                checkpoints.save(state)
+                if self._test == "ll":
+                    checkpoints.save(self._ll_state(foreign, foreign.value()))
+                else:
+                    checkpoints.save(self._prp_state(foreign, foreign.value(), engine()))
                 return foreign.iteration
         return 0
 

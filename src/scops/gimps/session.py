@@ -12,12 +12,12 @@ from scops.base.progress import Reporter
 from scops.base.stop import Stop, Stopped
 from scops.base.store import remove_partial_files
 from scops.gimps import finishing, lck, primenet, submission
-from scops.gimps.crew import Hand, chosen_devices
 from scops.gimps.job import Job
 from scops.gimps.lck import Locked
 from scops.gimps.queue import Hitch, Queue, Queued, Skipped
 from scops.gimps.settings import Settings
 from scops.gimps.tasks import Task
+from scops.gimps.workers import DeviceWorker, chosen_devices
 
 _TICK_SECONDS = 0.05
 _LOOK_SECONDS = 1.0  # between looks at the folder
@@ -59,7 +59,7 @@ class Session:
     ) -> None:
         self._folder, self._settings, self._reporter, self._stop = folder, settings, reporter, stop
         devices = chosen_devices(settings.device, settings.api, reporter.notice)
-        self._hands = [Hand(device, reporter_for, retries=settings.wait) for device in devices]
+        self._workers = [DeviceWorker(device, reporter_for, retries=settings.wait) for device in devices]
         self._queue, self._summary = Queue(folder, reporter.notice), Summary()
         self._told: set[Skipped] = set()
         self._hitches_told: dict[str, float] = {}  # when, for those that the last look met
@@ -68,7 +68,7 @@ class Session:
 
     def run(self) -> Summary:
         """Raises Stopped, or StorageError if nothing is left to do but what cannot be read or written."""
-        devices = ", ".join(f"[{hand.device.index}] {hand.device.name}" for hand in self._hands)
+        devices = ", ".join(f"[{worker.device.index}] {worker.device.name}" for worker in self._workers)
         self._reporter.notice(f"working in {self._folder.absolute()} on {devices}")
         try:
             self._work()
@@ -81,7 +81,7 @@ class Session:
             raise Stopped("stopped: the same command resumes", self._stop.status)
         self._summary.skipped = self._queue.skipped
         for queued in self._queue.runnable:
-            reasons = (hand.given_up.get(queued.claim.task) for hand in self._hands)
+            reasons = (worker.given_up.get(queued.claim.task) for worker in self._workers)
             reason = next(filter(None, reasons), "no device that works is left")
             self._summary.failed.append(Skipped(queued.file, queued.line, reason))
         return self._summary
@@ -89,7 +89,7 @@ class Session:
     def _work(self) -> None:
         look_at = 0.0
         while self._stop.status is None:
-            ended = [hand.collect() for hand in self._hands]
+            ended = [worker.collect() for worker in self._workers]
             if any(ended) or time.monotonic() >= look_at:
                 if not self._look():
                     return
@@ -106,12 +106,12 @@ class Session:
             self._remind()
         self._hand_out()
         tasks = [queued.claim.task for queued in self._queue.runnable if not self._is_finishing(queued.claim.task)]
-        is_busy = any(hand.running or any(map(hand.takes, tasks)) for hand in self._hands)
-        waits = self._settings.wait and not all(hand.is_retired for hand in self._hands)
+        is_busy = any(worker.running or any(map(worker.takes, tasks)) for worker in self._workers)
+        waits = self._settings.wait and not all(worker.is_retired for worker in self._workers)
         if not (is_busy or waits) and (errors := [hitch for hitch in hitches if not isinstance(hitch, Locked)]):
             raise errors[0]
         self._tell_of_hitches(hitches)
-        is_idle = not (is_busy or hitches)
+        is_idle = not (is_busy or hitches or finishing.pending(self._folder))
         if is_idle and not self._was_idle:
             lack = "waiting for more tasks" if waits else "there are no more tasks that scops can run"
             self._reporter.notice(f"{lack} in {self._folder.absolute() / 'worktodo*.txt'}")
@@ -136,31 +136,31 @@ class Session:
     def _hand_out(self) -> None:
         taken = self._running_stems() | {path.stem for path in finishing.pending(self._folder)}
         stems = taken | {queued.claim.task.stem for queued in self._queue.runnable}
-        sharers = min(len(self._hands), len(stems))
-        for hand in (hand for hand in self._hands if hand.is_ready):
-            if queued := self._next_for(hand, taken):
+        sharers = min(len(self._workers), len(stems))
+        for worker in (worker for worker in self._workers if worker.is_ready):
+            if queued := self._next_for(worker, taken):
                 taken.add(queued.claim.task.stem)
-                hand.start(queued, Job(self._folder, queued.claim, self._settings, hand.device.id, sharers))
+                worker.start(queued, Job(self._folder, queued.claim, self._settings, worker.device.id, sharers))
             else:
-                hand.close()
+                worker.close()
 
-    def _next_for(self, hand: Hand, taken: set[str]) -> Queued | None:
+    def _next_for(self, worker: DeviceWorker, taken: set[str]) -> Queued | None:
         tasks = ((queued, queued.claim.task) for queued in self._queue.runnable)
-        return next((queued for queued, task in tasks if task.stem not in taken and hand.takes(task)), None)
+        return next((queued for queued, task in tasks if task.stem not in taken and worker.takes(task)), None)
 
     def _running_stems(self) -> set[str]:
-        return {hand.running.claim.task.stem for hand in self._hands if hand.running}
+        return {worker.running.claim.task.stem for worker in self._workers if worker.running}
 
     def _stop_workers(self) -> list[str]:
         """Each saves first. Returns the reasons of those that could not."""
-        running = [(hand, hand.running.claim.task) for hand in self._hands if hand.running]
-        for hand in self._hands:
-            hand.ask_to_stop(self._stop.status or _FAILED)
-        for hand in self._hands:
-            while hand.running and not hand.collect():
+        running = [(worker, worker.running.claim.task) for worker in self._workers if worker.running]
+        for worker in self._workers:
+            worker.ask_to_stop(self._stop.status or _FAILED)
+        for worker in self._workers:
+            while worker.running and not worker.collect():
                 time.sleep(_TICK_SECONDS)
-            hand.close()
-        return [hand.given_up[task] for hand, task in running if task in hand.given_up]
+            worker.close()
+        return [worker.given_up[task] for worker, task in running if task in worker.given_up]
 
     def _tell_of_hitches(self, hitches: list[Hitch]) -> None:
         now = time.monotonic()

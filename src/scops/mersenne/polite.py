@@ -1,5 +1,6 @@
 """An engine that leaves the device to other programs many times a second."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 
@@ -59,5 +60,5 @@ class PoliteEngine:
     def _drain(self) -> None:
         """Asking for the round-off waits for the device. A NaN on either side must survive."""
         distance = self._engine.round_off()
-        if not distance <= self._round_off and self._round_off == self._round_off:
+        if math.isnan(distance) or distance > self._round_off:
             self._round_off = distance

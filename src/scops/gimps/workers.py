@@ -29,7 +29,7 @@ def chosen_devices(names: Sequence[str], api: str | None, notice: Callable[[str]
     return cards or usable
 
 
-class Hand:
+class DeviceWorker:
     """One device's worker."""
 
     def __init__(self, device: Device, reporter_for: Callable[[str], Reporter], retries: bool) -> None:
@@ -37,7 +37,7 @@ class Hand:
         self.running: Queued | None = None
         self.given_up: dict[Task, str] = {}  # with the reason
         self._reporter_for, self._reporter, self._retries = reporter_for, Reporter(), retries
-        self._worker: Worker | None = None
+        self._process: Worker | None = None
         self._retry_at: dict[Task, float] = {}
         self._began = self._resting_until = 0.0
         self._failures = self._tasks_lost = 0  # in a row
@@ -59,16 +59,16 @@ class Hand:
         self.running, self._began = queued, time.monotonic()
         self._reporter = self._reporter_for(f"[{self.device.index}] M{job.claim.task.exponent}")
         self._reporter.notice(f"starting {queued.line[:200]}")
-        self._worker = self._worker or Worker(self._relay)
-        self._worker.submit(job.run_in_worker)
+        self._process = self._process or Worker(self._relay)
+        self._process.submit(job.run_in_worker)
 
     def collect(self) -> bool:
         """Returns whether its job has just ended."""
-        if not (self.running and self._worker and self._worker.done()):
+        if not (self.running and self._process and self._process.done()):
             return False
         task, self.running = self.running.claim.task, None
         try:
-            self._worker.result()
+            self._process.result()
         except Stopped as stopped:
             self._reporter.notice(str(stopped))
         except Error as error:
@@ -79,14 +79,14 @@ class Hand:
         return True
 
     def ask_to_stop(self, status: int) -> None:
-        if self._worker:
-            self._worker.ask_to_stop(status)
+        if self._process:
+            self._process.ask_to_stop(status)
 
     def close(self) -> None:
         """Frees the device. The next job gets a new process."""
-        if self._worker:
-            self._worker.close()
-            self._worker = None
+        if self._process:
+            self._process.close()
+            self._process = None
 
     def _relay(self, message: str | Progress) -> None:
         if isinstance(message, Progress):
