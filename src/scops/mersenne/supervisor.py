@@ -16,6 +16,10 @@ from scops.mersenne.pace import Pace
 ROUND_OFF = "round_off"
 ROUND_OFF_LIMIT = 0.4
 _ROUND_OFF_SECONDS = 5.0  # asking drains the device's queue
+# How long a stop and a periodic save may wait for the end of a block, where other programs can take a state up.
+_STOP_DELAY_SECONDS, _SAVE_DELAY_SECONDS = 1.5, 60.0
+_PRECIOUS_SECONDS = 900.0  # of unsaved work, which is then worth waiting for room on the disk
+_RETRY_SECONDS = 2.0
 
 Snapshot = Callable[[], State]
 
@@ -39,6 +43,7 @@ class Surroundings:
     reporter: Reporter = field(default_factory=Reporter)
     stop: Stop = field(default_factory=Stop)
     save_seconds: float = SAVE_SECONDS
+    polite: bool = False
 
 
 class Supervisor:
@@ -52,7 +57,7 @@ class Supervisor:
         self.errors = Counter(start.errors)
         self.worst_round_off = 0.0
         self._checkpoints, self._surroundings = checkpoints, surroundings
-        self._saved_at = self._round_off_at = time.perf_counter()
+        self._saved_at = self._written_at = self._round_off_at = time.perf_counter()
         self.start_from(start)
 
     def start_from(self, state: State) -> None:
@@ -72,7 +77,15 @@ class Supervisor:
         """Until the place of a fault is safely passed, every round-off is measured, to learn if that is the cause."""
         return self.faults_in_a_row > 0 or self.base.iteration < self._last_fault
 
-    def reached(self, iteration: int, snapshot: Snapshot) -> None:
+    def proof_points(self, up_to: int) -> list[int]:
+        """Those ahead at which `keep_for_proof` is due."""
+        return self._checkpoints.proof.due(self.iteration, up_to) if self._checkpoints else []
+
+    def keep_for_proof(self, iteration: int, register: int) -> None:
+        assert self._checkpoints
+        self._checkpoints.proof.keep(iteration, self.engine.fetch(register))
+
+    def reached(self, iteration: int, snapshot: Snapshot, left_in_block: int = 0) -> None:
         """Call it after each piece of work. `snapshot` gives the latest state that could be resumed.
 
         Raises Fault, or Stopped.
@@ -81,9 +94,12 @@ class Supervisor:
         self.iteration = iteration
         progress = Progress(iteration, self.goal, self.pace.seconds_per_iteration, self.errors.total())
         self._surroundings.reporter.progress(progress)
-        self.stop_if_asked(snapshot)
+        delay = left_in_block * progress.seconds_each
+        if not 0 < delay < _STOP_DELAY_SECONDS:
+            self.stop_if_asked(snapshot)
         now = time.perf_counter()
-        if self._checkpoints and now - self._saved_at >= self._surroundings.save_seconds:
+        is_due = self._checkpoints and now - self._saved_at >= self._surroundings.save_seconds
+        if is_due and not 0 < delay < _SAVE_DELAY_SECONDS:
             self.save_if_possible(self._vetted(snapshot))
         elif now - self._round_off_at >= _ROUND_OFF_SECONDS:
             self.check_round_off()
@@ -116,6 +132,18 @@ class Supervisor:
             self._surroundings.reporter.notice(f"warning: {error}. Any earlier checkpoints are intact")
         self._saved_at = time.perf_counter()
 
+    def secure(self, outcome: str) -> None:
+        """Saves the final state, before steps that need the disk. It waits for room if much work is at stake."""
+        self.save_if_possible(self.base)
+        if self._checkpoints and not self._base_is_saved and self._saved_at - self._written_at >= _PRECIOUS_SECONDS:
+            place = self._checkpoints.folder.absolute()
+            self._surroundings.reporter.notice(f"the test is done ({outcome}), and waits until it can write in {place}")
+            while not self._base_is_saved:
+                time.sleep(_RETRY_SECONDS)
+                self.stop_if_asked()
+                with contextlib.suppress(StorageError):
+                    self._save(self.base)
+
     def stop_if_asked(self, snapshot: Snapshot | None = None) -> None:
         """Saves, and raises Stopped. Without `snapshot` it needs no engine."""
         if (status := self._surroundings.stop.status) is None:
@@ -142,7 +170,8 @@ class Supervisor:
         if self._checkpoints is None:
             return
         if not self._base_is_saved:
-            self._checkpoints.save(replace(self.base, errors=self.errors))
+            self._checkpoints.save(replace(self.base, errors=self.errors), self.pace.seconds_per_iteration)
             self._base_is_saved = True
         if state.iteration > self.base.iteration:
-            self._checkpoints.save(replace(state, errors=self.errors))
+            self._checkpoints.save(replace(state, errors=self.errors), self.pace.seconds_per_iteration)
+        self._written_at = time.perf_counter()
