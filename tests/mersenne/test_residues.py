@@ -1,5 +1,6 @@
 """The host's arithmetic against Python's own integers."""
 
+import numpy as np
 from gmpy2 import mpz
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -44,3 +45,12 @@ def test_bytes_are_written_as_little_endian_and_padded(value, padding):
 
 def test_res64_is_the_low_64_bits_in_16_lower_case_digits():
     assert residues.res64(mpz(2**64 + 0xAB)) == "00000000000000ab"
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 5, 2**32 - 1]), st.sampled_from([0, 0, 0, 1])), min_size=11), exponents)
+@example([(2**32 - 1, 0)] * 2 + [(0, 0)] * 9, 61)
+@example([(5, 0)] * 11, 61)
+def test_limbs_and_their_carries_add_up_each_time_they_are_read(pairs, exponent):
+    total = sum((limb + (carry << 32)) << 32 * place for place, (limb, carry) in enumerate(pairs))
+    limbs, carries = (np.array(each, dtype) for each, dtype in zip(zip(*pairs, strict=True), "IB", strict=True))
+    assert [residues.from_limbs(limbs, carries, exponent) for _ in range(2)] == [total % (2**exponent - 1)] * 2

@@ -9,7 +9,7 @@ from scops.mersenne import catalogue, trial
 from scops.mersenne.engine import GmpEngine
 from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.trial import Chosen
-from scops.mersenne.tuning import AUTOMATIC_PLANS, AUTOMATIC_RULES, Field
+from scops.mersenne.tuning import AUTOMATIC_PLANS, AUTOMATIC_RULES, Lineup
 from scops.mersenne.two_pass.engine import device_bytes
 from scops.mersenne.two_pass.plan import Plan
 from scops.runtime.device import Device
@@ -78,14 +78,14 @@ class Chooser:
             yield from self._named(name, next(self._cards()))
             return
         for devices in self._cards():
-            field = Field(self._exponent, devices[:1] if self._wishes.api else devices)
-            if remembered := field.recall():
+            lineup = Lineup(self._exponent, devices[:1] if self._wishes.api else devices)
+            if remembered := lineup.recall():
                 yield remembered
                 if remembered in self._failed:
                     self._stop.check()  # which may be all that was wrong
-                    field.slot().forget()
-            elif len(field.ways) > 1 and self._is_worth_timing(devices[0]):
-                yield from self._timed(field, devices[0])
+                    lineup.slot().forget()
+            elif len(lineup.ways) > 1 and self._is_worth_timing(devices[0]):
+                yield from self._timed(lineup, devices[0])
             for device in devices:
                 yield from self._shortlist(device, 0)
 
@@ -108,16 +108,16 @@ class Chooser:
         is_long = self._exponent >= _LEAST_TIMED_EXPONENT and self._exponent * self._iterations >= _LEAST_TIMED_BITS
         return is_long and device.kind == "gpu"
 
-    def _timed(self, field: Field, card: Device) -> Iterator[Way]:
+    def _timed(self, lineup: Lineup, card: Device) -> Iterator[Way]:
         """The fastest first. Those that failed stay untried for as long as there is any other."""
         self._reporter.notice(
-            f"first run of this size on {card.name}: timing up to {len(field.ways)} plans, for up to half a minute"
+            f"first run of this size on {card.name}: timing up to {len(lineup.ways)} plans, for up to half a minute"
         )
-        outcome = field.race(AUTOMATIC_RULES, self._stop)
-        self._obstacles += [_failure(*field.ways[entry], error) for entry, error in outcome.failures.items()]
-        field.remember(outcome, self._reporter)
-        yield from (field.ways[entry] for entry in outcome.seconds)
-        yield from (way for entry, way in field.ways.items() if entry not in outcome.failures)
+        outcome = lineup.race(AUTOMATIC_RULES, self._stop)
+        self._obstacles += [_failure(*lineup.ways[entry], error) for entry, error in outcome.failures.items()]
+        lineup.remember(outcome, self._reporter)
+        yield from (lineup.ways[entry] for entry in outcome.seconds)
+        yield from (way for entry, way in lineup.ways.items() if entry not in outcome.failures)
 
     def _opens(self, device: Device) -> bool:
         try:

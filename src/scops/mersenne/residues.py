@@ -61,6 +61,16 @@ def from_bytes(data: NDArray[np.generic] | bytes | memoryview) -> mpz:
     return value.make_mpz()  # takes the limbs over, without a copy
 
 
+def from_limbs(limbs: NDArray[np.uint32], carries: NDArray[np.uint8], exponent: int) -> mpz:
+    """The residue of `limbs` plus `carries`, each of which belongs one limb higher. May reduce `limbs` in place."""
+    top, top_bits = divmod(exponent, 32)
+    lowest = int(limbs[0]) + (int.from_bytes(limbs[top:].tobytes(), "little") >> top_bits)
+    if lowest >> 32 or not top or carries.any():
+        return reduce(from_bytes(limbs) + (from_bytes(carries.astype(np.uint32)) << 32), exponent)
+    limbs[0], limbs[top], limbs[top + 1 :] = lowest, int(limbs[top]) % (1 << top_bits), 0  # spares four long copies
+    return reduce(from_bytes(limbs), exponent)
+
+
 def to_bytes(value: mpz, length: int) -> NDArray[np.uint8]:
     copy = gmpy2.xmpz(value)
     source = _memory(copy.limbs_read(), copy.num_limbs())[:length]

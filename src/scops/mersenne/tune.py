@@ -7,7 +7,7 @@ from scops.base.progress import Reporter
 from scops.base.stop import Stop
 from scops.mersenne.choice import SMALLEST_ON_DEVICE, no_plans
 from scops.mersenne.primality import check_request
-from scops.mersenne.tuning import Field
+from scops.mersenne.tuning import Lineup
 from scops.runtime.contest import Rules
 from scops.runtime.discovery import Which, ways_in
 
@@ -38,18 +38,18 @@ def tune(exponent: int, which: Which, api: str | None, reporter: Reporter, stop:
     if exponent < SMALLEST_ON_DEVICE:
         raise no_plans(exponent)
     devices = ways_in(which, api, reporter.notice)
-    field, name = Field(exponent, devices, _PLANS), devices[0].name
-    if not field.ways:
-        raise InputError("; ".join(field.refusals))
+    lineup, name = Lineup(exponent, devices, _PLANS), devices[0].name
+    if not lineup.ways:
+        raise InputError("; ".join(lineup.refusals))
     minutes = _RULES.budget_seconds / 60
-    reporter.notice(f"M{exponent}: timing up to {len(field.ways)} plans on {name}, for up to about {minutes:g} min")
-    outcome = field.race(_RULES, stop)
+    reporter.notice(f"M{exponent}: timing up to {len(lineup.ways)} plans on {name}, for up to about {minutes:g} min")
+    outcome = lineup.race(_RULES, stop)
     failed = [Timing(entry.plan, entry.api, None, error) for entry, error in outcome.failures.items()]
     if not outcome.seconds:
         raise CheckFailed(f"no plan works on {name}: {failed[0].plan} through {failed[0].api}: {failed[0].error}")
-    stored = Field(exponent, devices).remember(outcome, reporter)
+    stored = Lineup(exponent, devices).remember(outcome, reporter)
     if stored and len(devices) > 1:
         for device in devices:  # for runs that name an API
-            Field(exponent, [device]).remember(outcome, reporter)
+            Lineup(exponent, [device]).remember(outcome, reporter)
     timed = [Timing(entry.plan, entry.api, 1e6 * seconds, None) for entry, seconds in outcome.seconds.items()]
     return Tuning(exponent, name, timed + failed, stored)

@@ -54,7 +54,7 @@ class Entry:
         return seconds_per_squaring
 
 
-class Field:
+class Lineup:
     """The most promising plans for an exponent, through some APIs of one card. It opens none of them."""
 
     def __init__(self, exponent: int, devices: Sequence[Device], count: int = AUTOMATIC_PLANS) -> None:
@@ -87,7 +87,7 @@ class Field:
         return contest.hold(list(self.ways), self._devices[0], nbytes, rules, stop)
 
     def remember(self, outcome: Outcome[Entry], reporter: Reporter) -> bool:
-        """Stores the fastest entry among this field's APIs, or says why not. Returns whether it did."""
+        """Stores the fastest entry among this lineup's APIs, or says why not. Returns whether it did."""
         apis = [device.api for device in self._devices]
         if (winner := next((entry for entry in outcome.seconds if entry.api in apis), None)) is None:
             return False

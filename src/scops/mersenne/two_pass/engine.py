@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ _PACK_GROUP = 64
 def device_bytes(plan: Plan, exponent: int) -> int:
     """What the engine allocates, leaving out its small tables."""
     sizes = _sizes(plan, exponent)
-    return REGISTERS * sizes.register + sizes.spectrum + sizes.digits + sizes.carries + 2 * sizes.limbs
+    return REGISTERS * sizes.register + sizes.spectrum + sizes.digits + sizes.carries + sizes.limbs * 5 // 4
 
 
 def largest_array(plan: Plan, exponent: int) -> int:
@@ -60,18 +61,25 @@ def _sizes(plan: Plan, exponent: int) -> _Sizes:
     )
 
 
+class _Steps(NamedTuple):
+    """A batch of squarings."""
+
+    register: int
+    length: int
+    careful: bool
+    subtracts: bool = False
+
+
 class _BuiltPass:
     """Every kernel of a pass ends its parameters with the pass's tables and its local memory."""
 
     def __init__(self, description: Pass, programs: Iterable[Program], device: Device) -> None:
         self.kernels = {name: program[name] for program in programs for name in program}
-        self._group_size, self._teams = description.group_size, description.teams
+        self._team_size, self._group_size = description.team_size, description.team_size * description.teams
         self._last = (*map(device.array, description.tables), LocalMemory(description.local_memory))
 
-    def launch(self, name: str, groups: int, *arguments: object) -> None:
-        self.kernels[name](
-            *arguments, *self._last, global_size=groups * self._group_size, local_size=self._group_size * self._teams
-        )
+    def launch(self, name: str, teams: int, *arguments: object) -> None:
+        self.kernels[name](*arguments, *self._last, global_size=teams * self._team_size, local_size=self._group_size)
 
 
 class TwoPassEngine:
@@ -90,7 +98,8 @@ class TwoPassEngine:
         self._digits = allocate(sizes.digits, f"i{plan.digit_bytes}")
         self._carries = allocate(sizes.carries, f"i{plan.carry_bytes(exponent)}")
         self._arrivals = device.zeros(plan.columns // plan.run, np.uint32)
-        self._limbs, self._overflow = (allocate(sizes.limbs, np.uint32) for _ in range(2))
+        self._limbs = allocate(sizes.limbs, np.uint32)
+        self._limb_carries = device.zeros(self._limbs.size, np.uint8)
         self._round_off, self._shift = (device.zeros(1, np.uint32) for _ in range(2))
         passes = (row_pass(plan, limits), column_pass(plan, exponent, limits))
         with ThreadPoolExecutor() as pool:  # compilers release the GIL
@@ -101,7 +110,7 @@ class TwoPassEngine:
             _BuiltPass(one, [build.result() for build in built], device)
             for one, built in zip(passes, builds, strict=True)
         )
-        self._batches: dict[tuple[str, int, int], Batch] = {}
+        self._batches: dict[_Steps, Batch] = {}
         self._in_flight: deque[tuple[Marker, int]] = deque()
 
     def load(self, register: int, value: mpz) -> None:
@@ -115,9 +124,8 @@ class TwoPassEngine:
         tiles = self._plan.runs * self._plan.run
         self._columns.launch("unload_columns", tiles, self._digits, self._round_off, self._registers[register])
         pack = self._columns.kernels["pack_digits"]
-        pack(self._digits, self._limbs, self._overflow, global_size=self._limbs.size, local_size=_PACK_GROUP)
-        limbs, overflow, exponent = self._limbs.get(), self._overflow.get(), self.exponent
-        return lambda: residues.reduce(residues.from_bytes(limbs) + (residues.from_bytes(overflow) << 32), exponent)
+        pack(self._digits, self._limbs, self._limb_carries, global_size=self._limbs.size, local_size=_PACK_GROUP)
+        return partial(residues.from_limbs, self._limbs.get(), self._limb_carries.get(), self.exponent)
 
     def copy(self, target: int, source: int) -> None:
         self._registers[target].copy_from(self._registers[source])
@@ -129,12 +137,12 @@ class TwoPassEngine:
 
     def square(self, register: int, times: int, careful: bool = False) -> None:
         for count in _batch_sizes(times):
-            self._replay(self._careful_squarings if careful else self._squarings, register, count)
+            self._replay(_Steps(register, count, careful))
 
     def lucas_steps(self, register: int, times: int, shift: int) -> None:
         for count in _batch_sizes(times):
             self._shift.fill(shift)
-            self._replay(self._lucas_steps, register, count)
+            self._replay(_Steps(register, count, careful=True, subtracts=True))
             shift = (shift << count) % self.exponent
 
     def round_off(self) -> float:
@@ -143,20 +151,15 @@ class TwoPassEngine:
         distance: float = struct.unpack("<d", struct.pack("<II", 0, high_half))[0]
         return distance
 
-    def _squarings(self, data: Array, count: int) -> None:
-        for number in range(1, count + 1):
-            self._row_pass("square_rows", data)
-            self._column_pass(data, careful=number == _BATCH_SIZES[0])
-
-    def _careful_squarings(self, data: Array, count: int) -> None:
-        for _ in range(count):
-            self._row_pass("square_rows", data)
-            self._column_pass(data, careful=True)
-
-    def _lucas_steps(self, data: Array, count: int) -> None:
-        for number in range(1, count + 1):
-            self._row_pass("square_rows", data)
-            self._column_pass(data, careful=True, shift_factor=pow(2, number, self.exponent))
+    def _record(self, steps: _Steps) -> Batch:
+        """The last squaring of the longest batch is always careful."""
+        data = self._registers[steps.register]
+        with self._device.record() as batch:
+            for number in range(1, steps.length + 1):
+                self._row_pass("square_rows", data)
+                shift_factor = pow(2, number, self.exponent) if steps.subtracts else 0
+                self._column_pass(data, steps.careful or number == _BATCH_SIZES[0], shift_factor)
+        return batch
 
     def _row_pass(self, kernel: str, data: Array) -> None:
         self._rows.launch(kernel, self._plan.row_teams, data, self._spectrum)
@@ -170,14 +173,11 @@ class TwoPassEngine:
         if not self._plan.hand_over:
             self._columns.launch("mend_seams", runs, *common)
 
-    def _replay(self, launches: Callable[[Array, int], None], register: int, count: int) -> None:
-        key = (launches.__name__, register, count)
-        if key not in self._batches:
-            with self._device.record() as batch:
-                launches(self._registers[register], count)
-            self._batches[key] = batch
-        self._batches[key].run()
-        self._in_flight.append((self._device.mark(timed=False), count))
+    def _replay(self, steps: _Steps) -> None:
+        if steps not in self._batches:
+            self._batches[steps] = self._record(steps)
+        self._batches[steps].run()
+        self._in_flight.append((self._device.mark(timed=False), steps.length))
         if len(self._in_flight) > _BATCHES_AHEAD:
             oldest, _ = self._in_flight.popleft()
             # Each wake-up costs host time. The batches behind this one keep the device busy through a whole nap.

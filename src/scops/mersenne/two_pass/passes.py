@@ -23,7 +23,7 @@ _CONJUGATED, _TWIN, _PLACE_FLAGS = 1, 2, 4  # as in rows.cl
 class Pass:
     sources: tuple[Source, ...]
     tables: tuple[NDArray[Any], ...]  # in the order of the kernels' parameters
-    group_size: int
+    team_size: int
     local_memory: int  # for the `cells` parameter
     registers: int | None
     teams: int

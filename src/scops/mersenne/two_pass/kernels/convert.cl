@@ -46,17 +46,23 @@ SCALAR_KERNEL void unload_columns(global Digit2 *digits, global uint *round_off,
   report_round_off(round_off, worst);
 }
 
-// Writes two numbers whose sum is the residue mod 2^P - 1, which leaves the one long carry chain to the host.
-// Adding 4 (2^P - 1), spread over all digits, makes each of them positive and three bits longer.
-SCALAR_KERNEL void pack_digits(global const Digit *digits, global uint *limbs, global uint *overflow) {
-  const uint limb = get_global_id(0), bottom = 32 * limb;
-  await_previous_kernel();
+// What the digits contribute to one limb. Adding 4 (2^P - 1), spread over all of them, makes each positive and three
+// bits longer.
+FUNCTION ulong limb_sum(global const Digit *digits, uint limb) {
+  const uint bottom = 32 * limb;
   ulong sum = 0;
   for (uint word = word_at(max(bottom, 3u) - 3); word < WORDS && first_bit(word) < bottom + 32; word++) {
     const uint start = first_bit(word);
     const ulong digit = as_ulong((long)digits[word]) + 4 * ((1UL << (first_bit(word + 1) - start)) - 1);
     sum += (uint)(start >= bottom ? digit << (start - bottom) : digit >> min(bottom - start, 63u));
   }
-  limbs[limb] = (uint)sum;
-  overflow[limb] = (uint)(sum >> 32);  // belongs one limb higher
+  return sum;
+}
+
+// Carries go one limb far. The few that go further are left to the host: carries[i] belongs to limb i + 1.
+SCALAR_KERNEL void pack_digits(global const Digit *digits, global uint *limbs, global uchar *carries) {
+  const uint limb = get_global_id(0);
+  await_previous_kernel();
+  const ulong sum = (uint)limb_sum(digits, limb) + (limb ? limb_sum(digits, limb - 1) >> 32 : 0);
+  limbs[limb] = (uint)sum, carries[limb] = (uchar)(sum >> 32);
 }
