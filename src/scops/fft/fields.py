@@ -16,6 +16,7 @@ class Field(ABC):
     name: str
     point_bytes: int  # in the array and in an exchange
     entry: np.dtype[Any]  # a `Factor`, and as large as a `cx`
+    conjugating_power: int  # of any root of unity
 
     def __reduce__(self) -> str:
         return self.name.upper()  # there is one of each, also in another process
@@ -26,7 +27,7 @@ class Field(ABC):
 
     @abstractmethod
     def roots(self, exponents: ArrayLike, order: int) -> NDArray[Any]:
-        """Powers of the root of unity of this order. Its conjugate is its inverse, and that of order 4 is -i."""
+        """Powers of the root of unity of this order. That of order 4 is -i."""
 
     @abstractmethod
     def constants(self, odd_radix: int) -> list[str]:
@@ -35,6 +36,7 @@ class Field(ABC):
 
 class Doubles(Field):
     name, point_bytes, entry = "fp64", 16, np.dtype(np.complex128)
+    conjugating_power = -1
 
     def twist_powers(self, radix: int) -> list[int]:
         return [1 << level for level in range(log2(radix))]
@@ -54,29 +56,36 @@ class Doubles(Field):
 
 
 class MersenneFields(Field):
-    """Gaussian integers mod 2^61 - 1 and mod 2^31 - 1, side by side. Lengths are powers of two."""
+    """Gaussian integers mod 2^61 - 1 and mod 2^31 - 1, side by side. Roots of odd order are real."""
 
     name, point_bytes = "ntt", 24
     entry = np.dtype([("big", np.int32, (3, 2)), ("small", np.uint32, 2)])
+    conjugating_power = 2**61 - 1
 
     def twist_powers(self, radix: int) -> list[int]:
         return list(range(1, radix))
 
-    def roots(self, exponents: ArrayLike, order: int, halvings: int = 0) -> NDArray[Any]:
-        """Over 2^halvings."""
-        big, small = (mersenne_roots(exponents, order, bits, halvings) for bits in (61, 31))
-        x, y = np.moveaxis(big.astype(np.int64), -1, 0)
-        high, low = np.divmod(_folded(np.stack([-x - y, y - x, x], axis=-1)) + 2**30, 2**31)
+    def roots(self, exponents: ArrayLike, order: int, divisor: int = 1) -> NDArray[Any]:
+        big, small = (mersenne_roots(exponents, order, bits, divisor) for bits in (61, 31))
+        x, y = np.moveaxis(big, -1, 0)
+        high, low = np.divmod(folded(np.stack([-x - y, y - x, x], axis=-1)) + 2**30, 2**31)
         table = np.zeros(np.shape(exponents), self.entry)
         table["big"], table["small"] = np.stack([low - 2**30, high], axis=-1), 2 * small
         return table
 
     def constants(self, odd_radix: int) -> list[str]:
-        big, small = (mersenne_roots(np.arange(8), 32, bits).astype(np.int64).ravel() for bits in (61, 31))
-        return [code.table("long", "BIG_ROOTS", _folded(big)), code.table("uint", "SMALL_ROOTS", small)]
+        lines = []
+        for kind, name, bits in (("long", "BIG", 61), ("uint", "SMALL", 31)):
+            powers = np.arange(odd_radix)
+            up, down = (mersenne_roots(sign * powers, odd_radix, bits, divisor=2)[:, 0] for sign in (1, -1))
+            tables = {"ROOTS": mersenne_roots(np.arange(8), 32, bits), "ODD_PARTS": np.stack([up + down, up - down], 1)}
+            for suffix, values in tables.items():
+                lines.append(code.table(kind, f"{name}_{suffix}", folded(values.ravel() % (2**bits - 1))))
+        return lines
 
 
-def _folded(values: NDArray[np.int64]) -> NDArray[np.int64]:
+def folded(values: Any) -> Any:
+    """The smallest that are the same mod 2^61 - 1, as ntt.cl wants its factors."""
     return (values + 2**60) % (2**61 - 1) - 2**60
 
 

@@ -18,6 +18,7 @@ Floats = NDArray[np.float64]
 Wide = tuple[Floats, Floats]  # a leading part of 26 bits, so that products of two are exact, and the rest
 
 _PRECISION = 96
+_ODD_ORDER = 63  # it divides both 2^31 - 2 and 2^61 - 2
 
 
 def unit_roots(exponents: ArrayLike, order: int, scale: float = 1.0) -> NDArray[np.complex128]:
@@ -33,14 +34,18 @@ def roots_of_two(exponents: ArrayLike, order: int) -> Floats:
     return _sum_of_products(_factors(gmpy2.exp2, exponents, order))
 
 
-def mersenne_roots(exponents: ArrayLike, order: int, bits: int, halvings: int = 0) -> NDArray[np.uint64]:
-    """Powers of a root of unity among the Gaussian integers mod 2^bits - 1, over 2^halvings, as (real, imaginary)."""
+def mersenne_roots(exponents: ArrayLike, order: int, bits: int, divisor: int = 1) -> NDArray[np.int64]:
+    """Powers of a root of unity among the Gaussian integers mod 2^bits - 1, over `divisor`, as (real, imaginary).
+
+    The odd part of `order` must divide 63. The roots of all orders are powers of one element.
+    """
     modulus, step = 2**bits - 1, math.isqrt(order)
-    root = _gaussian_power(_generator(bits), 2**bits // order, modulus)
-    coarse = _powers((2 ** (-halvings % bits), 0), _gaussian_power(root, step, modulus), -(-order // step), modulus)
+    root = _gaussian_power(_generator(bits), (_ODD_ORDER << bits) // order, modulus)
+    first = (pow(divisor, -1, modulus), 0)
+    coarse = _powers(first, _gaussian_power(root, step, modulus), -(-order // step), modulus)
     high, low = np.divmod(np.asarray(exponents, np.int64) % order, step)
     product = _gaussian_product(coarse[:, high], _powers((1, 0), root, step, modulus)[:, low], modulus)
-    return np.stack(product, axis=-1).astype(np.uint64)
+    return np.stack(product, axis=-1).astype(np.int64)
 
 
 def _gaussian_product(a: Any, b: Any, modulus: int) -> tuple[Any, Any]:
@@ -62,11 +67,16 @@ def _powers(first: tuple[int, int], ratio: tuple[int, int], count: int, modulus:
 
 @functools.cache
 def _generator(bits: int) -> tuple[int, int]:
-    """An element of order 2^bits whose eighth root of unity is (1 - i) / sqrt(2), as among the complex numbers."""
+    """An element of order 63 2^bits whose eighth root of unity is (1 - i) / sqrt(2), as among the complex numbers."""
     modulus, half = 2**bits - 1, 2 ** (bits // 2)
+    reals = (pow(base, (modulus - 1) // _ODD_ORDER, modulus) for base in range(2, 1000))
+    odd = next(real for real in reals if all(pow(real, _ODD_ORDER // prime, modulus) != 1 for prime in (3, 7)))
     # Any conj(z) / z has norm 1, and one in eight of them has this eighth root.
-    candidates = (_gaussian_power((real, 1), modulus - 1, modulus) for real in range(2, 1000))
-    return next(z for z in candidates if _gaussian_power(z, 2**bits // 8, modulus) == (half, modulus - half))
+    evens = (_gaussian_power((real, 1), modulus - 1, modulus) for real in range(2, 1000))
+    candidates = (_gaussian_product(even, (odd, 0), modulus) for even in evens)
+    return next(
+        z for z in candidates if _gaussian_power(z, (_ODD_ORDER << bits) // 8, modulus) == (half, modulus - half)
+    )
 
 
 def _cos_turns(turns: gmpy2.mpfr) -> gmpy2.mpfr:

@@ -71,7 +71,7 @@ def _lengths(exponent: int, limits: Limits) -> list[tuple[Field, int]]:
 def _cost(field: Field, words: int, limits: Limits) -> float:
     """Picoseconds on an H100, were its FP64 rate this device's. At half of FP32's, arithmetic takes 5.4 of the 13."""
     if field is NTT:
-        return 57 * words
+        return 57 * words * (1 if odd_part(words) == 1 else 1.1)
     return max(13, 2.7 / limits.fp64_rate) * words * _AWKWARD_FACTORS.get(odd_part(words), 1)
 
 

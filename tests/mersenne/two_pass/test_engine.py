@@ -35,7 +35,8 @@ TEAMS = {
 teams = pytest.mark.parametrize("plan", TEAMS.values(), ids=TEAMS)
 features = pytest.mark.parametrize("plan", FEATURES.values(), ids=FEATURES)
 # Between them, these have every odd factor up to 15.
-LENGTHS = [(FP64, 288), (FP64, 704), (FP64, 1664), (FP64, 2560), (FP64, 7680), (FP64, 14336), (NTT, 8192)]
+LENGTHS = [(FP64, 288), (FP64, 704), (FP64, 1664), (FP64, 2560), (FP64, 7680), (FP64, 14336)]
+LENGTHS += [(NTT, 8192), (NTT, 3072), (NTT, 7168), (NTT, 1152)]
 
 
 def top_exponent(plan):

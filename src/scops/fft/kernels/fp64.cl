@@ -6,6 +6,7 @@ enum { UNITS = 2, HAS_SHORT_TWISTS = true };
 
 FUNCTION int twist_power(int l) { return 1 << l; }
 FUNCTION cx zero(void) { return 0; }
+FUNCTION cx copy_of(cx a) { return a; }
 FUNCTION Factor factor_of(cx a) { return a; }
 FUNCTION cx value_of(Factor a) { return a; }
 FUNCTION cx mul(cx a, cx b) { return (cx)(fma(a.x, b.x, -a.y * b.y), fma(a.x, b.y, a.y * b.x)); }
@@ -91,22 +92,13 @@ FUNCTION void other_dft(cx *v) {  // of FIRST_OTHER points, any odd number, by i
   }
 }
 
-// By the prime-factor method, over the radix's three coprime factors.
-FUNCTION void first_dft(cx *v, int how, const cx *o) {
-  cx x[FIRST_ODD][FIRST_EVEN];
-  FOR(i, FIRST_RADIX) x[i % FIRST_ODD][i % FIRST_EVEN] = v[i];
-  FOR(i, FIRST_ODD) even_dft(x[i], FIRST_EVEN, 2 * i < FIRST_ODD ? how | MIDDLE_HIGH : how, o);
-  FOR(k, FIRST_EVEN) {
-    cx y[3][FIRST_OTHER];
-    FOR(i, FIRST_ODD) y[i % FIRST_TRIPLE][i % FIRST_OTHER] = x[i][k];
-    if (FIRST_TRIPLE == 3) FOR(j, FIRST_OTHER) triple_dft(y[0] + j, y[1] + j, y[2] + j);
-    FOR(i, FIRST_TRIPLE) {
-      other_dft(y[i]);
-      FOR(j, FIRST_OTHER) {
-        const int odd = (FIRST_OTHER * i + FIRST_TRIPLE * j) * (how & BACK ? FIRST_ODD - 1 : 1);
-        v[(FIRST_EVEN * odd + FIRST_ODD * k) % FIRST_RADIX] = y[i][j];
-      }
-    }
+FUNCTION void odd_dft(cx *v) {  // by the prime-factor method, where a three splits off
+  cx y[3][FIRST_OTHER];
+  FOR(i, FIRST_ODD) y[i % FIRST_TRIPLE][i % FIRST_OTHER] = v[i];
+  if (FIRST_TRIPLE == 3) FOR(j, FIRST_OTHER) triple_dft(y[0] + j, y[1] + j, y[2] + j);
+  FOR(i, FIRST_TRIPLE) {
+    other_dft(y[i]);
+    FOR(j, FIRST_OTHER) v[(FIRST_OTHER * i + FIRST_TRIPLE * j) % FIRST_ODD] = y[i][j];
   }
 }
 

@@ -21,9 +21,11 @@ FUNCTION uint reduce31(uint x) { return min(x, x - M31); }  // x <= 2 M31
 FUNCTION uint add31(uint a, uint b) { return reduce31(a + b); }
 FUNCTION uint sub31(uint a, uint b) { return min(a - b, a - b + M31); }
 FUNCTION uint rotate31(uint x, uint bits) { return (x << bits & M31) | x >> (31 - bits); }  // bits <= 31
-FUNCTION uint dot31(uint a, uint twice_b, uint c, uint twice_d) {  // doubled, the sum's halves part at bit 31
-  const uint2 sum = as_uint2(multiply_add(a, twice_b, multiply_add(c, twice_d, 0)));
-  return add31(sum.x >> 1, reduce31(sum.y));
+FUNCTION uint half31(ulong doubled) {  // doubled, a sum of two products has bit 31 at the start of its high word
+  return add31((uint)doubled >> 1, reduce31((uint)(doubled >> 32)));
+}
+FUNCTION uint dot31(uint a, uint twice_b, uint c, uint twice_d) {
+  return half31(multiply_add(a, twice_b, multiply_add(c, twice_d, 0)));
 }
 
 #define UNIT (1L << 60)
@@ -57,6 +59,8 @@ FUNCTION long product61(long a, long folded) { return total(accumulate(empty_sum
 FUNCTION int twist_power(int l) { return l + 1; }
 FUNCTION cx zero(void) { return point_of(0, 0, 0, 0); }
 
+// Field by field: NVRTC 12.9 and 13.0 miscompile a loop of struct copies into the tail of an array.
+FUNCTION cx copy_of(cx a) { return point_of(a.big.x, a.big.y, a.small.x, a.small.y); }
 FUNCTION cx fold(cx a) { return point_of(fold61(a.big.x), fold61(a.big.y), a.small.x, a.small.y); }
 FUNCTION cx add(cx a, cx b) {
   return point_of(a.big.x + b.big.x, a.big.y + b.big.y, add31(a.small.x, b.small.x), add31(a.small.y, b.small.y));
@@ -131,11 +135,39 @@ FUNCTION void even_dft(cx *v, int n, int how, const Factor *o) {
   }
   cx sorted[MOST_EVEN];
   FOR(j, MOST_EVEN) if (j < n) sorted[j] = v[output_place(j, n, how)];
-  // Field by field: NVRTC 12.9 and 13.0 miscompile a loop of struct copies into the tail of an array.
-  FOR(j, MOST_EVEN) if (j < n) v[j] = point_of(sorted[j].big.x, sorted[j].big.y, sorted[j].small.x, sorted[j].small.y);
+  FOR(j, MOST_EVEN) if (j < n) v[j] = copy_of(sorted[j]);
 }
 
-FUNCTION void first_dft(cx *v, int how, const Factor *o) { even_dft(v, FIRST_RADIX, how | MIDDLE_HIGH, o); }
+enum { ODD_HALF = FIRST_ODD / 2 };
+
+// Terms i and i + 1 of the even (0) or the odd (1) part of output j + 1. Roots of odd order are real in these fields.
+FUNCTION cx two_terms(const cx *terms, int i, int j, int part) {
+  Sum x = empty_sum(), y = empty_sum();
+  ulong small_x = 0, small_y = 0;
+  FOR(more, 2) if (i + more < ODD_HALF) {
+    const cx a = terms[i + more];
+    const int e = (i + more + 1) * (j + 1) % FIRST_ODD * 2 + part;
+    const int2 big = factor_limbs(BIG_ODD_PARTS[e]);
+    x = accumulate(x, limbs(a.big.x), big), small_x = multiply_add(a.small.x, 2 * SMALL_ODD_PARTS[e], small_x);
+    y = accumulate(y, limbs(a.big.y), big), small_y = multiply_add(a.small.y, 2 * SMALL_ODD_PARTS[e], small_y);
+  }
+  return point_of(total(x), total(y), half31(small_x), half31(small_y));
+}
+
+FUNCTION void odd_dft(cx *v) {  // of up to 9 points, by its symmetry about the middle
+  cx sum[ODD_HALF + 1], difference[ODD_HALF + 1];
+  const cx first = fold(v[0]);
+  FOR(i, ODD_HALF) {
+    const cx a = fold(v[i + 1]), b = fold(v[FIRST_ODD - 1 - i]);
+    sum[i] = add(a, b), difference[i] = sub(a, b);
+    v[0] = add(i == 0 ? first : i == 2 ? fold(v[0]) : v[0], sum[i]);
+  }
+  FOR(j, ODD_HALF) {
+    cx even = add(first, two_terms(sum, 0, j, 0)), odd = two_terms(difference, 0, j, 1);
+    if (ODD_HALF > 2) even = add(even, two_terms(sum, 2, j, 0)), odd = add(odd, two_terms(difference, 2, j, 1));
+    v[j + 1] = add(even, odd), v[FIRST_ODD - 1 - j] = sub(even, odd);
+  }
+}
 
 FUNCTION void scale_back_dft(cx *v, int n, Factor *o, Factor factor) {
   FOR(j, MOST_EVEN) if (j < n) v[j] = mul_conjugate(v[j], factor);

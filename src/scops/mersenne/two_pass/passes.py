@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from scops.compiler.source import Source
 from scops.fft.code import enum, function, kernel_files, table
-from scops.fft.digits import evaluate, expression, log2, odd_part, place_values, size
-from scops.fft.fields import NTT
+from scops.fft.digits import evaluate, expression, odd_part, place_values, size
+from scops.fft.fields import NTT, folded
 from scops.fft.generator import generate
 from scops.fft.roots import roots_of_two, unit_roots
 from scops.mersenne.two_pass.occupancy import register_cap
@@ -34,7 +34,7 @@ def row_pass(plan: Plan, limits: Limits) -> Pass:
     first = transform.stages[0].layout
     along_row = {digit: memory[digit] for digit in plan.column_bits}
     lines = [
-        enum(COLUMNS=plan.columns, SHIFTS=len(plan.shift_exponents), FINE_BITS=plan.fine_bits),
+        enum(COLUMNS=plan.columns, SHIFTS=len(plan.shift_exponents), FINE_BITS=plan.fine_bits, WAYS=plan.twiddle_ways),
         enum(PAIRS=plan.pairs, GROUPS=plan.row_teams, RUN=plan.row_run, SHARES_LINES=plan.line_columns == 1),
         function("uint side_of(uint t)", expression("t", first.threads, {SIDE: 1})),
         function("uint column_of(uint t)", expression("t", first.threads, place_values(plan.column_bits))),
@@ -87,6 +87,7 @@ def _column_lines(plan: Plan, exponent: int) -> list[str]:
         for register in range(radix)
         if (odd * number + row_step * register + 1) % plan.rows == 0
     )
+    offsets = sum(offset + 1 << 2 * j for j, offset in enumerate(plan.mirror_offsets))
     kept = round((plan.kept_share or 0) * transform.points[-1])
     kept_registers = f"j < {kept} ? CACHE_KEEP : CACHE_DROP"
     return [
@@ -104,6 +105,8 @@ def _column_lines(plan: Plan, exponent: int) -> list[str]:
         function("uint low_frequency(uint t)", expression("t", last.layout.threads, place_values(low))),
         function("uint low_place(uint f)", expression("f", low, memory)),
         function("uint number_place(uint n)", expression("n", (SIDE, *plan.frequency_bits[:-1]), memory)),
+        function("int mirror_offset(uint j)", f"(int)({offsets}u >> 2 * j & 3) - 1"),
+        enum(FIRST_FOLDED_SLOT=size(slot) - len(plan.mirror_offsets) // 2),
         enum(SIDE_PLACE=memory[SIDE], RANK_PLACE=memory[plan.frequency_bits[len(low)]]),
         function("int load_hint(void)", "CACHE_NORMAL" if plan.kept_share is None else "CACHE_DROP"),
         function("int store_hint(int j)", "CACHE_NORMAL" if plan.kept_share is None else kept_registers),
@@ -112,7 +115,11 @@ def _column_lines(plan: Plan, exponent: int) -> list[str]:
 
 def _weight_constants(plan: Plan) -> list[str]:
     if plan.field is NTT:
-        return [enum(BIG_ROOT=pow(plan.words, -1, 61), SMALL_ROOT=pow(plan.words, -1, 31))]
+        return [
+            enum(BIG_ROOT=pow(plan.words, -1, 61), SMALL_ROOT=pow(plan.words, -1, 31)),
+            f"#define BIG_OVER_ROWS {folded(pow(plan.rows, -1, 2**61 - 1))}L",
+            f"#define SMALL_OVER_ROWS {pow(plan.rows, -1, 2**31 - 1)}u",
+        ]
     steps = np.arange(plan.carry_radix)
     return [
         table("double", name, roots_of_two(sign * steps, steps.size))
@@ -137,22 +144,28 @@ def _weight_table(plan: Plan, exponent: int) -> NDArray[Any]:
 def _pair_table(plan: Plan) -> NDArray[Any]:
     """The `Pair`s of rows.cl, as [group][step]. Neighbouring groups get pairs that are neighbours in memory."""
     place, conjugated = _row_places(plan)
-    u = np.arange(plan.pairs)
-    u = np.where(conjugated[u], -u % plan.rows, u)  # of k and -k, prefer the one that is stored as it is
+    rows = np.arange(plan.rows)
+    mirrors = plan.field.conjugating_power % plan.rows * rows % plan.rows
+    u = rows[rows <= mirrors]
+    u = np.where(conjugated[u], mirrors[u], u)  # of the two, prefer one that is stored as it is
     u = u[np.argsort(place[u])]
-    v = -u % plan.rows
+    v = mirrors[u]
     flags = np.stack([_CONJUGATED * conjugated[u], _CONJUGATED * ~conjugated[v] + _TWIN * (u == v)], axis=1)
     places = np.zeros((plan.pairs, plan.field.entry.itemsize // 4), np.uint32)
     places[:, :2] = _PLACE_FLAGS * np.stack([place[u], place[v]], axis=1) + flags
-
-    order, exponents, fine = plan.rows * plan.columns, np.outer(u, plan.row_twiddle_exponents), 1 << plan.fine_bits
-    if plan.field is NTT:
-        halvings = log2(order) * pow(3, -1, 61 * 31)  # both factors and their product are scaled
-        scaled = NTT.roots(exponents[:, -fine:], order, halvings)
-    else:  # see the half in the weights of fp64_words.cl
-        scaled = unit_roots(exponents[:, -fine:], order, float(roots_of_two(-1, 2 * plan.words)) / 2 / order)
-    pairs = np.hstack([plan.field.roots(exponents[:, :-fine], order), scaled, places.view(plan.field.entry)])
+    pairs = np.hstack([*_pair_twiddles(plan, u), places.view(plan.field.entry)])
     return pairs.take(np.arange(plan.row_teams)[:, None] + plan.row_teams * np.arange(plan.row_run), 0, mode="clip")
+
+
+def _pair_twiddles(plan: Plan, rows: NDArray[np.int64]) -> list[NDArray[Any]]:
+    order, exponents, fine = plan.rows * plan.columns, np.outer(rows, plan.twiddle_exponents), 1 << plan.fine_bits
+    parts = [np.outer(rows, plan.shift_exponents), *[exponents] * (plan.twiddle_ways - 1)]
+    back = exponents % order * (-plan.field.conjugating_power % order)  # the kernel conjugates them
+    if plan.field is NTT:
+        scaled = NTT.roots(back[:, -fine:], order, divisor=order)
+    else:  # see the half in the weights of fp64_words.cl
+        scaled = unit_roots(back[:, -fine:], order, float(roots_of_two(-1, 2 * plan.words)) / 2 / order)
+    return [plan.field.roots(np.hstack([*parts, back[:, :-fine]]), order), scaled]
 
 
 def _row_places(plan: Plan) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
@@ -172,13 +185,12 @@ def _row_places(plan: Plan) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
 
 
 def _folded_places(plan: Plan) -> NDArray[np.int64]:
-    """`point_place` of tiles.cl in column 0, as [frequency][register of the first stage]."""
+    """`places_of` of tiles.cl in column 0, as [frequency][register of the first stage]."""
     memory, first = plan.memory_weights, plan.column_transform.stages[0].digits
     of_frequency, of_register = evaluate(plan.frequency_bits, memory), evaluate(first, memory)
     places, half = of_frequency[:, None] + of_register, of_frequency.size // 2
-    for side in (0, 1):
-        own = of_frequency[half * side :][:half] + of_register[-2]
-        places[:, side - 2] = np.concatenate(
-            [own, own[(side % size(plan.low_frequency_bits) - np.arange(half)) % half] + memory[SIDE]]
-        )
+    for register, offset in enumerate(plan.mirror_offsets, of_register.size - len(plan.mirror_offsets)):
+        side = register % 2
+        own = of_frequency[half * side :][:half] + of_register[register - side]
+        places[:, register] = np.concatenate([own, own[(offset - np.arange(half)) % half] + memory[SIDE]])
     return places

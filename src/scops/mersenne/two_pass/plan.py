@@ -39,8 +39,8 @@ class Plan:
 
     @property
     def pairs(self) -> int:
-        """Rows 0 and rows / 2 each pair with themselves."""
-        return self.rows // 2 + 1
+        """Each row pairs with its conjugate, and a few with themselves."""
+        return (self.rows + math.gcd(self.field.conjugating_power - 1, self.rows)) // 2
 
     @property
     def runs(self) -> int:
@@ -116,6 +116,16 @@ class Plan:
         radix = self.carry_radix
         return tuple(radix - 1 - j // 2 if j % 2 else (j // 2 + 1) % ((radix + 1) // 2) for j in range(radix))
 
+    @property
+    def mirror_offsets(self) -> list[int]:
+        """For the registers of the slots that tiles.cl folds, which are the last ones."""
+        radix, frequencies = self.carry_radix, self.column_transform.first_frequencies
+        pairs_with_itself = [(self.field.conjugating_power - 1) * k % radix == 0 for k in self.first_outputs]
+        offsets = [
+            -2 * f // (radix & -radix) for f, is_folded in zip(frequencies, pairs_with_itself, strict=True) if is_folded
+        ]
+        return [min(offset, size(self.low_frequency_bits) - 1) for offset in offsets] + [0] * (radix % 2)
+
     def _signed(self, output: int) -> int:
         """The power of the twist that `first_dft` of field.cl gives this input."""
         even = self.carry_radix & -self.carry_radix
@@ -165,9 +175,8 @@ class Plan:
 
     @property
     def row_local_memory(self) -> int:
-        return self.field.entry.itemsize * (
-            self.row_chip.end + self.row_staging.teams * self.row_run * (len(self.row_twiddle_exponents) + 1)
-        )
+        pair = len(self.shift_exponents) + self.twiddle_ways * len(self.twiddle_exponents) + 1
+        return self.field.entry.itemsize * (self.row_chip.end + self.row_staging.teams * self.row_run * pair)
 
     @property
     def column_local_memory(self) -> int:
@@ -180,11 +189,15 @@ class Plan:
     def fine_bits(self) -> int:
         return log2(self.columns // self.row_points) // 2
 
+    @property
+    def twiddle_ways(self) -> int:
+        return 1 if self.field.conjugating_power == -1 else 2
+
     @cached_property
-    def row_twiddle_exponents(self) -> tuple[int, ...]:
-        """The exponents of `Pair` in rows.cl."""
+    def twiddle_exponents(self) -> tuple[int, ...]:
+        """Those of `Twiddles` in rows.cl."""
         stride, fine = self.columns // self.row_points, 1 << self.fine_bits
-        return (*self.shift_exponents, *range(0, self.columns, stride), *range(0, stride, fine), *range(fine))
+        return (*range(0, self.columns, stride), *range(0, stride, fine), *range(fine))
 
     @property
     def shift_exponents(self) -> list[int]:

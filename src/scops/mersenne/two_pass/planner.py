@@ -18,7 +18,9 @@ from scops.runtime.limits import Limits
 # may have no shape for some of them.
 _COARSE = {factor << shift for shift in range(5, 24) for factor in range(8, 16)}
 LENGTHS = tuple(sorted(_COARSE | {factor << shift for shift in range(16, 23) for factor in range(17, 28, 2)}))
-_NTT_LENGTHS = tuple(1 << shift for shift in range(8, 27))
+# Its odd roots are real, so tiles.cl must fold every slot. It can where the carry radix is at most twice an odd number.
+_NTT_LENGTHS = tuple(factor << shift for shift in range(5, 23) for factor in (8, 9, 12, 14))
+_NTT_ODD_RADICES = {3: [6], 7: [7], 9: [9]}
 _POINTS = (4, 8, 16, 32)
 _WORST_SHORTAGE = 1.4  # of registers: only the very longest transforms have no better shape
 _LONGEST_RUN = 32
@@ -63,6 +65,7 @@ def _shapes(field: Field, words: int) -> Iterator[Plan]:
     points = words // 2
     odd = odd_part(points)
     radices = [odd << shift for shift in range(6) if 4 <= odd << shift <= LARGEST_RADIX]
+    radices = _NTT_ODD_RADICES.get(odd, radices) if field is NTT else radices
     widths = [1 << shift for shift in range(3, 14) if points / 8 <= 1 << 2 * shift <= points * 8]
     for columns, radix, column_points, row_points, tile in product(widths, radices, _POINTS, _POINTS, (2, 1)):
         rows = points // columns

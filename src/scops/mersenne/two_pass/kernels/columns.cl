@@ -55,6 +55,7 @@ FUNCTION void walk_run(CARRY_PARAMETERS, local Notes *notes, bool measure, globa
       }
       if (HAND_OVER && !more) look_for_parked(notes, column_of(group, step + 1), CARRY_ARGUMENTS);
     } else {
+      if (PREFETCH_PARKED) await_copies();   // even unused digits must not land in the cells later
       sync_team(chip, CLK_LOCAL_MEM_FENCE);  // the cells go back to the first stage's work-items
       if (!hand_over(running, notes, group, column, CARRY_ARGUMENTS)) break;
       find_words(words, chip, weights, group, step);

@@ -20,8 +20,11 @@ FUNCTION void find_words(Words *words, Chip chip, global const Factor *weights, 
   }
 }
 
-FUNCTION uint unreduced_phase(Words words, int i) { return words.phase + register_phase(i) * PHASE_STEP; }
-FUNCTION int bits_of(Words words, int i) { return BITS + (unreduced_phase(words, i) % WORDS < P % WORDS); }
+FUNCTION uint wraps(Words words, int i) { return words.phase >= WORDS - register_phase(i) * PHASE_STEP; }
+FUNCTION int bits_of(Words words, int i) {
+  const uint phase = words.phase + register_phase(i) * PHASE_STEP;
+  return BITS + (min(phase, phase - WORDS) < P % WORDS);
+}
 FUNCTION Digit low_digit(long x, int bits) {
   if (BITS > 32) return as_long((int2)((int)x, sign_extend((int)(x >> 32), bits - 32)));
   return as_long(as_ulong(x) << (64 - bits)) >> (64 - bits);
@@ -30,7 +33,7 @@ FUNCTION Digit low_digit(long x, int bits) {
 // A phase that passes WORDS loses a factor of two.
 FUNCTION uint turn_of(Words words, int i, uint first, uint root, uint bits) {
   const uint step = (register_phase(i) * PHASE_STEP % bits * root + bits - 1) % bits + 1;
-  const uint sum = first + step - unreduced_phase(words, i) / WORDS;
+  const uint sum = first + step - wraps(words, i);
   return i ? min(sum, sum - bits) : first;
 }
 FUNCTION uint big_turn(Words words, int i) { return turn_of(words, i, words.big_turn, BIG_ROOT, 61); }
@@ -48,11 +51,11 @@ FUNCTION cx weigh(Digit2 digits, const Words *words, int i) {
                   rotate31(small_residue(digits.y), small_turn(words[1], i)));
 }
 
-// Divides each residue by its power of two, and joins them. The coefficient is the result plus *top 2^61.
+// Unweights the two residues, and joins them. The coefficient is the result plus *top 2^61.
 // As M61 is -1/2 mod M31, it takes 2 (big - small) times M61 to make the two agree.
-FUNCTION long join_residues(cx point, int h, uint big_bits, uint small_bits, int *top, uint *worst) {
-  const long big = rotate61(h ? point.big.y : point.big.x, 61 - big_bits);
-  const uint small = rotate31(M31 - (h ? point.small.y : point.small.x), 31 - small_bits);
+FUNCTION long join_residues(cx point, int h, Words words, int i, int *top, uint *worst) {
+  const long big = rotate61(h ? point.big.y : point.big.x, 61 - big_turn(words, i));
+  const uint small = rotate31(M31 - (h ? point.small.y : point.small.x), 31 - small_turn(words, i));
   const long gap = signed_multiply_add((int)(big >> 32), 2, (long)(uint)big + small + 4L * M31 + (1 << 29));
   *top = as_int(((uint)gap << 1 & M31) + (uint)(gap >> 30) - (1 << 30));
   *worst = max(*worst, abs(*top));
@@ -62,7 +65,7 @@ FUNCTION uint error_code(uint worst) { return (as_uint(worst * 0x1p-31f) >> 3) +
 
 FUNCTION Digit carry_word(cx point, int h, const Words *words, int i, Carry *carry, uint *worst) {
   int top;
-  const long sum = join_residues(point, h, big_turn(words[h], i), small_turn(words[h], i), &top, worst) + *carry;
+  const long sum = join_residues(point, h, words[h], i, &top, worst) + *carry;
   const int bits = bits_of(words[h], i);
   const Digit digit = low_digit(sum, bits);
   if (BITS >= 32) *carry = signed_multiply_add(top, 1 << (61 - bits), (int)((sum - digit) >> 32) >> (bits - 32));
@@ -71,9 +74,8 @@ FUNCTION Digit carry_word(cx point, int h, const Words *words, int i, Carry *car
 }
 
 FUNCTION Digit exact_word(cx point, int h, const Words *words, int i, uint *worst) {
-  const uint halvings = 31 - clz((uint)ROWS);
-  const uint big_bits = (big_turn(words[h], i) + halvings) % 61, small_bits = (small_turn(words[h], i) + halvings) % 31;
+  const cx digits = mul(point, factor_of(point_of(BIG_OVER_ROWS, 0, SMALL_OVER_ROWS, 0)));
   int top;
-  const long rest = join_residues(point, h, big_bits, small_bits, &top, worst);
+  const long rest = join_residues(digits, h, words[h], i, &top, worst);
   return as_long(as_ulong(rest) + (as_ulong((long)top) << 61));
 }

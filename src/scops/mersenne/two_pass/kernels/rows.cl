@@ -18,17 +18,22 @@ enum { CONJUGATED = 1, TWIN = 2, PLACE_FLAGS = 4 };  // a twin is the V of a row
 enum { SPECTATORS = POINTS / LAST_RADIX / 2, FINE = 1 << FINE_BITS };
 
 typedef struct {  // W^(k e), for:
-  Factor shifts[SHIFTS];                        // what shift_twist needs
   Factor first[FIRST_RADIX];                    // e = i COLUMNS / FIRST_RADIX
   Factor coarse[COLUMNS / FIRST_RADIX / FINE];  // e = i FINE
-  Factor fine[FINE];                            // e = i, times the factor that normalises the whole product
-  uint places[sizeof(Factor) / 4];              // of each side: where it starts, times PLACE_FLAGS, plus its flags
+  Factor fine[FINE];                            // e = i; on the way back, times what normalises the whole product
+} Twiddles;
+
+typedef struct {
+  Factor shifts[SHIFTS];            // the powers of W^k that shift_twist needs
+  Twiddles ways[WAYS];              // forth and back; where conj(W) is 1 / W, one set may serve for both
+  uint places[sizeof(Factor) / 4];  // of each side: where it starts, times PLACE_FLAGS, plus its flags
 } Pair;
 enum { PAIR_ENTRIES = sizeof(Pair) / sizeof(Factor) };
 
-// W^(k c) for this work-item's first column. On the way forth, short twists take it in more cheaply as shifts.
-FUNCTION Factor own_twiddle(local const Pair *pair) {
-  return product(pair->coarse[column_of(thread()) / FINE], pair->fine[column_of(thread()) % FINE]);
+// For this work-item's first column. On the way forth, short twists take it in more cheaply as shifts.
+FUNCTION Factor own_twiddle(local const Twiddles *way) {
+  const uint column = column_of(thread());
+  return product(way->coarse[column / FINE], way->fine[column % FINE]);
 }
 
 // The last stage forward, the pointwise work, and the last stage back. `spectrum` is this work-item's part.
@@ -72,10 +77,10 @@ FUNCTION void process_pair(global ulong2 *data, global cx *spectrum, Chip chip, 
   if (TEAMS == 1 && more) prefetch_pair(data, next_step(chip), place_of(pair + 1));
   const uint conjugated = place_of(pair) & CONJUGATED;
   FOR(i, POINTS) v[i] = conjugate_if(v[i], conjugated);
-  FOR(l, TWIST) o[l] = pair->first[twist_power(l)];
+  FOR(l, TWIST) o[l] = pair->ways->first[twist_power(l)];
   even_dft(v, POINTS, TWISTED, o);
   if (!HAS_SHORT_TWISTS) {
-    const Factor twiddle = own_twiddle(pair);
+    const Factor twiddle = own_twiddle(pair->ways);
     FOR(i, POINTS) v[i] = mul(v[i], twiddle);
   }
   leave_dock(chip);
@@ -92,12 +97,13 @@ FUNCTION void process_pair(global ulong2 *data, global cx *spectrum, Chip chip, 
 
   inverse_between(v, o, chip);
   if (pairs_left > TEAMS + 1) release_dock(chip);
-  scale_back_dft(v, POINTS, o, own_twiddle(pair));
+  local const Twiddles *back = pair->ways + WAYS - 1;
+  scale_back_dft(v, POINTS, o, own_twiddle(back));
   even_dft(v, POINTS, TWISTED | BACK, o);
   const uint place = place_of(pair);
   // Side 0 overwrites what a twin has read, but only with results that depend on those reads.
   if (!(place & TWIN)) FOR(i, POINTS) {
-    const cx point = i ? mul_conjugate(v[i], pair->first[i]) : v[i];
+    const cx point = i ? mul_conjugate(v[i], back->first[i]) : v[i];
     store_point(data, first_point(place), register_place(i), conjugate_if(point, place & CONJUGATED), CACHE_NORMAL);
   }
 }

@@ -41,7 +41,6 @@ FUNCTION void load_carries(Carry *running, global const Carry *carries, uint col
 // The first word takes the carry, and the second absorbs what is left of it.
 FUNCTION void unpark(Digit2 *digits, const Carry *running, Words first, bool prefetched, uint column,
                      CARRY_PARAMETERS) {
-  if (prefetched) await_copies();
   FOR(i, FIRST_RADIX) {
     const ulong2 entry = prefetched ? *(local ulong2 *)landing_place(chip, i / PER_ENTRY)
                                     : *parking_place(data, column, i / PER_ENTRY);

@@ -23,21 +23,22 @@ FUNCTION bool holds_rows(void) {
 // Register j of the last stage holds a frequency whose high part is rank_of(j), and whose low part is the work-item's.
 FUNCTION int rank_of(int j) { return j / LAST_RADIX + j % LAST_RADIX * LAST_SPECTATORS; }
 
-// The last slot's rows have their mirror images on the same side. So each side is folded in two, like a sheet of paper:
-// its upper ranks lie in reverse, opposite the lower ones.
+// From FIRST_FOLDED_SLOT on, frequency f has its mirror image on the same side, at mirror_offset - f. So each side is
+// folded in two, like a sheet of paper: its upper ranks lie in reverse, opposite the lower ones.
 enum { HALF_RANKS = LAST_POINTS / 2 };
 typedef struct { uint lower, crease, upper; int stride; } Places;
 
 FUNCTION Places places_of(uint column) {
-  const uint t = afresh(thread()), side = first_register_of(t) % 2, low = low_frequency(t);
-  const uint first = column_place(column) + slot_place(first_register_of(t) / 2), half_way = HALF_RANKS * RANK_PLACE;
+  const uint t = afresh(thread()), slot = first_register_of(t) / 2, side = first_register_of(t) % 2;
+  const uint first = column_place(column) + slot_place(slot), low = low_frequency(t), half_way = HALF_RANKS * RANK_PLACE;
   const uint lower = first + side * SIDE_PLACE + low_place(low);
   Places places = {lower, lower + half_way, lower + half_way, RANK_PLACE};
-  if (first_register_of(t) / 2 == SLOTS - 1) {
-    const uint opposite = first + side * half_way + SIDE_PLACE + low_place(side - low);
+  if (slot >= FIRST_FOLDED_SLOT) {
+    const int mirror = mirror_offset(first_register_of(t) - 2 * FIRST_FOLDED_SLOT) - (int)low;
+    const uint opposite = first + side * half_way + SIDE_PLACE + low_place(mirror);
     places.lower = first + side * half_way + low_place(low);
-    places.upper = opposite + half_way - (low > side) * RANK_PLACE;
-    places.crease = low > side ? places.upper : opposite;
+    places.upper = opposite + half_way - (mirror < 0) * RANK_PLACE;
+    places.crease = mirror < 0 ? places.upper : opposite;
     places.stride = -RANK_PLACE;
   }
   places.stride = afresh(places.stride);
