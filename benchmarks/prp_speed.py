@@ -1,10 +1,11 @@
 """Times the real `scops prp`, checks included. Exits with status 1, and shows no speed, where a residue is wrong.
 
     python benchmarks/prp_speed.py [CASE ...] [--api cuda,opencl] [--seconds 20] [--plan NAME] [--cold]
+    python benchmarks/prp_speed.py all --seconds 20 --prpll COMMAND --prpll-opencl COMMAND
 
-A case is an exponent with a known residue, P:ITERATIONS for one row of tests/vectors/prp.csv, or `all` for the five
-standard ones. The default is 136279841. With --seconds, a second run goes on from the known residue under the Gerbicz
-check, and the figures are that run's.
+A case is an exponent with a known residue, or P:ITERATIONS for one row of tests/vectors/prp.csv. The default is
+136279841. `all` is the table of docs/performance.md, with PRPLL's CUDA and OpenCL builds beside it if they are given.
+With --seconds, a second run goes on from the known residue under the Gerbicz check, and the figures are that run's.
 
   core     the process's share of one core while it iterates (Linux only)
   start    seconds until the first iteration, for each run; cold if it had to compile or to time plans
@@ -24,26 +25,42 @@ import sys
 import tempfile
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
 import platformdirs
+import prpll
 
 from scops.runtime.sensors import Sensors
 
 VECTORS = Path(__file__).resolve().parents[1] / "tests" / "vectors" / "prp.csv"
-STANDARD = {  # as PRPLL gives them
-    (6972593, 100000): "cd559010f9ee88b5",
-    (74207281, 60000): "2f4f46dc234f3658",
-    (82589933, 60000): "0ce59e1ab093421b",
-    (136279841, 60000): "626cf0ce27747c93",
-    (332192831, 20000): "3d976712ceb70401",
-}
 SCOPS = [sys.executable, "-m", "scops"]
 SAMPLE_SECONDS = 0.025
 SETTLING_SECONDS = 0.5  # a card runs above its power limit at first
-COLUMNS = "{:>10}  {:>10}  {:11}  {:>8}  {:>5}  {:>4}  {:>7}  {:>13}  {:20}  {}"
+COLUMNS = "{:>10}  {:>10}  {:7}  {:>7}  {:>5}  {:>4}  {:>7}  {:>10}  {:20}  {:>6}  {}"
+
+
+@dataclass(frozen=True)
+class Case:
+    exponent: int
+    iterations: int
+    res64: str
+    prpll_flags: str = ""
+    api: str = "auto"
+    plan: str | None = None
+
+
+HEADLINE = Case(136279841, 40000, "b597cca6031938ff", f"-fft 512:15:512:202 -use {prpll.TUNED}")
+TABLE = [  # the residues are PRPLL's
+    HEADLINE,
+    replace(HEADLINE, prpll_flags=f"-fft 512:15:512:202 -use {prpll.PARTLY_TUNED}", api="opencl"),
+    Case(74207281, 60000, "2f4f46dc234f3658", f"-fft 512:8:512:202 -use {prpll.TUNED}"),
+    Case(82589933, 60000, "0ce59e1ab093421b", f"-fft 512:9:512:202 -use {prpll.TUNED}"),
+    Case(332192831, 20000, "3d976712ceb70401", f"-fft 1K:9:1K:202 -use {prpll.PARTLY_TUNED}"),
+    Case(6972593, 100000, "cd559010f9ee88b5", f"-fft 256:3:256 -use {prpll.PARTLY_TUNED}"),
+    Case(136279841, 20000, "6a5c8b8989125413", "-fft 1:512:8:512:202 -use INPLACE=1", plan="ntt"),
+]
 
 
 class Miss(Exception):
@@ -118,13 +135,13 @@ def watch(command: list[str], environment: dict[str, str], sensors: Sensors) -> 
     return run
 
 
-def measure(case: tuple[int, int], known: str, api: str, options: argparse.Namespace, sensors: Sensors) -> list[Run]:
-    exponent, iterations = case
+def measure(case: Case, options: argparse.Namespace, sensors: Sensors) -> list[Run]:
+    exponent, iterations, known = case.exponent, case.iterations, case.res64
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"PYTHONIOENCODING": "utf-8"}
         if options.cold:  # NVIDIA's driver has a cache of its own
             environment |= {"SCOPS_CACHE_DIR": f"{folder}/cache", "CUDA_CACHE_PATH": f"{folder}/driver"}
-        flags = {"--api": None if api == "auto" else api, "--device": options.device, "--plan": options.plan}
+        flags = {"--api": None if case.api == "auto" else case.api, "--device": options.device, "--plan": case.plan}
         command = [*SCOPS, "prp", str(exponent), "--json", "--dir", folder]
         command += [word for flag, value in flags.items() if value for word in (flag, value)]
         first = watch([*command, "--iters", str(iterations)], environment, sensors)
@@ -132,14 +149,15 @@ def measure(case: tuple[int, int], known: str, api: str, options: argparse.Names
             raise Miss(f"res64 {first.result['res64']}, not {known}")
         if not options.seconds:
             return [first]
-        more = 1000 * (int(1.2e3 * options.seconds / first.result["us_per_iteration"]) + 1)
+        # The first run's figure is too high by its last check, which weighs more in so short a run.
+        more = 1000 * (int(1.15e3 * options.seconds / first.result["us_per_iteration"]) + 1)
         second = watch([*command, "--iters", str(iterations + more)], environment, sensors)
         if not any(f"resuming from iteration {iterations:,} " in line for line in second.log):
             raise Miss(f"the second run did not go on from the known residue: {' | '.join(second.log)}")
         return [first, second]
 
 
-def describe(runs: list[Run], idle_megabytes: float) -> list[str]:
+def describe(runs: list[Run], idle_megabytes: float, peer: str) -> list[str]:
     run, microseconds = runs[-1], runs[-1].result["us_per_iteration"]
     core, watts, memory = run.rate("core"), run.rate("joules"), [value for _, value in run.steady("MB")]
     peak = max((value for each in runs for _, value in each.series["MB"]), default=0)
@@ -153,20 +171,30 @@ def describe(runs: list[Run], idle_megabytes: float) -> list[str]:
         "-" if watts is None else f"{watts * microseconds / 1e6:.4f}",
         f"{statistics.median(memory) - idle_megabytes:.0f}, {peak - idle_megabytes:.0f}" if memory else "-",
         ", ".join(each.start() for each in runs),
+        peer,
         run.result["plan"],
     ]
 
 
-def chosen_cases(words: list[str], parser: argparse.ArgumentParser) -> dict[tuple[int, int], str]:
+def time_peer(case: Case, options: argparse.Namespace) -> str:
+    command = options.prpll_opencl if case.api == "opencl" else options.prpll
+    if not (command and case.prpll_flags):
+        return "-"
+    return str(prpll.microseconds(command, case.exponent, case.iterations, case.res64, case.prpll_flags) or "MISS")
+
+
+def chosen_cases(options: argparse.Namespace, parser: argparse.ArgumentParser) -> list[Case]:
+    if options.cases == ["all"]:
+        return TABLE
     rows = csv.DictReader(VECTORS.read_text("utf-8").splitlines())
-    known = {(int(row["exponent"]), int(row["iterations"])): row["res64"] for row in rows} | STANDARD
-    cases: list[tuple[int, int]] = []
-    for word in words:
-        fitting = [case for case in known if word in (str(case[0]), f"{case[0]}:{case[1]}")]
-        if not fitting and word != "all":
+    known = [*TABLE, *(Case(int(row["exponent"]), int(row["iterations"]), row["res64"]) for row in rows)]
+    cases = []
+    for word in options.cases:
+        if not (fitting := [c for c in known if word in (str(c.exponent), f"{c.exponent}:{c.iterations}")]):
             parser.error(f"no residue is known for {word}")
-        cases += [max(fitting)] if fitting else STANDARD
-    return {case: known[case] for case in cases}
+        longest = max(fitting, key=lambda case: case.iterations)
+        cases += [replace(longest, api=api, plan=options.plan) for api in options.api.split(",")]
+    return cases
 
 
 def find_device(which: str | None, parser: argparse.ArgumentParser) -> tuple[str, str]:
@@ -187,27 +215,29 @@ def main() -> int:
     parser.add_argument("--plan")
     parser.add_argument("--seconds", type=float, default=0, help="the least length of the run that is reported")
     parser.add_argument("--cold", action="store_true", help="begin each case with no compiled program or stored choice")
+    parser.add_argument("--prpll", metavar="COMMAND", help="that starts its CUDA build")
+    parser.add_argument("--prpll-opencl", metavar="COMMAND")
     parser.add_argument("--verbose", action="store_true", help="show what scops printed")
     options = parser.parse_args()
-    cases = chosen_cases(options.cases, parser)
+    cases = chosen_cases(options, parser)
     device_id, name = find_device(options.device, parser)
     sensors, status = Sensors(device_id), 0
 
     print(name)
-    print(COLUMNS.format("exponent", "iterations", "api", "us/it", "core", "W", "J/it", "MB, peak", "start, s", "plan"))
-    for case, known in cases.items():
-        for api in options.api.split(","):
-            idle_megabytes = (sensors.used_bytes() or 0) / 2**20
-            try:
-                runs = measure(case, known, api, options, sensors)
-            except Miss as miss:
-                print(f"{case[0]:>10}  {case[1]:>10}  {api:11}  MISS: {miss}", flush=True)
-                status = 1
-                continue
-            print(COLUMNS.format(*describe(runs, idle_megabytes)), flush=True)
-            for line in (line for run in runs for line in run.log):
-                if options.verbose or "failed" in line or "not remembered" in line:
-                    print(f"    {line}", flush=True)
+    heads = ("exponent", "iterations", "api", "us/it", "core", "W", "J/it", "MB, peak", "start, s", "PRPLL", "plan")
+    print(COLUMNS.format(*heads))
+    for case in cases:
+        idle_megabytes = (sensors.used_bytes() or 0) / 2**20
+        try:
+            runs = measure(case, options, sensors)
+        except Miss as miss:
+            print(f"{case.exponent:>10}  {case.iterations:>10}  {case.api:7}  MISS: {miss}", flush=True)
+            status = 1
+            continue
+        print(COLUMNS.format(*describe(runs, idle_megabytes, time_peer(case, options))), flush=True)
+        for line in (line for run in runs for line in run.log):
+            if options.verbose or "failed" in line or "not remembered" in line:
+                print(f"    {line}", flush=True)
     return status
 
 

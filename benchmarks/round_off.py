@@ -1,6 +1,6 @@
 """Measures the round-off of transform lengths at the largest exponent that each is used for.
 
-    python benchmarks/round_off.py [LENGTH ...] [--engine fp64] [--squarings 1000] [--device D] [--api NAME]
+    python benchmarks/round_off.py [LENGTH ...] [--engine fp64] [--squarings 3000] [--device D] [--api NAME]
 
 A length is given as in a plan's name, such as 7.5M or 40K. The largest errors of single squarings follow a Gumbel law.
 Z is the distance from its mode to 0.5 in units of its scale, so a squaring fails with probability about exp(-Z). Exits
@@ -22,6 +22,7 @@ import scops
 from scops.base.worker import usable_cores
 from scops.fft.fields import FP64, NTT
 from scops.mersenne import trial
+from scops.mersenne.engine import Engine
 from scops.mersenne.two_pass import planner
 from scops.mersenne.two_pass.plan import length_name
 
@@ -31,19 +32,27 @@ UNITS = {"K": 2**10, "M": 2**20}
 DEFAULT_LENGTHS = ["288", "14K", "384K", "3.5M", "4M", "4.5M", "4.75M", "5M", "5.5M", "6M", "6.5M", "7M", "7.5M", "10M"]
 
 
+def errors_of(engine: Engine, squarings: int) -> list[float]:
+    engine.load(0, gmpy2.mpz(random.Random(0).getrandbits(engine.exponent)))
+    errors = []
+    for _ in range(squarings):
+        engine.square(0, 1, careful=True)
+        errors.append(engine.round_off())
+    return errors
+
+
+def gumbel_z(errors: list[float]) -> float:
+    scale = statistics.stdev(errors) * math.sqrt(6) / math.pi
+    return (0.5 - statistics.fmean(errors)) / scale + EULER_GAMMA
+
+
 def measure(length: str, options: argparse.Namespace) -> tuple[float, str]:
     field, device = {f.name: f for f in (FP64, NTT)}[options.engine], scops.device(options.device, options.api)
     words = round(float(length.rstrip("KM")) * UNITS.get(length[-1], 1))
     exponent = int(gmpy2.prev_prime(planner.largest_exponent(field, words) + 1))
     plan = next(planner.plans(field, words, device.limits))
-    engine = trial.checked(exponent, plan, device).engine
-    engine.load(0, gmpy2.mpz(random.Random(0).getrandbits(exponent)))
-    errors = []
-    for _ in range(options.squarings):
-        engine.square(0, 1, careful=True)
-        errors.append(engine.round_off())
-    scale = statistics.stdev(errors) * math.sqrt(6) / math.pi
-    z = (0.5 - statistics.fmean(errors)) / scale + EULER_GAMMA
+    errors = errors_of(trial.checked(exponent, plan, device).engine, options.squarings)
+    z = gumbel_z(errors)
     figures = f"{exponent / words:9.2f}  {statistics.fmean(errors):5.3f}  {max(errors):7.3f}  {z:5.1f}"
     return z, f"{length_name(words):>7}  {exponent:10}  {figures}  {plan}"
 
@@ -52,7 +61,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("lengths", nargs="*", default=DEFAULT_LENGTHS, metavar="LENGTH", type=str.upper)
     parser.add_argument("--engine", choices=[FP64.name, NTT.name], default=FP64.name)
-    parser.add_argument("--squarings", type=int, default=1000)
+    parser.add_argument("--squarings", type=int, default=3000)
     parser.add_argument("--device")
     parser.add_argument("--api")
     options = parser.parse_args()

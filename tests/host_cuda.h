@@ -1,4 +1,4 @@
-// As much of CUDA as translated source uses, for g++. Each work-item is a fibre, and whatever may wait passes to the next.
+// As much of CUDA as translated source uses, for g++. Each work-item is a fibre, and passes on when it may wait.
 // It checks a translation's logic: it has no warps, no PTX, and the host's maths.
 #include <math.h>
 #include <string.h>
@@ -46,8 +46,10 @@ static bool run_group(Fibre *fibres, size_t count) {
   finished = at_barrier = 0;
   for (int idle_rounds = 0; finished < count && idle_rounds < 100; idle_rounds = changes ? 0 : idle_rounds + 1) {
     changes = 0;
-    for (current = fibres; current < fibres + count; current++)
-      if (!current->has_ended) threadIdx = place(current - fibres, blockDim), swapcontext(&scheduler, &current->context);
+    for (current = fibres; current < fibres + count; current++) {
+      threadIdx = place(current - fibres, blockDim);
+      if (!current->has_ended) swapcontext(&scheduler, &current->context);
+    }
   }
   return finished == count;
 }
@@ -98,7 +100,8 @@ inline void __threadfence_block() {}
 inline size_t __cvta_generic_to_shared(const void *p) { return (unsigned char *)p - __ocl_local_arguments + (1 << 30); }
 inline void *__cvta_shared_to_generic(size_t address) { return __ocl_local_arguments + (address - (1 << 30)); }
 
-#define HOST_ATOMIC(name, update) template <class T> T name(T *p, T x) { const T old = *p; return host::exchange<T>(p, update); }
+#define HOST_ATOMIC(name, update) \
+  template <class T> T name(T *p, T x) { const T old = *p; return host::exchange<T>(p, update); }
 HOST_ATOMIC(atomicAdd, old + x) HOST_ATOMIC(atomicSub, old - x) HOST_ATOMIC(atomicExch, x)
 HOST_ATOMIC(atomicMin, x < old ? x : old) HOST_ATOMIC(atomicMax, x > old ? x : old)
 HOST_ATOMIC(atomicAnd, old & x) HOST_ATOMIC(atomicOr, old | x) HOST_ATOMIC(atomicXor, old ^ x)

@@ -27,6 +27,16 @@ def test_roots_of_two_are_rounded_once(exponent, order):
 
 
 @pytest.mark.parametrize("bits", [31, 61])
+@pytest.mark.parametrize("odd", [3, 7, 9])
+def test_roots_of_odd_order_are_real_and_agree_with_the_others(bits, odd):
+    order = 16 * odd
+    roots = mersenne_roots(np.arange(order), order, bits)
+    assert len({tuple(root) for root in roots}) == order
+    assert (roots[::odd] == mersenne_roots(np.arange(16), 16, bits)).all()
+    assert [[pow(int(roots[16, 0]), k, 2**bits - 1), 0] for k in range(odd)] == roots[::16].tolist()
+
+
+@pytest.mark.parametrize("bits", [31, 61])
 def test_roots_in_a_mersenne_field_multiply_like_complex_ones(bits):
     order, modulus = 4096, 2**bits - 1
     x, y = mersenne_roots(np.arange(order + 1), order, bits).astype(object).T

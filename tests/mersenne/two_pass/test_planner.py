@@ -55,7 +55,7 @@ def test_every_exponent_has_plans_and_each_keeps_to_the_limits(exponent, limits)
     assert catalogue.named(str(plans[-1]).upper(), exponent, limits) == plans[-1]
 
 
-@pytest.mark.parametrize(("limits", "engine"), [(H100_CUDA, "fp64:7.5M"), (GEFORCE, "ntt:4M"), (PASCAL, "ntt:4M")])
+@pytest.mark.parametrize(("limits", "engine"), [(H100_CUDA, "fp64:7.5M"), (GEFORCE, "ntt:3.5M"), (PASCAL, "ntt:3.5M")])
 def test_a_card_with_slow_doubles_is_offered_the_integer_engine_first(limits, engine):
     assert str(catalogue.shortlist(136279841, limits, 1)[0]).startswith(engine)
 

@@ -28,7 +28,7 @@ FUNCTION void sync_subgroup(void) {
 #endif
 }
 
-// Waiting for a part of a group, on devices whose Limits promise `partial_barriers`. Elsewhere the portable bodies hang.
+// Waiting for a part of a group, on devices whose Limits promise `partial_barriers`. Others may hang.
 // A gate opens each time that `count` more work-items have signalled it. Await each opening before the next can happen.
 // `meet` is a barrier for `count` work-items, in whole sub-groups, with a gate and a number below 15 of its own.
 typedef ulong Gate;
@@ -63,7 +63,9 @@ FUNCTION void await_gate(local Gate *gate, uint count, uint openings) {
   while (atomic_or((local uint *)gate, 0) < count * openings) continue;
   mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 }
-FUNCTION void meet(local Gate *gate, uint number, uint count) { await_gate(gate, count, signal_gate(gate) / count + 1); }
+FUNCTION void meet(local Gate *gate, uint number, uint count) {
+  await_gate(gate, count, signal_gate(gate) / count + 1);
+}
 #endif
 
 // Bit operations that are one instruction each, which compilers miss. Counts of bits lie in 1 to 31.
@@ -85,13 +87,13 @@ FUNCTION uint merge_bits(uint kept, uint mask, uint others) { return (kept & mas
 // apart into products and sums, and joins these into one instruction.
 #if SCOPS_PTX
 FUNCTION ulong multiply_add(uint a, uint b, ulong c) {
-  __asm__("{.reg .b32 x, y; mov.b64 {x, y}, %0; mad.lo.cc.u32 x, %1, %2, x; madc.hi.u32 y, %1, %2, y; mov.b64 %0, {x, y};}"
-          : "+l"(c) : "r"(a), "r"(b));
+  __asm__("{.reg .b32 x, y; mov.b64 {x, y}, %0; mad.lo.cc.u32 x, %1, %2, x; madc.hi.u32 y, %1, %2, y;"
+          "mov.b64 %0, {x, y};}" : "+l"(c) : "r"(a), "r"(b));
   return c;
 }
 FUNCTION long signed_multiply_add(int a, int b, long c) {
-  __asm__("{.reg .b32 x, y; mov.b64 {x, y}, %0; mad.lo.cc.s32 x, %1, %2, x; madc.hi.s32 y, %1, %2, y; mov.b64 %0, {x, y};}"
-          : "+l"(c) : "r"(a), "r"(b));
+  __asm__("{.reg .b32 x, y; mov.b64 {x, y}, %0; mad.lo.cc.s32 x, %1, %2, x; madc.hi.s32 y, %1, %2, y;"
+          "mov.b64 %0, {x, y};}" : "+l"(c) : "r"(a), "r"(b));
   return c;
 }
 #else
@@ -111,8 +113,8 @@ FUNCTION local void *anchor(local const void *pointer) {
 #endif
 }
 
-// The same value, but what depends on it is computed here. Left alone, NVIDIA's compiler computes all it can ahead of a
-// loop, and spills the results.
+// The same value, but what depends on it is computed here. Left alone, compilers work out all they can ahead of a
+// loop, and spill the results.
 FUNCTION uint afresh(uint x) {
 #if SCOPS_PTX
   __asm__ volatile("" : "+r"(x));
@@ -125,8 +127,9 @@ FUNCTION uint afresh(uint x) {
 // get_local_id(0). AMD's compiler spills wherever it can work ahead from this.
 FUNCTION uint local_index(void) { return SCOPS_PTX >= 70 ? (uint)get_local_id(0) : afresh((uint)get_local_id(0)); }
 
-// What the last-level cache should do with a line after an access. Only a hint.
-enum { CACHE_NORMAL, CACHE_DROP, CACHE_KEEP, CACHE_WHOLE_LINE };  // the last, for copy_async: another group wants the rest
+// What the last-level cache should do with a line. Only a hint. With CACHE_WHOLE_LINE, copy_async brings in the part
+// that another group is about to read too.
+enum { CACHE_NORMAL, CACHE_DROP, CACHE_KEEP, CACHE_WHOLE_LINE };
 
 // load_hinted and store_hinted move 16 bytes that this compute unit will not use again. `hint` must be a constant.
 #if SCOPS_PTX >= 80

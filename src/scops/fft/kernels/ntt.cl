@@ -1,8 +1,8 @@
 // Gaussian integers mod M61 = 2^61 - 1 and mod M31 = 2^31 - 1, side by side, with the interface of field.cl.
 // In both fields a power of two is a rotation, and w_8 = (1 - i) 2^((bits - 1) / 2), so radix 8 needs no products.
 //
-// Ranges  `small` lies in [0, M31]. `big` is signed, and comments bound its size in units of 2^60, up to an excess below
-//         2^34. It never exceeds 6. A "folded" value is at most 1, as are table entries and the results of mul.
+// Ranges  `small` lies in [0, M31]. `big` is signed, and comments bound its size in units of 2^60, up to an excess
+//         below 2^34. It never exceeds 6. A "folded" value is at most 1, as are the results of mul.
 // Layout  The array holds all `big` halves, and then all `small` ones.
 #define M61 0x1fffffffffffffffUL
 #define M31 0x7fffffffu
@@ -35,7 +35,7 @@ FUNCTION long fold61(long x) { return fold_biased(as_ulong(x) + BIAS); }
 FUNCTION long rotate61(long x, uint bits) { return as_long(as_ulong(x) << bits & M61) + (x >> (61 - bits)); }
 
 // A product takes any a as a.x + a.y 2^30, and a folded b as b.x + b.y 2^31, with |b.x| <= 2^30. It is then
-// a.x b.x + a.y b.y + (a.y b.x + 2 a.x b.y) 2^30, with terms of at most 2 and 3. So two products add up without carries.
+// a.x b.x + a.y b.y + (a.y b.x + 2 a.x b.y) 2^30, with parts of at most 2 and 3. So two products fit one Sum.
 FUNCTION int2 limbs(long a) { return (int2)(((int)a & 0x3fffffff) + (int)(a >> 61), (int)(a >> 30) & (int)M31); }
 FUNCTION int2 factor_limbs(long b) { return (int2)(as_int((uint)b << 1) >> 1, (int)((b + (1 << 30)) >> 31)); }
 FUNCTION long factor_value(int2 b) { return signed_multiply_add(-b.y, INT_MIN, b.x); }

@@ -60,16 +60,18 @@ FUNCTION void exchange(cx *v, Chip chip, int from, int to) {
   FOR(j, POINTS) if (j < points(to)) v[j] = u[j];
 }
 
+FUNCTION Factor twiddle(Chip chip, uint of_thread, uint of_entry) {
+  return table_entry(chip.memory + TWIDDLES_AT, chip.twiddles, of_thread, of_entry);
+}
 FUNCTION Factor product(Factor a, Factor b) { return factor_of(mul(value_of(a), b)); }
 FUNCTION int forward_entries(int s) { return max(twist_entries(s), 1); }  // o itself is there even for a radix of 1
 
 // The twist of a work-item's first butterfly in stage s.
 FUNCTION void load_forward_twist(Factor *o, Chip chip, int s) {
-  local const Factor *copy = chip.memory + TWIDDLES_AT;
   FOR(l, TWIST) if (l < forward_entries(s)) {
-    o[l] = table_entry(copy, chip.twiddles, forward_of_thread(s, thread()), forward_of_entry(s, l));
+    o[l] = twiddle(chip, forward_of_thread(s, thread()), forward_of_entry(s, l));
     if (FACTORED && s == LAST_STAGE)  // two small tables for one large one
-      o[l] = product(o[l], table_entry(copy, chip.twiddles, factor_of_thread(0, thread()), factor_of_entry(0, l)));
+      o[l] = product(o[l], twiddle(chip, factor_of_thread(0, thread()), factor_of_entry(0, l)));
   }
 }
 
@@ -98,7 +100,7 @@ FUNCTION void forward_stage(cx *v, Chip chip, bool shifted, local const Factor *
 FUNCTION void return_to_stage(cx *v, Factor *o, Chip chip, int s) {
   if (!HAS_SHORT_TWISTS) exchange(v, chip, s + 1, s);
   FOR(l, TWIST) if (l < twist_entries(s))
-    o[l] = table_entry(chip.memory + TWIDDLES_AT, chip.twiddles, inverse_of_thread(s, thread()), inverse_of_entry(s, l));
+    o[l] = twiddle(chip, inverse_of_thread(s, thread()), inverse_of_entry(s, l));
   if (HAS_SHORT_TWISTS) exchange(v, chip, s + 1, s);
 }
 

@@ -1,4 +1,4 @@
-"""How the groups of one pass share a compute unit's registers and local memory."""
+"""How the teams of one pass share a compute unit's registers and local memory."""
 
 import math
 
@@ -25,12 +25,12 @@ def teams_per_unit(chip: Chip, limits: Limits) -> int:
 
 
 def register_shortage(chip: Chip, limits: Limits) -> float:
-    """The registers wanted over those that even a lone group can have, and at least 1."""
+    """The registers wanted over those that even a lone team can have, and at least 1."""
     return 1 if limits.is_cpu else max(1, registers_wanted(chip) / _registers_for(1, chip, limits))
 
 
 def register_cap(chip: Chip, limits: Limits) -> int | None:
-    """Left alone, compilers take a few registers too many, and a whole group fewer fits a compute unit."""
+    """Left alone, compilers take a few registers too many, and a whole team fewer fits a compute unit."""
     return _registers_for(teams_per_unit(chip, limits), chip, limits) if limits.registers else None
 
 

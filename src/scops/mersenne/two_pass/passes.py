@@ -35,7 +35,7 @@ def row_pass(plan: Plan, limits: Limits) -> Pass:
     along_row = {digit: memory[digit] for digit in plan.column_bits}
     lines = [
         enum(COLUMNS=plan.columns, SHIFTS=len(plan.shift_exponents), FINE_BITS=plan.fine_bits, WAYS=plan.twiddle_ways),
-        enum(PAIRS=plan.pairs, GROUPS=plan.row_teams, RUN=plan.row_run, SHARES_LINES=plan.line_columns == 1),
+        enum(PAIRS=plan.pairs, WALKERS=plan.row_teams, RUN=plan.row_run, SHARES_LINES=plan.line_columns == 1),
         function("uint side_of(uint t)", expression("t", first.threads, {SIDE: 1})),
         function("uint column_of(uint t)", expression("t", first.threads, place_values(plan.column_bits))),
         function("uint thread_place(uint t)", expression("t", first.threads, along_row)),
@@ -97,7 +97,7 @@ def _column_lines(plan: Plan, exponent: int) -> list[str]:
         enum(LAST_SPECTATORS=size(last.spectators)),
         enum(ABOVE_NUMBER=above_number, ABOVE_REGISTER=above_register, HAND_OVER=plan.hand_over),
         *_weight_constants(plan),
-        function("uint group_column(uint g)", expression("g", plan.group_bits, column)),
+        function("uint run_column(uint g)", expression("g", plan.run_bits, column)),
         function("uint lane_column(uint t)", expression("t", first.layout.threads, column)),
         function("uint first_register_of(uint t)", expression("t", last.layout.threads, place_values(first.digits))),
         function("uint column_place(uint c)", expression("c", plan.column_bits, memory)),
@@ -133,7 +133,7 @@ def _weight_table(plan: Plan, exponent: int) -> NDArray[Any]:
         return np.zeros(1, NTT.entry)
     odd = odd_part(plan.carry_radix)
     first_rows = odd * np.arange(plan.rows // plan.carry_radix)
-    starts = evaluate(plan.tile_bits + plan.group_bits, place_values(plan.column_bits)).reshape(plan.runs, 1, -1)
+    starts = evaluate(plan.tile_bits + plan.run_bits, place_values(plan.column_bits)).reshape(plan.runs, 1, -1)
     columns = ((starts + np.arange(plan.run + 1)[:, None]) % plan.columns).ravel()
     words = np.concatenate([2 * plan.columns * first_rows, (2 * columns[:, None] + [0, 1]).ravel()])
     halves = 2 * (-exponent * words % plan.words) + (np.arange(words.size) >= first_rows.size)
@@ -142,7 +142,7 @@ def _weight_table(plan: Plan, exponent: int) -> NDArray[Any]:
 
 
 def _pair_table(plan: Plan) -> NDArray[Any]:
-    """The `Pair`s of rows.cl, as [group][step]. Neighbouring groups get pairs that are neighbours in memory."""
+    """The `Pair`s of rows.cl, as [team][step]. Neighbouring teams get pairs that are neighbours in memory."""
     place, conjugated = _row_places(plan)
     rows = np.arange(plan.rows)
     mirrors = plan.field.conjugating_power % plan.rows * rows % plan.rows

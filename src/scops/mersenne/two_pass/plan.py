@@ -24,13 +24,13 @@ class Plan:
     carry_radix: int  # the column FFT's first stage; it holds the whole odd factor of `rows`
     column_points: int  # points of a work-item in the other stages of the column FFT
     row_points: int
-    tile_columns: int  # columns that a group transforms at once
-    run: int  # tiles that a group walks
+    tile_columns: int  # columns that a team transforms at once
+    run: int  # tiles that a team walks
     row_walkers: int = 0  # teams that share the row pairs; 0 gives each pair a team
     row_staging: Staging = _PLAIN
     column_staging: Staging = _PLAIN
-    hand_over: bool = False  # groups mend the seams themselves: see seams.cl
-    line_columns: int = 2  # groups of the column pass that share each cache line
+    hand_over: bool = False  # teams mend the seams themselves: see seams.cl
+    line_columns: int = 2  # teams of the column pass that share each cache line
     kept_share: float | None = None  # of the array, to be kept in cache between passes; None gives no hints
 
     @property
@@ -72,8 +72,8 @@ class Plan:
         return self._shareable_bits[log2(self.tile_columns) :][: log2(self.line_columns)]
 
     @property
-    def group_bits(self) -> Digits:
-        """Those that number the groups. Groups that share cache lines are neighbours, so they run at the same time."""
+    def run_bits(self) -> Digits:
+        """Those that number the runs. Runs that share cache lines are neighbours, so they go at the same time."""
         return self.line_bits + without(self.column_bits, self.step_bits + self.tile_bits + self.line_bits)
 
     @cached_property

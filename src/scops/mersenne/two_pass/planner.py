@@ -36,7 +36,7 @@ _LARGEST_PAIRED_ODD = 15  # a larger odd radix leaves no registers for what two 
 def bits_per_word(words: int) -> float:
     """The most that a length carries safely: docs/transform.md has the measurements."""
     odd = odd_part(words)
-    discount = 0.06 if odd < 9 else 0.04 if odd == 9 else 0  # their carry stages have twiddles, which add error
+    discount = 0.09 if odd < 9 else 0.07 if odd == 9 else 0  # their carry stages have twiddles, which add error
     return 18.0 - 0.28 * math.log2(words / 7.5 / 2**20) - discount
 
 

@@ -1,7 +1,7 @@
 // Between a number in plain binary and `data`, its weighted words with the columns transformed.
 //
 // Layout     `limbs` is the number in little-endian 32-bit limbs, followed by zeros. `digits` is Digit[WORDS].
-// Ownership  A group of load_columns or unload_columns owns one tile, and a work-item of pack_digits one limb.
+// Ownership  A team of load_columns or unload_columns owns one tile, and a work-item of pack_digits one limb.
 #include "tiles.cl"
 
 FUNCTION ulong bits_from(global const uint *limbs, uint bit) {
@@ -17,10 +17,10 @@ FUNCTION Digit balanced_digit(global const uint *limbs, uint word, int bits) {
 
 SCALAR_KERNEL void load_columns(global const uint *limbs, KERNEL_TILE_PARAMETERS) {
   const Chip chip = chip_at(memory, twiddles, 0);
-  const uint group = team_number() / RUN, step = team_number() % RUN, column = column_of(group, step);
-  prepare_tiles(group, step, false, TILE_ARGUMENTS);
+  const uint run = team_number() / RUN, step = team_number() % RUN, column = column_of(run, step);
+  prepare_tiles(run, step, false, TILE_ARGUMENTS);
   Words words[2];
-  find_words(words, chip, weights, group, step);
+  find_words(words, chip, weights, run, step);
   Digit2 digits[FIRST_RADIX];
   FOR(i, FIRST_RADIX) {
     const uint word = 2 * (row_of(i) * COLUMNS + column);
@@ -32,12 +32,12 @@ SCALAR_KERNEL void load_columns(global const uint *limbs, KERNEL_TILE_PARAMETERS
 
 SCALAR_KERNEL void unload_columns(global Digit2 *digits, global uint *round_off, KERNEL_TILE_PARAMETERS) {
   const Chip chip = chip_at(memory, twiddles, 0);
-  const uint group = team_number() / RUN, step = team_number() % RUN, column = column_of(group, step);
+  const uint run = team_number() / RUN, step = team_number() % RUN, column = column_of(run, step);
   cx v[FIRST_RADIX];
-  prepare_tiles(group, step, true, TILE_ARGUMENTS);
+  prepare_tiles(run, step, true, TILE_ARGUMENTS);
   inverse_tile(v, column, false, TILE_ARGUMENTS);
   Words words[2];
-  find_words(words, chip, weights, group, step);
+  find_words(words, chip, weights, run, step);
   uint worst = 0;
   if (takes_part(0)) FOR(i, FIRST_RADIX) {
     const Digit real = exact_word(v[i], 0, words, i, &worst), imaginary = exact_word(v[i], 1, words, i, &worst);

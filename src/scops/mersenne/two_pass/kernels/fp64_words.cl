@@ -4,7 +4,7 @@
 // product of weights reduces its phase mod WORDS. The row pass divides the extra factor out again.
 //
 // Layout  A weight is the product of a work-item's first row's, its column's and its register's. `weights` has (weight,
-//         inverse) for the first rows, and then for row 0 as [group][step, up to RUN][column of the tile][h].
+//         inverse) for the first rows, and then for row 0 as [team][step, up to RUN][column of the tile][h].
 typedef int Digit;
 typedef int2 Digit2;
 
@@ -20,20 +20,22 @@ typedef struct {
 
 enum { RUN_WORDS = 2 * TILE_COLUMNS * (RUN + 1) };
 
-FUNCTION void copy_weights(Chip chip, global const cx *weights, uint group) {
+FUNCTION local cx *own_weights(Chip chip) { return own_tables(chip, ROW_STEP + RUN_WORDS); }
+
+FUNCTION void copy_weights(Chip chip, global const cx *weights, uint run) {
   if (!TABLES_ON_CHIP) return;
-  copy_to_chip(own_tables(chip, ROW_STEP + RUN_WORDS), weights, ROW_STEP);
-  copy_to_chip(own_tables(chip, ROW_STEP + RUN_WORDS) + ROW_STEP, weights + ROW_STEP + RUN_WORDS * group, RUN_WORDS);
+  copy_to_chip(own_weights(chip), weights, ROW_STEP);
+  copy_to_chip(own_weights(chip) + ROW_STEP, weights + ROW_STEP + RUN_WORDS * run, RUN_WORDS);
 }
 
-FUNCTION void find_words(Words *words, Chip chip, global const cx *weights, uint group, uint step) {
+FUNCTION void find_words(Words *words, Chip chip, global const cx *weights, uint run, uint step) {
   const uint place = 2 * (TILE_COLUMNS * step + thread() % TILE_COLUMNS);
-  const cx of_row = table_entry(own_tables(chip, ROW_STEP + RUN_WORDS), weights, row_number(), 0);
+  const cx of_row = table_entry(own_weights(chip), weights, row_number(), 0);
   FOR(h, 2) {
-    const cx product = of_row * table_entry(own_tables(chip, ROW_STEP + RUN_WORDS), weights + RUN_WORDS * group, place, ROW_STEP + h);
-    const uint phase = first_phase(column_of(group, step), h);
+    const cx both = of_row * table_entry(own_weights(chip), weights + RUN_WORDS * run, place, ROW_STEP + h);
+    const uint phase = first_phase(column_of(run, step), h);
     const ulong big = (1UL << (P % WORDS + PHASE_STEP - 1 - phase % PHASE_STEP) / PHASE_STEP) - 1;
-    words[h].weight = product.x, words[h].inverse = product.y;
+    words[h].weight = both.x, words[h].inverse = both.y;
     words[h].big = (uint)((big << FIRST_RADIX | big) >> phase / PHASE_STEP);
   }
 }

@@ -11,16 +11,16 @@ FUNCTION Digit2 digits_in(ulong2 entry, int i) { return as_long2(entry); }
 
 typedef struct { uint phase, big_turn, small_turn; } Words;  // in register 0; a turn is the weight's power of two
 
-FUNCTION void copy_weights(Chip chip, global const Factor *weights, uint group) {}
+FUNCTION void copy_weights(Chip chip, global const Factor *weights, uint run) {}
 
-FUNCTION void find_words(Words *words, Chip chip, global const Factor *weights, uint group, uint step) {
+FUNCTION void find_words(Words *words, Chip chip, global const Factor *weights, uint run, uint step) {
   FOR(h, 2) {
-    const uint phase = first_phase(column_of(group, step), h);
+    const uint phase = first_phase(column_of(run, step), h);
     words[h].phase = phase, words[h].big_turn = phase * BIG_ROOT % 61, words[h].small_turn = phase * SMALL_ROOT % 31;
   }
 }
 
-FUNCTION uint wraps(Words words, int i) { return words.phase >= WORDS - register_phase(i) * PHASE_STEP; }
+FUNCTION uint has_wrapped(Words words, int i) { return words.phase >= WORDS - register_phase(i) * PHASE_STEP; }
 FUNCTION int bits_of(Words words, int i) {
   const uint phase = words.phase + register_phase(i) * PHASE_STEP;
   return BITS + (min(phase, phase - WORDS) < P % WORDS);
@@ -33,7 +33,7 @@ FUNCTION Digit low_digit(long x, int bits) {
 // A phase that passes WORDS loses a factor of two.
 FUNCTION uint turn_of(Words words, int i, uint first, uint root, uint bits) {
   const uint step = (register_phase(i) * PHASE_STEP % bits * root + bits - 1) % bits + 1;
-  const uint sum = first + step - wraps(words, i);
+  const uint sum = first + step - has_wrapped(words, i);
   return i ? min(sum, sum - bits) : first;
 }
 FUNCTION uint big_turn(Words words, int i) { return turn_of(words, i, words.big_turn, BIG_ROOT, 61); }

@@ -3,10 +3,11 @@
 // Layout     The N weighted words form a ROWS x COLUMNS complex matrix, z[r COLUMNS + c] = x[2j] + i x[2j + 1].
 //            `data` holds it with its columns transformed, so row k has the frequencies k + ROWS j. Let W be the root
 //            of unity of order ROWS COLUMNS. The twiddle between the passes, W^(k c), is applied here.
-// Ownership  A group owns a pair of rows, U = row k (side 0) and V = conj(row -k) (side 1). Both then take the same
+// Ownership  A team owns a pair of rows, U = row k (side 0) and V = conj(row -k) (side 1). Both then take the same
 //            twiddles, and the partners that the real-to-complex packing couples meet in one work-item. With
 //            d = (1 + W^K) / 4 (U - V)^2 at frequency K, the square is (U^2 - d, V^2 - d).
-//            Group g takes the pairs g, g + GROUPS, ..., whose Pair tables are its slice of `pairs`.
+//            (In the integer fields, -k stands for the frequency whose root is conj(W^k).)
+//            Team n takes the pairs n, n + WALKERS, ..., whose Pair tables are its slice of `pairs`.
 // Cost       Reads and writes `data` once, in place.
 #include "transform.cl"
 #include "rows.h"
@@ -64,7 +65,7 @@ FUNCTION void prefetch_pair(global ulong2 *data, Chip chip, uint place) {
   if (PREFETCH) FOR(i, POINTS) prefetch_point(chip, i, data + first_point(place) + register_place(i), LOAD_HINT);
 }
 
-// `pairs_left` counts this one, and those of both teams.
+// `pairs_left` counts this one, and all that the group takes after it.
 FUNCTION void process_pair(global ulong2 *data, global cx *spectrum, Chip chip, local const Pair *pair, int pairs_left,
                            int job) {
   const uint t = thread();
@@ -80,8 +81,8 @@ FUNCTION void process_pair(global ulong2 *data, global cx *spectrum, Chip chip, 
   FOR(l, TWIST) o[l] = pair->ways->first[twist_power(l)];
   even_dft(v, POINTS, TWISTED, o);
   if (!HAS_SHORT_TWISTS) {
-    const Factor twiddle = own_twiddle(pair->ways);
-    FOR(i, POINTS) v[i] = mul(v[i], twiddle);
+    const Factor own = own_twiddle(pair->ways);
+    FOR(i, POINTS) v[i] = mul(v[i], own);
   }
   leave_dock(chip);
   forward_between(v, chip, HAS_SHORT_TWISTS, pair->shifts);
@@ -114,8 +115,8 @@ FUNCTION void process_pair(global ulong2 *data, global cx *spectrum, Chip chip, 
 #define ROW_ARGUMENTS data, spectrum, pairs, twiddles, memory
 
 FUNCTION void walk_pairs(ROW_PARAMETERS, int job) {
-  const uint number = (uint)get_group_id(0) + GROUPS / TEAMS * team();
-  const int count = RUN == 1 && TEAMS == 1 ? 1 : (PAIRS - 1 - number) / (GROUPS / TEAMS) + 1;
+  const uint number = (uint)get_group_id(0) + WALKERS / TEAMS * team();
+  const int count = RUN == 1 && TEAMS == 1 ? 1 : (PAIRS - 1 - number) / (WALKERS / TEAMS) + 1;
   Chip chip = chip_at(memory, twiddles, 0);
   local Factor *own = own_tables(chip, RUN * PAIR_ENTRIES);
   copy_to_chip(own, pairs + number * RUN * PAIR_ENTRIES, RUN * PAIR_ENTRIES);
@@ -124,7 +125,7 @@ FUNCTION void walk_pairs(ROW_PARAMETERS, int job) {
   prefetch_pair(data, chip, place);
   await_tables(chip);
   _Pragma("unroll 1") for (; TEAMS * chip.step < count; chip.step++) {
-    global cx *own_spectrum = spectrum + (number + GROUPS * chip.step) * 2 * COLUMNS;
+    global cx *own_spectrum = spectrum + (number + WALKERS * chip.step) * 2 * COLUMNS;
     process_pair(data, own_spectrum, chip, (local const Pair *)own + chip.step, count - TEAMS * chip.step, job);
   }
 }

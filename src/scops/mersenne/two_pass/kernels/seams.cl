@@ -1,12 +1,12 @@
 // The seams between runs. A run's first tile is rounded before its incoming carries are known, so it is parked as
 // digits. Mending adds the carries and transforms the tile.
 //
-// Layout     Run n covers columns n RUN to (n + 1) RUN - 1. `parked` is Digit4[n][register / 2][row_number()], and
-//            `carries`, those into the run, is Carry[n][register][row_number()]. arrivals[n] counts the groups
-//            that have reached the run's seam, and is zero between launches.
-// Ownership  Without HAND_OVER a kernel of its own mends. With it, two groups arrive at each seam, one with the digits
+// Layout     Run n covers columns n RUN to (n + 1) RUN - 1. `carries`, those into the run, is
+//            Carry[n][register][row_number()]. arrivals[n] counts the teams that have reached the run's seam, and is
+//            zero between launches. Digits are parked in their tile's own place, to take no room in the cache.
+// Ownership  Without HAND_OVER a kernel of its own mends. With it, two teams arrive at each seam, one with the digits
 //            and one with the carries, and the second to arrive mends it. That is nearly always the one with the
-//            carries, which are then still in its registers. No group waits for another, so any schedule is safe.
+//            carries, which are then still in its registers. No team waits for another, so any schedule is safe.
 #include "tiles.cl"
 
 #define CARRY_PARAMETERS global Carry *carries, global uint *arrivals, TILE_PARAMETERS
@@ -15,7 +15,6 @@
 
 enum { PER_ENTRY = sizeof(ulong2) / sizeof(Digit2), PARKED_ENTRIES = (FIRST_RADIX + PER_ENTRY - 1) / PER_ENTRY };
 
-// In the tile's own place, so that parking takes no room in the cache.
 FUNCTION global ulong2 *parking_place(global ulong2 *data, uint column, int entry) {
   const uint first = column_place(column) + number_place(row_number());
   return data + first + (slot_place(entry % SLOTS) + entry / SLOTS * HALF_RANKS * RANK_PLACE);
@@ -52,26 +51,27 @@ FUNCTION void unpark(Digit2 *digits, const Carry *running, Words first, bool pre
   }
 }
 
-// Mends the tile at a group's step 0 or RUN, with carries from memory. Only the `wanted` columns are stored.
-FUNCTION void mend(uint group, uint step, bool wanted, CARRY_PARAMETERS) {
-  const uint column = column_of(group, step);
+// Mends the tile at a team's step 0 or RUN, with carries from memory. Only the `wanted` columns are stored.
+FUNCTION void mend(uint run, uint step, bool wanted, CARRY_PARAMETERS) {
+  const uint column = column_of(run, step);
   Carry running[FIRST_RADIX];
   Digit2 digits[FIRST_RADIX];
   Words words[2];
   load_carries(running, carries, column);
-  find_words(words, chip, weights, group, step);
+  find_words(words, chip, weights, run, step);
   unpark(digits, running, words[0], false, column, CARRY_ARGUMENTS);
   forward_digits(digits, words, column, wanted, false, TILE_ARGUMENTS);
 }
 
-// What the work-items of a group tell each other during a hand-over. A barrier lies between each write and its reads.
+// What the work-items of a team tell each other during a hand-over. A barrier lies between each write and its reads.
 typedef struct {
-  uint is_early;                  // some digits of the following runs were not yet parked when the group looked
+  uint is_early;                  // some digits of the following runs were not yet parked when the team looked
   uint came_second[2][TILE_COLUMNS];  // to the seam before each run, and to the one after it
 } Notes;
-enum { PREFETCH_PARKED = PREFETCH && (int)LAST_POINTS >= (int)PARKED_ENTRIES && (int)DOCKED_THREADS >= ROW_STEP * TILE_COLUMNS };
+enum { PARKED_FIT = (int)LAST_POINTS >= (int)PARKED_ENTRIES && (int)DOCKED_THREADS >= ROW_STEP * TILE_COLUMNS };
+enum { PREFETCH_PARKED = PREFETCH ? PARKED_FIT : false };
 
-// Call it after a barrier that follows the stores of the digits (step 0) or the carries (step RUN).
+// Call it after a barrier that follows the stores of the digits or, `after` the run, of the carries.
 FUNCTION void arrive_at_seam(local Notes *notes, uint column, bool after, global uint *arrivals) {
   if (thread() >= TILE_COLUMNS) return;
   global uint *count = arrivals + column / RUN;
@@ -86,9 +86,9 @@ FUNCTION void look_for_parked(local Notes *notes, uint column, CARRY_PARAMETERS)
     prefetch_point(next_step(chip), i, parking_place(data, column, i), CACHE_DROP);
 }
 
-// Returns whether the group can mend the following seams at once, with `running`.
-FUNCTION bool hand_over(Carry *running, local Notes *notes, uint group, uint column, CARRY_PARAMETERS) {
-  const bool is_early = notes->is_early, wraps = group == COLUMNS / RUN / TILE_COLUMNS - 1;
+// Returns whether the team can mend the following seams at once, with `running`.
+FUNCTION bool hand_over(Carry *running, local Notes *notes, uint run, uint column, CARRY_PARAMETERS) {
+  const bool is_early = notes->is_early, wraps = run == COLUMNS / RUN / TILE_COLUMNS - 1;
   if (is_early || wraps) {
     store_carries(running, carries, column);
     sync_team(chip, CLK_GLOBAL_MEM_FENCE);
@@ -99,12 +99,12 @@ FUNCTION bool hand_over(Carry *running, local Notes *notes, uint group, uint col
   return !is_early;
 }
 
-// The seams that fell to this group in other ways. There are none unless its neighbours ran far out of step with it.
-FUNCTION void mend_leftovers(local Notes *notes, uint group, CARRY_PARAMETERS) {
+// The seams that fell to this team in other ways. There are none unless its neighbours ran far out of step with it.
+FUNCTION void mend_leftovers(local Notes *notes, uint run, CARRY_PARAMETERS) {
   LOOP(after, 2) {
     sync_team(chip, CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     uint any = 0;
     FOR(lane, TILE_COLUMNS) any |= notes->came_second[after][lane];
-    if (any) mend(group, RUN * after, notes->came_second[after][thread() % TILE_COLUMNS], CARRY_ARGUMENTS);
+    if (any) mend(run, RUN * after, notes->came_second[after][thread() % TILE_COLUMNS], CARRY_ARGUMENTS);
   }
 }

@@ -2,15 +2,17 @@
 //
 // Layout     The first stage's output k goes on as side 0 of a "slot", and the conjugate of output -k as side 1. The
 //            later stages then leave row K and conj(row -K) side by side, as the row pass wants them. The last slot
-//            takes the outputs that pair with themselves: 0 and, for an even radix, the middle one.
-// Ownership  Group g owns RUN tiles. From one step to the next, each of its columns moves one to the right.
+//            takes the outputs that pair with themselves: 0 and, for an even radix, the middle one. Where roots of
+//            odd order are real, every output pairs with itself.
+// Ownership  Team g owns RUN tiles. From one step to the next, each of its columns moves one to the right.
 #include "words.cl"
 
 enum { SLOTS = (FIRST_RADIX + 1) / 2, LAST_POINTS = LAST_RADIX * LAST_SPECTATORS };
 
 #define TILE_PARAMETERS global ulong2 *data, global const Factor *weights, Chip chip
 #define TILE_ARGUMENTS data, weights, chip
-#define KERNEL_TILE_PARAMETERS global ulong2 *data, global const Factor *twiddles, global const Factor *weights, local Factor *memory
+#define KERNEL_TILE_PARAMETERS \
+  global ulong2 *data, global const Factor *twiddles, global const Factor *weights, local Factor *memory
 
 FUNCTION uint team_number(void) { return (uint)get_group_id(0) * TEAMS + team(); }
 FUNCTION int output_in(int j) { return j % 2 ? FIRST_RADIX - 1 - j / 2 : (j / 2 + 1) % SLOTS; }
@@ -30,8 +32,8 @@ typedef struct { uint lower, crease, upper; int stride; } Places;
 
 FUNCTION Places places_of(uint column) {
   const uint t = afresh(thread()), slot = first_register_of(t) / 2, side = first_register_of(t) % 2;
-  const uint first = column_place(column) + slot_place(slot), low = low_frequency(t), half_way = HALF_RANKS * RANK_PLACE;
-  const uint lower = first + side * SIDE_PLACE + low_place(low);
+  const uint first = column_place(column) + slot_place(slot), low = low_frequency(t);
+  const uint lower = first + side * SIDE_PLACE + low_place(low), half_way = HALF_RANKS * RANK_PLACE;
   Places places = {lower, lower + half_way, lower + half_way, RANK_PLACE};
   if (slot >= FIRST_FOLDED_SLOT) {
     const int mirror = mirror_offset(first_register_of(t) - 2 * FIRST_FOLDED_SLOT) - (int)low;
@@ -57,15 +59,16 @@ FUNCTION void prefetch_tile(uint column, TILE_PARAMETERS) {
   FOR(j, LAST_POINTS) prefetch_point(chip, j, data + base_of(places, j) + offset_of(places, j), load_hint());
 }
 
-FUNCTION void prepare_tiles(uint group, uint step, bool will_read, TILE_PARAMETERS) {
-  copy_weights(chip, weights, group);
+FUNCTION void prepare_tiles(uint run, uint step, bool will_read, TILE_PARAMETERS) {
+  copy_weights(chip, weights, run);
   await_first_turn(chip);
-  if (will_read) prefetch_tile(column_of(group, step), TILE_ARGUMENTS);
+  if (will_read) prefetch_tile(column_of(run, step), TILE_ARGUMENTS);
   if (TABLES_ON_CHIP) await_tables(chip);
 }
 
-// Only the `wanted` columns are stored.
-FUNCTION void forward_digits(const Digit2 *digits, const Words *words, uint column, bool wanted, bool releases, TILE_PARAMETERS) {
+// Only the `wanted` columns are stored. With `releases`, the other team will claim this buffer.
+FUNCTION void forward_digits(const Digit2 *digits, const Words *words, uint column, bool wanted, bool releases,
+                             TILE_PARAMETERS) {
   cx v[FIRST_RADIX], u[POINTS];
   Factor o[TWIST];
   FOR(i, FIRST_RADIX) v[i] = weigh(digits[i], words, i);
@@ -86,7 +89,7 @@ FUNCTION void forward_digits(const Digit2 *digits, const Words *words, uint colu
   }
 }
 
-// This tile's prefetch must have been started. With `more`, the next one's is started here.
+// This tile's prefetch must have been started. With `more`, a lone team starts the next one's here.
 FUNCTION void inverse_tile(cx *v, uint column, bool more, TILE_PARAMETERS) {
   cx u[POINTS];
   Factor o[TWIST];
@@ -97,7 +100,8 @@ FUNCTION void inverse_tile(cx *v, uint column, bool more, TILE_PARAMETERS) {
   } else {
     FOR(j, LAST_POINTS) u[j] = zero();
     const Places places = places_of(column);
-    if (holds_rows()) FOR(j, LAST_POINTS) u[j] = load_point(data, base_of(places, j), offset_of(places, j), load_hint());
+    if (holds_rows()) FOR(j, LAST_POINTS)
+      u[j] = load_point(data, base_of(places, j), offset_of(places, j), load_hint());
   }
   if (more && TEAMS == 1) prefetch_tile(column + 1, data, weights, next_step(chip));
   if (takes_part(LAST_STAGE)) FOR(h, LAST_SPECTATORS) even_dft(u + LAST_RADIX * h, LAST_RADIX, PLAIN | BACK, o);

@@ -7,7 +7,8 @@
 //         imaginary (1) part of register i.
 //
 // fp64_words.cl and ntt_words.cl each provide `Words`, what a work-item knows about its words h of a tile, and:
-//   copy_weights, find_words    Set-up for a group, and for each of its tiles.
+//   entry_of, digits_in         Digits in entries of 16 bytes, and back.
+//   copy_weights, find_words    Set-up for a team, and for each of its tiles.
 //   bits_of, low_digit, weigh   A word's size; the balanced low bits of an integer; the point that two digits make.
 //   carry_word                  Unweights a word of a product, adds the carry, and passes on what does not fit.
 //   exact_word                  Unweights a digit that has only been transformed down its column and back.
@@ -22,8 +23,8 @@ FUNCTION uint first_bit(uint word) { return ((ulong)word * P + WORDS - 1) / WORD
 FUNCTION uint word_at(uint bit) { return (ulong)bit * WORDS / P; }
 FUNCTION uint row_number(void) { return thread() / TILE_COLUMNS % ROW_STEP; }  // among the work-items of a column
 FUNCTION uint row_of(int i) { return (FIRST_ODD * row_number() + ROW_STEP * i) % ROWS; }
-FUNCTION uint column_of(uint group, uint step) {
-  return (group_column(group) + lane_column(thread()) + step) % COLUMNS;
+FUNCTION uint column_of(uint run, uint step) {
+  return (run_column(run) + lane_column(thread()) + step) % COLUMNS;
 }
 
 FUNCTION uint first_phase(uint column, int h) {  // in register 0

@@ -1,0 +1,21 @@
+"""Times a PRPLL (gpuOwl) that the user has built, for prp_speed.py."""
+
+import re
+import shlex
+import subprocess
+import tempfile
+
+# What its tuner chose on an H100 for 136,279,841. Some of it does not compile for other shapes.
+TUNED = "INPLACE=1,LOADS=0,STORES=2,TABMUL_CHAIN=1,ZEROHACK_H=0,WMUL=4,MULTI_Q=1,L1CUDA=3"
+PARTLY_TUNED = "INPLACE=1,TABMUL_CHAIN=1,ZEROHACK_H=0"
+
+
+def microseconds(command: str, exponent: int, iterations: int, known: str, flags: str) -> float | None:
+    """For an iteration in the second half of a run. None if the run does not end at the known residue."""
+    words = [*shlex.split(command), "-prp", str(exponent), "-iters", str(iterations), "-log", str(iterations // 2)]
+    with tempfile.TemporaryDirectory() as folder:
+        ran = subprocess.run([*words, "-dir", folder, *flags.split()], capture_output=True, text=True, check=False)
+    found = re.search(rf" {iterations} {known} +([\d.]+)", ran.stdout + ran.stderr)
+    if found is None:
+        print("   ", *(ran.stdout + ran.stderr).splitlines()[-3:], sep="\n    ")
+    return float(found[1]) if found else None
