@@ -21,8 +21,8 @@ FUNCTION uint reduce31(uint x) { return min(x, x - M31); }  // x <= 2 M31
 FUNCTION uint add31(uint a, uint b) { return reduce31(a + b); }
 FUNCTION uint sub31(uint a, uint b) { return min(a - b, a - b + M31); }
 FUNCTION uint rotate31(uint x, uint bits) { return (x << bits & M31) | x >> (31 - bits); }  // bits <= 31
-FUNCTION uint half31(ulong doubled) {  // doubled, a sum of two products has bit 31 at the start of its high word
-  return add31((uint)doubled >> 1, reduce31((uint)(doubled >> 32)));
+FUNCTION uint half31(ulong twice) {  // doubled, a sum of two products has bit 31 at the start of its high word
+  return add31((uint)twice >> 1, reduce31((uint)(twice >> 32)));
 }
 FUNCTION uint dot31(uint a, uint twice_b, uint c, uint twice_d) {
   return half31(multiply_add(a, twice_b, multiply_add(c, twice_d, 0)));
