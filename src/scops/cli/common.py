@@ -25,7 +25,7 @@ ApiOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object; messages go to standard error.")]
 FolderArgument = Annotated[
-    Path, typer.Argument(metavar="[DIR]", help="The work folder. By default the current one.", show_default=False)
+    Path, typer.Argument(metavar="DIR", help="The work folder. By default the current one.", show_default=False)
 ]
 SaveOption = Annotated[
     float | None,
