@@ -1,6 +1,7 @@
 """One task on one device, as far as storing its result."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +34,7 @@ class Job:
 
     def run_in_worker(self) -> None:
         """The caller gets each notice, as text, and some of the progress."""
-        self.run(Surroundings(_Relay(), CALLER.stop, self.settings.save_every, self.settings.polite))
+        self.run(Surroundings(_Relay(CALLER.send), CALLER.stop, self.settings.save_every, self.settings.polite))
 
     def run(self, surroundings: Surroundings, iters: int | None = None) -> Result:
         folder, task, settings = self.folder, self.claim.task, self.settings
@@ -66,13 +67,13 @@ def _method(folder: Path, task: Task) -> Method:
 
 
 class _Relay(Reporter):
-    def __init__(self) -> None:
-        self._due = 0.0
+    def __init__(self, send: Callable[[object], None]) -> None:
+        self._send, self._due = send, 0.0
 
     def notice(self, line: str) -> None:
-        CALLER.send(line)
+        self._send(line)
 
     def progress(self, progress: Progress) -> None:
         if (now := time.monotonic()) >= self._due:
             self._due = now + _PROGRESS_SECONDS
-            CALLER.send(progress)
+            self._send(progress)

@@ -4,6 +4,7 @@ It lies among PRPLL's own files, which are never changed. So each file is listed
 """
 
 import contextlib
+from functools import partial
 from pathlib import Path
 
 from scops.base.errors import DamagedFile, StorageError
@@ -28,13 +29,9 @@ class Mirror:
                 fields = MIRROR.read(self._list_path).fields
                 self._checkpoints, self._residues = set(fields["checkpoints"]), set(fields["residues"])
 
-    def follow(self, own: Checkpoints, state: State, seconds_each: float) -> None:
-        """Call it after `own` has saved the state."""
-        try:
-            if prpll.can_hold(self._test, self._exponent, state):
-                self._write(own, state, seconds_each)
-        except (StorageError, OSError) as error:
-            self._reporter.notice(f"warning: the copy for PRPLL and AutoPrimeNet is not up to date: {error}")
+    def attach(self, own: Checkpoints) -> None:
+        """From now on it follows what `own` saves and gives up."""
+        own.on_save, own.proof.on_drop = partial(self._follow, own), self._drop_residue
 
     def remove(self) -> None:
         if self._list_path.exists():
@@ -49,6 +46,18 @@ class Mirror:
             remove(self._list_path)
         if self._test != "cert" and (theirs := prpll.paths(self._folder, self._test, self._exponent)):
             self._reporter.notice(f"another program's files for this test, in {theirs[0].parent}, can now be deleted")
+
+    def _follow(self, own: Checkpoints, state: State, seconds_each: float) -> None:
+        try:
+            if prpll.can_hold(self._test, self._exponent, state):
+                self._write(own, state, seconds_each)
+        except (StorageError, OSError) as error:
+            self._reporter.notice(f"warning: the copy for PRPLL and AutoPrimeNet is not up to date: {error}")
+
+    def _drop_residue(self, iteration: int) -> None:
+        """The disk gets its space back only when the last name has gone."""
+        if iteration in self._residues:
+            remove(self._proof_folder / str(iteration))
 
     def _write(self, own: Checkpoints, state: State, seconds_each: float) -> None:
         iteration, path = state.iteration, self._path(state.iteration)

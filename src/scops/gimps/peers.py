@@ -52,7 +52,7 @@ class Peers:
             reached = self._import_newest(ahead, checkpoints, new_chooser) or reached
             self._import_residues(checkpoints.proof, proof_power, reached)
         if self._mirrored or prpll.paths(self._folder, self._test, self._exponent):
-            checkpoints.on_save = functools.partial(self._mirror().follow, checkpoints)
+            self._mirror().attach(checkpoints)
 
     def leave(self) -> None:
         self._mirror().remove()

@@ -135,8 +135,9 @@ class Session:
 
     def _hand_out(self) -> None:
         taken = self._running_stems() | {path.stem for path in finishing.pending(self._folder)}
-        stems = taken | {queued.claim.task.stem for queued in self._queue.runnable}
-        sharers = min(len(self._workers), len(stems))
+        tasks = [queued.claim.task for queued in (*self._queue.runnable, *self._running())]
+        proofs = {task.exponent for task in tasks if task.test == "prp"}  # nothing else takes much of the disk
+        sharers = max(1, min(len(self._workers), len(proofs)))
         for worker in (worker for worker in self._workers if worker.is_ready):
             if queued := self._next_for(worker, taken):
                 taken.add(queued.claim.task.stem)
@@ -148,8 +149,11 @@ class Session:
         tasks = ((queued, queued.claim.task) for queued in self._queue.runnable)
         return next((queued for queued, task in tasks if task.stem not in taken and worker.takes(task)), None)
 
+    def _running(self) -> list[Queued]:
+        return [worker.running for worker in self._workers if worker.running]
+
     def _running_stems(self) -> set[str]:
-        return {worker.running.claim.task.stem for worker in self._workers if worker.running}
+        return {queued.claim.task.stem for queued in self._running()}
 
     def _stop_workers(self) -> list[str]:
         """Each saves first. Returns the reasons of those that could not."""

@@ -29,6 +29,7 @@ class ProofResidues:
     def __init__(self, folder: Path, exponent: int, reporter: Reporter) -> None:
         self.folder, self.power = folder, 0
         self.file_bytes = word_files.CRC_BYTES + word_files.word_bytes(exponent)
+        self.on_drop: Callable[[int], None] = lambda iteration: None  # for whoever has given a residue a second name
         self._exponent, self._reporter = exponent, reporter
         self._points: list[int] = []
         self._thread = ThreadPoolExecutor(1)
@@ -67,10 +68,9 @@ class ProofResidues:
         if lost := [point for point in self._points if point <= iteration and point not in stored]:
             more = f" and {len(lost) - 1:,} more are" if lost[1:] else " is"
             self.lower(self._power_without(lost), f"the proof residue {self.path(lost[0])}{more} missing")
-        room, needs = self._room(sharers), [self._need(power, stored) for power in range(self.power + 1)]
-        if self.power and needs[-1] > room:
-            fitting = max((power for power, need in enumerate(needs) if need <= room), default=0)
-            shortage = f"needs {amount(needs[-1])} more on the disk, which has {amount(room)} for it"
+        room, need = self._room(sharers), self._need(self.power, stored)
+        if self.power and need > room and (fitting := self._make_room(stored, sharers)) < self.power:
+            shortage = f"needs {amount(need)} more on the disk, which has {amount(room)} for it"
             self.lower(fitting, f"a proof of power {self.power} {shortage}")
 
     def lower(self, power: int, reason: str) -> None:
@@ -110,9 +110,23 @@ class ProofResidues:
         levels = proof_points.levels(self._exponent, self.power)
         return next(power for power, level in enumerate(levels) if set(level).intersection(lost))
 
+    def _make_room(self, stored: set[int], sharers: int) -> int:
+        """Gives up the residues of one power after another, if that can save the rest. Returns the power that fits."""
+        if self._need(1, stored) <= self._room(sharers) + len(stored) * _on_disk(self.file_bytes):
+            for power in range(self.power, 0, -1):
+                self._drop_above(power)
+                if self._need(power, stored) <= self._room(sharers):
+                    return power
+        return 0
+
+    def _drop_above(self, power: int) -> None:
+        for point in self.stored() - proof_points.points(self._exponent, power):
+            self.on_drop(point)
+            remove(self.path(point))
+
     def _need(self, power: int, stored: set[int]) -> int:
         files = len(proof_points.points(self._exponent, power) - stored) + power + 1 + _SPARE_RESIDUES
-        return files * -(-self.file_bytes // _DISK_BLOCK) * _DISK_BLOCK
+        return files * _on_disk(self.file_bytes)
 
     def _room(self, sharers: int) -> int:
         """Each test may fill an equal share of what is free or already holds residues."""
@@ -130,10 +144,8 @@ class ProofResidues:
             try:
                 return write_atomically(self.path(iteration), parts)
             except StorageError as error:
-                before = set(self._points)
                 self.lower(self.power - 1, str(error))
-                for point in before.difference(self._points):
-                    remove(self.path(point))
+                self._drop_above(self.power)
         return None
 
     def _read(self, iteration: int) -> mpz:
@@ -154,6 +166,10 @@ class ProofResidues:
 def whole_files(folder: Path, size: int) -> set[int]:
     """The iterations for which a folder of either program has a file of that size."""
     return {int(name) for name, nbytes in _sizes(folder) if name.isascii() and name.isdigit() and nbytes == size}
+
+
+def _on_disk(nbytes: int) -> int:
+    return -(-nbytes // _DISK_BLOCK) * _DISK_BLOCK
 
 
 def _size_of(folder: Path) -> int:
