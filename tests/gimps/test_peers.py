@@ -14,6 +14,8 @@ import gimps_files as files
 from gimps_files import lines, put, results, snapshot
 from known_answers import FINAL, res64
 from scops.gimps import cudalucas
+from scops.mersenne.checkpoints import CHECKPOINT
+from scops.mersenne.supervisor import Fault
 from volunteer import interrupt
 
 P = 4099
@@ -106,7 +108,8 @@ BAD = {
     "no header that scops knows": ("prp", NEWER_PRP, lambda: files.prpll_prp(P, 3000).replace(b"PRP 13", b"PRP 14")),
     "begins with ''": ("prp", NEWER_PRP, bytes),
     "fails the Jacobi check": ("ll", NEWER_LL, lambda: files.prpll_ll(P, 3000, value=6)),
-    "state that fails the Jacobi": ("ll", NEWER_LL, lambda: files.prpll_ll(P, 3000, value=0)),
+    "state that fails the Jacobi": ("ll", NEWER_LL, lambda: files.prpll_ll(P, 3000, value=2)),
+    "nothing but zeros": ("ll", f"ll-{P}/{P}-{P - 2:09d}.ll", lambda: files.prpll_ll(P, P - 2, value=0)),
     "its checksum does not": ("ll", f"{P}/{P}.ll.owl", lambda: flipped(files.prpll_ll(P, 3000, "blake"))),
     "is damaged: its checksum": ("ll", f"c{P}", lambda: flipped(files.cudalucas(P, 3000, 5))),
     "has the wrong size": ("ll", f"c{P}", lambda: files.cudalucas(P, 3000, 5)[4:]),
@@ -161,6 +164,32 @@ def test_the_copy_for_prpll_keeps_up_without_piling_up_and_goes_at_the_end(volun
     assert seen[-1] == f"{P}-000004000.prp"
     assert len(seen) <= 2
     assert not Path(str(P)).exists()
+
+
+def test_work_that_failed_its_check_is_not_left_for_prpll_to_resume(volunteer):
+    def fail(supervisor):
+        seen.append(sorted(path.name for path in Path(f"ll-{P}").glob("*.ll")))
+        raise Fault("jacobi", "the Jacobi check failed")
+
+    put(volunteer.folder, "worktodo-0.txt", [LINES["ll"]])
+    seen = []
+    volunteer.at(3000, fail)
+    volunteer.when_told("Going back", lambda: seen.append(list(Path(f"ll-{P}").glob("*.ll"))))
+    volunteer.work("--save-every", 0)
+    assert (seen[0][-1], seen[1]) == (f"{P}-000002000.ll", [])
+    assert results(volunteer.folder, "results-0.txt")[0]["res64"] == FINAL["ll", P]
+
+
+def test_a_damaged_checkpoint_does_not_cost_a_double_check_its_shift(volunteer):
+    put(volunteer.folder, "worktodo-0.txt", [LINES["ll"]])
+    for _ in range(2):
+        volunteer.run("-iters", 1000)
+    older, newer = sorted(Path().glob("*.ckpt"))
+    shift = CHECKPOINT.read(older).fields["shift"]
+    newer.write_bytes(flipped(newer.read_bytes()))
+    volunteer.work()
+    (result,) = results(volunteer.folder, "results-0.txt")
+    assert (result["res64"], result["shift-count"]) == (FINAL["ll", P], shift * 2 ** (P - 2 - 1000) % P)
 
 
 def test_a_plain_folder_gets_no_copy_for_prpll(volunteer):

@@ -32,6 +32,10 @@ class Mirror:
     def attach(self, own: Checkpoints) -> None:
         """From now on it follows what `own` saves and gives up."""
         own.on_save, own.proof.on_drop = partial(self._follow, own), self._drop_residue
+        own.on_distrust = partial(self._prune, own)
+
+    def has_made(self, path: Path) -> bool:
+        return any(path == self._path(iteration) for iteration in self._checkpoints)
 
     def remove(self) -> None:
         if self._list_path.exists():
@@ -72,7 +76,11 @@ class Mirror:
             link(own.proof.path(point), self._proof_folder / str(point))
         # AutoPrimeNet divides the time by the iteration to get the speed, so the present speed stands for all of it.
         write_atomically(path, prpll.encode(self._test, self._exponent, state, iteration * seconds_each))
-        for obsolete in self._checkpoints - {saved.iteration for saved in own.listing()}:
+        self._prune(own)
+
+    def _prune(self, own: Checkpoints) -> None:
+        """PRPLL resumes the highest file, and has no check that would notice a wrong LL state."""
+        for obsolete in self._checkpoints - {saved.iteration for saved in own.trusted()}:
             remove(self._path(obsolete))
             self._checkpoints.remove(obsolete)
 

@@ -44,15 +44,17 @@ class Peers:
         self._reporter, self._stop = surroundings.reporter, surroundings.stop
 
     def join(self, checkpoints: Checkpoints, goal: int, proof_power: int, new_chooser: Callable[[], Chooser]) -> None:
-        found = [foreign for foreign in self._listing() if foreign.iteration <= goal]
+        mirror, found = self._mirror(), [foreign for foreign in self._listing() if foreign.iteration <= goal]
         if found:
             usable = (saved for saved in checkpoints.listing() if saved.iteration <= goal and checkpoints.load(saved))
             reached = next((saved.iteration for saved in usable), 0)
             ahead = [foreign for foreign in found if foreign.iteration > reached]
+            if reached and self._test == "ll":  # scops's own copies lack the shift and the count of errors
+                ahead = [foreign for foreign in ahead if not mirror.has_made(foreign.path)]
             reached = self._import_newest(ahead, checkpoints, new_chooser) or reached
             self._import_residues(checkpoints.proof, proof_power, reached)
         if self._mirrored or prpll.paths(self._folder, self._test, self._exponent):
-            self._mirror().attach(checkpoints)
+            mirror.attach(checkpoints)
 
     def leave(self) -> None:
         self._mirror().remove()
@@ -113,6 +115,8 @@ class Peers:
 
     def _ll_state(self, foreign: Foreign, residue: mpz) -> State:
         """The shift stays as it was, so that the result does not pass for one that had a shift all along."""
+        if residue == 0:  # at the last iteration it would pass every check, and be reported as a prime
+            raise DamagedFile("holds nothing but zeros")
         with contextlib.closing(Jacobi(residue, self._exponent)) as jacobi:
             while not jacobi.done():
                 self._stop.check()

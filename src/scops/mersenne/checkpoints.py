@@ -52,6 +52,7 @@ class Checkpoints:
         self._stem = stem(test, exponent)
         self.proof = ProofResidues(folder / f"{self._stem}-proof", exponent, reporter)
         self.on_save: Callable[[State, float], None] = lambda state, seconds_each: None
+        self.on_distrust: Callable[[], None] = lambda: None  # `trusted` may have lost some
         self._result_path = folder / f"{self._stem}.result"
         self._written: set[Saved] = set()  # by this run
         self._doubted: set[Saved] = set()
@@ -72,6 +73,10 @@ class Checkpoints:
         matches = ((pattern.fullmatch(path.name), path) for path in self.folder.glob(f"{self._stem}-*"))
         return sorted((Saved(int(match[1]), not match[2], path) for match, path in matches if match), reverse=True)
 
+    def trusted(self) -> list[Saved]:
+        """Those that have failed no check in this run."""
+        return [saved for saved in self.listing() if saved not in self._doubted]
+
     def load(self, saved: Saved) -> State | None:
         """None if the file is gone, or damaged: it is then named and kept aside."""
         try:
@@ -83,6 +88,7 @@ class Checkpoints:
     def doubt(self, saved: Saved) -> None:
         """For one that failed its check. The card may be at fault, so it stays until checked work has passed it."""
         self._doubted.add(saved)
+        self.on_distrust()
 
     def save(self, state: State, seconds_each: float = 0.0) -> None:
         """Writes the state, and then removes what it makes obsolete. Later checkpoints are never touched."""
@@ -102,6 +108,7 @@ class Checkpoints:
         for saved in self._written:
             if saved.iteration > after:
                 remove(saved.path)
+        self.on_distrust()
 
     def finish(self, result: Mapping[str, Any]) -> None:
         """Replaces the checkpoints, if any, with the result, so that a long test is not lost with its terminal."""
@@ -129,7 +136,7 @@ class Checkpoints:
             self._reporter.notice(f"an earlier run completed this test with res64 {res64}: see {self._result_path}")
 
     def _prune(self, up_to: int) -> None:
-        earlier = [saved for saved in self.listing() if saved.iteration <= up_to and saved not in self._doubted]
+        earlier = [saved for saved in self.trusted() if saved.iteration <= up_to]
         checked = [saved for saved in earlier if saved.checked][:_KEPT]
         since = checked[0].iteration if checked else -1
         unchecked = [saved for saved in earlier if not saved.checked and saved.iteration > since][:_KEPT]
