@@ -11,8 +11,8 @@ import pytest
 import gimps_files as files
 from gimps_files import AID, OTHER_AID, lines, put, results
 from known_answers import FINAL
-from scops.base.errors import DeviceError
-from scops.gimps import log, session
+from scops.base.errors import CheckFailed, DeviceError
+from scops.gimps import log, session, workers
 from scops.mersenne.engine import GmpEngine
 from volunteer import interrupt
 
@@ -241,6 +241,17 @@ def test_a_task_that_keeps_failing_is_left_and_the_next_runs(volunteer):
     volunteer.at(3000, lose_the_device, times=99)
     assert volunteer.work(status=1).err.count("starting PRP=4099") == 4
     assert (lines(path), outcomes(volunteer.folder)) == (["PRP=4099"], [("LL", 1277, None)])
+
+
+@pytest.mark.parametrize(("error", "starts", "status"), [(CheckFailed, 4, 1), (DeviceError, 7, 0)])
+def test_a_long_run_earns_more_restarts_unless_it_ends_in_failed_checks(error, starts, status, volunteer, monkeypatch):
+    def fail(supervisor):
+        raise error("no good")
+
+    monkeypatch.setattr(workers, "_HEALTHY_SECONDS", 0)
+    put(volunteer.folder, "worktodo.txt", [PRP])
+    volunteer.at(1000, fail, times=6)
+    assert volunteer.work(status=status).err.count("starting ") == starts
 
 
 def test_a_device_that_keeps_failing_ends_the_run_even_under_wait(volunteer):

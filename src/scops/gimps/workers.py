@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
-from scops.base.errors import Error, InputError, OutOfMemory, StorageError
+from scops.base.errors import CheckFailed, Error, InputError, OutOfMemory, StorageError
 from scops.base.progress import Progress, Reporter, duration
 from scops.base.stop import Stopped
 from scops.base.worker import Worker
@@ -96,7 +96,8 @@ class DeviceWorker:
 
     def _recover(self, task: Task, error: Error) -> None:
         now = time.monotonic()
-        if now - self._began >= _HEALTHY_SECONDS:
+        # A slow card can spend hours on failing its checks, and be no further for it.
+        if now - self._began >= _HEALTHY_SECONDS and not isinstance(error, CheckFailed):
             self._failures = self._tasks_lost = 0
         # Right after a failure, a device that is not found may still be coming back.
         if isinstance(error, StorageError) or (isinstance(error, InputError | OutOfMemory) and not self._failures):
