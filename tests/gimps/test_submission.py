@@ -79,3 +79,27 @@ def test_work_tells_the_count_and_age_of_unsent_results(volunteer):
 def test_work_warns_if_prime_ini_registers_another_name(settings, warns, volunteer):
     put(volunteer.folder, "prime.ini", settings)
     assert ("put the line  sw_version = " in volunteer.work().err) is warns
+
+
+def test_a_proof_is_released_though_the_results_file_was_emptied_after_pasting(volunteer):
+    ours = finish(volunteer, "PRP=1277")
+    volunteer.run("results")
+    Path("results-0.txt").unlink()
+    assert volunteer.run("results", "--mark-sent", "--json").json["marked"] == ours
+    assert snapshot(Path("proof")) == {"1277-2.proof": files.proof(1277, 2)}
+
+
+@pytest.mark.parametrize("command", ["results", "work"])
+def test_a_proof_whose_line_was_deleted_is_not_held_in_silence(command, volunteer):
+    finish(volunteer, "PRP=1277")
+    assert "1277-2.proof" not in volunteer.run(command).err
+    Path("results-0.txt").unlink()
+    assert "1277-2.proof. If it was submitted, move that to proof" in volunteer.run(command).err
+
+
+def test_a_result_that_waits_for_a_lock_is_mentioned(volunteer):
+    put(volunteer.folder, "results.txt.lck", b"")
+    volunteer.run("-prp", 1277)
+    err = volunteer.run("results").err
+    assert "M1277-prp.finishing is not in a results file yet" in err
+    assert "warning" not in err

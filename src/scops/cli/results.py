@@ -18,7 +18,7 @@ def results(
     json: JsonOption = False,
 ) -> None:
     """Show the results that await manual submission to PrimeNet."""
-    from scops.gimps import session, submission
+    from scops.gimps import finishing, session, submission
 
     session.require_folder(folder)
     marked, released = [], []
@@ -27,6 +27,10 @@ def results(
         tell(f"{len(marked)} marked as sent{'' if marked else ': only results that this command has shown can be'}.")
         for path in released:
             tell(f"{path} is released for upload.")
+    for warning in submission.stray_proof_warnings(folder):
+        tell(warning)
+    for path in finishing.pending(folder):
+        tell(f"The result in {path} is not in a results file yet: `scops work` writes it, or says what it waits for.")
     waiting = submission.unsent(folder)
     if json:
         outcome = {"unsent": [entry.line for entry in waiting], "oldest_seconds": submission.oldest_age(waiting)}

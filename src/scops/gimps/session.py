@@ -185,7 +185,8 @@ class Session:
         try:
             for path in submission.release_proofs(self._folder):
                 self._reporter.notice(f"{path} is released for upload")
-            for line in filter(None, (submission.reminder(self._folder), primenet.name_warning(self._folder))):
+            lines = submission.reminder(self._folder), primenet.name_warning(self._folder)
+            for line in filter(None, (*lines, *submission.stray_proof_warnings(self._folder))):
                 self._reporter.notice(line)
         except StorageError as error:
             self._reporter.notice(f"warning: {error}")

@@ -107,7 +107,11 @@ def mark_shown_as_sent(folder: Path) -> list[Entry]:
         shown: list[str] = []
         with contextlib.suppress(DamagedFile):
             shown = SHOWN.read(path).fields["lines"] if path.exists() else []
-        marked = [entry for entry in unsent(folder) if entry.line in shown]
+        known = entries(folder)
+        marked = [entry for entry in known if not entry.is_sent and entry.line in shown]
+        # People empty the results file once they have pasted it, and the proofs must go all the same.
+        gone = [line for line in shown if all(line != entry.line for entry in known)]
+        marked += [Entry("", line, result_lines.decode(line) or {}, False) for line in gone]
         for entry in marked:
             text.append(sent_path(folder, entry.number), entry.line)
         remove(path)
@@ -116,6 +120,17 @@ def mark_shown_as_sent(folder: Path) -> list[Entry]:
 
 def held_proofs(folder: Path) -> list[Path]:
     return sorted((folder / HELD_PROOFS).glob(f"*{proof_file.SUFFIX}"))
+
+
+def stray_proof_warnings(folder: Path) -> list[str]:
+    """For the held proofs that nothing would ever release, as their lines have been deleted."""
+    exponents = {str(entry.fields.get("exponent")) for entry in entries(folder)}
+    return [
+        f"warning: no results file has the line of {path}. If it was submitted, move that to {folder / RELEASED_PROOFS}"
+        for path in held_proofs(folder)
+        if (exponent := path.name.partition("-")[0]) not in exponents
+        and not (exponent.isdigit() and any(folder.glob(f"M{exponent}-prp*")))  # else the line is yet to come
+    ]
 
 
 def release_proofs(folder: Path) -> list[Path]:
