@@ -117,6 +117,26 @@ def test_a_result_gets_a_line_of_its_own_in_the_encoding_of_its_file(old, volunt
     assert volunteer.run("results").out.strip() == line
 
 
+@pytest.mark.parametrize("length", [400, 401])
+def test_a_results_file_of_which_a_power_cut_left_only_zeros_takes_plain_text(length, volunteer):
+    put(volunteer.folder, "worktodo.txt", ["Test=127"])
+    put(volunteer.folder, "results.txt", bytes(length))
+    volunteer.work()
+    assert outcomes(volunteer.folder) == [("LL", 127, None)]
+
+
+def test_a_line_that_echo_left_in_quotes_is_not_passed_over_in_silence(volunteer):
+    put(volunteer.folder, "worktodo.txt", ["'PRP=1,2,127,-1' ", '"Test=127" '])
+    assert volunteer.work().err.count("the whole line is in quotes") == 2
+
+
+def test_files_are_found_in_any_letter_case_where_the_file_system_ignores_it(volunteer):
+    if not put(volunteer.folder, "worktodo.TXT", ["Test=127"]).with_suffix(".txt").exists():
+        pytest.skip("this file system tells letter cases apart")
+    put(volunteer.folder, "results.TXT", b"")
+    assert volunteer.work("--json").json["unsent"] == 1
+
+
 PRP, LL = "PRP=1,2,1277,-1", "Test=1277"
 WITH_AID, WITH_OTHER = f"PRP={AID},1,2,1277,-1", f"PRP={OTHER_AID},1,2,1277,-1"
 
@@ -190,6 +210,13 @@ def test_a_cert_without_its_start_value_stays_and_the_next_task_runs(content, re
         put(volunteer.folder, "M1277.cert", content)
     assert f"M1277.cert {reason}" in volunteer.work().err
     assert (lines(path), outcomes(volunteer.folder)) == (["Cert=1,2,1277,-1,100"], [("LL", 127, None)])
+
+
+def test_the_cert_of_a_cofactor_whose_exponent_is_composite_runs(volunteer):
+    put(volunteer.folder, "worktodo.txt", ["Cert=1,2,1281,-1,100"])
+    put(volunteer.folder, "M1281.cert", files.packed(5, 1281))
+    volunteer.work()
+    assert results(volunteer.folder)[0]["sha3-hash"] == files.cert_hash(1281, 5, 100)
 
 
 def test_a_cert_of_zeros_gives_no_result(volunteer):

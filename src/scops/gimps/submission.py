@@ -23,6 +23,7 @@ from scops.mersenne import proof_file
 FORM = "https://www.mersenne.org/manual_result/"
 HELD_PROOFS, RELEASED_PROOFS = "proof-held", "proof"
 SHOWN = Format("shown", 1)
+_NAME = re.compile(r"results(?:_sent)?(-[0-9]+)?\.txt", re.IGNORECASE)  # as on Windows
 _SHOWN_NAME = "scops.shown"
 _PATIENCE_SECONDS = 10
 
@@ -52,7 +53,7 @@ def sent_path(folder: Path, number: str) -> Path:
 
 def entries(folder: Path) -> list[Entry]:
     """Also those that are left only in the list of sent ones."""
-    matches = (re.fullmatch(r"results(?:_sent)?(-[0-9]+)?\.txt", path.name) for path in folder.glob("results*"))
+    matches = (_NAME.fullmatch(path.name) for path in folder.glob("results*"))
     found = []
     for number in sorted({match[1] or "" for match in matches if match}):
         sent = dict.fromkeys(text.read(sent_path(folder, number)).cleaned())

@@ -42,6 +42,8 @@ class Task:
 
 def parse(line: str) -> Task | None:
     """None for a comment or a blank. Raises InputError, with the reason, for a line that scops cannot run."""
+    if re.match(r"""['"]\w+=""", line):  # as Windows' echo leaves it
+        raise InputError("the whole line is in quotes: remove them")
     if not line[:1].isalnum():
         return None
     if len(line := _COMMENT.split(line)[0].strip()) > _LONGEST_LINE:

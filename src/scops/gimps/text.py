@@ -40,7 +40,7 @@ def read(path: Path) -> Text:
     try:
         with path.open("rb") as file:
             data = _content(file)
-        encoding = json.detect_encoding(data)
+        encoding = json.detect_encoding(data) if any(data) else "utf-8"  # a power cut can leave only zeros
         # Windows PowerShell's >> adds UTF-16 to a file of any encoding.
         return Text(data.decode(encoding, _ERRORS).replace("\0", "").splitlines(keepends=True), encoding)
     except FileNotFoundError:

@@ -9,7 +9,7 @@ from scops.base.errors import InputError, StorageError
 from scops.gimps import lck, submission, tasks, text
 from scops.gimps.tasks import Task
 
-_NAME = re.compile(r"worktodo(-[0-9]+)?\.(txt|add|add\.txt)")
+_NAME = re.compile(r"worktodo(-[0-9]+)?\.(txt|add|add\.txt)", re.IGNORECASE)  # as on Windows
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from gmpy2 import mpz
 
 from scops.base.errors import InputError, StorageError
 from scops.mersenne import proof_file, residues
+from scops.mersenne.cert import Cert
 from scops.mersenne.checkpoints import Checkpoints
 from scops.mersenne.choice import Chooser, Wishes
 from scops.mersenne.exponents import LARGEST_EXPONENT as LARGEST_EXPONENT
@@ -96,7 +97,8 @@ def run_test(
     plan: str | None = None,
     extras: Extras = _NO_EXTRAS,
 ) -> Result:
-    check_request(exponent, iters, odd_composite=isinstance(method, Prp) and bool(method.factors))
+    has_factors = isinstance(method, Prp) and bool(method.factors)
+    check_request(exponent, iters, odd_composite=has_factors or isinstance(method, Cert))
     exponent, reporter = int(exponent), surroundings.reporter
     length = method.length(exponent)
     goal = length if iters is None else min(int(iters), length)
