@@ -67,7 +67,7 @@ def test_a_bad_setting_is_refused_in_one_line_before_any_work(name, line, reason
         ("-polite 0 -tune -noclean", "work"),
         ("-verify a.proof -d 0", "verify a.proof --device=0"),
         ("prp 127 -iters 10 -dir x", "prp 127 --iters=10 --dir=x"),
-        ("--json -ll 127", "as-prpll --json --ll=127"),
+        ("--json -ll 127", "one-test --json --ll=127"),
         ("-version", "--version"),
         ("tune 127 -d 0", "tune 127 -d 0"),
         ("-h", "-h"),

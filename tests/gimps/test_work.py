@@ -295,10 +295,16 @@ def test_a_second_scops_in_the_folder_is_refused_and_results_is_not(volunteer):
         volunteer.run("results", "--mark-sent")
 
 
-@pytest.mark.parametrize("command", ["work", "results"])
+@pytest.mark.parametrize("command", ["work", "results", "-prp 127 -dir"])
 def test_a_folder_that_does_not_exist_is_refused_and_not_made(command, volunteer):
-    assert "there is no folder gimps" in volunteer.run(command, "gimps", status=2).err
+    assert "there is no folder gimps" in volunteer.run(*command.split(), "gimps", status=2).err
     assert not list(volunteer.folder.iterdir())
+
+
+def test_prp_warns_before_it_uses_up_the_checkpoints_of_a_queued_test(volunteer):
+    put(volunteer.folder, "worktodo-0.txt", [WITH_AID])
+    assert "worktodo-0.txt has this test too" in volunteer.run("prp", 1277).err
+    assert "warning" not in volunteer.run("ll", 1277).err
 
 
 def test_the_log_rotates(tmp_path, monkeypatch):

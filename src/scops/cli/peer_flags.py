@@ -22,7 +22,7 @@ from scops.cli.common import (
 from scops.cli.primality import show_result
 from scops.gimps import flags
 
-ONE_TEST = "as-prpll"  # the hidden command
+ONE_TEST = "one-test"  # the hidden command
 _COMMANDS = ("prp", "ll", "verify", "work", "results")
 
 

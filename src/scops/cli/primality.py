@@ -18,6 +18,7 @@ from scops.cli.common import (
     parse_exponent,
     show,
     show_json,
+    tell,
 )
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         from scops.cli.progress import reporter
         from scops.gimps.peers import Peers
         from scops.gimps.settings import convert
+        from scops.gimps.work_files import holding_test
         from scops.mersenne.ll import LucasLehmer
         from scops.mersenne.primality import Extras, run_test
         from scops.mersenne.proof_points import chosen_power
@@ -55,6 +57,11 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         power = None if proof is None else chosen_power(convert("proof", proof, "--proof"), p)
         if power and test == "ll":
             raise InputError("a Lucas-Lehmer test has no proof: leave out --proof, or use `scops prp`")
+        if queue := holding_test(folder, test, p):
+            tell(
+                f"warning: {queue} has this test too. `scops {test}` writes no result line, and uses up the "
+                "checkpoints when it finishes: for GIMPS, stop it and run `scops work`"
+            )
         method = Prp() if test == "prp" else LucasLehmer()
         with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
             with reporter() as shown:

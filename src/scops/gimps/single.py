@@ -23,6 +23,7 @@ def run(folder: Path, task: Task | None, more: int | None, settings: Settings, s
         raise InputError(f"one test runs on one device, not on {len(settings.device)}")
     if more is not None and more < 1:
         raise InputError(f"the number of iterations must be 1 or more, not {more}")
+    session.require_folder(folder)
     with session.holding(folder):
         _finish_tasks(folder, surroundings)
         queue = Queue(folder, reporter.notice)

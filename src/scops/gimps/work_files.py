@@ -1,5 +1,6 @@
 """`worktodo.txt` and `worktodo-N.txt`, which people and other programs change while scops runs."""
 
+import contextlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,6 +39,15 @@ def parse(content: text.Text) -> list[Line]:
         except InputError as error:
             lines.append(Line(index, line, None, str(error)))
     return lines
+
+
+def holding_test(folder: Path, test: str, exponent: int) -> Path | None:
+    """The first work file that has a line for the test. It takes no lock, and passes over what it cannot read."""
+    for path in (WorkFile(folder, number).path for number in numbers(folder)):
+        with contextlib.suppress(StorageError):
+            if any(line.task and line.task.stem == Task(test, exponent).stem for line in parse(text.read(path))):
+                return path
+    return None
 
 
 class WorkFile:
