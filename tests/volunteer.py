@@ -47,6 +47,9 @@ class ThreadWorker:
     def ask_to_stop(self, status):
         self._caller.stop.status = status
 
+    def kill(self):
+        raise AssertionError("a worker was taken for hung")
+
     def close(self):
         self._thread.join()
 

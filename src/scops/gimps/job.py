@@ -68,12 +68,15 @@ def _method(folder: Path, task: Task) -> Method:
 
 class _Relay(Reporter):
     def __init__(self, send: Callable[[object], None]) -> None:
-        self._send, self._due = send, 0.0
+        self._send, self._due, self._was_at_end = send, 0.0, False
 
     def notice(self, line: str) -> None:
+        self._due = 0.0
         self._send(line)
 
     def progress(self, progress: Progress) -> None:
-        if (now := time.monotonic()) >= self._due:
-            self._due = now + _PROGRESS_SECONDS
+        """The end is always sent, as silence before it is taken for a hang."""
+        is_at_end = progress.done == progress.total
+        if (now := time.monotonic()) >= self._due or is_at_end != self._was_at_end:
+            self._due, self._was_at_end = now + _PROGRESS_SECONDS, is_at_end
             self._send(progress)

@@ -16,6 +16,7 @@ from scops.runtime.device import Device
 RESTART_PAUSES = (1.0, 10.0, 30.0)  # seconds; a driver takes a while to reset a card
 _MOST_TASKS_LOST = 2  # in a row; then the device is to blame, and not the tasks
 _HEALTHY_SECONDS = 3600.0  # a worker that has run so long has recovered from its earlier failures
+_SILENT_SECONDS = 600.0  # amid squarings, which report twice a second
 _RETRY_SECONDS = 600.0  # under --wait, for a task that lacked memory or disk
 
 
@@ -41,6 +42,7 @@ class DeviceWorker:
         self._retry_at: dict[Task, float] = {}
         self._began = self._resting_until = 0.0
         self._failures = self._tasks_lost = 0  # in a row
+        self._is_squaring, self._silence, self._watched_at = False, 0.0, 0.0
 
     @property
     def is_retired(self) -> bool:
@@ -56,7 +58,7 @@ class DeviceWorker:
         return not self.is_retired and task not in self.given_up
 
     def start(self, queued: Queued, job: Job) -> None:
-        self.running, self._began = queued, time.monotonic()
+        self.running, self._began, self._is_squaring = queued, time.monotonic(), False
         self._reporter = self._reporter_for(f"[{self.device.index}] M{job.claim.task.exponent}")
         self._reporter.notice(f"starting {queued.line[:200]}")
         self._process = self._process or Worker(self._relay)
@@ -64,7 +66,10 @@ class DeviceWorker:
 
     def collect(self) -> bool:
         """Returns whether its job has just ended."""
-        if not (self.running and self._process and self._process.done()):
+        if not (self.running and self._process):
+            return False
+        if not self._process.done():
+            self._watch(self._process)
             return False
         task, self.running = self.running.claim.task, None
         try:
@@ -88,7 +93,18 @@ class DeviceWorker:
             self._process.close()
             self._process = None
 
+    def _watch(self, process: Worker) -> None:
+        """A card that is lost may hang its driver, and raise no error. Compiling and proving may rightly be silent."""
+        now = time.monotonic()
+        self._silence += min(now - self._watched_at, 1.0)  # the time that the computer slept does not count
+        self._watched_at = now
+        if self._is_squaring and self._silence >= _SILENT_SECONDS:
+            self._is_squaring = False
+            self._reporter.notice(f"the worker has made no progress for {duration(_SILENT_SECONDS)}, so it is ended")
+            process.kill()
+
     def _relay(self, message: str | Progress) -> None:
+        self._silence, self._is_squaring = 0.0, isinstance(message, Progress) and message.done < message.total
         if isinstance(message, Progress):
             self._reporter.progress(message)
         else:
