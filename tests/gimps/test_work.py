@@ -167,6 +167,19 @@ def test_an_edit_during_a_test_keeps_the_result_and_only_the_right_line_goes(bef
     assert len(results(volunteer.folder)) == 1 + len(left)
 
 
+def test_a_line_that_moves_to_another_work_file_during_its_test_is_not_run_again(volunteer):
+    def move(supervisor):
+        put(volunteer.folder, "worktodo-1.txt", [WITH_AID])
+        path.unlink()
+
+    path = put(volunteer.folder, "worktodo.txt", [PRP])
+    put(volunteer.folder, "worktodo-0.txt", ["Test=127", WITH_OTHER])
+    volunteer.at(1000, move)
+    assert volunteer.work().err.count("starting ") == 3
+    assert outcomes(volunteer.folder, "results-1.txt") == [("PRP-3", 1277, AID)]
+    assert outcomes(volunteer.folder, "results-0.txt") == [("LL", 127, None), ("PRP-3", 1277, OTHER_AID)]
+
+
 def test_an_assignment_that_an_editor_brings_back_is_not_done_again_but_a_line_without_an_id_is(volunteer):
     for _ in range(2):
         path = put(volunteer.folder, "worktodo.txt", [WITH_AID, LL])

@@ -6,6 +6,7 @@ appends it, removes the task's line, removes the task's files, and last of all t
 """
 
 import contextlib
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -71,6 +72,9 @@ def complete(path: Path, reporter: Reporter) -> str | None:
     task = Task(**{**fields["claim"]["task"], "factors": tuple(fields["claim"]["task"]["factors"])})
     claim = Claim(**{**fields["claim"], "task": task})
     try:
+        if "line" not in fields:
+            claim = _followed(folder, claim)
+            fields["claim"] = asdict(claim)
         line = _report(path, claim, fields)
     except StorageError as error:
         raise _with_result(error, fields["result"]) from error
@@ -86,6 +90,20 @@ def complete(path: Path, reporter: Reporter) -> str | None:
         f"{result_lines.summary(fields['result'])}. The result is in {submission.results_path(folder, claim.number)}"
     )
     return line
+
+
+def _followed(folder: Path, claim: Claim) -> Claim:
+    """Its line may have been moved to another work file, or the file renamed."""
+
+    def has_line(number: str) -> bool:
+        return bool(claim.line_among(work_files.parse(text.read(WorkFile(folder, number).path))))
+
+    if not has_line(claim.number):
+        for number in work_files.numbers(folder):
+            with contextlib.suppress(StorageError):  # an unrelated file must not hold the result up
+                if has_line(number):
+                    return dataclasses.replace(claim, number=number)
+    return claim
 
 
 def _report(path: Path, claim: Claim, fields: dict[str, Any]) -> str:

@@ -44,12 +44,17 @@ class Queue:
         numbers = work_files.numbers(self._folder)
         self._files = {number: self._files.get(number) or WorkFile(self._folder, number) for number in numbers}
         self.skipped, ranked = [], []
+        alike: dict[str, list[Line]] = {}
         for file in self._files.values():
             try:
                 file.refresh(self._notice)
             except (Locked, StorageError, OSError) as hitch:
                 on_hitch(hitch)
-            for position, queued in enumerate(self._runnable(file)):
+            for line in file.lines:
+                if line.task:
+                    alike.setdefault(line.task.stem, []).append(line)
+        for file in self._files.values():
+            for position, queued in enumerate(self._runnable(file, alike)):
                 ranked.append((self._rank(queued.claim, position), queued))
         self.runnable = [queued for _, queued in sorted(ranked, key=lambda pair: pair[0])]
 
@@ -58,11 +63,8 @@ class Queue:
         for file in self._files.values():
             file.forget()
 
-    def _runnable(self, file: WorkFile) -> Iterator[Queued]:
-        alike: dict[str, list[Line]] = {}
-        for line in file.lines:
-            if line.task:
-                alike.setdefault(line.task.stem, []).append(line)
+    def _runnable(self, file: WorkFile, alike: dict[str, list[Line]]) -> Iterator[Queued]:
+        """`alike` has the lines of all files, by their task's stem."""
         for line in file.lines:
             if (reason := line.reason or self._obstacle(line.task)) or line.task is None:
                 self.skipped.append(Skipped(file.path.name, line.text, reason))
