@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import signal
+import threading
 import time
 
 import gmpy2
@@ -11,10 +12,11 @@ import pytest
 import gimps_files as files
 from gimps_files import AID, OTHER_AID, lines, put, results
 from known_answers import FINAL
-from scops.base.errors import DeviceError
-from scops.gimps import log, session
+from scops.base.errors import CheckFailed, DeviceError
+from scops.gimps import log, session, workers
 from scops.mersenne.engine import GmpEngine
-from volunteer import interrupt
+from scops.mersenne.prp import Prp
+from volunteer import ThreadWorker, interrupt
 
 
 def outcomes(folder, name="results.txt"):
@@ -117,6 +119,26 @@ def test_a_result_gets_a_line_of_its_own_in_the_encoding_of_its_file(old, volunt
     assert volunteer.run("results").out.strip() == line
 
 
+@pytest.mark.parametrize("length", [400, 401])
+def test_a_results_file_of_which_a_power_cut_left_only_zeros_takes_plain_text(length, volunteer):
+    put(volunteer.folder, "worktodo.txt", ["Test=127"])
+    put(volunteer.folder, "results.txt", bytes(length))
+    volunteer.work()
+    assert outcomes(volunteer.folder) == [("LL", 127, None)]
+
+
+def test_a_line_that_echo_left_in_quotes_is_not_passed_over_in_silence(volunteer):
+    put(volunteer.folder, "worktodo.txt", ["'PRP=1,2,127,-1' ", '"Test=127" '])
+    assert volunteer.work().err.count("the whole line is in quotes") == 2
+
+
+def test_files_are_found_in_any_letter_case_where_the_file_system_ignores_it(volunteer):
+    if not put(volunteer.folder, "worktodo.TXT", ["Test=127"]).with_suffix(".txt").exists():
+        pytest.skip("this file system tells letter cases apart")
+    put(volunteer.folder, "results.TXT", b"")
+    assert volunteer.work("--json").json["unsent"] == 1
+
+
 PRP, LL = "PRP=1,2,1277,-1", "Test=1277"
 WITH_AID, WITH_OTHER = f"PRP={AID},1,2,1277,-1", f"PRP={OTHER_AID},1,2,1277,-1"
 
@@ -143,6 +165,19 @@ def test_an_edit_during_a_test_keeps_the_result_and_only_the_right_line_goes(bef
     assert seen == [left]
     assert outcomes(volunteer.folder)[0][::2] == ("PRP-3", aid)
     assert len(results(volunteer.folder)) == 1 + len(left)
+
+
+def test_a_line_that_moves_to_another_work_file_during_its_test_is_not_run_again(volunteer):
+    def move(supervisor):
+        put(volunteer.folder, "worktodo-1.txt", [WITH_AID])
+        path.unlink()
+
+    path = put(volunteer.folder, "worktodo.txt", [PRP])
+    put(volunteer.folder, "worktodo-0.txt", ["Test=127", WITH_OTHER])
+    volunteer.at(1000, move)
+    assert volunteer.work().err.count("starting ") == 3
+    assert outcomes(volunteer.folder, "results-1.txt") == [("PRP-3", 1277, AID)]
+    assert outcomes(volunteer.folder, "results-0.txt") == [("LL", 127, None), ("PRP-3", 1277, OTHER_AID)]
 
 
 def test_an_assignment_that_an_editor_brings_back_is_not_done_again_but_a_line_without_an_id_is(volunteer):
@@ -192,6 +227,13 @@ def test_a_cert_without_its_start_value_stays_and_the_next_task_runs(content, re
     assert (lines(path), outcomes(volunteer.folder)) == (["Cert=1,2,1277,-1,100"], [("LL", 127, None)])
 
 
+def test_the_cert_of_a_cofactor_whose_exponent_is_composite_runs(volunteer):
+    put(volunteer.folder, "worktodo.txt", ["Cert=1,2,1281,-1,100"])
+    put(volunteer.folder, "M1281.cert", files.packed(5, 1281))
+    volunteer.work()
+    assert results(volunteer.folder)[0]["sha3-hash"] == files.cert_hash(1281, 5, 100)
+
+
 def test_a_cert_of_zeros_gives_no_result(volunteer):
     put(volunteer.folder, "worktodo.txt", ["Cert=1,2,1277,-1,100", "Test=127"])
     put(volunteer.folder, "M1277.cert", bytes(160))
@@ -236,11 +278,51 @@ def test_a_worker_that_loses_its_device_goes_on_from_its_checkpoint(volunteer):
     assert results(volunteer.folder)[0]["proof"]["md5"] == "352679ee98d1e5b5180407d5acc66371"
 
 
+def test_a_worker_that_hangs_is_ended_and_goes_on_from_its_checkpoint(volunteer, monkeypatch):
+    killed = threading.Event()
+
+    def hang(supervisor):
+        monkeypatch.setattr(workers, "_SILENT_SECONDS", 0.05)
+        assert killed.wait(60)
+        monkeypatch.setattr(workers, "_SILENT_SECONDS", 600)
+        lose_the_device(supervisor)
+
+    monkeypatch.setattr(ThreadWorker, "kill", lambda worker: killed.set())
+    put(volunteer.folder, "worktodo.txt", ["PRP=4099"])
+    volunteer.at(3000, hang)
+    err = volunteer.work("--save-every", 0).err
+    assert err.index("has made no progress") < err.index("resuming from iteration 2,000")
+    assert results(volunteer.folder)[0]["res64"] == FINAL["prp", 4099]
+
+
+def test_slow_work_after_the_last_squaring_is_not_taken_for_a_hang(volunteer, monkeypatch):
+    def slow(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(workers, "_SILENT_SECONDS", 0.01)
+            time.sleep(0.2)
+        return False
+
+    monkeypatch.setattr(Prp, "is_prime", slow)
+    put(volunteer.folder, "worktodo.txt", [PRP])
+    assert "no progress" not in volunteer.work().err
+
+
 def test_a_task_that_keeps_failing_is_left_and_the_next_runs(volunteer):
     path = put(volunteer.folder, "worktodo.txt", ["PRP=4099", LL])
     volunteer.at(3000, lose_the_device, times=99)
     assert volunteer.work(status=1).err.count("starting PRP=4099") == 4
     assert (lines(path), outcomes(volunteer.folder)) == (["PRP=4099"], [("LL", 1277, None)])
+
+
+@pytest.mark.parametrize(("error", "starts", "status"), [(CheckFailed, 4, 1), (DeviceError, 7, 0)])
+def test_a_long_run_earns_more_restarts_unless_it_ends_in_failed_checks(error, starts, status, volunteer, monkeypatch):
+    def fail(supervisor):
+        raise error("no good")
+
+    monkeypatch.setattr(workers, "_HEALTHY_SECONDS", 0)
+    put(volunteer.folder, "worktodo.txt", [PRP])
+    volunteer.at(1000, fail, times=6)
+    assert volunteer.work(status=status).err.count("starting ") == starts
 
 
 def test_a_device_that_keeps_failing_ends_the_run_even_under_wait(volunteer):
@@ -257,10 +339,16 @@ def test_a_second_scops_in_the_folder_is_refused_and_results_is_not(volunteer):
         volunteer.run("results", "--mark-sent")
 
 
-@pytest.mark.parametrize("command", ["work", "results"])
+@pytest.mark.parametrize("command", ["work", "results", "-prp 127 -dir"])
 def test_a_folder_that_does_not_exist_is_refused_and_not_made(command, volunteer):
-    assert "there is no folder gimps" in volunteer.run(command, "gimps", status=2).err
+    assert "there is no folder gimps" in volunteer.run(*command.split(), "gimps", status=2).err
     assert not list(volunteer.folder.iterdir())
+
+
+def test_prp_warns_before_it_uses_up_the_checkpoints_of_a_queued_test(volunteer):
+    put(volunteer.folder, "worktodo-0.txt", [WITH_AID])
+    assert "worktodo-0.txt has this test too" in volunteer.run("prp", 1277).err
+    assert "warning" not in volunteer.run("ll", 1277).err
 
 
 def test_the_log_rotates(tmp_path, monkeypatch):

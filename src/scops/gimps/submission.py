@@ -23,6 +23,7 @@ from scops.mersenne import proof_file
 FORM = "https://www.mersenne.org/manual_result/"
 HELD_PROOFS, RELEASED_PROOFS = "proof-held", "proof"
 SHOWN = Format("shown", 1)
+_NAME = re.compile(r"results(?:_sent)?(-[0-9]+)?\.txt", re.IGNORECASE)  # as on Windows
 _SHOWN_NAME = "scops.shown"
 _PATIENCE_SECONDS = 10
 
@@ -52,7 +53,7 @@ def sent_path(folder: Path, number: str) -> Path:
 
 def entries(folder: Path) -> list[Entry]:
     """Also those that are left only in the list of sent ones."""
-    matches = (re.fullmatch(r"results(?:_sent)?(-[0-9]+)?\.txt", path.name) for path in folder.glob("results*"))
+    matches = (_NAME.fullmatch(path.name) for path in folder.glob("results*"))
     found = []
     for number in sorted({match[1] or "" for match in matches if match}):
         sent = dict.fromkeys(text.read(sent_path(folder, number)).cleaned())
@@ -107,7 +108,11 @@ def mark_shown_as_sent(folder: Path) -> list[Entry]:
         shown: list[str] = []
         with contextlib.suppress(DamagedFile):
             shown = SHOWN.read(path).fields["lines"] if path.exists() else []
-        marked = [entry for entry in unsent(folder) if entry.line in shown]
+        known = entries(folder)
+        marked = [entry for entry in known if not entry.is_sent and entry.line in shown]
+        # People empty the results file once they have pasted it, and the proofs must go all the same.
+        gone = [line for line in shown if all(line != entry.line for entry in known)]
+        marked += [Entry("", line, result_lines.decode(line) or {}, False) for line in gone]
         for entry in marked:
             text.append(sent_path(folder, entry.number), entry.line)
         remove(path)
@@ -116,6 +121,17 @@ def mark_shown_as_sent(folder: Path) -> list[Entry]:
 
 def held_proofs(folder: Path) -> list[Path]:
     return sorted((folder / HELD_PROOFS).glob(f"*{proof_file.SUFFIX}"))
+
+
+def stray_proof_warnings(folder: Path) -> list[str]:
+    """For the held proofs that nothing would ever release, as their lines have been deleted."""
+    exponents = {str(entry.fields.get("exponent")) for entry in entries(folder)}
+    return [
+        f"warning: no results file has the line of {path}. If it was submitted, move that to {folder / RELEASED_PROOFS}"
+        for path in held_proofs(folder)
+        if (exponent := path.name.partition("-")[0]) not in exponents
+        and not (exponent.isdigit() and any(folder.glob(f"M{exponent}-prp*")))  # else the line is yet to come
+    ]
 
 
 def release_proofs(folder: Path) -> list[Path]:
