@@ -42,7 +42,7 @@ FUNCTION uint small_turn(Words words, int i) { return turn_of(words, i, words.sm
 FUNCTION uint small_residue(Digit digit) {
   const uint2 halves = as_uint2(digit);
   const uint sum = (halves.x & M31) + (halves.x >> 31) + 2 * halves.y;  // may be just outside [0, M31]
-  return min(sum, min(sum + M31, sum - M31));
+  return min(sum, digit < 0 ? sum + M31 : sum - M31);
 }
 
 FUNCTION cx weigh(Digit2 digits, const Words *words, int i) {
