@@ -5,7 +5,8 @@
 
 A case is an exponent with a known residue, or P:ITERATIONS for one row of tests/vectors/prp.csv. The default is
 136279841. `all` is the table of docs/performance.md, with PRPLL's CUDA and OpenCL builds beside it if they are given.
-With --seconds, a second run goes on from the known residue under the Gerbicz check, and the figures are that run's.
+Its rows fix their own API and plan. With --seconds, a second run goes on from the known residue under the Gerbicz
+check, and the figures are that run's.
 
   core     the process's share of one core while it iterates (Linux only)
   start    seconds until the first iteration, for each run; cold if it had to compile or to time plans

@@ -13,9 +13,13 @@ PARTLY_TUNED = "INPLACE=1,TABMUL_CHAIN=1,ZEROHACK_H=0"
 def microseconds(command: str, exponent: int, iterations: int, known: str, flags: str) -> float | None:
     """For an iteration in the second half of a run. None if the run does not end at the known residue."""
     words = [*shlex.split(command), "-prp", str(exponent), "-iters", str(iterations), "-log", str(iterations // 2)]
-    with tempfile.TemporaryDirectory() as folder:
-        ran = subprocess.run([*words, "-dir", folder, *flags.split()], capture_output=True, text=True, check=False)
-    found = re.search(rf" {iterations} {known} +([\d.]+)", ran.stdout + ran.stderr)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            ran = subprocess.run([*words, "-dir", folder, *flags.split()], capture_output=True, text=True, timeout=600)
+        output = ran.stdout + ran.stderr
+    except (OSError, subprocess.TimeoutExpired) as error:
+        output = str(error)
+    found = re.search(rf" {iterations} {known} +([\d.]+)", output)
     if found is None:
-        print("   ", *(ran.stdout + ran.stderr).splitlines()[-3:], sep="\n    ")
+        print(*(f"    {line}" for line in output.splitlines()[-3:]), sep="\n")
     return float(found[1]) if found else None

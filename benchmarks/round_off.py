@@ -29,7 +29,10 @@ from scops.mersenne.two_pass.plan import length_name
 LEAST_Z = 28
 EULER_GAMMA = 0.5772156649
 UNITS = {"K": 2**10, "M": 2**20}
-DEFAULT_LENGTHS = ["288", "14K", "384K", "3.5M", "4M", "4.5M", "4.75M", "5M", "5.5M", "6M", "6.5M", "7M", "7.5M", "10M"]
+DEFAULT_LENGTHS = {
+    FP64.name: [length_name(words) for words in planner.LENGTHS if 3.25 * 2**20 <= words <= 11 * 2**20],
+    NTT.name: ["2.25M", "3M", "3.5M", "4M"],
+}
 
 
 def errors_of(engine: Engine, squarings: int) -> list[float]:
@@ -59,16 +62,16 @@ def measure(length: str, options: argparse.Namespace) -> tuple[float, str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("lengths", nargs="*", default=DEFAULT_LENGTHS, metavar="LENGTH", type=str.upper)
+    parser.add_argument("lengths", nargs="*", metavar="LENGTH", type=str.upper)
     parser.add_argument("--engine", choices=[FP64.name, NTT.name], default=FP64.name)
     parser.add_argument("--squarings", type=int, default=3000)
     parser.add_argument("--device")
     parser.add_argument("--api")
     options = parser.parse_args()
     print(f"{'length':>7}  {'exponent':>10}  bits/word   mean  largest      Z  plan")
-    least = math.inf
+    least, lengths = math.inf, options.lengths or DEFAULT_LENGTHS[options.engine]
     with ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn")) as pool:
-        for z, line in pool.map(partial(measure, options=options), options.lengths):
+        for z, line in pool.map(partial(measure, options=options), lengths):
             least = min(least, z)
             print(line, flush=True)
     return 0 if least >= LEAST_Z else 1

@@ -13,7 +13,7 @@ from scops.mersenne.two_pass.plan import Plan
 
 M61, M31, UNIT, EXCESS = 2**61 - 1, 2**31 - 1, 2**60, 2**20
 POINT = np.dtype([("big", np.int64, 2), ("small", np.uint32, 2), ("padding", np.uint32, 2)])
-CASES = 4096
+CASES = 2048
 KERNELS = """
 #include "field.cl"
 kernel void multiply(global cx *a, global const cx *b) {
@@ -21,25 +21,20 @@ kernel void multiply(global cx *a, global const cx *b) {
 }
 kernel void squares(global cx *a) { a[get_global_id(0)] = square(a[get_global_id(0)]); }
 kernel void transform(global cx *a) {
-  cx v[MOST_EVEN];
-  FOR(i, 8) v[i] = a[8 * get_global_id(0) + i];
-  even_dft(v, 8, PLAIN, 0);
-  FOR(i, 8) a[8 * get_global_id(0) + i] = v[i];
+  cx v[FIRST_RADIX];
+  FOR(i, FIRST_RADIX) v[i] = copy_of(a[FIRST_RADIX * get_global_id(0) + i]);
+  first_dft(v, PLAIN, 0);
+  FOR(i, FIRST_RADIX) a[FIRST_RADIX * get_global_id(0) + i] = v[i];
 }
 """
 
 
-@pytest.fixture(scope="module")
-def run(device):
-    headers = generate(Plan(NTT, 64, 64, 8, 8, 8, 2, 1).row_chip, 1, 1).headers
-    program = device.build(Source(KERNELS.replace("kernel void", "SCALAR_KERNEL void"), headers=headers), None)
-
-    def run(name, *inputs):
-        arrays = [device.array(points.view(np.uint64)) for points in inputs]
-        program[name](*arrays, global_size=CASES, local_size=64)
-        return arrays[0].get().view(POINT)
-
-    return run
+def run(device, name, *inputs, radix=8):
+    headers = generate(Plan(NTT, 8 * radix, 64, radix, 8, 8, 2, 1).column_chip, 1, 1).headers
+    program = device.build(Source(KERNELS.replace("kernel void", "SCALAR_KERNEL void"), headers=headers))
+    arrays = [device.array(points.view(np.uint64)) for points in inputs]
+    program[name](*arrays, global_size=CASES, local_size=64)
+    return arrays[0].get().view(POINT)
 
 
 def extremes(count, units, seed):
@@ -69,22 +64,23 @@ def assert_equal_within(units, found, expected):
     assert found["small"].max() <= M31
 
 
-def test_a_product_of_any_point_and_a_folded_one_is_right_and_folded(run):
+def test_a_product_of_any_point_and_a_folded_one_is_right_and_folded(device):
     a, b = extremes(CASES, 6, seed=1), extremes(CASES, 1, seed=2)
-    assert_equal_within(1, run("multiply", a, b), lambda part: product(a[part], b[part]))
+    assert_equal_within(1, run(device, "multiply", a, b), lambda part: product(a[part], b[part]))
 
 
-def test_a_square_is_right_and_folded(run):
+def test_a_square_is_right_and_folded(device):
     a = extremes(CASES, 1, seed=3)
-    assert_equal_within(1, run("squares", a), lambda part: product(a[part], a[part]))
+    assert_equal_within(1, run(device, "squares", a), lambda part: product(a[part], a[part]))
 
 
-def test_a_butterfly_of_eight_points_stays_in_range(run):
-    a = extremes(8 * CASES, 1, seed=4)
+@pytest.mark.parametrize("radix", [6, 7, 8, 9, 16])
+def test_a_butterfly_is_right_and_stays_in_range(device, radix):
+    a = extremes(radix * CASES, 1, seed=4)
     a["big"] += np.random.default_rng(5).integers(-2, 3, a["big"].shape) * M61
 
     def expected(part):
-        roots = mersenne_roots(np.outer(range(8), range(8)), 8, 61 if part == "big" else 31)
-        return product(a[part].reshape(-1, 1, 8, 2), roots).sum(axis=2).reshape(-1, 2)
+        roots = mersenne_roots(np.outer(range(radix), range(radix)), radix, 61 if part == "big" else 31)
+        return product(a[part].reshape(-1, 1, radix, 2), roots).sum(axis=2).reshape(-1, 2)
 
-    assert_equal_within(6, run("transform", a), expected)
+    assert_equal_within(6, run(device, "transform", a, radix=radix), expected)

@@ -3,6 +3,7 @@
 import random
 import re
 from dataclasses import replace
+from itertools import product
 
 import gmpy2
 import pytest
@@ -139,6 +140,19 @@ def test_a_length_that_is_too_short_shows_in_the_round_off(device, field):
     engine.square(0, 10, careful=True)
     assert engine.round_off() > 0.4
     assert engine.round_off() == 0
+
+
+def test_long_integer_digits_with_runs_of_ones_square_as_gmp_does(device):
+    """Random digits meet these once in a hundred million."""
+    exponent = 10007
+    engine = TwoPassEngine(exponent, Plan(NTT, 16, 8, 4, 4, 4, 2, 1), device, device.limits)
+    modulus = gmpy2.bit_mask(exponent)
+    for bits, offset, sign in product(range(29, 41), range(-5, 6), (1, -1)):
+        x = sign * (2**bits + offset) % modulus
+        engine.load(0, x)
+        assert engine.read(0) == x
+        engine.square(0, 1)
+        assert engine.read(0) == x * x % modulus
 
 
 def test_a_device_without_doubles_completes_a_test_with_kernels_that_use_none(cpu, set_limits):

@@ -124,8 +124,14 @@ FUNCTION uint afresh(uint x) {
   return x;
 }
 
-// get_local_id(0). AMD's compiler spills wherever it can work ahead from this.
-FUNCTION uint local_index(void) { return SCOPS_PTX >= 70 ? (uint)get_local_id(0) : afresh((uint)get_local_id(0)); }
+// get_local_id(0). The compilers for AMD's cards and NVIDIA's older ones spill where they can work ahead from this.
+FUNCTION uint local_index(void) {
+#if SCOPS_PTX >= 70
+  return (uint)get_local_id(0);
+#else
+  return afresh((uint)get_local_id(0));
+#endif
+}
 
 // What the last-level cache should do with a line. Only a hint. With CACHE_WHOLE_LINE, copy_async brings in the part
 // that another group is about to read too.
