@@ -46,7 +46,7 @@ def holding(folder: Path) -> Iterator[None]:
 
 @dataclass
 class Summary:
-    lines: list[str] = field(default_factory=list)  # the results of this session
+    lines: list[str] = field(default_factory=list)  # the results since scops was started
     skipped: list[Skipped] = field(default_factory=list)  # lines that scops cannot run
     failed: list[Skipped] = field(default_factory=list)  # lines that it tried, and could not finish
 
