@@ -39,9 +39,8 @@ def local_memory_share(chip: Chip, limits: Limits) -> int:
     if not limits.registers:  # uncapped, a group takes so many that few others would run beside it anyway
         return limits.local_memory
     in_unit = 2 * limits.local_memory if limits.local_memory <= _SMALL_LOCAL_MEMORY else limits.local_memory
-    share = (in_unit + _RESERVED_LOCAL_MEMORY) // (
-        teams_per_unit(chip, limits) // chip.staging.teams
-    ) - _RESERVED_LOCAL_MEMORY
+    groups = teams_per_unit(chip, limits) // chip.staging.teams
+    share = (in_unit + _RESERVED_LOCAL_MEMORY) // groups - _RESERVED_LOCAL_MEMORY
     return min(share, limits.local_memory)
 
 

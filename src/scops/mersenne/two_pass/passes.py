@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scops.compiler.source import Source
+from scops.fft.chip import Chip
 from scops.fft.code import enum, function, kernel_files, table
 from scops.fft.digits import evaluate, expression, odd_part, place_values, size
 from scops.fft.fields import NTT, folded
@@ -23,10 +24,22 @@ _CONJUGATED, _TWIN, _PLACE_FLAGS = 1, 2, 4  # as in rows.cl
 class Pass:
     sources: tuple[Source, ...]
     tables: tuple[NDArray[Any], ...]  # in the order of the kernels' parameters
-    team_size: int
-    local_memory: int  # for the `cells` parameter
-    registers: int | None
-    teams: int
+    local_memory: int  # for the `memory` parameter
+    chip: Chip
+    limits: Limits
+
+    @property
+    def team_size(self) -> int:
+        return self.chip.transform.team_size
+
+    @property
+    def teams(self) -> int:
+        """In a group."""
+        return self.chip.staging.teams
+
+    @property
+    def registers(self) -> int | None:
+        return register_cap(self.chip, self.limits)
 
 
 def row_pass(plan: Plan, limits: Limits) -> Pass:
@@ -44,29 +57,15 @@ def row_pass(plan: Plan, limits: Limits) -> Pass:
     generated = generate(plan.row_chip, plan.stored_points, limits.subgroup_width)
     sources = _sources(plan, ["rows.cl"], generated.headers | {"rows.h": "\n".join(lines)})
     tables = (_pair_table(plan), generated.twiddles)
-    return Pass(
-        sources,
-        tables,
-        transform.team_size,
-        plan.row_local_memory,
-        register_cap(plan.row_chip, limits),
-        plan.row_staging.teams,
-    )
+    return Pass(sources, tables, plan.row_local_memory, plan.row_chip, limits)
 
 
 def column_pass(plan: Plan, exponent: int, limits: Limits) -> Pass:
-    transform, generated = plan.column_transform, generate(plan.column_chip, plan.stored_points, limits.subgroup_width)
+    generated = generate(plan.column_chip, plan.stored_points, limits.subgroup_width)
     headers = generated.headers | {"columns.h": "\n".join(_column_lines(plan, exponent))}
     sources = _sources(plan, ["columns.cl", "convert.cl"], headers)
     tables = (generated.twiddles, _weight_table(plan, exponent))
-    return Pass(
-        sources,
-        tables,
-        transform.team_size,
-        plan.column_local_memory,
-        register_cap(plan.column_chip, limits),
-        plan.column_staging.teams,
-    )
+    return Pass(sources, tables, plan.column_local_memory, plan.column_chip, limits)
 
 
 def _sources(plan: Plan, names: list[str], headers: dict[str, str]) -> tuple[Source, ...]:
