@@ -9,10 +9,14 @@ class Progress:
     total: int
     seconds_each: float
     errors: int
+    stage: str = ""  # of work that has several, each with its own count
+    # Trial factoring counts classes, one of which can take minutes.
+    share_of_next: float = 0.0
+    ghz_days_per_day: float | None = None
 
     @property
     def seconds_left(self) -> float:
-        return (self.total - self.done) * self.seconds_each
+        return (self.total - self.done - self.share_of_next) * self.seconds_each
 
 
 class Reporter:

@@ -38,11 +38,14 @@ def timestamped(line: str) -> str:
 
 
 def describe(progress: Progress) -> str:
-    percent = 10000 * progress.done // progress.total / 100
-    return (
-        f"{percent:6.2f}%  {progress.done:,}/{progress.total:,}  {1e6 * progress.seconds_each:,.1f} µs/iteration  "
-        f"{duration(progress.seconds_left)} left  {progress.errors} error{'' if progress.errors == 1 else 's'}"
-    )
+    percent = 10000 * (progress.done + progress.share_of_next) // progress.total / 100
+    count, left = f"{percent:6.2f}%  {progress.done:,}/{progress.total:,}", f"{duration(progress.seconds_left)} left"
+    if progress.ghz_days_per_day is None:
+        errors = f"{progress.errors} error{'' if progress.errors == 1 else 's'}"
+        line = f"{count}  {1e6 * progress.seconds_each:,.1f} µs/iteration  {left}  {errors}"
+    else:
+        line = f"{count} classes  {progress.ghz_days_per_day:,.1f} GHz-days a day  {left}"
+    return f"{progress.stage} {line}" if progress.stage else line
 
 
 class LogLines(Reporter):
@@ -52,7 +55,7 @@ class LogLines(Reporter):
         self._write_notice, self._write_progress = write_notice, write_progress
         self._pause = _FIRST_LOG_SECONDS
         self._due: float | None = None
-        self._logged = -1
+        self._logged: object = None
 
     def notice(self, line: str) -> None:
         self._write_notice(line)
@@ -60,10 +63,11 @@ class LogLines(Reporter):
     def progress(self, progress: Progress) -> None:
         now = time.monotonic()
         self._due = self._due or now + self._pause
-        if progress.done != self._logged and (now >= self._due or progress.done == progress.total):
+        place = progress.stage, progress.done, progress.share_of_next
+        if place != self._logged and (now >= self._due or progress.done == progress.total):
             self._write_progress(describe(progress))
             self._pause = min(2 * self._pause, _LONGEST_LOG_SECONDS)
-            self._due, self._logged = now + self._pause, progress.done
+            self._due, self._logged = now + self._pause, place
 
 
 class _LiveLine(Reporter):
