@@ -127,9 +127,12 @@ class Chooser:
             return False
         return True
 
+    def _checked(self, device: Device, plan: Plan) -> Chosen:
+        return trial.checked(self._exponent, plan, device)
+
     def _try(self, device: Device, plan: Plan) -> Chosen | None:
         try:
-            return trial.checked(self._exponent, plan, device)
+            return self._checked(device, plan)
         except OutOfMemory:
             needs = f"M{self._exponent} needs {device_bytes(plan, self._exponent) >> 20:,} MB of memory"
             self._obstacles.append(f"{needs}, and {device} has less than that free")

@@ -29,19 +29,28 @@ class Chosen:
 
 
 def checked(exponent: int, plan: Plan, device: Device) -> Chosen:
+    """Raises CheckFailed, CompileError or DeviceError."""
+    engine = TwoPassEngine(exponent, plan, device, device.limits)
+    return Chosen(engine, plan.words, prove(engine, device))
+
+
+def prove(engine: Engine, device: Device) -> float:
     """Runs every kernel on random data, and in the longest batches that take no time to speak of.
 
-    Raises CheckFailed, CompileError or DeviceError.
+    Returns a first guess of the seconds that a squaring takes. Raises CheckFailed or DeviceError.
     """
-    engine = TwoPassEngine(exponent, plan, device, device.limits)
-    first = residues.reduce(residues.from_bytes(random.Random(0).randbytes(exponent // 8)), exponent)
+    first = random_residue(engine.exponent, seed=0)
     engine.load(RESIDUE, first)
     seconds = min(_seconds_per_squaring(engine, device) for _ in range(2))  # the first run also records a batch
     block = max(_SHORTEST_BLOCK, squarings_within(_BLOCK_SECONDS, seconds, most=100))
     if not (chain_holds(engine, first, block, blocks=2) and _lucas_steps_agree(engine, first, block)):
         raise CheckFailed("it gave a wrong answer")
     require_round_off(engine)
-    return Chosen(engine, plan.words, seconds)
+    return seconds
+
+
+def random_residue(exponent: int, seed: int) -> mpz:
+    return residues.reduce(residues.from_bytes(random.Random(seed).randbytes(exponent // 8)), exponent)
 
 
 def chain_holds(engine: Engine, first: mpz, block: int, blocks: int) -> bool:

@@ -33,15 +33,15 @@ _PACK_GROUP = 64
 
 def device_bytes(plan: Plan, exponent: int) -> int:
     """What the engine allocates, leaving out its small tables."""
-    sizes = _sizes(plan, exponent)
+    sizes = array_sizes(plan, exponent)
     return REGISTERS * sizes.register + sizes.spectrum + sizes.digits + sizes.carries + sizes.limbs * 5 // 4
 
 
 def largest_array(plan: Plan, exponent: int) -> int:
-    return max(_sizes(plan, exponent))
+    return max(array_sizes(plan, exponent))
 
 
-class _Sizes(NamedTuple):
+class Sizes(NamedTuple):
     """In bytes."""
 
     register: int
@@ -51,8 +51,8 @@ class _Sizes(NamedTuple):
     limbs: int
 
 
-def _sizes(plan: Plan, exponent: int) -> _Sizes:
-    return _Sizes(
+def array_sizes(plan: Plan, exponent: int) -> Sizes:
+    return Sizes(
         register=plan.field.point_bytes * plan.stored_points,
         spectrum=plan.field.entry.itemsize * 2 * plan.pairs * plan.columns,
         digits=plan.digit_bytes * plan.words,
@@ -85,10 +85,10 @@ class _BuiltPass:
 class TwoPassEngine:
     """A register holds its residue between the two passes: weighted, and with its columns transformed."""
 
-    def __init__(self, exponent: int, plan: Plan, device: Device, limits: Limits) -> None:
+    def __init__(self, exponent: int, plan: Plan, device: Device, limits: Limits, factoring: bool = False) -> None:
         self.exponent, self.plan, self.api, self.device_name = exponent, str(plan), device.api, device.name
         self._plan, self._device = plan, device
-        sizes = _sizes(plan, exponent)
+        sizes = array_sizes(plan, exponent)
 
         def allocate(nbytes: int, dtype: DTypeLike) -> Array:
             return device.zeros(nbytes // np.dtype(dtype).itemsize, dtype)
@@ -101,7 +101,7 @@ class TwoPassEngine:
         self._limbs = allocate(sizes.limbs, np.uint32)
         self._limb_carries = device.zeros(self._limbs.size, np.uint8)
         self._round_off, self._shift = (device.zeros(1, np.uint32) for _ in range(2))
-        passes = (row_pass(plan, limits), column_pass(plan, exponent, limits))
+        passes = (row_pass(plan, limits, factoring), column_pass(plan, exponent, limits, factoring))
         with ThreadPoolExecutor() as pool:  # compilers release the GIL
             builds = [
                 [pool.submit(device.build, source, one.registers, True) for source in one.sources] for one in passes
@@ -136,11 +136,11 @@ class TwoPassEngine:
         self._column_pass(self._registers[target], careful=True)
 
     def square(self, register: int, times: int, careful: bool = False) -> None:
-        for count in _batch_sizes(times):
+        for count in batch_sizes(times):
             self._replay(_Steps(register, count, careful))
 
     def lucas_steps(self, register: int, times: int, shift: int) -> None:
-        for count in _batch_sizes(times):
+        for count in batch_sizes(times):
             self._shift.fill(shift)
             self._replay(_Steps(register, count, careful=True, subtracts=True))
             shift = (shift << count) % self.exponent
@@ -177,7 +177,11 @@ class TwoPassEngine:
         if steps not in self._batches:
             self._batches[steps] = self._record(steps)
         self._batches[steps].run()
-        self._in_flight.append((self._device.mark(timed=False), steps.length))
+        self._pace(steps.length)
+
+    def _pace(self, squarings: int) -> None:
+        """Call it after queueing so many. It keeps the host a little ahead of the device."""
+        self._in_flight.append((self._device.mark(timed=False), squarings))
         if len(self._in_flight) > _BATCHES_AHEAD:
             oldest, _ = self._in_flight.popleft()
             # Each wake-up costs host time. The batches behind this one keep the device busy through a whole nap.
@@ -187,7 +191,7 @@ class TwoPassEngine:
             oldest.wait()
 
 
-def _batch_sizes(times: int) -> Iterator[int]:
-    for count in _BATCH_SIZES:
+def batch_sizes(times: int, sizes: Iterable[int] = _BATCH_SIZES) -> Iterator[int]:
+    for count in sizes:
         yield from [count] * (times // count)
         times %= count

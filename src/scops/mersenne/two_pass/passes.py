@@ -42,7 +42,8 @@ class Pass:
         return register_cap(self.chip, self.limits)
 
 
-def row_pass(plan: Plan, limits: Limits) -> Pass:
+def row_pass(plan: Plan, limits: Limits, factoring: bool = False) -> Pass:
+    """With `factoring`, here and below, the last source has the kernels that only P-1 needs."""
     transform, memory = plan.row_transform, plan.memory_weights
     first = transform.stages[0].layout
     along_row = {digit: memory[digit] for digit in plan.column_bits}
@@ -55,15 +56,21 @@ def row_pass(plan: Plan, limits: Limits) -> Pass:
         function("uint register_place(uint j)", expression("j", first.registers, along_row)),
     ]
     generated = generate(plan.row_chip, plan.stored_points, limits.subgroup_width)
-    sources = _sources(plan, ["rows.cl"], generated.headers | {"rows.h": "\n".join(lines)})
+    names = ["squaring_rows.cl", *["factoring_rows.cl"] * factoring]
+    sources = _sources(plan, names, generated.headers | {"rows.h": "\n".join(lines)})
     tables = (_pair_table(plan), generated.twiddles)
     return Pass(sources, tables, plan.row_local_memory, plan.row_chip, limits)
 
 
-def column_pass(plan: Plan, exponent: int, limits: Limits) -> Pass:
+def column_pass(plan: Plan, exponent: int, limits: Limits, factoring: bool = False) -> Pass:
     generated = generate(plan.column_chip, plan.stored_points, limits.subgroup_width)
-    headers = generated.headers | {"columns.h": "\n".join(_column_lines(plan, exponent))}
-    sources = _sources(plan, ["columns.cl", "convert.cl"], headers)
+
+    def headers(carry_bytes: int) -> dict[str, str]:
+        return generated.headers | {"columns.h": "\n".join(_column_lines(plan, exponent, carry_bytes))}
+
+    sources = _sources(plan, ["squaring_columns.cl", "convert.cl"], headers(plan.carry_bytes(exponent)))
+    if factoring:
+        sources += _sources(plan, ["factoring_columns.cl"], headers(carry_bytes=8))
     tables = (generated.twiddles, _weight_table(plan, exponent))
     return Pass(sources, tables, plan.column_local_memory, plan.column_chip, limits)
 
@@ -74,7 +81,7 @@ def _sources(plan: Plan, names: list[str], headers: dict[str, str]) -> tuple[Sou
     return tuple(Source(files[name], name, headers=files) for name in names)
 
 
-def _column_lines(plan: Plan, exponent: int) -> list[str]:
+def _column_lines(plan: Plan, exponent: int, carry_bytes: int) -> list[str]:
     transform, memory, radix = plan.column_transform, plan.memory_weights, plan.carry_radix
     first, last = transform.stages[0], transform.stages[-1]
     column = place_values(plan.column_bits)
@@ -91,7 +98,7 @@ def _column_lines(plan: Plan, exponent: int) -> list[str]:
     kept_registers = f"j < {kept} ? CACHE_KEEP : CACHE_DROP"
     return [
         f"#define P {exponent}u",
-        f"typedef {'long' if plan.carry_bytes(exponent) == 8 else 'int'} Carry;",
+        f"typedef {'long' if carry_bytes == 8 else 'int'} Carry;",
         enum(ROWS=plan.rows, COLUMNS=plan.columns, TILE_COLUMNS=plan.tile_columns, RUN=plan.run),
         enum(LAST_SPECTATORS=size(last.spectators)),
         enum(ABOVE_NUMBER=above_number, ABOVE_REGISTER=above_register, HAND_OVER=plan.hand_over),

@@ -17,9 +17,9 @@ FUNCTION void subtract_bit(Digit2 *digits, uint column, uint bit) {
     digits[i] -= word % 2 ? (Digit2)(0, amount) : (Digit2)(amount, 0);
 }
 
-// Without `measure`, the compiler drops all work on the round-off.
+// Without `measure`, the compiler drops all work on the round-off, and without `scales` all on the `multiplier`.
 FUNCTION void walk_run(CARRY_PARAMETERS, local Notes *notes, bool measure, global uint *round_off,
-                       uint subtracted_bit) {
+                       uint subtracted_bit, bool scales, uint multiplier) {
   const uint run = team_number();
   Carry running[FIRST_RADIX];
   FOR(i, FIRST_RADIX) running[i] = 0;
@@ -40,7 +40,10 @@ FUNCTION void walk_run(CARRY_PARAMETERS, local Notes *notes, bool measure, globa
         if (more) prefetch_tile(column + 1, data, weights, next_step(chip));
       }
       find_words(words, chip, weights, run, step);
-      FOR(i, FIRST_RADIX) {
+      if (scales) FOR(i, FIRST_RADIX) {
+        digits[i].x = carry_multiple(v[i], 0, words, i, multiplier, running + i, &worst);
+        digits[i].y = carry_multiple(v[i], 1, words, i, multiplier, running + i, &worst);
+      } else FOR(i, FIRST_RADIX) {
         digits[i].x = carry_word(v[i], 0, words, i, running + i, &worst);
         digits[i].y = carry_word(v[i], 1, words, i, running + i, &worst);
       }
@@ -67,27 +70,4 @@ FUNCTION void walk_run(CARRY_PARAMETERS, local Notes *notes, bool measure, globa
   if (measure) report_round_off(round_off, worst);
   if (HAND_OVER) mend_leftovers(notes, run, CARRY_ARGUMENTS);
   else store_carries(running, carries, column_of(run, RUN));
-}
-
-SCALAR_KERNEL void carry_columns(KERNEL_CARRY_PARAMETERS) {
-  const Chip chip = chip_at(memory, twiddles, 0);
-  local Notes notes[TEAMS];
-  prepare_tiles(team_number(), 0, true, TILE_ARGUMENTS);
-  walk_run(CARRY_ARGUMENTS, notes + team(), false, arrivals, NO_BIT);
-}
-
-// Also measures the round-off and, unless `factor` is 0, subtracts 2 shifted left by (*shift * factor mod P) bits.
-SCALAR_KERNEL void carry_columns_carefully(global uint *round_off, global const uint *shift, uint factor,
-                                           KERNEL_CARRY_PARAMETERS) {
-  const Chip chip = chip_at(memory, twiddles, 0);
-  local Notes notes[TEAMS];
-  prepare_tiles(team_number(), 0, true, TILE_ARGUMENTS);
-  walk_run(CARRY_ARGUMENTS, notes + team(), true, round_off, factor ? ((ulong)*shift * factor + 1) % P : NO_BIT);
-}
-
-SCALAR_KERNEL void mend_seams(KERNEL_CARRY_PARAMETERS) {
-  const Chip chip = chip_at(memory, twiddles, 0);
-  if (HAND_OVER) return;
-  prepare_tiles(team_number(), 0, false, TILE_ARGUMENTS);
-  mend(team_number(), 0, true, CARRY_ARGUMENTS);
 }

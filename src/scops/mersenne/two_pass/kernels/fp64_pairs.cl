@@ -14,3 +14,9 @@ FUNCTION void multiply_pair(cx *u, cx *v, cx other_u, cx other_v, cx root, int e
   const cx d = mul(coupling(root, e), mul(*u - *v, other_u - other_v));
   *u = mul(*u, other_u) - d, *v = mul(*v, other_v) - d;
 }
+
+// Of two spectra that stream through the cache once, and should not push `data` out of it.
+FUNCTION cx difference_at(global const cx *a, global const cx *b, int place) {
+  return load_point((global const ulong2 *)a, 0, place, CACHE_DROP) -
+         load_point((global const ulong2 *)b, 0, place, CACHE_DROP);
+}

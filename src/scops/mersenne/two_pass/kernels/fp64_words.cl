@@ -75,6 +75,14 @@ FUNCTION Digit carry_word(cx point, int h, const Words *words, int i, Carry *car
   return digit;
 }
 
+FUNCTION Digit carry_multiple(cx point, int h, const Words *words, int i, uint multiplier, Carry *carry, uint *worst) {
+  const ulong rounded = nearest(h ? point.y : point.x, inverse_weight_of(words[h], i), 0, worst);
+  const long sum = as_long((rounded - MAGIC) * multiplier) + *carry;
+  const int bits = bits_of(words[h], i), digit = low_digit(sum, bits);
+  *carry = (Carry)(sum >> bits) + (digit < 0);
+  return digit;
+}
+
 FUNCTION Digit exact_word(cx point, int h, const Words *words, int i, uint *worst) {
   return (Digit)nearest(h ? point.y : point.x, inverse_weight_of(words[h], i) * (1.0 / ROWS), 0, worst);
 }

@@ -15,3 +15,7 @@ FUNCTION void multiply_pair(cx *u, cx *v, cx other_u, cx other_v, cx root, int e
   const cx d = mul(mul(sub(fold(*u), fold(*v)), factor_of(fold(sub(a, b)))), coupling(root, e));
   *u = sub(mul(*u, factor_of(a)), d), *v = sub(mul(*v, factor_of(b)), d);
 }
+
+FUNCTION cx difference_at(global const cx *a, global const cx *b, int place) {
+  return sub(fold(a[place]), fold(b[place]));
+}

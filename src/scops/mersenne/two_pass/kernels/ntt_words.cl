@@ -73,6 +73,16 @@ FUNCTION Digit carry_word(cx point, int h, const Words *words, int i, Carry *car
   return digit;
 }
 
+// The coefficient is split first, as a multiple of it could overflow.
+FUNCTION Digit carry_multiple(cx point, int h, const Words *words, int i, uint multiplier, Carry *carry, uint *worst) {
+  Carry high = 0;
+  const long sum = carry_word(point, h, words, i, &high, worst) * multiplier + *carry;
+  const int bits = bits_of(words[h], i);
+  const Digit digit = low_digit(sum, bits);
+  *carry = high * multiplier + ((sum - digit) >> bits);
+  return digit;
+}
+
 FUNCTION Digit exact_word(cx point, int h, const Words *words, int i, uint *worst) {
   const cx digits = mul(point, factor_of(point_of(BIG_OVER_ROWS, 0, SMALL_OVER_ROWS, 0)));
   int top;

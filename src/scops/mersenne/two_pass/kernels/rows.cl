@@ -14,7 +14,7 @@
 #include "chosen_pairs.h"
 
 enum { LOAD_HINT = SHARES_LINES ? CACHE_WHOLE_LINE : CACHE_NORMAL };
-enum { SQUARE, TRANSFORM, MULTIPLY };
+enum { SQUARE, TRANSFORM, MULTIPLY, STORE_AND_MULTIPLY, MULTIPLY_DIFFERENCE };  // the last two have a `second` spectrum
 enum { CONJUGATED = 1, TWIN = 2, PLACE_FLAGS = 4 };  // a twin is the V of a row that pairs with itself
 enum { SPECTATORS = POINTS / LAST_RADIX / 2, FINE = 1 << FINE_BITS };
 
@@ -37,8 +37,9 @@ FUNCTION Factor own_twiddle(local const Twiddles *way) {
   return product(way->coarse[column / FINE], way->fine[column % FINE]);
 }
 
-// The last stage forward, the pointwise work, and the last stage back. `spectrum` is this work-item's part.
-FUNCTION void turn_around(cx *v, int job, global cx *spectrum, Chip chip, local const Factor *shifts) {
+// The last stage forward, the pointwise work, and the last stage back. The spectra are this work-item's parts.
+FUNCTION void turn_around(cx *v, int job, global cx *spectrum, global cx *second, Chip chip,
+                          local const Factor *shifts) {
   Factor o[TWIST];
   load_forward_twist(o, chip, LAST_STAGE);
   const cx root = mul(value_of(shifts[(LAST_STAGE - 1) * forward_entries(1)]), o[0]);
@@ -46,13 +47,17 @@ FUNCTION void turn_around(cx *v, int job, global cx *spectrum, Chip chip, local 
   FOR(h, SPECTATORS) {
     const int turns = spectator_turns(h, POINTS / 2);
     cx *u = v + 2 * LAST_RADIX * h;
-    global cx *other = spectrum + 2 * LAST_RADIX * h * TEAM_SIZE;
+    global cx *other = spectrum + 2 * LAST_RADIX * h * TEAM_SIZE, *third = second + 2 * LAST_RADIX * h * TEAM_SIZE;
     FOR(side, 2) even_dft(u + LAST_RADIX * side, LAST_RADIX, TWISTED + TURNED * turns, o);
     FOR(j, LAST_RADIX) {
       const int k = j + LAST_RADIX, e = (turns + 32 / LAST_RADIX * j) % 32;
+      if (job == STORE_AND_MULTIPLY) third[TEAM_SIZE * j] = u[j], third[TEAM_SIZE * k] = u[k];
       if (job == SQUARE) square_pair(u + j, u + k, root, e);
-      else if (job == MULTIPLY) multiply_pair(u + j, u + k, other[TEAM_SIZE * j], other[TEAM_SIZE * k], root, e);
-      else other[TEAM_SIZE * j] = u[j], other[TEAM_SIZE * k] = u[k];
+      else if (job == TRANSFORM) other[TEAM_SIZE * j] = u[j], other[TEAM_SIZE * k] = u[k];
+      else if (job == MULTIPLY_DIFFERENCE)
+        multiply_pair(u + j, u + k, difference_at(other, third, TEAM_SIZE * j),
+                      difference_at(other, third, TEAM_SIZE * k), root, e);
+      else multiply_pair(u + j, u + k, other[TEAM_SIZE * j], other[TEAM_SIZE * k], root, e);
     }
     FOR(side, 2) even_dft(u + LAST_RADIX * side, LAST_RADIX, PLAIN | BACK, o);
   }
@@ -66,8 +71,8 @@ FUNCTION void prefetch_pair(global ulong2 *data, Chip chip, uint place) {
 }
 
 // `pairs_left` counts this one, and all that the group takes after it.
-FUNCTION void process_pair(global ulong2 *data, global cx *spectrum, Chip chip, local const Pair *pair, int pairs_left,
-                           int job) {
+FUNCTION void process_pair(global ulong2 *data, global cx *spectrum, global cx *second, Chip chip,
+                           local const Pair *pair, int pairs_left, int job) {
   const uint t = thread();
   const bool more = pairs_left > TEAMS;
   cx v[POINTS];
@@ -88,7 +93,7 @@ FUNCTION void process_pair(global ulong2 *data, global cx *spectrum, Chip chip, 
   forward_between(v, chip, HAS_SHORT_TWISTS, pair->shifts);
 
   if (TEAMS > 1 && more) claim_next_dock(chip), prefetch_pair(data, next_step(chip), place_of(pair + 1));
-  turn_around(v, job, spectrum + t, chip, pair->shifts);
+  turn_around(v, job, spectrum + t, second + t, chip, pair->shifts);
 
   if (job == TRANSFORM) {
     sync_team(chip, CLK_LOCAL_MEM_FENCE);  // the cells go back to the first stage's work-items
@@ -114,7 +119,7 @@ FUNCTION void process_pair(global ulong2 *data, global cx *spectrum, Chip chip, 
   local Factor *memory
 #define ROW_ARGUMENTS data, spectrum, pairs, twiddles, memory
 
-FUNCTION void walk_pairs(ROW_PARAMETERS, int job) {
+FUNCTION void walk_pairs(ROW_PARAMETERS, global cx *second, int job) {
   const uint number = (uint)get_group_id(0) + WALKERS / TEAMS * team();
   const int count = RUN == 1 && TEAMS == 1 ? 1 : (PAIRS - 1 - number) / (WALKERS / TEAMS) + 1;
   Chip chip = chip_at(memory, twiddles, 0);
@@ -125,14 +130,8 @@ FUNCTION void walk_pairs(ROW_PARAMETERS, int job) {
   prefetch_pair(data, chip, place);
   await_tables(chip);
   _Pragma("unroll 1") for (; TEAMS * chip.step < count; chip.step++) {
-    global cx *own_spectrum = spectrum + (number + WALKERS * chip.step) * 2 * COLUMNS;
-    process_pair(data, own_spectrum, chip, (local const Pair *)own + chip.step, count - TEAMS * chip.step, job);
+    const uint start = (number + WALKERS * chip.step) * 2 * COLUMNS;
+    process_pair(data, spectrum + start, second + start, chip, (local const Pair *)own + chip.step,
+                 count - TEAMS * chip.step, job);
   }
 }
-
-SCALAR_KERNEL void square_rows(ROW_PARAMETERS) { walk_pairs(ROW_ARGUMENTS, SQUARE); }
-
-// Leaves `data` as it is, and writes its whole transform to `spectrum`, as [pair][register][work-item].
-SCALAR_KERNEL void transform_rows(ROW_PARAMETERS) { walk_pairs(ROW_ARGUMENTS, TRANSFORM); }
-
-SCALAR_KERNEL void multiply_rows(ROW_PARAMETERS) { walk_pairs(ROW_ARGUMENTS, MULTIPLY); }

@@ -1,0 +1,57 @@
+"""What P-1 needs of an engine beyond what the tests do, and the one that GMP provides for small exponents."""
+
+from typing import Protocol
+
+from gmpy2 import mpz
+
+from scops.mersenne.engine import Engine, GmpEngine
+
+SCRATCH = 0  # the slot that every engine has from the start, and that `multiply` overwrites
+
+
+class FactoringEngine(Engine, Protocol):
+    """Beside its registers it has slots, which keep numbers ready to multiply by. Every product is careful."""
+
+    slot_bytes: int
+
+    def power(self, register: int, bits: int, count: int, careful: bool = False) -> None:
+        """Raises the register to the power 2^count, and multiplies it by 3^bits, for bits below 2^count."""
+
+    def reserve(self, slots: int) -> int:
+        """Asks for so many slots in all, and returns how many there was room for. Their content is undefined."""
+
+    def store(self, slot: int, register: int) -> None: ...
+
+    def multiply_stored(self, register: int, slot: int) -> None: ...
+
+    def store_and_multiply(self, slot: int, register: int, factor_slot: int) -> None:
+        """`store`, and then `multiply_stored` by another slot, for the price of the second."""
+
+    def multiply_difference(self, register: int, slot: int, subtracted_slot: int) -> None: ...
+
+
+class GmpFactoringEngine(GmpEngine):
+    def __init__(self, exponent: int) -> None:
+        super().__init__(exponent)
+        self.slot_bytes = exponent // 8 + 1
+        self._slots = [mpz(0)]
+
+    def power(self, register: int, bits: int, count: int, careful: bool = False) -> None:
+        self.load(register, pow(self._values[register], 1 << count, self._modulus) * pow(3, bits, self._modulus))
+
+    def reserve(self, slots: int) -> int:
+        self._slots = [mpz(0)] * slots
+        return slots
+
+    def store(self, slot: int, register: int) -> None:
+        self._slots[slot] = self._values[register]
+
+    def multiply_stored(self, register: int, slot: int) -> None:
+        self.load(register, self._values[register] * self._slots[slot])
+
+    def store_and_multiply(self, slot: int, register: int, factor_slot: int) -> None:
+        self.store(slot, register)
+        self.multiply_stored(register, factor_slot)
+
+    def multiply_difference(self, register: int, slot: int, subtracted_slot: int) -> None:
+        self.load(register, self._values[register] * (self._slots[slot] - self._slots[subtracted_slot]))

@@ -1,0 +1,30 @@
+"""Known factors through a device's own kernels, for `scops selftest`."""
+
+from scops.base.errors import CheckFailed, InputError
+from scops.mersenne import catalogue
+from scops.mersenne.choice import Wishes
+from scops.mersenne.pm1.search import search
+from scops.mersenne.pm1.state import Task
+from scops.mersenne.supervisor import Surroundings
+from scops.runtime.device import Device
+
+# One exponent, so that each engine compiles once. The factor is 2 k p + 1 with k = 23 * 709.
+_EXPONENT, _FACTOR = 6373, 207849023
+_SEARCHES = {"1": (1000, 1000), "2": (100, 1000)}
+
+
+def check(device: Device) -> None:
+    """Finds a factor in each stage, with each engine that the device can run. Raises CheckFailed on a miss."""
+    for engine in catalogue.ENGINES:
+        try:
+            plan = str(catalogue.named(engine, _EXPONENT, device.limits))
+        except InputError:
+            continue
+        for stage, (b1, b2) in _SEARCHES.items():
+            result = search(
+                Task(_EXPONENT, b1, b2, ends_at_factor=False), None, Wishes(device, plan=plan), Surroundings()
+            )
+            if _FACTOR not in result.factors:
+                raise CheckFailed(f"stage {stage} of P-1 with {plan} missed the factor {_FACTOR} of M{_EXPONENT}")
+            if result.errors:
+                raise CheckFailed(f"P-1 with {plan} made errors: {', '.join(result.errors)}")

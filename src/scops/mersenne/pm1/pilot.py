@@ -1,0 +1,157 @@
+"""What goes on beside the arithmetic of a search: progress, checkpoints, stage 1's GCD and requests to stop."""
+
+import contextlib
+import time
+from collections import Counter
+from dataclasses import replace
+from typing import cast
+
+from gmpy2 import mpz
+
+from scops.base.errors import Error, StorageError
+from scops.base.progress import Progress
+from scops.base.stop import Stopped
+from scops.mersenne.pm1.engine import FactoringEngine
+from scops.mersenne.pm1.files import Files
+from scops.mersenne.pm1.gcd import Gcd
+from scops.mersenne.pm1.state import State, Task, Work
+from scops.mersenne.supervisor import ROUND_OFF, ROUND_OFF_LIMIT, Fault, Surroundings
+from scops.mersenne.trial import Chosen
+
+CHECK_SECONDS = 60.0  # and half as long after each error
+_LEAST_CHECK_SECONDS = 5.0
+_ROUND_OFF_SECONDS = 5.0  # asking drains the device's queue
+_POLITE_BURST_SECONDS, _POLITE_REST = 0.008, 0.25  # as in polite.py
+
+
+class Pilot:
+    """Lasts for a whole run, through every rollback and change of engine. Work goes in stretches, each with a check."""
+
+    engine: FactoringEngine
+
+    def __init__(self, task: Task, start: State, files: Files | None, surroundings: Surroundings) -> None:
+        self.task, self.base = task, start  # a fault rolls back to `base`
+        self.errors, self.faults_in_a_row = Counter(start.errors), 0
+        self.notice = surroundings.reporter.notice
+        self.seconds_per_squaring = 0.0  # a first guess
+        self._files, self._surroundings = files, surroundings
+        self._work, self._round_off = start.work, start.round_off
+        self._saved = start
+        self._gcd: Gcd | None = None
+        self._saved_at = self._checked_at = self._round_off_at = self._rested_at = time.perf_counter()
+        self.begin("", 0, 0)
+
+    def use(self, chosen: Chosen) -> None:
+        self.engine = engine = cast(FactoringEngine, chosen.engine)
+        self.seconds_per_squaring = chosen.seconds_per_squaring
+        self._work = Work(engine.device_name, engine.api, engine.plan, chosen.words)
+
+    @property
+    def careful(self) -> bool:
+        """After a fault every round-off is measured, to learn if that is the cause. Short bursts hold no sample."""
+        return self.faults_in_a_row > 0 or self._surroundings.polite
+
+    def burst(self, most: int) -> int:
+        """How many squarings may be queued between two calls of `pulse`."""
+        if not self._surroundings.polite:
+            return most
+        return max(1, min(most, int(_POLITE_BURST_SECONDS / max(self.seconds_per_squaring, 1e-6))))
+
+    def begin(self, stage: str, done: int, total: int) -> None:
+        self._stage, self._first, self._total = stage, done, total
+        self._began = self._checked_at = time.perf_counter()
+
+    def report(self, done: int) -> None:
+        each = (time.perf_counter() - self._began) / max(1, done - self._first)
+        self._surroundings.reporter.progress(Progress(done, self._total, each, self.errors.total(), self._stage))
+
+    def pulse(self) -> None:
+        """Call it after each product or burst. Raises Fault."""
+        now = time.perf_counter()
+        if self._surroundings.polite:
+            self._rest()
+        elif now - self._round_off_at >= _ROUND_OFF_SECONDS:
+            self.check_round_off()
+
+    def check_round_off(self) -> None:
+        distance, self._round_off_at = self.engine.round_off(), time.perf_counter()
+        if not distance <= ROUND_OFF_LIMIT:
+            raise Fault(ROUND_OFF, f"round-off reached {distance:.2f}")
+        self._round_off = max(self._round_off, distance)
+
+    def is_zeroed(self, value: mpz) -> bool:
+        """A true zero takes every factor at once, and only numbers small enough for GMP's engine allow that."""
+        return bool(value == 0 and self._work.words)
+
+    def is_check_due(self) -> bool:
+        seconds = max(_LEAST_CHECK_SECONDS, CHECK_SECONDS / 2 ** min(self.errors.total(), 10))
+        now = time.perf_counter()
+        return now - self._checked_at >= seconds or self._is_save_due() or self._surroundings.stop.status is not None
+
+    def confirm(self, state: State) -> None:
+        """`state` has passed its check. Raises Stopped."""
+        self.base = replace(state, errors=dict(self.errors), round_off=self._round_off, work=self._work)
+        self.faults_in_a_row = 0
+        self.stop_if_asked()
+        if self._is_save_due():
+            self.save_if_possible()
+        self._checked_at = time.perf_counter()
+
+    def roll_back(self, fault: Fault) -> None:
+        self.errors[fault.check] += 1
+        self.faults_in_a_row += 1
+        self.engine.round_off()  # forgets what the faulty stretch left
+
+    def start_gcd(self) -> None:
+        """That of stage 1, unless it is known or under way."""
+        if self.base.factors is None and self._gcd is None:
+            self._gcd = Gcd(self.base.residue - 1, self.task.exponent, self.task.b1, self.task.b1)
+
+    def is_cut_short(self) -> bool:
+        """Whether stage 1's GCD has come back with a factor that ends the search."""
+        if self._gcd and self.base.factors is None and self._gcd.done():
+            gcd, self._gcd = self._gcd, None
+            with contextlib.closing(gcd), contextlib.suppress(Error):  # the last GCD covers stage 1 too
+                self.base = replace(self.base, factors=tuple(gcd.factors()))
+                for factor in self.task.new(self.base.factors or ()):
+                    self.notice(f"stage 1 has found the factor {factor}")
+        return self.base.is_cut_short(self.task)
+
+    def close(self) -> None:
+        if self._gcd:
+            self._gcd.close()
+
+    def save(self) -> None:
+        if self._files and self.base is not self._saved:
+            self._files.save(self.base)
+            self._saved = self.base
+
+    def save_if_possible(self) -> None:
+        """A full disk is no reason to throw away work that only memory holds."""
+        try:
+            self.save()
+        except StorageError as error:
+            self.notice(f"warning: {error}. Any earlier checkpoint is intact")
+        self._saved_at = time.perf_counter()
+
+    def stop_if_asked(self) -> None:
+        """Saves the last checked state, and raises Stopped."""
+        if (status := self._surroundings.stop.status) is None:
+            return
+        if self._files is None or self.base.work == Work():
+            raise Stopped("stopped, with nothing saved", status)
+        try:
+            self.save()
+        except StorageError as error:
+            raise StorageError(f"stopped without saving: {error}. Any earlier checkpoint is intact") from error
+        where = self.base.place(self.task)
+        raise Stopped(f"stopped {where}, saved in {self._files.folder.absolute()}: the same command resumes", status)
+
+    def _is_save_due(self) -> bool:
+        return self._files is not None and time.perf_counter() - self._saved_at >= self._surroundings.save_seconds
+
+    def _rest(self) -> None:
+        self.check_round_off()  # which waits for the device
+        if (seconds := time.perf_counter() - self._rested_at) >= _POLITE_BURST_SECONDS / 2:
+            time.sleep(_POLITE_REST * min(seconds, 1))
+            self._rested_at = time.perf_counter()

@@ -1,0 +1,191 @@
+"""`scops.pm1`, and its two halves for a caller that has other work for the device while the host takes the GCD.
+
+In turn:
+    task = Task(exponent, b1, b2)                   # `choose_bounds` finds good ones, and `describe` words them
+    run_stages(task, folder, wishes, surroundings)  # returns at once if only_gcd_left(task, folder)
+    result = conclude(task, folder)                 # in any process, such as a Worker
+    discard(task, folder)                           # once the result is safe
+"""
+
+import contextlib
+import math
+import numbers
+import os
+import time
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from gmpy2 import mpz
+
+from scops.base.errors import InputError, StorageError
+from scops.base.progress import Reporter
+from scops.base.store import Format, Record
+from scops.mersenne import factors
+from scops.mersenne.choice import Wishes
+from scops.mersenne.pm1.bounds import Bounds, best_bounds
+from scops.mersenne.pm1.bounds import choose_bounds as choose_bounds
+from scops.mersenne.pm1.files import Files
+from scops.mersenne.pm1.gcd import Gcd, factors_in
+from scops.mersenne.pm1.pilot import Pilot
+from scops.mersenne.pm1.stages import Stages
+from scops.mersenne.pm1.state import State
+from scops.mersenne.pm1.state import Task as Task
+from scops.mersenne.supervisor import Surroundings
+from scops.runtime.device import Device
+from scops.runtime.discovery import Which
+
+RESULT = Format("pm1-result", 1)
+_WORTH_KEEPING_SECONDS = 60
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Result:
+    """The attributes are the keys of the command's JSON: docs/pm1.md describes them."""
+
+    exponent: int
+    factors: list[int]  # new ones, each confirmed, ascending
+    b1: int
+    b2: int  # as far as stage 2 is complete; b1 if there was none, or if a factor from stage 1 ended it
+    b2_start: int  # b1, unless stage 2 left out the primes up to this
+    device: str
+    api: str
+    plan: str
+    fft_length: int  # in words; 0 for GMP
+    errors: dict[str, int]
+    round_off: float
+
+    def as_json(self) -> dict[str, object]:
+        return asdict(self) | {"factors": [str(factor) for factor in self.factors]}
+
+
+def pm1(
+    exponent: int,
+    b1: int | None = None,
+    b2: int | None = None,
+    device: Device | Which = None,
+    *,
+    dir: str | os.PathLike[str] | None = None,
+    memory: float | None = None,
+    known_factors: Iterable[int] = (),
+) -> Result:
+    """Looks for factors of 2^exponent - 1 by the P-1 method. A bound that is left out is chosen.
+
+    A given `b2` is always reached; a chosen one only if stage 1 finds nothing.
+    `dir` keeps checkpoints, and `memory` is the most to take on the device, in GB.
+    """
+    bounds = best_bounds(exponent, None, 1, b1, b2)
+    task = Task(
+        int(exponent), bounds.b1, bounds.b2, known_factors=tuple(map(int, known_factors)), ends_at_factor=b2 is None
+    )
+    return search(task, None if dir is None else Path(dir), Wishes(device), Surroundings(), memory_bytes(memory))
+
+
+def memory_bytes(gigabytes: float | None) -> int | None:
+    if gigabytes is not None and not (isinstance(gigabytes, numbers.Real) and 1e-9 <= gigabytes < math.inf):
+        raise InputError(f"the memory must be a number of GB above 0, not {gigabytes!r}")
+    return None if gigabytes is None else int(min(gigabytes, 1e6) * 1e9)
+
+
+def describe(exponent: int, bounds: Bounds) -> str:
+    """A line to show before the work begins."""
+    chance = f"{100 * bounds.chance:.2g}%" if bounds.chance >= 1e-4 else "under 0.01%"
+    return f"M{exponent}: P-1 with B1 = {bounds.b1:,} and B2 = {bounds.b2:,}, whose chance of a factor is {chance}"
+
+
+def search(
+    task: Task,
+    folder: Path | None,
+    wishes: Wishes,
+    surroundings: Surroundings,
+    memory: int | None = None,
+    keep: bool = False,
+) -> Result:
+    """Both halves, in one call. `memory` is in bytes. `keep` leaves the last checkpoint, to raise B2 later."""
+    files, began = None if folder is None else Files(folder, task, surroundings.reporter), time.monotonic()
+    with files.reserved() if files else contextlib.nullcontext():
+        stages = Stages(task, files, wishes, surroundings, memory)
+        stages.run()
+        stages.pilot.save_if_possible()
+        result = _result(task, stages.pilot.base, _factors_unless_stopped(stages.pilot))
+        if files:
+            try:
+                if stages.is_resumed or time.monotonic() - began >= _WORTH_KEEPING_SECONDS:
+                    RESULT.write(files.result, Record(result.as_json()))  # so that it is not lost with its terminal
+                files.discard(keep_newest=keep)
+            except StorageError as error:
+                surroundings.reporter.notice(f"warning: {error}. The checkpoints are kept instead")
+        return result
+
+
+def run_stages(
+    task: Task, folder: Path, wishes: Wishes, surroundings: Surroundings, memory: int | None = None, patience: float = 0
+) -> None:
+    """The device's half: runs or resumes both stages, and leaves their residues in the folder.
+
+    `memory` is in bytes, and `patience` the seconds to wait for another process to let go of the search. Raises
+    Stopped, or StorageError if the last checkpoint cannot be written.
+    """
+    files = Files(folder, task, surroundings.reporter)
+    with files.reserved(patience):
+        stages = Stages(task, files, wishes, surroundings, memory)
+        stages.run()
+        stages.pilot.save()
+
+
+def only_gcd_left(task: Task, folder: Path) -> bool:
+    """It reads the checkpoint, and changes nothing."""
+    state = Files(folder, task, Reporter()).load(tidy=False)
+    return state is not None and state.is_complete(task)
+
+
+def conclude(task: Task, folder: Path) -> Result:
+    """The host's half, which needs no device and changes no file. It cannot be interrupted: run it in a Worker."""
+    state = Files(folder, task, Reporter()).load(tidy=False)
+    if state is None or not state.is_complete(task):
+        raise StorageError(f"{folder} has no checkpoint from the end of P-1 on M{task.exponent}")
+    arguments = _last_gcd(task, state)
+    return _result(task, state, factors_in(*arguments) if arguments else [])
+
+
+def discard(task: Task, folder: Path) -> None:
+    Files(folder, task, Reporter()).discard()
+
+
+def _last_gcd(task: Task, state: State) -> tuple[mpz, int, int, int] | None:
+    """The arguments of `factors_in`, unless stage 1's GCD is all that there is to know."""
+    if state.product is not None and not state.is_cut_short(task):
+        return state.product, task.exponent, task.b1, state.covered
+    return (state.residue - 1, task.exponent, task.b1, task.b1) if state.factors is None else None
+
+
+def _factors_unless_stopped(pilot: Pilot) -> list[int]:
+    if not (arguments := _last_gcd(pilot.task, pilot.base)):
+        return []
+    with contextlib.closing(Gcd(*arguments)) as gcd:
+        if not gcd.done():
+            pilot.notice("the device is free, and the host takes the GCD")
+        while not gcd.done():
+            pilot.stop_if_asked()
+            time.sleep(_POLL_SECONDS)
+        return gcd.factors()
+
+
+def _result(task: Task, state: State, found: list[int]) -> Result:
+    """Confirms every factor, wherever it came from."""
+    confirmed = {prime for f in (*found, *(state.factors or ())) for prime in factors.split(task.exponent, f)}
+    has_stage_2 = state.product is not None and not state.is_cut_short(task)
+    return Result(
+        exponent=task.exponent,
+        factors=task.new(confirmed),
+        b1=task.b1,
+        b2=state.covered if has_stage_2 else task.b1,
+        b2_start=state.b2_start if has_stage_2 else task.b1,
+        device=state.work.device,
+        api=state.work.api,
+        plan=state.work.plan,
+        fft_length=state.work.words,
+        errors=dict(state.errors),
+        round_off=state.round_off,
+    )

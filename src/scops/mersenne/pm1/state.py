@@ -1,0 +1,92 @@
+"""What a search is asked for, and how far it has come. A state is plain numbers, so it resumes on any device."""
+
+import numbers
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from gmpy2 import mpz
+
+from scops.base.errors import InputError
+from scops.mersenne.cofactor import check_factors
+from scops.mersenne.exponents import check_exponent
+
+SMALLEST_B1, LARGEST_B1, LARGEST_B2 = 3, 10**8, 10**12
+
+
+@dataclass(frozen=True)
+class Task:
+    """Raises InputError unless it can be done. With b2 = b1 there is no stage 2."""
+
+    exponent: int
+    b1: int
+    b2: int
+    b2_start: int = 0  # stage 2 leaves out the primes up to this, which an earlier search has covered
+    known_factors: tuple[int, ...] = ()
+    # Whether a new factor from stage 1 ends the search. It should not where a person has asked for this very B2.
+    ends_at_factor: bool = True
+
+    def __post_init__(self) -> None:
+        check_exponent(self.exponent)
+        check_bounds(self.b1, self.b2)
+        if not 0 <= self.b2_start <= self.b2:
+            raise InputError(f"stage 2 cannot start at {self.b2_start:,} and end at B2 = {self.b2:,}")
+        check_factors(self.exponent, self.known_factors)
+
+    def new(self, factors: Iterable[int]) -> list[int]:
+        return sorted(factor for factor in factors if all(known % factor for known in self.known_factors))
+
+
+def check_bounds(b1: object, b2: object) -> None:
+    """Either may be None."""
+    for name, bound, largest in (("B1", b1, LARGEST_B1), ("B2", b2, LARGEST_B2)):
+        if bound is None:
+            continue
+        if not isinstance(bound, numbers.Integral) or isinstance(bound, bool):
+            raise InputError(f"{name} must be a whole number, not {bound!r}")
+        if name == "B2" and isinstance(b1, numbers.Integral) and int(bound) < int(b1):
+            raise InputError(f"B2 = {int(bound):,} is below B1 = {int(b1):,}: make them equal for stage 1 alone")
+        if not SMALLEST_B1 <= int(bound) <= largest:
+            raise InputError(f"{name} must lie between {SMALLEST_B1} and {largest:,}, not {int(bound):,}")
+
+
+@dataclass(frozen=True)
+class Work:
+    """What did the last of the work."""
+
+    device: str = ""
+    api: str = ""
+    plan: str = ""
+    words: int = 0  # in the transform; 0 for GMP
+
+
+@dataclass(frozen=True)
+class State:
+    """It has passed its stage's checks."""
+
+    bits_left: int  # the low bits of stage 1's exponent that `residue` still lacks
+    residue: mpz
+    factors: tuple[int, ...] | None = None  # all that stage 1's GCD gave, known or not; None until it is taken
+    product: mpz | None = None  # of stage 2, over the primes above `b2_start` and up to `covered`
+    b2_start: int = 0
+    covered: int = 0
+    errors: Mapping[str, int] = field(default_factory=dict)  # found and undone so far, by the check that found them
+    round_off: float = 0.0  # the largest that was accepted
+    work: Work = Work()
+
+    def is_cut_short(self, task: Task) -> bool:
+        """By a factor from stage 1."""
+        return task.ends_at_factor and bool(task.new(self.factors or ()))
+
+    def stage_2_from(self, task: Task) -> int:
+        """The primes up to this need no more work."""
+        start = max(task.b1, task.b2_start)
+        return max(start, self.covered) if self.b2_start <= start else start
+
+    def is_complete(self, task: Task) -> bool:
+        """Whether the device has nothing left to do."""
+        return not self.bits_left and (self.is_cut_short(task) or self.stage_2_from(task) >= task.b2)
+
+    def place(self, task: Task) -> str:
+        if self.bits_left:
+            return f"in stage 1 with {self.bits_left:,} squarings left"
+        return "before the GCD" if self.is_complete(task) else f"in stage 2 at {self.stage_2_from(task):,}"

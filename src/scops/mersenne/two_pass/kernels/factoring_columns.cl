@@ -1,0 +1,31 @@
+// The column kernels of P-1's stage 1, which multiply a square by 3 as they carry it if a bit of the exponent is set.
+// columns.cl gives their layout and ownership.
+//
+// Layout  The bit is number `place` of *bits. It is read here, so that one recorded batch serves for any exponent.
+//         Three times a carry seldom fits 32 bits, so `Carry` has 64 in this program.
+#include "columns.cl"
+
+FUNCTION uint multiplier_at(global const ulong *bits, uint place) { return *bits >> place & 1 ? 3 : 1; }
+
+SCALAR_KERNEL void triple_columns(global const ulong *bits, uint place, KERNEL_CARRY_PARAMETERS) {
+  const Chip chip = chip_at(memory, twiddles, 0);
+  local Notes notes[TEAMS];
+  prepare_tiles(team_number(), 0, true, TILE_ARGUMENTS);
+  walk_run(CARRY_ARGUMENTS, notes + team(), false, arrivals, NO_BIT, true, multiplier_at(bits, place));
+}
+
+// Also measures the round-off.
+SCALAR_KERNEL void triple_columns_carefully(global uint *round_off, global const ulong *bits, uint place,
+                                            KERNEL_CARRY_PARAMETERS) {
+  const Chip chip = chip_at(memory, twiddles, 0);
+  local Notes notes[TEAMS];
+  prepare_tiles(team_number(), 0, true, TILE_ARGUMENTS);
+  walk_run(CARRY_ARGUMENTS, notes + team(), true, round_off, NO_BIT, true, multiplier_at(bits, place));
+}
+
+SCALAR_KERNEL void mend_wide_seams(KERNEL_CARRY_PARAMETERS) {
+  const Chip chip = chip_at(memory, twiddles, 0);
+  if (HAND_OVER) return;
+  prepare_tiles(team_number(), 0, false, TILE_ARGUMENTS);
+  mend(team_number(), 0, true, CARRY_ARGUMENTS);
+}
