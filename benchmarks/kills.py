@@ -11,6 +11,7 @@ gmpy2 alone.
 import argparse
 import hashlib
 import json
+import math
 import random
 import subprocess
 import sys
@@ -25,32 +26,69 @@ import gimps_files as files
 
 EXPONENTS = [p for p in range(2000, 5000) if gmpy2.is_prime(p)]
 COFACTORS = {p: 2 * p + 1 for p in EXPONENTS if p % 4 == 3 and gmpy2.is_prime(2 * p + 1)}
-FOREIGN = "Factor=N/A,50804297,67,68"
-POWER = 4
+FOREIGN = "ECM2=N/A,1,2,1277,-1,50000"
+KINDS = ("prp", "ll", "cofactor", "cert", "tf", "pm1", "pm1 first", "pm1 first")
+POWER, LOW, HIGH, B1, B2 = 4, 20, 30, 30, 300
 LONGEST_WAIT_SECONDS = 300
 
+# What must be reported under an assignment's ID and a work type: the answer, and the proof's MD5.
+Result = tuple[str, str, str, str | None]
 
-def fill(folder: Path, tasks: int, chance: random.Random) -> dict[str, tuple[str, str | None]]:
-    """Returns the answer and the proof's MD5 for each assignment."""
-    expected, queues = {}, {"worktodo.txt": [FOREIGN], "worktodo-0.txt": [], "worktodo-1.add": []}
+
+def fill(folder: Path, tasks: int, chance: random.Random) -> list[Result]:
+    expected, queues = [], {"worktodo.txt": [FOREIGN], "worktodo-0.txt": [], "worktodo-1.add": []}
+    files.put(folder, "mfaktc.ini", ["StopAfterFactor=1"])
     for number, p in enumerate(chance.sample(EXPONENTS, tasks)):
-        aid, kind = f"{chance.getrandbits(128):032X}", ("prp", "ll", "cofactor", "cert")[number % 4]
+        aid, kind = f"{chance.getrandbits(128):032X}", KINDS[number % len(KINDS)]
+        while kind.startswith("pm1") and pm1(p) != pm1(p, lucky=True):
+            p = chance.choice(EXPONENTS)
         if kind == "ll":
-            line, expected[aid] = f"DoubleCheck={aid},{p},70,1", (low_bits(files.chain(p, p - 2, 4, 2)[-1]), None)
+            line, answers = f"DoubleCheck={aid},{p},70,1", [("LL", low_bits(files.chain(p, p - 2, 4, 2)[-1]), None)]
         elif kind == "cert":
             first = chance.getrandbits(p - 1)
             files.put(folder, f"M{p}.cert", files.packed(first, p))
-            line, expected[aid] = f"Cert={aid},1,2,{p},-1,2500", (files.cert_hash(p, first, 2500), None)
+            line, answers = f"Cert={aid},1,2,{p},-1,2500", [("Cert", files.cert_hash(p, first, 2500), None)]
+        elif kind == "tf":
+            line, answers = f"Factor={aid},{p},{LOW},{HIGH}", levels(p)
+        elif kind == "pm1":
+            line, answers = f"Pminus1={aid},1,2,{p},-1,{B1},{B2}", [("P-1", str(pm1(p)), None)]
+        elif kind == "pm1 first":
+            line, divisor = f"B1={B1},B2={B2};PRP={aid},1,2,{p},-1,10,1", pm1(p)
+            answers = [("P-1", str(divisor), None), *([prp(p, [])] if divisor == 1 else [])]
         else:
             p = chance.choice(list(COFACTORS)) if kind == "cofactor" else p
             factors = [COFACTORS[p]] if kind == "cofactor" else []
             line = f"PRP={aid},1,2,{p},-1,70,0" + "".join(f',"{factor}"' for factor in factors)
-            md5 = hashlib.md5(files.proof(p, POWER, factors)).hexdigest()
-            expected[aid] = low_bits(pow(3, 2**p - 2, gmpy2.bit_mask(p))), md5
+            answers = [prp(p, factors)]
+        expected += [(aid, *answer) for answer in answers]
         chance.choice(list(queues.values())).append(line)
     for name, lines in queues.items():
         files.put(folder, name, lines)
     return expected
+
+
+def prp(p: int, factors: list[int]) -> tuple[str, str, str]:
+    md5 = hashlib.md5(files.proof(p, POWER, factors)).hexdigest()
+    return "PRP-3", low_bits(pow(3, 2**p - 2, gmpy2.bit_mask(p))), md5
+
+
+def levels(p: int) -> list[tuple[str, str, None]]:
+    """The product of each level's factors, as far as the first that has any."""
+    factors = files.small_factors(p, LOW, HIGH)
+    reached = range(LOW + 1, (factors[0].bit_length() if factors else HIGH) + 1)
+    return [(f"TF{bits}", str(math.prod(f for f in factors if f.bit_length() == bits)), None) for bits in reached]
+
+
+def pm1(p: int, lucky: bool = False) -> int:
+    """The product of the factors that stage 1 finds, or else stage 2. Pairing may cover more, by luck."""
+    modulus = gmpy2.bit_mask(p)
+    x = gmpy2.powmod(3, 2 * p * math.lcm(*range(1, B1 + 1)), modulus)
+    power, product = x, 1
+    for q in range(2, 10 * B2):
+        power = power * x % modulus
+        if lucky or (B1 < q <= B2 and gmpy2.is_prime(q)):
+            product = product * (power - 1) % modulus
+    return int(first if (first := gmpy2.gcd(x - 1, modulus)) > 1 else gmpy2.gcd(product, modulus))
 
 
 def low_bits(value: int) -> str:
@@ -93,16 +131,20 @@ def wait_for_the_moment(process: subprocess.Popen[bytes], folder: Path, chance: 
     time.sleep(chance.uniform(0, longest))
 
 
-def problems(folder: Path, expected: dict[str, tuple[str, str | None]]) -> list[str]:
-    results = [json.loads(line) for path in folder.glob("results*.txt") for line in files.lines(path)]
-    got = [(r["aid"], (r.get("res64") or r["sha3-hash"], r.get("proof", {}).get("md5"))) for r in results]
-    found = [f"{aid} has {n} right results" for aid in expected if (n := got.count((aid, expected[aid]))) != 1]
-    found += [f"{len(got)} results for {len(expected)} tasks"] * (len(got) != len(expected))
+def reported(fields: dict) -> Result:
+    answer = fields.get("res64") or fields.get("sha3-hash") or str(math.prod(map(int, fields.get("factors", []))))
+    return fields["aid"], f"{fields['worktype']}{fields.get('bithi', '')}", answer, fields.get("proof", {}).get("md5")
+
+
+def problems(folder: Path, expected: list[Result]) -> list[str]:
+    got = [reported(json.loads(line)) for path in folder.glob("results*.txt") for line in files.lines(path)]
+    found = [f"{result} is there {n} times" for result in expected if (n := got.count(result)) != 1]
+    found += [f"{result} is not expected" for result in got if result not in expected]
     proofs = {hashlib.md5(path.read_bytes()).hexdigest() for path in folder.glob("proof-held/*")}
-    found += ["the proofs are not those expected"] * (proofs != {md5 for _, md5 in expected.values() if md5})
+    found += ["the proofs are not those expected"] * (proofs != {md5 for *_, md5 in expected if md5})
     queued = [line for path in folder.glob("worktodo*") for line in files.lines(path)]
     found += [f"the queue is left as {queued}"] * (queued != [FOREIGN])
-    kept = ("results", "worktodo", "scops.log", "proof-held")
+    kept = ("results", "worktodo", "scops.log", "proof-held", "mfaktc.ini")
     return found + [f"{name} is left behind" for name in files.snapshot(folder) if not name.startswith(kept)]
 
 
@@ -112,7 +154,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--device", default="cpu,cpu", help="a worker for each")
     options = parser.parse_args()
-    chance, kills, tasks = random.Random(options.seed), 0, 0
+    chance, kills, results = random.Random(options.seed), 0, 0
     while kills < options.kills:
         with tempfile.TemporaryDirectory() as name:
             expected = fill(folder := Path(name), 16, chance)
@@ -121,8 +163,8 @@ def main() -> int:
             if found := problems(folder, expected):
                 print(f"after {kills} kills:", *found, *files.lines(folder / "scops.log")[-40:], sep="\n")
                 return 1
-            tasks += len(expected)
-    print(f"{kills} kills over {tasks} tasks: every result and proof is right, and is there exactly once")
+            results += len(expected)
+    print(f"{kills} kills over {results} results: every one, and every proof, is right and is there exactly once")
     return 0
 
 

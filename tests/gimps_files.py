@@ -95,6 +95,26 @@ def cudalucas(exponent, k, shift):
     return content + struct.pack("<I", crc_highest_bit_first(content))
 
 
+def mfaktc(exponent, low, high, last, factors=(), classes=4620, version="0.24", milliseconds=" 5400"):
+    listed = ",".join(str(factor) if version == "0.24" else f'"{factor}"' for factor in factors) or "0"
+    body = f"M{exponent} {low} {high} {classes} {version}: {last} {len(factors)} {listed}{milliseconds}".encode()
+    return body + b" %08X" % (zlib.crc32(body) if version == "0.24" else crc_highest_bit_first(body))
+
+
+def tf_checksum(result):
+    program, system = result["program"], result["os"]
+    text = f"{result['exponent']};TF;{','.join(result.get('factors', []))};;{result['bitlo']};{result['bithi']};"
+    text += f"{result['rangecomplete']:d};;;{program['name']};{program['version']};{program.get('kernel', '')};"
+    text += f"{program.get('details', '')};{system['os']};{system['architecture']};{result['timestamp']}"
+    return f"{zlib.crc32(text.encode()):08X}"
+
+
+def small_factors(exponent, low, high):
+    """The proper prime factors of 2^exponent - 1 between 2^low and 2^high, by trying every 2kp + 1."""
+    candidates = range(2 * exponent + 1, min(2**high, 2 ** min(exponent, 99) - 1), 2 * exponent)
+    return [f for f in candidates if f > 2**low and gmpy2.powmod(2, exponent, f) == 1 and gmpy2.is_prime(f)]
+
+
 def crc_highest_bit_first(data):
     crc = 0
     for byte in data:

@@ -14,8 +14,10 @@ from scops.base import worker
 from scops.base.errors import Error
 from scops.base.stop import Stop
 from scops.cli import main, work
-from scops.gimps import job, session, workers
+from scops.gimps import job, sequels, session, workers
 from scops.mersenne.supervisor import Supervisor
+from scops.mersenne.tf.finder import Finder
+from scops.mersenne.tf.sweep import Sweep
 
 
 class Killed(BaseException):
@@ -23,8 +25,8 @@ class Killed(BaseException):
 
 
 class ThreadWorker:
-    def __init__(self, listener):
-        self._caller, self._thread, self._error = worker.Caller(Stop(), listener), None, None
+    def __init__(self, listener=None):
+        self._caller, self._thread, self._value, self._error = worker.Caller(Stop(), listener), None, None, None
 
     def submit(self, function):
         self._thread = threading.Thread(target=self._call, args=(pickle.loads(pickle.dumps(function)),))
@@ -33,7 +35,7 @@ class ThreadWorker:
     def _call(self, function):
         job.CALLER.stop, job.CALLER.send, self._error = self._caller.stop, self._caller.send, None
         try:
-            function()
+            self._value = pickle.loads(pickle.dumps(function()))
         except BaseException as error:
             self._error = pickle.loads(pickle.dumps(error)) if isinstance(error, Error) else error
 
@@ -43,6 +45,7 @@ class ThreadWorker:
     def result(self):
         if self._error:
             raise self._error
+        return self._value
 
     def ask_to_stop(self, status):
         self._caller.stop.status = status
@@ -60,6 +63,7 @@ class Volunteer:
         monkeypatch.chdir(folder)
         monkeypatch.delenv("SCOPS_TRACEBACK", raising=False)
         monkeypatch.setattr(workers, "Worker", ThreadWorker)
+        monkeypatch.setattr(sequels, "Worker", ThreadWorker)
         monkeypatch.setattr(job, "CALLER", threading.local())
         monkeypatch.setattr(workers, "RESTART_PAUSES", (0, 0, 0))
         monkeypatch.setattr(session, "_TICK_SECONDS", 0.001)
@@ -88,6 +92,29 @@ class Volunteer:
             return real(supervisor, now, *rest)
 
         self._monkeypatch.setattr(Supervisor, "reached", reached)
+
+    def after_class(self, number, action, times=1):
+        """Calls `action` with the sweep, when trial factoring has finished that class or a later one."""
+        real, left = Sweep._note, [times]
+
+        def note(sweep, standing, finished, primes):
+            real(sweep, standing, finished, primes)
+            if finished >= number and left[0] > 0:
+                left[0] -= 1
+                action(sweep)
+
+        self._monkeypatch.setattr(Sweep, "_note", note)
+
+    def watch_classes(self):
+        """Returns a list that gets the bits and the number of each class that trial factoring asks the device for."""
+        real, asked = Finder.search, []
+
+        def search(finder, level, classes, *rest):
+            asked.extend((level.bits, number) for number in classes)
+            return real(finder, level, classes, *rest)
+
+        self._monkeypatch.setattr(Finder, "search", search)
+        return asked
 
     def when_told(self, text, action):
         """Calls `action` once `scops work` has printed that text."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from scops.base.errors import CompileError, Error
 
-__all__ = ["CompileError", "Error", "LocalMemory", "device", "devices", "ll", "prp"]
+__all__ = ["CompileError", "Error", "LocalMemory", "device", "devices", "ll", "pm1", "prp", "trial_factor"]
 
 # These are imported on first use, so that `import scops` loads neither NumPy nor a driver.
 _HOMES = {
@@ -13,11 +13,15 @@ _HOMES = {
     "device": "scops.runtime.discovery",
     "devices": "scops.runtime.discovery",
     "ll": "scops.mersenne.primality",
+    "pm1": "scops.mersenne.pm1.search",
     "prp": "scops.mersenne.primality",
+    "trial_factor": "scops.mersenne.tf.search",
 }
 
 if TYPE_CHECKING:
+    from scops.mersenne.pm1.search import pm1
     from scops.mersenne.primality import ll, prp
+    from scops.mersenne.tf.search import trial_factor
     from scops.runtime.arguments import LocalMemory
     from scops.runtime.discovery import device, devices
 else:

@@ -16,7 +16,7 @@ from scops.base.store import Format, Record
 from scops.mersenne.checkpoints import CHECKPOINT
 from volunteer import Killed, interrupt
 
-QUEUE = ["Factor=1277,67,68", f"PRP={AID},1,2,1277,-1", "Test=127", "Test=127", "Cert=1,2,521,-1,100"]
+QUEUE = ["ECM2=1,2,1277,-1,50000", f"PRP={AID},1,2,1277,-1", "Test=127", "Test=127", "Cert=1,2,521,-1,100"]
 
 
 def states_between_changes(volunteer, monkeypatch):
@@ -64,6 +64,30 @@ def test_a_kill_between_any_two_changes_to_the_folder_leaves_each_result_exactly
         left = snapshot(folder)
         assert set(left) == {"results-0.txt", "worktodo-0.txt", "scops.log", "proof-held/1277-2.proof"}, list(state)
         assert left["proof-held/1277-2.proof"] == proof
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows lets nobody read a file that is locked")
+def test_a_kill_between_any_two_changes_leaves_each_result_of_factoring_exactly_once(
+    volunteer, monkeypatch, tmp_path_factory
+):
+    put(volunteer.folder, "mfaktc.ini", [])
+    put(volunteer.folder, "M29_7-12_4620.ckp", files.mfaktc(29, 7, 12, 10, [233]))
+    tests = ["B1=20,B2=20;Test=127,10,0", "B1=20,B2=20;PRP=1,2,83,-1,5,1", "Pminus1=1,2,61,-1,20,100"]
+    put(volunteer.folder, "worktodo.txt", ["Factor=29,7,12", "Factor=11,2,9", *tests])
+    states = states_between_changes(volunteer, monkeypatch)
+    assert len(states) > 60
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    expected = [("TF", 29, 8, ["233"]), *(("TF", 11, bits, []) for bits in (3, 4)), ("TF", 11, 5, ["23"])]
+    expected += [("P-1", 127, 0, []), ("LL", 127, 0, []), ("P-1", 83, 0, ["167"]), ("P-1", 61, 0, [])]
+    for state in states:
+        folder = tmp_path_factory.mktemp("killed")
+        for name, content in state.items():
+            put(folder, name, content)
+        volunteer.work(folder)
+        found = [*results(folder), *results(folder, "results.json.txt")]
+        found = [(r["worktype"], r["exponent"], r.get("bithi", 0), r.get("factors", [])) for r in found]
+        assert (sorted(found), lines(folder / "worktodo.txt")) == (sorted(expected), []), list(state)
+        assert [path.name for path in folder.glob("*M[0-9]*")] == ["M29_7-12_4620.ckp.orig"], list(state)
 
 
 def kill_once_the_result_is_appended(volunteer, monkeypatch):
@@ -181,10 +205,28 @@ def test_a_wrong_residue_under_a_good_checksum_gives_way_to_an_older_checkpoint(
 def test_a_damaged_record_of_a_result_is_set_aside_and_one_from_a_later_release_is_left_alone(volunteer):
     put(volunteer.folder, "worktodo.txt", ["Test=127", "Test=521"])
     put(volunteer.folder, "M127-ll.finishing", b"scops finishing 1\n")
-    Format("finishing", 2).write(later := volunteer.folder / "M521-ll.finishing", Record({}))
+    Format("finishing", 3).write(later := volunteer.folder / "M521-ll.finishing", Record({}))
     assert "upgrade scops" in volunteer.work(status=1).err
     assert [result["exponent"] for result in results(volunteer.folder)] == [127]
     assert later.exists()
+
+
+def test_a_level_that_a_kill_left_half_reported_among_others_is_there_once(volunteer, monkeypatch):
+    queue = put(volunteer.folder, "worktodo.txt", ["Factor=127,8,12"])
+    kill_once_the_result_is_appended(volunteer, monkeypatch)
+    whole = Path("results.txt").read_bytes()
+    Path("results.txt").write_bytes(whole[: len(whole) * 5 // 8])
+    assert "starting" not in volunteer.work().err
+    assert (Path("results.txt").read_bytes(), lines(queue)) == (whole, [])
+
+
+def test_a_folder_that_the_first_release_with_factoring_left_in_mid_work_is_finished(volunteer):
+    """Three levels are stored and not yet reported, and so is a P-1 result whose line has been settled."""
+    shutil.copytree(VECTORS / "factoring-folder", volunteer.folder, dirs_exist_ok=True)
+    assert volunteer.work().err.count("starting ") == 1
+    found = [(r["worktype"], r.get("bithi"), r["status"]) for r in results(volunteer.folder)]
+    assert found == [("TF", 3, "NF"), ("TF", 4, "NF"), ("TF", 5, "F"), ("P-1", None, "NF"), ("LL", None, "P")]
+    assert set(snapshot(volunteer.folder)) == {"results.txt", "scops.log", "worktodo.txt"}
 
 
 def test_a_folder_that_the_first_release_left_in_mid_work_is_finished(volunteer):

@@ -28,6 +28,53 @@ def test_flags_outrank_scops_toml_and_that_config_txt(encoding, tmp_path):
     assert ignored == ["-use NO_ASM,PAD=256 is ignored", "-cache is ignored", "-odd 3 is ignored"]
 
 
+MFAKTC_INI = """## User settings
+#V5UserID=<PrimeNet ID>
+V5UserID=Zoë
+ComputerID=attic
+GPUSieveSize=2047
+CheckpointDelay=900
+Stages=1
+StopAfterFactor=2
+ProgressFormat=%d %T | %C %p%% # %t
+"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("old", "new"), [("", ""), ("\n", "\r\n\r\n"), ("=", " = "), ("\n", " # mine\n\t"), ("Id", "ID")]
+)
+def test_mfaktc_ini_gives_the_same_settings_however_it_was_saved(old, new, encoding, tmp_path):
+    put(tmp_path, "mfaktc.ini", MFAKTC_INI.replace("ID=", "Id=").replace(old, new).encode(encoding))
+    found, (notice,) = load(tmp_path)
+    assert found == settings.Settings(user="Zoë", computer="attic", save_every=600, stop_after_factor="class")
+    assert notice.endswith("are ignored: GPUSieveSize, ProgressFormat")
+
+
+@pytest.mark.parametrize(
+    ("ini", "toml", "stop"),
+    [
+        ([], [], "level"),
+        (["StopAfterFactor=0"], [], "never"),
+        (["StopAfterFactor=1", "Stages=0"], [], "never"),
+        (["StopAfterFactor=1", "Stages=1"], [], "level"),
+        (["StopAfterFactor=2", "Stages=0"], [], "class"),
+        (["StopAfterFactor=2"], ["stop_after_factor = 1"], "level"),
+    ],
+)
+def test_a_factor_stops_the_work_where_it_would_stop_mfaktc(ini, toml, stop, tmp_path):
+    put(tmp_path, "mfaktc.ini", ini)
+    put(tmp_path, "scops.toml", toml)
+    assert load(tmp_path)[0].stop_after_factor == stop
+
+
+@pytest.mark.parametrize("line", ["WorkFile=mine.txt", "Checkpoints=0", "LegacyResultsTxt=1"])
+def test_a_wish_in_mfaktc_ini_that_scops_does_not_meet_is_named(line, tmp_path):
+    put(tmp_path, "mfaktc.ini", [line, "JSONResultsFile=results.json.txt", "V5UserID="])
+    (notice,) = load(tmp_path)[1]
+    assert f"{line} is ignored" in notice
+
+
 @pytest.mark.parametrize("value", ["[0, 2]", '"0, 2"', '["0", "2"]'])
 def test_devices_are_a_list_in_any_form(value, tmp_path):
     put(tmp_path, "scops.toml", [f"device = {value}"])
@@ -46,6 +93,10 @@ def test_devices_are_a_list_in_any_form(value, tmp_path):
         ("scops.toml", "save_every = nan", "0 to 600"),
         ("scops.toml", 'device = "0,,1"', "device takes"),
         ("scops.toml", "device = 99", "there is no device '99'"),
+        ("scops.toml", 'stop_after_factor = "yes"', "takes never, level or class"),
+        ("scops.toml", "pm1_memory = 0", "pm1_memory takes a number of GB"),
+        ("mfaktc.ini", "StopAfterFactor=3", "mfaktc.ini: StopAfterFactor takes 0 to 2, not '3'"),
+        ("mfaktc.ini", "CheckpointDelay=soon", "CheckpointDelay takes 0 to 900"),
         ("config.txt", "-proof nine", "config.txt: proof takes"),
         ("config.txt", "-user", "config.txt: -user needs a value"),
     ],
@@ -68,6 +119,10 @@ def test_a_bad_setting_is_refused_in_one_line_before_any_work(name, line, reason
         ("-verify a.proof -d 0", "verify a.proof --device=0"),
         ("prp 127 -iters 10 -dir x", "prp 127 --iters=10 --dir=x"),
         ("--json -ll 127", "one-test --json --ll=127"),
+        ("-tf 127 1 40 -d 0 -v 2", "one-test --tf=127 --bits=1:40 --device=0"),
+        ("tf 127 --bits 1:40 -d 0", "tf 127 --bits 1:40 --device=0"),
+        ("-st2 -d 1", "selftest --device=1"),
+        ("-v", "-v"),
         ("-version", "--version"),
         ("tune 127 -d 0", "tune 127 -d 0"),
         ("-h", "-h"),
@@ -110,6 +165,9 @@ def test_iters_runs_so_many_more_as_it_does_in_prpll(volunteer):
         ("-prp", "-prp needs a value"),
         ("-prp 127 -ll 127", "not both"),
         ("-prp 127 -iters -5", "1 or more"),
+        ("-tf 127 40", "needs an exponent and two bit levels"),
+        ("-tf 127 40 30", "is reversed"),
+        ("-tf 127 1 20 -prp 127", "does not go with"),
         ("-iters 100", "needs -prp P"),
         ("-prp 127 -disk 5", "No such option"),
     ],

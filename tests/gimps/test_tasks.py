@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gimps_files import AID
+from gimps_files import AID, tf_checksum
 from scops.base.errors import InputError
 from scops.gimps import result_lines
-from scops.gimps.tasks import Task, parse
+from scops.gimps.tasks import Pm1, Task, parse, with_low, with_pm1_done
 
 LINES = {
     f"DoubleCheck={AID},70198703,75,1": Task("ll", 70198703, aid=AID),
@@ -19,7 +19,18 @@ LINES = {
     f"Test={'0' * 32},70198703": Task("ll", 70198703),
     f"PRP={AID},1,2,124647911,-1,77,0": Task("prp", 124647911, aid=AID),
     f"PRPDC={AID},1,2,82997591,-1,76,0,3,1": Task("prp", 82997591, aid=AID),
-    f"B1=1000000,B2=30000000;PRP={AID},FFT2=7M,1,2,124647911,-1,77,1.3": Task("prp", 124647911, aid=AID),
+    f"B1=1000000,B2=30000000;PRP={AID},FFT2=7M,1,2,124647911,-1,77,1.3": Task(
+        "prp", 124647911, aid=AID, pm1=Pm1(1000000, 30000000, 77, 1.3)
+    ),
+    "Test=70198703,75,0": Task("ll", 70198703, pm1=Pm1(bits=75, saved=2)),
+    "B2=900000;DoubleCheck=70198703,75,0": Task("ll", 70198703, pm1=Pm1(b2=900000, bits=75)),
+    f"Factor={AID},50804297,67,68": Task("tf", 50804297, aid=AID, low=67, high=68),
+    "Factor=N/A,M3321928097,80,81 \\\\ mine": Task("tf", 3321928097, low=80, high=81),
+    f"Pfactor={AID},1,2,124647911,-1,77,1.3": Task("pm1", 124647911, aid=AID, pm1=Pm1(bits=77, saved=1.3)),
+    'B1=5000;Pfactor=1,2,10007,-1,60,2,"240169"': Task("pm1", 10007, (240169,), pm1=Pm1(5000, None, 60, 2)),
+    "Pfactor=70198703,75,1": Task("pm1", 70198703, pm1=Pm1(bits=75)),
+    "Pminus1=1,2,250013,-1,50000,1000000,60": Task("pm1", 250013, pm1=Pm1(50000, 1000000, 60)),
+    'PMinus1=N/A,1,2,10007,-1,500,0,60,700,"240169"': Task("pm1", 10007, (240169,), pm1=Pm1(500, None, 60)),
     'PRP=N/A,1,2,130439,-1,99,0,3,5,"260879"': Task("prp", 130439, (260879,)),
     'PRP=1,2,29,-1,"1103,233"': Task("prp", 29, (233, 1103)),
     'PRP=1,2,15,-1,"7,31"': Task("prp", 15, (7, 31)),
@@ -65,8 +76,20 @@ def test_a_comment_is_no_task(line):
         (f"PRP={AID[:-1]},1,2,127,-1", "32 hex digits"),
         ("PRP=", "fields are not"),
         ("136279841", "Keyword=fields"),
-        ("Factor=N/A,3321928097,80,81", "no trial factoring"),
-        ("Pminus1=1,2,250013,-1,50000,1000000,60", "no P-1"),
+        ("Factor=50804297,68,67", "68:67 is reversed"),
+        ("Factor=50804297,68,68", "68:68 is empty"),
+        ("Factor=50804297,94,96", r"up to 2\^95"),
+        ("Factor=4294967311,70,71", "too large"),
+        ("Factor=50804299,70,71", "composite"),
+        ("Factor=50804297,68", "fields are not"),
+        ('Factor=11,1,5,"23"', "fields are not"),
+        ("Pminus1=1,2,250013,-1,50000,1000", "B2 = 1,000 is below B1 = 50,000"),
+        ("B1=50000,B2=1000;PRP=1,2,250013,-1,60,1", "is below B1"),
+        ("B1=5e4;Pfactor=1,2,250013,-1,60,1", "bounds are not of the form"),
+        ("Pminus1=1,2,250013,-1,0,0", "B1 must lie between"),
+        ("Pfactor=1,2,250013,-1,60,0", "saves no test"),
+        ('Pminus1=1,2,250013,-1,500,1000,"7"', "7 is not a factor"),
+        ("Pplus1=1,2,250013,-1,50000,1000000,1", r"no P\+1"),
         ("Advanced=1", "no kind of work"),
         (f"Test={'9' * 5000}", "longer than"),
     ],
@@ -83,7 +106,33 @@ def test_no_typing_error_raises_anything_but_a_refusal(line, at, removed, added)
         task = parse(line[:at] + added + line[at + removed :])
     except InputError:
         return
-    assert task is None or 2 < task.exponent <= 1_160_000_000
+    assert task is None or 2 <= task.exponent <= (2**32 if task.test == "tf" else 1_160_000_000)
+
+
+@given(
+    st.sampled_from(["", "N/A,", f"{AID},", "0, FFT2=1M,"]), st.sampled_from(["", " "]), st.sampled_from(["", " # 67"])
+)
+def test_only_the_one_number_changes_when_a_line_is_shortened(aid, space, comment):
+    def line(form, value):
+        return form.format(aid, value).replace(",", f"{space},{space}") + comment
+
+    assert with_low(line("factor={}M67,{},69", 9), 67) == line("factor={}M67,{},69", 67)
+    prp, ll = 'B1=50,B2=500;PRPDC={}1,2,11,-1,1,{},3,5,"23"', "Test={}127,0,{}"
+    assert with_pm1_done(line(prp, 1.3)) == line(prp, 0)
+    assert with_pm1_done(line(ll, 0)) == line(ll, 1)
+
+
+def test_the_checksum_of_trial_factoring_is_that_of_the_published_example():
+    result = {
+        "exponent": 50804297,
+        "bitlo": 67,
+        "bithi": 68,
+        "rangecomplete": True,
+        "factors": ["180620316395899877719"],
+    }
+    result |= {"program": {"name": "scops", "version": "0.1.0", "kernel": "tf96", "details": "CUDA"}}
+    result |= {"timestamp": "2026-01-02 03:04:05", "os": {"os": "Linux", "architecture": "x86_64"}}
+    assert result_lines.checksum(result) == tf_checksum(result) == "6BD4867D"
 
 
 def test_the_error_code_holds_each_count_in_its_own_bits_and_saturates():

@@ -81,7 +81,7 @@ def test_lines_that_cannot_run_stay_as_they_are_and_cost_no_squaring(volunteer, 
     assert not list(volunteer.folder.glob("M*"))
 
 
-CLEAN = f'PRP={AID},1,2,11,-1,70,0,"23"\nFactor=N/A,1277,67,68\nTest=127\n'
+CLEAN = f'PRP={AID},1,2,11,-1,70,0,"23"\nECM2=N/A,1,2,1277,-1,50000\nTest=127\n'
 SAVED_AS = {
     "CRLF": CLEAN.replace("\n", "\r\n").encode(),
     "CR": CLEAN.replace("\n", "\r").encode(),
@@ -106,7 +106,7 @@ def test_a_work_file_gives_the_same_results_however_it_was_saved(form, name, vol
     again = volunteer.work("--json").json
     assert [result["res64"] for result in results(volunteer.folder)] == [FINAL["prp", 11], FINAL["ll", 127]]
     assert outcomes(volunteer.folder) == [("PRP-3", 11, AID), ("LL", 127, None)]
-    assert [skipped["reason"] for skipped in again["skipped"]] == ["scops does no trial factoring"]
+    assert [skipped["reason"] for skipped in again["skipped"]] == ["scops does no ECM"]
 
 
 @pytest.mark.parametrize("old", [b"old", b"old\r\n", "old\r\n".encode("utf-16"), codecs.BOM_UTF8], ids=repr)

@@ -6,6 +6,7 @@ the order of `sizes`, and the SHA-256 of everything before it.
 
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 import secrets
@@ -111,6 +112,12 @@ def link(source: Path, target: Path) -> bool:
 
 def _partial_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+
+
+def unused_name(path: Path, suffix: str) -> Path:
+    """The path with that suffix added, and with a number too if need be."""
+    names = (path.with_name(f"{path.name}{suffix}{number or ''}") for number in itertools.count())
+    return next(name for name in names if not name.exists())
 
 
 def remove(path: Path) -> None:

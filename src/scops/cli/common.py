@@ -36,6 +36,12 @@ SaveOption = Annotated[
 ProofOption = Annotated[
     str | None, typer.Option(metavar="POWER", help="Of PRP proofs: 1 to 13, auto for the usual one, or 0 for none.")
 ]
+StopOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="never|level|class", help="End trial factoring with the bit level or class that has a factor."
+    ),
+]
 UserOption = Annotated[str | None, typer.Option(metavar="NAME", help="Your GIMPS user name, for results.")]
 PoliteOption = Annotated[
     bool | None, typer.Option(help="Pause many times a second, to keep a desktop usable.", show_default=False)

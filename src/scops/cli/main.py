@@ -13,7 +13,7 @@ import typer
 from scops.base.errors import Error, InputError, OutOfMemory, StorageError
 from scops.base.stop import Stopped
 from scops.base.version import VERSION
-from scops.cli import devices, peer_flags, primality, results, selftest, tune, verify, work
+from scops.cli import devices, peer_flags, pm1, primality, results, selftest, tf, tune, verify, work
 from scops.cli.common import flush_messages, show, show_json, tell
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -25,6 +25,8 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings=
 app.command()(devices.devices)
 app.command()(primality.prp)
 app.command()(primality.ll)
+app.command()(tf.tf)
+app.command()(pm1.pm1)
 app.command()(verify.verify)
 app.command()(work.work)
 app.command()(results.results)

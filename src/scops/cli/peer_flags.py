@@ -1,6 +1,7 @@
-"""Command lines in the style of PRPLL, gpuOwl and CUDALucas."""
+"""Command lines in the style of PRPLL, gpuOwl, CUDALucas and mfaktc."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -15,15 +16,17 @@ from scops.cli.common import (
     PoliteOption,
     ProofOption,
     SaveOption,
+    StopOption,
     UserOption,
     parse_exponent,
     tell,
 )
 from scops.cli.primality import show_result
+from scops.cli.tf import parse_bits, show_search
 from scops.gimps import flags
 
 ONE_TEST = "one-test"  # the hidden command
-_COMMANDS = ("prp", "ll", "verify", "work", "results")
+_COMMANDS = ("prp", "ll", "tf", "pm1", "verify", "work", "results")
 
 
 def in_own_words(words: Sequence[str]) -> list[str]:
@@ -39,10 +42,12 @@ def in_own_words(words: Sequence[str]) -> list[str]:
         return ["--version"]
     if command is None and "verify" in options:
         command, arguments = "verify", [str(Path(options.pop("dir", ""), options.pop("verify")))]
-    command = command or (ONE_TEST if options.keys() & {"prp", "ll", "iters"} else "work")
+    if command is None and options.pop("selftest", None) is not None:
+        command = "selftest"
+    command = command or (ONE_TEST if options.keys() & {"prp", "ll", "tf", "iters"} else "work")
     if command in ("work", "results") and "dir" in options:
         arguments = [options.pop("dir")]
-    if command in ("prp", "ll", "verify") and options.pop("user", ""):
+    if command in ("prp", "ll", "tf", "pm1", "verify") and options.pop("user", ""):
         tell(f"-user is ignored: `scops {command}` writes no result line")
     return [
         command,
@@ -55,6 +60,9 @@ def in_own_words(words: Sequence[str]) -> list[str]:
 def one_test(
     prp: Annotated[str | None, typer.Option(metavar="P")] = None,
     ll: Annotated[str | None, typer.Option(metavar="P")] = None,
+    tf: Annotated[str | None, typer.Option(metavar="P")] = None,
+    bits: Annotated[str, typer.Option(metavar="LO:HI")] = "",
+    stop_after_factor: StopOption = None,
     iters: Annotated[int | None, typer.Option(metavar="N", help="Stop after N more iterations.")] = None,
     folder: Annotated[Path, typer.Option("--dir", metavar="DIR")] = Path(),
     user: UserOption = None,
@@ -65,7 +73,7 @@ def one_test(
     api: ApiOption = None,
     json: JsonOption = False,
 ) -> None:
-    """What -prp, -ll and -iters run."""
+    """What -prp, -ll, -tf and -iters run."""
     from scops.cli.progress import reporter
     from scops.gimps import settings, single
     from scops.gimps.tasks import Task
@@ -74,10 +82,19 @@ def one_test(
     named = [Task(test, parse_exponent(exponent)) for test, exponent in (("prp", prp), ("ll", ll)) if exponent]
     if len(named) > 1:
         raise InputError("give -prp or -ll, not both")
+    if tf and (named or iters is not None):
+        raise InputError("-tf does not go with -prp, -ll or -iters")
     given = {"user": user, "proof": proof, "polite": polite, "save_every": save_every, "device": device, "api": api}
-    chosen = settings.load(folder, given, tell)
+    chosen = settings.load(folder, given | {"stop_after_factor": stop_after_factor}, tell)
     with stop_on_signals() as stop:
         with reporter() as shown:
             surroundings = Surroundings(shown, stop, chosen.save_every, chosen.polite)
-            result = single.run(folder, next(iter(named), None), iters, chosen, surroundings)
-        show_result(result, json)
+            if tf:
+                low, high = parse_bits(bits)
+                task = Task("tf", parse_exponent(tf), low=low, high=high)
+                show = partial(show_search, single.run_search(folder, task, chosen, surroundings))
+            else:
+                show = partial(
+                    show_result, single.run_test(folder, next(iter(named), None), iters, chosen, surroundings)
+                )
+        show(json)

@@ -41,7 +41,7 @@ def results(
     if not waiting:
         tell("No result awaits submission.")
         return
-    tell(f"{submission.describe(waiting)}. Log in at {submission.FORM} and paste the lines above.")
+    tell(f"{submission.describe(waiting)}. {submission.instructions(waiting)}.")
     tell("Once the page has accepted them, run this command again with --mark-sent.")
     try:
         submission.note_shown(folder, waiting)

@@ -18,6 +18,7 @@ from scops.cli.common import (
     PoliteOption,
     ProofOption,
     SaveOption,
+    StopOption,
     UserOption,
     show,
     show_json,
@@ -35,6 +36,11 @@ def work(
     proof: ProofOption = None,
     polite: PoliteOption = None,
     save_every: SaveOption = None,
+    stop_after_factor: StopOption = None,
+    pm1_memory: Annotated[
+        str | None,
+        typer.Option(metavar="GB", help="The most for P-1 to take on a device. By default most of what is free."),
+    ] = None,
     device: Annotated[
         str | None, typer.Option(metavar="0,2", help="As listed by `scops devices`. By default every card.")
     ] = None,
@@ -47,7 +53,8 @@ def work(
     from scops.gimps.log import Log
 
     given: dict[str, object] = {"wait": wait, "user": user, "computer": computer, "proof": proof, "polite": polite}
-    given |= {"save_every": save_every, "device": device, "api": api}
+    given |= {"save_every": save_every, "stop_after_factor": stop_after_factor, "pm1_memory": pm1_memory}
+    given |= {"device": device, "api": api}
     session.require_folder(folder)
     with stop_on_signals() as stop, session.holding(folder), contextlib.closing(Log(folder)) as log:
 

@@ -1,8 +1,8 @@
-"""The end of a task, in steps that can be cut short anywhere and still leave the result exactly once.
+"""The end of a task, in steps that can be cut short anywhere and still leave each result exactly once.
 
-The worker stores the result in a `.finishing` file. From then on the task is never run again, and whichever scops holds
-the folder takes the remaining steps, each of which can be repeated: it settles the result's line and stores that too,
-appends it, removes the task's line, removes the task's files, and last of all the `.finishing` file.
+The results are stored in a `.finishing` file. From then on their work is never done again, and whichever scops holds
+the folder takes the remaining steps, each of which can be repeated: it settles the results' lines and stores those too,
+appends them, removes or shortens the task's line, removes the task's files, and last of all the `.finishing` file.
 """
 
 import contextlib
@@ -12,18 +12,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from scops.base.errors import DamagedFile, InputError, StorageError
+from scops.base.errors import DamagedFile, StorageError
 from scops.base.progress import Reporter
-from scops.base.store import Format, Record, remove, replace, sync_folder
-from scops.gimps import cert_files, lck, result_lines, submission, text, work_files
-from scops.gimps.mirror import Mirror
+from scops.base.store import Format, Record, replace, sync_folder
+from scops.gimps import lck, leftovers, result_lines, submission, tasks, text, work_files
 from scops.gimps.tasks import Task
 from scops.gimps.work_files import Line, WorkFile
-from scops.mersenne.checkpoints import Checkpoints
 
-FINISHING = Format("finishing", 1)
+FINISHING = Format("finishing", 2)
 SUFFIX = ".finishing"
-PATIENCE_SECONDS = 10  # the worker of a scops that was killed takes a moment to let go of its test
 
 
 @dataclass(frozen=True)
@@ -42,14 +39,22 @@ class Claim:
         return aids.get(self.task.aid) or min(changed, key=lambda line: line.index, default=None)
 
     def alike(self, lines: Sequence[Line]) -> list[Line]:
-        return [line for line in lines if self.is_queued and line.task and line.task.is_same_work(self.task)]
+        """A line is none of these any more once it has been shortened."""
+        asked = ((line, line.task and (line.task.pm1_first if self.task.before else line.task)) for line in lines)
+        return [line for line, task in asked if self.is_queued and task and task.is_same_work(self.task)]
 
 
-def begin(folder: Path, claim: Claim, result: Mapping[str, Any]) -> None:
+@dataclass(frozen=True)
+class Outcome:
+    results: Sequence[Mapping[str, Any]]  # the fields of their lines
+    ends_line: bool = True  # or else the line goes on, with higher levels or with the test that follows P-1
+
+
+def begin(folder: Path, claim: Claim, outcome: Outcome) -> None:
     try:
-        FINISHING.write(path_for(folder, claim.task), Record({"claim": asdict(claim), "result": result}))
+        FINISHING.write(path_for(folder, claim.task), Record({"claim": asdict(claim), **asdict(outcome)}))
     except StorageError as error:
-        raise _with_result(error, result) from error
+        raise _with_results(error, outcome) from error
 
 
 def path_for(folder: Path, task: Task) -> Path:
@@ -60,36 +65,40 @@ def pending(folder: Path) -> list[Path]:
     return sorted(folder.glob(f"M*{SUFFIX}"))
 
 
-def complete(path: Path, reporter: Reporter) -> str | None:
-    """Returns the result's line, or None if the file is damaged. Raises Locked, or StorageError."""
+def complete(path: Path, reporter: Reporter) -> list[str]:
+    """Returns the results' lines, or none if the file is damaged. Raises Locked, or StorageError."""
     folder = path.parent
     try:
-        fields = dict(FINISHING.read(path).fields)
+        fields = _migrated(dict(FINISHING.read(path).fields))
     except DamagedFile as error:
         replace(path, path.with_name(f"{path.name}.bad"))
         reporter.notice(f"warning: {error}. If its task is still queued, it ends again from its checkpoint")
-        return None
-    task = Task(**{**fields["claim"]["task"], "factors": tuple(fields["claim"]["task"]["factors"])})
-    claim = Claim(**{**fields["claim"], "task": task})
+        return []
+    claim = Claim(**{**fields["claim"], "task": Task.from_json(fields["claim"]["task"])})
+    outcome = Outcome(fields["results"], fields["ends_line"])
     try:
-        if "line" not in fields:
+        if "lines" not in fields:
             claim = _followed(folder, claim)
             fields["claim"] = asdict(claim)
-        line = _report(path, claim, fields)
+        lines = _report(path, claim, outcome, fields)
     except StorageError as error:
-        raise _with_result(error, fields["result"]) from error
-    checkpoints = Checkpoints(folder, task.test, task.exponent, reporter)
-    with contextlib.suppress(InputError), checkpoints.reserved(PATIENCE_SECONDS):  # else they are another run's now
-        checkpoints.discard()
-        Mirror(folder, task.test, task.exponent, reporter).remove()
-    if task.test == "cert":
-        remove(cert_files.path(folder, task.exponent))
+        raise _with_results(error, outcome) from error
+    leftovers.remove(folder, claim.task, outcome.results[-1], outcome.ends_line, reporter)
     path.unlink()
     sync_folder(folder)
-    reporter.notice(
-        f"{result_lines.summary(fields['result'])}. The result is in {submission.results_path(folder, claim.number)}"
-    )
-    return line
+    where = submission.results_path(folder, claim.number, claim.task.test)
+    count = "result is" if len(lines) == 1 else f"{len(lines)} results are"
+    reporter.notice(f"{result_lines.summary(outcome.results)}. The {count} in {where}")
+    return lines
+
+
+def _migrated(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 held one result, which ended its line."""
+    if "result" in fields:
+        fields |= {"results": [fields.pop("result")], "ends_line": True}
+    if "line" in fields:
+        fields |= {"lines": [fields.pop("line")], "equal_results": [fields["equal_results"]]}
+    return fields
 
 
 def _followed(folder: Path, claim: Claim) -> Claim:
@@ -106,30 +115,44 @@ def _followed(folder: Path, claim: Claim) -> Claim:
     return claim
 
 
-def _report(path: Path, claim: Claim, fields: dict[str, Any]) -> str:
+def _report(path: Path, claim: Claim, outcome: Outcome, fields: dict[str, Any]) -> list[str]:
     """Counts taken beforehand tell whether a step has been done, even where there are equal lines."""
-    work, results = WorkFile(path.parent, claim.number).path, submission.results_path(path.parent, claim.number)
+    folder, number = path.parent, claim.number
+    work, results = WorkFile(folder, number).path, submission.results_path(folder, number, claim.task.test)
     with lck.held(work), lck.held(results):
         content = text.read(work)
-        lines = work_files.parse(content)
-        own = claim.line_among(lines)
-        if "line" not in fields:
-            line = result_lines.encode({**fields["result"], "aid": ((own and own.task) or claim.task).aid})
-            tasks = len(claim.alike(lines)) if own else None
-            fields |= {"line": line, "equal_results": _copies(line, path.parent, claim.number), "equal_tasks": tasks}
+        queued = work_files.parse(content)
+        own, alike = claim.line_among(queued), len(claim.alike(queued))
+        if "lines" not in fields:
+            aid = ((own and own.task) or claim.task).aid
+            lines = [result_lines.encode({**result, "aid": aid}) for result in outcome.results]
+            counts = {"equal_results": _copies(lines, folder, number), "equal_tasks": alike if own else None}
+            fields |= {"lines": lines, **counts}
             FINISHING.write(path, Record(fields))
-        line = str(fields["line"])
-        if _copies(line, path.parent, claim.number) <= fields["equal_results"]:
-            text.append(results, line)
-        if own and fields["equal_tasks"] and len(claim.alike(lines)) >= fields["equal_tasks"]:
-            text.write(work, content.without(own.index))
-    return line
+        lines = [str(line) for line in fields["lines"]]
+        copies = zip(lines, _copies(lines, folder, number), fields["equal_results"], strict=True)
+        if missing := [line for line, now, before in copies if now <= before]:
+            text.append(results, *missing)
+        if own and fields["equal_tasks"] and alike >= fields["equal_tasks"]:
+            text.write(work, content.edited({own.index: _rest(own, outcome)}))
+    return lines
 
 
-def _copies(line: str, folder: Path, number: str) -> int:
-    files = submission.results_path(folder, number), submission.sent_path(folder, number)
-    return max(text.read(path).cleaned().count(line) for path in files)
+def _rest(line: Line, outcome: Outcome) -> str | None:
+    """What the line becomes. Its own upper bound counts, as that may have been edited."""
+    if outcome.ends_line or not line.task:
+        return None
+    if line.task.test != "tf":
+        return tasks.with_pm1_done(line.text)
+    reached = outcome.results[-1]["bithi"]
+    return tasks.with_low(line.text, reached) if reached < line.task.high else None
 
 
-def _with_result(error: StorageError, result: Mapping[str, Any]) -> StorageError:
-    return StorageError(f"{error}. {result_lines.summary(result)}. scops finishes this task once it can write")
+def _copies(lines: Sequence[str], folder: Path, number: str) -> list[int]:
+    paths = *submission.results_paths(folder, number), submission.sent_path(folder, number)
+    files = [text.read(path).cleaned() for path in paths]
+    return [max(file.count(line) for file in files) for line in lines]
+
+
+def _with_results(error: StorageError, outcome: Outcome) -> StorageError:
+    return StorageError(f"{error}. {result_lines.summary(outcome.results)}. scops finishes this task once it can write")

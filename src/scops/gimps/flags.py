@@ -1,4 +1,4 @@
-"""The flags that users of PRPLL, gpuOwl and CUDALucas type, in scops's own words."""
+"""The flags that users of PRPLL, gpuOwl, CUDALucas and mfaktc type, in scops's own words."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _IGNORED_WITH_VALUE = {
     **dict.fromkeys(("-fft", "-use", "-carry", "-od", "-maxalloc", "-block", "-f", "-threads", "-info"), _TUNING),
     **dict.fromkeys(("-tune", "-ctune", "-ztune", "-carrytune"), "`scops tune P` times plans"),
     **dict.fromkeys(("-save", "-keep", "-c"), "scops saves every five minutes, and keeps the newest checkpoints"),
-    **dict.fromkeys(("-log", "-x", "-dump", "-cpu", "-i", "-tmpdir", "-results"), "it means nothing to scops"),
+    **dict.fromkeys(("-log", "-x", "-dump", "-cpu", "-i", "-tmpdir", "-results", "-v"), "it means nothing to scops"),
     "-workers": "scops runs one worker for each device that --device names",
     "-pool": "one scops serves all cards from one folder",
 }
@@ -22,7 +22,8 @@ _IGNORED = {
     **dict.fromkeys(("-verbose", "-time", "-noclean", "-k"), "it means nothing to scops"),
     "-smallest": "scops takes the first line first",
 }
-_KNOWN = {*_WITH_VALUE, *_IGNORED_WITH_VALUE, *_IGNORED, "-polite", "-version"}
+_KNOWN = {*_WITH_VALUE, *_IGNORED_WITH_VALUE, *_IGNORED, "-polite", "-version", "-tf", "-st", "-st2"}
+_KNOWN.remove("-v")  # whoever types only that wants the version, and no work
 
 
 @dataclass
@@ -50,8 +51,13 @@ def translate(words: Sequence[str]) -> Translation:
         elif flag == "-polite":  # CUDALucas's has a number, and 0 turns it off
             if not (has_value and left[0].isdigit()) or left.pop(0).strip("0"):
                 found.options["polite"] = ""
-        elif flag == "-version":
-            found.options["version"] = ""
+        elif flag == "-tf":
+            if len(values := left[:3]) < 3 or any(re.match(r"-\D", value) for value in values):
+                raise InputError(f"{word} needs an exponent and two bit levels, such as {word} 136279841 76 77")
+            found.options |= {"tf": values[0], "bits": ":".join(values[1:])}
+            del left[:3]
+        elif flag in ("-version", "-st", "-st2"):
+            found.options["version" if flag == "-version" else "selftest"] = ""
         elif reason := _IGNORED.get(flag) or _IGNORED_WITH_VALUE.get(flag):
             value = f" {left.pop(0)}" if has_value and flag in _IGNORED_WITH_VALUE else ""
             found.notices.append(f"{word}{value} is ignored: {reason}")

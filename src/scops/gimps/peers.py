@@ -9,7 +9,7 @@ from pathlib import Path
 from gmpy2 import mpz
 
 from scops.base.errors import DamagedFile, StorageError
-from scops.base.progress import amount
+from scops.base.progress import Reporter, amount
 from scops.base.store import free_bytes, link, write_atomically
 from scops.gimps import cudalucas, prpll
 from scops.gimps.foreign import Foreign
@@ -36,6 +36,16 @@ def require_room(folder: Path, exponent: int, purpose: str) -> None:
         )
 
 
+def newest_iteration(folder: Path, test: str, exponent: int) -> int:
+    """That any checkpoint of the test claims, of scops or of another program."""
+    iterations = [saved.iteration for saved in Checkpoints(folder, test, exponent, Reporter()).listing()]
+    for program in (prpll, cudalucas):
+        for path in program.paths(folder, test, exponent):
+            with contextlib.suppress(StorageError, OSError):
+                iterations.append(program.read(path, test, exponent).iteration)
+    return max(iterations, default=0)
+
+
 class Peers:
     """The files of other programs for one test. A copy for PRPLL is kept if it has any, or if `mirrored`."""
 
@@ -59,18 +69,15 @@ class Peers:
     def leave(self) -> None:
         self._mirror().remove()
 
-    def newest_iteration(self) -> int:
-        return max((foreign.iteration for foreign in self._listing(quiet=True)), default=0)
-
     def _mirror(self) -> Mirror:
         return Mirror(self._folder, self._test, self._exponent, self._reporter)
 
-    def _listing(self, quiet: bool = False) -> list[Foreign]:
+    def _listing(self) -> list[Foreign]:
         """The newest first."""
         found = []
         for program in (prpll, cudalucas):
             for path in program.paths(self._folder, self._test, self._exponent):
-                with contextlib.suppress(StorageError) if quiet else self._reading(path):
+                with self._reading(path):
                     found.append(program.read(path, self._test, self._exponent))
         return sorted(found, key=lambda foreign: -foreign.iteration)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scops.base.errors import InputError, StorageError
-from scops.gimps import cert_files, prpll, submission, work_files
+from scops.gimps import cert_files, peers, prpll, submission, work_files
 from scops.gimps.finishing import Claim
 from scops.gimps.lck import Locked
 from scops.gimps.tasks import Task
@@ -14,6 +14,7 @@ from scops.gimps.work_files import Line, WorkFile
 
 # What may go away by itself, and is no reason to stop the tests that run.
 Hitch = Locked | StorageError | OSError
+_EARLY_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,17 @@ class Queued:
     line: str
 
 
+def early_iterations(exponent: int) -> int:
+    """A test that is further on than this goes without P-1, whose factor would cancel it."""
+    return int(_EARLY_SHARE * exponent)
+
+
 class Queue:
-    def __init__(self, folder: Path, notice: Callable[[str], None]) -> None:
+    def __init__(self, folder: Path, notice: Callable[[str], None], with_pm1: bool = True) -> None:
+        """Without `with_pm1`, a test stands for its line even if that asks for P-1 first."""
         self.runnable: list[Queued] = []  # in the order to run them
         self.skipped: list[Skipped] = []
-        self._folder, self._notice = folder, notice
+        self._folder, self._notice, self._with_pm1 = folder, notice, with_pm1
         self._files: dict[str, WorkFile] = {}
 
     def refresh(self, on_hitch: Callable[[Hitch], None]) -> None:
@@ -69,9 +76,16 @@ class Queue:
             if (reason := line.reason or self._obstacle(line.task)) or line.task is None:
                 self.skipped.append(Skipped(file.path.name, line.text, reason))
                 continue
-            others = Claim(line.task, file.number).alike(alike[line.task.stem])
+            task = self._first_step(line.task)
+            others = Claim(task, file.number).alike(alike[line.task.stem])
             aids = [other.task.aid for other in others if other.task and other is not line]
-            yield Queued(Claim(line.task, file.number, aids), file.path.name, line.text)
+            yield Queued(Claim(task, file.number, aids), file.path.name, line.text)
+
+    def _first_step(self, task: Task) -> Task:
+        if self._with_pm1 and (pm1 := task.pm1_first):
+            is_early = peers.newest_iteration(self._folder, task.test, task.exponent) <= early_iterations(task.exponent)
+            return pm1 if is_early else task
+        return task
 
     def _obstacle(self, task: Task | None) -> str:
         try:
@@ -86,10 +100,10 @@ class Queue:
 
         Among the files' first lines, one that has been begun goes on. After that the files take turns.
         """
-        task, results = claim.task, submission.results_path(self._folder, claim.number)
+        task, results = claim.task, submission.results_path(self._folder, claim.number, claim.task.test)
         if position:
             return task.test != "cert", position, False, 0
-        is_begun = any(self._folder.glob(f"{task.stem}-*.ckpt")) or prpll.paths(self._folder, task.test, task.exponent)
+        is_begun = any(self._folder.glob(f"{task.stem}*.ckpt")) or prpll.paths(self._folder, task.test, task.exponent)
         served_at = 0.0
         with contextlib.suppress(OSError):
             served_at = results.stat().st_mtime

@@ -3,7 +3,8 @@
 import json
 import platform
 import re
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -12,11 +13,14 @@ from gmpy2 import mpz
 from scops.base.version import VERSION
 from scops.gimps.tasks import Task
 from scops.mersenne import cert, residues
+from scops.mersenne.pm1.search import Result as Pm1Result
 from scops.mersenne.primality import Result
+from scops.mersenne.tf.checkpoints import Standing
 
 PROGRAM = "scops"
 TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
-_WORK_TYPES = {"prp": "PRP-3", "ll": "LL", "cert": "Cert"}
+WORK_TYPES = {"prp": "PRP-3", "ll": "LL", "cert": "Cert", "tf": "TF", "pm1": "P-1"}
+_API_NAMES = {"cuda": "CUDA", "opencl": "OpenCL", "hip": "HIP"}
 _ERROR_FIELDS = {"jacobi": (4, 15), "round_off": (8, 63), "gerbicz": (20, 15)}  # the lowest bit, and the largest count
 _ERROR_NAMES = {"gerbicz": "gerbicz", "round_off": "Roundoff", "jacobi": "Jacobi"}
 # AutoPrimeNet takes a line for another program's if it finds that program's name anywhere in it.
@@ -25,9 +29,9 @@ _OTHER_PROGRAMS = re.compile(
 )
 
 
-def compose(task: Task, result: Result, residue: mpz, words: int) -> dict[str, Any]:
+def of_test(task: Task, result: Result, residue: mpz, words: int) -> dict[str, Any]:
     """All but who did the work, and under which assignment."""
-    fields: dict[str, Any] = {"worktype": _WORK_TYPES[task.test], "exponent": task.exponent}
+    fields: dict[str, Any] = {"worktype": WORK_TYPES[task.test], "exponent": task.exponent}
     if task.test == "cert":
         fields |= {"sha3-hash": cert.answer(residue, task.exponent), "squarings": task.squarings}
     else:
@@ -43,8 +47,36 @@ def compose(task: Task, result: Result, residue: mpz, words: int) -> dict[str, A
     fields |= {"shift-count": result.shift_count, "error-code": error_code(result.errors)}
     if result.proof:
         fields["proof"] = {"version": 2, "power": result.proof.power, "hashsize": 64, "md5": result.proof.md5}
-    fields |= {"program": {"name": PROGRAM, "version": VERSION}, "os": _system()}
-    return fields | {"timestamp": datetime.now(UTC).strftime(TIME_FORMAT)}
+    return fields | _origin()
+
+
+def of_level(exponent: int, bits: int, standing: Standing) -> dict[str, Any]:
+    """The primes of a composite hit are left out, as they belong in the results of lower levels."""
+    fields = {"exponent": exponent, "worktype": "TF"}
+    fields |= _verdict(prime for prime in standing.factors if prime.bit_length() == bits)
+    fields |= {"bitlo": bits - 1, "bithi": bits, "rangecomplete": not standing.left}
+    fields |= _origin(kernel=standing.kernel, details=_API_NAMES.get(standing.api.partition(":")[0], ""))
+    return fields | {"checksum": {"version": 1, "checksum": checksum(fields)}}
+
+
+def of_pm1(task: Task, result: Pm1Result) -> dict[str, Any]:
+    fields = {"exponent": task.exponent, "worktype": "P-1", **_verdict(result.factors), "b1": result.b1}
+    if result.b2 > result.b1:
+        fields["b2"] = result.b2
+    if task.factors:
+        fields["known-factors"] = [str(factor) for factor in task.factors]
+    if result.fft_length:
+        fields["fft-length"] = result.fft_length
+    return fields | _origin()
+
+
+def checksum(fields: Mapping[str, Any]) -> str:
+    """Of a result of trial factoring."""
+    items = [fields["exponent"], "TF", ",".join(fields.get("factors", [])), "", fields["bitlo"], fields["bithi"]]
+    items += [int(fields["rangecomplete"]), "", ""]
+    items += [fields["program"].get(name, "") for name in ("name", "version", "kernel", "details")]
+    items += [fields["os"]["os"], fields["os"]["architecture"], fields["timestamp"]]
+    return f"{zlib.crc32(';'.join(map(str, items)).encode()):08X}"
 
 
 def error_code(errors: Mapping[str, int]) -> str:
@@ -66,22 +98,31 @@ def decode(line: str) -> dict[str, Any] | None:
         return None
 
 
-def task_of(fields: Mapping[str, Any]) -> Task | None:
-    """None for a line that someone has altered."""
-    try:
-        test = {name: test for test, name in _WORK_TYPES.items()}[fields["worktype"]]
-        factors, aid = tuple(map(int, fields.get("known-factors", []))), fields.get("aid")
-        return Task(test, int(fields["exponent"]), factors, int(fields.get("squarings", 0)), aid and str(aid))
-    except (ValueError, KeyError, TypeError):
-        return None
-
-
-def summary(fields: Mapping[str, Any]) -> str:
+def summary(results: Sequence[Mapping[str, Any]]) -> str:
+    """Of a task's one result, or of its consecutive levels of trial factoring."""
+    fields = results[0]
     number = "/".join([f"M{fields['exponent']}", *fields.get("known-factors", [])])
+    factors = [factor for result in results for factor in result.get("factors", [])]
+    found = f"{number} has the factor{'s' * (len(factors) > 1)} {', '.join(factors)}" if factors else ""
+    if fields["worktype"] == "TF":
+        return f"{found or f'{number} has no factor'} in 2^{fields['bitlo']} to 2^{results[-1]['bithi']}"
+    if fields["worktype"] == "P-1":
+        bounds = ", ".join(f"{name.upper()} = {fields[name]:,}" for name in ("b1", "b2") if name in fields)
+        return f"{found}, by P-1 with {bounds}" if found else f"P-1 found no factor of {number} with {bounds}"
     if fields["worktype"] == "Cert":
         return f"the Cert of {number} is done"
     prime = "is prime" if fields["worktype"] == "LL" else "is a probable prime"
     return f"{number} {prime if fields['status'] == 'P' else 'is composite'}: res64 {fields['res64']}"
+
+
+def _verdict(factors: Iterable[int]) -> dict[str, Any]:
+    listed = [str(factor) for factor in sorted(factors)]
+    return {"status": "F", "factors": listed} if listed else {"status": "NF"}
+
+
+def _origin(**details: str) -> dict[str, Any]:
+    program = {"name": PROGRAM, "version": VERSION} | {name: value for name, value in details.items() if value}
+    return {"program": program, "os": _system(), "timestamp": datetime.now(UTC).strftime(TIME_FORMAT)}
 
 
 def _system() -> dict[str, str]:

@@ -1,5 +1,6 @@
-"""The settings for a work folder. The command line outranks its `scops.toml`, and that PRPLL's `config.txt`."""
+"""The settings for a work folder. The command line outranks its `scops.toml`, and that other programs' files."""
 
+import math
 import re
 import tomllib
 from collections.abc import Callable, Mapping
@@ -9,8 +10,9 @@ from typing import Any
 
 from scops.base.errors import InputError, StorageError
 from scops.base.stop import LONGEST_SAVE_SECONDS, SAVE_SECONDS
-from scops.gimps import flags, text
+from scops.gimps import flags, mfaktc, mfaktc_ini, text
 from scops.mersenne.proof_points import LARGEST_POWER
+from scops.mersenne.tf.request import STOPS
 
 _LONGEST_NAME = 100
 
@@ -26,6 +28,8 @@ class Settings:
     polite: bool = False
     wait: bool = False
     save_every: float = SAVE_SECONDS
+    stop_after_factor: str = "level"
+    pm1_memory: float | None = None  # GB on the device; None for most of what is free
 
 
 def load(folder: Path, given: Mapping[str, object], notice: Callable[[str], None]) -> Settings:
@@ -111,11 +115,25 @@ def _seconds(value: object) -> float:
     return seconds
 
 
-_FILES = {"config.txt": _prpll_config, "scops.toml": _toml}
+def _gigabytes(value: object) -> float:
+    if not 0.001 <= (gigabytes := float(str(value).lower().removesuffix("gb"))) < math.inf:
+        raise ValueError
+    return gigabytes
+
+
+def _stop(value: object) -> str:
+    """mfaktc's numbers will do too."""
+    word = str(value).strip().lower()
+    return STOPS[int(word) if word in ("0", "1", "2") else STOPS.index(word)]
+
+
+_FILES = {"config.txt": _prpll_config, mfaktc.SETTINGS: mfaktc_ini.read, "scops.toml": _toml}
 _CONVERSIONS: dict[str, tuple[str, Callable[[object], object]]] = {
     **dict.fromkeys(("user", "computer", "api"), (f"a name of 1 to {_LONGEST_NAME} printable characters", _name)),
     **dict.fromkeys(("hold_proofs", "polite", "wait"), ("true or false, without quotes", _switch)),
     "device": ("devices such as 0,2", _devices),
     "proof": (f"a power of 1 to {LARGEST_POWER}, 0 for no proof, or auto", _power),
     "save_every": (f"0 to {LONGEST_SAVE_SECONDS} seconds", _seconds),
+    "stop_after_factor": ("never, level or class", _stop),
+    "pm1_memory": ("a number of GB, such as 7.5", _gigabytes),
 }

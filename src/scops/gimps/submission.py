@@ -16,14 +16,14 @@ from scops.base.errors import DamagedFile, StorageError
 from scops.base.locks import exclusive
 from scops.base.progress import duration
 from scops.base.store import Format, Record, remove, replace
-from scops.gimps import result_lines, text
-from scops.gimps.tasks import Task
+from scops.gimps import mfaktc, result_lines, text
 from scops.mersenne import proof_file
 
 FORM = "https://www.mersenne.org/manual_result/"
+LARGE_FORM, LARGE_EXPONENT = "https://www.mersenne.ca/submit-results.php", 10**9  # from there on PrimeNet takes none
 HELD_PROOFS, RELEASED_PROOFS = "proof-held", "proof"
 SHOWN = Format("shown", 1)
-_NAME = re.compile(r"results(?:_sent)?(-[0-9]+)?\.txt", re.IGNORECASE)  # as on Windows
+_NAME = re.compile(r"results(?:_sent)?(-[0-9]+)?(?:\.json)?\.txt", re.IGNORECASE)  # as on Windows
 _SHOWN_NAME = "scops.shown"
 _PATIENCE_SECONDS = 10
 
@@ -43,8 +43,14 @@ class Entry:
         return proof.get("md5") if isinstance(proof, dict) else None
 
 
-def results_path(folder: Path, number: str) -> Path:
-    return folder / f"results{number}.txt"
+def results_paths(folder: Path, number: str) -> list[Path]:
+    """The files that share a list of sent results."""
+    return [folder / f"results{number}.txt", *([] if number else [folder / mfaktc.RESULTS])]
+
+
+def results_path(folder: Path, number: str, test: str) -> Path:
+    """Where a new result goes."""
+    return results_paths(folder, number)[-1 if test == "tf" and mfaktc.is_its_folder(folder) else 0]
 
 
 def sent_path(folder: Path, number: str) -> Path:
@@ -57,7 +63,8 @@ def entries(folder: Path) -> list[Entry]:
     found = []
     for number in sorted({match[1] or "" for match in matches if match}):
         sent = dict.fromkeys(text.read(sent_path(folder, number)).cleaned())
-        for line in sent | dict.fromkeys(text.read(results_path(folder, number)).cleaned()):
+        written = (line for path in results_paths(folder, number) for line in text.read(path).cleaned())
+        for line in sent | dict.fromkeys(written):
             if fields := result_lines.decode(line):
                 found.append(Entry(number, line, fields, line in sent))
     return found
@@ -67,9 +74,12 @@ def unsent(folder: Path) -> list[Entry]:
     return [entry for entry in entries(folder) if not entry.is_sent]
 
 
-def reported_assignments(folder: Path) -> set[Task]:
-    """A task without an ID is left out: its user may well want it run again."""
-    return {task for entry in entries(folder) if (task := result_lines.task_of(entry.fields)) and task.aid}
+def instructions(waiting: Sequence[Entry]) -> str:
+    large = [isinstance(p := entry.fields.get("exponent"), int) and p >= LARGE_EXPONENT for entry in waiting]
+    if all(large):
+        return f"Submit the lines above at {LARGE_FORM}"
+    others = f", but submit those with exponents above {LARGE_EXPONENT:,} at {LARGE_FORM}" if any(large) else ""
+    return f"Log in at {FORM} and paste the lines above{others}"
 
 
 def describe(waiting: Sequence[Entry]) -> str:
@@ -105,16 +115,16 @@ def mark_shown_as_sent(folder: Path) -> list[Entry]:
     """Only those: a result that came in while the user was at the form has not been submitted."""
     path, busy = folder / _SHOWN_NAME, f"another scops is marking results in {folder}"
     with exclusive(folder / "scops-results.lock", busy, _PATIENCE_SECONDS):
-        shown: list[str] = []
+        shown: dict[str, None] = {}
         with contextlib.suppress(DamagedFile):
-            shown = SHOWN.read(path).fields["lines"] if path.exists() else []
+            shown = dict.fromkeys(SHOWN.read(path).fields["lines"] if path.exists() else [])
         known = entries(folder)
         marked = [entry for entry in known if not entry.is_sent and entry.line in shown]
         # People empty the results file once they have pasted it, and the proofs must go all the same.
-        gone = [line for line in shown if all(line != entry.line for entry in known)]
-        marked += [Entry("", line, result_lines.decode(line) or {}, False) for line in gone]
-        for entry in marked:
-            text.append(sent_path(folder, entry.number), entry.line)
+        kept = {entry.line for entry in known}
+        marked += [Entry("", line, result_lines.decode(line) or {}, False) for line in shown if line not in kept]
+        for number in {entry.number for entry in marked}:
+            text.append(sent_path(folder, number), *(entry.line for entry in marked if entry.number == number))
         remove(path)
     return marked
 

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -23,8 +23,12 @@ class Text:
     def cleaned(self) -> list[str]:
         return [line.translate(_INVISIBLE).strip() for line in self.lines]
 
-    def without(self, *indices: int) -> "Text":
-        return replace(self, lines=[line for index, line in enumerate(self.lines) if index not in indices])
+    def edited(self, changes: Mapping[int, str | None]) -> "Text":
+        """A line that is replaced keeps its end, and one that has None goes."""
+        lines = list(self.lines)
+        for index, new in changes.items():
+            lines[index] = "" if new is None else new + lines[index][len(lines[index].splitlines()[0]) :]
+        return replace(self, lines=[line for line in lines if line])
 
     def extended(self, lines: Sequence[str]) -> "Text":
         end = "\r\n" if self.lines and self.lines[0].endswith("\r\n") else "\n"
@@ -55,12 +59,12 @@ def write(path: Path, text: Text) -> None:
     write_atomically(path.resolve() if path.is_symlink() else path, [text.encoded()])
 
 
-def append(path: Path, line: str) -> None:
-    """Afterwards the line is on the disk, or else StorageError is raised and the file is as it was."""
+def append(path: Path, *lines: str) -> None:
+    """Afterwards the lines are on the disk, or else StorageError is raised and the file is as it was."""
     old = read(path)
-    if old.lines and line.startswith(old.lines[-1]):  # the start of this very line, from before a power cut
-        old = old.without(len(old.lines) - 1)
-    new = old.extended([line])
+    if old.lines and lines[0].startswith(old.lines[-1]):  # the start of this very line, from before a power cut
+        old = old.edited({len(old.lines) - 1: None})
+    new = old.extended(lines)
     try:
         with path.open("a+b", buffering=0) as file:  # in place, as another program may be appending too
             before, wanted = _content(file), new.encoded()
@@ -71,7 +75,7 @@ def append(path: Path, line: str) -> None:
     if only_grows:
         sync_folder(path.parent)
     else:
-        write(path, read(path).extended([line]))
+        write(path, read(path).extended(lines))
 
 
 def _content(file: BinaryIO) -> bytes:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scops.base.errors import InputError, StorageError
-from scops.gimps import lck, submission, tasks, text
+from scops.gimps import lck, tasks, text
+from scops.gimps.repeats import Reported
 from scops.gimps.tasks import Task
 
 _NAME = re.compile(r"worktodo(-[0-9]+)?\.(txt|add|add\.txt)", re.IGNORECASE)  # as on Windows
@@ -69,13 +70,14 @@ class WorkFile:
             finally:
                 version = _version(self.path)
                 content = text.read(self.path)
-                lines, reported = parse(content), submission.reported_assignments(self.path.parent)
-                self.lines, self._read_at = [line for line in lines if line.task not in reported], version
-            # An editor that still had the old file open can bring a finished line back.
-            if done := [line for line in lines if line.task in reported]:
-                text.write(self.path, content.without(*(line.index for line in done)))
-                for line in done:
-                    notice(f"{self.path.name}: removed {line.text[:200]!a}, as that assignment already has its result")
+                done = _done(parse(content), Reported(self.path.parent))
+                content = content.edited({line.index: rest for line, rest in done.items()})
+                self.lines, self._read_at = parse(content), version
+            if done:
+                text.write(self.path, content)
+            for line, rest in done.items():
+                change = f"shortened {line.text[:200]!a}, as a part of" if rest else f"removed {line.text[:200]!a}, as"
+                notice(f"{self.path.name}: {change} that assignment already has its result")
 
     def forget(self) -> None:
         """After a change that the file's size and time may not show."""
@@ -92,6 +94,12 @@ class WorkFile:
                 box.unlink(missing_ok=True)
         except OSError as error:
             raise StorageError(f"cannot delete {box}: {error.strerror}") from error
+
+
+def _done(lines: list[Line], reported: Reported) -> dict[Line, str | None]:
+    """The lines that have results, and what is left of each."""
+    rests = {line: reported.rest_of(line.text, line.task) for line in lines if line.task}
+    return {line: rest for line, rest in rests.items() if rest != line.text}
 
 
 def _version(path: Path) -> tuple[int, ...]:

@@ -7,7 +7,9 @@ from scops.base.errors import CheckFailed, Error, InputError, OutOfMemory, Stora
 from scops.base.progress import Progress, Reporter, duration
 from scops.base.stop import Stopped
 from scops.base.worker import Worker
-from scops.gimps.job import Job
+from scops.gimps.finishing import Claim
+from scops.gimps.given_up import GivenUp
+from scops.gimps.job import Job, Sequel
 from scops.gimps.queue import Queued
 from scops.gimps.tasks import Task
 from scops.runtime import discovery
@@ -16,8 +18,8 @@ from scops.runtime.device import Device
 RESTART_PAUSES = (1.0, 10.0, 30.0)  # seconds; a driver takes a while to reset a card
 _MOST_TASKS_LOST = 2  # in a row; then the device is to blame, and not the tasks
 _HEALTHY_SECONDS = 3600.0  # a worker that has run so long has recovered from its earlier failures
-_SILENT_SECONDS = 600.0  # amid squarings, which report twice a second
-_RETRY_SECONDS = 600.0  # under --wait, for a task that lacked memory or disk
+_SILENT_SECONDS = 600.0  # amid squarings or classes, which report twice a second
+_INTERRUPTED = 143  # any status would do, as it is not passed on
 
 
 def chosen_devices(names: Sequence[str], api: str | None, notice: Callable[[str], None]) -> list[Device]:
@@ -31,15 +33,21 @@ def chosen_devices(names: Sequence[str], api: str | None, notice: Callable[[str]
 
 
 class DeviceWorker:
-    """One device's worker."""
+    """One device's worker. `on_sequel` takes over what a job leaves for the host."""
 
-    def __init__(self, device: Device, reporter_for: Callable[[str], Reporter], retries: bool) -> None:
-        self.device = device
+    def __init__(
+        self,
+        device: Device,
+        reporter_for: Callable[[str], Reporter],
+        retries: bool,
+        on_sequel: Callable[[Claim, Sequel, Reporter], None],
+    ) -> None:
+        self.device, self._on_sequel = device, on_sequel
         self.running: Queued | None = None
-        self.given_up: dict[Task, str] = {}  # with the reason
-        self._reporter_for, self._reporter, self._retries = reporter_for, Reporter(), retries
+        self.is_interrupted = False
+        self.given_up = GivenUp(retries)
+        self._reporter_for, self._reporter = reporter_for, Reporter()
         self._process: Worker | None = None
-        self._retry_at: dict[Task, float] = {}
         self._began = self._resting_until = 0.0
         self._failures = self._tasks_lost = 0  # in a row
         self._is_squaring, self._silence, self._watched_at = False, 0.0, 0.0
@@ -53,9 +61,7 @@ class DeviceWorker:
         return not self.running and time.monotonic() >= self._resting_until
 
     def takes(self, task: Task) -> bool:
-        if self._retries and task in self._retry_at and time.monotonic() >= self._retry_at[task]:
-            del self.given_up[task], self._retry_at[task]
-        return not self.is_retired and task not in self.given_up
+        return not self.is_retired and self.given_up.reason(task) is None
 
     def start(self, queued: Queued, job: Job) -> None:
         self.running, self._began, self._is_squaring = queued, time.monotonic(), False
@@ -71,17 +77,27 @@ class DeviceWorker:
         if not self._process.done():
             self._watch(self._process)
             return False
-        task, self.running = self.running.claim.task, None
+        claim, self.running = self.running.claim, None
         try:
-            self._process.result()
+            if sequel := self._process.result():
+                self._on_sequel(claim, sequel, self._reporter)
         except Stopped as stopped:
-            self._reporter.notice(str(stopped))
+            if not self.is_interrupted:
+                self._reporter.notice(str(stopped))
         except Error as error:
             self.close()  # a context that has failed stays broken
-            self._recover(task, error)
+            self._recover(claim.task, error)
         else:
             self._failures = self._tasks_lost = 0
+        if self.is_interrupted:
+            self.is_interrupted = False
+            self.close()  # its process would stop every later job too
         return True
+
+    def interrupt(self) -> None:
+        """Has the running job save and end, though the work goes on."""
+        self.is_interrupted = True
+        self.ask_to_stop(_INTERRUPTED)
 
     def ask_to_stop(self, status: int) -> None:
         if self._process:
@@ -117,8 +133,7 @@ class DeviceWorker:
             self._failures = self._tasks_lost = 0
         # Right after a failure, a device that is not found may still be coming back.
         if isinstance(error, StorageError) or (isinstance(error, InputError | OutOfMemory) and not self._failures):
-            self._retry_at[task] = now + _RETRY_SECONDS
-            self._give_up(task, str(error))
+            self._give_up(task, str(error), may_pass=True)
         elif self._failures < len(RESTART_PAUSES):
             pause = RESTART_PAUSES[self._failures]
             self._failures, self._resting_until = self._failures + 1, now + pause
@@ -132,6 +147,6 @@ class DeviceWorker:
             if self.is_retired:
                 self._reporter.notice(f"{self.device.name} gets no more work until scops is started again")
 
-    def _give_up(self, task: Task, reason: str) -> None:
-        self.given_up[task] = reason
+    def _give_up(self, task: Task, reason: str, may_pass: bool = False) -> None:
+        self.given_up.add(task, reason, may_pass)
         self._reporter.notice(f"left in the queue: {reason}")

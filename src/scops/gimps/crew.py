@@ -1,0 +1,115 @@
+"""The workers of all devices, and which task each of them gets."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from scops.base.progress import Reporter
+from scops.gimps import finishing
+from scops.gimps.job import Job
+from scops.gimps.pm1_job import Pm1Job
+from scops.gimps.primality_job import PrimalityJob
+from scops.gimps.queue import Queued, early_iterations
+from scops.gimps.sequels import Sequels
+from scops.gimps.settings import Settings
+from scops.gimps.tasks import Task
+from scops.gimps.tf_job import TfJob
+from scops.gimps.workers import DeviceWorker
+from scops.runtime.device import Device
+
+
+class Crew:
+    """While the GCD of a test's P-1 runs, the test gets a head start, which never goes as far as a result."""
+
+    def __init__(
+        self, folder: Path, settings: Settings, devices: Sequence[Device], reporter_for: Callable[[str], Reporter]
+    ) -> None:
+        self._folder, self._settings = folder, settings
+        self._sequels = Sequels(folder, len(devices), settings.wait)
+        self._workers = [DeviceWorker(device, reporter_for, settings.wait, self._sequels.add) for device in devices]
+        self._head_starts: dict[Task, DeviceWorker] = {}  # by the P-1 that they wait for
+
+    @property
+    def is_retired(self) -> bool:
+        return all(worker.is_retired for worker in self._workers)
+
+    def collect(self) -> bool:
+        """Returns whether any job has just ended."""
+        ended = [worker.collect() for worker in self._workers]
+        outcomes = self._sequels.collect()
+        for task, outcome in outcomes.items():
+            if outcome and outcome.ends_line:
+                self._end_head_start(task)
+        return any(ended) or bool(outcomes)
+
+    def has_work(self, runnable: Sequence[Queued]) -> bool:
+        tasks = (queued.claim.task for queued in runnable)
+        open_tasks = (task for task in tasks if not finishing.path_for(self._folder, task).exists())
+        is_running = bool(self._sequels.tasks or self._running())
+        return is_running or any(self._takes(worker, task) for task in open_tasks for worker in self._workers)
+
+    def holds_files_of(self, stem: str) -> bool:
+        """P-1 that has found a factor also removes the files of its test, once that has stopped."""
+        ending = (task for task, worker in self._head_starts.items() if worker.is_interrupted)
+        return any(task.stem == stem for task in (*self._running(), *ending))
+
+    def why_not(self, task: Task) -> str:
+        reasons = [self._sequels.given_up.reason(task), *(worker.given_up.reason(task) for worker in self._workers)]
+        return next(filter(None, reasons), "no device that works is left")
+
+    def hand_out(self, runnable: Sequence[Queued]) -> None:
+        taken = {path.stem for path in finishing.pending(self._folder)} | {task.stem for task in self._sequels.tasks}
+        for task in [task for task in self._head_starts if task.stem not in taken]:
+            self._end_head_start(task)  # the test goes on as a job of its own
+            del self._head_starts[task]
+        tasks = [*(queued.claim.task for queued in runnable), *self._running()]
+        proofs = {task.exponent for task in tasks if "prp" in (task.test, task.before)}  # the rest takes little disk
+        sharers = max(1, min(len(self._workers), len(proofs)))
+        for worker in (worker for worker in self._workers if worker.is_ready):
+            if not any(self._offer(worker, queued, taken, sharers) for queued in runnable):
+                worker.close()
+
+    def stop(self, status: int, tick_seconds: float) -> list[str]:
+        """Each worker saves first. Returns the reasons of those that could not."""
+        running = [(worker, worker.running.claim.task) for worker in self._workers if worker.running]
+        for worker in self._workers:
+            worker.ask_to_stop(status)
+        for worker in self._workers:
+            while worker.running and not worker.collect():
+                time.sleep(tick_seconds)
+            worker.close()
+        self._sequels.abandon()
+        return [reason for worker, task in running if (reason := worker.given_up.reason(task))]
+
+    def _offer(self, worker: DeviceWorker, queued: Queued, taken: set[str], sharers: int) -> bool:
+        """Returns whether the worker has begun the task, or the head start of its test."""
+        task, running = queued.claim.task, {task.stem for task in self._running()}
+        test = task.test_after
+        if task.stem in running or (test and test.stem in running | taken):
+            return False
+        if task.stem not in taken and self._takes(worker, task):
+            worker.start(queued, self._job(queued, worker, sharers))
+            return True
+        iters = early_iterations(task.exponent)
+        if test and iters and task in self._sequels.tasks and task not in self._head_starts and worker.takes(test):
+            self._head_starts[task], queued = worker, replace(queued, claim=replace(queued.claim, task=test))
+            worker.start(queued, self._job(queued, worker, sharers, iters))
+            return True
+        return False
+
+    def _job(self, queued: Queued, worker: DeviceWorker, sharers: int, iters: int | None = None) -> Job:
+        common = self._folder, queued.claim, self._settings, worker.device.id
+        if (test := queued.claim.task.test) in ("tf", "pm1"):
+            return TfJob(*common) if test == "tf" else Pm1Job(*common)
+        return PrimalityJob(*common, sharers, iters)
+
+    def _end_head_start(self, pm1: Task) -> None:
+        if (worker := self._head_starts.get(pm1)) and worker.running and worker.running.claim.task == pm1.test_after:
+            worker.interrupt()
+
+    def _takes(self, worker: DeviceWorker, task: Task) -> bool:
+        return worker.takes(task) and self._sequels.given_up.reason(task) is None
+
+    def _running(self) -> list[Task]:
+        return [worker.running.claim.task for worker in self._workers if worker.running]

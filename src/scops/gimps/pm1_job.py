@@ -1,0 +1,38 @@
+"""P-1, for a line of its own or before a test."""
+
+from functools import partial
+
+from scops.gimps import peers, result_lines
+from scops.gimps.finishing import Outcome
+from scops.gimps.job import Job, Sequel
+from scops.gimps.leftovers import PATIENCE_SECONDS
+from scops.mersenne.choice import Wishes
+from scops.mersenne.pm1 import search
+from scops.mersenne.pm1.bounds import Bounds, best_bounds
+from scops.mersenne.supervisor import Surroundings
+
+_MOST_BITS, _MOST_TESTS_SAVED = 128, 100  # that the choice of bounds takes. A line may say anything
+
+
+class Pm1Job(Job):
+    def _work(self, surroundings: Surroundings) -> Sequel:
+        exponent, bounds = self.claim.task.exponent, self._bounds()
+        peers.require_room(self.folder, exponent, "keeping checkpoints")
+        surroundings.reporter.notice(search.describe(exponent, bounds))
+        wishes, memory = Wishes(self.device, self.settings.api), search.memory_bytes(self.settings.pm1_memory)
+        task = search.Task(exponent, bounds.b1, bounds.b2, known_factors=self.claim.task.factors)
+        search.run_stages(task, self.folder, wishes, surroundings, memory, PATIENCE_SECONDS)
+        surroundings.reporter.notice("the device is free, and the host takes the GCD")
+        return partial(self._conclude, task)
+
+    def _conclude(self, done: search.Task) -> Outcome:
+        task, result = self.claim.task, search.conclude(done, self.folder)
+        fields = self._signed(result_lines.of_pm1(task, result))
+        return Outcome([fields], ends_line=bool(result.factors or not task.before))
+
+    def _bounds(self) -> Bounds:
+        """They depend on the line alone, so every run finds the same checkpoints."""
+        exponent, asked = self.claim.task.exponent, self.claim.task.pm1
+        assert asked
+        bits = None if asked.bits is None else min(max(asked.bits, 0), _MOST_BITS)
+        return best_bounds(exponent, bits, min(asked.saved, _MOST_TESTS_SAVED), asked.b1, asked.b2)

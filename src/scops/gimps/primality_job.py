@@ -1,0 +1,57 @@
+"""A PRP test, a Lucas-Lehmer test or a Cert."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from gmpy2 import mpz
+
+from scops.gimps import cert_files, finishing, peers, result_lines, submission
+from scops.gimps.finishing import Outcome
+from scops.gimps.job import Job
+from scops.gimps.leftovers import PATIENCE_SECONDS
+from scops.gimps.tasks import Task
+from scops.mersenne import proof_points
+from scops.mersenne.cert import Cert
+from scops.mersenne.ll import LucasLehmer
+from scops.mersenne.primality import Extras, Result, run_test
+from scops.mersenne.prp import Prp
+from scops.mersenne.runner import Method
+from scops.mersenne.supervisor import Surroundings
+
+
+@dataclass(frozen=True)
+class PrimalityJob(Job):
+    sharers: int = 1  # jobs that fill the disk at once
+    iters: int | None = None  # where to stop short of the result
+
+    def run(self, surroundings: Surroundings) -> Result:
+        folder, task, settings = self.folder, self.claim.task, self.settings
+        peers.require_room(folder, task.exponent, "keeping checkpoints")
+        is_mirrored = bool(self.claim.number)
+        extras = Extras(
+            proof_power=proof_points.chosen_power(settings.proof, task.exponent) if task.test == "prp" else 0,
+            proof_folder=folder / (submission.HELD_PROOFS if settings.hold_proofs else submission.RELEASED_PROOFS),
+            sharers=self.sharers,
+            patience=PATIENCE_SECONDS,
+            peer=None
+            if task.test == "cert"
+            else peers.Peers(folder, task.test, task.exponent, surroundings, is_mirrored),
+            deliver=self._deliver,
+        )
+        method, api = _method(folder, task), settings.api
+        return run_test(method, task.exponent, self.device, api, self.iters, folder, surroundings, extras=extras)
+
+    def _work(self, surroundings: Surroundings) -> None:
+        if self.claim.task.pm1_first and self.iters is None:
+            surroundings.reporter.notice("the test is well under way, so the P-1 that its line asks for is left out")
+        self.run(surroundings)
+
+    def _deliver(self, result: Result, residue: mpz, words: int) -> None:
+        fields = result_lines.of_test(self.claim.task, result, residue, words)
+        finishing.begin(self.folder, self.claim, Outcome([self._signed(fields)]))
+
+
+def _method(folder: Path, task: Task) -> Method:
+    if task.test == "cert":
+        return Cert(cert_files.read(folder, task.exponent), task.squarings)
+    return Prp(task.factors) if task.test == "prp" else LucasLehmer()

@@ -1,0 +1,75 @@
+"""The GCDs that end P-1. Each runs in a process of its own, while the devices go on to other work."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from scops.base.errors import Error, StorageError
+from scops.base.progress import Reporter
+from scops.base.worker import Worker
+from scops.gimps import finishing
+from scops.gimps.finishing import Claim, Outcome
+from scops.gimps.given_up import GivenUp
+from scops.gimps.job import Sequel
+from scops.gimps.tasks import Task
+
+_MOST_FAILURES = 3
+
+
+@dataclass
+class _Pending:
+    claim: Claim
+    sequel: Sequel
+    reporter: Reporter
+    process: Worker | None = None
+
+
+class Sequels:
+    """A GCD's input stays in its checkpoint, so one that is abandoned is simply done again."""
+
+    def __init__(self, folder: Path, most_at_once: int, retries: bool) -> None:
+        self._folder, self._most_at_once = folder, most_at_once
+        self._pending: list[_Pending] = []
+        self._failures: Counter[Task] = Counter()
+        self.given_up = GivenUp(retries)
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [pending.claim.task for pending in self._pending]
+
+    def add(self, claim: Claim, sequel: Sequel, reporter: Reporter) -> None:
+        self._pending.append(_Pending(claim, sequel, reporter))
+
+    def collect(self) -> dict[Task, Outcome | None]:
+        """Returns those that have just ended. Their outcomes are stored, and None stands for a failure."""
+        ended = {}
+        for pending in self._pending[: self._most_at_once]:
+            if pending.process is None:
+                pending.process = Worker()
+                pending.process.submit(pending.sequel)
+            elif pending.process.done():
+                self._pending.remove(pending)
+                ended[pending.claim.task] = self._store(pending, pending.process)
+                pending.process.close()
+        return ended
+
+    def abandon(self) -> None:
+        for pending in self._pending:
+            if pending.process:
+                pending.process.close()
+        self._pending = []
+
+    def _store(self, pending: _Pending, process: Worker) -> Outcome | None:
+        task = pending.claim.task
+        try:
+            outcome: Outcome = process.result()
+            finishing.begin(self._folder, pending.claim, outcome)
+        except Error as error:
+            self._failures[task] += 1
+            if isinstance(error, StorageError) or self._failures[task] >= _MOST_FAILURES:
+                self.given_up.add(task, str(error), may_pass=isinstance(error, StorageError))
+                pending.reporter.notice(f"left in the queue: {error}")
+            else:
+                pending.reporter.notice(f"the GCD failed: {error}. P-1 goes on from its checkpoint")
+            return None
+        return outcome

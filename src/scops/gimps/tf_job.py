@@ -1,0 +1,32 @@
+"""The levels of a `Factor` line."""
+
+import math
+
+from scops.gimps import finishing, mfaktc, result_lines
+from scops.gimps.finishing import Outcome
+from scops.gimps.job import Job
+from scops.gimps.leftovers import PATIENCE_SECONDS
+from scops.mersenne.choice import Wishes
+from scops.mersenne.supervisor import Surroundings
+from scops.mersenne.tf.checkpoints import Standings
+from scops.mersenne.tf.request import Request
+from scops.mersenne.tf.search import Extras, Result, run_search
+
+_ENOUGH_SECONDS = 5.0  # levels that take less are reported together, as that costs more than they do
+
+
+class TfJob(Job):
+    def run(self, surroundings: Surroundings, enough_seconds: float = math.inf) -> Result:
+        folder, task = self.folder, self.claim.task
+        request = Request(task.exponent, task.low, task.high, stop_after_factor=self.settings.stop_after_factor)
+        is_mirrored = mfaktc.is_its_folder(folder)
+        peer = mfaktc.Files(folder, task.exponent, task.low, task.high, surroundings.reporter, is_mirrored)
+        extras = Extras(PATIENCE_SECONDS, peer, enough_seconds, self._deliver)
+        return run_search(request, Wishes(self.device, self.settings.api), folder, surroundings, extras)
+
+    def _work(self, surroundings: Surroundings) -> None:
+        self.run(surroundings, _ENOUGH_SECONDS)
+
+    def _deliver(self, searched: Standings, has_stopped_at_factor: bool) -> None:
+        levels = (result_lines.of_level(self.claim.task.exponent, *level) for level in searched.items())
+        finishing.begin(self.folder, self.claim, Outcome([*map(self._signed, levels)], has_stopped_at_factor))

@@ -1,0 +1,107 @@
+"""How far the levels of one exponent have come, and the file that keeps it.
+
+Each level stands for itself there, so a run over another range, or on another device, takes up whatever it can use.
+"""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from scops.base.errors import DamagedFile, StorageError
+from scops.base.locks import exclusive
+from scops.base.progress import Reporter
+from scops.base.store import Format, Record, remove, remove_partial_files, replace, unused_name
+from scops.mersenne import factors
+from scops.mersenne.checkpoints import stem
+from scops.mersenne.tf.classes import LARGEST_BITS, Level
+
+CHECKPOINT = Format("tf-checkpoint", 1)
+RESULT = Format("tf-result", 1)
+
+
+@dataclass
+class Standing:
+    """Of one level."""
+
+    left: set[int]  # the classes that have not been searched
+    factors: set[int] = field(default_factory=set)  # primes; those of a composite hit belong to lower levels
+    kernel: str = ""  # that last worked on it, and through which API
+    api: str = ""
+
+
+Standings = dict[int, Standing]  # by the level's bits
+
+
+class Checkpoint:
+    """Use it inside `reserved()`."""
+
+    def __init__(self, folder: Path, exponent: int, reporter: Reporter) -> None:
+        self._exponent, self._reporter, self._stem = exponent, reporter, stem("tf", exponent)
+        self.path = folder / f"{self._stem}.ckpt"
+
+    @contextlib.contextmanager
+    def reserved(self, patience: float = 0) -> Iterator[None]:
+        folder = self.path.parent
+        taken = f"another scops is trial factoring M{self._exponent} in {folder}: wait for it, or choose another --dir"
+        with exclusive(self.path.with_suffix(".lock"), taken, patience):
+            remove_partial_files(folder, f"{self._stem}[-.]*")
+            yield
+
+    def load(self) -> Standings:
+        """A damaged file is named and kept aside, and counts as none."""
+        try:
+            return self._decode(CHECKPOINT.read(self.path).fields) if self.path.exists() else {}
+        except DamagedFile as error:
+            aside = unused_name(self.path, ".bad")
+            try:
+                replace(self.path, aside)
+            except OSError as failure:
+                raise StorageError(f"{error}, and it cannot be renamed: {failure.strerror}") from failure
+            self._reporter.notice(f"{error}. It is kept as {aside.name}, and its classes are searched again")
+            return {}
+
+    def save(self, standings: Standings) -> None:
+        if not standings:
+            remove(self.path)
+            return
+        levels = [
+            {"bits": bits, "left": sorted(standing.left), "factors": [*map(str, sorted(standing.factors))]}
+            | {"kernel": standing.kernel, "api": standing.api}
+            for bits, standing in sorted(standings.items())
+        ]
+        CHECKPOINT.write(self.path, Record({"exponent": self._exponent, "levels": levels}))
+
+    def discard(self, levels: Iterable[int]) -> None:
+        """For levels whose results are safe elsewhere."""
+        standings = self.load()
+        if gone := standings.keys() & set(levels):
+            self.save({bits: standing for bits, standing in standings.items() if bits not in gone})
+
+    def finish(self, low: int, high: int, result: Mapping[str, Any]) -> None:
+        """Replaces what was saved of the range, if anything, with the result, lest it be lost with a terminal."""
+        try:
+            if any(low < bits <= high for bits in self.load()):
+                RESULT.write(self.path.with_name(f"{self._stem}-{low}-{high}.result"), Record(result))
+                self.discard(range(low + 1, high + 1))
+        except StorageError as error:
+            self._reporter.notice(f"warning: {error}. The checkpoint is kept instead")
+
+    def _decode(self, fields: Mapping[str, Any]) -> Standings:
+        if fields.get("exponent") != self._exponent:
+            raise DamagedFile(f"{self.path} holds another exponent than its name says")
+        try:
+            return {level["bits"]: self._standing(level) for level in fields["levels"]}
+        except (KeyError, TypeError, ValueError) as error:
+            raise DamagedFile(f"{self.path} is damaged: a part of it is missing or out of range") from error
+
+    def _standing(self, level: Mapping[str, Any]) -> Standing:
+        """The checksum says nothing of a factor that was wrong when it was written."""
+        left, found = set(level["left"]), [int(factor) for factor in level["factors"]]
+        if not 0 < level["bits"] <= LARGEST_BITS or not left.issubset(Level(self._exponent, level["bits"]).classes):
+            raise ValueError
+        if wrong := [factor for factor in found if not factors.divides(self._exponent, factor)]:
+            raise DamagedFile(f"{self.path} holds {wrong[0]}, which is no factor of M{self._exponent}")
+        primes = {prime for factor in found for prime in factors.split(self._exponent, factor)}
+        return Standing(left, primes, str(level["kernel"]), str(level["api"]))

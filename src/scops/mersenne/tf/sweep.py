@@ -1,0 +1,157 @@
+"""One run through the levels of a request: its progress, its checkpoints, and when it stops."""
+
+import copy
+import math
+import time
+from typing import Protocol
+
+from scops.base.errors import StorageError
+from scops.base.progress import Progress
+from scops.base.stop import Stopped
+from scops.mersenne.supervisor import Surroundings
+from scops.mersenne.tf.checkpoints import Checkpoint, Standing, Standings
+from scops.mersenne.tf.classes import Level
+from scops.mersenne.tf.finder import Finder, Unreliable
+from scops.mersenne.tf.meter import DAY_SECONDS, Meter
+from scops.mersenne.tf.request import Request
+
+_BRIEF_SECONDS = 1.0  # the end of a level that took less is not worth a line
+_WORK_PER_SAVE = 10  # times the time that a save takes, at least: a low level's class takes microseconds
+
+
+class Peer(Protocol):
+    """Another program's files for the same exponent."""
+
+    def join(self, standings: Standings) -> bool:
+        """Adds the classes that it has searched. Returns whether there were any."""
+
+    def follow(self, level: Level, standing: Standing, seconds_each: float) -> None:
+        """Called after each save, with the level in hand and the time for one of its classes."""
+
+    def leave(self) -> None:
+        """Removes what scops wrote for that program."""
+
+
+class Sweep:
+    def __init__(
+        self,
+        request: Request,
+        finder: Finder,
+        checkpoint: Checkpoint | None,
+        peer: Peer | None,
+        surroundings: Surroundings,
+    ) -> None:
+        self._request, self._finder, self._checkpoint, self._peer = request, finder, checkpoint, peer
+        self._surroundings, self._reporter, self._stop = surroundings, surroundings.reporter, surroundings.stop
+        self.searched: Standings = {}  # the levels of the request, as far as it got
+        self.has_stopped_at_factor = False
+        self._standings = checkpoint.load() if checkpoint else {}
+        if checkpoint and self._standings.keys() & set(request.levels):
+            self._reporter.notice(f"resuming from {checkpoint.path}")
+        if checkpoint and peer and peer.join(self._standings):
+            checkpoint.save(self._standings)
+        self._at_start = copy.deepcopy(self._standings)
+        self._level, self._seconds_each = Level(request.exponent, request.low + 1), 0.0
+        self._save_at = time.perf_counter() + surroundings.save_seconds
+        self.meter = Meter(finder)
+
+    def run(self, enough_seconds: float = math.inf) -> None:
+        """It ends early with the level that takes it past `enough_seconds`. Raises Stopped, or CheckFailed."""
+        try:
+            for bits in self._request.levels:
+                self._search(Level(self._request.exponent, bits))
+                self.has_stopped_at_factor = self._ends_search(bits)
+                if self.has_stopped_at_factor or self.meter.seconds >= enough_seconds:
+                    return
+        except Stopped as stopped:
+            raise self._saved_for(stopped) from None
+        except Unreliable:
+            self._retract()
+            raise
+        except BaseException:  # such as a lost device, or Ctrl-C in a library call
+            self.save_if_possible()
+            raise
+
+    def save_if_possible(self) -> None:
+        """A full disk is no reason to throw away work that only memory holds."""
+        began = time.perf_counter()
+        try:
+            self._save()
+        except StorageError as error:
+            self._reporter.notice(f"warning: {error}. Any earlier checkpoint is intact")
+        now = time.perf_counter()
+        self._save_at = now + max(self._surroundings.save_seconds, _WORK_PER_SAVE * (now - began))
+
+    def _search(self, level: Level) -> None:
+        classes = self._request.classes(level)
+        standing = self.searched[level.bits] = self._standings.get(level.bits) or Standing(set(classes))
+        self._level, self._seconds_each = level, 0.0
+        if not standing.left or self._ends_level(level.bits):
+            return
+        each, count = level.ghz_days / len(level.classes), len(standing.left)
+        before, began = self.meter.ghz_days, self.meter.seconds
+
+        def advance(share: float) -> None:
+            self.meter.mark(before + (count - len(standing.left) + share) * each)
+            if (speed := self.meter.ghz_days_per_day) > 0:
+                self._seconds_each = DAY_SECONDS * each / speed
+            if standing.left or self.meter.seconds - began >= _BRIEF_SECONDS:
+                done, stage = len(classes) - len(standing.left), f"2^{level.bits - 1} to 2^{level.bits}"
+                errors = self._finder.errors
+                self._reporter.progress(Progress(done, len(classes), self._seconds_each, errors, stage, share, speed))
+
+        self._stop.check()
+        for number, primes in self._finder.search(level, sorted(standing.left), advance):
+            self._note(standing, number, primes)
+            advance(0.0)
+            if self._ends_level(level.bits):
+                return
+            if standing.left:  # else the finder has yet to give its verdict on the level
+                self._stop.check()
+                if time.perf_counter() >= self._save_at:
+                    self.save_if_possible()
+
+    def _note(self, standing: Standing, number: int, primes: list[int]) -> None:
+        for prime in primes:
+            if not any(prime in other.factors for other in self.searched.values()):
+                self._reporter.notice(f"M{self._request.exponent} has the factor {prime}")
+        standing.factors.update(primes)
+        standing.left.remove(number)
+        standing.kernel, standing.api = self._finder.kernel, self._finder.api
+        self._standings[self._level.bits] = standing
+
+    def _ends_level(self, bits: int) -> bool:
+        return self._request.stop_after_factor == "class" and self._ends_search(bits)
+
+    def _ends_search(self, bits: int) -> bool:
+        """Not while a higher level holds a factor that an earlier run found, which would go unreported."""
+        if self._request.stop_after_factor == "never" or not self._has_factor(bits):
+            return False
+        return not any(map(self._has_factor, range(bits + 1, self._request.high + 1)))
+
+    def _has_factor(self, bits: int) -> bool:
+        return bits in self._standings and any(prime.bit_length() == bits for prime in self._standings[bits].factors)
+
+    def _save(self) -> None:
+        if self._checkpoint:
+            self._checkpoint.save(self._standings)
+            if self._peer and self._seconds_each:
+                self._peer.follow(self._level, self.searched[self._level.bits], self._seconds_each)
+
+    def _saved_for(self, stopped: Stopped) -> Stopped:
+        if not (self._checkpoint and self._standings):
+            return Stopped("stopped, with nothing saved", stopped.status)
+        try:
+            self._save()
+        except StorageError as error:
+            raise StorageError(f"stopped without saving: {error}. Any earlier checkpoint is intact") from error
+        bits, where = self._level.bits, self._checkpoint.path.parent.absolute()
+        place = f"with {len(self.searched[bits].left):,} classes of 2^{bits - 1} to 2^{bits} left"
+        return Stopped(f"stopped {place}, saved in {where}: the same command resumes", stopped.status)
+
+    def _retract(self) -> None:
+        """A lack of near misses shows only after many classes, so none of this run's can be trusted."""
+        if self._peer:
+            self._peer.leave()
+        self._standings, self._seconds_each = self._at_start, 0.0
+        self.save_if_possible()
