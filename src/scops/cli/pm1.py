@@ -55,9 +55,10 @@ def pm1(
     task = Task(p, bounds.b1, bounds.b2, known_factors=_factors(known), ends_at_factor=b2 is None)
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:
-            shown.notice(describe(p, bounds))
             surroundings = Surroundings(shown, stop, seconds)
-            result = search(task, folder, Wishes(device, api, plan), surroundings, most_bytes, keep)
+            result = search(
+                task, folder, Wishes(device, api, plan), surroundings, most_bytes, keep, describe(p, bounds)
+            )
         if json:
             show_json(result.as_json())
         else:

@@ -34,12 +34,15 @@ def test_the_kernels_of_a_product_spill_next_to_nothing(chip, engine):
     for name in ["opencl", "ocml", "ockl", *(f"oclc_{switch}" for switch in SWITCHES + switches)]:
         command += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(LIBRARIES / f"{name}.bc")]
     plan, spills = catalogue.named(engine, EXPONENT, limits), {}
-    for one in (row_pass(plan, limits), column_pass(plan, EXPONENT, limits)):
-        text = replace(one.sources[0], defines={"SCOPS_PTX": 0}).flattened()
+    factoring = chip == "gfx906"  # P-1's kernels too, on one chip
+    passes = row_pass(plan, limits, factoring), column_pass(plan, EXPONENT, limits, factoring)
+    for source in (source for one in passes for source in one.sources if source.name != "convert.cl"):
+        text = replace(source, defines={"SCOPS_PTX": 0}).flattened()
         built = subprocess.run(
             [*command, "-S", "-o", "-", "-"], input=text, capture_output=True, text=True, check=False
         )
         assert built.returncode == 0, built.stderr
         spills |= dict(re.findall(r"\.name: +(\w+)\n.*?\.vgpr_spill_count: +(\d+)", built.stdout, re.DOTALL))
     assert {"square_rows", "carry_columns", "mend_seams"} <= spills.keys()
+    assert ({"triple_columns", "multiply_rows_by_difference"} <= spills.keys()) == factoring
     assert max(map(int, spills.values())) <= 16

@@ -22,10 +22,13 @@ def test_the_kernels_of_a_squaring_spill_next_to_nothing(capability, limits):
     except NoCompiler as error:
         pytest.skip(str(error))
     plan, usage = catalogue.shortlist(EXPONENT, limits, 1)[0], {}
-    for one in (row_pass(plan, limits), column_pass(plan, EXPONENT, limits)):
+    factoring = capability in (89, 90)  # P-1's kernels too, once for each engine
+    for one in (row_pass(plan, limits, factoring), column_pass(plan, EXPONENT, limits, factoring)):
         for source in one.sources:
             native = replace(source, defines={"SCOPS_PTX": capability})
             usage |= compile_for_cuda(native, nvrtc, capability, one.registers).usage
     # Pascal builds each product from halves, and makes room by storing the carries: once in 12,000 instructions.
     allowed = {"square_rows": 64, "carry_columns": 160 if capability == 61 else 64, "mend_seams": 64}
+    if factoring:
+        allowed |= {"triple_columns": 64, "multiply_rows_by_difference": 64, "store_and_multiply_rows": 64}
     assert not {name: usage[name] for name in allowed if usage[name].spilled_bytes > allowed[name]}

@@ -99,6 +99,7 @@ class Pilot:
 
     def roll_back(self, fault: Fault) -> None:
         self.errors[fault.check] += 1
+        self.base = replace(self.base, errors=dict(self.errors))
         self.faults_in_a_row += 1
         self.engine.round_off()  # forgets what the faulty stretch left
 

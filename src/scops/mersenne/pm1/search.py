@@ -101,12 +101,16 @@ def search(
     surroundings: Surroundings,
     memory: int | None = None,
     keep: bool = False,
+    preface: str = "",
 ) -> Result:
-    """Both halves, in one call. `memory` is in bytes. `keep` leaves the last checkpoint, to raise B2 later."""
+    """Both halves, in one call. `memory` is in bytes. `keep` leaves the last checkpoint, to raise B2 later.
+
+    `preface` is shown when the work begins, so that a refusal stands alone.
+    """
     files, began = None if folder is None else Files(folder, task, surroundings.reporter), time.monotonic()
     with files.reserved() if files else contextlib.nullcontext():
         stages = Stages(task, files, wishes, surroundings, memory)
-        stages.run()
+        stages.run(preface)
         stages.pilot.save_if_possible()
         result = _result(task, stages.pilot.base, _factors_unless_stopped(stages.pilot))
         if files:

@@ -31,12 +31,14 @@ class Stages:
         self._chooser = FactoringChooser(task.exponent, pilot.base.bits_left, wishes, surroundings, memory, slots)
         self._words = 0  # in the transform
 
-    def run(self) -> None:
+    def run(self, preface: str = "") -> None:
         pilot = self.pilot
         if pilot.base.is_complete(pilot.task):
             return
         try:
             self._choose_engine()
+            if preface:
+                pilot.notice(preface)
             while fault := self._attempt():
                 self._recover(fault)
         except Stopped:
@@ -54,6 +56,7 @@ class Stages:
         try:
             if pilot.base.bits_left:
                 stage1.run(pilot)
+                pilot.notice("stage 1 is complete")
             if not pilot.base.is_complete(pilot.task):
                 pilot.start_gcd()
                 if not pilot.is_cut_short():

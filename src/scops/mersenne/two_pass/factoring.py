@@ -49,7 +49,6 @@ class TwoPassFactoringEngine(TwoPassEngine):
     def reserve(self, slots: int) -> int:
         self._products.clear()  # they keep their slots alive
         del self._slots[slots:]
-        self._device.wait()
         with contextlib.suppress(OutOfMemory):
             while len(self._slots) < slots:
                 self._slots.append(self._device.zeros(self._spectrum.size, self._plan.field.entry))

@@ -1,0 +1,205 @@
+"""Stops, checkpoints and faults."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import faulty_factoring as events
+from faulty_factoring import Card, ask_to_stop, stage_1_residue
+from known_answers import VECTORS
+from scops.base.errors import CheckFailed, InputError, OutOfMemory, StorageError
+from scops.base.progress import Reporter
+from scops.base.stop import Stopped
+from scops.base.store import Record
+from scops.mersenne.pm1 import search
+from scops.mersenne.pm1.files import CHECKPOINT, Files
+from scops.mersenne.pm1.search import Task, pm1
+
+# The factor's k is 23 * 709. Stage 1 finds two others.
+TASK, FACTOR = Task(6373, 100, 3000, known_factors=(38239, 140207)), 207849023
+NAME = "M6373-pm1-100.ckpt"
+
+
+def saved(task, folder):
+    return Files(folder, task, Reporter()).load()
+
+
+def stop_at(operation, number, task, folder, **keywords):
+    with pytest.raises(Stopped, match="the same command resumes"):
+        Card({(operation, number): ask_to_stop}, **keywords).run(task, folder)
+    return saved(task, folder)
+
+
+def rewrite(path, blobs=(), **fields):
+    record = CHECKPOINT.read(path)
+    CHECKPOINT.write(path, Record({**record.fields, **fields}, {**record.blobs, **dict(blobs)}))
+
+
+def test_stage_1_resumes_on_a_device_with_longer_blocks(tmp_path):
+    task = Task(1277, 3000, 3000)
+    before = stop_at("power", 5, task, tmp_path, seconds_each=1.0)
+    card = Card()
+    card.run(task, tmp_path, search.run_stages)
+    assert before.bits_left % 64
+    assert card.log.reports[0].done > card.log.reports[0].total - before.bits_left
+    assert saved(task, tmp_path).residue == stage_1_residue(1277, 3000)
+
+
+@given(st.lists(st.tuples(st.integers(4, 60), st.integers(1, 120)), min_size=1, max_size=4))
+@settings(max_examples=15)
+def test_stage_2_loses_no_prime_when_it_resumes_with_other_memory(tmp_path_factory, runs):
+    folder = tmp_path_factory.mktemp("search")
+    for slots, products in runs:
+        with pytest.raises(Stopped):
+            Card({("difference", products): ask_to_stop}, slots).run(replace(TASK, b2=20_000), folder)
+    assert FACTOR in Card().run(TASK, folder).factors
+
+
+def test_stage_2_does_not_repeat_what_a_checkpoint_covers(tmp_path):
+    whole, card = Card(), Card()
+    whole.run(TASK)
+    assert 709 < stop_at("difference", 220, TASK, tmp_path).covered < TASK.b2
+    assert card.run(TASK, tmp_path).factors == [FACTOR]
+    assert card.calls["difference"] < whole.calls["difference"]
+    assert [path.name for path in tmp_path.iterdir()] == ["M6373-pm1-100.result"]
+    assert search.RESULT.read(tmp_path / "M6373-pm1-100.result").fields["factors"] == [str(FACTOR)]
+
+
+def test_a_stop_between_the_last_checkpoint_and_the_gcd_loses_no_factor(tmp_path, monkeypatch):
+    card, task = Card(), Task(250013, 1000, 50000)
+    monkeypatch.setattr(search.Gcd, "done", lambda gcd: False)
+    monkeypatch.setattr(search.time, "sleep", lambda seconds: card.stop.request())
+    with pytest.raises(Stopped, match="stopped before the GCD"):
+        card.run(task, tmp_path)
+    monkeypatch.undo()
+    monkeypatch.setattr("scops.mersenne.choice.Chooser.choose", None)
+    result = pm1(250013, 1000, 50000, dir=tmp_path)
+    assert (result.factors, result.b1, result.b2) == ([30586418411057], 1000, 50000)
+
+
+def test_a_kept_checkpoint_goes_on_to_a_larger_b2(tmp_path):
+    assert Card(most_slots=4).run(replace(TASK, b2=500), tmp_path, keep=True).factors == []
+    card = Card()
+    result = card.run(TASK, tmp_path)
+    assert (result.factors, result.b2_start, result.b2, card.calls["power"]) == ([FACTOR], 100, 3000, 0)
+    assert "stage 2 from 500 to 3,000" in card.log
+
+
+def test_primes_that_a_checkpoint_skipped_are_not_taken_as_covered(tmp_path):
+    assert Card(most_slots=4).run(replace(TASK, b2_start=2000), tmp_path, keep=True).factors == []
+    assert not search.only_gcd_left(TASK, tmp_path)
+    result = Card().run(TASK, tmp_path)
+    assert (result.factors, result.b2_start) == ([FACTOR], 100)
+
+
+@pytest.mark.parametrize("stage", [1, 2])
+def test_a_frozen_checkpoint_still_opens(stage, tmp_path):
+    shutil.copy(VECTORS / f"M6373-pm1-100-stage-{stage}.ckpt", tmp_path / NAME)
+    state, card = saved(TASK, tmp_path), Card()
+    assert (state.bits_left > 0, state.covered > 709) == (stage == 1, stage == 2)
+    assert card.run(TASK, tmp_path).factors == [FACTOR]
+    assert f"resuming in stage {stage}" in card.log
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"factors": ["207849025"]},
+        {"factors": [str(2**6373 - 1)]},
+        {"blobs": {"product": bytes(797)}},
+        {"blobs": {"residue": b"\xff" * 796 + b"\x1f"}},
+        {"blobs": {"residue": b"short"}},
+        {"covered": "far"},
+        {"b1": 101},
+    ],
+    ids=["no factor", "the number itself", "zero", "2^p - 1", "short", "no number", "another B1"],
+)
+def test_a_checkpoint_with_a_good_checksum_is_not_taken_on_trust(change, tmp_path):
+    Card().run(TASK, tmp_path, search.run_stages)
+    rewrite(tmp_path / NAME, **change)
+    with pytest.raises(StorageError, match="no checkpoint from the end"):
+        search.conclude(TASK, tmp_path)
+    card = Card()
+    assert card.run(TASK, tmp_path).factors == [FACTOR]
+    assert f"It is kept as {NAME}.bad" in card.log
+    assert card.calls["power"] == 0  # the older checkpoint served
+
+
+def test_a_composite_factor_in_a_checkpoint_is_split(tmp_path):
+    task = replace(TASK, known_factors=())
+    Card().run(task, tmp_path, search.run_stages)
+    rewrite(tmp_path / NAME, factors=[str(38239 * 140207)])
+    assert search.conclude(task, tmp_path).factors == [38239, 140207]
+
+
+def test_a_full_disk_does_not_lose_the_result(tmp_path, monkeypatch):
+    def refuse(path, parts):
+        raise StorageError("cannot write")
+
+    monkeypatch.setattr("scops.base.store.write_atomically", refuse)
+    card = Card()
+    assert card.run(TASK, tmp_path).factors == [FACTOR]
+    assert "warning: cannot write" in card.log
+
+
+def test_a_failed_save_keeps_the_checkpoint_before_it(tmp_path, monkeypatch):
+    covered = stop_at("difference", 220, TASK, tmp_path).covered
+    monkeypatch.setattr("scops.base.store.os.fsync", lambda _: (_ for _ in ()).throw(OSError(28, "No space")))
+    with pytest.raises(StorageError, match="No space"):
+        Card().run(TASK, tmp_path, search.run_stages, save_seconds=0)
+    assert saved(TASK, tmp_path).covered == covered
+
+
+def test_two_runs_of_one_search_cannot_share_a_folder(tmp_path):
+    with Files(tmp_path, TASK, Reporter()).reserved(), pytest.raises(InputError, match="another scops"):
+        Card().run(TASK, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("operation", "number", "event", "check"),
+    [
+        ("power", 1, events.flip, "gerbicz"),
+        ("power", 7, events.flip, "gerbicz"),
+        ("power", 7, events.zero, "gerbicz"),
+        ("power", 7, events.round_badly, "round_off"),
+        ("step", 5, events.flip, "stage_2"),
+        ("step", 6, events.zero, "stage_2"),
+        ("step", -2, events.flip, "stage_2"),
+        ("step", -9, events.flip, "stage_2"),
+        ("difference", 150, events.zero_product, "stage_2"),
+        ("difference", 150, events.spoil_a_baby, "stage_2"),
+        ("difference", 150, events.round_badly, "round_off"),
+    ],
+)
+def test_a_fault_is_found_and_undone(operation, number, event, check):
+    sound = Card()
+    sound.run(TASK)
+    card = Card({(operation, number % sound.calls[operation]): event})
+    result = card.run(TASK)
+    assert (result.factors, result.errors) == ([FACTOR], {check: 1})
+    assert "Going back to the last check" in card.log
+
+
+def test_round_off_that_repeats_moves_to_a_longer_transform():
+    def on_the_short_one(engine, register):
+        if engine.card.words == 1:
+            events.round_badly(engine, register)
+
+    result = Card({("difference", None): on_the_short_one}, lengths=2).run(TASK)
+    assert (result.factors, result.plan, result.errors) == ([FACTOR], "length 2", {"round_off": 2})
+
+
+@pytest.mark.parametrize("operation", ["power", "difference"])
+def test_a_card_that_keeps_zeroing_its_data_gives_no_result(operation):
+    with pytest.raises(CheckFailed, match="6 errors in a row"):
+        Card({(operation, None): events.zero}).run(TASK)
+
+
+def test_stage_2_shrinks_to_the_memory_that_is_there(tmp_path):
+    assert Card(room=7).run(TASK).factors == [FACTOR]
+    with pytest.raises(OutOfMemory, match="stage 2 needs"):
+        Card(room=3).run(TASK, tmp_path)
+    assert saved(TASK, tmp_path).residue == stage_1_residue(6373, 100)
