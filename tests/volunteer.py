@@ -17,7 +17,7 @@ from scops.cli import main, work
 from scops.gimps import job, sequels, session, workers
 from scops.mersenne.supervisor import Supervisor
 from scops.mersenne.tf.finder import Finder
-from scops.mersenne.tf.sweep import Sweep
+from scops.mersenne.tf.runner import Runner
 
 
 class Killed(BaseException):
@@ -94,16 +94,16 @@ class Volunteer:
         self._monkeypatch.setattr(Supervisor, "reached", reached)
 
     def after_class(self, number, action, times=1):
-        """Calls `action` with the sweep, when trial factoring has finished that class or a later one."""
-        real, left = Sweep._note, [times]
+        """Calls `action` with the runner, when trial factoring has finished that class or a later one."""
+        real, left = Runner._note, [times]
 
-        def note(sweep, standing, finished, primes):
-            real(sweep, standing, finished, primes)
+        def note(runner, standing, finished, primes):
+            real(runner, standing, finished, primes)
             if finished >= number and left[0] > 0:
                 left[0] -= 1
-                action(sweep)
+                action(runner)
 
-        self._monkeypatch.setattr(Sweep, "_note", note)
+        self._monkeypatch.setattr(Runner, "_note", note)
 
     def watch_classes(self):
         """Returns a list that gets the bits and the number of each class that trial factoring asks the device for."""

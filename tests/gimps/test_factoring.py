@@ -85,7 +85,7 @@ def test_a_range_that_is_widened_during_its_search_goes_on(volunteer):
 
 
 def test_a_worker_that_loses_its_device_goes_on_with_the_next_class(volunteer):
-    def lose(sweep):
+    def lose(runner):
         asked.clear()
         raise DeviceError("the card fell off the bus")
 

@@ -116,8 +116,8 @@ def test_a_factor_that_mfaktc_found_in_a_higher_level_is_reported_before_the_lin
 
 
 def test_classes_that_are_in_doubt_do_not_come_back_through_the_copy(volunteer):
-    def fail(sweep):
-        sweep.save_if_possible()
+    def fail(runner):
+        runner.save_if_possible()
         asked.clear()
         raise Unreliable("too few near misses")
 

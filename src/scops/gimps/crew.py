@@ -45,7 +45,7 @@ class Crew:
 
     def has_work(self, runnable: Sequence[Queued]) -> bool:
         tasks = (queued.claim.task for queued in runnable)
-        open_tasks = (task for task in tasks if not finishing.path_for(self._folder, task).exists())
+        open_tasks = (task for task in tasks if not any(map(self._is_finishing, (task, task.test_after))))
         is_running = bool(self._sequels.tasks or self._running())
         return is_running or any(self._takes(worker, task) for task in open_tasks for worker in self._workers)
 
@@ -107,6 +107,9 @@ class Crew:
     def _end_head_start(self, pm1: Task) -> None:
         if (worker := self._head_starts.get(pm1)) and worker.running and worker.running.claim.task == pm1.test_after:
             worker.interrupt()
+
+    def _is_finishing(self, task: Task | None) -> bool:
+        return bool(task and finishing.path_for(self._folder, task).exists())
 
     def _takes(self, worker: DeviceWorker, task: Task) -> bool:
         return worker.takes(task) and self._sequels.given_up.reason(task) is None

@@ -100,11 +100,11 @@ class Queue:
 
         Among the files' first lines, one that has been begun goes on. After that the files take turns.
         """
-        task, results = claim.task, submission.results_path(self._folder, claim.number, claim.task.test)
+        task = claim.task
         if position:
             return task.test != "cert", position, False, 0
         is_begun = any(self._folder.glob(f"{task.stem}*.ckpt")) or prpll.paths(self._folder, task.test, task.exponent)
         served_at = 0.0
         with contextlib.suppress(OSError):
-            served_at = results.stat().st_mtime
+            served_at = submission.results_path(self._folder, claim.number, task.test).stat().st_mtime
         return task.test != "cert", 0, not is_begun, served_at

@@ -1,6 +1,7 @@
 """Lines whose assignments already have results. An editor that still had the old file open can bring one back."""
 
 import contextlib
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,15 @@ class Reported:
     """A task without an ID is left alone: its user may well want it run again."""
 
     def __init__(self, folder: Path) -> None:
-        self._results: dict[tuple[str, str, str], Results] = {}
-        for fields in (entry.fields for entry in submission.entries(folder) if entry.fields.get("aid")):
+        self._folder = folder
+
+    @functools.cached_property
+    def _results(self) -> dict[tuple[str, str, str], Results]:
+        found: dict[tuple[str, str, str], Results] = {}
+        for fields in (entry.fields for entry in submission.entries(self._folder) if entry.fields.get("aid")):
             key = str(fields["aid"]), str(fields.get("exponent")), str(fields.get("worktype"))
-            self._results.setdefault(key, []).append(fields)
+            found.setdefault(key, []).append(fields)
+        return found
 
     def rest_of(self, line: str, task: Task) -> str | None:
         """The line without the work that has been reported, or None if that is all of it."""

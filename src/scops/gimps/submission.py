@@ -98,12 +98,11 @@ def reminder(folder: Path) -> str | None:
 
 def oldest_age(waiting: Sequence[Entry]) -> float | None:
     """In seconds."""
-    ages = []
-    for entry in waiting:
-        with contextlib.suppress(KeyError, TypeError, ValueError):
-            written = datetime.strptime(entry.fields["timestamp"], result_lines.TIME_FORMAT).replace(tzinfo=UTC)
-            ages.append(max(0.0, (datetime.now(UTC) - written).total_seconds()))
-    return max(ages, default=None)
+    for timestamp in sorted(str(entry.fields.get("timestamp")) for entry in waiting):
+        with contextlib.suppress(ValueError):
+            written = datetime.strptime(timestamp, result_lines.TIME_FORMAT).replace(tzinfo=UTC)
+            return max(0.0, (datetime.now(UTC) - written).total_seconds())
+    return None
 
 
 def note_shown(folder: Path, shown: Sequence[Entry]) -> None:
@@ -135,10 +134,11 @@ def held_proofs(folder: Path) -> list[Path]:
 
 def stray_proof_warnings(folder: Path) -> list[str]:
     """For the held proofs that nothing would ever release, as their lines have been deleted."""
-    exponents = {str(entry.fields.get("exponent")) for entry in entries(folder)}
+    held = held_proofs(folder)
+    exponents = {str(entry.fields.get("exponent")) for entry in entries(folder)} if held else set()
     return [
         f"warning: no results file has the line of {path}. If it was submitted, move that to {folder / RELEASED_PROOFS}"
-        for path in held_proofs(folder)
+        for path in held
         if (exponent := path.name.partition("-")[0]) not in exponents
         and not (exponent.isdigit() and any(folder.glob(f"M{exponent}-prp*")))  # else the line is yet to come
     ]
@@ -146,8 +146,9 @@ def stray_proof_warnings(folder: Path) -> list[str]:
 
 def release_proofs(folder: Path) -> list[Path]:
     """Moves the proofs of sent results to where AutoPrimeNet looks. Returns their new paths."""
-    sent, released = [entry for entry in entries(folder) if entry.is_sent and entry.proof_md5], []
-    for path in held_proofs(folder):
+    held, released = held_proofs(folder), []
+    sent = [entry for entry in entries(folder) if entry.is_sent and entry.proof_md5] if held else []
+    for path in held:
         name = re.match(r"([0-9]+)-([0-9]+)", path.name)
         wanted = [entry.proof_md5 for entry in sent if name and entry.fields.get("exponent") == int(name[1])]
         try:

@@ -21,7 +21,7 @@ class Text:
     encoding: str
 
     def cleaned(self) -> list[str]:
-        return [line.translate(_INVISIBLE).strip() for line in self.lines]
+        return [(line if _is_plain(line) else line.translate(_INVISIBLE)).strip() for line in self.lines]
 
     def edited(self, changes: Mapping[int, str | None]) -> "Text":
         """A line that is replaced keeps its end, and one that has None goes."""
@@ -76,6 +76,11 @@ def append(path: Path, *lines: str) -> None:
         sync_folder(path.parent)
     else:
         write(path, read(path).extended(lines))
+
+
+def _is_plain(line: str) -> bool:
+    """Far quicker than translating, which tells in a file of many thousand results."""
+    return line.isascii() and "\x1a" not in line
 
 
 def _content(file: BinaryIO) -> bytes:

@@ -12,7 +12,7 @@ from scops.mersenne.tf.checkpoints import Standings
 from scops.mersenne.tf.request import Request
 from scops.mersenne.tf.search import Extras, Result, run_search
 
-_ENOUGH_SECONDS = 5.0  # levels that take less are reported together, as that costs more than they do
+_ENOUGH_SECONDS = 0.5  # levels that take less are reported together, as that costs more than they do
 
 
 class TfJob(Job):

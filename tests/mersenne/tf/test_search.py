@@ -178,8 +178,8 @@ def test_a_checkpoint_of_a_later_release_is_left_alone(volunteer):
 
 @pytest.mark.parametrize(("error", "goes_on_after"), [(DeviceError, 4000), (Unreliable, 2588)])
 def test_a_failure_keeps_the_finished_classes_unless_it_casts_doubt_on_them(error, goes_on_after, volunteer):
-    def fail(sweep):
-        sweep.save_if_possible()
+    def fail(runner):
+        runner.save_if_possible()
         raise error("no good")
 
     stop_after_the_second_factor(volunteer)

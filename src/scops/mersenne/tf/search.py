@@ -13,7 +13,7 @@ from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.tf.checkpoints import Checkpoint, Standings
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.request import Request
-from scops.mersenne.tf.sweep import Peer, Sweep
+from scops.mersenne.tf.runner import Peer, Runner
 from scops.runtime.device import Device
 from scops.runtime.discovery import Which
 
@@ -83,32 +83,32 @@ def run_search(
     checkpoint = Checkpoint(Path(folder or ""), request.exponent, surroundings.reporter) if is_kept else None
     with checkpoint.reserved(extras.patience) if checkpoint else contextlib.nullcontext():
         finder = Finder(request.exponent, wishes, surroundings)
-        sweep = Sweep(request, finder, checkpoint, extras.peer, surroundings)
-        sweep.run(extras.enough_seconds)
-        result = _result(request, sweep, finder)
+        runner = Runner(request, finder, checkpoint, extras.peer, surroundings)
+        runner.run(extras.enough_seconds)
+        result = _result(request, runner, finder)
         if checkpoint and extras.deliver:
             try:
-                extras.deliver(sweep.searched, sweep.has_stopped_at_factor)
+                extras.deliver(runner.searched, runner.has_stopped_at_factor)
             except BaseException:
-                sweep.save_if_possible()
+                runner.save_if_possible()
                 raise
         elif checkpoint:
-            checkpoint.finish(request.low, max(sweep.searched), result.as_json())
+            checkpoint.finish(request.low, max(runner.searched), result.as_json())
         return result
 
 
-def _result(request: Request, sweep: Sweep, finder: Finder) -> Result:
-    standings = sweep.searched.values()
+def _result(request: Request, runner: Runner, finder: Finder) -> Result:
+    standings = runner.searched.values()
     return Result(
         exponent=request.exponent,
         low=request.low,
-        high=max(sweep.searched),
+        high=max(runner.searched),
         only_class=request.only_class,
         factors=sorted({prime for standing in standings for prime in standing.factors}),
-        complete=request.high in sweep.searched and not any(standing.left for standing in standings),
-        ghz_days=sweep.meter.ghz_days,
-        ghz_days_per_day=sweep.meter.ghz_days_per_day,
-        seconds=sweep.meter.seconds,
+        complete=request.high in runner.searched and not any(standing.left for standing in standings),
+        ghz_days=runner.meter.ghz_days,
+        ghz_days_per_day=runner.meter.ghz_days_per_day,
+        seconds=runner.meter.seconds,
         device=finder.device_name,
         api=finder.api,
         plan=finder.plan,

@@ -32,7 +32,7 @@ class Peer(Protocol):
         """Removes what scops wrote for that program."""
 
 
-class Sweep:
+class Runner:
     def __init__(
         self,
         request: Request,
