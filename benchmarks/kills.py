@@ -40,7 +40,8 @@ def fill(folder: Path, tasks: int, chance: random.Random) -> list[Result]:
     files.put(folder, "mfaktc.ini", ["StopAfterFactor=1"])
     for number, p in enumerate(chance.sample(EXPONENTS, tasks)):
         aid, kind = f"{chance.getrandbits(128):032X}", KINDS[number % len(KINDS)]
-        while kind.startswith("pm1") and pm1(p) != pm1(p, lucky=True):
+        # The checkpoints of a cofactor's test would pass for those of a test that is too far on for P-1.
+        while kind.startswith("pm1") and (p in COFACTORS or pm1(p) != pm1(p, lucky=True)):
             p = chance.choice(EXPONENTS)
         if kind == "ll":
             line, answers = f"DoubleCheck={aid},{p},70,1", [("LL", low_bits(files.chain(p, p - 2, 4, 2)[-1]), None)]

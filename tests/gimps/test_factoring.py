@@ -233,6 +233,15 @@ def test_a_test_that_is_under_way_goes_on_without_p_minus_1(owner, volunteer):
     assert [result["res64"] for result in results(volunteer.folder)] == [FINAL["prp", 4099]]
 
 
+def test_p_minus_1_that_has_begun_is_finished_and_costs_a_test_under_way_no_checkpoint(volunteer):
+    volunteer.run("pm1", 4099, "--b1", 20, "--b2", 20, "--keep")
+    volunteer.run("prp", 4099, "--iters", 1000)
+    put(volunteer.folder, "worktodo.txt", [FINDS])
+    assert "checkpoints of the cancelled test of M4099 are kept" in volunteer.work().err
+    assert kinds(volunteer.folder) == [("P-1", "F")]
+    assert set(snapshot(volunteer.folder)) == {*CLEAN, "M4099-prp-0000001000.ckpt"}
+
+
 def test_a_test_from_the_command_line_runs_at_once_though_its_line_asks_for_p_minus_1(volunteer):
     queue = put(volunteer.folder, "worktodo.txt", [FINDS])
     volunteer.run("-prp", 4099)

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from scops.base.progress import Reporter
-from scops.gimps import finishing
+from scops.gimps import finishing, head_start
 from scops.gimps.job import Job
 from scops.gimps.pm1_job import Pm1Job
 from scops.gimps.primality_job import PrimalityJob
-from scops.gimps.queue import Queued, early_iterations
+from scops.gimps.queue import Queued
 from scops.gimps.sequels import Sequels
 from scops.gimps.settings import Settings
 from scops.gimps.tasks import Task
@@ -91,12 +91,15 @@ class Crew:
         if task.stem not in taken and self._takes(worker, task):
             worker.start(queued, self._job(queued, worker, sharers))
             return True
-        iters = early_iterations(task.exponent)
-        if test and iters and task in self._sequels.tasks and task not in self._head_starts and worker.takes(test):
+        if test and worker.takes(test) and self._wants_head_start(task, test):
             self._head_starts[task], queued = worker, replace(queued, claim=replace(queued.claim, task=test))
-            worker.start(queued, self._job(queued, worker, sharers, iters))
+            worker.start(queued, self._job(queued, worker, sharers, head_start.iterations(test)))
             return True
         return False
+
+    def _wants_head_start(self, pm1: Task, test: Task) -> bool:
+        is_waiting = pm1 in self._sequels.tasks and pm1 not in self._head_starts
+        return is_waiting and head_start.iterations(test) > 0 and not head_start.is_past(self._folder, test)
 
     def _job(self, queued: Queued, worker: DeviceWorker, sharers: int, iters: int | None = None) -> Job:
         common = self._folder, queued.claim, self._settings, worker.device.id

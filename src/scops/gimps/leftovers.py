@@ -8,7 +8,7 @@ from typing import Any
 from scops.base import store
 from scops.base.errors import InputError
 from scops.base.progress import Reporter
-from scops.gimps import cert_files, mfaktc
+from scops.gimps import cert_files, head_start, mfaktc
 from scops.gimps.mirror import Mirror
 from scops.gimps.tasks import Task
 from scops.mersenne.checkpoints import Checkpoints
@@ -30,7 +30,10 @@ def remove(folder: Path, task: Task, last_result: Mapping[str, Any], ends_line: 
     if task.test == "cert":
         store.remove(cert_files.path(folder, task.exponent))
     if ends_line and (cancelled := task.test_after):
-        remove(folder, cancelled, last_result, ends_line, reporter)
+        if head_start.is_past(folder, cancelled):  # the test of the cofactor has the same squarings
+            reporter.notice(f"the checkpoints of the cancelled test of M{task.exponent} are kept in {folder}")
+        else:
+            remove(folder, cancelled, last_result, ends_line, reporter)
 
 
 def _of_test(folder: Path, task: Task, reporter: Reporter) -> None:

@@ -28,7 +28,7 @@ def read(path: Path, notice: Callable[[str], None]) -> dict[str, object]:
         if key in _NAMES:
             found[_NAMES[key]] = match["value"].strip('"')
         elif key in _LARGEST:
-            numbers[key] = _number(path, match["key"], match["value"])
+            numbers[key] = _number(path, match["key"], match["value"].strip('"'))
             if reason := _UNMET.get((key, numbers[key])):
                 notice(f"{path}: {match['key']}={numbers[key]} is ignored: {reason}")
         elif key not in _FILES:

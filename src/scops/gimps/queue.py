@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scops.base.errors import InputError, StorageError
-from scops.gimps import cert_files, peers, prpll, submission, work_files
+from scops.gimps import cert_files, head_start, prpll, submission, work_files
 from scops.gimps.finishing import Claim
 from scops.gimps.lck import Locked
 from scops.gimps.tasks import Task
@@ -14,7 +14,6 @@ from scops.gimps.work_files import Line, WorkFile
 
 # What may go away by itself, and is no reason to stop the tests that run.
 Hitch = Locked | StorageError | OSError
-_EARLY_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,6 @@ class Queued:
     claim: Claim
     file: str
     line: str
-
-
-def early_iterations(exponent: int) -> int:
-    """A test that is further on than this goes without P-1, whose factor would cancel it."""
-    return int(_EARLY_SHARE * exponent)
 
 
 class Queue:
@@ -82,10 +76,13 @@ class Queue:
             yield Queued(Claim(task, file.number, aids), file.path.name, line.text)
 
     def _first_step(self, task: Task) -> Task:
-        if self._with_pm1 and (pm1 := task.pm1_first):
-            is_early = peers.newest_iteration(self._folder, task.test, task.exponent) <= early_iterations(task.exponent)
-            return pm1 if is_early else task
-        return task
+        """A test that is well under way goes without P-1, unless that has been begun too."""
+        if not (self._with_pm1 and (pm1 := task.pm1_first)):
+            return task
+        return pm1 if self._has_checkpoint(pm1) or not head_start.is_past(self._folder, task) else task
+
+    def _has_checkpoint(self, task: Task) -> bool:
+        return any(self._folder.glob(f"{task.stem}*.ckpt"))
 
     def _obstacle(self, task: Task | None) -> str:
         try:
@@ -103,7 +100,7 @@ class Queue:
         task = claim.task
         if position:
             return task.test != "cert", position, False, 0
-        is_begun = any(self._folder.glob(f"{task.stem}*.ckpt")) or prpll.paths(self._folder, task.test, task.exponent)
+        is_begun = self._has_checkpoint(task) or prpll.paths(self._folder, task.test, task.exponent)
         served_at = 0.0
         with contextlib.suppress(OSError):
             served_at = submission.results_path(self._folder, claim.number, task.test).stat().st_mtime

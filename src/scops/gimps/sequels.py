@@ -1,4 +1,4 @@
-"""The GCDs that end P-1. Each runs in a process of its own, while the devices go on to other work."""
+"""The GCDs that end P-1. They run in other processes, while the devices go on to other work."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -30,6 +30,7 @@ class Sequels:
     def __init__(self, folder: Path, most_at_once: int, retries: bool) -> None:
         self._folder, self._most_at_once = folder, most_at_once
         self._pending: list[_Pending] = []
+        self._idle: list[Worker] = []
         self._failures: Counter[Task] = Counter()
         self.given_up = GivenUp(retries)
 
@@ -45,19 +46,21 @@ class Sequels:
         ended = {}
         for pending in self._pending[: self._most_at_once]:
             if pending.process is None:
-                pending.process = Worker()
+                pending.process = self._idle.pop() if self._idle else Worker()
                 pending.process.submit(pending.sequel)
             elif pending.process.done():
                 self._pending.remove(pending)
-                ended[pending.claim.task] = self._store(pending, pending.process)
-                pending.process.close()
+                ended[pending.claim.task] = outcome = self._store(pending, pending.process)
+                if outcome:
+                    self._idle.append(pending.process)
+                else:
+                    pending.process.close()
         return ended
 
     def abandon(self) -> None:
-        for pending in self._pending:
-            if pending.process:
-                pending.process.close()
-        self._pending = []
+        for process in filter(None, (*self._idle, *(pending.process for pending in self._pending))):
+            process.close()
+        self._idle, self._pending = [], []
 
     def _store(self, pending: _Pending, process: Worker) -> Outcome | None:
         task = pending.claim.task

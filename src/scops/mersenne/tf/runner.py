@@ -91,25 +91,30 @@ class Runner:
         each, count = level.ghz_days / len(level.classes), len(standing.left)
         before, began = self.meter.ghz_days, self.meter.seconds
 
-        def advance(share: float) -> None:
+        def measure(share: float) -> None:
             self.meter.mark(before + (count - len(standing.left) + share) * each)
             if (speed := self.meter.ghz_days_per_day) > 0:
                 self._seconds_each = DAY_SECONDS * each / speed
-            if standing.left or self.meter.seconds - began >= _BRIEF_SECONDS:
-                done, stage = len(classes) - len(standing.left), f"2^{level.bits - 1} to 2^{level.bits}"
-                errors = self._finder.errors
-                self._reporter.progress(Progress(done, len(classes), self._seconds_each, errors, stage, share, speed))
+
+        def advance(share: float) -> None:
+            """Not after each class: many end at once, and the first of them would seem to have taken all the time."""
+            measure(share)
+            done, stage = len(classes) - len(standing.left), f"2^{level.bits - 1} to 2^{level.bits}"
+            errors, speed = self._finder.errors, self.meter.ghz_days_per_day
+            self._reporter.progress(Progress(done, len(classes), self._seconds_each, errors, stage, share, speed))
 
         self._stop.check()
         for number, primes in self._finder.search(level, sorted(standing.left), advance):
             self._note(standing, number, primes)
-            advance(0.0)
+            measure(0.0)
             if self._ends_level(level.bits):
                 return
-            if standing.left:  # else the finder has yet to give its verdict on the level
+            if standing.left:  # else the level's result is at hand
                 self._stop.check()
                 if time.perf_counter() >= self._save_at:
                     self.save_if_possible()
+        if self.meter.seconds - began >= _BRIEF_SECONDS:
+            advance(0.0)
 
     def _note(self, standing: Standing, number: int, primes: list[int]) -> None:
         for prime in primes:
