@@ -48,7 +48,7 @@ def timed_run(chosen, blocks: int, folder: Path, points: int = 0, saves: int = 0
     """Returns the seconds, and the residue's low bits."""
     exponent, goal, timer, method = chosen.engine.exponent, blocks * BLOCK, Timer(), prp.Prp()
     checkpoints = Checkpoints(folder, "prp", exponent, timer)
-    checkpoints.on_save = partial(Mirror(folder, "prp", exponent, timer).follow, checkpoints)
+    Mirror(folder, "prp", exponent, timer).attach(checkpoints)
     checkpoints.proof._points = [goal * n // (points + 1) + 37 for n in range(1, points + 1)]
     supervisor = Supervisor(method.start(exponent), goal, checkpoints, Surroundings(timer, save_seconds=1e9))
     supervisor.use(chosen.engine, chosen.seconds_per_squaring)
