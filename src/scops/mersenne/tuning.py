@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from scops.base.errors import DeviceError, InputError, StorageError
+from scops.base.errors import DeviceError, InputError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
 from scops.mersenne import catalogue, trial
@@ -91,15 +91,7 @@ class Lineup:
         apis = [device.api for device in self._devices]
         if (winner := next((entry for entry in outcome.seconds if entry.api in apis), None)) is None:
             return False
-        if outcome.doubt:
-            reporter.notice(f"the choice is not remembered, as {outcome.doubt}")
-            return False
-        try:
-            self.slot().remember(Choice(winner.api, winner.plan))
-        except StorageError as error:
-            reporter.notice(f"the choice is not remembered: {error}")
-            return False
-        return True
+        return self.slot().keep(Choice(winner.api, winner.plan), outcome.doubt, reporter)
 
     def _shortlist(self, device: Device, count: int) -> list[tuple[Entry, Device, Plan]]:
         try:

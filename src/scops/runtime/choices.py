@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scops.base.errors import StorageError
+from scops.base.progress import Reporter
 from scops.base.store import Format, Record
 from scops.base.version import VERSION
 from scops.compiler import cache
@@ -44,6 +45,18 @@ class Slot:
         """Raises StorageError."""
         fields = {**self._key, "software": self._software(), "api": choice.api, "plan": choice.plan}
         _FORMAT.write(self._path, Record(fields))
+
+    def keep(self, winner: Choice, doubt: str | None, reporter: Reporter) -> bool:
+        """Remembers a contest's winner, or says why not. Returns whether it did."""
+        if doubt:
+            reporter.notice(f"the choice is not remembered, as {doubt}")
+            return False
+        try:
+            self.remember(winner)
+        except StorageError as error:
+            reporter.notice(f"the choice is not remembered: {error}")
+            return False
+        return True
 
     def forget(self) -> None:
         with contextlib.suppress(OSError):

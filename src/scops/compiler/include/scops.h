@@ -101,6 +101,19 @@ FUNCTION ulong multiply_add(uint a, uint b, ulong c) { return (ulong)a * b + c; 
 FUNCTION long signed_multiply_add(int a, int b, long c) { return as_long(as_ulong((long)a * b) + as_ulong(c)); }
 #endif
 
+// 1 / x to 18 bits or better, for x and 1 / x in the normal range.
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+FUNCTION double rough_reciprocal(double x) {
+#if SCOPS_PTX
+  __asm__("rcp.approx.ftz.f64 %0, %0;" : "+d"(x));
+  return x;
+#else
+  return 1 / x;
+#endif
+}
+#endif
+
 // The same pointer, with its origin hidden. Otherwise NVIDIA's compiler spends two instructions and a register on each
 // constant offset from it, and ptxas 12.9 and 13.0 may build an illegal instruction from a hinted copy_async to it.
 FUNCTION local void *anchor(local const void *pointer) {

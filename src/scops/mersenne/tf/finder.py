@@ -1,17 +1,26 @@
 """Searches the classes of a bit level for factors."""
 
-from collections.abc import Callable, Iterator, Sequence
-
-import gmpy2
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from scops.base.errors import CheckFailed
+from scops.mersenne import factors
 from scops.mersenne.choice import Wishes
 from scops.mersenne.supervisor import Surroundings
-from scops.mersenne.tf.classes import CLASSES, Level
+from scops.mersenne.tf.audit import Audit
+from scops.mersenne.tf.audit import Unreliable as Unreliable
+from scops.mersenne.tf.choice import Chooser, aim
+from scops.mersenne.tf.classes import CLASSES, Level, class_of
+from scops.mersenne.tf.plan import DEEPEST
+from scops.mersenne.tf.sweeper import Span, Sweeper
 
-
-class Unreliable(CheckFailed):
-    """The classes that this search has yielded may hold factors that it missed, and must be searched again."""
+_MOST_ON_THE_HOST = 100_000  # candidates in a level, which take it less time than 960 launches
+_ROUND_SECONDS, _LAUNCH_SECONDS = 0.8, 0.02  # the device idles for about 2 ms between rounds
+_POLITE_SECONDS, _POLITE_REST = 0.008, 0.25  # half a frame of a desktop, and a share of that
+_FIRST_ROUND, _MOST_GROWTH = 1 << 19, 16  # candidates for each compute unit; from one round to the next
+_MOST_SPANS = 240  # in a round: drivers spin while they wait for room in their queue
+_MOST_ERRORS = 2
 
 
 class Finder:
@@ -20,15 +29,101 @@ class Finder:
         self.near_misses, self.expected_near_misses = 0, 0.0
         self.errors = 0  # faults that were noticed, and whose work was done again
         self.ready_seconds = 0.0  # spent on compiling, choosing and self-tests
-        self._exponent, self._stop = exponent, surroundings.stop
+        self._exponent, self._surroundings = exponent, surroundings
+        self._chooser = Chooser(wishes, surroundings)
 
     def search(
         self, level: Level, classes: Sequence[int], on_advance: Callable[[float], None] = lambda share: None
     ) -> Iterator[tuple[int, list[int]]]:
-        """Each class once it is complete, with its prime factors. Raises Stopped, CheckFailed or Unreliable."""
+        """Each class once it is complete, with its prime factors. Raises Stopped, CheckFailed or Unreliable.
+
+        `on_advance` gets the share that is done of the class in hand.
+        """
+        began = time.perf_counter()
+        if level.candidates <= _MOST_ON_THE_HOST:
+            self._chooser.check_wishes(level)
+            found = self._on_the_host(level, classes)
+        else:
+            sweeper = self._chooser.ready(level)
+            self.api, self.device_name = sweeper.device.api, sweeper.device.name
+            self.plan, self.kernel = str(sweeper.plan), sweeper.arithmetic.kernel
+            found = self._on_the_device(sweeper, Audit(sweeper.arithmetic), classes, on_advance)
+        self.ready_seconds += time.perf_counter() - began
+        on_advance(0.0)
+        for number, candidates in found:
+            yield number, self._primes(candidates)
+
+    def _on_the_host(self, level: Level, classes: Sequence[int]) -> Iterator[tuple[int, Iterable[int]]]:
         for number in classes:
-            self._stop.check()
-            on_advance(0.0)
-            first, count = level.span(number)
-            candidates = (2 * (first + CLASSES * i) * self._exponent + 1 for i in range(count))
-            yield number, [f for f in candidates if gmpy2.powmod(2, self._exponent, f) == 1 and gmpy2.is_prime(f)]
+            first, length = level.span(number)
+            yield number, (2 * (first + CLASSES * i) * self._exponent + 1 for i in range(length))
+
+    def _on_the_device(
+        self, sweeper: Sweeper, audit: Audit, classes: Sequence[int], on_advance: Callable[[float], None]
+    ) -> Iterator[tuple[int, Iterable[int]]]:
+        """In rounds, each as long as the last one's speed allows. A round may end many classes, or none."""
+        level, is_polite = sweeper.arithmetic.level, self._surroundings.polite
+        round_seconds = _POLITE_SECONDS if is_polite else _ROUND_SECONDS
+        left = deque(Span(*level.span(number)) for number in classes)
+        open_classes, reported = deque(classes), defaultdict[int, list[int]](list)
+        length = _FIRST_ROUND * sweeper.plan.limits.compute_units // (_MOST_GROWTH if is_polite else 1)
+        longest = length
+        while left:
+            self._surroundings.stop.check()
+            spans, began = _take(left, length), time.perf_counter()
+            for candidate in self._sweep(sweeper, audit, spans, longest):
+                reported[class_of(self._exponent, candidate)].append(candidate)
+            seconds = time.perf_counter() - began
+            speed = sum(span.length for span in spans) / seconds
+            length = min(int(speed * round_seconds) + sweeper.plan.segment, _MOST_GROWTH * length, 1 << 40)
+            longest = int(speed * _LAUNCH_SECONDS) + 1
+            if is_polite:
+                time.sleep(_POLITE_REST * seconds)
+            while len(open_classes) > len(left):
+                number = open_classes.popleft()
+                yield number, reported.pop(number, [])
+            if left:
+                on_advance(1 - left[0].length / max(1, level.span(open_classes[0])[1]))
+
+    def _sweep(self, sweeper: Sweeper, audit: Audit, spans: Sequence[Span], longest: int) -> list[int]:
+        """One wrong result in millions is reported, so a few faults that show mean many that do not."""
+        where = f"{self.plan} on {sweeper.device}"
+        try:
+            while True:
+                try:
+                    reported = sweeper.sweep(spans, audit.bits, longest).reported
+                    count = audit.examine(spans, reported)
+                    break
+                except CheckFailed as error:
+                    self.errors += 1
+                    if self.errors > _MOST_ERRORS:
+                        raise CheckFailed(f"{error}, which is error {self.errors}") from None
+                    self._surroundings.reporter.notice(f"warning: {error} ({where}). That part is searched again")
+                sweeper.forget()
+                aim(sweeper, sweeper.arithmetic.level)
+            audit.accept(count)
+        except CheckFailed as error:
+            raise Unreliable(
+                f"{where} may be missing factors: {error}. Nothing that this run searched is kept. "
+                "Check the card with `scops selftest --minutes 10`"
+            ) from None
+        self.near_misses += count.seen
+        self.expected_near_misses += count.expected
+        return reported
+
+    def _primes(self, candidates: Iterable[int]) -> list[int]:
+        """A product of factors is left out if some sieve would strike it, so that every plan gives the same answer."""
+        hits = [(hit, factors.split(self._exponent, hit)) for hit in candidates if factors.divides(self._exponent, hit)]
+        return sorted({prime for hit, primes in hits for prime in primes if prime == hit or primes[0] >> DEEPEST})
+
+
+def _take(left: deque[Span], length: int) -> list[Span]:
+    """Up to so many candidates from the front."""
+    spans: list[Span] = []
+    while left and length and len(spans) < _MOST_SPANS:
+        k, whole = left.popleft()
+        spans.append(Span(k, taken := min(whole, length)))
+        length -= taken
+        if taken < whole:
+            left.appendleft(Span(k + CLASSES * taken, whole - taken))
+    return spans

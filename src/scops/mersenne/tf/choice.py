@@ -1,0 +1,194 @@
+"""Finds the API and the plan for a bit level: the fastest known that passes the self-test."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from scops.base.errors import CheckFailed, CompileError, DeviceError, InputError
+from scops.base.progress import duration
+from scops.mersenne import trial
+from scops.mersenne.choice import Wishes
+from scops.mersenne.supervisor import Surroundings
+from scops.mersenne.tf import known, plan
+from scops.mersenne.tf.arithmetic import FAMILIES, Arithmetic, of_family
+from scops.mersenne.tf.audit import Audit
+from scops.mersenne.tf.classes import Level
+from scops.mersenne.tf.plan import Plan
+from scops.mersenne.tf.sweeper import Span, Sweeper
+from scops.runtime import contest, discovery
+from scops.runtime.choices import Choice, Slot
+from scops.runtime.contest import Rules, Stopwatch
+from scops.runtime.device import Device
+
+# A compute unit of the fastest cards takes 1.4e9 candidates a second. These many for each unit pay for a compile of the
+# exponent's own kernel, and for timing the plans.
+_UNROLLING_PAYS, _TIMING_PAYS = 2 * 10**10, 10**11
+_CPU_RATE, _LONG_SECONDS = 3e7, 600  # candidates a second, for a core
+_RULES = Rules(budget_seconds=12, turn_seconds=0.05)
+_KNOWN_FACTORS = 3
+
+Way = tuple[Device, Plan]
+
+
+class Chooser:
+    """For the levels of one exponent."""
+
+    def __init__(self, wishes: Wishes, surroundings: Surroundings) -> None:
+        self._wishes, self._reporter, self._stop = wishes, surroundings.reporter, surroundings.stop
+        self._sweeper: Sweeper | None = None
+        self._tested: set[str] = set()  # the kernels that have found their known factors in it
+        self._failed: set[Way] = set()
+        self._obstacles: list[str] = []
+        self._said: set[str] = set()
+
+    def check_wishes(self, level: Level) -> None:
+        """For a level that needs no device: a mistyped name is refused all the same."""
+        if self._wishes != Wishes():
+            device = next(self._cards())[0]
+            if (name := self._wishes.plan) is not None and name.strip().lower().partition(":")[0] not in FAMILIES:
+                with trial.about(device):
+                    plan.named(name, level, device.limits)
+
+    def ready(self, level: Level) -> Sweeper:
+        """Aimed at the level. A way that cannot be built gives place to the next, but a miss raises CheckFailed."""
+        self._obstacles = []
+        for device, chosen in self._ways(level):
+            self._stop.check()
+            if (device, chosen) in self._failed:
+                continue
+            try:
+                sweeper = self._try(device, chosen, level)
+            except (CompileError, DeviceError) as error:
+                self._sweeper = None
+                self._fail(device, chosen, str(error))
+            except CheckFailed as error:
+                raise CheckFailed(f"{chosen} failed the self-test on {device}, and is not used: {error}") from None
+            else:
+                self._announce(device, level)
+                return sweeper
+        raise (CheckFailed if self._failed else InputError)("; ".join(dict.fromkeys(self._obstacles)))
+
+    def _try(self, device: Device, chosen: Plan, level: Level) -> Sweeper:
+        if not self._sweeper or (self._sweeper.device, self._sweeper.plan) != (device, chosen):
+            self._sweeper, self._tested = None, set()  # frees the old one first
+            self._sweeper = Sweeper(device, chosen)
+        arithmetic = _arithmetic(chosen, level)
+        if arithmetic.kernel not in self._tested:
+            known.find_some(self._sweeper, arithmetic.kernel, _KNOWN_FACTORS, _depth(level))
+            self._tested.add(arithmetic.kernel)
+        aim(self._sweeper, level)
+        return self._sweeper
+
+    def _cards(self) -> Iterator[list[Device]]:
+        if isinstance(self._wishes.device, Device):
+            return iter([[self._wishes.device]])
+        return discovery.cards(self._wishes.device, self._wishes.api, self._obstacles.append)
+
+    def _ways(self, level: Level) -> Iterator[Way]:
+        """In the order to try them."""
+        for devices in self._cards():
+            lists = [self._plans(device, level) for device in devices]
+            ways = [way for rank in zip_longest(*lists) for way in rank if way]
+            if self._wishes.plan is not None:  # it is meant for the best card, not for any that has such a plan
+                yield from ways
+                return
+            if ways:
+                yield from self._fastest(level, devices[:1] if self._wishes.api else devices, ways)
+            yield from ways
+
+    def _plans(self, device: Device, level: Level) -> list[Way]:
+        name, limits = self._wishes.plan, device.limits
+        try:
+            return [
+                (device, one)
+                for one in (plan.shortlist(level, limits) if name is None else [plan.named(name, level, limits)])
+            ]
+        except InputError as error:
+            self._obstacles.append(f"{device} {error}")
+            return []
+
+    def _fastest(self, level: Level, devices: list[Device], ways: list[Way]) -> Iterator[Way]:
+        """Levels share a choice if the same kernels compete for them."""
+        entries = {Entry(level, d.id, d.api, str(one)): (d, one) for d, one in ways if d in devices}
+        kernels = sorted({_arithmetic(one, level).kernel for _, one in entries.values()})
+        slot, card = Slot(f"tf {' '.join(kernels)}", devices), devices[0]
+        if choice := slot.recall():
+            yield from (way for entry, way in entries.items() if choice == Choice(entry.api, entry.plan))
+        elif len(entries) > 1 and _pays(level, card, _TIMING_PAYS):
+            self._reporter.notice(f"first run of this kind on {card.name}: timing up to {len(entries)} plans")
+            nbytes = max(one.device_bytes for _, one in entries.values())
+            outcome = contest.hold(list(entries), card, nbytes, _RULES, self._stop)
+            for entry, error in outcome.failures.items():
+                self._fail(*entries[entry], error)
+            if winner := next(iter(outcome.seconds), None):
+                slot.keep(Choice(winner.api, winner.plan), outcome.doubt, self._reporter)
+            yield from (entries[entry] for entry in outcome.seconds)
+
+    def _fail(self, device: Device, chosen: Plan, error: str) -> None:
+        self._failed.add((device, chosen))
+        self._obstacles.append(f"{chosen} failed on {device}: {error.splitlines()[0]}")
+
+    def _announce(self, device: Device, level: Level) -> None:
+        lines = list(dict.fromkeys(self._obstacles))
+        seconds = level.candidates / _CPU_RATE / device.limits.compute_units
+        if device.kind == "cpu" and self._wishes.device is None and seconds > _LONG_SECONDS:
+            lines.append(
+                f"warning: no GPU can be used, so 2^{level.bits - 1} to 2^{level.bits} runs on the CPU, where it takes "
+                f"about {duration(seconds)}. `scops devices` says why"
+            )
+        for line in lines:
+            if line not in self._said:
+                self._reporter.notice(line)
+        self._said.update(lines)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A plan through one API, in a form that another process can take up."""
+
+    level: Level
+    device_id: str
+    api: str
+    plan: str
+
+    def prepare(self) -> Stopwatch:
+        device = discovery.device(self.device_id, self.api)
+        if device.api != self.api:  # plain "opencl" has fallen back to another driver
+            raise DeviceError(f"{device.name} cannot be opened through {self.api}")
+        sweeper = Sweeper(device, plan.named(self.plan, self.level, device.limits))
+        aim(sweeper, self.level)
+        audit, (k, most) = Audit(sweeper.arithmetic), self.level.span(self.level.classes[0])
+        each = 1e-6 / device.limits.compute_units
+
+        def seconds_per_candidate(seconds: float) -> float:
+            nonlocal each
+            spans = [Span(k, min(most, int(max(seconds, _RULES.turn_seconds) / each)))]
+            began = time.perf_counter()
+            harvest = sweeper.sweep(spans, audit.bits)
+            each = (time.perf_counter() - began) / spans[0].length
+            audit.examine(spans, harvest.reported)
+            return each
+
+        return seconds_per_candidate
+
+
+def aim(sweeper: Sweeper, level: Level) -> None:
+    """As for the real search, and checks it there. Raises CheckFailed."""
+    sweeper.aim(_arithmetic(sweeper.plan, level), _depth(level), _pays(level, sweeper.device, _UNROLLING_PAYS))
+    known.check_level(sweeper)
+
+
+def _arithmetic(chosen: Plan, level: Level) -> Arithmetic:
+    arithmetic = of_family(chosen.family, level)
+    assert arithmetic, "the planner offers no other plan"
+    return arithmetic
+
+
+def _depth(level: Level) -> int:
+    """Each prime is set up anew for each class, which stops paying at an eighth of its length."""
+    return level.span(0)[1].bit_length() - 3
+
+
+def _pays(level: Level, device: Device, candidates: int) -> bool:
+    return device.kind == "gpu" and level.candidates >= candidates * device.limits.compute_units

@@ -1,0 +1,72 @@
+"""The host's side of doubles.cl."""
+
+import functools
+from dataclasses import dataclass
+
+import gmpy2
+
+from scops.mersenne.tf import exactness
+from scops.mersenne.tf.classes import CLASSES, Level
+
+KERNELS = ("fp64", "fp64w")
+_SMALLEST_EXPONENT = 1 << 22  # one candidate in R is reported however many bits are compared
+
+
+@dataclass(frozen=True)
+class Doubles:
+    level: Level
+    kernel: str
+    radix: int
+    growth: float  # |a| / k at most
+    header = "doubles.cl"
+    most_bits = 32
+
+    @property
+    def defines(self) -> dict[str, int]:
+        return {"WIDE": int(self.kernel == "fp64w"), "BIAS": exactness.BIAS}
+
+    def arguments(self, first: int) -> tuple[float, ...]:
+        return float(first // self.radix * 2), *self._constants
+
+    def report_rate(self, bits: int) -> float:
+        largest = self.radix // 2
+        return ((largest - 2 >> bits) + (largest + 2 >> bits) + 1) / self.radix
+
+    def must_report(self, candidate: int, bits: int) -> bool:
+        return all(self._readings(candidate, bits))
+
+    def may_report(self, candidate: int, bits: int) -> bool:
+        return any(self._readings(candidate, bits))
+
+    def _readings(self, candidate: int, bits: int) -> list[bool]:
+        """Of each result that lies within the proved bounds, whether it would be reported."""
+        residue, radix = int(gmpy2.powmod(2, self.level.exponent + 1, candidate)), self.radix
+        values = [x for x in (residue, residue - candidate) if abs(x) <= (self.growth - 0.5) * candidate + radix]
+        digits = [b for x in values for b in (x % radix, x % radix - radix) if abs(b) <= self._largest_digit]
+        return [(b - 2) % (1 << bits) == 0 for b in digits]
+
+    @functools.cached_property
+    def _largest_digit(self) -> int:
+        return exactness.largest_digit(self.radix)
+
+    @functools.cached_property
+    def _constants(self) -> tuple[float, ...]:
+        """It starts from the largest power of two below f that the exponent's leading bits allow."""
+        exponent, radix = self.level.exponent, self.radix
+        squarings = next(n for n in range(33) if exponent + 1 >> n < self.level.bits)
+        a, b = divmod((1 << (exponent + 1 >> squarings)) + radix // 2, radix)
+        stride = 4 * CLASSES * exponent // radix
+        doublings = (exponent + 1) % (1 << squarings)
+        return stride, radix, radix / 2, 1 / radix, a, b - radix // 2, doublings, squarings
+
+
+@functools.lru_cache(maxsize=256)
+def for_level(kernel: str, level: Level) -> Doubles | None:
+    """None unless the kernel is proved exact for every candidate of the level."""
+    if level.exponent < _SMALLEST_EXPONENT or level.ks.start >= level.ks.stop:
+        return None
+    for multiple in (1, 2):
+        least, most = (2 * k // multiple for k in (level.ks.start, level.ks.stop - 1))
+        if growth := exactness.growth(least, most, multiple * level.exponent, wide=kernel == "fp64w"):
+            return Doubles(level, kernel, multiple * level.exponent, float(growth))
+    return None

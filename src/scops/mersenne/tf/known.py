@@ -1,0 +1,56 @@
+"""The self-test of trial factoring: published factors, and a window of the very level that is about to be searched."""
+
+import csv
+import functools
+from importlib.resources import files
+
+from scops.base.errors import CheckFailed
+from scops.mersenne.tf import audit
+from scops.mersenne.tf.arithmetic import Arithmetic, of_kernel
+from scops.mersenne.tf.classes import CLASSES, Level
+from scops.mersenne.tf.sweeper import Span, Sweeper
+
+_BITS = 20
+_WINDOW, _WINDOW_BITS = 6000, 2  # gives some hundreds of reports
+
+
+@functools.cache
+def rows(kernel: str) -> list[tuple[Arithmetic, int]]:
+    """The published factors that a kernel can take, the shortest first."""
+    lines = files("scops.mersenne.tf").joinpath("known_factors.csv").read_text("utf-8").splitlines()
+    known = [(Level(int(row["exponent"]), int(row["bits"])), int(row["factor"])) for row in csv.DictReader(lines)]
+    return [(arithmetic, factor) for level, factor in known if (arithmetic := of_kernel(kernel, level))]
+
+
+def find(sweeper: Sweeper, arithmetic: Arithmetic, factor: int, depth: int, unrolled: bool = False) -> None:
+    """The factor lies in the window's third launch, as far as its level has room. Raises CheckFailed."""
+    level, plan = arithmetic.level, sweeper.plan
+    k, launch = factor // (2 * level.exponent), plan.segment * (1 if plan.limits.is_cpu else plan.limits.compute_units)
+    before = min(2 * launch + factor % launch, (k - level.ks.start) // CLASSES)
+    after = min(factor % 100, (level.ks.stop - 1 - k) // CLASSES)
+    sweeper.aim(arithmetic, depth, unrolled)
+    reported = sweeper.sweep([Span(k - CLASSES * before, before + 1 + after)], _BITS, launch).reported
+    audit.require_genuine(arithmetic, reported, _BITS)
+    if factor not in reported:
+        raise CheckFailed(f"the known factor {factor} of M{level.exponent} was missed")
+
+
+def find_some(sweeper: Sweeper, kernel: str, count: int, depth: int) -> int:
+    """About `count` of them, spread over the kernel's range and with its longest. Returns how many."""
+    chosen = rows(kernel)[:: -max(1, len(rows(kernel)) // count)]
+    for arithmetic, factor in chosen:
+        find(sweeper, arithmetic, factor, depth)
+    return len(chosen)
+
+
+def check_level(sweeper: Sweeper) -> None:
+    """Holds the kernel, as it is aimed, to the host's arithmetic at the top of its level. Raises CheckFailed."""
+    arithmetic = sweeper.arithmetic
+    level = arithmetic.level
+    first, length = level.span(level.classes[-1])
+    ks = range(first, first + CLASSES * length, CLASSES)[-_WINDOW:]
+    reported = sweeper.sweep([Span(ks.start, len(ks))], _WINDOW_BITS).reported
+    audit.require_genuine(arithmetic, reported, _WINDOW_BITS)
+    for candidate in {2 * k * level.exponent + 1 for k in ks}.difference(reported):
+        if audit.is_prime(candidate) and arithmetic.must_report(candidate, _WINDOW_BITS):
+            raise CheckFailed(f"the near miss {candidate} of M{level.exponent} was missed")
