@@ -10,6 +10,7 @@ from scops.mersenne import residues
 from scops.mersenne.choice import Wishes
 from scops.mersenne.pm1 import search, stages
 from scops.mersenne.pm1.engine import GmpFactoringEngine
+from scops.mersenne.pm1.stage2 import FIRST_BABY
 from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.trial import Chosen
 
@@ -29,6 +30,7 @@ class Card:
         self.events, self.most_slots, self.room, self.lengths = dict(events), most_slots, room, lengths
         self.seconds_each, self.calls, self.words = seconds_each, Counter(), 0
         self.log, self.stop = Log(), Stop()
+        self.differences = []  # the two numbers of each
 
     def run(self, task, folder=None, half=search.search, save_seconds=600.0, polite=False, **keywords):
         self.exponent = task.exponent
@@ -59,11 +61,16 @@ class Engine(GmpFactoringEngine):
     def reserve(self, slots):
         return super().reserve(min(slots, self.card.room))
 
+    def multiply_stored(self, register, slot):
+        super().multiply_stored(register, slot)
+        self._happen("stored", register)
+
     def store_and_multiply(self, slot, register, factor_slot):
         super().store_and_multiply(slot, register, factor_slot)
         self._happen("step", register)
 
     def multiply_difference(self, register, slot, subtracted_slot):
+        self.card.differences.append((self._slots[slot], self._slots[subtracted_slot]))
         self.load(register, self._values[register] * (self._slots[slot] + self._modulus - self._slots[subtracted_slot]))
         self._happen("difference", register)
 
@@ -92,6 +99,10 @@ def zero_product(engine, register):
 
 def spoil_a_baby(engine, register):
     engine._slots[-1] += 1
+
+
+def lose_the_first_baby(engine, register):
+    engine._slots[FIRST_BABY] *= 0
 
 
 def round_badly(engine, register):

@@ -77,7 +77,8 @@ def test_the_library_refuses_bad_input_with_its_own_error(arguments):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 def test_ctrl_c_in_stage_2_saves_and_the_next_run_continues(cpu, tmp_path):
-    command = [sys.executable, "-m", "scops", "pm1", "6373", "--b1", "100", "--b2", "1e8", "--device", "cpu"]
+    arguments = "pm1 6373 --b1 100 --b2 1e8 --device cpu --memory 0.0002"  # more residues would take long to make
+    command = [sys.executable, "-m", "scops", *arguments.split()]
     with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8") as process:
         try:
             next(line for line in process.stderr if "%" in line and "stage 2" in line)

@@ -11,7 +11,7 @@ from scops.mersenne.engine import GmpEngine
 def test_polite_work_rests_between_bursts_and_gives_the_same_results(volunteer, monkeypatch):
     bursts, real = [], polite.PoliteEngine._drain
     monkeypatch.setattr(polite.PoliteEngine, "_drain", lambda engine: bursts.append(real(engine)))
-    monkeypatch.setattr(polite, "_BURST_SECONDS", 1e-4)
+    monkeypatch.setattr(polite, "BURST_SECONDS", 1e-4)
     put(volunteer.folder, "worktodo.txt", ["PRP=1277", "Test=1277"])
     volunteer.work("--polite")
     assert [result["res64"] for result in results(volunteer.folder)] == [FINAL["prp", 1277], FINAL["ll", 1277]]

@@ -8,8 +8,8 @@ from gmpy2 import mpz
 
 from scops.mersenne.engine import Engine
 
-_BURST_SECONDS = 0.008  # half a frame of a desktop
-_REST = 0.25  # of each burst's length
+BURST_SECONDS = 0.008  # half a frame of a desktop
+REST = 0.25  # of each burst's length
 
 
 class PoliteEngine:
@@ -49,12 +49,12 @@ class PoliteEngine:
 
     def _bursts(self, times: int) -> Iterator[int]:
         while times > 0:
-            count = min(times, max(1, int(_BURST_SECONDS / max(self._seconds_each, 1e-6))))
+            count = min(times, max(1, int(BURST_SECONDS / max(self._seconds_each, 1e-6))))
             began = time.perf_counter()
             yield count
             self._drain()
             seconds = time.perf_counter() - began
-            time.sleep(_REST * seconds)
+            time.sleep(REST * seconds)
             self._seconds_each, times = seconds / count, times - count
 
     def _drain(self) -> None:

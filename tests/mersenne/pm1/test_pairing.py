@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scops.mersenne.pm1 import pairing, primes
-from scops.mersenne.pm1.bounds import choose_bounds, estimate
+from scops.mersenne.pm1.bounds import best_bounds, estimate
 
 
 def primes_by_gmp(low, high):
@@ -77,15 +77,15 @@ def test_the_chance_of_a_factor_is_that_of_an_independent_integration(b1, b2, pe
 
 def test_no_bounds_nearby_save_more_than_the_chosen_ones():
     exponent = 136279841
-    best = choose_bounds(exponent, 77, 1)
+    best = best_bounds(exponent, 77, 1)
     for b1, b2 in [(1.5, 1), (1 / 1.5, 1), (1, 1.5), (1, 1 / 1.5), (2, 2), (0.5, 0.5)]:
         other = estimate(exponent, 77, int(b1 * best.b1), int(b2 * best.b2))
         assert other.chance * exponent - other.squarings < best.chance * exponent - best.squarings
-    assert choose_bounds(exponent, 77, 2).b1 > best.b1 > choose_bounds(exponent, 82, 1).b1
+    assert best_bounds(exponent, 77, 2).b1 > best.b1 > best_bounds(exponent, 82, 1).b1
 
 
-def test_there_are_no_bounds_where_nothing_is_saved_unless_one_is_given():
-    assert choose_bounds(1000003, 70, 1) is choose_bounds(136279841, 77, 0) is None
-    assert choose_bounds(1000003, 70, 1, b1=5000).b1 == 5000
-    with_b2 = choose_bounds(136279841, 77, 1, b2=777)
+def test_a_given_bound_is_kept_and_the_least_are_taken_where_nothing_is_saved():
+    assert best_bounds(136279841, 77, 0).b2 == 1000
+    assert best_bounds(1000003, 70, 1, b1=5000).b1 == 5000
+    with_b2 = best_bounds(136279841, 77, 1, b2=777)
     assert with_b2.b1 <= with_b2.b2 == 777

@@ -1,8 +1,11 @@
 """Stops, checkpoints and faults."""
 
+import contextlib
+import math
 import shutil
 from dataclasses import replace
 
+import gmpy2
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,6 +20,7 @@ from scops.base.store import Record
 from scops.mersenne.pm1 import search
 from scops.mersenne.pm1.files import CHECKPOINT, Files
 from scops.mersenne.pm1.search import Task, pm1
+from scops.mersenne.prp import PRODUCT
 
 # The factor's k is 23 * 709. Stage 1 finds two others.
 TASK, FACTOR = Task(6373, 100, 3000, known_factors=(38239, 140207)), 207849023
@@ -48,20 +52,31 @@ def test_stage_1_resumes_on_a_device_with_longer_blocks(tmp_path):
     assert saved(task, tmp_path).residue == stage_1_residue(1277, 3000)
 
 
-@given(st.lists(st.tuples(st.integers(4, 60), st.integers(1, 120)), min_size=1, max_size=4))
-@settings(max_examples=15)
-def test_stage_2_loses_no_prime_when_it_resumes_with_other_memory(tmp_path_factory, runs):
-    folder = tmp_path_factory.mktemp("search")
-    for slots, products in runs:
-        with pytest.raises(Stopped):
-            Card({("difference", products): ask_to_stop}, slots).run(replace(TASK, b2=20_000), folder)
-    assert FACTOR in Card().run(TASK, folder).factors
+@given(
+    b1=st.integers(3, 14) | st.integers(3, 300),
+    runs=st.lists(st.tuples(*(st.integers(1, most) for most in (60, 300, 3000)), st.just(0) | st.integers(0, 2000))),
+)
+@settings(max_examples=40)
+def test_each_checkpoint_has_every_prime_that_it_claims_whatever_the_memory_and_bounds(tmp_path_factory, b1, runs):
+    folder, modulus, x = tmp_path_factory.mktemp("search"), gmpy2.mpz(2**127 - 1), stage_1_residue(127, b1)
+    roots, terms = {pow(x, n * n, modulus): n for n in range(7000)}, []
+    for babies, products, length, start in runs[:4]:
+        card = Card({("difference", products): ask_to_stop}, most_slots=3 + babies)
+        task = Task(127, b1, max(b1, start) + length, start)
+        with contextlib.suppress(Stopped):
+            card.run(task, folder, search.run_stages)
+        terms += card.differences
+        state = saved(task, folder)
+        reached = {abs(roots[giant] + sign * roots[baby]) for giant, baby in terms for sign in (1, -1)}
+        assert set(filter(gmpy2.is_prime, range(state.b2_start + 1, state.covered + 1))) <= reached
+        assert state.product == math.prod((giant - baby for giant, baby in terms), start=x - 1) % modulus
+        assert card.stop.status or state.b2_start <= max(b1, start) < task.b2 <= state.covered
 
 
 def test_stage_2_does_not_repeat_what_a_checkpoint_covers(tmp_path):
     whole, card = Card(), Card()
     whole.run(TASK)
-    assert 709 < stop_at("difference", 220, TASK, tmp_path).covered < TASK.b2
+    assert 709 < stop_at("difference", 170, TASK, tmp_path).covered < TASK.b2
     assert card.run(TASK, tmp_path).factors == [FACTOR]
     assert card.calls["difference"] < whole.calls["difference"]
     assert [path.name for path in tmp_path.iterdir()] == ["M6373-pm1-100.result"]
@@ -69,7 +84,7 @@ def test_stage_2_does_not_repeat_what_a_checkpoint_covers(tmp_path):
 
 
 def test_a_stop_between_the_last_checkpoint_and_the_gcd_loses_no_factor(tmp_path, monkeypatch):
-    card, task = Card(), Task(250013, 1000, 50000)
+    card, task = Card(most_slots=200), Task(250013, 1000, 50000)
     monkeypatch.setattr(search.Gcd, "done", lambda gcd: False)
     monkeypatch.setattr(search.time, "sleep", lambda seconds: card.stop.request())
     with pytest.raises(Stopped, match="stopped before the GCD"):
@@ -88,9 +103,15 @@ def test_a_kept_checkpoint_goes_on_to_a_larger_b2(tmp_path):
     assert "stage 2 from 500 to 3,000" in card.log
 
 
+def test_the_only_checkpoint_is_kept_though_it_has_the_older_name(tmp_path):
+    Card().run(TASK, tmp_path, search.run_stages)
+    (tmp_path / NAME).replace(tmp_path / "M6373-pm1-100-older.ckpt")  # as a failed save leaves it
+    Card().run(TASK, tmp_path, keep=True)
+    assert saved(TASK, tmp_path).covered == TASK.b2
+
+
 def test_primes_that_a_checkpoint_skipped_are_not_taken_as_covered(tmp_path):
     assert Card(most_slots=4).run(replace(TASK, b2_start=2000), tmp_path, keep=True).factors == []
-    assert not search.only_gcd_left(TASK, tmp_path)
     result = Card().run(TASK, tmp_path)
     assert (result.factors, result.b2_start) == ([FACTOR], 100)
 
@@ -146,7 +167,7 @@ def test_a_full_disk_does_not_lose_the_result(tmp_path, monkeypatch):
 
 
 def test_a_failed_save_keeps_the_checkpoint_before_it(tmp_path, monkeypatch):
-    covered = stop_at("difference", 220, TASK, tmp_path).covered
+    covered = stop_at("difference", 170, TASK, tmp_path).covered
     monkeypatch.setattr("scops.base.store.os.fsync", lambda _: (_ for _ in ()).throw(OSError(28, "No space")))
     with pytest.raises(StorageError, match="No space"):
         Card().run(TASK, tmp_path, search.run_stages, save_seconds=0)
@@ -169,6 +190,7 @@ def test_two_runs_of_one_search_cannot_share_a_folder(tmp_path):
         ("step", 6, events.zero, "stage_2"),
         ("step", -2, events.flip, "stage_2"),
         ("step", -9, events.flip, "stage_2"),
+        ("step", 2, events.lose_the_first_baby, "stage_2"),
         ("difference", 150, events.zero_product, "stage_2"),
         ("difference", 150, events.spoil_a_baby, "stage_2"),
         ("difference", 150, events.round_badly, "round_off"),
@@ -181,6 +203,16 @@ def test_a_fault_is_found_and_undone(operation, number, event, check):
     result = card.run(TASK)
     assert (result.factors, result.errors) == ([FACTOR], {check: 1})
     assert "Going back to the last check" in card.log
+
+
+def test_an_error_in_joining_two_stretches_is_found_and_undone():
+    def flip_the_first_join(engine, register):
+        if register == PRODUCT and engine.card.differences and not engine.card.calls["flip"]:
+            engine.card.calls["flip"] += 1
+            events.flip(engine, register)
+
+    result = Card({("stored", None): flip_the_first_join}).run(TASK)
+    assert (result.factors, result.errors) == ([FACTOR], {"stage_2": 1})
 
 
 def test_round_off_that_repeats_moves_to_a_longer_transform():

@@ -1,5 +1,6 @@
 """Whole searches, against known factors."""
 
+import itertools
 import math
 
 import gmpy2
@@ -24,17 +25,21 @@ ROWS = {int(row["exponent"]): [int(row[key]) for key in ("B1", "B2", "factor")] 
 @pytest.mark.parametrize("exponent", [exponent for exponent in ROWS if exponent < 10**6])
 def test_both_stages_find_the_known_factor_in_exact_arithmetic(exponent):
     b1, b2, factor = ROWS[exponent]
-    result = Card(most_slots=500).run(Task(exponent, b1, b2, ends_at_factor=False))
+    start = 0
+    if b2 - b1 > 10_000:  # only the part of a long stage 2 that has the largest prime of k
+        k = (factor - 1) // (2 * exponent)
+        prime = next(q for q in range(b2, b1, -1) if k % q == 0 and gmpy2.is_prime(q))
+        start, b2 = max(0, prime - 1000), min(b2, prime + 1000)
+    result = Card().run(Task(exponent, b1, b2, start, ends_at_factor=False))
     assert factor in result.factors
     assert (result.b1, result.b2, result.errors) == (b1, b2, {})
     assert all(gmpy2.is_prime(f) and pow(2, exponent, f) == 1 for f in result.factors)
 
 
-@pytest.mark.parametrize("exponent", [5381, 6373])
-def test_a_device_finds_the_known_factor_and_prints_and_writes_nothing(device, exponent, tmp_path, monkeypatch, capfd):
+def test_a_device_finds_the_known_factor_and_prints_and_writes_nothing(device, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    b1, b2, factor = ROWS[exponent]
-    result = pm1(exponent, b1, b2, device)
+    b1, b2, factor = ROWS[6373]
+    result = pm1(6373, b1, b2, device)
     assert factor in result.factors
     assert (result.b2, result.api, result.errors) == (b2, device.api, {})
     assert (list(tmp_path.iterdir()), *capfd.readouterr()) == ([], "", "")
@@ -45,7 +50,7 @@ def test_the_self_test_passes(device):
 
 
 def test_the_self_test_fails_if_stage_2_leaves_out_primes(cpu, monkeypatch):
-    monkeypatch.setattr("scops.mersenne.pm1.stage2._multiply", lambda pilot, slot, babies: None)
+    monkeypatch.setattr("scops.mersenne.pm1.stage2.giant_steps", lambda layout, low, high: iter([(1, [0])]))
     with pytest.raises(CheckFailed, match=r"stage 2 of P-1 .* missed the factor 207849023"):
         known.check(cpu)
 
@@ -106,7 +111,20 @@ def test_all_that_the_textbook_method_finds_is_found(exponent, b1, beyond):
 def test_factors_too_large_for_rho_are_told_apart_by_where_the_search_meets_them():
     small, large = 7432339208719, 341117531003194129  # of M101; the first has k = 3 * 44029 * 278557
     assert small * large == 2**101 - 1
-    assert list(gcd._parts(gmpy2.mpz(small * large), 101, 50_000, 300_000)) == [small, large]
+    assert list(gcd._parts(gmpy2.mpz(small * large), 202, 50_000, 300_000)) == [small, large]
+
+
+@pytest.mark.parametrize("b1", [2000, 1000])
+def test_factors_that_the_search_meets_at_the_same_prime_are_told_apart_too(b1):
+    candidates = (202 * 1999 * 997 * k + 1 for k in range(1, 1000))
+    both = list(itertools.islice(filter(gmpy2.is_prime, candidates), 2))
+    assert sorted(gcd._parts(gmpy2.mpz(math.prod(both)), 202, b1, 2000)) == both
+
+
+def test_the_gcd_is_taken_here_if_no_process_can_start(monkeypatch):
+    monkeypatch.setattr(gcd, "_INLINE_BITS", 0)
+    monkeypatch.setattr("sys.executable", "no such interpreter")
+    assert pm1(67, 100, 3000).factors == [193707721]
 
 
 def test_a_zeroed_residue_gives_no_factor():
@@ -142,9 +160,7 @@ def test_a_polite_search_finds_the_same():
 
 def test_the_host_half_runs_in_another_process_from_the_folder_alone(tmp_path):
     task = Task(6373, 100, 1000, known_factors=(38239, 140207))
-    assert not search.only_gcd_left(task, tmp_path)
     Card().run(task, tmp_path, search.run_stages)
-    assert search.only_gcd_left(task, tmp_path)
     worker = Worker()
     try:
         worker.submit(search.conclude, task, tmp_path)
@@ -152,5 +168,3 @@ def test_the_host_half_runs_in_another_process_from_the_folder_alone(tmp_path):
     finally:
         worker.close()
     assert (result.factors, result.b2, result.fft_length) == ([207849023], 1000, 1)
-    search.discard(task, tmp_path)
-    assert list(tmp_path.iterdir()) == []

@@ -38,22 +38,13 @@ def usual_bits(exponent: int) -> int:
     return max(0, round(77 + 3 * math.log2(exponent / 130e6)))
 
 
-def choose_bounds(
-    exponent: int, trial_factored_bits: float | None, tests_saved: float, b1: int | None = None, b2: int | None = None
-) -> Bounds | None:
-    """Those with the best expected saving, or None if none saves anything. A bound that is given is kept.
-
-    With a bound given, the answer is never None. Without `trial_factored_bits` it assumes the usual depth.
-    """
-    best = best_bounds(exponent, trial_factored_bits, tests_saved, b1, b2)
-    is_worth_it = best.chance * tests_saved * exponent > best.squarings
-    return best if is_worth_it or b1 is not None or b2 is not None else None
-
-
 def best_bounds(
     exponent: int, trial_factored_bits: float | None, tests_saved: float, b1: int | None = None, b2: int | None = None
 ) -> Bounds:
-    """As `choose_bounds`, but where nothing is saved it gives those that lose least. Raises InputError."""
+    """Those with the best expected saving, or else the least loss. A bound that is given is kept. Raises InputError.
+
+    Without `trial_factored_bits` it assumes the usual depth.
+    """
     check_exponent(exponent)
     check_bounds(b1, b2)
     bits = usual_bits(exponent) if trial_factored_bits is None else trial_factored_bits

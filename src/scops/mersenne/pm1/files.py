@@ -1,7 +1,6 @@
 """The checkpoints of one search in one folder: docs/pm1.md gives their format."""
 
 import contextlib
-import itertools
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from scops.base.errors import DamagedFile, StorageError
 from scops.base.locks import exclusive
 from scops.base.progress import Reporter
-from scops.base.store import Format, Record, remove, remove_partial_files, replace
+from scops.base.store import Format, Record, remove, remove_partial_files, replace, unused_name
 from scops.mersenne import factors, residues
 from scops.mersenne.checkpoints import stem
 from scops.mersenne.pm1.state import State, Task, Work
@@ -49,13 +48,13 @@ class Files:
         CHECKPOINT.write(self.newest, self._encode(state))
 
     def discard(self, keep_newest: bool = False) -> None:
-        remove(self._older)
+        if not keep_newest or self.newest.exists():  # after a failed save or a damaged file, the older is the newest
+            remove(self._older)
         if not keep_newest:
             remove(self.newest)
 
     def _set_aside(self, path: Path, reason: str) -> None:
-        names = (path.with_name(f"{path.name}.bad{number or ''}") for number in itertools.count())
-        aside = next(name for name in names if not name.exists())
+        aside = unused_name(path, ".bad")
         try:
             replace(path, aside)
         except OSError as error:

@@ -24,31 +24,36 @@ def factors_in(value: mpz, exponent: int, b1: int, b2: int) -> list[int]:
         raise CheckFailed(
             f"the residue of P-1 on M{exponent} is zero or wrong: remove its checkpoints, and run it again"
         )
-    return sorted({prime for part in _parts(divisor, exponent, b1, b2) for prime in factors.split(exponent, int(part))})
+    parts = _parts(divisor, 2 * exponent, b1, b2)
+    return sorted({prime for part in parts for prime in factors.split(exponent, int(part))})
 
 
-def _parts(divisor: mpz, exponent: int, b1: int, b2: int) -> Iterator[mpz]:
-    """Repeats the search modulo the divisor alone, with a GCD at every prime, so that its factors turn up singly."""
-    multiples = _multiples(divisor, exponent, b1, b2)
+def _parts(divisor: mpz, head: int, b1: int, b2: int) -> Iterator[mpz]:
+    """Repeats the search from 3^head, modulo the divisor and with a GCD at every prime, to meet its factors singly.
+
+    Those that turn up at the same prime are searched again with that prime in the head.
+    """
+    steps = _steps(divisor, head, b1, b2)
     while divisor > 1 and not gmpy2.is_prime(divisor):
-        part = next((part for multiple in multiples if (part := gmpy2.gcd(multiple, divisor)) > 1), divisor)
-        yield part
+        hits = ((prime, part) for prime, x in steps if (part := gmpy2.gcd(x - 1, divisor)) > 1)
+        prime, part = next(hits, (1, divisor))
+        yield from _parts(part, head * prime, b1, b2) if prime > 1 else [part]
         divisor //= part
     if divisor > 1:
         yield divisor
 
 
-def _multiples(modulus: mpz, exponent: int, b1: int, b2: int) -> Iterator[mpz]:
-    """3^e - 1, for each exponent e that the two stages pass through."""
-    x = gmpy2.powmod(3, 2 * exponent, modulus)
-    yield x - 1
+def _steps(modulus: mpz, head: int, b1: int, b2: int) -> Iterator[tuple[int, mpz]]:
+    """Each prime that the two stages take in, with the power of 3 that it gives. The first has 1 for its prime."""
+    x = gmpy2.powmod(3, head, modulus)
+    yield 1, x
     for prime in primes.each_between(1, b1):
         power = prime
         while power <= b1:
             x, power = gmpy2.powmod(x, prime, modulus), power * prime
-            yield x - 1
+            yield prime, x
     for prime in primes.each_between(b1, b2):
-        yield gmpy2.powmod(x, prime, modulus) - 1
+        yield prime, gmpy2.powmod(x, prime, modulus)
 
 
 class Gcd:

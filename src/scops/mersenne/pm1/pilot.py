@@ -11,6 +11,7 @@ from gmpy2 import mpz
 from scops.base.errors import Error, StorageError
 from scops.base.progress import Progress
 from scops.base.stop import Stopped
+from scops.mersenne import polite
 from scops.mersenne.pm1.engine import FactoringEngine
 from scops.mersenne.pm1.files import Files
 from scops.mersenne.pm1.gcd import Gcd
@@ -18,10 +19,9 @@ from scops.mersenne.pm1.state import State, Task, Work
 from scops.mersenne.supervisor import ROUND_OFF, ROUND_OFF_LIMIT, Fault, Surroundings
 from scops.mersenne.trial import Chosen
 
-CHECK_SECONDS = 60.0  # and half as long after each error
+_CHECK_SECONDS = 60.0  # and half as long after each error
 _LEAST_CHECK_SECONDS = 5.0
 _ROUND_OFF_SECONDS = 5.0  # asking drains the device's queue
-_POLITE_BURST_SECONDS, _POLITE_REST = 0.008, 0.25  # as in polite.py
 
 
 class Pilot:
@@ -55,7 +55,7 @@ class Pilot:
         """How many squarings may be queued between two calls of `pulse`."""
         if not self._surroundings.polite:
             return most
-        return max(1, min(most, int(_POLITE_BURST_SECONDS / max(self.seconds_per_squaring, 1e-6))))
+        return max(1, min(most, int(polite.BURST_SECONDS / max(self.seconds_per_squaring, 1e-6))))
 
     def begin(self, stage: str, done: int, total: int) -> None:
         self._stage, self._first, self._total = stage, done, total
@@ -84,7 +84,7 @@ class Pilot:
         return bool(value == 0 and self._work.words)
 
     def is_check_due(self) -> bool:
-        seconds = max(_LEAST_CHECK_SECONDS, CHECK_SECONDS / 2 ** min(self.errors.total(), 10))
+        seconds = max(_LEAST_CHECK_SECONDS, _CHECK_SECONDS / 2 ** min(self.errors.total(), 10))
         now = time.perf_counter()
         return now - self._checked_at >= seconds or self._is_save_due() or self._surroundings.stop.status is not None
 
@@ -153,6 +153,6 @@ class Pilot:
 
     def _rest(self) -> None:
         self.check_round_off()  # which waits for the device
-        if (seconds := time.perf_counter() - self._rested_at) >= _POLITE_BURST_SECONDS / 2:
-            time.sleep(_POLITE_REST * min(seconds, 1))
+        if (seconds := time.perf_counter() - self._rested_at) >= polite.BURST_SECONDS / 2:
+            time.sleep(polite.REST * min(seconds, 1))
             self._rested_at = time.perf_counter()

@@ -1,10 +1,10 @@
 """`scops.pm1`, and its two halves for a caller that has other work for the device while the host takes the GCD.
 
 In turn:
-    task = Task(exponent, b1, b2)                   # `choose_bounds` finds good ones, and `describe` words them
-    run_stages(task, folder, wishes, surroundings)  # returns at once if only_gcd_left(task, folder)
+    task = Task(exponent, b1, b2)                   # `best_bounds` finds good ones, and `describe` words them
+    run_stages(task, folder, wishes, surroundings)  # returns at once if only the GCD is left
     result = conclude(task, folder)                 # in any process, such as a Worker
-    discard(task, folder)                           # once the result is safe
+    Files(folder, task, reporter).discard()         # once the result is safe
 """
 
 import contextlib
@@ -18,13 +18,12 @@ from pathlib import Path
 
 from gmpy2 import mpz
 
-from scops.base.errors import InputError, StorageError
+from scops.base.errors import Error, InputError, StorageError
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record
 from scops.mersenne import factors
 from scops.mersenne.choice import Wishes
 from scops.mersenne.pm1.bounds import Bounds, best_bounds
-from scops.mersenne.pm1.bounds import choose_bounds as choose_bounds
 from scops.mersenne.pm1.files import Files
 from scops.mersenne.pm1.gcd import Gcd, factors_in
 from scops.mersenne.pm1.pilot import Pilot
@@ -138,12 +137,6 @@ def run_stages(
         stages.pilot.save()
 
 
-def only_gcd_left(task: Task, folder: Path) -> bool:
-    """It reads the checkpoint, and changes nothing."""
-    state = Files(folder, task, Reporter()).load(tidy=False)
-    return state is not None and state.is_complete(task)
-
-
 def conclude(task: Task, folder: Path) -> Result:
     """The host's half, which needs no device and changes no file. It cannot be interrupted: run it in a Worker."""
     state = Files(folder, task, Reporter()).load(tidy=False)
@@ -151,10 +144,6 @@ def conclude(task: Task, folder: Path) -> Result:
         raise StorageError(f"{folder} has no checkpoint from the end of P-1 on M{task.exponent}")
     arguments = _last_gcd(task, state)
     return _result(task, state, factors_in(*arguments) if arguments else [])
-
-
-def discard(task: Task, folder: Path) -> None:
-    Files(folder, task, Reporter()).discard()
 
 
 def _last_gcd(task: Task, state: State) -> tuple[mpz, int, int, int] | None:
@@ -173,7 +162,9 @@ def _factors_unless_stopped(pilot: Pilot) -> list[int]:
         while not gcd.done():
             pilot.stop_if_asked()
             time.sleep(_POLL_SECONDS)
-        return gcd.factors()
+        with contextlib.suppress(Error):
+            return gcd.factors()
+    return factors_in(*arguments)  # the process could not start, or was killed
 
 
 def _result(task: Task, state: State, found: list[int]) -> Result:

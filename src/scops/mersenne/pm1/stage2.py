@@ -28,7 +28,7 @@ class _Walk:
 
     def __init__(self, pilot: Pilot, start: int, stride: int) -> None:
         self.n, self._stride, self._pilot, self._engine = start, stride, pilot, pilot.engine
-        self._raise({_TERM: start**2, _RATIO: (2 * start + stride) * stride, PRODUCT: 2 * stride**2})
+        _raise(pilot, {_TERM: start**2, _RATIO: (2 * start + stride) * stride, PRODUCT: 2 * stride**2})
         self._engine.store(_CURVE, PRODUCT)
 
     def step(self, slot: int) -> None:
@@ -40,25 +40,27 @@ class _Walk:
 
     def check(self) -> None:
         """Every step went into the term, so it is right only if they all were. Spoils PRODUCT."""
-        self._raise({PRODUCT: self.n**2})
+        _raise(self._pilot, {PRODUCT: self.n**2})
         term = self._engine.read(_TERM)
         holds = not self._pilot.is_zeroed(term) and term == self._engine.read(PRODUCT)
         _require(self._pilot, holds, "a stepped power is wrong")
 
-    def _raise(self, powers: dict[int, int]) -> None:
-        """Puts these powers of x in these registers."""
-        self._engine.load(PRODUCT, self._pilot.base.residue)
-        self._engine.store(_GIANT, PRODUCT)
-        for register, power in powers.items():
-            if not power:
-                self._engine.load(register, mpz(1))
-            elif register != PRODUCT:
-                self._engine.copy(register, PRODUCT)
-            for bit in f"{power:b}"[1:]:
-                self._engine.square(register, 1, careful=True)
-                if bit == "1":
-                    self._engine.multiply_stored(register, _GIANT)
-                self._pilot.pulse()
+
+def _raise(pilot: Pilot, powers: dict[int, int]) -> None:
+    """Puts these powers of x in these registers. PRODUCT comes last."""
+    engine = pilot.engine
+    engine.load(PRODUCT, pilot.base.residue)
+    engine.store(_GIANT, PRODUCT)
+    for register, power in powers.items():
+        if not power:
+            engine.load(register, mpz(1))
+        elif register != PRODUCT:
+            engine.copy(register, PRODUCT)
+        for bit in f"{power:b}"[1:]:
+            engine.square(register, 1, careful=True)
+            if bit == "1":
+                engine.multiply_stored(register, _GIANT)
+            pilot.pulse()
 
 
 def run(pilot: Pilot, most_slots: int) -> None:
@@ -73,7 +75,8 @@ def run(pilot: Pilot, most_slots: int) -> None:
     _store_babies(pilot, layout)
     steps = giant_steps(layout, low, task.b2)
     walk = _Walk(pilot, layout.first_step(low) * layout.stride, layout.stride)
-    seal = _seal(pilot, layout)
+    _raise(pilot, {PRODUCT: sum(baby**2 for baby in layout.babies)})
+    all_babies = pilot.engine.read(PRODUCT)
     expected = round(layout.products(low, task.b2))
     done = round(expected * (low - start) / (task.b2 - low))
     pilot.begin("stage 2", done, done + expected)
@@ -87,7 +90,7 @@ def run(pilot: Pilot, most_slots: int) -> None:
             return
         product = _joined(pilot)
         walk.check()
-        _require(pilot, _seal(pilot, layout) == seal, "a stored residue has changed")
+        _require(pilot, _product_of_babies(pilot, layout) == all_babies, "a stored residue is wrong")
         origin = pilot.base.b2_start if _continues(pilot, low) else start
         pilot.confirm(replace(pilot.base, product=product, b2_start=origin, covered=max(low, covered)))
 
@@ -115,10 +118,12 @@ def _store_babies(pilot: Pilot, layout: Layout) -> None:
         walk.check()
 
 
-def _seal(pilot: Pilot, layout: Layout) -> mpz:
-    """A number that depends on every baby. Spoils PRODUCT."""
+def _product_of_babies(pilot: Pilot, layout: Layout) -> mpz:
+    """As the slots now hold them. Spoils PRODUCT."""
     pilot.engine.load(PRODUCT, mpz(1))
-    _multiply(pilot, _CURVE, range(layout.size))
+    for slot in range(FIRST_BABY, FIRST_BABY + layout.size):
+        pilot.engine.multiply_stored(PRODUCT, slot)
+        pilot.pulse()
     return pilot.engine.read(PRODUCT)
 
 
@@ -132,18 +137,14 @@ def _stretch(
     pilot.engine.load(PRODUCT, mpz(1))
     for m, babies in steps:
         walk.step(_GIANT)
-        _multiply(pilot, _GIANT, babies)
+        for baby in babies:
+            pilot.engine.multiply_difference(PRODUCT, _GIANT, FIRST_BABY + baby)
+            pilot.pulse()
         report(min(m * layout.stride, pilot.task.b2 - 1))
         if pilot.is_check_due() or pilot.is_cut_short():
             return min(m * layout.stride - layout.reach, pilot.task.b2 - 1)
     report(pilot.task.b2)
     return pilot.task.b2
-
-
-def _multiply(pilot: Pilot, slot: int, babies: range | list[int]) -> None:
-    for baby in babies:
-        pilot.engine.multiply_difference(PRODUCT, slot, FIRST_BABY + baby)
-        pilot.pulse()
 
 
 def _continues(pilot: Pilot, low: int) -> bool:
@@ -155,10 +156,16 @@ def _joined(pilot: Pilot) -> mpz:
     """PRODUCT times what was there before it. The first begins with x - 1, so that one GCD serves both stages."""
     engine, base = pilot.engine, pilot.base
     engine.store(_GIANT, PRODUCT)
-    engine.load(PRODUCT, base.residue - 1 if base.product is None else base.product)
-    engine.multiply_stored(PRODUCT, _GIANT)
-    product = engine.read(PRODUCT)
+
+    def join() -> mpz:
+        engine.load(PRODUCT, base.residue - 1 if base.product is None else base.product)
+        engine.multiply_stored(PRODUCT, _GIANT)
+        return engine.read(PRODUCT)
+
+    product = join()
     _require(pilot, not pilot.is_zeroed(product), "the product is zero")
+    # An error here, or in a copy to or from the device, would lose the factors of all earlier stretches.
+    _require(pilot, product == join(), "a product came out in two ways")
     return product
 
 
