@@ -56,6 +56,18 @@ def test_each_level_has_its_own_result_with_a_checksum(stop, last, volunteer):
     assert set(snapshot(volunteer.folder)) == CLEAN
 
 
+def test_a_published_factor_comes_out_of_a_level_that_is_stopped_and_resumed_on_a_device(volunteer, device):
+    put(volunteer.folder, "worktodo.txt", ["Factor=60000067,53,54"])
+    volunteer.after_class(500, interrupt)
+    volunteer.work("--device", device.index, "--api", device.api, status=130)
+    assert results(volunteer.folder) == []
+    assert "resuming from" in volunteer.work("--device", device.index, "--api", device.api).err
+    assert levels(volunteer.folder) == [(53, 54, "F", ["16893394224269153"], True)]
+    (result,) = results(volunteer.folder)
+    assert result["program"]["details"].lower() == device.api.partition(":")[0]
+    assert result["checksum"]["checksum"] == files.tf_checksum(result)
+
+
 def test_a_composite_hit_repeats_no_factor_of_a_lower_level(volunteer, monkeypatch):
     monkeypatch.setattr(Finder, "search", lambda _, level, classes, advance: ((n, [233, 1103]) for n in classes))
     put(volunteer.folder, "worktodo.txt", ["Factor=29,17,18"])

@@ -36,7 +36,7 @@ def stop_after_the_second_factor(volunteer):
 
 @pytest.mark.parametrize(
     ("exponent", "factors"),
-    [(2, []), (3, []), (7, []), (11, [23, 89]), (29, [233, 1103, 2089])],
+    [(2, []), (3, []), (7, []), (11, [23, 89]), (29, [233, 1103, 2089]), (113, [3391, 23279, 65993, 1868569])],
 )
 def test_a_range_with_many_hits_gives_each_proper_prime_factor_once(exponent, factors, volunteer, capsys):
     result = scops.trial_factor(exponent, 1, 40)
