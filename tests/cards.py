@@ -23,6 +23,7 @@ GEFORCE = replace(H100_CUDA, local_memory=99 << 10, compute_units=28, fp64_rate=
 PASCAL = replace(
     GEFORCE, local_memory=48 << 10, fp64_rate=1 / 32, coherent_groups=False, async_copies=False, partial_barriers=False
 )
+TURING = replace(PASCAL, local_memory=64 << 10, coherent_groups=True)
 SMALL_CARD = Limits(
     group_size=256,
     local_memory=32 << 10,

@@ -15,6 +15,7 @@ from scops.compiler.translate import translate
 class HostArray:
     def __init__(self, data):
         self.data, self.size, self.nbytes = data, data.size, data.nbytes
+        self.shape = data.shape
         self.get, self.fill = data.copy, data.fill
 
     def set(self, data):
@@ -30,8 +31,8 @@ class HostDevice:
     def __init__(self):
         self._recording = None
 
-    def build(self, source, registers, overlapping):
-        source = replace(source, defines={"SCOPS_PTX": 0})
+    def build(self, source, registers, overlapping=False):
+        source = replace(source, defines={**source.defines, "SCOPS_PTX": 0})
         program = HostProgram(source)
         return {name: partial(self._launch, program, name) for name in translate(source).kernels}
 
@@ -40,6 +41,8 @@ class HostDevice:
 
     def zeros(self, shape, dtype):
         return HostArray(np.zeros(shape, dtype))
+
+    empty = zeros
 
     @contextlib.contextmanager
     def record(self):
@@ -50,7 +53,7 @@ class HostDevice:
     def mark(self, timed):
         return SimpleNamespace(done=lambda: True, wait=lambda: None)
 
-    def _launch(self, program, name, *arguments, global_size, local_size):
+    def _launch(self, program, name, *arguments, global_size, local_size=None):
         values = [
             a.data if isinstance(a, HostArray) else a.nbytes if isinstance(a, LocalMemory) else a for a in arguments
         ]

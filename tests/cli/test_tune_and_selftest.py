@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from importlib.resources import files
 
 import pytest
@@ -9,7 +10,8 @@ import pytest
 import scops
 from known_answers import INTERIM, rows
 from scops.cli import main
-from scops.mersenne import catalogue, known_residues, selftest, tune
+from scops.mersenne import catalogue, known_factors, known_residues, selftest, tune
+from scops.mersenne.tf.sweeper import Harvest, Sweeper
 from scops.mersenne.two_pass.engine import TwoPassEngine
 from scops.runtime import choices, contest
 
@@ -47,6 +49,7 @@ def in_process(monkeypatch):
 
     monkeypatch.setattr(selftest, "Worker", Inline)
     monkeypatch.setattr(selftest, "_BURN_IN_EXPONENTS", {"cpu": (9941,)})
+    monkeypatch.setattr(selftest, "METHODS", ())
     monkeypatch.setattr(catalogue, "ENGINES", ("fp64",))
 
 
@@ -101,12 +104,15 @@ def test_the_shipped_residues_are_published_rows_and_cover_every_size():
 
 
 @pytest.mark.parametrize("kind", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
-def test_selftest_passes_through_every_engine_and_api(kind, cpu, scops_json, request):
-    device = cpu if kind == "cpu" else scops.device()
+def test_selftest_passes_through_every_engine_and_api(kind, cpu, scops_json, request, monkeypatch):
+    device, methods = (cpu, ["tf"]) if kind == "cpu" else (scops.device(), ["tf", "pm1"])
+    if kind == "cpu":  # P-1 takes PoCL minutes to compile
+        monkeypatch.setattr(selftest, "METHODS", methods)
     result = scops_json(f"selftest --device {device.index}")
     covered = {(check["plan"].partition(":")[0], check["api"]) for check in result["checks"] if check["iterations"]}
     assert result["passed"] is True
     assert covered == {(engine, api) for engine in catalogue.ENGINES for api in device.apis}
+    assert result["factoring"] == [{"method": m, "api": api, "error": None} for m in methods for api in device.apis]
     assert_documented(result, request)
 
 
@@ -116,6 +122,15 @@ def test_selftest_fails_with_status_1_on_a_wrong_residue_and_starts_no_burn_in(i
     out, err = capsys.readouterr()
     assert f"FAILED: iteration 100 gave res64 {INTERIM[9941, 100]}" in out
     assert "burn-in" not in err
+
+
+def test_selftest_fails_on_a_missed_factor(in_process, capsys, monkeypatch):
+    monkeypatch.setattr(selftest, "METHODS", known_factors.METHODS)
+    monkeypatch.setattr(Sweeper, "sweep", lambda *arguments: Harvest(0, []))
+    assert main.run(["selftest", "--device", "cpu", "--api", "opencl"]) == 1
+    results = dict(line.split(maxsplit=2)[::2] for line in capsys.readouterr().out.splitlines())
+    assert re.fullmatch(r"FAILED: the known factor \d+ of M\d+ was missed", results["tf"])
+    assert results["pm1"] == "right"
 
 
 @pytest.mark.parametrize("is_sound", [True, False])

@@ -18,7 +18,7 @@ def selftest(
     api: ApiOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Check known residues through every engine and API of a device."""
+    """Check known residues and factors through every engine and API of a device."""
     from scops.cli.progress import reporter
     from scops.mersenne.selftest import selftest as run
 
@@ -27,11 +27,13 @@ def selftest(
     if json:
         show_json(asdict(result))
     else:
-        rows = [
-            (str(c.exponent), c.plan, c.api, f"{c.iterations:,}", f"FAILED: {c.error}" if c.error else "right")
-            for c in result.checks
-        ]
+        rows = [(str(c.exponent), c.plan, c.api, f"{c.iterations:,}", _verdict(c.error)) for c in result.checks]
         show_table([("exponent", "plan", "api", "iterations", "result"), *rows])
+        show_table([("factoring", "api", "result"), *((c.method, c.api, _verdict(c.error)) for c in result.factoring)])
         show(f"{result.device} {'passed' if result.passed else 'FAILED'} the self-test.")
     if not result.passed:
         raise typer.Exit(1)
+
+
+def _verdict(error: str | None) -> str:
+    return f"FAILED: {error}" if error else "right"

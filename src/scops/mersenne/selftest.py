@@ -1,4 +1,4 @@
-"""`scops selftest`: known residues through every engine and API of one device, and a burn-in.
+"""`scops selftest`: known residues and factors through every engine and API of one device, and a burn-in.
 
 Each check has a process of its own, so that they compile side by side and a fault in one spoils no other.
 """
@@ -15,6 +15,7 @@ from scops.base.progress import Reporter, duration
 from scops.base.stop import Stop
 from scops.base.worker import Worker
 from scops.mersenne import catalogue
+from scops.mersenne.known_factors import METHODS, FactoringCheck, FactoringEntry
 from scops.mersenne.known_residues import Check, verify
 from scops.mersenne.tuning import Entry
 from scops.mersenne.two_pass.engine import device_bytes
@@ -29,6 +30,9 @@ _BURN_IN_EXPONENTS = {"gpu": (152_816_047, 39_397_201), "cpu": (7_661_567,)}
 _BUDGET_SECONDS = 40  # for sizes beyond the first of each engine and API
 _POLL_SECONDS = 0.05
 
+_AnyEntry = Entry | FactoringEntry
+_AnyCheck = Check | FactoringCheck
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -37,6 +41,7 @@ class Verdict:
     passed: bool
     device: str
     checks: list[Check]
+    factoring: list[FactoringCheck]
 
 
 def selftest(which: Which, api: str | None, minutes: float, reporter: Reporter, stop: Stop) -> Verdict:
@@ -48,8 +53,11 @@ def selftest(which: Which, api: str | None, minutes: float, reporter: Reporter, 
     burn_in = _Sizes(devices, _BURN_IN_EXPONENTS[card.kind]).entries if minutes else []
     for line in sizes.refusals:
         reporter.notice(f"left out: {line}")
-    reporter.notice(f"checking known residues on {card.name}")
-    checks = _run(sizes.entries, sizes.essential, min(contest.room(card, sizes.nbytes), contest.compilers()), 0, stop)
+    reporter.notice(f"checking known residues and factors on {card.name}")
+    factoring = [FactoringEntry(method, device.id, device.api) for method in METHODS for device in devices]
+    entries: list[_AnyEntry] = [*sizes.entries[: sizes.essential], *factoring, *sizes.entries[sizes.essential :]]
+    at_once = min(contest.room(card, sizes.nbytes), contest.compilers())
+    checks = _run(entries, sizes.essential + len(factoring), at_once, 0, stop)
     for number, entry in enumerate(burn_in):
         if any(check.error for check in checks):
             break
@@ -57,7 +65,12 @@ def selftest(which: Which, api: str | None, minutes: float, reporter: Reporter, 
         left = duration(share * (len(burn_in) - number))
         reporter.notice(f"burn-in: M{entry.exponent}, {entry.plan} through {entry.api}, 0 errors, {left} left")
         checks += _run([entry], 1, 1, share, stop)
-    return Verdict(not any(check.error for check in checks), card.name, checks)
+    return Verdict(
+        passed=not any(check.error for check in checks),
+        device=card.name,
+        checks=[check for check in checks if isinstance(check, Check)],
+        factoring=[check for check in checks if isinstance(check, FactoringCheck)],
+    )
 
 
 class _Sizes:
@@ -87,18 +100,18 @@ class _Sizes:
         return entries
 
 
-def _run(entries: Sequence[Entry], essential: int, at_once: int, seconds: float, stop: Stop) -> list[Check]:
+def _run(entries: Sequence[_AnyEntry], essential: int, at_once: int, seconds: float, stop: Stop) -> list[_AnyCheck]:
     """An entry after the essential ones starts only if it can be expected to end within the budget."""
     waiting, deadline, longest = deque(entries), time.monotonic() + _BUDGET_SECONDS, 0.0
-    running: dict[Entry, tuple[Worker, float]] = {}
-    checks: dict[Entry, Check] = {}
+    running: dict[_AnyEntry, tuple[Worker, float]] = {}
+    checks: dict[_AnyEntry, _AnyCheck] = {}
     try:
         while True:
             while waiting and len(running) < at_once:
                 entry, now = waiting.popleft(), time.monotonic()
                 if entry in entries[:essential] or now + longest < deadline:
                     running[entry] = Worker(), now
-                    running[entry][0].submit(verify, entry, seconds)
+                    running[entry][0].submit(_verify, entry, seconds)
             if not running:
                 return [checks[entry] for entry in entries if entry in checks]
             time.sleep(_POLL_SECONDS)
@@ -111,11 +124,18 @@ def _run(entries: Sequence[Entry], essential: int, at_once: int, seconds: float,
             worker.close()
 
 
-def _result(worker: Worker, entry: Entry) -> Check:
+def _verify(entry: _AnyEntry, seconds: float) -> _AnyCheck:
+    return verify(entry, seconds) if isinstance(entry, Entry) else entry.verify()
+
+
+def _result(worker: Worker, entry: _AnyEntry) -> _AnyCheck:
     try:
-        check: Check = worker.result()
+        check: _AnyCheck = worker.result()
     except Error as error:
-        check = Check(entry.exponent, entry.plan, entry.api, 0, str(error).partition("\n")[0])
+        reason = str(error).partition("\n")[0]
+        if isinstance(entry, Entry):
+            return Check(entry.exponent, entry.plan, entry.api, 0, reason)
+        return FactoringCheck(entry.method, entry.api, reason)
     finally:
         worker.close()
     return check

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from scops.base.errors import DeviceError, InputError
+from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
 from scops.mersenne import catalogue, trial
@@ -30,9 +30,7 @@ class Entry:
     plan: str
 
     def open(self) -> tuple[trial.Chosen, Device]:
-        device = discovery.device(self.device_id, self.api)
-        if device.api != self.api:  # plain "opencl" has fallen back to another driver
-            raise DeviceError(f"{device.name} cannot be opened through {self.api}")
+        device = discovery.exact_device(self.device_id, self.api)
         with trial.about(device):
             plan = catalogue.named(self.plan, self.exponent, device.limits)
         return trial.checked(self.exponent, plan, device), device

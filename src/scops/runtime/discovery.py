@@ -44,6 +44,13 @@ def candidates(which: Which = None, api: str | None = None, passed_over: Listene
     return _usable(which, api, passed_over, opening=True)
 
 
+def exact_device(identifier: str, api: str) -> Device:
+    """For a process that takes up another's choice. Plain "opencl" must not fall back to another driver."""
+    if (found := device(identifier, api)).api != api:
+        raise DeviceError(f"{found.name} cannot be opened through {api}")
+    return found
+
+
 def cards(which: Which = None, api: str | None = None, passed_over: Listener = _ignore) -> Iterator[list[Device]]:
     """Like `candidates`, but gives each card's ways together and opens none: a context takes memory on the card."""
     seen = set()

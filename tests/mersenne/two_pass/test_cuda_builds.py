@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from cards import GEFORCE, H100_CUDA, PASCAL
+from cards import GEFORCE, H100_CUDA, PASCAL, TURING
 
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.nvrtc import NoCompiler, choose
@@ -11,7 +11,6 @@ from scops.mersenne import catalogue
 from scops.mersenne.two_pass.passes import column_pass, row_pass
 
 EXPONENT = 136279841
-TURING = replace(PASCAL, local_memory=64 << 10, coherent_groups=True)
 CARDS = {61: PASCAL, 75: TURING, 89: GEFORCE, 90: H100_CUDA, 120: GEFORCE}
 
 

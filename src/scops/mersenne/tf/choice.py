@@ -153,9 +153,7 @@ class Entry:
     plan: str
 
     def prepare(self) -> Stopwatch:
-        device = discovery.device(self.device_id, self.api)
-        if device.api != self.api:  # plain "opencl" has fallen back to another driver
-            raise DeviceError(f"{device.name} cannot be opened through {self.api}")
+        device = discovery.exact_device(self.device_id, self.api)
         sweeper = Sweeper(device, plan.named(self.plan, self.level, device.limits))
         aim(sweeper, self.level)
         audit, (k, most) = Audit(sweeper.arithmetic), self.level.span(self.level.classes[0])

@@ -26,7 +26,7 @@ _HALF = Fraction(1, 2)
 
 def largest_digit(radix: int, precision: int = _PRECISION) -> int:
     """B."""
-    return radix // 2 + 1 + (2 * radix**2 >> precision)
+    return radix // 2 + 2 + (2 * radix**2 >> precision)
 
 
 def growth(

@@ -5,13 +5,27 @@ import functools
 from importlib.resources import files
 
 from scops.base.errors import CheckFailed
+from scops.mersenne import trial
 from scops.mersenne.tf import audit
-from scops.mersenne.tf.arithmetic import Arithmetic, of_kernel
+from scops.mersenne.tf.arithmetic import FAMILIES, Arithmetic, of_kernel
 from scops.mersenne.tf.classes import CLASSES, Level
+from scops.mersenne.tf.plan import DEEPEST, named
 from scops.mersenne.tf.sweeper import Span, Sweeper
+from scops.runtime.device import Device
 
 _BITS = 20
+_SELFTEST_FACTORS = 8  # for each kernel
 _WINDOW, _WINDOW_BITS = 6000, 2  # gives some hundreds of reports
+
+
+def check(device: Device) -> None:
+    """Every kernel that the device can run, for `scops selftest`. Raises Error."""
+    for family, kernels in FAMILIES.items():
+        for kernel in kernels if family == "int" or device.limits.fp64_rate else ():
+            with trial.about(device):
+                sweeper = Sweeper(device, named(family, rows(kernel)[-1][0].level, device.limits))
+            find_some(sweeper, kernel, _SELFTEST_FACTORS, DEEPEST)
+            check_level(sweeper)
 
 
 @functools.cache
@@ -35,12 +49,10 @@ def find(sweeper: Sweeper, arithmetic: Arithmetic, factor: int, depth: int, unro
         raise CheckFailed(f"the known factor {factor} of M{level.exponent} was missed")
 
 
-def find_some(sweeper: Sweeper, kernel: str, count: int, depth: int) -> int:
-    """About `count` of them, spread over the kernel's range and with its longest. Returns how many."""
-    chosen = rows(kernel)[:: -max(1, len(rows(kernel)) // count)]
-    for arithmetic, factor in chosen:
+def find_some(sweeper: Sweeper, kernel: str, count: int, depth: int) -> None:
+    """About `count` of them, spread over the kernel's range and with its longest."""
+    for arithmetic, factor in rows(kernel)[:: -max(1, len(rows(kernel)) // count)]:
         find(sweeper, arithmetic, factor, depth)
-    return len(chosen)
 
 
 def check_level(sweeper: Sweeper) -> None:
