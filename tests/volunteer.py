@@ -69,6 +69,7 @@ class Volunteer:
         monkeypatch.setattr(session, "_TICK_SECONDS", 0.001)
         monkeypatch.setattr(session, "_LOOK_SECONDS", 0.01)
         monkeypatch.setattr("scops.mersenne.pace._PIECE_SECONDS", 1e9)  # pieces of 1,000, however busy the machine is
+        monkeypatch.setattr("scops.gimps.tf_job._ENOUGH_SECONDS", 1e9)  # likewise, all levels in one job
 
     def run(self, *words, status=0):
         self._capsys.readouterr()

@@ -70,14 +70,15 @@ def test_a_kill_between_any_two_changes_to_the_folder_leaves_each_result_exactly
 def test_a_kill_between_any_two_changes_leaves_each_result_of_factoring_exactly_once(
     volunteer, monkeypatch, tmp_path_factory
 ):
+    monkeypatch.setattr("scops.gimps.tf_job._ENOUGH_SECONDS", 0)  # so that a line is shortened after each level
     put(volunteer.folder, "mfaktc.ini", [])
     put(volunteer.folder, "M29_7-12_4620.ckp", files.mfaktc(29, 7, 12, 10, [233]))
     tests = ["B1=20,B2=20;Test=127,10,0", "B1=20,B2=20;PRP=1,2,83,-1,5,1", "Pminus1=1,2,61,-1,20,100"]
-    put(volunteer.folder, "worktodo.txt", ["Factor=29,7,12", "Factor=11,2,9", *tests])
+    put(volunteer.folder, "worktodo.txt", ["Factor=29,7,12", "Factor=11,3,9", *tests])
     states = states_between_changes(volunteer, monkeypatch)
     assert len(states) > 60
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    expected = [("TF", 29, 8, ["233"]), *(("TF", 11, bits, []) for bits in (3, 4)), ("TF", 11, 5, ["23"])]
+    expected = [("TF", 29, 8, ["233"]), ("TF", 11, 4, []), ("TF", 11, 5, ["23"])]
     expected += [("P-1", 127, 0, []), ("LL", 127, 0, []), ("P-1", 83, 0, ["167"]), ("P-1", 61, 0, [])]
     for state in states:
         folder = tmp_path_factory.mktemp("killed")
