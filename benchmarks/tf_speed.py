@@ -31,7 +31,7 @@ MFAKTC_SETTINGS = {"GPUSieveSize": 2047, "PrintMode": 0, "Checkpoints": 0}
 
 
 def measure(level: Level, wishes: Wishes, seconds: float) -> tuple[float, str]:
-    """GHz-days a day, and a description. A first class warms the card up, and shows how many will fill the time."""
+    """GHz-days a day, and a description. A first class shows how many will fill the time, unless it does so alone."""
     finder = Finder(level.exponent, wishes, Surroundings())
 
     def search(count: int) -> float:
@@ -39,9 +39,12 @@ def measure(level: Level, wishes: Wishes, seconds: float) -> tuple[float, str]:
         list(finder.search(level, level.classes[:count]))
         return time.perf_counter() - finder.ready_seconds - began
 
-    count = min(len(level.classes), int(1.1 * seconds / search(1)) + 1)
-    sensors = Sensors(discovery.device(wishes.device, finder.api).id)
+    search(0)
+    sensors, count = Sensors(discovery.device(wishes.device, finder.api).id), 1
     before, elapsed, after = sensors.joules(), search(count), sensors.joules()
+    if elapsed < seconds:
+        count = min(len(level.classes), int(1.1 * seconds / elapsed) + 1)
+        before, elapsed, after = sensors.joules(), search(count), sensors.joules()
     watts = "" if before is None or after is None else f", {(after - before) / elapsed:.0f} W"
     return 86400 * level.ghz_days * count / len(level.classes) / elapsed, (
         f"{finder.api} {finder.plan} ({finder.kernel}), {count} classes in {elapsed:.1f} s{watts}, "
@@ -50,14 +53,14 @@ def measure(level: Level, wishes: Wishes, seconds: float) -> tuple[float, str]:
 
 
 def run_mfaktc(program: Path, level: Level, seconds: float) -> str:
-    """The mean of the figures that it prints for its classes, but for the first."""
+    """The mean of the figures that it prints for its classes."""
     settings = program.with_name("mfaktc.ini").read_text()
     for key, value in MFAKTC_SETTINGS.items():
         settings = re.sub(rf"(?m)^{key}=.*", f"{key}={value}", settings)
     command = [program, "-tf", *map(str, (level.exponent, level.bits - 1, level.bits))]
     if buffering := shutil.which("stdbuf"):
         command = [buffering, "-oL", *command]
-    speeds, lines, began = [], [], 0.0
+    speeds, lines = [], []
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "mfaktc.ini").write_text(settings)
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
@@ -65,13 +68,12 @@ def run_mfaktc(program: Path, level: Level, seconds: float) -> str:
                 lines.append(line.strip())
                 if figure := re.fullmatch(r"[^|]*\|[^|]*%\s*\|[^|]*\|\s*([0-9.]+) .*", lines[-1]):
                     speeds.append(float(figure[1]))
-                    began = began or time.perf_counter()
-                    if len(speeds) > 1 and time.perf_counter() - began >= seconds:
+                    if sum(86400 * level.ghz_days / len(level.classes) / speed for speed in speeds) >= seconds:
                         break
             process.kill()
-    if len(speeds) < 2:
+    if not speeds:
         return f"no figure: {' / '.join(lines[-3:])}"
-    return f"{sum(speeds[1:]) / len(speeds[1:]):6,.0f} over {len(speeds) - 1} classes"
+    return f"{sum(speeds) / len(speeds):6,.0f} over {len(speeds)} classes"
 
 
 def main() -> int:

@@ -80,7 +80,7 @@ def assert_reports_agree(chosen, spans, bits):
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_every_published_factor_is_found_by_every_kernel_that_takes_its_size(device, kernel):
     rows = known.rows(kernel)
-    assert len(rows) == {"fp64": 18, "fp64w": 20, "int87": 48, "int95": 53}[kernel]
+    assert len(rows) == {"fp64": 18, "fp64w": 21, "int87": 48, "int95": 53}[kernel]
     for like_a_card in {False, device.kind == "cpu"}:
         for arithmetic, factor in rows:
             assert pow(2, arithmetic.level.exponent, factor) == 1
