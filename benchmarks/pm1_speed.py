@@ -3,7 +3,8 @@
     python benchmarks/pm1_speed.py [CASE ...] [--memory 8] [--no-gcd] [--plan NAME] [--device D] [--api NAME]
     python benchmarks/pm1_speed.py --rows [--no-gcd] [--up-to P] [--plan NAME] [--device D] [--api NAME]
 
-  reference  M136279841 with B1 = 500,000 and B2 = 15,000,000: the default. It is prime, so the GCD must be 1
+  reference  M136279841 with B1 = 500,000 and B2 = 15,000,000: the default. It is prime, and a wrong product would
+             give a GCD of 1 too, so it runs only after `short` or `twin`
   twin       the same bounds on M136160341, which has the same transform and a factor halfway through stage 2
   short      the twin with B1 = 30,000, and stage 2 only from 7 to 8 million
   tiny       M250013, which suits a CPU
@@ -177,7 +178,15 @@ def find_rows(options: argparse.Namespace, device: Device) -> bool:
             verdicts.append(is_found)
             print(line, flush=True)
     print(f"{sum(verdicts)} of {len(rows)} rows found on {device}")
-    return all(verdicts)
+    return bool(verdicts) and all(verdicts)
+
+
+def in_order(names: list[str]) -> list[str]:
+    """The reference comes last, when its transform has found a known factor."""
+    others = [name for name in names if name != "reference"]
+    if others == names:
+        return names
+    return [*others, *([] if {"short", "twin"} & set(others) else ["short"]), "reference"]
 
 
 def main() -> int:
@@ -197,9 +206,9 @@ def main() -> int:
         return 0 if find_rows(options, device) else 1
     idle_bytes = Sensors(device.id).used_bytes() or 0
     try:
-        for name in options.cases:
+        for name in in_order(options.cases):
             time_case(name, options, device, idle_bytes)
-    except Miss as miss:
+    except (Miss, scops.Error) as miss:
         print(f"{name}: {miss}")
         return 1
     return 0
