@@ -69,9 +69,12 @@ def test_bad_input_gets_one_line(arguments, message, capsys, tmp_path):
     assert re.match(f"scops: .*{message}", err)
 
 
-@pytest.mark.parametrize("arguments", [{"b1": 1e3}, {"b1": "100"}, {"b2": True}, {"b1": 9, "b2": 8}, {"memory": "8"}])
+@pytest.mark.parametrize(
+    "arguments",
+    [{"b1": 1e3}, {"b1": "100"}, {"b2": True}, {"b1": 9, "b2": 8}, {"memory": "8"}, {"known_factors": 193707721}],
+)
 def test_the_library_refuses_bad_input_with_its_own_error(arguments):
-    with pytest.raises(scops.Error, match=r"B1|B2|GB"):
+    with pytest.raises(scops.Error, match=r"B1|B2|GB|known"):
         scops.pm1(67, **arguments)
 
 

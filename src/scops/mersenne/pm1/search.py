@@ -10,6 +10,7 @@ In turn:
 import contextlib
 import math
 import numbers
+import operator
 import os
 import time
 from collections.abc import Iterable
@@ -75,9 +76,7 @@ def pm1(
     `dir` keeps checkpoints, and `memory` is the most to take on the device, in GB.
     """
     bounds = best_bounds(exponent, None, 1, b1, b2)
-    task = Task(
-        int(exponent), bounds.b1, bounds.b2, known_factors=tuple(map(int, known_factors)), ends_at_factor=b2 is None
-    )
+    task = Task(int(exponent), bounds.b1, bounds.b2, known_factors=_integers(known_factors), ends_at_factor=b2 is None)
     return search(task, None if dir is None else Path(dir), Wishes(device), Surroundings(), memory_bytes(memory))
 
 
@@ -144,6 +143,13 @@ def conclude(task: Task, folder: Path) -> Result:
         raise StorageError(f"{folder} has no checkpoint from the end of P-1 on M{task.exponent}")
     arguments = _last_gcd(task, state)
     return _result(task, state, factors_in(*arguments) if arguments else [])
+
+
+def _integers(known_factors: Iterable[int]) -> tuple[int, ...]:
+    try:
+        return tuple(map(operator.index, known_factors))
+    except TypeError:
+        raise InputError(f"the known factors must be a list of whole numbers, not {known_factors!r}") from None
 
 
 def _last_gcd(task: Task, state: State) -> tuple[mpz, int, int, int] | None:
