@@ -52,9 +52,10 @@ def fill(folder: Path, tasks: int, chance: random.Random) -> list[Result]:
         elif kind == "tf":
             line, answers = f"Factor={aid},{p},{LOW},{HIGH}", levels(p)
         elif kind == "pm1":
-            line, answers = f"Pminus1={aid},1,2,{p},-1,{B1},{B2}", [("P-1", str(pm1(p)), None)]
+            line, answers = f"Pminus1={aid},1,2,{p},-1,{B1},{B2}", [("P-1", str(pm1(p)[1]), None)]
         elif kind == "pm1 first":
-            line, divisor = f"B1={B1},B2={B2};PRP={aid},1,2,{p},-1,10,1", pm1(p)
+            line, (first, both) = f"B1={B1},B2={B2};PRP={aid},1,2,{p},-1,10,1", pm1(p)
+            divisor = first if first > 1 else both
             answers = [("P-1", str(divisor), None), *([prp(p, [])] if divisor == 1 else [])]
         else:
             p = chance.choice(list(COFACTORS)) if kind == "cofactor" else p
@@ -80,8 +81,8 @@ def levels(p: int) -> list[tuple[str, str, None]]:
     return [(f"TF{bits}", str(math.prod(f for f in factors if f.bit_length() == bits)), None) for bits in reached]
 
 
-def pm1(p: int, lucky: bool = False) -> int:
-    """The product of the factors that stage 1 finds, or else stage 2. Pairing may cover more, by luck."""
+def pm1(p: int, lucky: bool = False) -> tuple[int, int]:
+    """The product of the factors that stage 1 finds, and of those that both do. Pairing may cover more, by luck."""
     modulus = gmpy2.bit_mask(p)
     x = gmpy2.powmod(3, 2 * p * math.lcm(*range(1, B1 + 1)), modulus)
     power, product = x, 1
@@ -89,7 +90,7 @@ def pm1(p: int, lucky: bool = False) -> int:
         power = power * x % modulus
         if lucky or (B1 < q <= B2 and gmpy2.is_prime(q)):
             product = product * (power - 1) % modulus
-    return int(first if (first := gmpy2.gcd(x - 1, modulus)) > 1 else gmpy2.gcd(product, modulus))
+    return int(gmpy2.gcd(x - 1, modulus)), int(gmpy2.gcd(product, modulus))
 
 
 def low_bits(value: int) -> str:

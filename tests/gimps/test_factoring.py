@@ -11,6 +11,7 @@ from gimps_files import AID, lines, put, results, small_factors, snapshot
 from known_answers import FINAL
 from scops.base.errors import DeviceError
 from scops.gimps import pm1_job, tf_job
+from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.finder import Finder
 from volunteer import interrupt
 
@@ -68,11 +69,29 @@ def test_a_published_factor_comes_out_of_a_level_that_is_stopped_and_resumed_on_
     assert result["checksum"]["checksum"] == files.tf_checksum(result)
 
 
-def test_a_composite_hit_repeats_no_factor_of_a_lower_level(volunteer, monkeypatch):
-    monkeypatch.setattr(Finder, "search", lambda _, level, classes, advance: ((n, [233, 1103]) for n in classes))
-    put(volunteer.folder, "worktodo.txt", ["Factor=29,17,18"])
-    assert "has the factor 1103" in volunteer.work().err
-    assert levels(volunteer.folder) == [(17, 18, "NF", None, True)]
+def test_the_primes_of_a_composite_hit_are_reported_once_and_end_no_line(volunteer, monkeypatch):
+    hits = {8: [233], 18: [233, 1103], 19: [233, 2089], 22: [1103, 2089]}
+    monkeypatch.setattr(
+        Finder, "search", lambda _, level, classes, __: ((n, hits.get(level.bits, [])) for n in classes)
+    )
+    put(volunteer.folder, "worktodo.txt", ["Factor=29,7,8", "Factor=29,17,22"])
+    volunteer.work()
+    found = {result["bithi"]: result.get("factors") for result in results(volunteer.folder)}
+    assert found == {8: ["233"], 18: ["1103"], 19: ["2089"], 20: None, 21: None, 22: None}
+    for result in results(volunteer.folder):
+        assert result["status"] == ("F" if "factors" in result else "NF")
+        assert result["checksum"]["checksum"] == files.tf_checksum(result)
+
+
+def test_a_device_that_misses_factors_gets_other_work_only(volunteer):
+    def fail(runner):
+        raise Unreliable("too few near misses")
+
+    queue = put(volunteer.folder, "worktodo.txt", [*(left := [f"Factor={P},37,38", "Factor=29,7,8"]), "Test=127"])
+    volunteer.after_class(0, fail)
+    failed = volunteer.work("--json", status=1).json["failed"]
+    assert [line["reason"] for line in failed] == ["too few near misses"] * 2
+    assert (kinds(volunteer.folder), lines(queue)) == ([("LL", "P")], left)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -86,6 +105,14 @@ def test_a_line_starts_higher_after_each_level_and_keeps_its_form(encoding, volu
         volunteer.when_told(f"no factor in 2^{low} to", lambda: seen.append(queue.read_bytes()))
     volunteer.work()
     assert (seen, queue.read_bytes()) == ([content(36), content(37)], "# mine\r\nECM2=1\r\n".encode(encoding))
+
+
+def test_the_next_line_begins_while_the_last_is_reported_but_overtakes_no_level(volunteer, monkeypatch):
+    monkeypatch.setattr(tf_job, "_ENOUGH_SECONDS", 0)
+    put(volunteer.folder, "worktodo.txt", ["Factor=29,1,3", "Factor=31,1,2", "Test=127"])
+    err = volunteer.work().err
+    steps = ["starting Factor=29,2,3", "starting Factor=31", "in 2^2 to 2^3.", "M31 has no factor", "starting Test"]
+    assert sorted(steps, key=err.index) == steps
 
 
 def test_a_range_that_is_widened_during_its_search_goes_on(volunteer):
@@ -135,6 +162,14 @@ def test_the_lines_of_p_minus_1_give_their_factors_and_the_bounds_that_were_cove
     assert f"B1 = {chosen['b1']:,} and B2 = {chosen.get('b2', chosen['b1']):,}, whose chance of a factor is" in err
     assert set(snapshot(volunteer.folder)) == CLEAN
     assert len(volunteer.run("results").out.splitlines()) == 3
+
+
+def test_a_factor_from_stage_1_leaves_out_stage_2_unless_a_line_of_p_minus_1_asks_for_it(volunteer):
+    queue = ["Pminus1=1,2,4099,-1,20,200", "Pminus1=1,2,4099,-1,20,0", "B1=20,B2=200;PRP=1,2,4099,-1,10,1"]
+    put(volunteer.folder, "worktodo.txt", queue)
+    volunteer.work()
+    found = [("73783" in result["factors"], result.get("b2")) for result in results(volunteer.folder)]
+    assert found == [(True, 200), (True, None), (True, None)]
 
 
 def test_the_number_itself_is_never_reported_as_its_factor(volunteer):

@@ -8,7 +8,7 @@ import pytest
 import gimps_files as files
 from gimps_files import AID, lines, put, results, small_factors, snapshot
 from scops.gimps import mfaktc
-from scops.mersenne.tf.finder import Unreliable
+from scops.mersenne.tf.audit import Unreliable
 from volunteer import interrupt
 
 P = 60012163
@@ -125,7 +125,8 @@ def test_classes_that_are_in_doubt_do_not_come_back_through_the_copy(volunteer):
     put(volunteer.folder, "worktodo.txt", [f"Factor={P},38,39"])
     asked = volunteer.watch_classes()
     volunteer.after_class(4000, fail)
-    assert "too few near misses" in volunteer.work().err
+    assert "too few near misses" in volunteer.work(status=1).err
+    volunteer.work()
     assert (39, 2588) in asked
 
 

@@ -1,5 +1,6 @@
 """The workers of all devices, and which task each of them gets."""
 
+import itertools
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -55,7 +56,7 @@ class Crew:
         return any(task.stem == stem for task in (*self._running(), *ending))
 
     def why_not(self, task: Task) -> str:
-        reasons = [self._sequels.given_up.reason(task), *(worker.given_up.reason(task) for worker in self._workers)]
+        reasons = [self._sequels.given_up.reason(task), *(worker.why_not(task) for worker in self._workers)]
         return next(filter(None, reasons), "no device that works is left")
 
     def hand_out(self, runnable: Sequence[Queued]) -> None:
@@ -69,6 +70,16 @@ class Crew:
         for worker in (worker for worker in self._workers if worker.is_ready):
             if not any(self._offer(worker, queued, taken, sharers) for queued in runnable):
                 worker.close()
+
+    def hand_out_early(self, runnable: Sequence[Queued]) -> None:
+        """From one `Factor` line to the next, before the results are written, which is slow with thousands of lines.
+
+        `runnable` may be a second old, so it begins no other work. Nor does it overtake a line's next level.
+        """
+        if (pending := finishing.pending(self._folder)) and all(map(finishing.ends_a_range, pending)):
+            for worker in (worker for worker in self._workers if worker.is_ready):
+                ranges = itertools.takewhile(lambda queued: queued.claim.task.test == "tf", runnable)
+                any(self._offer(worker, queued, {path.stem for path in pending}, 1) for queued in ranges)
 
     def stop(self, status: int, tick_seconds: float) -> list[str]:
         """Each worker saves first. Returns the reasons of those that could not."""

@@ -65,6 +65,15 @@ def pending(folder: Path) -> list[Path]:
     return sorted(folder.glob(f"M*{SUFFIX}"))
 
 
+def ends_a_range(path: Path) -> bool:
+    """Whether it is from trial factoring, and leaves nothing of its line."""
+    with contextlib.suppress(StorageError):
+        fields = FINISHING.read(path).fields
+        if (task := fields["claim"]["task"])["test"] == "tf":
+            return bool(fields["ends_line"] or fields["results"][-1]["bithi"] == task["high"])
+    return False
+
+
 def complete(path: Path, reporter: Reporter) -> list[str]:
     """Returns the results' lines, or none if the file is damaged. Raises Locked, or StorageError."""
     folder = path.parent

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from scops.base.errors import DamagedFile, StorageError
@@ -44,7 +44,7 @@ class Theirs:
         own = {prime for prime in self.primes if min(max(prime.bit_length(), self.low + 1), self.high) == level.bits}
         if not (done or own - standing.factors):
             return False
-        standings[level.bits] = Standing(standing.left - done, standing.factors | own, standing.kernel, standing.api)
+        standings[level.bits] = replace(standing, left=standing.left - done, factors=standing.factors | own)
         return True
 
 
@@ -92,7 +92,7 @@ class Files:
     def follow(self, level: Level, standing: Standing, seconds_each: float) -> None:
         first_left = min(standing.left, default=0)
         if self._mirrored and (done := [number for number in level.classes if number < first_left]):
-            found = sorted(prime for prime in standing.factors if prime.bit_length() == level.bits)
+            found = sorted(standing.factors)
             try:  # AutoPrimeNet divides the time by the classes, so the present speed stands for all of them
                 write_atomically(self._copy, [encode(level, done[-1], found, round(1000 * len(done) * seconds_each))])
             except StorageError as error:

@@ -20,10 +20,18 @@ class Pm1Job(Job):
         peers.require_room(self.folder, exponent, "keeping checkpoints")
         surroundings.reporter.notice(search.describe(exponent, bounds))
         wishes, memory = Wishes(self.device, self.settings.api), search.memory_bytes(self.settings.pm1_memory)
-        task = search.Task(exponent, bounds.b1, bounds.b2, known_factors=self.claim.task.factors)
+        task = search.Task(
+            exponent, bounds.b1, bounds.b2, known_factors=self.claim.task.factors, ends_at_factor=self._ends_at_factor
+        )
         search.run_stages(task, self.folder, wishes, surroundings, memory, PATIENCE_SECONDS)
         surroundings.reporter.notice("the device is free, and the host takes the GCD")
         return partial(self._conclude, task)
+
+    @property
+    def _ends_at_factor(self) -> bool:
+        """A line's own B2 is reached, unless all that matters is whether its test is needed."""
+        task = self.claim.task
+        return bool(task.before) or not (task.pm1 and task.pm1.b2)
 
     def _conclude(self, done: search.Task) -> Outcome:
         task, result = self.claim.task, search.conclude(done, self.folder)

@@ -44,6 +44,15 @@ class Reported:
         return [result for result in found if tuple(map(int, result.get("known-factors", []))) == task.factors]
 
 
+def reported_factors(folder: Path, exponent: int) -> set[int]:
+    """Those in scops's results there, of any kind of work."""
+    found: set[int] = set()
+    for fields in (entry.fields for entry in submission.entries(folder) if entry.fields.get("exponent") == exponent):
+        with contextlib.suppress(ValueError, TypeError):  # someone has altered a result
+            found.update(map(int, fields.get("factors", [])))
+    return found
+
+
 def _answers(result: Mapping[str, Any], task: Task) -> bool:
     if task.test == "pm1" and task.pm1 and result["status"] != "F":
         return bool(result["b1"] >= (task.pm1.b1 or 0) and result.get("b2", result["b1"]) >= (task.pm1.b2 or 0))

@@ -5,7 +5,7 @@ import json
 import platform
 import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -52,10 +52,10 @@ def of_test(task: Task, result: Result, residue: mpz, words: int) -> dict[str, A
     return fields | _origin()
 
 
-def of_level(exponent: int, bits: int, standing: Standing) -> dict[str, Any]:
-    """The primes of a composite hit are left out, as they belong in the results of lower levels."""
+def of_level(exponent: int, bits: int, standing: Standing, reported: Container[int]) -> dict[str, Any]:
+    """The primes of a composite hit belong to lower levels, so those that have been `reported` are left out."""
     fields = {"exponent": exponent, "worktype": "TF"}
-    fields |= _verdict(prime for prime in standing.factors if prime.bit_length() == bits)
+    fields |= _verdict(prime for prime in standing.factors if prime.bit_length() == bits or prime not in reported)
     fields |= {"bitlo": bits - 1, "bithi": bits, "rangecomplete": not standing.left}
     fields |= _origin(kernel=standing.kernel, details=_API_NAMES.get(standing.api.partition(":")[0], ""))
     return fields | {"checksum": {"version": 1, "checksum": checksum(fields)}}

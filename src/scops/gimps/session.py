@@ -19,7 +19,7 @@ from scops.gimps.reminders import Reminders
 from scops.gimps.settings import Settings
 from scops.gimps.workers import chosen_devices
 
-_TICK_SECONDS = 0.05
+_TICK_SECONDS = 0.02
 _LOOK_SECONDS = 1.0  # between looks at the folder
 _FAILED = 1
 
@@ -93,6 +93,7 @@ class Session:
     def _look(self) -> bool:
         """Does whatever the folder calls for. Returns whether to go on."""
         hitches: list[Hitch] = []
+        self._crew.hand_out_early(self._queue.runnable)
         has_finished = self._finish_tasks(hitches.append)
         self._queue.refresh(hitches.append)
         self._reminders.of_skipped_lines(self._queue.skipped)

@@ -1,8 +1,10 @@
 """The levels of a `Factor` line."""
 
+import contextlib
 import math
 
-from scops.gimps import finishing, mfaktc, result_lines
+from scops.base.errors import StorageError
+from scops.gimps import finishing, mfaktc, repeats, result_lines
 from scops.gimps.finishing import Outcome
 from scops.gimps.job import Job
 from scops.gimps.leftovers import PATIENCE_SECONDS
@@ -28,5 +30,11 @@ class TfJob(Job):
         self.run(surroundings, _ENOUGH_SECONDS)
 
     def _deliver(self, searched: Standings, has_stopped_at_factor: bool) -> None:
-        levels = (result_lines.of_level(self.claim.task.exponent, *level) for level in searched.items())
-        finishing.begin(self.folder, self.claim, Outcome([*map(self._signed, levels)], has_stopped_at_factor))
+        exponent, results, reported = self.claim.task.exponent, [], set[int]()
+        if any(prime.bit_length() != bits for bits, standing in searched.items() for prime in standing.factors):
+            with contextlib.suppress(StorageError):  # better twice than never
+                reported = repeats.reported_factors(self.folder, exponent)
+        for bits, standing in searched.items():
+            results.append(self._signed(result_lines.of_level(exponent, bits, standing, reported)))
+            reported |= standing.factors
+        finishing.begin(self.folder, self.claim, Outcome(results, has_stopped_at_factor))

@@ -12,6 +12,7 @@ from scops.gimps.given_up import GivenUp
 from scops.gimps.job import Job, Sequel
 from scops.gimps.queue import Queued
 from scops.gimps.tasks import Task
+from scops.mersenne.tf.audit import Unreliable
 from scops.runtime import discovery
 from scops.runtime.device import Device
 
@@ -50,6 +51,7 @@ class DeviceWorker:
         self._process: Worker | None = None
         self._began = self._resting_until = 0.0
         self._failures = self._tasks_lost = 0  # in a row
+        self._why_no_tf: str | None = None
         self._is_squaring, self._silence, self._watched_at = False, 0.0, 0.0
 
     @property
@@ -61,7 +63,10 @@ class DeviceWorker:
         return not self.running and time.monotonic() >= self._resting_until
 
     def takes(self, task: Task) -> bool:
-        return not self.is_retired and self.given_up.reason(task) is None
+        return not self.is_retired and self.why_not(task) is None
+
+    def why_not(self, task: Task) -> str | None:
+        return (self._why_no_tf if task.test == "tf" else None) or self.given_up.reason(task)
 
     def start(self, queued: Queued, job: Job) -> None:
         self.running, self._began, self._is_squaring = queued, time.monotonic(), False
@@ -131,8 +136,12 @@ class DeviceWorker:
         # A slow card can spend hours on failing its checks, and be no further for it.
         if now - self._began >= _HEALTHY_SECONDS and not isinstance(error, CheckFailed):
             self._failures = self._tasks_lost = 0
+        if isinstance(error, Unreliable):  # given more tries, it would pass the audit of some level by chance
+            self._why_no_tf = str(error)
+            self._reporter.notice(f"left in the queue: {error}")
+            self._reporter.notice(f"{self.device.name} gets no more trial factoring until scops is started again")
         # Right after a failure, a device that is not found may still be coming back.
-        if isinstance(error, StorageError) or (isinstance(error, InputError | OutOfMemory) and not self._failures):
+        elif isinstance(error, StorageError) or (isinstance(error, InputError | OutOfMemory) and not self._failures):
             self._give_up(task, str(error), may_pass=True)
         elif self._failures < len(RESTART_PAUSES):
             pause = RESTART_PAUSES[self._failures]

@@ -15,7 +15,8 @@ from scops.base.progress import Progress
 from scops.base.store import Format, Record
 from scops.cli.progress import describe
 from scops.mersenne.tf import checkpoints
-from scops.mersenne.tf.finder import Finder, Unreliable
+from scops.mersenne.tf.audit import Unreliable
+from scops.mersenne.tf.finder import Finder
 from volunteer import interrupt
 
 P = 60012163
@@ -176,15 +177,35 @@ def test_a_checkpoint_of_a_later_release_is_left_alone(volunteer):
     assert list(snapshot(volunteer.folder)) == [CHECKPOINT]
 
 
-@pytest.mark.parametrize(("error", "goes_on_after"), [(DeviceError, 4000), (Unreliable, 2588)])
-def test_a_failure_keeps_the_finished_classes_unless_it_casts_doubt_on_them(error, goes_on_after, volunteer):
+@pytest.mark.parametrize(
+    ("error", "device", "is_full", "goes_on_after"),
+    [
+        (DeviceError, "the same", False, 4000),
+        (Unreliable, "another", False, 2588),
+        (Unreliable, "the same", False, 2289),  # the level begins with k = 2290
+        (Unreliable, "another", True, 2289),
+    ],
+)
+def test_a_failure_keeps_the_finished_classes_unless_it_casts_doubt_on_their_device(
+    error, device, is_full, goes_on_after, volunteer, monkeypatch
+):
     def fail(runner):
         runner.save_if_possible()
+        frees.extend([volunteer.fill_the_disk_for(".*.ckpt.*")] if is_full else [])
         raise error("no good")
 
+    def search(finder, *arguments):
+        finder.device_name = names[-1]
+        return real(finder, *arguments)
+
+    real, names, frees = Finder.search, ["the same"], []
+    monkeypatch.setattr(Finder, "search", search)
     stop_after_the_second_factor(volunteer)
+    names.append(device)
     volunteer.after_class(4000, fail)
     assert "no good" in tf(volunteer, "38:39", status=1).err
+    for free in frees:
+        free()
     asked = volunteer.watch_classes()
     assert tf(volunteer, "38:39").factors == [SECOND, THIRD]
     assert goes_on_after < min(asked)[1] < goes_on_after + 50

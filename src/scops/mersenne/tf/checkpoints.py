@@ -29,6 +29,7 @@ class Standing:
     factors: set[int] = field(default_factory=set)  # primes; those of a composite hit belong to lower levels
     kernel: str = ""  # that last worked on it, and through which API
     api: str = ""
+    searched_by: dict[str, set[int]] = field(default_factory=dict)  # by the device's name, in case it proves faulty
 
 
 Standings = dict[int, Standing]  # by the level's bits
@@ -69,6 +70,7 @@ class Checkpoint:
         levels = [
             {"bits": bits, "left": sorted(standing.left), "factors": [*map(str, sorted(standing.factors))]}
             | {"kernel": standing.kernel, "api": standing.api}
+            | {"searched_by": {name: sorted(classes) for name, classes in standing.searched_by.items()}}
             for bits, standing in sorted(standings.items())
         ]
         CHECKPOINT.write(self.path, Record({"exponent": self._exponent, "levels": levels}))
@@ -93,15 +95,17 @@ class Checkpoint:
             raise DamagedFile(f"{self.path} holds another exponent than its name says")
         try:
             return {level["bits"]: self._standing(level) for level in fields["levels"]}
-        except (KeyError, TypeError, ValueError) as error:
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DamagedFile(f"{self.path} is damaged: a part of it is missing or out of range") from error
 
     def _standing(self, level: Mapping[str, Any]) -> Standing:
         """The checksum says nothing of a factor that was wrong when it was written."""
         left, found = set(level["left"]), [int(factor) for factor in level["factors"]]
-        if not 0 < level["bits"] <= LARGEST_BITS or not left.issubset(Level(self._exponent, level["bits"]).classes):
+        searched_by = {name: set(classes) for name, classes in level.get("searched_by", {}).items()}
+        named = left.union(*searched_by.values())
+        if not 0 < level["bits"] <= LARGEST_BITS or not named.issubset(Level(self._exponent, level["bits"]).classes):
             raise ValueError
         if wrong := [factor for factor in found if not factors.divides(self._exponent, factor)]:
             raise DamagedFile(f"{self.path} holds {wrong[0]}, which is no factor of M{self._exponent}")
         primes = {prime for factor in found for prime in factors.split(self._exponent, factor)}
-        return Standing(left, primes, str(level["kernel"]), str(level["api"]))
+        return Standing(left, primes, str(level["kernel"]), str(level["api"]), searched_by)

@@ -1,6 +1,5 @@
 """One run through the levels of a request: its progress, its checkpoints, and when it stops."""
 
-import copy
 import math
 import time
 from typing import Protocol
@@ -8,10 +7,12 @@ from typing import Protocol
 from scops.base.errors import StorageError
 from scops.base.progress import Progress
 from scops.base.stop import Stopped
+from scops.base.store import remove
 from scops.mersenne.supervisor import Surroundings
+from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.checkpoints import Checkpoint, Standing, Standings
 from scops.mersenne.tf.classes import Level
-from scops.mersenne.tf.finder import Finder, Unreliable
+from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.meter import DAY_SECONDS, Meter
 from scops.mersenne.tf.request import Request
 
@@ -50,7 +51,6 @@ class Runner:
             self._reporter.notice(f"resuming from {checkpoint.path}")
         if checkpoint and peer and peer.join(self._standings):
             checkpoint.save(self._standings)
-        self._at_start = copy.deepcopy(self._standings)
         self._level, self._seconds_each = Level(request.exponent, request.low + 1), 0.0
         self._save_at = time.perf_counter() + surroundings.save_seconds
         self.meter = Meter(finder)
@@ -122,6 +122,7 @@ class Runner:
                 self._reporter.notice(f"M{self._request.exponent} has the factor {prime}")
         standing.factors.update(primes)
         standing.left.remove(number)
+        standing.searched_by.setdefault(self._finder.device_name, set()).add(number)
         standing.kernel, standing.api = self._finder.kernel, self._finder.api
         self._standings[self._level.bits] = standing
 
@@ -132,7 +133,7 @@ class Runner:
         """Not while a higher level holds a factor that an earlier run found, which would go unreported."""
         if self._request.stop_after_factor == "never" or not self._has_factor(bits):
             return False
-        return not any(map(self._has_factor, range(bits + 1, self._request.high + 1)))
+        return not any(other.factors for level, other in self._standings.items() if bits < level <= self._request.high)
 
     def _has_factor(self, bits: int) -> bool:
         return bits in self._standings and any(prime.bit_length() == bits for prime in self._standings[bits].factors)
@@ -155,8 +156,14 @@ class Runner:
         return Stopped(f"stopped {place}, saved in {where}: the same command resumes", stopped.status)
 
     def _retract(self) -> None:
-        """A lack of near misses shows only after many classes, so none of this run's can be trusted."""
+        """A lack of near misses shows only after many classes, so an earlier run may have ended too soon to tell."""
+        for standing in self._standings.values():
+            standing.left |= standing.searched_by.pop(self._finder.device_name, set())
         if self._peer:
             self._peer.leave()
-        self._standings, self._seconds_each = self._at_start, 0.0
-        self.save_if_possible()
+        if self._checkpoint:
+            try:
+                self._checkpoint.save(self._standings)
+            except StorageError as error:
+                remove(self._checkpoint.path)
+                self._reporter.notice(f"warning: {error}. The checkpoint is removed, as it holds classes in doubt")
