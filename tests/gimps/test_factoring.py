@@ -136,6 +136,25 @@ def test_a_worker_that_loses_its_device_goes_on_with_the_next_class(volunteer):
     assert levels(volunteer.folder) == [(37, 38, "NF", None, True), (38, 39, "F", [SECOND, THIRD], True)]
 
 
+def test_a_long_level_that_only_memory_holds_waits_for_room(volunteer, monkeypatch):
+    monkeypatch.setattr("scops.mersenne.tf.runner._PRECIOUS_SECONDS", 0)
+    monkeypatch.setattr("scops.mersenne.tf.runner._RETRY_SECONDS", 0.01)
+    put(volunteer.folder, "worktodo.txt", [f"Factor={P},38,39"])
+    volunteer.when_told("done, and waits", volunteer.fill_the_disk_for(".*.partial"))
+    assert volunteer.work().err.count("starting ") == 1
+    assert levels(volunteer.folder) == [(38, 39, "F", [SECOND, THIRD], True)]
+
+
+def test_a_level_whose_result_does_not_fit_on_the_disk_is_not_searched_again(volunteer):
+    put(volunteer.folder, "worktodo.txt", [f"Factor={P},38,39"])
+    free = volunteer.fill_the_disk_for(".*.finishing.*")
+    assert SECOND in volunteer.work(status=1).err.splitlines()[-1]
+    free()
+    asked = volunteer.watch_classes()
+    volunteer.work()
+    assert (asked, levels(volunteer.folder)) == ([], [(38, 39, "F", [SECOND, THIRD], True)])
+
+
 def test_no_part_of_an_assignment_that_an_editor_brings_back_is_done_again(volunteer):
     others = [FINDS, f"Pminus1={AID},1,2,1063,-1,20,100"]
     put(volunteer.folder, "worktodo.txt", [f"Factor={AID},{P},35,37", *others, f"Pminus1={AID},1,2,1277,-1,20,20"])

@@ -56,6 +56,7 @@ def test_mfaktc_ini_gives_the_same_settings_however_it_was_saved(old, new, encod
     [
         ([], [], "level"),
         (["StopAfterFactor=0"], [], "never"),
+        (["StopAfterFactor=0 // was 1", "Stages=1#yes", 'ComputerID=""'], [], "never"),
         (["StopAfterFactor=1", "Stages=0"], [], "never"),
         (["StopAfterFactor=1", "Stages=1"], [], "level"),
         (["StopAfterFactor=2", "Stages=0"], [], "class"),

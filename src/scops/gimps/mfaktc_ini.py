@@ -20,10 +20,11 @@ _LINE = re.compile(r"(?P<key>\w+)\s*=\s*(?P<value>.*?)(?:\s+[#;].*)?")
 
 
 def read(path: Path, notice: Callable[[str], None]) -> dict[str, object]:
-    """mfaktc may still use the file, so what scops cannot is no error. The first line for a key counts."""
+    """mfaktc may still use the file, so a key that scops cannot is no error. The first line for a key counts."""
     found: dict[str, object] = {}
     numbers, unused = {}, []
-    matches = [match for line in text.read(path).cleaned() if (match := _LINE.fullmatch(line)) and match["value"]]
+    matches = [match for line in text.read(path).cleaned() if (match := _LINE.fullmatch(line))]
+    matches = [match for match in matches if match["value"].strip('" ')]
     for key, match in {match["key"].lower(): match for match in reversed(matches)}.items():
         if key in _NAMES:
             found[_NAMES[key]] = match["value"].strip('"')
@@ -47,7 +48,8 @@ def read(path: Path, notice: Callable[[str], None]) -> dict[str, object]:
 
 
 def _number(path: Path, key: str, value: str) -> int:
-    largest = _LARGEST[key.lower()]
+    """mfaktc reads only the digits, so a comment may follow them in any style."""
+    largest, value = _LARGEST[key.lower()], re.split(r"\s*[#;/]", value)[0]
     if not re.fullmatch(r"[0-9]{1,9}", value) or (int(value) > largest and largest < LONGEST_SAVE_SECONDS):
         raise InputError(f"{path}: {key} takes 0 to {largest}, not {value[:80]!r}")
     return int(value)

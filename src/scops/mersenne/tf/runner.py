@@ -1,5 +1,6 @@
 """One run through the levels of a request: its progress, its checkpoints, and when it stops."""
 
+import contextlib
 import math
 import time
 from typing import Protocol
@@ -18,6 +19,8 @@ from scops.mersenne.tf.request import Request
 
 _BRIEF_SECONDS = 1.0  # the end of a level that took less is not worth a line
 _WORK_PER_SAVE = 10  # times the time that a save takes, at least: a low level's class takes microseconds
+_PRECIOUS_SECONDS = 900.0  # of unsaved work, which is then worth waiting for room on the disk
+_RETRY_SECONDS = 2.0
 
 
 class Peer(Protocol):
@@ -53,7 +56,7 @@ class Runner:
             checkpoint.save(self._standings)
         self._level, self._seconds_each = Level(request.exponent, request.low + 1), 0.0
         self._save_at = time.perf_counter() + surroundings.save_seconds
-        self.meter = Meter(finder)
+        self.meter, self._saved_seconds = Meter(finder), 0.0  # the meter's, at the last save
 
     def run(self, enough_seconds: float = math.inf) -> None:
         """It ends early with the level that takes it past `enough_seconds`. Raises Stopped, or CheckFailed."""
@@ -81,6 +84,21 @@ class Runner:
             self._reporter.notice(f"warning: {error}. Any earlier checkpoint is intact")
         now = time.perf_counter()
         self._save_at = now + max(self._surroundings.save_seconds, _WORK_PER_SAVE * (now - began))
+
+    def secure(self) -> None:
+        """Before steps that need the disk: if much work is unsaved, it waits until that can be. Raises Stopped."""
+        if self.meter.seconds - self._saved_seconds < _PRECIOUS_SECONDS:
+            return
+        self.save_if_possible()
+        if self._checkpoint and self._saved_seconds < self.meter.seconds:
+            place = self._checkpoint.path.parent.absolute()
+            self._reporter.notice(f"the search is done, and waits until it can write in {place}")
+            while self._saved_seconds < self.meter.seconds:
+                time.sleep(_RETRY_SECONDS)
+                if self._stop.status is not None:
+                    raise self._saved_for(Stopped("stopped", self._stop.status))
+                with contextlib.suppress(StorageError):
+                    self._save()
 
     def _search(self, level: Level) -> None:
         classes = self._request.classes(level)
@@ -141,6 +159,7 @@ class Runner:
     def _save(self) -> None:
         if self._checkpoint:
             self._checkpoint.save(self._standings)
+            self._saved_seconds = self.meter.seconds
             if self._peer and self._seconds_each:
                 self._peer.follow(self._level, self.searched[self._level.bits], self._seconds_each)
 

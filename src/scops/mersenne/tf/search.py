@@ -87,6 +87,7 @@ def run_search(
         runner.run(extras.enough_seconds)
         result = _result(request, runner, finder)
         if checkpoint and extras.deliver:
+            runner.secure()
             try:
                 extras.deliver(runner.searched, runner.has_stopped_at_factor)
             except BaseException:
