@@ -90,6 +90,7 @@ def test_the_fastest_wins_and_a_wrong_answer_is_never_timed(machine):
     wrong = Entrant("b", 1, is_wrong=True)
     assert machine.hold(Entrant("a", 3), wrong, Entrant("c", 2)) == "ca"
     assert (machine.outcome.failures, machine.outcome.doubt) == ({wrong: "it gave a wrong answer"}, None)
+    assert machine.outcome.wrong == {wrong}
     assert "b" not in machine.turns
 
 

@@ -10,10 +10,10 @@ import statistics
 import time
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic, Protocol, TypeVar
 
-from scops.base.errors import Error
+from scops.base.errors import CheckFailed, Error
 from scops.base.stop import Stop
 from scops.base.worker import Worker, usable_cores
 from scops.runtime.device import Device
@@ -54,6 +54,7 @@ class Outcome(Generic[E]):
     seconds: dict[E, float] = field(default_factory=dict)  # of a step, the fastest first
     failures: dict[E, str] = field(default_factory=dict)
     doubt: str | None = None  # why the times may not hold on an idle card
+    wrong: set[E] = field(default_factory=set)  # those of the failures that ran, and gave a wrong answer
 
 
 def room(device: Device, nbytes: int) -> int:
@@ -100,7 +101,7 @@ class _Contest(Generic[E]):
         finally:
             self._dismiss(*self._workers)
         ranked = dict(sorted(seconds.items(), key=lambda item: item[1]))
-        return Outcome(ranked, self._outcome.failures, self._doubt(next(iter(ranked))) if ranked else None)
+        return replace(self._outcome, seconds=ranked, doubt=self._doubt(next(iter(ranked))) if ranked else None)
 
     def _favourite(self) -> E | None:
         """No budget applies to it, so that the winner is never worse than the guess."""
@@ -156,6 +157,8 @@ class _Contest(Generic[E]):
         except Error as error:
             self._stop.check()  # the signal may have ended the process too
             self._outcome.failures[entrant] = str(error).partition("\n")[0]
+            if isinstance(error, CheckFailed):
+                self._outcome.wrong.add(entrant)
             self._outcome.seconds.pop(entrant, None)
             self._dismiss(entrant)
             return None

@@ -58,6 +58,7 @@ def test_fp64_is_offered_only_where_it_is_fast_and_proved():
 
     assert families(LEVEL, H100_CUDA)[:2] == ["fp64", "int"]
     assert {*families(LEVEL, GEFORCE), *families(Level(136279841, 79), H100_CUDA)} == {"int"}
+    assert plan.named("fp64", Level(136279841, 51), H100_CUDA).family == "int"
 
 
 @pytest.mark.parametrize(

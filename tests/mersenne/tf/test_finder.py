@@ -15,7 +15,8 @@ from scops.base.stop import Stop, Stopped
 from scops.mersenne.choice import Wishes
 from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.tf import choice, finder, known, plan, sweeper
-from scops.mersenne.tf.audit import Count, Unreliable
+from scops.mersenne.tf.arithmetic import of_kernel
+from scops.mersenne.tf.audit import Audit, Count, Unreliable
 from scops.mersenne.tf.classes import Level, class_of
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.sweeper import Span, Sweeper
@@ -115,13 +116,21 @@ def test_a_sieve_that_strikes_the_wrong_candidates_is_caught_by_the_count_alone(
         search(cpu)
 
 
-def test_a_search_that_begins_to_skip_candidates_is_caught(cpu, monkeypatch):
+def test_a_search_that_begins_to_skip_a_tenth_is_caught(cpu, monkeypatch):
     def skip(number, spans, sweep):
-        return sweep([Span(k, length // 3) for k, length in spans] if number >= 3 else spans)
+        return sweep([Span(k, length * 9 // 10) for k, length in spans] if number >= 2 else spans)
 
     after_the_self_test(monkeypatch, skip)
-    with pytest.raises(Unreliable, match="near misses"):
+    with pytest.raises(Unreliable, match="candidates were tested where"):
         search(cpu)
+
+
+@pytest.mark.parametrize("p", [8388617, 268435459, 536870909, 2147483659])
+def test_no_rate_is_expected_that_depends_on_the_form_of_a_digit_near_half_the_radix(p):
+    for arithmetic in filter(None, (of_kernel("fp64w", Level(p, bits)) for bits in range(60, 90))):
+        step, edge = 1 << Audit(arithmetic, 20).bits, arithmetic.radix // 2
+        is_near_edge = any((b - 2) % step == 0 for n in range(-50, 50) for b in (edge + n, -edge - n))
+        assert not is_near_edge or arithmetic.radix // step > 500
 
 
 @pytest.mark.parametrize("faults", [2, 3])
@@ -194,6 +203,18 @@ def test_a_long_level_times_the_plans_once_and_takes_the_fastest(cpu, monkeypatc
     plans = [search(cpu, LEVEL, LEVEL.classes[:1])[0].plan for _ in range(2)]
     assert [[entry.plan for entry in entries] for entries in held] == [["int:32k:16", "int:48k:16", "fp64:32k:16"]]
     assert plans == ["fp64:32k:16"] * 2
+
+
+def test_a_miss_while_the_plans_are_timed_blocks_the_work(cpu, monkeypatch, tmp_path):
+    def hold(entries, *arguments):
+        return Outcome({entries[0]: 1.0}, {entries[1]: "it missed"}, wrong={entries[1]})
+
+    monkeypatch.setattr(choices, "folder", lambda: tmp_path)
+    monkeypatch.setattr(contest, "hold", hold)
+    monkeypatch.setattr(choice, "_pays", lambda *arguments: True)
+    with pytest.raises(CheckFailed, match=r"int:48k:16 failed the self-test on .*: it missed"):
+        search(cpu)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.gpu

@@ -32,8 +32,8 @@ class Arithmetic(Protocol):
     def arguments(self, first: int) -> tuple[float, ...]:
         """For a chunk whose first candidate is `first`. The last two are `doublings` and `squarings`."""
 
-    def report_rate(self, bits: int) -> float:
-        """The share of all candidates that is reported when so many bits are compared."""
+    def report_rates(self, bits: int) -> tuple[float, float]:
+        """The least and the largest share of all candidates that is reported when so many bits are compared."""
 
     def must_report(self, candidate: int, bits: int) -> bool: ...
 

@@ -1,7 +1,8 @@
 """Confirms what a kernel reports, and counts its near misses.
 
 Only the near misses that are prime count. Their number follows from the prime number theorem alone, so it falls short
-whether the arithmetic is wrong, candidates are skipped, or the sieve strikes the wrong ones.
+whether the arithmetic is wrong, candidates are skipped, or the sieve strikes the wrong ones. The
+count of survivors is a coarser check, but is sharp at once.
 """
 
 import math
@@ -13,12 +14,16 @@ import gmpy2
 from scops.base.errors import CheckFailed
 from scops.mersenne.tf.arithmetic import Arithmetic
 from scops.mersenne.tf.classes import CLASSES
-from scops.mersenne.tf.sweeper import Span
+from scops.mersenne.tf.primes import survival
+from scops.mersenne.tf.sweeper import Harvest, Span
 
 _PRIME_GAIN = 2 * CLASSES / 1920  # a class's share of primes over that of all numbers, leaving p aside
 _NEAR_MISSES_IN_A_LEVEL = 1500  # at least, which shows a loss of a fifth
 _LOWEST_RATE = 2.0**-28  # the host then takes a thousandth of the time that the fastest card does
 _FEWEST_BITS = 4
+_RATE_DOUBT = 0.002
+_SURVIVOR_DOUBT = 0.03  # Buchstab's function strays 1% from Mertens's product where the sieve is `SHALLOW`
+SHALLOW = 0.4  # the sieve's depth over the candidates' bits
 _WINDOW = 200  # near misses, so that a late fault does not hide behind a long good run
 _FALSE_ALARM = 1e-12
 
@@ -44,21 +49,27 @@ class Count:
 
 
 class Audit:
-    """For one level."""
+    """For one level, sieved with the primes below 2^depth."""
 
-    def __init__(self, arithmetic: Arithmetic) -> None:
+    def __init__(self, arithmetic: Arithmetic, depth: int) -> None:
         self._arithmetic, level = arithmetic, arithmetic.level
+        self._survival = survival(level.exponent, depth) if depth <= SHALLOW * (level.bits - 1) else 0.0
         primes = expected_primes(level.exponent, (Span(*level.span(number)) for number in level.classes))
-        rate = max(_NEAR_MISSES_IN_A_LEVEL / primes, _LOWEST_RATE)
-        choices = range(arithmetic.most_bits, _FEWEST_BITS, -1)
-        self.bits = next((bits for bits in choices if arithmetic.report_rate(bits) >= rate), _FEWEST_BITS)
+        aim = math.sqrt(2) * max(_NEAR_MISSES_IN_A_LEVEL / primes, _LOWEST_RATE)
+        rates = {bits: arithmetic.report_rates(bits) for bits in range(_FEWEST_BITS, arithmetic.most_bits + 1)}
+        known = {bits: least for bits, (least, most) in rates.items() if most <= (1 + _RATE_DOUBT) * least}
+        self.bits = min(known, key=lambda bits: abs(math.log(known[bits] / aim)))
+        self._rate = known[self.bits]
         self._total, self._recent = Count(), Count()
 
-    def examine(self, spans: Sequence[Span], reported: Sequence[int]) -> Count:
-        """Raises CheckFailed for a report that is wrong."""
-        require_genuine(self._arithmetic, reported, self.bits)
-        primes = expected_primes(self._arithmetic.level.exponent, spans)
-        return Count(sum(map(is_prime, reported)), primes * self._arithmetic.report_rate(self.bits))
+    def examine(self, spans: Sequence[Span], harvest: Harvest) -> Count:
+        """Raises CheckFailed for a report that is wrong, or too many or too few survivors."""
+        level = self._arithmetic.level
+        require_genuine(self._arithmetic, harvest.reported, self.bits)
+        due = self._survival * sum(span.length for span in spans)
+        if self._survival and abs(harvest.survivors - due) > _SURVIVOR_DOUBT * due + 8 * math.sqrt(due) + 8:
+            raise CheckFailed(f"{harvest.survivors:,} candidates were tested where {due:,.0f} were due")
+        return Count(sum(map(is_prime, harvest.reported)), self._rate * expected_primes(level.exponent, spans))
 
     def accept(self, count: Count) -> None:
         """Raises Unreliable."""

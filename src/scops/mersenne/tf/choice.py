@@ -12,7 +12,7 @@ from scops.mersenne.choice import Wishes
 from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.tf import known, plan
 from scops.mersenne.tf.arithmetic import FAMILIES, Arithmetic, of_family
-from scops.mersenne.tf.audit import Audit
+from scops.mersenne.tf.audit import SHALLOW, Audit
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.plan import Plan
 from scops.mersenne.tf.sweeper import Span, Sweeper
@@ -50,8 +50,8 @@ class Chooser:
                 with trial.about(device):
                     plan.named(name, level, device.limits)
 
-    def ready(self, level: Level) -> Sweeper:
-        """Aimed at the level. A way that cannot be built gives place to the next, but a miss raises CheckFailed."""
+    def ready(self, level: Level, share: float) -> Sweeper:
+        """For that share of a level. A way that cannot run gives place to the next, but a miss raises CheckFailed."""
         self._obstacles = []
         for device, chosen in self._ways(level):
             self._stop.check()
@@ -59,13 +59,13 @@ class Chooser:
                 continue
             try:
                 sweeper = self._try(device, chosen, level)
-            except (CompileError, DeviceError) as error:
+            except (CompileError, DeviceError, InputError) as error:
                 self._sweeper = None
                 self._fail(device, chosen, str(error))
             except CheckFailed as error:
-                raise CheckFailed(f"{chosen} failed the self-test on {device}, and is not used: {error}") from None
+                raise _miss(device, chosen, str(error)) from None
             else:
-                self._announce(device, level)
+                self._announce(device, level, share)
                 return sweeper
         raise (CheckFailed if self._failed else InputError)("; ".join(dict.fromkeys(self._obstacles)))
 
@@ -120,6 +120,8 @@ class Chooser:
             nbytes = max(one.device_bytes for _, one in entries.values())
             outcome = contest.hold(list(entries), card, nbytes, _RULES, self._stop)
             for entry, error in outcome.failures.items():
+                if entry in outcome.wrong:
+                    raise _miss(*entries[entry], error)
                 self._fail(*entries[entry], error)
             if winner := next(iter(outcome.seconds), None):
                 slot.keep(Choice(winner.api, winner.plan), outcome.doubt, self._reporter)
@@ -129,9 +131,9 @@ class Chooser:
         self._failed.add((device, chosen))
         self._obstacles.append(f"{chosen} failed on {device}: {error.splitlines()[0]}")
 
-    def _announce(self, device: Device, level: Level) -> None:
+    def _announce(self, device: Device, level: Level, share: float) -> None:
         lines = list(dict.fromkeys(self._obstacles))
-        seconds = level.candidates / _CPU_RATE / device.limits.compute_units
+        seconds = share * level.candidates / _CPU_RATE / device.limits.compute_units
         if device.kind == "cpu" and self._wishes.device is None and seconds > _LONG_SECONDS:
             lines.append(
                 f"warning: no GPU can be used, so 2^{level.bits - 1} to 2^{level.bits} runs on the CPU, where it takes "
@@ -156,7 +158,7 @@ class Entry:
         device = discovery.exact_device(self.device_id, self.api)
         sweeper = Sweeper(device, plan.named(self.plan, self.level, device.limits))
         aim(sweeper, self.level)
-        audit, (k, most) = Audit(sweeper.arithmetic), self.level.span(self.level.classes[0])
+        audit, (k, most) = Audit(sweeper.arithmetic, sweeper.depth), self.level.span(self.level.classes[0])
         each = 1e-6 / device.limits.compute_units
 
         def seconds_per_candidate(seconds: float) -> float:
@@ -165,7 +167,7 @@ class Entry:
             began = time.perf_counter()
             harvest = sweeper.sweep(spans, audit.bits)
             each = (time.perf_counter() - began) / spans[0].length
-            audit.examine(spans, harvest.reported)
+            audit.examine(spans, harvest)
             return each
 
         return seconds_per_candidate
@@ -177,6 +179,12 @@ def aim(sweeper: Sweeper, level: Level) -> None:
     known.check_level(sweeper)
 
 
+def _miss(device: Device, chosen: Plan, error: str) -> CheckFailed:
+    return CheckFailed(
+        f"{chosen} failed the self-test on {device}: {error}. Check its cooling and overclock, or try another --api"
+    )
+
+
 def _arithmetic(chosen: Plan, level: Level) -> Arithmetic:
     arithmetic = of_family(chosen.family, level)
     assert arithmetic, "the planner offers no other plan"
@@ -185,7 +193,7 @@ def _arithmetic(chosen: Plan, level: Level) -> Arithmetic:
 
 def _depth(level: Level) -> int:
     """Each prime is set up anew for each class, which stops paying at an eighth of its length."""
-    return level.span(0)[1].bit_length() - 3
+    return min(level.span(0)[1].bit_length() - 3, int(SHALLOW * (level.bits - 1)))
 
 
 def _pays(level: Level, device: Device, candidates: int) -> bool:

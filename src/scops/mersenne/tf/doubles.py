@@ -28,9 +28,11 @@ class Doubles:
     def arguments(self, first: int) -> tuple[float, ...]:
         return float(first // self.radix * 2), *self._constants
 
-    def report_rate(self, bits: int) -> float:
-        largest = self.radix // 2
-        return ((largest - 2 >> bits) + (largest + 2 >> bits) + 1) / self.radix
+    def report_rates(self, bits: int) -> tuple[float, float]:
+        """Near R / 2 a digit has two forms, and the kernel may give either."""
+        limits = self.radix - self._largest_digit - 1, self._largest_digit
+        least, most = (((limit - 2 >> bits) + (limit + 2 >> bits) + 1) / self.radix for limit in limits)
+        return least, most
 
     def must_report(self, candidate: int, bits: int) -> bool:
         return all(self._readings(candidate, bits))

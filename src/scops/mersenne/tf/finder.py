@@ -44,10 +44,10 @@ class Finder:
             self._chooser.check_wishes(level)
             found = self._on_the_host(level, classes)
         else:
-            sweeper = self._chooser.ready(level)
+            sweeper = self._chooser.ready(level, len(classes) / len(level.classes))
             self.api, self.device_name = sweeper.device.api, sweeper.device.name
             self.plan, self.kernel = str(sweeper.plan), sweeper.arithmetic.kernel
-            found = self._on_the_device(sweeper, Audit(sweeper.arithmetic), classes, on_advance)
+            found = self._on_the_device(sweeper, classes, on_advance)
         self.ready_seconds += time.perf_counter() - began
         on_advance(0.0)
         for number, candidates in found:
@@ -59,10 +59,11 @@ class Finder:
             yield number, (2 * (first + CLASSES * i) * self._exponent + 1 for i in range(length))
 
     def _on_the_device(
-        self, sweeper: Sweeper, audit: Audit, classes: Sequence[int], on_advance: Callable[[float], None]
+        self, sweeper: Sweeper, classes: Sequence[int], on_advance: Callable[[float], None]
     ) -> Iterator[tuple[int, Iterable[int]]]:
         """In rounds, each as long as the last one's speed allows. A round may end many classes, or none."""
         level, is_polite = sweeper.arithmetic.level, self._surroundings.polite
+        audit = Audit(sweeper.arithmetic, sweeper.depth)
         round_seconds = _POLITE_SECONDS if is_polite else _ROUND_SECONDS
         left = deque(Span(*level.span(number)) for number in classes)
         open_classes, reported = deque(classes), defaultdict[int, list[int]](list)
@@ -91,25 +92,25 @@ class Finder:
         try:
             while True:
                 try:
-                    reported = sweeper.sweep(spans, audit.bits, longest).reported
-                    count = audit.examine(spans, reported)
+                    harvest = sweeper.sweep(spans, audit.bits, longest)
+                    count = audit.examine(spans, harvest)
                     break
                 except CheckFailed as error:
                     self.errors += 1
                     if self.errors > _MOST_ERRORS:
                         raise CheckFailed(f"{error}, which is error {self.errors}") from None
                     self._surroundings.reporter.notice(f"warning: {error} ({where}). That part is searched again")
-                sweeper.forget()
+                sweeper.reset()
                 aim(sweeper, sweeper.arithmetic.level)
             audit.accept(count)
         except CheckFailed as error:
             raise Unreliable(
                 f"{where} may be missing factors: {error}. Nothing that this run searched is kept. "
-                "Check the card with `scops selftest --minutes 10`"
+                "Check the card's cooling and overclock, or try another --api"
             ) from None
         self.near_misses += count.seen
         self.expected_near_misses += count.expected
-        return reported
+        return harvest.reported
 
     def _primes(self, candidates: Iterable[int]) -> list[int]:
         """A product of factors is left out if some sieve would strike it, so that every plan gives the same answer."""

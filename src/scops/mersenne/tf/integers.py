@@ -29,9 +29,9 @@ class Integers:
     def arguments(self, first: int) -> tuple[float, ...]:
         return *self._split(first, 4), *self._constants
 
-    def report_rate(self, bits: int) -> float:
+    def report_rates(self, bits: int) -> tuple[float, float]:
         """Either of two values will do, and they differ in the lowest bit."""
-        return min(1.0, 2.0 ** (1 - bits))
+        return 2.0 ** (1 - bits), 2.0 ** (1 - bits)
 
     def must_report(self, candidate: int, bits: int) -> bool:
         return self._excess(candidate) % (1 << bits) == 0

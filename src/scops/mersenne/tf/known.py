@@ -15,6 +15,7 @@ from scops.runtime.device import Device
 
 _BITS = 20
 _SELFTEST_FACTORS = 8  # for each kernel
+_SELFTEST_LEVELS = Level(332192831, 79), Level(136279841, 77)  # no published row needs fp64w at such a length
 _WINDOW, _WINDOW_BITS = 6000, 2  # gives some hundreds of reports
 
 
@@ -25,6 +26,7 @@ def check(device: Device) -> None:
             with trial.about(device):
                 sweeper = Sweeper(device, named(family, rows(kernel)[-1][0].level, device.limits))
             find_some(sweeper, kernel, _SELFTEST_FACTORS, DEEPEST)
+            sweeper.aim(next(filter(None, (of_kernel(kernel, level) for level in _SELFTEST_LEVELS))), DEEPEST)
             check_level(sweeper)
 
 

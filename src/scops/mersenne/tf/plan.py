@@ -1,14 +1,14 @@
 """How the search kernel is laid out on a device, and which layouts are worth timing."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from scops.base.errors import InputError
 from scops.compiler.source import Source
 from scops.fft.code import kernel_files
 from scops.mersenne.tf.arithmetic import FAMILIES, Arithmetic, of_family
-from scops.mersenne.tf.classes import Level
+from scops.mersenne.tf.classes import LARGEST_BITS, Level
 from scops.runtime.limits import Limits
 
 SHALLOWEST, DEEPEST = 10, 28  # a sieve to 2^10 leaves 39%, and the stack has room for 50%
@@ -129,9 +129,11 @@ def named(name: str, level: Level, limits: Limits) -> Plan:
         raise InputError(f"has no plan {plan}: it takes {_LEAST_KB}k to {most}k, and depths {SHALLOWEST} to {DEEPEST}")
     if plan.family == "fp64" and not limits.fp64_rate:
         raise InputError("has no FP64")
-    if not of_family(plan.family, level):
-        raise InputError(f"cannot use {name} for factors of M{level.exponent} with {level.bits} bits: use int")
-    return plan
+    if of_family(plan.family, level):
+        return plan
+    if any(of_family(plan.family, Level(level.exponent, bits)) for bits in range(level.bits, LARGEST_BITS)):
+        return replace(plan, family="int")  # a short level on the way to those that it can take
+    raise InputError(f"cannot use {name} for factors of M{level.exponent} with {level.bits} bits: use int")
 
 
 def _require_room(limits: Limits) -> None:

@@ -18,3 +18,16 @@ def sieving_primes(limit: int) -> NDArray[np.uint32]:
         if is_prime[odd // 2]:
             is_prime[odd * odd // 2 :: odd] = False
     return (2 * np.flatnonzero(is_prime)[_IN_CLASSES:] + 1).astype(np.uint32)
+
+
+def survival(exponent: int, depth: int) -> float:
+    """The share of a class that no prime below 2^depth divides, if the candidates are far longer."""
+    share = _mertens_product(depth)
+    return share * exponent / (exponent - 1) if exponent < 1 << depth else share
+
+
+@functools.cache
+def _mertens_product(depth: int) -> float:
+    """Beyond 2^16 the asymptotic form is right to a thousandth."""
+    listed = min(depth, 16)
+    return float(np.prod(1 - 1 / sieving_primes.__wrapped__(1 << listed))) * listed / depth

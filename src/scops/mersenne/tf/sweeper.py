@@ -49,9 +49,9 @@ class Sweeper:
     def __init__(self, device: Device, plan: Plan) -> None:
         self.device, self.plan = device, plan
         self._programs: dict[str, Program] = {}
-        self._bitmaps = [device.zeros(plan.chunk // 32, np.uint32) for _ in range(2)]
+        self._bitmaps = [device.empty(plan.chunk // 32, np.uint32) for _ in range(2)]
         self._tally, self._reports = device.zeros(_TALLY_WORDS, np.uint32), device.zeros((CAPACITY, 2), np.uint32)
-        self.forget()
+        self.reset()
 
     def aim(self, arithmetic: Arithmetic, depth: int, unrolled: bool = False) -> None:
         """At that level, with the primes below 2^depth or as near to that as the plan allows."""
@@ -66,9 +66,11 @@ class Sweeper:
         limits = [1 << min(each, self.depth) for each in plan.tier_depths]
         self._ends = np.searchsorted(self._values, np.array(limits, np.uint32)).tolist()
 
-    def forget(self) -> None:
-        """The next aim makes its table afresh."""
+    def reset(self) -> None:
+        """Trusts nothing that the device holds. Aim it again."""
         self._table_exponent = self._table_depth = 0
+        for bitmap in self._bitmaps:
+            bitmap.fill(0)
 
     def sweep(self, spans: Sequence[Span], bits: int, longest: int | None = None) -> Harvest:
         """Reports the survivors whose result agrees with a factor's in so many bits. Raises CheckFailed.
@@ -90,7 +92,7 @@ class Sweeper:
         return Harvest(high << 32 | low, [chunks[tag].first + stride * offset for tag, offset in reports])
 
     def _make_table(self, exponent: int, depth: int) -> None:
-        self.forget()
+        self._table_exponent = 0  # until the new one is whole
         values = self._values = sieving_primes(1 << depth)
         if (place := int(np.searchsorted(values, np.uint32(exponent)))) < len(values) and values[place] == exponent:
             values = values.copy()
