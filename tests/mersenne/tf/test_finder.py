@@ -129,7 +129,8 @@ def test_a_search_that_begins_to_skip_a_tenth_is_caught(cpu, monkeypatch):
 def test_no_rate_is_expected_that_depends_on_the_form_of_a_digit_near_half_the_radix(p):
     for arithmetic in filter(None, (of_kernel("fp64w", Level(p, bits)) for bits in range(60, 90))):
         step, edge = 1 << Audit(arithmetic, 20).bits, arithmetic.radix // 2
-        is_near_edge = any((b - 2) % step == 0 for n in range(-50, 50) for b in (edge + n, -edge - n))
+        doubt = 1 + (arithmetic.radix**2 >> 54)  # what rounding b^2 to a double can change
+        is_near_edge = any((b - 2) % step == 0 for n in range(-doubt, doubt + 1) for b in (edge + n, -edge - n))
         assert not is_near_edge or arithmetic.radix // step > 500
 
 
