@@ -171,7 +171,7 @@ def test_the_lines_of_p_minus_1_give_their_factors_and_the_bounds_that_were_cove
         "Pfactor=1277,68,1",
     ]
     put(volunteer.folder, "worktodo.txt", queue)
-    err = volunteer.work("--device", device.index, "--api", device.api, "--user", "me", "--pm1-memory", 0.5).err
+    err = volunteer.work("--device", device.index, "--api", device.api, "--user", "me", "--pm1-memory", 1.5).err
     found, known, chosen = results(volunteer.folder)
     expected = {"worktype": "P-1", "exponent": 5009, "status": "F", "b1": 20, "b2": 200, "aid": AID, "user": "me"}
     assert (expected | {"factors": ["36425449"]}).items() <= found.items()  # 2 * 36 * 101 * 5009 + 1
@@ -189,6 +189,14 @@ def test_a_factor_from_stage_1_leaves_out_stage_2_unless_a_line_of_p_minus_1_ask
     volunteer.work()
     found = [("73783" in result["factors"], result.get("b2")) for result in results(volunteer.folder)]
     assert found == [(True, 200), (True, None), (True, None)]
+
+
+@pytest.mark.parametrize(
+    ("line", "warns"), [("Pminus1=1,2,1277,-1,100,100", True), ("PRP=1,2,1277,-1,60,1", True), ("PRP=1277", False)]
+)
+def test_the_command_warns_that_it_would_use_up_the_checkpoints_of_a_queued_p_minus_1(volunteer, line, warns):
+    put(volunteer.folder, "worktodo.txt", [line])
+    assert ("has P-1 for this exponent too" in volunteer.run("pm1", 1277, "--b1", 100, "--b2", 100).err) == warns
 
 
 def test_the_number_itself_is_never_reported_as_its_factor(volunteer):

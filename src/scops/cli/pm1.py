@@ -9,7 +9,7 @@ import typer
 
 from scops.base.errors import InputError
 from scops.base.stop import SAVE_SECONDS, stop_on_signals
-from scops.cli.common import ApiOption, DeviceOption, JsonOption, SaveOption, parse_exponent, show, show_json
+from scops.cli.common import ApiOption, DeviceOption, JsonOption, SaveOption, parse_exponent, show, show_json, tell
 
 if TYPE_CHECKING:
     from scops.mersenne.pm1.search import Result
@@ -44,6 +44,7 @@ def pm1(
     """Look for factors of 2^P - 1 by the P-1 method."""
     from scops.cli.progress import reporter
     from scops.gimps.settings import convert
+    from scops.gimps.work_files import holding_test
     from scops.mersenne.choice import Wishes
     from scops.mersenne.pm1.bounds import best_bounds
     from scops.mersenne.pm1.search import Task, describe, memory_bytes, search
@@ -53,6 +54,11 @@ def pm1(
     seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
     bounds = best_bounds(p, factored_to, tests_saved, _bound("--b1", b1), _bound("--b2", b2))
     task = Task(p, bounds.b1, bounds.b2, known_factors=_factors(known), ends_at_factor=b2 is None)
+    if queue := holding_test(folder, "pm1", p):
+        tell(
+            f"warning: {queue} has P-1 for this exponent too. `scops pm1` writes no result line, and uses up the "
+            "checkpoints for its B1 when it finishes: for GIMPS, stop it and run `scops work`"
+        )
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:
             surroundings = Surroundings(shown, stop, seconds)

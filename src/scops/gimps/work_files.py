@@ -46,7 +46,8 @@ def holding_test(folder: Path, test: str, exponent: int) -> Path | None:
     """The first work file that has a line for the test. It takes no lock, and passes over what it cannot read."""
     for path in (WorkFile(folder, number).path for number in numbers(folder)):
         with contextlib.suppress(StorageError):
-            if any(line.task and line.task.stem == Task(test, exponent).stem for line in parse(text.read(path))):
+            tasks = [line.task for line in parse(text.read(path)) if line.task and line.task.exponent == exponent]
+            if any(task.test == test or (test == "pm1" and task.pm1_first) for task in tasks):
                 return path
     return None
 

@@ -8,8 +8,7 @@ from scops.base.errors import CheckFailed
 from scops.mersenne import factors
 from scops.mersenne.choice import Wishes
 from scops.mersenne.supervisor import Surroundings
-from scops.mersenne.tf.audit import Audit
-from scops.mersenne.tf.audit import Unreliable as Unreliable
+from scops.mersenne.tf.audit import Audit, Unreliable
 from scops.mersenne.tf.choice import Chooser, aim
 from scops.mersenne.tf.classes import CLASSES, Level, class_of
 from scops.mersenne.tf.plan import DEEPEST
@@ -105,7 +104,7 @@ class Finder:
             audit.accept(count)
         except CheckFailed as error:
             raise Unreliable(
-                f"{where} may be missing factors: {error}. Nothing that this run searched is kept. "
+                f"{where} may be missing factors: {error}. The classes that it searched do not count. "
                 "Check the card's cooling and overclock, or try another --api"
             ) from None
         self.near_misses += count.seen
