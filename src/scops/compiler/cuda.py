@@ -17,7 +17,7 @@ from scops.compiler.translate import missing_translator, translate
 __all__ = ["CudaBinary", "Usage", "compile_for_cuda", "missing_translator"]
 
 _OPTIONS = (
-    *("--std=c++17", "--prec-div=true", "--prec-sqrt=true", "--ftz=false"),
+    "--std=c++17",
     "--device-as-default-execution-space",  # for the lambdas that apply a built-in to each lane
     "--disable-warnings",  # clang has warned about the source; these would be about its translation
 )
@@ -45,6 +45,9 @@ class CudaBinary:
     """Of the kernels that have a `reqd_work_group_size`. CUDA does not enforce it."""
     key: tuple[str, ...] = ()
     """For `cache.forget`, should the driver reject the image."""
+    takes_launch: bool = False
+    prints: bool = False
+    """These two are as in `Translation`."""
 
 
 def compile_for_cuda(source: Source, nvrtc: Nvrtc, capability: int, registers: int | None = None) -> CudaBinary:
@@ -52,7 +55,8 @@ def compile_for_cuda(source: Source, nvrtc: Nvrtc, capability: int, registers: i
     target = nvrtc.target(capability)
     if target is None:
         raise NoCompiler(f"{nvrtc} cannot compile for compute capability {capability // 10}.{capability % 10}")
-    key = ("cuda", _own_digest(), _identity(nvrtc), target, str(registers), source.flattened())
+    choices = f"{registers} {source.flags} {source.offsets}"
+    key = ("cuda", _own_digest(), _identity(nvrtc), target, choices, source.flattened())
     record = cached(key, lambda: _build(source, nvrtc, target, registers))
     fields = record.fields
     return CudaBinary(
@@ -62,12 +66,16 @@ def compile_for_cuda(source: Source, nvrtc: Nvrtc, capability: int, registers: i
         {name: Usage(*row) for name, row in fields["usage"].items()},
         {name: tuple(size) for name, size in fields["group_sizes"].items()},
         key,
+        fields["takes_launch"],
+        fields["prints"],
     )
 
 
 def _build(source: Source, nvrtc: Nvrtc, target: str, registers: int | None) -> Record:
     translation = translate(source)
     options = [*_OPTIONS, f"--fmad={str(translation.allows_contraction).lower()}", "--ptxas-options=-v"]
+    precise, flush = str(not translation.may_approximate).lower(), str(translation.may_flush_denormals).lower()
+    options += [f"--prec-div={precise}", f"--prec-sqrt={precise}", f"--ftz={flush}"]
     if registers:
         options += [f"--maxrregcount={registers}", "-DSCOPS_REGISTER_CAP"]
     if nvrtc.version >= (12, 9):
@@ -76,6 +84,8 @@ def _build(source: Source, nvrtc: Nvrtc, target: str, registers: int | None) -> 
     fields = {
         "kernels": {name: list(map(astuple, parameters)) for name, parameters in translation.kernels.items()},
         "group_sizes": translation.group_sizes,
+        "takes_launch": translation.takes_launch,
+        "prints": translation.prints,
         "usage": {name: astuple(usage) for name, usage in _usage(log).items()},
         "log": f"{translation.warnings}\n{log}".strip(),
     }

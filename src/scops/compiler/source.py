@@ -3,33 +3,30 @@
 import math
 import numbers
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from scops.base.errors import CompileError, InputError
-
-INCLUDE_FOLDER = Path(__file__).parent / "include"
-PRIMITIVES = "scops.h"
+from scops.base.errors import InputError
+from scops.compiler.includes import Includer, line_directive
+from scops.compiler.options import parse_options
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-# One line as the preprocessor sees it: it goes on after a backslash and through a block comment.
-_LOGICAL_LINE = re.compile(
-    r"""(?:[^\n\\/"']+|\\\n|//(?:\\\n|[^\n])*|/\*.*?\*/|"(?:\\.|[^\n"\\])*"|'(?:\\.|[^\n'\\])*'|[^\n])*+\n""", re.DOTALL
-)
-_GAP = r"(?:\s|\\\n|/\*.*?\*/)*+"
-_DIRECTIVE = re.compile(rf"""{_GAP}\#{_GAP}(\w+){_GAP}(?:["<]([^\n">]*)[">])?""", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """One parameter of a kernel."""
+    """One parameter of a kernel. `passing.py` has the bytes that a translated kernel takes for an image or sampler."""
 
     name: str
-    kind: Literal["global", "constant", "local", "scalar"]
+    kind: Literal["global", "constant", "local", "scalar", "read_only", "write_only", "sampler"]
+    """An image is "read_only" or "write_only"."""
     type: str
-    """Of the value or of what it points at, after typedefs: "uint", "double2", "struct" (unions too) or "void"."""
+    """Of the value or of what it points at, after typedefs: "uint", "double2", "half", "struct" (unions too), "void",
+    "image2d_t" or "sampler_t"."""
+    nbytes: int = field(default=0, compare=False)
+    """Of a struct that is passed by value, where the compiler tells; otherwise 0."""
 
 
 @dataclass(frozen=True)
@@ -40,12 +37,29 @@ class Source:
     name: str = "<source>"
     defines: Mapping[str, int | float | str] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
+    include: Sequence[str | Path] = ()
+    """Folders to search for included files, in order. For a source that is a file, its own folder comes first."""
+    options: str | Sequence[str] = ()
+    """OpenCL 1.2's build options. `flattened` applies -D and -I, and `flags` has the rest."""
+    offsets: bool = False
+    """Whether a translation honours global offsets. That costs time, so it is a second program, to be built at the
+    first launch that has an offset. OpenCL drivers need no such thing."""
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """The options to hand to an OpenCL driver, which belong in a cache key. Raises InputError."""
+        return tuple(parse_options(self.options).flags)
 
     def flattened(self) -> str:
-        """One self-contained text, whose `#line` directives keep every line's file and number."""
-        defines = [f"#define {_checked(name)} {_literal(name, value)}\n" for name, value in self.defines.items()]
-        lines = _Includer(self.headers).expand(self.name, self.text, conditional=False)
-        return "".join([_line_directive(1, "<defines>"), *defines, *lines])
+        """One self-contained text, whose `#line` directives keep every line's file and number.
+
+        It reads the included files anew, and raises CompileError if they are missing or beyond the limits.
+        """
+        options = parse_options(self.options)
+        defines = {**options.defines, **self.defines}
+        lines = [f"#define {_checked(name)} {_literal(name, value)}\n" for name, value in defines.items()]
+        includer = Includer(self.headers, [Path(folder) for folder in (*self.include, *options.folders)], defines)
+        return includer.flatten(self.name, self.text, "".join([line_directive(1, "<defines>"), *lines]))
 
 
 def original_place(flattened: str, line: int) -> str:
@@ -55,58 +69,6 @@ def original_place(flattened: str, line: int) -> str:
         if directive := re.fullmatch(r'#line (\d+) "(.*)"', text):
             place = f"{directive[2]}:{int(directive[1]) + line - number - 1}"
     return place
-
-
-class _Includer:
-    """Expands includes without evaluating `#if`, so a header inside one gets a guard and may be pasted again."""
-
-    def __init__(self, headers: Mapping[str, str]) -> None:
-        self._headers = headers
-        self._present: set[str] = set()  # certain to have been read by this point
-        self._guards: dict[str, str] = {}
-
-    def expand(self, name: str, text: str, conditional: bool) -> Iterator[str]:
-        yield _line_directive(1, name)
-        text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-        number, depth, displaced = 1, 0, False
-        for line in _LOGICAL_LINE.findall(text + "\n\n"):
-            where = f"{name}:{number}"
-            number += line.count("\n")
-            directive, header = match.groups() if (match := _DIRECTIVE.match(line)) else ("", None)
-            depth += (directive in ("if", "ifdef", "ifndef")) - (directive == "endif")
-            if directive == "include":
-                yield from self._include(header or "", where, conditional or depth > 0)
-                yield _line_directive(number, name)
-                displaced |= depth > 0
-                continue
-            yield line
-            if displaced and directive in ("elif", "else", "endif"):  # a skipped branch skips its #line too
-                yield _line_directive(number, name)
-
-    def _include(self, header: str, where: str, conditional: bool) -> Iterator[str]:
-        if header != PRIMITIVES and header not in self._headers:
-            known = ", ".join([PRIMITIVES, *self._headers])
-            problem = f"cannot include {header or 'a computed name'}: files are not read from disk. Available: {known}"
-            if not conditional:
-                raise CompileError(f"{where}: error: {problem}")
-            yield f"#error {_quoted(problem)}\n"
-        elif header not in self._present:
-            text = (INCLUDE_FOLDER / header).read_text("utf-8") if header == PRIMITIVES else self._headers[header]
-            guard = self._guards.setdefault(header, f"SCOPS_INCLUDED_{len(self._guards)}")
-            self._present.add(header)
-            yield f"#ifndef {guard}\n#define {guard}\n"
-            yield from self.expand(header, text, conditional)
-            yield "#endif\n"
-            if conditional:
-                self._present.remove(header)
-
-
-def _line_directive(number: int, name: str) -> str:
-    return f"#line {number} {_quoted(name)}\n"
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", " ") + '"'
 
 
 def _checked(name: str) -> str:

@@ -22,6 +22,14 @@ class Translation:
     allows_contraction: bool
     """False if the source turns FP_CONTRACT off anywhere: then `a * b + c` must be rounded twice."""
     warnings: str
+    takes_launch: bool = False
+    """Whether every kernel has one more parameter than `kernels` lists: `passing.launch_argument`, which comes last.
+    It does if the source has `offsets` or calls get_work_dim."""
+    prints: bool = False
+    """Whether it calls printf. CUDA and HIP write the text to C's stdout when the host synchronises with the stream."""
+    may_flush_denormals: bool = False
+    may_approximate: bool = False
+    """Whether the build options allow a fast division and square root of floats."""
 
 
 def missing_translator() -> str | None:

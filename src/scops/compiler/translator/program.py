@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import zip_longest
 
 from scops.base.errors import CompileError
-from scops.compiler.source import INCLUDE_FOLDER
+from scops.compiler.includes import INCLUDE_FOLDER
 from scops.compiler.translate import Translation
 from scops.compiler.translator import builtins, words
 from scops.compiler.translator.declarations import Declarations
