@@ -45,7 +45,7 @@ class Queue:
         if (recording := self.thread.recording) is not None:
             recording.append((launch, owners))
         else:
-            self.backend.launch(launch)
+            self.backend.prepare(launch)(*launch.values)
             self.submitted()
 
     def mark(self, timed: bool) -> Marker:

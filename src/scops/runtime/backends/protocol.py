@@ -50,12 +50,25 @@ class Module:
 
 
 class Launch(NamedTuple):
-    """A checked call. A value is a buffer's handle, a scalar's bytes, or the size of a run of local memory."""
+    """A checked call.
+
+    A value is the handle of a buffer or of one of `Images`, the size of a run of local memory, or else bytes.
+    """
 
     entry: Entry
     global_size: Shape
     local_size: Shape
     values: Sequence[Any]
+    global_offset: Shape | None = None  # None where it is all zero
+
+
+class ImageLayout(NamedTuple):
+    """Rows of pixels without padding. The format has OpenCL's names."""
+
+    width: int
+    height: int
+    order: str  # such as "RGBA"
+    type: str  # such as "UNORM_INT8"
 
 
 class Event(Protocol):
@@ -68,6 +81,33 @@ class Event(Protocol):
         """Time on the device's clock. Both events are timed and done."""
 
 
+class Images(Protocol):
+    """An API's own 2-D images. The copies block as a buffer's do."""
+
+    def allocate(self, layout: ImageLayout) -> Resource:
+        """Raises InputError for a size or format that the device lacks."""
+
+    def upload(self, target: Any, data: Bytes) -> None: ...
+
+    def download(self, source: Any, out: Bytes) -> None: ...
+
+
+class Sharing(Protocol):
+    """What it takes to share memory with other libraries. A buffer's handle is then its address, as an int."""
+
+    dlpack_device: tuple[int, int]  # DLPack's type of device (2 for CUDA, 10 for ROCm), and the API's ordinal
+    stream: int  # the back end's own
+
+    def order(self, first: int, then: int) -> None:
+        """Makes later work on the stream `then` wait for what is now queued on `first`. Never blocks."""
+
+    def holds(self, address: int) -> bool:
+        """Whether that is memory of this device."""
+
+    def finish_all(self) -> None:
+        """Blocks until the work of every library on this device has ended."""
+
+
 class Backend(Protocol):
     """One API driving one device. Work runs in the order it was submitted. Any thread may call.
 
@@ -77,11 +117,22 @@ class Backend(Protocol):
     limits: Limits
     capability: int  # NVIDIA's compute capability, such as 90; 0 on other devices
 
+    @property
+    def images(self) -> Images | None:
+        """None where kernels are translated: there an image is a buffer, and the runtime describes it in bytes."""
+
+    @property
+    def sharing(self) -> Sharing | None:
+        """None where memory has no address that another library could use."""
+
     def build(self, source: Source, registers: int | None) -> Module:
         """Raises CompileError, with line numbers that refer to `source`."""
 
     def allocate(self, nbytes: int) -> tuple[Resource, Event | None]:
         """A buffer, and on a driver that allocates lazily the event that tells whether there was room."""
+
+    def allocate_pinned(self, nbytes: int) -> Resource:
+        """Page-locked memory on the host. The handle is its address."""
 
     def upload(self, target: Any, data: Bytes) -> None:
         """Called with the queue empty. Returns once `data` may be reused."""
@@ -95,8 +146,11 @@ class Backend(Protocol):
     def copy(self, target: Any, offset: int, source: Any, nbytes: int) -> None:
         """Queues a copy of the start of `source` to `offset` in `target`."""
 
-    def launch(self, launch: Launch) -> None:
-        """Queues a kernel."""
+    def prepare(self, launch: Launch) -> Callable[..., None]:
+        """A function that queues the kernel, given `*launch.values` or other values with the same local sizes.
+
+        It is kept and called many times, so all that can be done once is done here. Runs nothing.
+        """
 
     def record(self, launches: Sequence[Launch]) -> Resource:
         """Prepares one or more launches for `replay`, and runs nothing."""
@@ -106,6 +160,9 @@ class Backend(Protocol):
 
     def mark(self, timed: bool) -> Event:
         """Queues an event, and makes sure that the device starts on all work before it."""
+
+    def finish(self) -> None:
+        """Called with the queue empty. The driver's own wait, at which it writes out what kernels have printed."""
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,21 @@ import contextlib
 import ctypes
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from cuda.bindings import driver
 
-from scops.base.errors import DeviceError, InputError
+from scops.base.errors import DeviceError
 from scops.compiler.cache import forget
 from scops.compiler.cuda import CudaBinary, compile_for_cuda
 from scops.compiler.nvrtc import Nvrtc
 from scops.compiler.source import Source
 from scops.runtime.backends import nvidia
 from scops.runtime.backends.cuda.calls import Context, attribute, call, capability, card_name, check
+from scops.runtime.backends.cuda.sharing import CudaSharing
 from scops.runtime.backends.protocol import Bytes, Entry, Launch, Module, Resource
+from scops.runtime.backends.translated import Arguments
 from scops.runtime.limits import Limits
 
 _MOST_GROUPS = (2**31 - 1, 65535, 65535)
@@ -49,12 +51,15 @@ def _destroy_event(context: Context, handle: Any) -> None:
 
 
 class Cuda:
+    images = None
+
     def __init__(self, card: Any, nvrtc: Nvrtc) -> None:
         self.capability = capability(card)
         self.limits = limits_of(card)
         self._nvrtc = nvrtc
         self._call = Context(card)
         self._stream = self._new_stream()
+        self.sharing = CudaSharing(self._call, int(card), self._stream)
         self._opting_in = threading.Lock()
         self._graphs_can_overlap = self.capability >= 90 and call("cuDriverGetVersion") >= 12030
 
@@ -71,6 +76,11 @@ class Cuda:
     def allocate(self, nbytes: int) -> tuple[Resource, None]:
         return self._resource(int(self._call("cuMemAlloc", nbytes)), "cuMemFree"), None
 
+    def allocate_pinned(self, nbytes: int) -> Resource:
+        return self._resource(
+            int(self._call("cuMemHostAlloc", nbytes, driver.CU_MEMHOSTALLOC_PORTABLE)), "cuMemFreeHost"
+        )
+
     def upload(self, target: int, data: Bytes) -> None:
         self._call("cuMemcpyHtoDAsync", target, data.ctypes.data, data.nbytes, self._stream)
         self._call("cuStreamSynchronize", self._stream)
@@ -85,8 +95,8 @@ class Cuda:
     def copy(self, target: int, offset: int, source: int, nbytes: int) -> None:
         self._call("cuMemcpyDtoDAsync", target + offset, source, nbytes, self._stream)
 
-    def launch(self, launch: Launch) -> None:
-        self._launch(launch, self._stream)
+    def prepare(self, launch: Launch) -> Callable[..., None]:
+        return lambda *values: self._launch(launch._replace(values=values), self._stream)
 
     def record(self, launches: Sequence[Launch]) -> Resource:
         """A graph, captured from a stream of its own so that other threads' work stays out of it."""
@@ -112,6 +122,9 @@ class Cuda:
     def mark(self, timed: bool) -> Event:
         return Event(self._call, self._stream, timed)
 
+    def finish(self) -> None:
+        self._call("cuStreamSynchronize", self._stream)
+
     def _new_stream(self) -> Any:
         return self._call("cuStreamCreate", int(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
 
@@ -125,11 +138,8 @@ class Cuda:
         return Entry(name, function, binary.kernels[name], group_size, local_memory, binary.group_sizes.get(name))
 
     def _launch(self, launch: Launch, stream: Any, overlap: bool = False) -> None:
-        entry, group = launch.entry, (*launch.local_size, 1, 1)[:3]
-        grid = tuple(items // size for items, size in zip((*launch.global_size, 1, 1), group, strict=False))
-        if any(count > most for count, most in zip(grid, _MOST_GROUPS, strict=True)):
-            raise InputError(f"{entry.name} asks for {grid} groups and CUDA allows {_MOST_GROUPS}: use larger groups")
-        values, shared = _lay_out(launch)
+        entry, arguments = launch.entry, Arguments(launch, "CUDA", _MOST_GROUPS)
+        grid, group, shared = arguments.grid, arguments.group, arguments.shared
         if shared and entry.local_memory + shared > _SHARED_WITHOUT_OPT_IN:
             self._opt_in(entry, shared)
         config = driver.CUlaunchConfig()
@@ -138,8 +148,7 @@ class Cuda:
         config.sharedMemBytes, config.hStream, config.numAttrs = shared, stream, int(overlap)
         if overlap:
             config.attrs = [_overlap_attribute()]
-        pointers = (ctypes.c_char_p * len(values))(*values)  # the driver copies the values before it returns
-        status = self._call.unchecked("cuLaunchKernelEx", config, entry.handle, ctypes.addressof(pointers), 0)
+        status = self._call.unchecked("cuLaunchKernelEx", config, entry.handle, ctypes.addressof(arguments.pointers), 0)
         check(f"the launch of {entry.name}", *status)
 
     def _opt_in(self, entry: Entry, shared: int) -> None:
@@ -155,20 +164,6 @@ def _overlap_attribute() -> Any:
     overlap.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
     overlap.value.programmaticStreamSerializationAllowed = 1
     return overlap
-
-
-def _lay_out(launch: Launch) -> tuple[list[bytes], int]:
-    """Each argument's bytes, and the size of the dynamic shared block. A `local` pointer is an offset into it."""
-    values, shared = [], 0
-    for parameter, value in zip(launch.entry.parameters, launch.values, strict=True):
-        if parameter.kind == "local":
-            # A run of elements is a multiple of their alignment long, and no type needs more than 128.
-            shared += -shared % min(max(value & -value, 16), 128)
-            values.append(shared.to_bytes(4, "little"))
-            shared += value
-        else:
-            values.append(value if parameter.kind == "scalar" else value.to_bytes(8, "little"))
-    return values, shared
 
 
 def limits_of(card: Any) -> Limits:

@@ -14,6 +14,7 @@ from scops.compiler.source import Source
 from scops.runtime.backends import nvidia
 from scops.runtime.backends.opencl.build import Builder
 from scops.runtime.backends.opencl.calls import attempt, extensions, failure, is_nvidia, native
+from scops.runtime.backends.opencl.images import OpenCLImages
 from scops.runtime.backends.protocol import Bytes, Launch, Module, Resource
 from scops.runtime.limits import Limits
 
@@ -47,6 +48,8 @@ class _Call:
 
 
 class OpenCL:
+    sharing = None
+
     def __init__(self, device: cl.Device) -> None:
         with attempt(f"open {device.name.strip()}"):
             self.capability = _capability(device)
@@ -54,6 +57,7 @@ class OpenCL:
             self._context = cl.Context([device])
             self._queue = cl.CommandQueue(self._context)
             self._allocation_queue = cl.CommandQueue(self._context)
+        self.images = OpenCLImages(self._queue)
         self._builder = Builder(self._context, device)
         self._binding = threading.Lock()  # direct launches of a kernel share one object, which holds the arguments
 
@@ -67,6 +71,19 @@ class OpenCL:
             first_use = cl.enqueue_fill_buffer(self._allocation_queue, buffer, np.zeros(1, np.uint32), 0, 4)
             self._allocation_queue.flush()
         return Resource(buffer), Event(first_use)
+
+    def allocate_pinned(self, nbytes: int) -> Resource:
+        with attempt(f"allocate {nbytes:,} bytes of pinned memory"):
+            buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, nbytes)
+            map_buffer: Any = cl.enqueue_map_buffer  # its annotations disagree with it
+            access = cl.map_flags.READ | cl.map_flags.WRITE
+            mapped, _ = map_buffer(self._allocation_queue, buffer, access, 0, (nbytes,), np.uint8)
+
+        def unmap() -> None:
+            with attempt("free pinned memory"):
+                mapped.base.release(self._allocation_queue).wait()
+
+        return Resource(mapped.ctypes.data, unmap)
 
     def upload(self, target: cl.Buffer, data: Bytes) -> None:
         with attempt("copy to the device"):
@@ -86,7 +103,10 @@ class OpenCL:
         with attempt("copy an array"):
             cl.enqueue_copy(self._queue, target, source, byte_count=nbytes, src_offset=0, dst_offset=offset)
 
-    def launch(self, launch: Launch) -> None:
+    def prepare(self, launch: Launch) -> Callable[..., None]:
+        return lambda *values: self._launch(launch._replace(values=values))
+
+    def _launch(self, launch: Launch) -> None:
         with self._binding, attempt(f"launch {launch.entry.name}"):
             if status := self._bind(launch.entry.handle, launch).enqueue():
                 raise failure(f"launch {launch.entry.name}", status)
@@ -116,6 +136,10 @@ class OpenCL:
                 queue.flush()
                 cl.enqueue_barrier(self._queue, wait_for=[event])
         return Event(event)
+
+    def finish(self) -> None:
+        with attempt("finish earlier work"):
+            self._queue.finish()
 
     @functools.cached_property
     def _clock(self) -> tuple[cl.CommandQueue, cl.Buffer, cl.Buffer]:
