@@ -3,12 +3,25 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from scops.base.errors import CompileError, Error
+from scops.base.errors import CompileError, Error, KernelFault
 
-__all__ = ["CompileError", "Error", "LocalMemory", "device", "devices", "ll", "pm1", "prp", "trial_factor"]
+__all__ = [
+    "CompileError",
+    "Error",
+    "FunctionTable",
+    "KernelFault",
+    "LocalMemory",
+    "device",
+    "devices",
+    "ll",
+    "pm1",
+    "prp",
+    "trial_factor",
+]
 
 # These are imported on first use, so that `import scops` loads neither NumPy nor a driver.
 _HOMES = {
+    "FunctionTable": "scops.runtime.expressions.table",
     "LocalMemory": "scops.runtime.arguments",
     "device": "scops.runtime.discovery",
     "devices": "scops.runtime.discovery",
@@ -24,6 +37,7 @@ if TYPE_CHECKING:
     from scops.mersenne.tf.search import trial_factor
     from scops.runtime.arguments import LocalMemory
     from scops.runtime.discovery import device, devices
+    from scops.runtime.expressions.table import FunctionTable
 else:
 
     def __getattr__(name: str) -> object:

@@ -21,6 +21,16 @@ class OutOfMemory(DeviceError):
     """The device has too little free memory."""
 
 
+class KernelFault(Error):
+    """Debug mode caught a kernel doing what OpenCL leaves undefined. Its attributes are None where they are unknown."""
+
+    kind: str  # "out of bounds", "race", "uninitialised", "divergence" or "other"
+    kernel: str | None = None
+    file: str | None = None
+    line: int | None = None
+    work_item: tuple[int, ...] | None = None  # its global id, along three axes
+
+
 class CheckFailed(Error):
     """A computation keeps failing its own checks."""
 

@@ -12,6 +12,7 @@ from scops.compiler.source import Source
 from scops.runtime.array import Array, ShapeLike, as_host_array
 from scops.runtime.batch import Batch
 from scops.runtime.cards import Card, Route
+from scops.runtime.expressions.expression import Expression
 from scops.runtime.limits import Limits
 from scops.runtime.marker import Marker
 from scops.runtime.program import Program
@@ -84,6 +85,10 @@ class Device:
         array = self.empty(host.shape, host.dtype)
         array._upload(host)
         return array
+
+    def expression(self, formula: str) -> Expression:
+        """A formula over arrays with NumPy's meaning, such as "a * sin(x) + b", which runs as one kernel."""
+        return Expression(self, formula)
 
     def record(self) -> Batch:
         return Batch(self._open())
