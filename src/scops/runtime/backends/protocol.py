@@ -25,6 +25,7 @@ class Resource:
 
     handle: Any
     release: Callable[[], object] = lambda: None  # may block while the device is busy; dropping `handle` may suffice
+    reusable: bool = True  # a buffer may be pooled, and serve a later array that is no larger
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Entry:
     local_memory: int  # bytes that the kernel declares itself
     required_group: Shape | None = None  # from reqd_work_group_size, along three axes
     overlaps: bool = False  # it calls await_previous_kernel(), so it may start before that kernel has ended
+    takes_launch: bool = False  # as in `Translation`
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Module:
     resource: Resource
     entries: Mapping[str, Entry]
     log: str
+    prints: bool = False  # it may call printf
 
 
 class Launch(NamedTuple):

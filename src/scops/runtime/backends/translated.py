@@ -7,6 +7,7 @@ import struct
 from collections.abc import Callable
 
 from scops.base.errors import InputError
+from scops.compiler.passing import launch_argument
 from scops.runtime.backends.protocol import Launch, Shape
 
 
@@ -36,6 +37,10 @@ class Arguments:
                 codes.append("Q")  # takes the size, which the driver never sees
             else:
                 codes.append(f"{len(value) + -len(value) % 8}s" if isinstance(value, bytes) else "Q")
+        if launch.entry.takes_launch:
+            fixed[len(codes)] = launch_argument(len(launch.global_size), launch.global_offset or ())
+        elif launch.global_offset:
+            raise InputError(f"{launch.entry.name} was built for {api} without global offsets")
         layout = struct.Struct("<" + "".join(codes))
         self._block = (ctypes.c_uint64 * (layout.size // 8 + 1))()
         self._fixed = {index: ctypes.create_string_buffer(value) for index, value in fixed.items()}

@@ -71,7 +71,7 @@ class Cuda:
             forget(binary.key)
             raise
         entries = {name: self._entry(module, name, binary) for name in binary.kernels}
-        return Module(self._resource(module, "cuModuleUnload"), entries, binary.log)
+        return Module(self._resource(module, "cuModuleUnload"), entries, binary.log, binary.prints)
 
     def allocate(self, nbytes: int) -> tuple[Resource, None]:
         return self._resource(int(self._call("cuMemAlloc", nbytes)), "cuMemFree"), None
@@ -135,7 +135,8 @@ class Cuda:
         function = self._call("cuModuleGetFunction", module, name.encode())
         group_size = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function)
         local_memory = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function)
-        return Entry(name, function, binary.kernels[name], group_size, local_memory, binary.group_sizes.get(name))
+        parameters, required = binary.kernels[name], binary.group_sizes.get(name)
+        return Entry(name, function, parameters, group_size, local_memory, required, takes_launch=binary.takes_launch)
 
     def _launch(self, launch: Launch, stream: Any, overlap: bool = False) -> None:
         entry, arguments = launch.entry, Arguments(launch, "CUDA", _MOST_GROUPS)
