@@ -29,6 +29,7 @@ class KernelFault(Error):
     file: str | None = None
     line: int | None = None
     work_item: tuple[int, ...] | None = None  # its global id, along three axes
+    group: tuple[int, ...] | None = None
 
 
 class CheckFailed(Error):

@@ -179,6 +179,7 @@ class Hardware:
     nvidia: bool = False
     speed: float = 0  # a rough FP32 rate, only for ranking cards
     cache: int = 0  # bytes in the last level, where this driver can be trusted to know
+    amd: bool = False
 
 
 @dataclass(frozen=True)

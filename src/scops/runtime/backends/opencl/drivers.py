@@ -106,7 +106,8 @@ def _offer(device: cl.Device) -> Offer:
         hardware = Hardware(re.sub(r"^(pthread|cpu)-", "", name), "cpu")
     else:
         speed = device.max_compute_units * device.max_clock_frequency * _LANES.get(device.vendor_id, 8)
-        hardware = Hardware(name, "gpu", _uuid(device), _pci(device), device.vendor_id == 0x10DE, speed)
+        from_nvidia, from_amd = device.vendor_id == 0x10DE, device.vendor_id == 0x1002
+        hardware = Hardware(name, "gpu", _uuid(device), _pci(device), from_nvidia, speed, amd=from_amd)
     needs_trial = driver == "pocl" and hardware.kind == "cpu"
     probe = functools.cache(lambda: _trial_obstacle(device.platform.version, name) if needs_trial else None)
     return Offer(
