@@ -1,6 +1,7 @@
 // As much of CUDA as translated source uses, for g++. Each work-item is a fibre, and passes on when it may wait.
 // It checks a translation's logic: it has no warps, no PTX, and the host's maths.
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <ucontext.h>
 
@@ -77,6 +78,7 @@ static bool run(Axes groups, Axes size) {
   for (size_t group = 0; uniform && group < volume(groups); group++)
     blockIdx = place(group, groups), uniform = run_group(fibres, volume(size));
   delete[] fibres;
+  fflush(stdout);
   return uniform;
 }
 
@@ -88,9 +90,9 @@ template <class... A> void call(void (*kernel)(A...)) { call(kernel, std::index_
 
 }  // namespace host
 
-#define HOST_ENTRY(name)                                                                                      \
+#define HOST_ENTRY(name, symbol)                                                                              \
   extern "C" __attribute__((visibility("default"))) bool launch_##name(void **arguments, const Axes *shape) { \
-    host::values = arguments, host::body = [] { host::call(program::name); };                                 \
+    host::values = arguments, host::body = [] { host::call(program::symbol); };                               \
     return host::run(shape[0], shape[1]);                                                                     \
   }
 
@@ -123,8 +125,11 @@ inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
 #define sinpi host_sinpi
 #define cospi host_cospi
 inline double rsqrt(double x) { return 1 / sqrtl(x); }
-inline double sinpi(double x) { return sinl(M_PIl * x); }
-inline double cospi(double x) { return cosl(M_PIl * x); }
+inline double sinpi(double x) {
+  const long double whole = rint(x), rest = x - whole;
+  return rest == 0 ? copysign(0, x) : sinl(M_PIl * rest) * (fmodl(whole, 2) ? -1 : 1);
+}
+inline double cospi(double x) { return sinl(M_PIl * (0.5L - fabsl(remainderl(x, 2)))); }
 #define rsqrtf host_rsqrt
 #define sinpif host_sinpi
 #define cospif host_cospi
@@ -132,4 +137,9 @@ inline double cospi(double x) { return cosl(M_PIl * x); }
 #define __cosf ::cosf
 #define __expf ::expf
 #define __logf ::logf
+#define __exp10f ::exp10f
+#define __log2f ::log2f
+#define __log10f ::log10f
+#define __powf ::powf
+#define __tanf ::tanf
 #define __fdividef(x, y) ((x) / (y))

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from scops.compiler.passing import kernel_symbol, launch_argument
 from scops.compiler.source import Source
 from scops.compiler.translate import translate
 
@@ -28,8 +29,8 @@ class HostProgram:
         if sys.platform != "linux" or not shutil.which("g++"):
             pytest.skip("running translated kernels needs Linux and g++")
         translation = translate(Source(source) if isinstance(source, str) else source)
-        self.kernels = translation.kernels
-        text = translation.text + "".join(f"HOST_ENTRY({name})\n" for name in self.kernels)
+        self.kernels, self._takes_launch = translation.kernels, translation.takes_launch
+        text = translation.text + "".join(f"HOST_ENTRY({name}, {kernel_symbol(name)})\n" for name in self.kernels)
         with tempfile.TemporaryDirectory() as folder:
             library = Path(folder, "program.so")
             command = ["g++", *_FLAGS, f"-O{int(optimise)}", "-include", _SHIM, "-o", library, "-x", "c++", "-"]
@@ -37,18 +38,22 @@ class HostProgram:
             assert result.returncode == 0, result.stderr[:4000]
             self._library = ctypes.CDLL(str(library))
 
-    def launch(self, name, args, global_size, local_size=None):
-        """Each argument is a NumPy array, changed in place; a scalar; or the byte count of a `local` pointer."""
+    def launch(self, name, args, global_size, local_size=None, global_offset=()):
+        """Each argument is a NumPy array, changed in place; a scalar; bytes; or the size of a `local` pointer."""
         values, local_bytes = [], 0
         for parameter, argument in zip(self.kernels[name], args, strict=True):
             if parameter.kind == "local":
                 values.append(np.array(local_bytes, np.uint32))
                 local_bytes += -(-argument // _LOCAL_ALIGNMENT) * _LOCAL_ALIGNMENT
+            elif isinstance(argument, bytes):
+                values.append(np.frombuffer(argument, np.uint8))
             elif parameter.kind == "scalar":
                 values.append(np.array(argument, _DTYPES.get(re.sub(r"\d", "", parameter.type))))
             else:
                 assert argument.flags.c_contiguous, f"{parameter.name} is not contiguous"
                 values.append(np.array(argument.ctypes.data, np.uintp))
+        if self._takes_launch:
+            values.append(np.frombuffer(launch_argument(np.size(global_size), global_offset), np.uint8))
         items, group = _axes(global_size), _axes(local_size or 1)
         assert not (items % group).any(), "the local size does not divide the global size"
         shape = np.array([items // group, group], np.uint32)

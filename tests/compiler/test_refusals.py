@@ -19,24 +19,26 @@ def on_line_three(statement):
         ("out[0] = missing;", "undeclared identifier 'missing'"),
         ("#error stop here", "stop here"),
         ("out[0] = (int2)(1, 2, 3).x;", "elements in vector"),
-        ('printf("%d", 1);', "printf"),
-        ("out[0] = convert_int_sat(1e20f);", "'convert_int_sat'"),
-        ("out[0] = get_work_dim();", "'get_work_dim'"),
-        ("global half *h = 0;", "'half'"),
+        ('printf("%d %d", 1);', "no argument that suits its '%d'"),
+        ('printf("%f", 1);', "no argument that suits its '%f'"),
+        ('printf("%v2hld", (int4)0);', "no argument that suits"),
+        ('printf("%*d", 1, 2);', "printf conversion at '%\\*d'"),
+        ('printf("%v16hld %v16hld %d", (int16)0, (int16)0, 0);', "more than 32 values"),
+        ('constant char *text = "a"; printf(text);', "not a string literal"),
+        ("global half *h = 0; out[0] = *h;", "half"),
+        ("void volume(read_only image3d_t image);", "'image3d_t'"),
         ("long long wide = 1;", "'long long'"),
-        ("local int cells[N], *cursor;", "Declare them separately"),
-        ("struct __attribute__((packed)) { char c; int i; } s;", "'packed'"),
-        ("constant int a[] = {1}; constant int *constant p = a;", "pointer stored in constant memory"),
+        ("local struct { int a; } cells[N], *cursor;", "Declare them separately"),
+        ("struct __attribute__((packed)) { char c; int2 i; } s;", "vector in a packed struct"),
+        ("int __attribute__((mode(QI))) small;", "'mode'"),
         ("#pragma pack(1)", "#pragma pack"),
         ("struct {} nothing;", "empty struct"),
-        ("int a[2] = {[1] = 5};", "designated initialiser"),
-        ("out[0] = (int[]){1, 2}[1];", "compound literal"),
+        ("int a[4] = {[1 ... 2] = 5};", "designated initialiser"),
+        ("constant union U { int i; float f; } u = {.f = 1};", "later member of a union"),
         ("enum { BIG = 1L << 40 };", "does not fit an int"),
         ("int2 v = (int2)true;", "bool used as a vector"),
         ("out[0] = ({ 1; });", "cannot translate '\\( {"),
         ("out[0] = out[1] ?: 2;", "cannot translate 'out"),
-        ("other();", "call of a kernel"),
-        ("#pragma", "cannot preprocess"),
     ],
 )
 def test_a_refusal_names_the_file_the_line_and_the_reason(statement, reason):
@@ -45,7 +47,7 @@ def test_a_refusal_names_the_file_the_line_and_the_reason(statement, reason):
 
 
 def test_a_refusal_inside_a_header_names_the_header():
-    source = Source('\n#include "a.cl"', "C:\\kernels\\main.cl", headers={"a.cl": "/* two\nlines */\nsampler_t f();"})
+    source = Source('\n#include "a.cl"', "C:\\kernels\\main.cl", headers={"a.cl": "/* two\nlines */\nstruct Empty {};"})
     with pytest.raises(CompileError, match=r"^a\.cl:3: "):
         translate(source)
 
@@ -57,7 +59,7 @@ def test_a_refusal_keeps_the_backslashes_of_a_windows_path():
 
 def test_what_only_nvrtc_rejects_is_reported_at_the_users_line(nvrtc):
     with pytest.raises(CompileError, match=r"^user\.cl:3: error"):
-        compile_for_cuda(on_line_three("bool b = out[0]; b--;"), nvrtc, 90)
+        compile_for_cuda(on_line_three("const int unset;"), nvrtc, 90)
 
 
 def test_code_that_the_two_preprocessors_expand_differently_is_refused():

@@ -99,7 +99,7 @@ def _usage(log: str) -> dict[str, Usage]:
 
     units = ("registers", "bytes spill stores", "bytes smem", "bytes stack frame")
     reports = (part.split("'", 1) for part in log.split("Compiling entry function '")[1:])
-    return {name: Usage(*(number(report, unit) for unit in units)) for name, report in reports}
+    return {name.removeprefix("__ocl_"): Usage(*(number(report, unit) for unit in units)) for name, report in reports}
 
 
 def _identity(nvrtc: Nvrtc) -> str:

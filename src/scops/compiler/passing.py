@@ -1,8 +1,9 @@
-"""The bytes by which a translated kernel takes what OpenCL passes by itself: images, samplers, a launch's offsets.
+"""How to call a translated kernel: its symbol, and the bytes for an image, a sampler and a launch's offsets.
 
-Each is one by-value argument. include/images.h and include/builtins.h declare the matching structs.
+Each of those is one by-value argument. include/images.h and include/builtins.h declare the matching structs.
 """
 
+import re
 import struct
 from collections.abc import Sequence
 
@@ -35,6 +36,27 @@ CHANNEL_TYPES = {
 # The bits of a sampler in a kernel, such as CLK_ADDRESS_CLAMP.
 ADDRESS_MODES = {"none": 0, "clamp_to_edge": 2, "clamp": 4, "repeat": 6, "mirrored_repeat": 8}
 FILTERS = {"nearest": 0x10, "linear": 0x20}
+
+CPP_KEYWORDS = frozenset(
+    """alignas alignof and and_eq asm bitand bitor catch char16_t char32_t char8_t class co_await co_return co_yield
+    compl concept const_cast consteval constexpr constinit decltype delete dynamic_cast explicit export friend mutable
+    namespace new noexcept not not_eq nullptr ocl operator or or_eq protected public reinterpret_cast requires
+    static_assert static_cast template this thread_local throw try typeid typename typeof using virtual wchar_t xor
+    xor_eq""".split()  # noqa: SIM905
+)
+# The functions that CUDA and HIP declare with C's linkage, which kernels have too.
+_C_FUNCTIONS = re.compile(
+    r"""(a?(sin|cos|tan)h?|atan2|(sin|cos|sincos)(pi)?|exp(2|10|m1)?|log(2|10|1p|b)?|pow|r?(sqrt|cbrt|hypot)|ceil|floor
+       |trunc|l?l?(round|rint)|nearbyint|f(abs|dim|divide|ma|max|min|mod)|frexp|ldexp|modf|ilogb|scalbl?n|remainder
+       |remquo|copysign|nan|nextafter|erf(c|cx|inv|cinv)?|[lt]gamma|[jy][01n]|r?norm([34]d)?|normcdf(inv)?)f?
+       |(u|ll|ull)?(min|max)|l?l?abs|mem(cpy|set)|malloc|free|clock(64)?|abort""",
+    re.VERBOSE,
+)
+
+
+def kernel_symbol(name: str) -> str:
+    """What a kernel is called in the binary: its own name, unless C++ or the vendor's library has taken that."""
+    return f"__ocl_{name}" if name in CPP_KEYWORDS or _C_FUNCTIONS.fullmatch(name) else name
 
 
 def image_argument(address: int, width: int, height: int, order: int, channel_type: int) -> bytes:

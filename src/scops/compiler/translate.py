@@ -46,4 +46,4 @@ def translate(source: Source) -> Translation:
     from scops.compiler.translator.program import translate_text
 
     with _ONE_AT_A_TIME:
-        return translate_text(source.flattened())
+        return translate_text(source.flattened(), source.flags, source.offsets)

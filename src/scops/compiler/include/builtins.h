@@ -1,5 +1,6 @@
-// OpenCL's built-in functions in CUDA C++. The translator casts every argument to the type that OpenCL gives it, and
-// applies the scalar functions to each lane of a vector. Its list of names is in translator/builtins.py.
+// OpenCL's commonest built-in functions in CUDA C++; a program gets the other headers only if it needs them. The
+// translator casts every argument to the type that OpenCL gives it, and applies the scalar functions to each lane of a
+// vector. translator/library.py lists the names.
 
 // NVRTC ignores a register cap for a kernel with launch bounds, so a cap takes their place.
 #ifdef SCOPS_REGISTER_CAP
@@ -8,7 +9,8 @@
 #define SCOPS_GROUP_SIZE(items) __launch_bounds__(items)
 #endif
 
-#ifdef __CUDACC_RTC__  // NVRTC lacks these, and a division is the only form that it accepts in a constant table
+#if defined(__CUDACC_RTC__) && !defined(__HIP__)
+// NVRTC lacks these, and a division is the only form that it accepts in a constant table
 #define __builtin_huge_val() (1.0 / 0.0)
 #define __builtin_huge_valf() (1.0f / 0.0f)
 #define __builtin_nanf(payload) (-(0.0f / 0.0f))
@@ -19,6 +21,7 @@ extern __shared__ __align__(128) unsigned char __ocl_local_arguments[];
 namespace ocl {
 using uint = unsigned;
 using ulong = unsigned long long;
+enum Rounding { rte, rtz, rtp, rtn };
 
 // ---------------------------------------------------------------------------------------- work-items and memory
 // Widening a 32-bit register costs nothing: the compiler narrows whatever is computed from it again.
@@ -31,6 +34,12 @@ OCL_INLINE ulong get_global_id(uint axis) { return get_group_id(axis) * get_loca
 OCL_INLINE ulong get_global_size(uint axis) { return get_num_groups(axis) * get_local_size(axis); }
 OCL_INLINE ulong get_global_offset(uint) { return 0; }
 
+// In a program that needs it, every function takes this as its last argument.
+struct Launch { ulong x, y, z, dimensions; };
+OCL_INLINE uint get_work_dim(Launch launch) { return launch.dimensions; }
+OCL_INLINE ulong get_global_offset(uint axis, Launch launch) { return OCL_AXIS(launch, 0); }
+OCL_INLINE ulong get_global_id(uint axis, Launch launch) { return get_global_id(axis) + OCL_AXIS(launch, 0); }
+
 OCL_INLINE void barrier(uint) { __syncthreads(); }
 OCL_INLINE void mem_fence(uint flags) { flags & 2 ? __threadfence() : __threadfence_block(); }  // 2: global
 OCL_INLINE void read_mem_fence(uint flags) { mem_fence(flags); }
@@ -39,16 +48,14 @@ OCL_INLINE void write_mem_fence(uint flags) { mem_fence(flags); }
 // As an integer, a local pointer is an address within local memory, as it is in NVIDIA's OpenCL and in PTX.
 OCL_INLINE void *local_argument(uint offset) { return __ocl_local_arguments + offset; }
 OCL_INLINE ulong address(const volatile void *p) { return (ulong)p; }
+#ifdef __HIP__
+using LocalPointer = __attribute__((address_space(3))) void *;
+OCL_INLINE ulong local_address(const volatile void *p) { return (ulong)(LocalPointer)(void *)p; }
+OCL_INLINE void *local_pointer(ulong address) { return (void *)(LocalPointer)address; }
+#else
 OCL_INLINE ulong local_address(const volatile void *p) { return __cvta_generic_to_shared((const void *)p); }
 OCL_INLINE void *local_pointer(ulong address) { return __cvta_shared_to_generic(address); }
-
-#define OCL_ATOMIC(name, native) \
-  template <class T> OCL_INLINE T atomic_##name(volatile T *p, T value) { return native((T *)p, value); }
-OCL_ATOMIC(add, atomicAdd) OCL_ATOMIC(sub, atomicSub) OCL_ATOMIC(xchg, atomicExch) OCL_ATOMIC(min, atomicMin)
-OCL_ATOMIC(max, atomicMax) OCL_ATOMIC(and, atomicAnd) OCL_ATOMIC(or, atomicOr) OCL_ATOMIC(xor, atomicXor)
-template <class T> OCL_INLINE T atomic_inc(volatile T *p) { return atomic_add(p, T(1)); }
-template <class T> OCL_INLINE T atomic_dec(volatile T *p) { return atomic_sub(p, T(1)); }
-template <class T> OCL_INLINE T atomic_cmpxchg(volatile T *p, T old, T value) { return atomicCAS((T *)p, old, value); }
+#endif
 
 // ---------------------------------------------------------------------------------------- conversion and choice
 template <class To, class From> OCL_INLINE To convert(From x) { return To(x); }

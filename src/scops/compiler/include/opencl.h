@@ -13,6 +13,11 @@
 #define cl_khr_global_int32_extended_atomics 1
 #define cl_khr_local_int32_base_atomics 1
 #define cl_khr_local_int32_extended_atomics 1
+#define cl_khr_int64_base_atomics 1
+#define cl_khr_int64_extended_atomics 1
+#define __IMAGE_SUPPORT__ 1
+#define __kernel_exec(n, T) __kernel __attribute__((work_group_size_hint(n, 1, 1))) __attribute__((vec_type_hint(T)))
+#define kernel_exec(n, T) __kernel_exec(n, T)
 
 typedef unsigned char uchar;
 typedef unsigned short ushort;
@@ -20,6 +25,7 @@ typedef unsigned int uint;
 typedef unsigned long ulong, size_t, uintptr_t;
 typedef long ptrdiff_t, intptr_t;
 typedef uint cl_mem_fence_flags;
+int printf(constant const char *, ...);
 
 #define NULL ((void *)0)
 #define CLK_LOCAL_MEM_FENCE 1
@@ -46,6 +52,8 @@ typedef uint cl_mem_fence_flags;
 #define HUGE_VAL (__builtin_huge_val())
 #define NAN (__builtin_nanf(""))
 #define MAXFLOAT 0x1.fffffep127f
+#define FP_ILOGB0 INT_MIN
+#define FP_ILOGBNAN INT_MAX
 #define FP_FAST_FMA 1
 #define FP_FAST_FMAF 1
 #define FLT_DIG 6

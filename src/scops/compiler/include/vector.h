@@ -14,11 +14,13 @@ template <class T> using Signed = typename Integers<sizeof(T)>::Signed;
 template <class T> using Unsigned = typename Integers<sizeof(T)>::Unsigned;
 template <class T, int N> using Array = T[N];
 template <class T> using Literal = T;  // `Literal<struct S>{1, 2}` is C's `(struct S){1, 2}`
+struct Half { unsigned short bits; };  // only ever pointed at
+using Event = int;
 
 // A namespace of their own, or a call with a vector argument would find ocl's functions as well as the program's.
 namespace vectors {
 
-template <class T, int N, int... LANES> struct Part;
+template <class Whole, class T, int... LANES> struct Part;
 
 #define OCL_ARITHMETIC(op)                                                                       \
   friend OCL_INLINE constexpr Vec operator op(Vec a, Vec b) {                                    \
@@ -57,7 +59,9 @@ template <class T, int N> struct alignas(sizeof(T) * (N == 3 ? 4 : N)) Vec {
   template <class = void> OCL_INLINE void operator=(Vec other) volatile { OCL_EACH(i, N) s[i] = other.s[i]; }
 
   template <int... LANES> OCL_INLINE constexpr const Vec<T, sizeof...(LANES)> get() const { return {s[LANES]...}; }
-  template <int... LANES> OCL_INLINE Part<T, N, LANES...> part() { return {*this}; }
+  template <int... LANES> OCL_INLINE Part<Vec, T, LANES...> part() { return {*this}; }
+  template <int... LANES> OCL_INLINE Vec<T, sizeof...(LANES)> get() const volatile { return {T(s[LANES])...}; }
+  template <int... LANES> OCL_INLINE Part<volatile Vec, T, LANES...> part() volatile { return {*this}; }
   OCL_INLINE T &operator[](int i) { return s[i]; }
   OCL_INLINE constexpr const T &operator[](int i) const { return s[i]; }
 
@@ -86,9 +90,9 @@ template <class T, int N> struct alignas(sizeof(T) * (N == 3 ? 4 : N)) Vec {
 // Several lanes of a vector, as the target of an assignment.
 #define OCL_UPDATE(op) \
   template <class B> OCL_INLINE Value operator op##=(B b) { return *this = whole.template get<LANES...>() op b; }
-template <class T, int N, int... LANES> struct Part {
+template <class Whole, class T, int... LANES> struct Part {
   using Value = Vec<T, sizeof...(LANES)>;
-  Vec<T, N> &whole;
+  Whole &whole;
 
   OCL_INLINE Value operator=(Value value) {
     int i = 0;
@@ -108,6 +112,7 @@ using vectors::Vec;
 
 template <class T> OCL_INLINE T lane(T scalar, int) { return scalar; }
 template <class T, int N> OCL_INLINE T lane(Vec<T, N> vector, int i) { return vector.s[i]; }
+template <class T, int N> OCL_INLINE T *lane(Vec<T, N> *vector, int i) { return &vector->s[i]; }
 template <class Result, class F, class... A> OCL_INLINE Result each_lane(F function, A... arguments) {
   Result result{};
   OCL_EACH(i, Result::LENGTH) result.s[i] = function(lane(arguments, i)...);
@@ -132,6 +137,9 @@ using uintptr_t = ulong;
 using ptrdiff_t = long long;
 using intptr_t = long long;
 using cl_mem_fence_flags = uint;
+using sampler_t = uint;
+using event_t = ocl::Event;
+using half = ocl::Half;
 #define OCL_VECTORS(name, T)                                                                     \
   using name##2 = ocl::Vec<T, 2>; using name##3 = ocl::Vec<T, 3>; using name##4 = ocl::Vec<T, 4>; \
   using name##8 = ocl::Vec<T, 8>; using name##16 = ocl::Vec<T, 16>;

@@ -1,10 +1,13 @@
-"""Edits to declarations: kernels and their parameters, address spaces of variables, enums."""
+"""Edits to the declarations of functions and types, and to calls of the program's own functions."""
 
 import re
 
+from scops.compiler.passing import kernel_symbol
 from scops.compiler.source import Parameter
+from scops.compiler.translator.builtins import LAUNCH
 from scops.compiler.translator.syntax import Kind, Node
 from scops.compiler.translator.tokens import Span, Tokens
+from scops.compiler.translator.types import Type
 from scops.compiler.translator.words import cpp_name
 
 _GROUP_SIZE = re.compile(r"reqd_work_group_size\((\d+), (\d+), (\d+)\)")
@@ -13,62 +16,78 @@ _GROUP_SIZE = re.compile(r"reqd_work_group_size\((\d+), (\d+), (\d+)\)")
 class Declarations:
     """Also collects what the program declares."""
 
-    def __init__(self, tokens: Tokens) -> None:
-        self._tokens = tokens
+    def __init__(self, tokens: Tokens, takes_launch: bool) -> None:
+        self._tokens, self._takes_launch = tokens, takes_launch
         self.functions: set[str] = set()
         self.kernels: dict[str, tuple[Parameter, ...]] = {}
         self.group_sizes: dict[str, tuple[int, ...]] = {}
-        self.kernel_names: set[str] = set()  # with those that have only a prototype so far
+        self._kernel_names: set[str] = set()  # with those that have only a prototype so far
 
     def function(self, node: Node) -> None:
-        name, head = node.name, self._head(node)
+        tokens, name, head = self._tokens, node.name, self._tokens.head(node.span.first)
         self.functions.add(name)
-        if {"kernel", "__kernel"} & {*self._tokens.words[head : node.name_token]}:
-            self.kernel_names.add(name)
-        if name not in self.kernel_names:
-            self._tokens.prefix(head, "__device__")
+        if {"kernel", "__kernel"} & {*tokens.words[head : node.name_token]}:
+            self._kernel_names.add(name)
+        parameters = [child for child in node.children if child.kind == Kind.PARAMETER]
+        opening = tokens.words.index("(", node.name_token)
+        closing = tokens.closing(opening)
+        if self._takes_launch:
+            tokens.replace_span(Span(closing if parameters else opening + 1, closing), self._launch(parameters, True))
+        if name not in self._kernel_names:
+            tokens.prefix(head, "__device__")
             return
-        if cpp_name(name) != name:
-            raise self._tokens.unsupported(head, f"a kernel named '{name}'", "C++ reserves that word: rename it")
-        self._tokens.prefix(head, 'extern "C" __global__')
+        specifiers = 'extern "C" __global__'
         if size := _GROUP_SIZE.search(node.printed):
             x, y, z = self.group_sizes[name] = tuple(map(int, size.groups()))
-            self._tokens.prefix(head, f"SCOPS_GROUP_SIZE({x * y * z})")
+            specifiers += f" SCOPS_GROUP_SIZE({x * y * z})"
         body = next((child for child in node.children if child.kind == Kind.BLOCK), None)
-        parameters = tuple(self._parameter(child, body) for child in node.children if child.kind == Kind.PARAMETER)
         if body:
-            self.kernels[name] = parameters
-
-    def _parameter(self, node: Node, body: Node | None) -> Parameter:
-        type, space = node.type, node.type.target_space
-        if space is None or space == "private":
-            return Parameter(node.name, "scalar", type.name)
-        if space == "local":
-            name = cpp_name(node.name)
-            self._tokens.replace_span(node.span, f"unsigned __ocl_offset_{name}" if body else "unsigned")
-            node.children.clear()
-            if body:
-                pointer = f" auto {name} = ({type.cpp_value})ocl::local_argument(__ocl_offset_{name});"
-                self._tokens.wrap(Span(body.span.first, body.span.first), "", pointer)
-        return Parameter(node.name, space, type.target.name)
-
-    def variable(self, node: Node) -> None:
-        space = node.type.space
-        if space not in ("local", "constant"):
+            self.kernels[name] = tuple(map(_described, parameters))
+        if not self._is_called(name):
+            tokens.prefix(head, specifiers)
+            tokens.replace(node.name_token, kernel_symbol(name))
+            for parameter in parameters:
+                self._take_offset(parameter, body)
             return
-        if space == "constant" and "*" in node.type.cpp:  # NVRTC makes invalid PTX of it
-            raise self._tokens.unsupported(node.name_token, "a pointer stored in constant memory", "Store an index")
-        siblings = node.parent.children if node.parent else [node]
-        variables = [sibling for sibling in siblings if sibling.kind == Kind.VARIABLE]
-        if any(variable.type.space != space for variable in variables):
-            what = f"one declaration of both a {space} variable and a pointer"
-            raise self._tokens.unsupported(node.name_token, what, "Declare them separately")
-        head = node.parent.span.first if node.parent else self._head(node)
-        if space == "local":
-            self._tokens.prefix(head, "__shared__")
-        else:
-            has_storage = {"static", "extern"} & {*self._tokens.words[head : node.name_token]}
-            self._tokens.prefix(head, "__constant__" if has_storage else "static __constant__")
+        tokens.prefix(head, "__device__")
+        tokens.replace(node.name_token, f"__ocl_called_{name}")
+        if body:
+            tokens.wrap(body.span, "", f" {specifiers} {self._entry(name, parameters)}")
+
+    def call(self, node: Node, name: str) -> None:
+        if name in self._kernel_names:
+            self._tokens.replace(node.children[0].written.span.first, f"__ocl_called_{name}")
+        if self._takes_launch:
+            self._tokens.replace(node.span.last, self._launch(node.children[1:], False))
+
+    def _launch(self, earlier: list[Node], is_declared: bool) -> str:
+        """The end of a list of parameters or arguments."""
+        if not self._takes_launch:
+            return ")"
+        return f"{', ' if earlier else ''}{'ocl::Launch ' if is_declared else ''}{LAUNCH})"
+
+    def _is_called(self, kernel: str) -> bool:
+        tokens = self._tokens
+        return any(tokens.words[index + 1] in "()" and tokens.is_in_braces(index) for index in tokens.find(kernel))
+
+    def _entry(self, name: str, parameters: list[Node]) -> str:
+        """CUDA cannot call a kernel, so one that is called is a function, and this is the kernel that calls it."""
+        declared, passed = [], []
+        for number, type in enumerate(parameter.type for parameter in parameters):
+            is_local = type.target_space == "local"
+            declared.append(f"{'unsigned' if is_local else type.cpp_value} a{number}")
+            passed.append(f"({type.cpp_value})ocl::local_argument(a{number})" if is_local else f"a{number}")
+        call = f"__ocl_called_{name}({', '.join(passed)}{self._launch(parameters, False)}"
+        return f"void {kernel_symbol(name)}({', '.join(declared)}{self._launch(parameters, True)} {{ {call}; }}"
+
+    def _take_offset(self, parameter: Node, body: Node | None) -> None:
+        if parameter.type.target_space == "local":
+            name = cpp_name(parameter.name)
+            self._tokens.replace_span(parameter.span, f"unsigned __ocl_offset_{name}" if body else "unsigned")
+            parameter.children.clear()
+            if body:
+                pointer = f" auto {name} = ({parameter.type.cpp_value})ocl::local_argument(__ocl_offset_{name});"
+                self._tokens.wrap(Span(body.span.first, body.span.first), "", pointer)
 
     def enum(self, node: Node) -> None:
         """C's enumerators are ints, even inside their own list, and a variable may hold any int."""
@@ -86,10 +105,22 @@ class Declarations:
     def record(self, node: Node) -> None:
         if node.type.size == 0:
             raise self._tokens.unsupported(node.span.first, "an empty struct", "C++ gives it a size: add a member")
+        is_packed = (self._tokens.find("packed") or self._tokens.find("__packed__")) and "((packed))" in node.printed
+        if is_packed and _has_vector(node.type):  # its operators would assume that it is aligned
+            raise self._tokens.unsupported(node.span.first, "a vector in a packed struct", "Use an array and vload")
 
-    def _head(self, node: Node) -> int:
-        """The first token of a declaration. clang's own answer may leave out attributes."""
-        head, words = node.span.first, self._tokens.words
-        while head and words[head - 1] not in (";", "{", "}") and not words[head - 1].startswith("_Pragma("):
-            head -= 1
-        return head
+
+def _has_vector(type: Type) -> bool:
+    parts = [type.target] if type.kind == "array" else [member for _, member in type.fields]
+    return type.kind == "vector" or any(map(_has_vector, parts))
+
+
+def _described(node: Node) -> Parameter:
+    type, space = node.type, node.type.target_space
+    if type.name == "image2d_t":
+        return Parameter(node.name, "write_only" if type.is_write_only else "read_only", type.name)
+    if type.name == "sampler_t":
+        return Parameter(node.name, "sampler", type.name)
+    if space is None or space == "private":
+        return Parameter(node.name, "scalar", type.name, type.size if type.kind == "struct" else 0)
+    return Parameter(node.name, space, type.target.name)

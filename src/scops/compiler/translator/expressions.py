@@ -21,8 +21,6 @@ class Expressions:
             self._swizzle(node)
         elif self._tokens.words[node.span.first] == "__builtin_astype":
             self._reinterpretation(node)
-        elif self._tokens.words[node.span.first] in (".", "["):
-            raise self._tokens.unsupported(node.span.first, "a designated initialiser", "List the values in order")
         else:
             self.refuse(node)
 
@@ -33,6 +31,9 @@ class Expressions:
     def _implicit_conversion(self, node: Node) -> None:
         """Spells out the conversions that C++ forbids or does differently. Vectors convert from scalars themselves."""
         old, new = node.children[0].type, node.type
+        if node.children[0].written.kind == Kind.STRING and new.kind == "pointer":  # C++'s char is a third type
+            self._tokens.wrap(node.span, f"(({new.cpp})", ")")
+            return
         if old.cpp == new.cpp:
             return
         if new.kind == "vector":
@@ -71,15 +72,26 @@ class Expressions:
         self._tokens.replace(first, f"ocl::as<{node.type.cpp}, {operand.type.cpp_value}>")
         self._tokens.replace_span(Span(operand.span.last + 1, last), ")")
 
-    def compound_literal(self, node: Node) -> None:
-        first = node.span.first
-        if node.type.kind == "vector":
-            self._tokens.replace_span(Span(first, self._tokens.closing(first)), node.type.cpp)
-        elif node.type.kind == "struct":
-            self._tokens.replace(first, "ocl::Literal<")
-            self._tokens.replace(self._tokens.closing(first), ">")
-        else:  # in C++ it would not outlive its statement
-            raise self._tokens.unsupported(first, "a compound literal that is not a struct", "Declare a variable")
+    def unary(self, node: Node) -> None:
+        if clang.getCursorUnaryOperatorKind(node.cursor) in _INCREMENTS:
+            self._update(node.children[0])
+
+    def compound_assignment(self, node: Node) -> None:
+        self._update(node.children[0])
+        self.binary(node)
+
+    def _update(self, target: Node) -> None:
+        """C++ has no `++` or `+=` for these."""
+        type = target.type
+        is_volatile = type.kind == "vector" and "volatile" in type.qualifiers and not self._is_swizzle(target.written)
+        if (
+            type.kind == "enum"
+            or is_volatile
+            or (type.name == "bool" and target.user and target.user.kind == Kind.UNARY)
+        ):
+            number = type.cpp if is_volatile else (type.element.cpp if type.element else "int")
+            self._tokens.headers.add("c_rules.h")
+            self._tokens.wrap(target.span, f"ocl::update<{number}>(", ")")
 
     def binary(self, node: Node) -> None:
         """OpenCL takes a shift count modulo the width of what is shifted."""
@@ -138,12 +150,11 @@ def _lanes(selector: str, base: Type) -> list[int]:
 
 
 def _is_written(node: Node) -> bool:
-    while node.parent and node.parent.kind == Kind.PARENTHESES:
-        node = node.parent
-    user = node.parent
+    user = node.user
     if user and user.kind == Kind.UNARY:
         return clang.getCursorUnaryOperatorKind(user.cursor) in _INCREMENTS
-    return bool(user and user.children[0] is node and clang.getCursorBinaryOperatorKind(user.cursor) in _ASSIGNMENTS)
+    is_assignment = user is not None and clang.getCursorBinaryOperatorKind(user.cursor) in _ASSIGNMENTS
+    return bool(user and is_assignment and user.children[0].written is node)
 
 
 def _is_list_item(node: Node) -> bool:

@@ -40,6 +40,7 @@ class UnsavedFile(ctypes.Structure):
 
 
 Visitor = ctypes.CFUNCTYPE(c_int, Cursor, Cursor, c_void_p)
+FieldVisitor = ctypes.CFUNCTYPE(c_int, Cursor, c_void_p)
 SKIP_CHILDREN, VISIT_CHILDREN = 1, 2
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
@@ -84,6 +85,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "getAddressSpace": (c_uint, Type),
     "isConstQualifiedType": (c_uint, Type),
     "isVolatileQualifiedType": (c_uint, Type),
+    "Type_visitFields": (c_uint, Type, FieldVisitor, c_void_p),
     "Type_getSizeOf": (c_longlong, Type),
 }
 

@@ -13,6 +13,7 @@ import pcpp
 import pcpp.parser
 
 from scops.base.errors import CompileError
+from scops.compiler.expansion import MAX_TOKENS
 from scops.compiler.translator.tokens import Token
 
 _LEXEME = re.compile(
@@ -36,13 +37,22 @@ _OPERATOR_TYPES = {
 _GAPS = ("CPP_WS", "CPP_LINECONT", "CPP_COMMENT1", "CPP_COMMENT2")
 
 
+class RunawayMacros(CompileError):
+    """Macros that build names or take macros as arguments can grow in ways that `check_expansion` does not see."""
+
+
 class _Lexeme:
     """A token as pcpp expects it."""
+
+    copies = 0  # pcpp makes one for each token that a macro produces
 
     def __init__(self, type: str, value: str, source: str, lineno: int) -> None:
         self.type, self.value, self.source, self.lineno = type, value, source, lineno
 
     def __copy__(self) -> "_Lexeme":  # several times faster than the default, and pcpp copies a lot
+        _Lexeme.copies += 1
+        if _Lexeme.copies > MAX_TOKENS:
+            raise RunawayMacros(f"macros may expand to {MAX_TOKENS:,} tokens at most")
         copy = object.__new__(_Lexeme)
         copy.__dict__.update(self.__dict__)
         return copy
@@ -84,7 +94,8 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         line: list[_Lexeme] = []
         for lexeme in self.reader.scan(input + "\n"):
             if lexeme.value == "\n":
-                yield [*line, lexeme]
+                is_empty = "".join(item.value for item in line[:5]).replace(" ", "") in ("#", "#pragma")
+                yield [lexeme] if is_empty else [*line, lexeme]
                 line = []
             elif lexeme.type not in _GAPS:
                 line.append(lexeme)
@@ -130,12 +141,15 @@ def _joined(lexemes: list[_Lexeme]) -> str:
 
 
 def preprocess(text: str) -> list[Token]:
-    """The tokens of a flattened source that clang has accepted."""
-    preprocessor = _Preprocessor()
+    """The tokens of a flattened source."""
+    preprocessor, _Lexeme.copies = _Preprocessor(), 0
     try:
         return list(preprocessor.tokens(text))
-    except CompileError:
-        raise
-    except Exception as error:  # pcpp trips over some legal oddities, such as an empty #pragma
+    except Exception as error:
         place = Token("", preprocessor.reader.file, preprocessor.reader.line - 1)
+        if isinstance(error, RunawayMacros | RecursionError):
+            limit = error if isinstance(error, RunawayMacros) else "macros are nested too deeply"
+            raise RunawayMacros(str(place.error(f"{limit}, in this line or the code before it"))) from None
+        if isinstance(error, CompileError):
+            raise
         raise place.error(f"scops cannot preprocess this line, or a macro used before it ({error!r})") from error

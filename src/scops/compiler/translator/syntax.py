@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from scops.compiler.translator.tokens import Span, Tokens
 from scops.compiler.translator.types import Type, Types
 
 _EXTENSIONS = ["fp64", "byte_addressable_store"] + [
-    f"{space}_int32_{set}_atomics" for space in ("global", "local") for set in ("base", "extended")
+    f"{kind}_{set}_atomics" for kind in ("global_int32", "local_int32", "int64") for set in ("base", "extended")
 ]
 _OPTIONS = [
     *("-x", "cl", "-cl-std=CL1.2", "-cl-no-stdinc", "-nostdinc", "-undef", "-ferror-limit=10"),
@@ -23,7 +23,7 @@ _OPTIONS = [
     *("-Xclang", "-cl-ext=-all," + ",".join(f"+cl_khr_{name}" for name in _EXTENSIONS)),
     # Macros decide which overloads clang declares, and preprocessed text has none: fma would quietly take floats.
     *(f"-Dcl_khr_{name}" for name in _EXTENSIONS),
-    "-D__opencl_c_named_address_space_builtins",
+    *("-D__opencl_c_named_address_space_builtins", "-D__opencl_c_images"),
 ]
 _WARNING, _ERROR = 2, 3
 _UNNAMED = re.compile(r"\((?:unnamed|anonymous)[^()]* at .*?:\d+:\d+\)")
@@ -81,6 +81,14 @@ class Node:
         node = self
         while node.is_implicit or node.kind == Kind.PARENTHESES:
             node = node.children[0]
+        return node
+
+    @property
+    def user(self) -> "Node | None":
+        """What this expression is an operand of, beyond any parentheses."""
+        node = self.parent
+        while node and node.kind == Kind.PARENTHESES:
+            node = node.parent
         return node
 
     @property
@@ -164,10 +172,11 @@ class Unit:
 
 
 @contextlib.contextmanager
-def parse(text: bytes) -> Iterator[Unit]:
+def parse(text: bytes, flags: Sequence[str] = ()) -> Iterator[Unit]:
     """Raises CompileError with clang's messages if the text is not valid OpenCL C 1.2."""
     file = libclang.UnsavedFile(b"program.cl", text, len(text))
-    options = (ctypes.c_char_p * len(_OPTIONS))(*(option.encode() for option in _OPTIONS))
+    words = [word.encode() for word in (*_OPTIONS, *flags)]
+    options = (ctypes.c_char_p * len(words))(*words)
     handle = clang.parseTranslationUnit(clang.index, file.name, options, len(options), ctypes.byref(file), 1, 0)
     if not handle:
         raise CompileError("libclang could not parse the source. scops needs libclang 18 or later")

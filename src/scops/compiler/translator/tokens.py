@@ -1,6 +1,7 @@
 """Preprocessed text as a list of tokens, and edits to it that keep every token on its own file and line."""
 
 import bisect
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -40,6 +41,9 @@ class Tokens:
         self._edited = list(self.words)
         self._before: dict[int, str] = defaultdict(str)
         self._after: dict[int, str] = defaultdict(str)
+        self._preceding: dict[int, str] = defaultdict(str)
+        self.headers: set[str] = set()
+        """Those of the library that the edits rely on."""
         self._depths = [0, *itertools.accumulate(_NESTING.get(word, 0) for word in self.words)]  # before each token
         pieces = [piece.encode() for piece in _lay_out(tokens, self.words)]
         self.original = b"".join(pieces)
@@ -63,6 +67,32 @@ class Tokens:
         """The bracket that closes the one at `index`."""
         return self._depths.index(self._depths[index], index + 1) - 1
 
+    def separator(self, index: int, statement: int) -> int:
+        """The `,` or `;` that ends the declarator at `index`, in the declaration that starts at `statement`."""
+        while self.words[index] not in ",;" or self._depths[index] != self._depths[statement]:
+            index += 1
+        return index
+
+    def head(self, index: int) -> int:
+        """The first token of a declaration. clang's own answer may leave out attributes."""
+        while index and self.words[index - 1] not in ";{}" and not self.words[index - 1].startswith("_Pragma("):
+            index -= 1
+        return index
+
+    def is_in_braces(self, index: int) -> bool:
+        opened, closed = (bisect.bisect(self.find(brace), index) for brace in "{}")
+        return opened > closed
+
+    def find(self, word: str) -> Sequence[int]:
+        return self._places.get(word, ())
+
+    @functools.cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for index, word in enumerate(self.words):
+            places[word].append(index)
+        return places
+
     def unsupported(self, index: int, what: str, remedy: str = "") -> CompileError:
         return self[index].error(f"scops cannot translate {what} to CUDA. {remedy or 'It runs through OpenCL'}")
 
@@ -76,6 +106,21 @@ class Tokens:
         self._before[span.first] += before
         self._after[span.last] = after + self._after[span.last]
 
+    def erase(self, span: Span) -> None:
+        """Removes the tokens, and the wraps that start or end at them."""
+        self.replace_span(span, "")
+        for index in range(span.first, span.last + 1):
+            self._before.pop(index, None)
+            self._after.pop(index, None)
+
+    def text(self, span: Span) -> str:
+        """As edited so far, on one line."""
+        indices = range(span.first, span.last + 1)
+        return " ".join(self._before.get(i, "") + self._edited[i] + self._after.get(i, "") for i in indices)
+
+    def precede(self, index: int, statement: str) -> None:
+        self._preceding[index] += statement
+
     def prefix(self, index: int, specifiers: str) -> None:
         """Adds to the start of a declaration, once however many names it declares."""
         if specifiers not in self._before[index]:
@@ -83,7 +128,7 @@ class Tokens:
 
     def edited(self) -> str:
         words = list(self._edited)
-        for index, text in self._before.items():
+        for index, text in [*self._before.items(), *self._preceding.items()]:
             words[index] = text + words[index]
         for index, text in self._after.items():
             words[index] += text

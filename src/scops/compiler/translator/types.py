@@ -1,6 +1,8 @@
 """OpenCL types as plain values, with typedefs resolved, and how C++ spells them."""
 
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Literal
 
 from scops.compiler.translator import libclang
@@ -25,7 +27,11 @@ _SCALARS = {
     18: ("long", "long long"),
     21: ("float", "float"),
     22: ("double", "double"),
+    31: ("half", "ocl::Half"),
+    157: ("sampler_t", "unsigned"),
+    158: ("event_t", "ocl::Event"),
 }
+_UNION_CURSOR = 3
 _POINTER, _RECORD, _ENUM, _ARRAYS, _VECTOR = 101, 105, 106, (112, 114), 176
 
 
@@ -43,6 +49,18 @@ class Type:
     element: "Type | None" = None
     """Of a vector, array or pointer; or the integer type of an enum."""
     length: int = 0
+    is_union: bool = False
+    is_write_only: bool = False
+    find_fields: Callable[[], "list[tuple[str, Type]]"] = field(default=list, compare=False)
+
+    @functools.cached_property
+    def fields(self) -> "list[tuple[str, Type]]":
+        """Of a struct or union. They are found on demand, because one may point at the struct itself."""
+        return self.find_fields()
+
+    @property
+    def is_nameable(self) -> bool:
+        return "(" not in self.cpp and bool(self.cpp)  # clang's name for the rest is "struct (unnamed at ...)"
 
     @property
     def is_address(self) -> bool:
@@ -97,4 +115,20 @@ class Types:
         if handle.kind == _ENUM:
             element = self.of(clang.getEnumDeclIntegerType(clang.getTypeDeclaration(handle)))
             return Type("enum", element.name, spelling, *common, element)
-        return Type("struct", "struct", spelling, *common) if handle.kind == _RECORD else Type("other", "", "", *common)
+        if handle.kind == _RECORD:
+            is_union = clang.getTypeDeclaration(handle).kind == _UNION_CURSOR
+            fields = functools.partial(self._fields, handle)
+            return Type("struct", "struct", spelling, *common, is_union=is_union, find_fields=fields)
+        if spelling.endswith("image2d_t"):
+            return Type("other", "image2d_t", "ocl::Image", *common, is_write_only="write_only" in spelling)
+        return Type("other", "", "", *common)
+
+    def _fields(self, record: libclang.Type) -> list[tuple[str, Type]]:
+        fields = []
+
+        def visit(cursor: libclang.Cursor, _: object) -> int:
+            fields.append((text_of(clang.getCursorSpelling(cursor)), self.of(clang.getCursorType(cursor))))
+            return 1  # go on
+
+        clang.Type_visitFields(record, libclang.FieldVisitor(visit), None)
+        return fields

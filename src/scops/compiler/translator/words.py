@@ -3,9 +3,10 @@
 import itertools
 import re
 
+from scops.compiler.passing import CPP_KEYWORDS
 from scops.compiler.translator.tokens import Span, Tokens
 
-_DROPPED = ("global", "local", "private", "kernel")
+_DROPPED = ("global", "local", "private", "kernel", "read_only", "write_only")
 _REPLACED = {
     **{prefix + word: "" for word in _DROPPED for prefix in ("", "__")},
     "restrict": "__restrict__",
@@ -14,48 +15,47 @@ _REPLACED = {
     "__asm__": "asm",
     "__asm": "asm",
 }
-_RESERVED = frozenset(
-    """alignas alignof and and_eq asm bitand bitor catch char16_t char32_t char8_t class co_await co_return co_yield
-    compl concept const_cast consteval constexpr constinit decltype delete dynamic_cast explicit export friend mutable
-    namespace new noexcept not not_eq nullptr ocl operator or or_eq protected public reinterpret_cast requires
-    static_assert static_cast template this thread_local throw try typeid typename typeof using virtual wchar_t xor
-    xor_eq""".split()  # noqa: SIM905
-)
 _REFUSED = re.compile(
-    r"half|image[123]d\w*_t|sampler_t|event_t|__typeof(__)?|__auto_type|__int128|_Complex|_Atomic|_Alignas|_BitInt"
+    r"image[13]d\w*_t|image2d_\w+_t|__typeof(__)?|__auto_type|__int128|_Float16|_Complex|_Atomic|_Alignas|_BitInt"
 )
-_ATTRIBUTES_KEPT = ("aligned", "always_inline", "noinline")
+_ATTRIBUTES_KEPT = ("aligned", "packed", "always_inline", "noinline")
 _ATTRIBUTES_DROPPED = (
     *("reqd_work_group_size", "work_group_size_hint", "vec_type_hint", "opencl_unroll_hint"),
-    *("const", "pure", "unused", "fallthrough", "nounwind"),
+    *("const", "pure", "unused", "fallthrough", "nounwind", "endian"),
 )
 _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|\d+)([uU]?)([lL]?)([uU]?)")
 _FLOAT = re.compile(r"([\d.]+([eE][-+]?\d+)?|0[xX][\da-fA-F.]+[pP][-+]?\d+)[fF]?")
-_HARMLESS_PRAGMA = re.compile(r"OPENCL EXTENSION|(OPENCL|STDC) FP_CONTRACT|(GCC|clang) diagnostic|clang loop|message")
+# The pragmas that would change what a program means. A compiler ignores those that it does not know.
+_REFUSED_PRAGMA = re.compile(
+    r"(pack|options|align|ms_struct|float_control|redefine_extname|weak|clang (fp|attribute)|STDC FENV_ROUND"
+    r"|OPENCL SELECT_ROUNDING_MODE)\b"
+)
 _NO_CONTRACTION = re.compile(r'_Pragma\("(OPENCL|STDC) FP_CONTRACT OFF')
 
 
 def cpp_name(name: str) -> str:
-    return f"__ocl_{name}" if name in _RESERVED else name
+    return f"__ocl_{name}" if name in CPP_KEYWORDS else name
 
 
 def allows_contraction(tokens: Tokens) -> bool:
     return not any(_NO_CONTRACTION.match(word) for word in set(tokens.words))
 
 
-def edit_words(tokens: Tokens, start: int) -> None:
+def edit_words(tokens: Tokens, start: int, single_precision: bool) -> None:
     """Edits the tokens from `start` on."""
     for index, word in enumerate(tokens.words[start:], start):
         if word in _REPLACED:
             tokens.replace(index, _REPLACED[word])
-        elif word in _RESERVED:
+        elif word in CPP_KEYWORDS:
             tokens.replace(index, cpp_name(word))
         elif word in ("long", "char", "constant", "__constant"):
             tokens.replace(index, _specifier(tokens, index))
         elif word[0].isdigit() or (word[0] == "." and word[1:2].isdigit()):
-            tokens.replace(index, _number(tokens, index))
+            tokens.replace(index, _number(tokens, index, single_precision))
         elif word.startswith("_Pragma("):
             tokens.replace(index, _pragma(tokens, index))
+        elif word == "image2d_t":
+            tokens.headers.add("images.h")
         elif _REFUSED.fullmatch(word):
             raise tokens.unsupported(index, f"'{word}'")
     for index, word in enumerate(tokens.words[start:], start):
@@ -77,13 +77,13 @@ def _specifier(tokens: Tokens, index: int) -> str:
     return "long long"
 
 
-def _number(tokens: Tokens, index: int) -> str:
+def _number(tokens: Tokens, index: int, single_precision: bool) -> str:
     word = tokens.words[index]
     if integer := _INTEGER.fullmatch(word):
         return f"{integer[1]}{integer[2]}{integer[4]}LL" if integer[3] else word
     if not _FLOAT.fullmatch(word):
         raise tokens.unsupported(index, f"the number {word}", "OpenCL's suffixes are U, L, UL and f")
-    return word
+    return f"{word}f" if single_precision and word[-1] not in "fF" else word
 
 
 def _pragma(tokens: Tokens, index: int) -> str:
@@ -93,7 +93,7 @@ def _pragma(tokens: Tokens, index: int) -> str:
         return word
     if pragma == "nounroll":
         return '_Pragma("unroll 1")'
-    if not _HARMLESS_PRAGMA.match(pragma):
+    if _REFUSED_PRAGMA.match(pragma):
         raise tokens.unsupported(index, f"#pragma {pragma}")
     return ""
 
@@ -107,8 +107,10 @@ def _edit_attributes(tokens: Tokens, index: int) -> None:
         last = tokens.closing(first + 1) if tokens.words[first + 1] == "(" else first
         if name in _ATTRIBUTES_DROPPED:
             tokens.replace_span(Span(first, last), "")
-        elif name in _ATTRIBUTES_KEPT and (name != "aligned" or last > first):
+        elif name in _ATTRIBUTES_KEPT:
             kept = True
+            if name == "aligned" and last == first:
+                tokens.replace(first, "aligned(16)")  # clang's choice
         else:
             raise tokens.unsupported(first, f"the attribute '{name}'")
         first = last + 2
