@@ -11,6 +11,7 @@ __all__ = [
     "FunctionTable",
     "KernelFault",
     "LocalMemory",
+    "Sampler",
     "device",
     "devices",
     "ll",
@@ -23,6 +24,7 @@ __all__ = [
 _HOMES = {
     "FunctionTable": "scops.runtime.expressions.table",
     "LocalMemory": "scops.runtime.arguments",
+    "Sampler": "scops.runtime.image",
     "device": "scops.runtime.discovery",
     "devices": "scops.runtime.discovery",
     "ll": "scops.mersenne.primality",
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
     from scops.runtime.arguments import LocalMemory
     from scops.runtime.discovery import device, devices
     from scops.runtime.expressions.table import FunctionTable
+    from scops.runtime.image import Sampler
 else:
 
     def __getattr__(name: str) -> object:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from scops.base.errors import InputError
-from scops.runtime.backends.opencl import backend
+from scops.runtime.backends.opencl import launch
 
 SOURCE = """
 kernel void affine(global uint *x, uint a, uint b) { x[get_global_id(0)] = a * x[get_global_id(0)] + b; }
@@ -68,7 +68,7 @@ def test_a_batch_runs_only_when_asked_in_order_and_with_scalars_as_recorded(devi
 
 
 def test_batches_run_where_the_loaders_functions_cannot_be_reached(cpu, monkeypatch):
-    monkeypatch.setattr(backend, "native", lambda name: None)
+    monkeypatch.setattr(launch, "native", lambda name: None)
     got, expected = mixed_by_a_batch(cpu, cpu.compile(SOURCE))
     assert got == expected
 

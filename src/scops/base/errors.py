@@ -9,6 +9,10 @@ class InputError(Error, ValueError):
     """The request cannot be met as given: a bad value, an unknown device, or one that lacks what the job needs."""
 
 
+class CannotShare(InputError, BufferError):
+    """Memory cannot be lent to another library, or borrowed from it. DLPack asks for a BufferError."""
+
+
 class CompileError(Error):
     """A kernel source was refused. The message gives the file and line in that source."""
 

@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import json
 import os
+import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ MAX_BYTES = 2**30
 _FORMAT = Format("program", 1)
 _SUFFIX = ".program"
 _ABANDONED_SECONDS = 3600
+_thread = threading.local()
 
 
 def folder() -> Path:
@@ -39,10 +41,16 @@ def cached(key: Sequence[str], build: Callable[[], Record]) -> Record:
             os.utime(path)  # the modification time says when an entry was last used
         return record
     record = build()
+    _thread.builds = builds() + 1
     with contextlib.suppress(StorageError, OSError):
         _FORMAT.write(path, record)
         _trim(path.parent)
     return record
+
+
+def builds() -> int:
+    """How many entries this thread has had to build."""
+    return getattr(_thread, "builds", 0)
 
 
 def forget(key: Sequence[str]) -> None:

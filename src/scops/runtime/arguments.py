@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 
 from scops.base.errors import InputError
+from scops.compiler.passing import sampler_argument
 from scops.compiler.source import Parameter
-from scops.runtime.array import Array
+from scops.runtime.array import Array, borrow
+from scops.runtime.exchange import is_foreign
+from scops.runtime.image import Image, Sampler
 from scops.runtime.queue import Queue
 from scops.runtime.types import TYPES, NumberType
 
@@ -26,19 +29,33 @@ class LocalMemory:
             raise InputError(f"LocalMemory takes a positive number of bytes, not {self.nbytes!r}")
 
 
+def adopt(kernel: str, parameter: Parameter, argument: object, queue: Queue) -> object:
+    """The argument itself, or a borrowed array in the place of another library's."""
+    if isinstance(argument, Array) or parameter.kind not in ("global", "constant") or not is_foreign(argument):
+        return argument
+    try:
+        return borrow(queue, argument)
+    except InputError as error:
+        raise InputError(f"{kernel}: argument '{parameter.name}' ({declaration(parameter)}): {error}") from None
+
+
 def convert(kernel: str, parameter: Parameter, argument: object, queue: Queue) -> Any:
     try:
+        if parameter.kind in ("global", "constant"):
+            return _pointer(parameter, argument, queue)
         if parameter.kind == "scalar":
             return _scalar(parameter, argument)
         if parameter.kind == "local":
             return _local(argument)
-        return _pointer(parameter, argument, queue)
+        return _sampler(argument) if parameter.kind == "sampler" else _image(parameter, argument, queue)
     except InputError as error:
         raise InputError(f"{kernel}: argument '{parameter.name}' ({declaration(parameter)}) {error}") from None
 
 
 def declaration(parameter: Parameter) -> str:
-    return parameter.type if parameter.kind == "scalar" else f"{parameter.kind} {parameter.type} *"
+    if parameter.kind in ("scalar", "sampler"):
+        return parameter.type
+    return f"{parameter.kind} {parameter.type}{'' if parameter.kind.endswith('_only') else ' *'}"
 
 
 def _local(argument: object) -> int:
@@ -48,22 +65,55 @@ def _local(argument: object) -> int:
 
 
 def _pointer(parameter: Parameter, argument: object, queue: Queue) -> Any:
-    if parameter.type.startswith("image") and parameter.type.endswith("_t"):
-        raise InputError("is an image, which scops cannot pass")
     if not isinstance(argument, Array):
         raise InputError(f"takes an array made by the device, as with device.array(), not {type(argument).__name__}")
-    if argument._queue is not queue:
-        raise InputError(f"is on {argument._queue.label}, and the kernel on {queue.label}")
+    _check_place(argument, queue)
     element = TYPES.get(parameter.type)
     if element and not element.describes(argument.dtype):
         raise InputError(f"takes an array of {element.component}, not of {argument.dtype}")
+    if element and argument._loan and argument._buffer % element.nbytes:
+        raise InputError(f"must start at a multiple of {element.nbytes} bytes, and this slice does not: copy it first")
     return argument._buffer
+
+
+def _image(parameter: Parameter, argument: object, queue: Queue) -> Any:
+    if parameter.type != "image2d_t":
+        raise InputError("cannot be passed: scops has only two-dimensional images")
+    if not isinstance(argument, Image):
+        raise InputError(f"takes an image made by device.image(), not {type(argument).__name__}")
+    _check_place(argument, queue)
+    return argument._argument
+
+
+def _check_place(argument: Array | Image, queue: Queue) -> None:
+    if argument._queue is not queue:
+        raise InputError(f"is on {argument._queue.label}, and the kernel on {queue.label}")
+
+
+def _sampler(argument: object) -> bytes:
+    if not isinstance(argument, Sampler):
+        raise InputError(f"takes a scops.Sampler, not {type(argument).__name__}")
+    return sampler_argument(bool(argument.normalized), argument.address, argument.filter)
+
+
+def _struct(parameter: Parameter, argument: object) -> bytes:
+    if not parameter.nbytes:
+        raise InputError("has a size that this compiler does not tell, so it cannot go by value: take a pointer to it")
+    if not isinstance(argument, np.void | np.ndarray) or argument.dtype.kind != "V" or argument.size != 1:
+        raise InputError(f"takes one element of a structured NumPy dtype, not {type(argument).__name__}")
+    if argument.dtype.hasobject or not argument.dtype.isnative:
+        raise InputError(f"cannot hold dtype {argument.dtype}: use numbers in native byte order")
+    if argument.nbytes != parameter.nbytes:
+        raise InputError(
+            f"has {parameter.nbytes} bytes, and this dtype {argument.nbytes}: match its fields and padding (align=True)"
+        )
+    return argument.tobytes()
 
 
 def _scalar(parameter: Parameter, argument: Any) -> bytes:
     declared = TYPES.get(parameter.type)
     if declared is None:
-        raise InputError("is not a number or a vector, so scops cannot pass it by value: take a pointer to it")
+        return _struct(parameter, argument)
     try:
         if declared.width == 1:
             return _pack(declared, argument)

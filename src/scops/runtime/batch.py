@@ -4,7 +4,9 @@ import numbers
 from typing import Any, Self
 
 from scops.base.errors import InputError
+from scops.runtime.array import Array
 from scops.runtime.backends.protocol import Launch
+from scops.runtime.peers import in_step
 from scops.runtime.queue import Queue
 
 
@@ -16,8 +18,9 @@ class Batch:
 
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
-        self._launches: list[tuple[Launch, object]] = []
+        self._launches: list[tuple[Launch, tuple[object, ...]]] = []
         self._recording: Any = None
+        self._arrays: set[Array] = set()
         self._entered = self._complete = False
 
     def __enter__(self) -> Self:
@@ -33,6 +36,7 @@ class Batch:
         if error_type is None:
             if launches := [launch for launch, _ in self._launches]:
                 self._recording = self._queue.keep(self, self._queue.backend.record(launches))
+            self._arrays = {one for _, owners in self._launches for one in owners if isinstance(one, Array)}
             self._complete = True
 
     def run(self, times: int = 1) -> None:
@@ -43,7 +47,5 @@ class Batch:
         if not isinstance(times, numbers.Integral) or times < 0:
             raise InputError(f"times must be a whole number, 0 or more, not {times!r}")
         if self._launches:
-            try:
+            with in_step(self._queue, self._arrays):
                 self._queue.backend.replay(self._recording, times)
-            finally:
-                self._queue.submitted()

@@ -1,22 +1,27 @@
 """One device through one API."""
 
+import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from scops.base.errors import InputError
 from scops.compiler.source import Source
-from scops.runtime.array import Array, ShapeLike, as_host_array
+from scops.runtime.array import Array, borrow
 from scops.runtime.batch import Batch
 from scops.runtime.cards import Card, Route
 from scops.runtime.expressions.expression import Expression
+from scops.runtime.image import Image
+from scops.runtime.layout import ShapeLike, as_host_array
 from scops.runtime.limits import Limits
 from scops.runtime.marker import Marker
+from scops.runtime.pinned import pinned_array
 from scops.runtime.program import Program
 from scops.runtime.queue import Queue
+from scops.runtime.sources import Folder, read_source
 
 
 class Device:
@@ -54,11 +59,16 @@ class Device:
         """Makes the context now. Raises DeviceError."""
         self._open()
 
-    def compile(self, source: str, defines: Mapping[str, int | float | str] | None = None) -> Program:
-        """Builds OpenCL C 1.2. Raises CompileError, with line numbers that refer to `source`."""
-        if not isinstance(source, str):
-            raise InputError(f"compile() takes the text of an OpenCL C source, not {type(source).__name__}")
-        return self.build(Source(source, defines=dict(defines or {})))
+    def compile(
+        self,
+        source: str | os.PathLike[str],
+        defines: Mapping[str, int | float | str] | None = None,
+        *,
+        include: Folder | Sequence[Folder] = (),
+        options: str | Sequence[str] = (),
+    ) -> Program:
+        """Builds OpenCL C 1.2, given its text or its Path. Raises CompileError, with line numbers that refer to it."""
+        return self.build(read_source(source, defines, include, options))
 
     def build(self, source: Source, registers: int | None = None, overlapping: bool = False) -> Program:
         """`registers` caps those of a work-item, where `limits.registers` is not 0. Threads may build at once.
@@ -67,9 +77,9 @@ class Device:
         """
         queue = self._open()
         source = replace(source, defines={"SCOPS_PTX": queue.backend.capability, **source.defines})
-        module = queue.backend.build(source, registers)
-        entries = {name: replace(entry, overlaps=overlapping) for name, entry in module.entries.items()}
-        return Program(queue, replace(module, entries=entries))
+        if source.include or source.options:  # a second build, for global offsets, must not see later edits
+            source = Source(source.flattened(), source.name, options=source.flags)
+        return Program(queue, source, registers, overlapping)
 
     def empty(self, shape: ShapeLike, dtype: DTypeLike = np.float64) -> Array:
         return Array(self._open(), shape, dtype)
@@ -89,6 +99,24 @@ class Device:
     def expression(self, formula: str) -> Expression:
         """A formula over arrays with NumPy's meaning, such as "a * sin(x) + b", which runs as one kernel."""
         return Expression(self, formula)
+
+    def borrow(self, array: object) -> Array:
+        """An array in the very memory of CuPy's, PyTorch's or another library's. It never copies."""
+        return borrow(self._open(), array)
+
+    def pinned(self, shape: ShapeLike, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+        """An empty NumPy array in page-locked memory, for `set()` and `get(out=)` at the full speed of the bus."""
+        return pinned_array(self._open(), shape, dtype)
+
+    def image(self, data: ArrayLike, *, normalized: bool = False) -> Image:
+        """A copy of `data` as a 2-D image. A kernel sees `normalized` integers as floats of magnitude up to 1."""
+        return Image(self._open(), as_host_array(data), normalized)
+
+    def trim(self) -> None:
+        """Waits for earlier work, and gives the driver all memory that no array is using."""
+        queue = self._open()
+        queue.refuse_while_recording("trim()")
+        queue.memory.trim()
 
     def record(self) -> Batch:
         return Batch(self._open())

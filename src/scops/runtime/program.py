@@ -1,88 +1,141 @@
 """Built programs, and the kernels in them."""
 
+import contextlib
 import functools
-import math
+import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from scops.base.errors import InputError
-from scops.runtime.arguments import convert
-from scops.runtime.array import ShapeLike, as_shape
-from scops.runtime.backends.protocol import Entry, Launch, Module, Shape
+from scops.compiler import cache
+from scops.compiler.source import Source
+from scops.runtime import grid
+from scops.runtime.arguments import adopt, convert
+from scops.runtime.array import Array
+from scops.runtime.backends.protocol import Entry, Launch
+from scops.runtime.layout import ShapeLike
+from scops.runtime.peers import in_step
 from scops.runtime.queue import Queue
+from scops.runtime.shortcut import MISSES, Shortcut, shortcut
+from scops.runtime.timing import Timing, measure
 
-_DEFAULT_GROUP_SIZE = 256
+_MOST_SHORTCUTS = 256
+
+
+class _Code:
+    """A built source. It stays loaded while a program or a kernel refers to it."""
+
+    def __init__(self, queue: Queue, source: Source, registers: int | None, overlapping: bool) -> None:
+        start, builds = time.perf_counter(), cache.builds()
+        module = queue.memory.insist(lambda: queue.backend.build(source, registers))
+        self.seconds, self.cached = time.perf_counter() - start, cache.builds() == builds
+        self.entries = {name: replace(entry, overlaps=overlapping) for name, entry in module.entries.items()}
+        self.queue, self.log = queue, module.log
+        self._recipe = source, registers, overlapping
+        queue.prints |= module.prints
+        queue.keep(self, module.resource)
+
+    @functools.cached_property
+    def with_offsets(self) -> "_Code":
+        source, registers, overlapping = self._recipe
+        return _Code(self.queue, replace(source, offsets=True), registers, overlapping)
 
 
 class Program:
     """The kernels of one source, by name."""
 
-    def __init__(self, queue: Queue, module: Module) -> None:
-        self.log = module.log
-        self._queue = queue
-        self._entries = module.entries
-        queue.keep(self, module.resource)
+    def __init__(self, queue: Queue, source: Source, registers: int | None, overlapping: bool) -> None:
+        code = _Code(queue, source, registers, overlapping)
+        self.log = code.log
+        self._kernels = {name: Kernel(code, entry) for name, entry in code.entries.items()}
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
+        return iter(self._kernels)
 
     def __getitem__(self, name: str) -> "Kernel":
-        if name not in self._entries:
+        if name not in self._kernels:
             raise InputError(f"there is no kernel {name!r}: the program has {', '.join(sorted(self)) or 'none'}")
-        return Kernel(self, self._entries[name])
+        return self._kernels[name]
 
 
 class Kernel:
     """Call it to queue a launch, or inside `device.record()` to record one."""
 
-    def __init__(self, program: Program, entry: Entry) -> None:
+    def __init__(self, code: _Code, entry: Entry) -> None:
         self.name = entry.name
-        self._program = program  # keeps the code loaded
-        self._queue = program._queue
-        self._entry = entry
+        self._code, self._queue, self._entry = code, code.queue, entry
+        self._shortcuts: dict[object, Shortcut] = {}  # by the sizes as they were given
+        self._kinds: list[set[object]] = [set() for _ in entry.parameters]
 
-    def __call__(self, *arguments: object, global_size: ShapeLike, local_size: ShapeLike | None = None) -> None:
+    def __call__(
+        self,
+        *arguments: object,
+        global_size: ShapeLike,
+        local_size: ShapeLike | None = None,
+        global_offset: ShapeLike | None = None,
+    ) -> None:
         """`global_size` counts work-items. Without `local_size`, groups take a size that divides it."""
-        entry, queue = self._entry, self._queue
-        if len(arguments) != len(entry.parameters):
-            names = ", ".join(parameter.name for parameter in entry.parameters)
-            raise InputError(f"{self.name}({names}) takes {len(entry.parameters)} arguments, not {len(arguments)}")
-        values = [convert(self.name, p, value, queue) for p, value in zip(entry.parameters, arguments, strict=True)]
-        local = sum(value for p, value in zip(entry.parameters, values, strict=True) if p.kind == "local")
+        try:
+            if self._shortcuts[global_size, local_size, global_offset](*arguments):
+                return
+        except MISSES:
+            pass
+        queue = self._queue
+        launch, arguments = self._check(arguments, global_size, local_size, global_offset)
+        if (recording := queue.thread.recording) is not None:
+            recording.append((launch, (self, *arguments)))
+            return
+        enqueue = queue.backend.prepare(launch)
+        with in_step(queue, arguments):
+            enqueue(*launch.values)
+        for accepted, argument in zip(self._kinds, arguments, strict=True):
+            if isinstance(argument, Array) and (kind := argument._kind):
+                accepted.add(kind)
+        if len(self._shortcuts) >= _MOST_SHORTCUTS:
+            self._shortcuts.clear()
+        with contextlib.suppress(TypeError):  # sizes in a list
+            self._shortcuts[global_size, local_size, global_offset] = shortcut(queue, launch, enqueue, self._kinds)
+
+    def time(
+        self,
+        *arguments: object,
+        global_size: ShapeLike,
+        local_size: ShapeLike | None = None,
+        global_offset: ShapeLike | None = None,
+        seconds: float = 0.2,
+    ) -> Timing:
+        """Launches the kernel many times, for about `seconds`, and says where the time of a launch goes."""
+        self._queue.refuse_while_recording("time()")
+        launch, _ = self._check(arguments, global_size, local_size, global_offset)
+        code = self._code_for(launch.global_offset)
+
+        def call() -> None:
+            self(*arguments, global_size=global_size, local_size=local_size, global_offset=global_offset)
+
+        return measure(self._queue, call, seconds, code.seconds, code.cached)
+
+    def _code_for(self, offset: ShapeLike | None) -> _Code:
+        is_translated = self._queue.backend.images is None
+        return self._code.with_offsets if offset and is_translated else self._code
+
+    def _check(
+        self,
+        arguments: tuple[object, ...],
+        global_size: ShapeLike,
+        local_size: ShapeLike | None,
+        global_offset: ShapeLike | None,
+    ) -> tuple[Launch, tuple[object, ...]]:
+        """The launch, and its arguments with other libraries' arrays borrowed."""
+        queue, parameters = self._queue, self._entry.parameters
+        if len(arguments) != len(parameters):
+            names = ", ".join(parameter.name for parameter in parameters)
+            raise InputError(f"{self.name}({names}) takes {len(parameters)} arguments, not {len(arguments)}")
+        arguments = tuple([adopt(self.name, p, given, queue) for p, given in zip(parameters, arguments, strict=True)])
+        values = [convert(self.name, p, given, queue) for p, given in zip(parameters, arguments, strict=True)]
+        items = grid.as_items(self._entry, global_size)
+        offset = grid.as_offset(self._entry, items, global_offset)
+        entry = self._code_for(offset).entries[self.name]
+        local = sum(value for p, value in zip(parameters, values, strict=True) if p.kind == "local")
         if (needed := entry.local_memory + local) > (allowed := queue.backend.limits.local_memory):
             raise InputError(f"{self.name} asks for {needed} bytes of local memory and {queue.label} allows {allowed}")
-        items = as_shape(global_size, "global_size")
-        if not 1 <= len(items) <= 3 or not all(0 < length < 2**63 for length in items):
-            raise InputError(f"{self.name}: global_size must be one to three positive numbers, not {global_size}")
-        group = self._default_group(items) if local_size is None else as_shape(local_size, "local_size")
-        self._check_group(items, group)
-        queue.launch(Launch(entry, items, group, values), (self, arguments))
-
-    def _default_group(self, items: Shape) -> Shape:
-        if self._entry.required_group:
-            return self._entry.required_group[: len(items)]
-        room = min(_DEFAULT_GROUP_SIZE, self._entry.group_size)
-        return _dividing_group(items, room, self._queue.backend.limits.group_shape)
-
-    def _check_group(self, items: Shape, group: Shape) -> None:
-        entry, label, most = self._entry, self._queue.label, self._queue.backend.limits.group_shape
-        if len(group) != len(items) or any(g <= 0 or i % g for i, g in zip(items, group, strict=True)):
-            raise InputError(f"{self.name}: local_size {group} does not divide global_size {items}")
-        if entry.required_group and (*group, 1, 1)[:3] != entry.required_group:
-            raise InputError(f"{self.name} requires local_size {entry.required_group}, not {group}")
-        if math.prod(group) > entry.group_size:
-            raise InputError(
-                f"{self.name} cannot run on {label}: local_size {group} asks for {math.prod(group)} work-items in a "
-                f"group, and this kernel allows {entry.group_size}"
-            )
-        if any(length > limit for length, limit in zip(group, most, strict=False)):
-            raise InputError(f"{self.name} cannot run on {label}: local_size {group} exceeds {most} along an axis")
-
-
-@functools.lru_cache(maxsize=1024)
-def _dividing_group(items: Shape, room: int, most: Shape) -> Shape:
-    """The group of at most `room` work-items that divides `items` and is longest along the first axes."""
-    group = []
-    for length, limit in zip(items, most, strict=False):
-        group.append(next(size for size in range(min(room, limit, length), 0, -1) if length % size == 0))
-        room //= group[-1]
-    return tuple(group)
+        return Launch(entry, items, grid.as_group(queue, entry, items, local_size), values, offset), arguments

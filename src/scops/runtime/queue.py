@@ -2,20 +2,20 @@
 
 import collections
 import contextlib
-import gc
+import ctypes
+import sys
 import threading
 import weakref
 from typing import Any
 
-from scops.base.errors import DeviceError, InputError, OutOfMemory
+from scops.base.errors import DeviceError, InputError
 from scops.runtime.backends.protocol import Backend, Launch, Resource
-from scops.runtime.marker import Marker, sleep_until
-
-_MOST_GARBAGE_BYTES = 256 << 20
+from scops.runtime.marker import Marker
+from scops.runtime.memory import Memory
 
 
 class _ThreadState(threading.local):
-    recording: list[tuple[Launch, object]] | None = None  # each launch, with the objects that it needs alive
+    recording: list[tuple[Launch, tuple[object, ...]]] | None = None  # each launch, with the objects it needs alive
 
 
 class Queue:
@@ -29,9 +29,11 @@ class Queue:
         self.backend = backend
         self.label = label
         self.thread = _ThreadState()
-        self._submitted = self._finished = 0
+        self.prints = False  # a program that calls printf has been built
+        self.position = self._finished = 0  # counts of the work that was submitted, and of that known to have ended
         self._garbage: collections.deque[tuple[Resource, int]] = collections.deque()
-        self._sizes: dict[int, int] = {}  # of the buffers not yet released, by their resource's id
+        self._loans: collections.deque[tuple[int, object]] = collections.deque()
+        self.memory = Memory(self)
 
     def refuse_while_recording(self, action: str) -> None:
         if self.thread.recording is not None:
@@ -39,70 +41,53 @@ class Queue:
 
     def submitted(self) -> None:
         """To be called after work is queued."""
-        self._submitted += 1
-
-    def launch(self, launch: Launch, owners: object) -> None:
-        if (recording := self.thread.recording) is not None:
-            recording.append((launch, owners))
-        else:
-            self.backend.prepare(launch)(*launch.values)
-            self.submitted()
+        self.position += 1
 
     def mark(self, timed: bool) -> Marker:
-        position = self._submitted
+        position = self.position
         return Marker(self.backend.mark(timed), self if timed else None, lambda: self._reached(position))
 
     def wait(self) -> None:
+        if self.prints and sys.stdout:
+            sys.stdout.flush()
         self.mark(timed=False).wait()
+        if self.prints:
+            self.backend.finish()
+            ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush(None)  # drivers print through C
 
-    def allocate(self, owner: object, nbytes: int) -> Any:
-        """The handle of a buffer that lives as long as `owner`."""
-        if sum(size for _, size in self._garbage.copy()) > _MOST_GARBAGE_BYTES:
+    def drain(self) -> None:
+        """Like `wait`, but costs nothing where the queue is known to be empty."""
+        if self._finished != self.position or self.prints:
             self.wait()
-        try:
-            buffer = self._allocate(nbytes)
-        except OutOfMemory:
-            gc.collect()
-            self.wait()
-            buffer = self._allocate(nbytes)
-        self._sizes[id(buffer)] = nbytes
-        return self.keep(owner, buffer, nbytes)
 
     def keep(self, owner: object, resource: Resource, nbytes: int = 0) -> Any:
         """Returns the handle of `resource`, and releases it some time after `owner` is collected."""
-        weakref.finalize(owner, self._discard, resource, nbytes).atexit = False
+        weakref.finalize(owner, self.discard, resource, nbytes).atexit = False
         return resource.handle
 
-    def _allocate(self, nbytes: int) -> Resource:
-        # Drivers that page to the host, and those for CPUs, would promise more than there is.
-        limits, used = self.backend.limits, sum(self._sizes.copy().values())
-        refusal = f"{self.label} has no room for an array of {_mib(nbytes)}"
-        if nbytes > limits.largest_array:
-            raise OutOfMemory(f"{refusal}: the largest that it allows is {_mib(limits.largest_array)}")
-        if used + nbytes <= limits.memory:
-            with contextlib.suppress(OutOfMemory):
-                buffer, first_use = self.backend.allocate(nbytes)
-                if first_use:
-                    sleep_until(first_use.done)
-                return buffer
-        raise OutOfMemory(
-            f"{refusal}: scops holds {_mib(used)} of its {_mib(limits.memory)}; "
-            "free some arrays, or close other programs that use it"
-        )
-
-    def _discard(self, resource: Resource, nbytes: int) -> None:
+    def discard(self, resource: Resource, nbytes: int) -> None:
         self._garbage.append((resource, nbytes))
         self._reached(self._finished)
 
+    def outlast(self, loan: object) -> None:
+        """Keeps another library's object alive until the work that is now queued has ended."""
+        self._loans.append((self.position, loan))
+        self._reached(self._finished)
+        self.memory.sweep_soon()
+
+    def has_garbage(self) -> bool:
+        return bool(self._garbage or self._loans)
+
+    def garbage_bytes(self) -> int:
+        return sum(nbytes for _, nbytes in self._garbage.copy())
+
     def _reached(self, position: int) -> None:
         self._finished = max(self._finished, position)
-        # A finaliser or another thread may empty the garbage meanwhile, and a lost device has nothing left to free.
-        while self._garbage and self._finished == self._submitted:
+        # A finaliser or another thread may empty these meanwhile, and a lost device has nothing left to free.
+        with contextlib.suppress(IndexError):
+            while self._loans and self._loans[0][0] <= self._finished:
+                if (loan := self._loans.popleft())[0] > self._finished:
+                    self._loans.appendleft(loan)
+        while self._garbage and self._finished == self.position:
             with contextlib.suppress(IndexError, DeviceError):
-                resource, _ = self._garbage.popleft()
-                self._sizes.pop(id(resource), None)
-                resource.release()
-
-
-def _mib(nbytes: int) -> str:
-    return f"{nbytes / 2**20:,.0f} MiB"
+                self._garbage.popleft()[0].release()

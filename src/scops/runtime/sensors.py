@@ -5,6 +5,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from scops.runtime.memory import empty_pools
+
 
 class Sensors:
     """A reading is None where the card or its driver does not give it. Each covers all programs on the card."""
@@ -24,6 +26,7 @@ class Sensors:
         return self._read(lambda nvml: nvml.nvmlDeviceGetTotalEnergyConsumption(self._card) / 1000)
 
     def used_bytes(self) -> float | None:
+        empty_pools()  # what they hold is there for the taking
         return self._read(lambda nvml: nvml.nvmlDeviceGetMemoryInfo(self._card).used)
 
     def is_exclusive(self) -> bool:

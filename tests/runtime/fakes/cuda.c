@@ -1,23 +1,29 @@
 // A stand-in for libcuda.so.1, for the real cuda-bindings to load. Device memory is host memory, and work is done at
-// once, though an event reports it only when asked twice. It cannot run a cubin, so it knows two kernels by name:
+// once, though an event reports it only when asked twice. It cannot run a cubin, so it knows three kernels by name:
 //   mix(uint *x, uint a, uint b)                        x = a * x + b
 //   describe(uint *out, local a, local b, double last)  writes its grid, its block, its shared size and its arguments
+//   echo(uint *out, uint a, uint b, 32 bytes)           writes those bytes: a vector, an image, or a launch's offsets
+// With FAKE_ANY_CONTEXT set, a launch needs no current context. Streams below 256 stand for other libraries'.
 #define _GNU_SOURCE
 #include "cards.h"
 #include <dlfcn.h>
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_IMAGE = 200, INVALID_CONTEXT = 201,
        NOT_READY = 600, ILLEGAL_ADDRESS = 700, CAPTURE_UNSUPPORTED = 900 };
-typedef struct { int is_mix, allowance; } Function;
+typedef struct { int is_mix, allowance, is_echo; } Function;
 typedef struct { int id, padding, value; } Attribute;
 typedef struct { unsigned grid[3], block[3], shared; struct Graph **stream; Attribute *attributes; unsigned count; } Config;
-typedef struct { Config config; Function *function; unsigned *x, a, b; double last; } Node;
+typedef struct { Config config; Function *function; unsigned *x, a, b; double last; char bytes[32]; } Node;
 typedef struct Graph { int length; Node nodes[64]; } Graph;
 typedef Graph **Stream;  // points at the graph being captured, if any
-typedef struct { int timed, queries, position; } Event;
+typedef struct { int timed, queries, position; intptr_t stream; } Event;
 
 // For tests to read and set.
 int fake_buffers, fake_graphs, fake_modules, fake_frees_while_busy, fake_faulted, fake_overlaps;
+int fake_allocations, fake_pinned, fake_pushes, fake_full_waits, fake_room = 1000, fake_trace_length;
+intptr_t fake_trace[256][2];  // which stream was made to wait for which; a launch is {-1, -1}
+static void trace(intptr_t first, intptr_t then) { memcpy(fake_trace[fake_trace_length++ & 255], (intptr_t[]){first, then}, 16); }
+static int any_context;
 static int submitted, finished;
 static __thread int depth;
 #define IN_CONTEXT if (depth != 1) return INVALID_CONTEXT; if (fake_faulted) return ILLEGAL_ADDRESS
@@ -47,17 +53,30 @@ int cuDeviceGetAttribute(int *value, int query, int card) {
     return 0;
 }
 
-int cuDevicePrimaryCtxRetain(void **context, int card) { *context = &submitted; return setting("FAKE_OPEN_STATUS", 0); }
-int cuCtxPushCurrent(void *context) { depth++; return context == &submitted ? 0 : INVALID_CONTEXT; }
+int cuDevicePrimaryCtxRetain(void **context, int card) {
+    *context = &submitted, any_context = setting("FAKE_ANY_CONTEXT", 0);
+    return setting("FAKE_OPEN_STATUS", 0);
+}
+int cuCtxPushCurrent(void *context) { depth++, fake_pushes++; return context == &submitted ? 0 : INVALID_CONTEXT; }
 int cuCtxPopCurrent(void **context) { depth--; return 0; }
+int cuCtxPushCurrent_v2(void *context) { return cuCtxPushCurrent(context); }
+int cuCtxPopCurrent_v2(void **context) { return cuCtxPopCurrent(context); }
+int cuCtxSynchronize(void) { IN_CONTEXT; finished = submitted, fake_full_waits++; return 0; }
 
 int cuMemAlloc(void **buffer, size_t size) {
     IN_CONTEXT;
-    if (size > 1 << 30) return OUT_OF_MEMORY;
-    *buffer = memset(malloc(size), 0x55, size), fake_buffers++;
+    if (size > 1 << 30 || fake_buffers >= fake_room) return OUT_OF_MEMORY;
+    *buffer = memset(malloc(size), 0x55, size), fake_buffers++, fake_allocations++;
     return 0;
 }
 int cuMemFree(void *buffer) { IN_CONTEXT; free(buffer), fake_buffers--, fake_frees_while_busy += finished < submitted; return 0; }
+int cuMemHostAlloc(void **memory, size_t size, unsigned flags) { IN_CONTEXT; *memory = malloc(size), fake_pinned++; return 0; }
+int cuMemFreeHost(void *memory) { IN_CONTEXT; free(memory), fake_pinned--; return 0; }
+int cuPointerGetAttribute(int *ordinal, int query, uintptr_t address) {  // the first page is another card's
+    IN_CONTEXT;
+    *ordinal = address < 4096;
+    return query == 9 ? 0 : INVALID_VALUE;
+}
 int cuMemcpyDtoDAsync(void *to, void *from, size_t size, Stream stream) { ON_STREAM; memcpy(to, from, size); return 0; }
 int cuMemcpyHtoDAsync(void *to, void *from, size_t size, Stream s) { return cuMemcpyDtoDAsync(to, from, size, s); }
 int cuMemcpyDtoHAsync(void *to, void *from, size_t size, Stream s) { return cuMemcpyDtoDAsync(to, from, size, s); }
@@ -75,7 +94,7 @@ int cuModuleLoadData(void **module, const char *image) {
 int cuModuleUnload(void *module) { IN_CONTEXT; fake_modules--; return 0; }
 int cuModuleGetFunction(Function **function, void *module, const char *name) {
     IN_CONTEXT;
-    *(*function = malloc(sizeof(Function))) = (Function){!strcmp(name, "mix"), 48 << 10};
+    *(*function = malloc(sizeof(Function))) = (Function){!strcmp(name, "mix"), 48 << 10, !strncmp(name, "echo", 4)};
     return 0;
 }
 int cuFuncGetAttribute(int *value, int query, Function *function) {
@@ -94,6 +113,8 @@ static int execute(Node *node) {
     if (config->shared > node->function->allowance) return INVALID_VALUE;
     if (node->function->is_mix) {
         for (int i = 0; i < config->grid[0] * config->block[0]; i++) node->x[i] = node->a * node->x[i] + node->b;
+    } else if (node->function->is_echo) {
+        memcpy(node->x, node->bytes, 32);
     } else {
         memcpy(node->x, config, 7 * sizeof(unsigned));
         node->x[7] = node->a, node->x[8] = node->b, node->x[9] = node->last;
@@ -106,13 +127,15 @@ static int may_overlap(Config *config) {
     return known && capability(0) >= 90 && (!*config->stream || setting("FAKE_CUDA_VERSION", 13000) >= 12030);
 }
 int cuLaunchKernelEx(Config *config, Function *function, void **values, void **extra) {
-    IN_CONTEXT;
+    if (depth != 1 && !any_context) return INVALID_CONTEXT;
+    if (fake_faulted) return ILLEGAL_ADDRESS;
     if (extra || !config->stream || (config->count && !may_overlap(config))) return INVALID_VALUE;
     fake_overlaps += config->count;
     Node node = {*config, function, *(unsigned **)values[0], *(unsigned *)values[1], *(unsigned *)values[2],
                  function->is_mix ? 0 : *(double *)values[3]};
+    if (function->is_echo) memcpy(node.bytes, values[3], 32);
     Graph *capture = *config->stream;
-    if (!capture) return submitted++, execute(&node);
+    if (!capture) return submitted++, trace(-1, -1), execute(&node);
     capture->nodes[capture->length++] = node;
     return 0;
 }
@@ -131,6 +154,7 @@ int cuGraphInstantiateWithFlags(Graph **executable, Graph *graph, uint64_t flags
 }
 int cuGraphLaunch(Graph *graph, Stream stream) {
     ON_STREAM;
+    trace(-1, -1);
     for (int i = 0; i < graph->length; i++)
         if (execute(graph->nodes + i)) return INVALID_VALUE;
     return 0;
@@ -138,7 +162,12 @@ int cuGraphLaunch(Graph *graph, Stream stream) {
 
 int cuEventCreate(Event **event, unsigned flags) { IN_CONTEXT; *(*event = malloc(sizeof(Event))) = (Event){!(flags & 2)}; return 0; }
 int cuEventDestroy(Event *event) { IN_CONTEXT; free(event); return 0; }
-int cuEventRecord(Event *event, Stream stream) { ON_STREAM; event->position = --submitted; return 0; }
+int cuEventRecord(Event *event, Stream stream) {
+    IN_CONTEXT;
+    event->stream = (intptr_t)stream, event->position = submitted;
+    return event->stream >= 256 && *stream ? CAPTURE_UNSUPPORTED : 0;
+}
+int cuStreamWaitEvent(intptr_t stream, Event *event, unsigned flags) { IN_CONTEXT; trace(event->stream, stream); return 0; }
 int cuEventQuery(Event *event) {
     IN_CONTEXT;
     if (!event->queries++) return NOT_READY;

@@ -111,7 +111,7 @@ def release(gpu):
     gpu.zeros(1).fill(1)
     gc.collect()
     assert counter("buffers").value > 0
-    gpu.wait()
+    gpu.trim()
     assert [counter(name).value for name in ("buffers", "graphs", "modules", "frees_while_busy")] == [0, 0, 0, 0]
 
 

@@ -1,7 +1,6 @@
 """Runs work on one CUDA card."""
 
 import contextlib
-import ctypes
 import threading
 import weakref
 from collections.abc import Callable, Sequence
@@ -16,6 +15,7 @@ from scops.compiler.nvrtc import Nvrtc
 from scops.compiler.source import Source
 from scops.runtime.backends import nvidia
 from scops.runtime.backends.cuda.calls import Context, attribute, call, capability, card_name, check
+from scops.runtime.backends.cuda.launcher import Launcher
 from scops.runtime.backends.cuda.sharing import CudaSharing
 from scops.runtime.backends.protocol import Bytes, Entry, Launch, Module, Resource
 from scops.runtime.backends.translated import Arguments
@@ -60,6 +60,7 @@ class Cuda:
         self._call = Context(card)
         self._stream = self._new_stream()
         self.sharing = CudaSharing(self._call, int(card), self._stream)
+        self._launcher = Launcher(self._call)
         self._opting_in = threading.Lock()
         self._graphs_can_overlap = self.capability >= 90 and call("cuDriverGetVersion") >= 12030
 
@@ -96,7 +97,8 @@ class Cuda:
         self._call("cuMemcpyDtoDAsync", target + offset, source, nbytes, self._stream)
 
     def prepare(self, launch: Launch) -> Callable[..., None]:
-        return lambda *values: self._launch(launch._replace(values=values), self._stream)
+        config, arguments = self._configure(launch, self._stream)
+        return self._launcher.prepare(launch.entry, config, arguments)
 
     def record(self, launches: Sequence[Launch]) -> Resource:
         """A graph, captured from a stream of its own so that other threads' work stays out of it."""
@@ -107,7 +109,8 @@ class Cuda:
             self._call("cuStreamBeginCapture", stream, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
             try:
                 for launch in launches:
-                    self._launch(launch, stream, launch.entry.overlaps and self._graphs_can_overlap)
+                    overlap = launch.entry.overlaps and self._graphs_can_overlap
+                    self._launcher.prepare(launch.entry, *self._configure(launch, stream, overlap))(*launch.values)
             finally:
                 status, graph = self._call.unchecked("cuStreamEndCapture", stream)
                 if status == driver.CUresult.CUDA_SUCCESS:
@@ -138,7 +141,7 @@ class Cuda:
         parameters, required = binary.kernels[name], binary.group_sizes.get(name)
         return Entry(name, function, parameters, group_size, local_memory, required, takes_launch=binary.takes_launch)
 
-    def _launch(self, launch: Launch, stream: Any, overlap: bool = False) -> None:
+    def _configure(self, launch: Launch, stream: Any, overlap: bool = False) -> tuple[Any, Arguments]:
         entry, arguments = launch.entry, Arguments(launch, "CUDA", _MOST_GROUPS)
         grid, group, shared = arguments.grid, arguments.group, arguments.shared
         if shared and entry.local_memory + shared > _SHARED_WITHOUT_OPT_IN:
@@ -149,8 +152,7 @@ class Cuda:
         config.sharedMemBytes, config.hStream, config.numAttrs = shared, stream, int(overlap)
         if overlap:
             config.attrs = [_overlap_attribute()]
-        status = self._call.unchecked("cuLaunchKernelEx", config, entry.handle, ctypes.addressof(arguments.pointers), 0)
-        check(f"the launch of {entry.name}", *status)
+        return config, arguments
 
     def _opt_in(self, entry: Entry, shared: int) -> None:
         """The allowance only ever grows, because a recorded launch may need more than this one."""

@@ -44,7 +44,7 @@ class Context:
     """A card's primary context. It is current only during a call, so any thread may call, beside any other library."""
 
     def __init__(self, card: Any) -> None:
-        self._handle = call("cuDevicePrimaryCtxRetain", card)
+        self.handle = call("cuDevicePrimaryCtxRetain", card)
 
     def __call__(self, name: str, *arguments: object) -> Any:
         status, *results = self.unchecked(name, *arguments)
@@ -52,7 +52,7 @@ class Context:
         return results[0] if results else None
 
     def unchecked(self, name: str, *arguments: object) -> Any:
-        check("cuCtxPushCurrent", *driver.cuCtxPushCurrent(self._handle))
+        check("cuCtxPushCurrent", *driver.cuCtxPushCurrent(self.handle))
         try:
             return unchecked(name, *arguments)
         finally:

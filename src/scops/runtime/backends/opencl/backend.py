@@ -3,7 +3,6 @@
 import functools
 import threading
 from collections.abc import Callable, Sequence
-from ctypes import c_size_t, c_void_p
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,8 +12,9 @@ import pyopencl as cl
 from scops.compiler.source import Source
 from scops.runtime.backends import nvidia
 from scops.runtime.backends.opencl.build import Builder
-from scops.runtime.backends.opencl.calls import attempt, extensions, failure, is_nvidia, native
+from scops.runtime.backends.opencl.calls import attempt, extensions, failure, is_nvidia
 from scops.runtime.backends.opencl.images import OpenCLImages
+from scops.runtime.backends.opencl.launch import Call
 from scops.runtime.backends.protocol import Bytes, Launch, Module, Resource
 from scops.runtime.limits import Limits
 
@@ -38,15 +38,6 @@ class Event:
             return (self.event.profile.end - earlier.event.profile.end) * 1e-9
 
 
-@dataclass(frozen=True)
-class _Call:
-    """A launch whose arguments are bound to a kernel object."""
-
-    kernel: cl.Kernel
-    name: str
-    enqueue: Callable[[], int]  # returns OpenCL's status
-
-
 class OpenCL:
     sharing = None
 
@@ -54,6 +45,7 @@ class OpenCL:
         with attempt(f"open {device.name.strip()}"):
             self.capability = _capability(device)
             self.limits = limits_of(device)
+            self._is_simulated = "Oclgrind" in device.platform.name  # it tracks each buffer's bounds and history
             self._context = cl.Context([device])
             self._queue = cl.CommandQueue(self._context)
             self._allocation_queue = cl.CommandQueue(self._context)
@@ -68,9 +60,11 @@ class OpenCL:
     def allocate(self, nbytes: int) -> tuple[Resource, Event]:
         with attempt(f"allocate {nbytes:,} bytes"):
             buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes)
-            first_use = cl.enqueue_fill_buffer(self._allocation_queue, buffer, np.zeros(1, np.uint32), 0, 4)
+            # A card's driver finds the memory at the first write. A CPU's pages come one at a time.
+            touched = nbytes if self.limits.is_cpu and not self._is_simulated else 4
+            first_use = cl.enqueue_fill_buffer(self._allocation_queue, buffer, np.zeros(1, np.uint32), 0, touched)
             self._allocation_queue.flush()
-        return Resource(buffer), Event(first_use)
+        return Resource(buffer, reusable=not self._is_simulated), Event(first_use)
 
     def allocate_pinned(self, nbytes: int) -> Resource:
         with attempt(f"allocate {nbytes:,} bytes of pinned memory"):
@@ -104,19 +98,25 @@ class OpenCL:
             cl.enqueue_copy(self._queue, target, source, byte_count=nbytes, src_offset=0, dst_offset=offset)
 
     def prepare(self, launch: Launch) -> Callable[..., None]:
-        return lambda *values: self._launch(launch._replace(values=values))
+        call, lock = Call(self._queue, launch.entry.handle, launch, self.images), self._binding
+        bind, submit = call.bind, call.enqueue
 
-    def _launch(self, launch: Launch) -> None:
-        with self._binding, attempt(f"launch {launch.entry.name}"):
-            if status := self._bind(launch.entry.handle, launch).enqueue():
-                raise failure(f"launch {launch.entry.name}", status)
+        def enqueue(*values: object) -> None:
+            with lock:
+                bind(values)
+                if status := submit():
+                    raise failure(f"launch {call.name}", status)
+
+        return enqueue
 
     def record(self, launches: Sequence[Launch]) -> Resource:
         with attempt("record a batch"):
-            kernels = [_duplicate(launch.entry.handle) for launch in launches]
-            return Resource([self._bind(kernel, launch) for kernel, launch in zip(kernels, launches, strict=True)])
+            calls = [Call(self._queue, _duplicate(launch.entry.handle), launch, self.images) for launch in launches]
+        for call, launch in zip(calls, launches, strict=True):
+            call.bind(launch.values)
+        return Resource(calls)
 
-    def replay(self, recording: Sequence[_Call], times: int) -> None:
+    def replay(self, recording: Sequence[Call], times: int) -> None:
         with attempt("run a batch"):
             for _ in range(times):
                 for call in recording:
@@ -146,24 +146,6 @@ class OpenCL:
         queue = cl.CommandQueue(self._context, properties=cl.command_queue_properties.PROFILING_ENABLE)
         source, target = (cl.Buffer(self._context, cl.mem_flags.COPY_HOST_PTR, hostbuf=bytes(4)) for _ in range(2))
         return queue, source, target
-
-    def _bind(self, kernel: Any, launch: Launch) -> _Call:
-        for index, (parameter, value) in enumerate(zip(launch.entry.parameters, launch.values, strict=True)):
-            if parameter.kind == "scalar":
-                kernel._set_arg_buf(index, value)  # set_arg would take 30 microseconds to rule out the other kinds
-            else:
-                kernel.set_arg(index, cl.LocalMemory(value) if parameter.kind == "local" else value)
-
-        def enqueue_with_event() -> int:
-            cl.enqueue_nd_range_kernel(self._queue, kernel, launch.global_size, launch.local_size)
-            return 0
-
-        # pyopencl makes an event for every launch, which costs NVIDIA's driver 4 microseconds and most of a core.
-        if (enqueue := native("clEnqueueNDRangeKernel")) is None:
-            return _Call(kernel, launch.entry.name, enqueue_with_event)
-        axes, handles = len(launch.global_size), (c_void_p(self._queue.int_ptr), c_void_p(kernel.int_ptr))
-        sizes = (c_size_t * axes)(*launch.global_size), (c_size_t * axes)(*launch.local_size)
-        return _Call(kernel, launch.entry.name, functools.partial(enqueue, *handles, axes, None, *sizes, 0, None, None))
 
 
 def _duplicate(kernel: Any) -> cl.Kernel:
