@@ -28,11 +28,12 @@ class Batch:
         if self._entered:
             raise InputError("a batch is recorded once: call record() for another")
         self._entered = True
-        self._queue.thread.recording = self._launches
+        thread = self._queue.thread
+        self._token, thread.token, thread.recording = thread.token, None, self._launches
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self._queue.thread.recording = None
+        self._queue.thread.token, self._queue.thread.recording = self._token, None
         if error_type is None:
             if launches := [launch for launch, _ in self._launches]:
                 self._recording = self._queue.keep(self, self._queue.backend.record(launches))

@@ -63,8 +63,8 @@ class Kernel:
 
     def __init__(self, code: _Code, entry: Entry) -> None:
         self.name = entry.name
-        self._code, self._queue, self._entry = code, code.queue, entry
-        self._shortcuts: dict[object, Shortcut] = {}  # by the sizes as they were given
+        self._code, self._queue, self._thread, self._entry = code, code.queue, code.queue.thread, entry
+        self._shortcuts: dict[object, Shortcut] = {}  # by the thread, and the sizes as they were given
         self._kinds: list[set[object]] = [set() for _ in entry.parameters]
 
     def __call__(
@@ -76,7 +76,7 @@ class Kernel:
     ) -> None:
         """`global_size` counts work-items. Without `local_size`, groups take a size that divides it."""
         try:
-            if self._shortcuts[global_size, local_size, global_offset](*arguments):
+            if self._shortcuts[self._thread.token, global_size, local_size, global_offset](*arguments):
                 return
         except MISSES:
             pass
@@ -94,7 +94,8 @@ class Kernel:
         if len(self._shortcuts) >= _MOST_SHORTCUTS:
             self._shortcuts.clear()
         with contextlib.suppress(TypeError):  # sizes in a list
-            self._shortcuts[global_size, local_size, global_offset] = shortcut(queue, launch, enqueue, self._kinds)
+            key = self._thread.token, global_size, local_size, global_offset
+            self._shortcuts[key] = shortcut(queue, launch, enqueue, self._kinds)
 
     def time(
         self,

@@ -17,6 +17,9 @@ from scops.runtime.memory import Memory
 class _ThreadState(threading.local):
     recording: list[tuple[Launch, tuple[object, ...]]] | None = None  # each launch, with the objects it needs alive
 
+    def __init__(self) -> None:
+        self.token: object = object()  # stands for this thread, and is None while it records
+
 
 class Queue:
     """One open back end.

@@ -65,7 +65,7 @@ def _maker(forms: tuple[str, ...]) -> Callable[..., Shortcut]:
     text = f"""
 def make(queue, enqueue, {", ".join(constants)}):
     def shortcut({", ".join(arguments)}):
-        if {" and ".join(["queue.thread.recording is None", *tests])}:
+        if {" and ".join(tests) or True}:
             enqueue({", ".join(values)})
             queue.position += 1
             return True

@@ -2,7 +2,9 @@
 
 import math
 import numbers
+import os
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -62,6 +64,10 @@ def _alone(queue: Queue, launch: Callable[[], None]) -> tuple[float, float]:
     while not end.done():
         if (waited := time.perf_counter() - start) > _EAGER_SECONDS:
             time.sleep(waited / 100)
+        elif sys.platform == "win32":
+            time.sleep(0)
+        else:
+            os.sched_yield()  # a CPU's driver may need this core
     return returned - start, time.perf_counter() - start
 
 

@@ -152,7 +152,7 @@ class Backend(Protocol):
     def prepare(self, launch: Launch) -> Callable[..., None]:
         """A function that queues the kernel, given `*launch.values` or other values with the same local sizes.
 
-        It is kept and called many times, so all that can be done once is done here. Runs nothing.
+        This thread alone calls it, perhaps many times, so all that can be done once is done here. Runs nothing.
         """
 
     def record(self, launches: Sequence[Launch]) -> Resource:

@@ -15,7 +15,7 @@ class Arguments:
     """The geometry of launches like `launch`, and one block of memory for their values.
 
     `store(*values)` fills the block, and `pointers` is the driver's `kernelParams`. A driver copies the values before
-    its call returns; until then no other thread may store.
+    its call returns.
     """
 
     def __init__(self, launch: Launch, api: str, most_groups: Shape) -> None:

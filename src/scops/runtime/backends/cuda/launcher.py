@@ -2,7 +2,6 @@
 
 import ctypes
 import sys
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -31,18 +30,16 @@ class Launcher:
         launch, push, pop, context = self._launch, self._push, self._pop, self._context
         settings, function = _pointer(config.getPtr()), _pointer(int(entry.handle))
         store, parameters, popped = arguments.store, ctypes.byref(arguments.pointers), ctypes.byref(ctypes.c_void_p())
-        lock = threading.Lock()
 
         def enqueue(*values: object) -> None:
-            with lock:
-                store(*values)
-                if not self.needs_context and not launch(settings, function, parameters, None):
-                    return
-                if not (status := push(context)):
-                    try:
-                        status = launch(settings, function, parameters, None)
-                    finally:
-                        pop(popped)
+            store(*values)
+            if not self.needs_context and not launch(settings, function, parameters, None):
+                return
+            if not (status := push(context)):
+                try:
+                    status = launch(settings, function, parameters, None)
+                finally:
+                    pop(popped)
             if status:
                 _fail(f"the launch of {entry.name}", status)
             self.needs_context = True

@@ -52,6 +52,7 @@ class OpenCL:
         self.images = OpenCLImages(self._queue)
         self._builder = Builder(self._context, device)
         self._binding = threading.Lock()  # direct launches of a kernel share one object, which holds the arguments
+        self._bound: object = None  # the latest of them, which need not be bound again
 
     def build(self, source: Source, registers: int | None) -> Module:
         with attempt(f"build {source.name}"):
@@ -64,7 +65,7 @@ class OpenCL:
             touched = nbytes if self.limits.is_cpu and not self._is_simulated else 4
             first_use = cl.enqueue_fill_buffer(self._allocation_queue, buffer, np.zeros(1, np.uint32), 0, touched)
             self._allocation_queue.flush()
-        return Resource(buffer, reusable=not self._is_simulated), Event(first_use)
+        return Resource(buffer, self._forget_arguments, reusable=not self._is_simulated), Event(first_use)
 
     def allocate_pinned(self, nbytes: int) -> Resource:
         with attempt(f"allocate {nbytes:,} bytes of pinned memory"):
@@ -103,7 +104,10 @@ class OpenCL:
 
         def enqueue(*values: object) -> None:
             with lock:
-                bind(values)
+                if self._bound != (bound := (call, values)):
+                    self._bound = None
+                    bind(values)
+                    self._bound = bound
                 if status := submit():
                     raise failure(f"launch {call.name}", status)
 
@@ -140,6 +144,10 @@ class OpenCL:
     def finish(self) -> None:
         with attempt("finish earlier work"):
             self._queue.finish()
+
+    def _forget_arguments(self) -> None:
+        """They would keep a buffer alive."""
+        self._bound = None
 
     @functools.cached_property
     def _clock(self) -> tuple[cl.CommandQueue, cl.Buffer, cl.Buffer]:
