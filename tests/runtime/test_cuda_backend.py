@@ -15,6 +15,14 @@ CHECKS = [
     "graphs_and_timers",
     "overlap",
     "threads",
+    "repeated_launches",
+    "by_value",
+    "global_offsets",
+    "pinned",
+    "timing",
+    "pool",
+    "pressure",
+    "idle_pool",
     "release",
     "fault",
 ]
@@ -36,6 +44,11 @@ def test_launches_do_not_overlap_where_the_card_or_driver_is_too_old_for_it(fake
         pytest.skip("these bindings refuse so old a driver")
     outcome = fake_machine(SCRIPT, "no_overlap", **machine)
     assert outcome.stdout.split() == ["no_overlap"], outcome.stderr
+
+
+def test_a_launch_makes_no_context_current_where_the_driver_does_not_insist(fake_machine):
+    outcome = fake_machine(SCRIPT, "bare_launches", FAKE_ANY_CONTEXT="1")
+    assert outcome.stdout.split() == ["bare_launches"], outcome.stderr
 
 
 def test_a_process_whose_card_has_faulted_exits_quietly(outcome):

@@ -71,7 +71,7 @@ def _through_dlpack(foreign: Any, sharing: Sharing) -> View:
     device = _device_in(capsule)
     true_device, device[:] = device[:], (DLPACK_HOST, 0)
     try:
-        producer: Any = SimpleNamespace(__dlpack__=lambda **_: capsule)
+        producer: Any = SimpleNamespace(__dlpack__=lambda **_: capsule, __dlpack_device__=lambda: (DLPACK_HOST, 0))
         taken = np.from_dlpack(producer)
     finally:
         device[:] = true_device

@@ -1,5 +1,6 @@
 // A stand-in for libcuda.so.1, for the real cuda-bindings to load. Device memory is host memory, and work is done at
-// once, though an event reports it only when asked twice. It cannot run a cubin, so it knows three kernels by name:
+// once, though an event reports it only when asked twice. It cannot run a cubin, so it knows three kernels by name
+// and skips others:
 //   mix(uint *x, uint a, uint b)                        x = a * x + b
 //   describe(uint *out, local a, local b, double last)  writes its grid, its block, its shared size and its arguments
 //   echo(uint *out, uint a, uint b, 32 bytes)           writes those bytes: a vector, an image, or a launch's offsets
@@ -10,7 +11,7 @@
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_IMAGE = 200, INVALID_CONTEXT = 201,
        NOT_READY = 600, ILLEGAL_ADDRESS = 700, CAPTURE_UNSUPPORTED = 900 };
-typedef struct { int is_mix, allowance, is_echo; } Function;
+typedef struct { int is_mix, allowance, is_echo, is_unknown; } Function;
 typedef struct { int id, padding, value; } Attribute;
 typedef struct { unsigned grid[3], block[3], shared; struct Graph **stream; Attribute *attributes; unsigned count; } Config;
 typedef struct { Config config; Function *function; unsigned *x, a, b; double last; char bytes[32]; } Node;
@@ -24,7 +25,9 @@ int fake_allocations, fake_pinned, fake_pushes, fake_full_waits, fake_room = 100
 intptr_t fake_trace[256][2];  // which stream was made to wait for which; a launch is {-1, -1}
 static void trace(intptr_t first, intptr_t then) { memcpy(fake_trace[fake_trace_length++ & 255], (intptr_t[]){first, then}, 16); }
 static int any_context;
-static int submitted, finished;
+int fake_submitted, fake_finished;
+#define submitted fake_submitted
+#define finished fake_finished
 static __thread int depth;
 #define IN_CONTEXT if (depth != 1) return INVALID_CONTEXT; if (fake_faulted) return ILLEGAL_ADDRESS
 #define ON_STREAM IN_CONTEXT; if (!stream || *stream) return CAPTURE_UNSUPPORTED; submitted++
@@ -95,6 +98,7 @@ int cuModuleUnload(void *module) { IN_CONTEXT; fake_modules--; return 0; }
 int cuModuleGetFunction(Function **function, void *module, const char *name) {
     IN_CONTEXT;
     *(*function = malloc(sizeof(Function))) = (Function){!strcmp(name, "mix"), 48 << 10, !strncmp(name, "echo", 4)};
+    (*function)->is_unknown = !(*function)->is_echo && !strstr("mix describe fixed", name);
     return 0;
 }
 int cuFuncGetAttribute(int *value, int query, Function *function) {
@@ -131,6 +135,7 @@ int cuLaunchKernelEx(Config *config, Function *function, void **values, void **e
     if (fake_faulted) return ILLEGAL_ADDRESS;
     if (extra || !config->stream || (config->count && !may_overlap(config))) return INVALID_VALUE;
     fake_overlaps += config->count;
+    if (function->is_unknown) return submitted += !*config->stream, 0;
     Node node = {*config, function, *(unsigned **)values[0], *(unsigned *)values[1], *(unsigned *)values[2],
                  function->is_mix ? 0 : *(double *)values[3]};
     if (function->is_echo) memcpy(node.bytes, values[3], 32);

@@ -2,7 +2,9 @@
 
 import ctypes
 import gc
+import struct
 import sys
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,12 +14,21 @@ import pytest
 import scops
 from scops.base.errors import DeviceError, InputError, OutOfMemory
 from scops.compiler.source import Source
+from scops.runtime import memory
 
 SOURCE = """
 kernel void mix(global uint *x, uint a, uint b) { x[get_global_id(0)] = a * x[get_global_id(0)] + b; }
 kernel void describe(global uint *out, local uchar *a, local double *b, double last) {}
 kernel __attribute__((reqd_work_group_size(8, 2, 1)))
 void fixed(global uint *out, local uchar *a, local double *b, double last) {}
+"""
+
+
+ECHOES = """
+typedef struct { char tag; double2 z; } Pair;
+kernel void echo_vector(global ulong *out, uint a, uint b, ulong3 v) {}
+kernel void echo_struct(global ulong *out, uint a, uint b, Pair pair) {}
+kernel void echo_image(global ulong *out, uint a, sampler_t sampler, read_only image2d_t image) {}
 """
 
 
@@ -107,6 +118,101 @@ def threads(gpu):
     assert list(ThreadPoolExecutor(1).map(work, [3, 4])) == [3, 4]
 
 
+def repeated_launches(gpu):
+    mix, x = gpu.compile(SOURCE)["mix"], gpu.zeros(4, np.uint32)
+    for digit in (1, 2, 3):
+        mix(x, 10, digit, global_size=4)
+    assert set(x.get()) == {123}
+    describe, out = gpu.compile(SOURCE)["describe"], gpu.empty(10, np.uint32)
+    for nbytes, last in ((32, 1), (32, 2.0), (64, 3)):
+        describe(out, scops.LocalMemory(nbytes), scops.LocalMemory(16), last, global_size=1)
+        assert out.get()[6:].tolist() == [nbytes + 16, 0, nbytes, last]
+
+
+def bare_launches(gpu):
+    mix, x = gpu.compile(SOURCE)["mix"], gpu.zeros(4, np.uint32)
+    pushes = counter("pushes").value
+    for digit in (1, 2, 3):
+        mix(x, 10, digit, global_size=4)
+    assert counter("pushes").value == pushes
+    assert set(x.get()) == {123}
+
+
+def by_value(gpu):
+    program, out = gpu.compile(ECHOES), gpu.empty(4, np.uint64)
+    program["echo_vector"](out, 0, 0, (5, 6, 7), global_size=1)
+    assert out.get()[:3].tolist() == [5, 6, 7]
+    pair = np.array((3, 1 - 2j), {"names": ["tag", "z"], "formats": ["i1", "c16"], "offsets": [0, 16]})
+    program["echo_struct"](out, 0, 0, pair, global_size=1)
+    assert struct.unpack("<b15x2d", out.get().tobytes()) == (3, 1, -2)
+    with pytest.raises(InputError, match=r"'pair'.* has 32 bytes, and this dtype 17"):
+        program["echo_struct"](out, 0, 0, np.zeros((), "i1, c16"), global_size=1)
+    pixels = np.arange(24, dtype=np.uint8).reshape(2, 3, 4)
+    image = gpu.image(pixels, normalized=True)
+    program["echo_image"](out, 0, scops.Sampler(), image, global_size=1)
+    address, *layout = struct.unpack("<Q4i8x", out.get().tobytes())
+    assert layout == [3, 2, 0x10B5, 0x10D2]  # CL_RGBA, CL_UNORM_INT8
+    assert ctypes.string_at(address, 24) == pixels.tobytes() == image.get().tobytes()
+
+
+def global_offsets(gpu):
+    echo, out = gpu.compile("kernel void echo(global ulong *out, uint a, uint b) {}")["echo"], gpu.empty(4, np.uint64)
+    for offset in ((7, 2**40), (7, 2**40), (0, 1)):
+        echo(out, 0, 0, global_size=(1, 1), global_offset=offset)
+        assert out.get().tolist() == [*offset, 0, 2]
+
+
+def pinned(gpu):
+    host = gpu.pinned((3, 5), np.float32)
+    gpu.array(np.arange(15, dtype=np.float32).reshape(3, 5)).get(out=host)
+    row = host[2]
+    del host
+    gpu.wait()
+    assert (counter("pinned").value, row.tolist()) == (1, [10, 11, 12, 13, 14])
+    del row
+    assert counter("pinned").value == 0
+
+
+def timing(gpu):
+    x = gpu.zeros(1, np.uint32)
+    timing = gpu.compile(SOURCE)["mix"].time(x, 1, 1, global_size=1, seconds=0)
+    assert timing.cached
+    assert x.get() == timing.launches
+    assert 0.02 <= timing.device * 1000 + 1e-9 <= 1.001  # a graph of 1 to 50 launches takes a millisecond
+
+
+def pool(gpu):
+    gpu.trim()
+    before = counter("allocations").value
+    for length in (1000, 1000, 950, 1000):
+        gpu.zeros(length)
+    assert counter("allocations").value == before + 1
+    gpu.zeros(500)
+    assert counter("allocations").value == before + 2
+
+
+def pressure(gpu):
+    gpu.trim()
+    counter("room").value = 2
+    try:
+        held = gpu.zeros(10)
+        assert all(gpu.array(np.full(10**n, n)).get().min() == n for n in (2, 3, 4))
+        with pytest.raises(OutOfMemory, match="no room"):
+            gpu.zeros(1), gpu.zeros(2), held
+    finally:
+        counter("room").value = 1000
+
+
+def idle_pool(gpu):
+    gpu.trim()
+    patience, memory.IDLE_SECONDS, deadline = memory.IDLE_SECONDS, 0, time.monotonic() + 30
+    gpu.zeros(7)
+    while counter("buffers").value and time.monotonic() < deadline:
+        time.sleep(0.02)
+    memory.IDLE_SECONDS = patience
+    assert counter("buffers").value == 0
+
+
 def release(gpu):
     gpu.zeros(1).fill(1)
     gc.collect()
@@ -123,10 +229,15 @@ def fault(gpu):
             wait()
 
 
-if __name__ == "__main__":
+def run(checks):
+    memory.IDLE_SECONDS = 1000  # so that the counters move only when a check moves them
     for name in sys.argv[1:]:
         try:
-            globals()[name](scops.device(api="cuda"))
+            checks[name](scops.device(api="cuda"))
             print(name)
         except (Exception, pytest.fail.Exception):
             traceback.print_exc()
+
+
+if __name__ == "__main__":
+    run(globals())

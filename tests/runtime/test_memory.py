@@ -1,0 +1,83 @@
+"""The pool, and pinned arrays."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from scops.base.errors import InputError, OutOfMemory
+from scops.runtime.array import Array
+from scops.runtime.backends.protocol import Resource
+from scops.runtime.pool import Buffer, Pool
+from scops.runtime.queue import Queue
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(1, 120))))
+def test_a_pool_loses_no_buffer_hands_none_out_twice_and_stays_within_its_capacity(steps):
+    pool, inside = Pool(100), {}
+    for number, (is_put, nbytes) in enumerate(steps):
+        if is_put:
+            inside[number] = nbytes
+            for surplus in pool.put(Buffer(Resource(number), nbytes)):
+                del inside[surplus.resource.handle]
+        elif taken := pool.take(nbytes):
+            assert nbytes <= inside.pop(taken.resource.handle) <= 1.125 * nbytes
+        else:
+            assert nbytes not in inside.values()
+        assert sum(inside.values()) <= 100
+    assert pool.expire(1000) == []
+    assert sorted(buffer.resource.handle for buffer in pool.expire(0)) == sorted(inside)
+
+
+def test_a_finaliser_may_put_a_buffer_back_in_the_middle_of_another_call():
+    pool, buffer = Pool(100), Buffer(Resource("late"), 8)
+    with pool._lock:
+        assert pool.put(buffer) == []
+    assert pool.take(8) is buffer
+
+
+def test_a_dropped_array_serves_the_next_one_and_zeros_are_still_zero(device):
+    first = device.array(np.ones(12345))
+    buffer = first._buffer
+    del first
+    second = device.zeros(12345)
+    assert second._buffer == buffer
+    assert not second.get().any()
+
+
+def test_the_pool_gives_way_to_an_array_that_needs_its_room(device):
+    backend = copy.copy(device._open().backend)
+    backend.limits = replace(backend.limits, memory=8 << 20)
+    small = Queue(backend, "a small device")
+    Array(small, 1 << 20, np.uint8).fill(1)
+    whole = Array(small, 8 << 20, np.uint8)
+    whole.fill(2)
+    assert whole.get().min() == 2
+
+
+def test_a_pinned_array_is_an_ordinary_one_whose_views_keep_it_alive(device):
+    host = device.pinned((3, 1000), np.float32)
+    host[...] = np.arange(3000).reshape(3, 1000)
+    x, out = device.array(host), device.pinned((3, 1000), np.float32)
+    assert x.get(out=out) is out
+    row = out[2]
+    del host, out
+    device.trim()
+    device.pinned((3, 1000), np.float32).fill(-1)
+    assert_array_equal(row, np.arange(2000, 3000))
+    assert device.pinned(0).shape == (0,)
+
+
+@pytest.mark.parametrize("out", [np.empty(4, "f4"), np.empty(3), np.empty(8)[::2], np.frombuffer(bytes(32)), [0] * 4])
+def test_get_refuses_a_destination_that_does_not_fit(cpu, out):
+    with pytest.raises(InputError, match="out must"):
+        cpu.zeros(4).get(out=out)
+
+
+def test_more_than_a_device_could_hold_is_never_pinned(cpu):
+    with pytest.raises(OutOfMemory, match="will not pin"):
+        cpu.pinned(1 << 60, np.uint8)
