@@ -1,10 +1,15 @@
 """Calls into the CUDA driver, with its status codes as scops's errors."""
 
+import contextlib
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 from cuda.bindings import driver
 
 from scops.base.errors import DeviceError, OutOfMemory
+
+LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 
 
 def check(name: str, status: Any) -> None:
@@ -55,5 +60,14 @@ class Context:
         check("cuCtxPushCurrent", *driver.cuCtxPushCurrent(self.handle))
         try:
             return unchecked(name, *arguments)
+        finally:
+            driver.cuCtxPopCurrent()
+
+    @contextlib.contextmanager
+    def current(self) -> Iterator[None]:
+        """For a call that goes round the bindings."""
+        call("cuCtxPushCurrent", self.handle)
+        try:
+            yield
         finally:
             driver.cuCtxPopCurrent()

@@ -1,18 +1,16 @@
 """Launches kernels through ctypes, which costs less than the bindings' conversions."""
 
 import ctypes
-import sys
 from collections.abc import Callable
 from typing import Any
 
 from cuda.bindings import driver
 
 from scops.base.errors import DeviceError
-from scops.runtime.backends.cuda.calls import Context, check
+from scops.runtime.backends.cuda.calls import LIBRARY, Context, check
 from scops.runtime.backends.protocol import Entry
 from scops.runtime.backends.translated import Arguments
 
-_LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _pointer = ctypes.c_void_p.from_param
 
 
@@ -21,8 +19,8 @@ class Launcher:
 
     def __init__(self, context: Context) -> None:
         self._context = _pointer(int(context.handle))
-        self._launch = ctypes.CDLL(_LIBRARY).cuLaunchKernelEx  # it may block, so it lets other threads run
-        quick = ctypes.PyDLL(_LIBRARY)
+        self._launch = ctypes.CDLL(LIBRARY).cuLaunchKernelEx  # it may block, so it lets other threads run
+        quick = ctypes.PyDLL(LIBRARY)
         self._push, self._pop = quick.cuCtxPushCurrent_v2, quick.cuCtxPopCurrent_v2
         self.needs_context = False
 

@@ -1,10 +1,11 @@
 """Lends a card's memory to other CUDA libraries, and borrows theirs."""
 
+import ctypes
 from typing import Any
 
 from cuda.bindings import driver
 
-from scops.runtime.backends.cuda.calls import Context
+from scops.runtime.backends.cuda.calls import LIBRARY, Context
 
 _DLPACK_CUDA = 2
 
@@ -26,9 +27,10 @@ class CudaSharing:
             self._call("cuEventDestroy", event)
 
     def holds(self, address: int) -> bool:
-        query = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
-        status, ordinal = self._call.unchecked("cuPointerGetAttribute", query, address)
-        return bool(status == driver.CUresult.CUDA_SUCCESS and int(ordinal) == self.dlpack_device[1])
+        query, ordinal = int(driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL), ctypes.c_int(-1)
+        with self._call.current():  # cuda-bindings 13.3 answers 0 for every card
+            ctypes.CDLL(LIBRARY).cuPointerGetAttribute(ctypes.byref(ordinal), query, ctypes.c_uint64(address))
+        return ordinal.value == self.dlpack_device[1]
 
     def finish_all(self) -> None:
         self._call("cuCtxSynchronize")
