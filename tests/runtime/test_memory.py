@@ -18,11 +18,11 @@ from scops.runtime.queue import Queue
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(1, 120))))
 def test_a_pool_loses_no_buffer_hands_none_out_twice_and_stays_within_its_capacity(steps):
-    pool, inside = Pool(100), {}
+    pool, inside = Pool(), {}
     for number, (is_put, nbytes) in enumerate(steps):
         if is_put:
             inside[number] = nbytes
-            for surplus in pool.put(Buffer(Resource(number), nbytes)):
+            for surplus in pool.put(Buffer(Resource(number), nbytes), 100):
                 del inside[surplus.resource.handle]
         elif taken := pool.take(nbytes):
             assert nbytes <= inside.pop(taken.resource.handle) <= 1.125 * nbytes
@@ -34,9 +34,9 @@ def test_a_pool_loses_no_buffer_hands_none_out_twice_and_stays_within_its_capaci
 
 
 def test_a_finaliser_may_put_a_buffer_back_in_the_middle_of_another_call():
-    pool, buffer = Pool(100), Buffer(Resource("late"), 8)
+    pool, buffer = Pool(), Buffer(Resource("late"), 8)
     with pool._lock:
-        assert pool.put(buffer) == []
+        assert pool.put(buffer, 100) == []
     assert pool.take(8) is buffer
 
 

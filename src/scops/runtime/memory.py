@@ -26,7 +26,7 @@ _everywhere: "weakref.WeakSet[Memory]" = weakref.WeakSet()
 class Memory:
     def __init__(self, queue: "Queue") -> None:
         self._queue = queue
-        self._pool = Pool(queue.backend.limits.memory // _POOLED_SHARE)
+        self._pool = Pool()
         self._held = 0  # bytes that the driver has not had back
         self._sweeper, self._is_swept = sweeper(), False
         self._marker: Marker | None = None
@@ -50,7 +50,7 @@ class Memory:
         return allocate()
 
     def recycle(self, buffer: Buffer) -> None:
-        self._discard(self._pool.put(buffer))
+        self._discard(self._pool.put(buffer, self._queue.backend.limits.memory // _POOLED_SHARE))
         if self._pool:
             self.sweep_soon()
 

@@ -19,10 +19,9 @@ class Buffer(NamedTuple):
 
 
 class Pool:
-    """Holds at most `capacity` bytes. What it turns out is for the caller to release."""
+    """What it turns out is for the caller to release."""
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
+    def __init__(self) -> None:
         self._nbytes = 0
         self._by_age: dict[int, tuple[Buffer, float]] = {}  # by the buffer's id, with when it came
         self._by_size: dict[int, dict[int, Buffer]] = {}
@@ -39,9 +38,9 @@ class Pool:
                 nbytes = min((size for size in self._by_size if nbytes < size <= nbytes * _MOST_WASTE), default=0)
             return self._remove(next(reversed(self._by_size[nbytes]))) if nbytes else None
 
-    def put(self, buffer: Buffer) -> list[Buffer]:
-        """Returns those that no longer fit. A finaliser may call this, even in the middle of another method."""
-        if buffer.nbytes > self._capacity or not buffer.resource.reusable:
+    def put(self, buffer: Buffer, capacity: int) -> list[Buffer]:
+        """Returns those that do not fit in `capacity` bytes. A finaliser may call this, even inside another method."""
+        if buffer.nbytes > capacity or not buffer.resource.reusable:
             return [buffer]
         self._arrivals.append(buffer)
         if not self._lock.acquire(blocking=False):
@@ -49,7 +48,7 @@ class Pool:
         try:
             self._shelve()
             surplus = []
-            while self._nbytes > self._capacity or len(self._by_age) > _MOST_BUFFERS:
+            while self._nbytes > capacity or len(self._by_age) > _MOST_BUFFERS:
                 surplus.append(self._remove(next(iter(self._by_age))))
             return surplus
         finally:
