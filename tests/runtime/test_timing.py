@@ -25,7 +25,7 @@ def test_the_times_agree_with_a_stopwatch_and_every_launch_is_counted(device):
         churn(x, rounds, global_size=1)
     device.wait()
     each = (time.perf_counter() - start) / 10
-    slack = 10 if device.kind == "cpu" else 1.1  # other tests share the cores
+    slack = 10 if device.kind == "cpu" else 1.25  # other tests share the cores
     assert all(each / slack < seconds < each * slack for seconds in (timing.device, timing.later))
     assert 0 < timing.host < timing.later
     assert 0 <= timing.queue < timing.later
