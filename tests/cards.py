@@ -35,3 +35,13 @@ SMALL_CARD = Limits(
     memory=3 << 30,
     largest_array=2 << 30,
 )
+MI210 = replace(
+    SMALL_CARD,
+    registers=65536,
+    group_size=1024,
+    local_memory=64 << 10,
+    subgroup_width=64,
+    compute_units=104,
+    fp64_rate=1,
+)
+RX7900 = replace(MI210, subgroup_width=32, compute_units=48, fp64_rate=1 / 32)

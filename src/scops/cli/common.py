@@ -21,7 +21,7 @@ DeviceOption = Annotated[
 ]
 ApiOption = Annotated[
     str | None,
-    typer.Option("--api", metavar="NAME", help="cuda, opencl, or one driver such as opencl:pocl. By default the best."),
+    typer.Option("--api", metavar="NAME", help="cuda, hip, opencl, or a driver: opencl:pocl. By default the best."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object; messages go to standard error.")]
 FolderArgument = Annotated[

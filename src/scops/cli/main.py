@@ -13,7 +13,7 @@ import typer
 from scops.base.errors import Error, InputError, OutOfMemory, StorageError
 from scops.base.stop import Stopped
 from scops.base.version import VERSION
-from scops.cli import devices, peer_flags, pm1, primality, results, selftest, tf, tune, verify, work
+from scops.cli import check, devices, peer_flags, pm1, primality, results, selftest, tf, tune, verify, work
 from scops.cli.common import flush_messages, show, show_json, tell
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -23,6 +23,7 @@ _UsageError: Any = typer.BadParameter.__base__
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 app.command()(devices.devices)
+app.command()(check.check)
 app.command()(primality.prp)
 app.command()(primality.ll)
 app.command()(tf.tf)
@@ -47,7 +48,7 @@ def _scops(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """One OpenCL C source on CUDA, OpenCL or a CPU."""
+    """One OpenCL C source on CUDA, HIP, OpenCL or a CPU."""
 
 
 def main() -> NoReturn:

@@ -56,7 +56,7 @@ def compile_for_cuda(source: Source, nvrtc: Nvrtc, capability: int, registers: i
     if target is None:
         raise NoCompiler(f"{nvrtc} cannot compile for compute capability {capability // 10}.{capability % 10}")
     choices = f"{registers} {source.flags} {source.offsets}"
-    key = ("cuda", _own_digest(), _identity(nvrtc), target, choices, source.flattened())
+    key = ("cuda", own_digest(), _identity(nvrtc), target, choices, source.flattened())
     record = cached(key, lambda: _build(source, nvrtc, target, registers))
     fields = record.fields
     return CudaBinary(
@@ -110,7 +110,7 @@ def _identity(nvrtc: Nvrtc) -> str:
 
 
 @functools.cache
-def _own_digest() -> str:
+def own_digest() -> str:
     """Covers the translator and its headers, which can change while the version number does not."""
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parent.rglob("*")):

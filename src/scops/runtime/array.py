@@ -33,7 +33,8 @@ class Array:
         if loan:
             self._buffer, self._capacity, self._kind, self._is_shared = loan.address, self.nbytes, None, True
         else:
-            self._capacity = max(_WORD, self.nbytes + -self.nbytes % _WORD)
+            unit = 1 if queue.backend.exact_buffers else _WORD
+            self._capacity = max(unit, self.nbytes + -self.nbytes % unit)
             self._allocation = queue.memory.allocate(self._capacity)
             self._buffer, self._kind = self._allocation.resource.handle, f"{id(queue)} {self.dtype.str}"
             self._recycler = weakref.finalize(self, queue.memory.recycle, self._allocation)

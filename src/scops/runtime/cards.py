@@ -12,9 +12,14 @@ from scops.runtime.backends import nvidia
 from scops.runtime.backends.protocol import Hardware, Kind, Offer, Survey
 
 # The module that surveys each API, in order of preference.
-APIS = {"cuda": "scops.runtime.backends.cuda.drivers", "opencl": "scops.runtime.backends.opencl.drivers"}
-# The variables by which users hide devices from each API. NVIDIA's OpenCL obeys CUDA's too.
-_SWITCHES = {"cuda": ["CUDA_VISIBLE_DEVICES"], "opencl": ["OCL_ICD_VENDORS", "CUDA_VISIBLE_DEVICES"]}
+APIS = {api: f"scops.runtime.backends.{api}.drivers" for api in ("cuda", "hip", "opencl")}
+DEBUG = "debug"  # the id of the simulator, which is in no inventory
+# The variables by which users hide devices from each API. HIP and NVIDIA's OpenCL obey CUDA's too.
+_SWITCHES = {
+    "cuda": ["CUDA_VISIBLE_DEVICES"],
+    "hip": ["HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"],
+    "opencl": ["OCL_ICD_VENDORS", "CUDA_VISIBLE_DEVICES"],
+}
 
 
 @dataclass(eq=False)
@@ -77,8 +82,18 @@ def inventory() -> Inventory:
     disabled = [name.strip() for name in os.environ.get("SCOPS_DISABLE", "").lower().split(",") if name.strip()]
     if unknown := [name for name in disabled if name.partition(":")[0] not in APIS]:
         raise InputError(f"SCOPS_DISABLE names {unknown[0]!r}, which is no API: there are {', '.join(APIS)}")
-    surveys = {api: Survey(obstacle=_switched_off(api)) if api in disabled else _survey(api) for api in APIS}
+    surveys = {api: Survey(obstacle=_switched_off(api)) if api in disabled else _survey(APIS[api]) for api in APIS}
     return join(surveys, nvidia.installed_cards(), disabled)
+
+
+@functools.cache
+def simulator() -> Card:
+    """The device of debug mode. Raises InputError where there is none."""
+    survey = _survey("scops.runtime.backends.debug.backend")
+    if not survey.offers:
+        raise InputError(survey.obstacle)
+    (offer,) = survey.offers
+    return Card(-1, DEBUG, offer.hardware.name, offer.hardware.kind, None, 0, 0, [Route(offer.api, offer, None)])
 
 
 def join(surveys: Mapping[str, Survey], installed: Sequence[Hardware] = (), disabled: Sequence[str] = ()) -> Inventory:
@@ -97,12 +112,12 @@ def join(surveys: Mapping[str, Survey], installed: Sequence[Hardware] = (), disa
     return Inventory(cards, {api: _why_absent(api, survey) for api, survey in surveys.items() if not survey.offers})
 
 
-def _survey(api: str) -> Survey:
+def _survey(module: str) -> Survey:
     try:
-        survey: Survey = importlib.import_module(APIS[api]).survey()
+        survey: Survey = importlib.import_module(module).survey()
     except ImportError as error:
         broken = f"pyopencl does not load ({error}): install your card's driver, or reinstall pyopencl"
-        return Survey(obstacle=missing_extra("cuda", "CUDA") if api == "cuda" else broken)
+        return Survey(obstacle=missing_extra("cuda", "CUDA") if module == APIS["cuda"] else broken)
     return survey
 
 
@@ -114,7 +129,13 @@ def _find(offer: Offer, sightings: Sequence[_Sighting]) -> _Sighting | None:
     others = [s for s in sightings if all((o.api, o.driver) != (offer.api, offer.driver) for o in s.offers)]
     by_address = [s for s in others if new.pci and any(view.pci == new.pci for view in s.views)]
     by_uuid = [s for s in others if new.uuid and any(view.uuid == new.uuid for view in s.views)]
-    return next(iter([s for s in by_uuid if s in by_address] or by_address or by_uuid), None)
+    by_slot = [s for s in others if any(_differ_only_in_domain(view, new) for view in s.views)]
+    return next(iter([s for s in by_uuid if s in by_address] or by_address or by_uuid or by_slot), None)
+
+
+def _differ_only_in_domain(known: Hardware, new: Hardware) -> bool:
+    """AMD's OpenCL driver does not tell a card's PCI domain, and so seems to put each in the first."""
+    return bool(known.amd and new.amd and known.pci and new.pci == (0, *known.pci[1:]))
 
 
 def _routes(api: str, survey: Survey, sighting: _Sighting, disabled: Sequence[str]) -> list[Route]:
@@ -127,7 +148,8 @@ def _routes(api: str, survey: Survey, sighting: _Sighting, disabled: Sequence[st
         names.append(f"{api}:{offer.driver}")
         name = names[-1] if names.count(names[-1]) == 1 else f"{names[-1]}-{names.count(names[-1])}"
         routes.append(Route(name if routes else api, offer, obstacle(offer)))
-    if routes or (api == "cuda" and not any(view.nvidia for view in sighting.views)):
+    is_for_it = any({"cuda": view.nvidia, "hip": view.amd}.get(api, True) for view in sighting.views)
+    if routes or not is_for_it:
         return routes
     return [Route(api, None, _why_absent(api, survey, "this card"))]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from scops.base.errors import DeviceError, InputError, missing_extra
-from scops.runtime.cards import APIS, Card, Inventory, Route, inventory
+from scops.runtime.cards import APIS, DEBUG, Card, Inventory, Route, inventory, simulator
 from scops.runtime.device import Device
 
 Which = int | str | None
@@ -31,7 +31,7 @@ def devices() -> list[Device]:
 
 
 def device(which: Which = None, api: str | None = None) -> Device:
-    """The device with this index or id, or "cpu"; by default the best. `api` defaults to its first usable one."""
+    """The device with this index or id, "cpu" or "debug"; by default the best, through its first usable API."""
     return next(candidates(which, api))
 
 
@@ -115,6 +115,9 @@ def _chosen_cards(found: Inventory, which: Which) -> list[Card]:
         return sorted(found.cards, key=lambda card: (card.kind == "cpu", -card.speed))
     if isinstance(which, str | numbers.Integral):
         name = str(which).strip().lower()
+        if name == DEBUG:
+            with _lock:
+                return [simulator()]
         if named := [card for card in found.cards if name in (str(card.index), card.id.lower(), card.pci)]:
             return named
         if name == "cpu":

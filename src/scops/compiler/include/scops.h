@@ -1,5 +1,6 @@
 // What OpenCL C 1.2 lacks, as named primitives. Each has a portable body, and a native one where that is faster.
 // Back ends define SCOPS_PTX as the compute capability of an NVIDIA card (90 for an H100), and as 0 for other devices.
+// SCOPS_CUDA is defined in a translation, for CUDA or for HIP, and SCOPS_HIP only for HIP.
 #ifndef SCOPS_H
 #define SCOPS_H
 
@@ -23,6 +24,8 @@ FUNCTION int hidden(int n) { return n + (int)get_group_id(1); }
 FUNCTION void sync_subgroup(void) {
 #if SCOPS_PTX >= 70
   __asm__ volatile("bar.warp.sync 0xffffffff;" : : : "memory");
+#elif SCOPS_HIP
+  __asm__ volatile("; wave barrier" : : : "memory");  // a wave runs in step, so only the compiler could reorder it
 #else
   barrier(CLK_LOCAL_MEM_FENCE);
 #endif
@@ -129,7 +132,7 @@ FUNCTION local void *anchor(local const void *pointer) {
 // The same value, but what depends on it is computed here. Left alone, compilers work out all they can ahead of a
 // loop, and spill the results.
 FUNCTION uint afresh(uint x) {
-#if SCOPS_PTX
+#if SCOPS_PTX || SCOPS_HIP
   __asm__ volatile("" : "+r"(x));
 #elif defined(__AMDGCN__)
   __asm__ volatile("" : "+v"(x));

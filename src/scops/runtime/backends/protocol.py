@@ -119,6 +119,7 @@ class Backend(Protocol):
 
     limits: Limits
     capability: int  # NVIDIA's compute capability, such as 90; 0 on other devices
+    exact_buffers: bool = False  # it checks bounds, so a buffer is not rounded up to words, and `fill` takes any size
 
     @property
     def images(self) -> Images | None:

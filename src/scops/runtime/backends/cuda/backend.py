@@ -52,6 +52,7 @@ def _destroy_event(context: Context, handle: Any) -> None:
 
 class Cuda:
     images = None
+    exact_buffers = False
 
     def __init__(self, card: Any, nvrtc: Nvrtc) -> None:
         self.capability = capability(card)

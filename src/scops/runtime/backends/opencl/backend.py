@@ -40,6 +40,7 @@ class Event:
 
 class OpenCL:
     sharing = None
+    exact_buffers = False
 
     def __init__(self, device: cl.Device) -> None:
         with attempt(f"open {device.name.strip()}"):

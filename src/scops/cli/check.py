@@ -1,0 +1,57 @@
+"""`scops check`"""
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from scops.cli.common import JsonOption, show, show_json, show_table
+
+if TYPE_CHECKING:
+    from scops.runtime.check import Verdict
+
+_OUTCOMES = {True: "ok", False: "FAILED", None: "not checked"}
+_COLUMNS = {"registers": "registers", "spilled_bytes": "spilled", "stack_bytes": "stack", "local_memory": "local"}
+_DIAGNOSTIC = re.compile(r"\b(warning|note):")
+
+
+def check(
+    file: Annotated[Path, typer.Argument(metavar="FILE.cl", help="An OpenCL C source.")],
+    defines: Annotated[list[str] | None, typer.Option("-D", metavar="NAME=VALUE", help="Define a macro.")] = None,
+    folders: Annotated[list[str] | None, typer.Option("-I", metavar="DIR", help="Search it for includes.")] = None,
+    options: Annotated[str, typer.Option(metavar="TEXT", help="Other build options of OpenCL 1.2.")] = "",
+    chips: Annotated[
+        list[str] | None, typer.Option("--arch", metavar="CHIP", help="Instead of sm_90 or gfx90a. May be repeated.")
+    ] = None,
+    api: Annotated[str | None, typer.Option(metavar="NAME", help="cuda, hip or opencl. By default all.")] = None,
+    json: JsonOption = False,
+) -> None:
+    """Compile a kernel for every API, with no GPU needed."""
+    from scops.compiler.options import parse_options
+    from scops.runtime.check import check as run
+    from scops.runtime.sources import read_source
+
+    named = parse_options([word for define in defines or () for word in ("-D", define)]).defines
+    verdicts = run(read_source(file, named, folders or (), options), api, chips or ())
+    if json:
+        show_json({"targets": [asdict(verdict) for verdict in verdicts]})
+    else:
+        for verdict in verdicts:
+            _show(verdict)
+    if {verdict.ok for verdict in verdicts} - {None} != {True}:
+        raise typer.Exit(1)
+
+
+def _show(verdict: "Verdict") -> None:
+    show(f"{verdict.api}{f' ({verdict.target})' if verdict.target else ''}: {_OUTCOMES[verdict.ok]}")
+    for line in verdict.log.splitlines():
+        if not verdict.ok or _DIAGNOSTIC.search(line):
+            show(f"  {line}")
+    rows = [
+        [f"  {kernel['name']}", *("-" if kernel[key] is None else str(kernel[key]) for key in _COLUMNS)]
+        for kernel in verdict.kernels
+    ]
+    if rows:
+        show_table([["  kernel", *_COLUMNS.values()], *rows])

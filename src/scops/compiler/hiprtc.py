@@ -1,0 +1,90 @@
+"""Finds the libraries of ROCm 6 or later, and calls hipRTC, AMD's run-time compiler. It needs no card."""
+
+import contextlib
+import ctypes
+import functools
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from scops.base.errors import CompileError
+from scops.compiler.nvrtc import NoCompiler
+
+INSTALL_ROCM = "install ROCm 6 or later (on Windows, the HIP SDK), and set ROCM_PATH if it is in an unusual place"
+
+_LIBRARY = re.compile(r"libhiprtc\.so\.([6-9]|\d\d)|hiprtc(0[6-9]|[1-9]\d)\d\d\.dll")
+
+
+@dataclass(frozen=True)
+class Hiprtc:
+    path: Path
+
+    def __str__(self) -> str:
+        """From the file's name, because hiprtcVersion gives that of the interface."""
+        version = re.search(r"\.so\.(\d+)\.(\d+)|(\d\d)(\d\d)\.dll", self.path.name)
+        return "hipRTC" + (" {}.{}".format(*(int(part) for part in version.groups() if part)) if version else "")
+
+    def compile(self, text: str, target: str, options: Sequence[str]) -> tuple[bytes, str]:
+        """A code object for a target such as "gfx90a", and the log. Raises CompileError."""
+        library, program = _load(self.path), ctypes.c_void_p()
+        words = [word.encode() for word in (f"--offload-arch={target}", *options)]
+
+        def check(status: int, log: str = "") -> None:
+            if status:
+                raise CompileError(log or f"{self} failed: {library.hiprtcGetErrorString(status).decode()}")
+
+        def fetch(what: str) -> bytes:
+            size = ctypes.c_size_t()
+            check(library[f"hiprtcGet{what}Size"](program, ctypes.byref(size)))
+            content = ctypes.create_string_buffer(size.value + 1)
+            if size.value:
+                check(library[f"hiprtcGet{what}"](program, content))
+            return content.raw[:-1]
+
+        check(library.hiprtcCreateProgram(ctypes.byref(program), text.encode(), b"program.hip", 0, None, None))
+        try:
+            status = library.hiprtcCompileProgram(program, len(words), (ctypes.c_char_p * len(words))(*words))
+            log = fetch("ProgramLog").rstrip(b"\0").decode(errors="replace").strip()
+            check(status, log)
+            return fetch("Code"), log
+        finally:
+            library.hiprtcDestroyProgram(ctypes.byref(program))
+
+
+@functools.cache
+def find() -> Hiprtc:
+    """Raises NoCompiler."""
+    for path in libraries(_LIBRARY):
+        with contextlib.suppress(OSError, AttributeError):  # built for another system, or incomplete
+            _load(path)
+            return Hiprtc(path)
+    raise NoCompiler(f"found no hipRTC: {INSTALL_ROCM}")
+
+
+def libraries(name: re.Pattern[str]) -> Iterator[Path]:
+    """Those of the installation that the user names, then of pip's and conda's, then of the system's."""
+    named = [root for variable in ("ROCM_PATH", "HIP_PATH") if (root := os.environ.get(variable))]
+    roots = [
+        *named,
+        *(Path(entry, "_rocm_sdk_core") for entry in sys.path),
+        os.environ.get("CONDA_PREFIX"),
+        "/opt/rocm",
+    ]
+    folders = [Path(root, folder) for root in roots if root for folder in ("lib", "bin")]
+    if sys.platform == "win32":  # the runtime comes with the display driver
+        folders.append(Path(os.environ.get("SYSTEMROOT", ""), "System32"))
+    else:
+        folders += [Path("/usr/lib64"), *Path("/usr/lib").glob("*-linux-gnu")]
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            yield from (path.resolve() for path in sorted(folder.glob("*hip*"))[::-1] if name.fullmatch(path.name))
+
+
+@functools.cache
+def _load(path: Path) -> ctypes.CDLL:
+    library = ctypes.CDLL(str(path))
+    library.hiprtcGetErrorString.restype = ctypes.c_char_p
+    return library

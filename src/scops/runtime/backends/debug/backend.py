@@ -1,0 +1,150 @@
+"""Runs work under Oclgrind. A call returns when its work is done, so a fault is raised by the launch that made it."""
+
+import functools
+import time
+from collections.abc import Callable, Sequence
+from ctypes import c_size_t, c_void_p
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pyopencl as cl
+
+from scops.compiler.source import Source
+from scops.runtime.backends.debug import findings, mends, simulator
+from scops.runtime.backends.opencl.backend import OpenCL, limits_of
+from scops.runtime.backends.opencl.calls import attempt, native
+from scops.runtime.backends.protocol import Bytes, Hardware, ImageLayout, Launch, Module, Offer, Resource, Survey
+from scops.runtime.limits import Limits
+
+
+def survey() -> Survey:
+    if (device := simulator.find()) is None:
+        return Survey(obstacle=simulator.why_absent())
+    hardware = Hardware("Oclgrind", "cpu")
+    offer = Offer(
+        hardware, "opencl", "oclgrind", lambda: Debug(device), lambda: _limits(device), lambda: device.version
+    )
+    return Survey([offer])
+
+
+def _limits(device: cl.Device) -> Limits:
+    return replace(limits_of(device), is_cpu=False)  # they are those of a small card
+
+
+@dataclass(frozen=True)
+class Event:
+    time: float = field(default_factory=time.perf_counter)
+
+    def done(self) -> bool:
+        return True
+
+    def seconds_since(self, earlier: Self) -> float:
+        return self.time - earlier.time
+
+
+class Images:
+    def __init__(self, host: simulator.Host, opencl: OpenCL) -> None:
+        self._host, self._images = host, opencl.images
+
+    def allocate(self, layout: ImageLayout) -> Resource:
+        return _hosted(self._host, self._host(self._images.allocate, layout).handle)
+
+    def upload(self, target: Any, data: Bytes) -> None:
+        self._host(self._images.upload, target, data)
+
+    def download(self, source: Any, out: Bytes) -> None:
+        self._host(self._images.download, source, out)
+
+
+class Debug:
+    """Oclgrind forgets which bytes of a buffer are initialised at each write by the host, so all writes are whole."""
+
+    capability = 0
+    sharing = None
+    exact_buffers = True
+
+    def __init__(self, device: cl.Device) -> None:
+        self.limits = _limits(device)
+        self._host, self._log = simulator.Host(), simulator.Log()
+        mends.mend_shuffles()
+        with self._log.attached():
+            self._opencl = self._host(OpenCL, device)
+        self.images = Images(self._host, self._opencl)
+
+    def build(self, source: Source, registers: int | None) -> Module:
+        text = source.flattened()
+        # The optimiser would remove an uninitialised read.
+        plain = Source(mends.prelude(text) + text, source.name, options=[*source.flags, "-cl-opt-disable"])
+        module = self._host(self._opencl.build, plain, None)
+        entries = {name: replace(entry, handle=(entry, text)) for name, entry in module.entries.items()}
+        return replace(module, entries=entries)
+
+    def allocate(self, nbytes: int) -> tuple[Resource, None]:
+        return _hosted(self._host, self._host(self._uninitialised_buffer, nbytes)), None
+
+    def allocate_pinned(self, nbytes: int) -> Resource:
+        memory = [np.empty(nbytes, np.uint8)]
+        return Resource(memory[0].ctypes.data, memory.clear)
+
+    def upload(self, target: cl.Buffer, data: Bytes) -> None:
+        self._host(self._opencl.upload, target, data)
+
+    def download(self, source: cl.Buffer, out: Bytes) -> None:
+        self._host(self._opencl.download, source, out)
+
+    def fill(self, target: cl.Buffer, offset: int, nbytes: int, word: int) -> None:
+        self._patch(target, offset, np.full(-(-nbytes // 4), word, np.uint32).view(np.uint8))
+
+    def copy(self, target: cl.Buffer, offset: int, source: cl.Buffer, nbytes: int) -> None:
+        self._patch(target, offset, self._content(source)[:nbytes])
+
+    def prepare(self, launch: Launch) -> Callable[..., None]:
+        entry, text = launch.entry.handle
+        enqueue = self._host(self._opencl.prepare, launch._replace(entry=entry))
+
+        def run(*values: Any) -> None:
+            enqueue(*values)
+            self._opencl.finish()
+            if fault := findings.fault(self._log.news(), entry.name, text):
+                raise fault
+
+        return functools.partial(self._host, run)
+
+    def record(self, launches: Sequence[Launch]) -> Resource:
+        return Resource([functools.partial(self.prepare(launch), *launch.values) for launch in launches])
+
+    def replay(self, recording: Sequence[Callable[[], None]], times: int) -> None:
+        for _ in range(times):
+            for launch in recording:
+                launch()
+
+    def mark(self, timed: bool) -> Event:
+        return Event()
+
+    def finish(self) -> None:
+        pass
+
+    def _uninitialised_buffer(self, nbytes: int) -> cl.Buffer:
+        queue = self._opencl._queue
+        with attempt(f"allocate {nbytes:,} bytes"):
+            buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, nbytes)
+        # A write of no bytes drops the state of the last buffer that had this address.
+        if write := native("clEnqueueWriteBuffer"):
+            write(c_void_p(queue.int_ptr), c_void_p(buffer.int_ptr), 1, c_size_t(), c_size_t(), b"", 0, None, None)
+        return buffer
+
+    def _content(self, buffer: cl.Buffer) -> Bytes:
+        content = np.empty(buffer.size, np.uint8)
+        self.download(buffer, content)
+        return content
+
+    def _patch(self, target: cl.Buffer, offset: int, data: Bytes) -> None:
+        content = self._content(target)
+        content[offset : offset + data.size] = data[: max(0, content.size - offset)]  # a last word may be cut short
+        self.upload(target, content)
+
+
+def _hosted(host: simulator.Host, memory: Any) -> Resource:
+    """Never pooled, or a new array would seem initialised."""
+    return Resource(memory, lambda: host.post(memory.release), reusable=False)

@@ -1,0 +1,49 @@
+"""Works round the faults of Oclgrind 21.10's search for uninitialised values: false alarms, and one crash."""
+
+import contextlib
+import ctypes
+import mmap
+import os
+import re
+from pathlib import Path
+
+_STOOD_IN_FOR = re.compile(
+    r"\b(read_image|get_image_|sincos|modf|fract|frexp|lgamma_r|remquo|async_work_group_strided)"
+)
+_HALF_STORE = re.compile(r"\bvstorea?_half\d*(?:_rt[ezpn])?\b")
+
+_CHECKER = "_ZN8oclgrind13Uninitialized19instructionExecutedEPKNS_8WorkItemEPKN4llvm11InstructionERKNS_10TypedValueE"
+_CHECKER_BYTES = 9000
+_LANE_TEST = bytes.fromhex("428b0c30 488b442410 4e8d2408 83f90b 7599")  # loads a lane's number; cmp $11, %ecx; jne
+_ELEVEN = _LANE_TEST.index(11)
+
+
+def prelude(text: str) -> str:
+    """OpenCL C to put before a source."""
+    stores = sorted(set(_HALF_STORE.findall(text)))
+    if not stores and not _STOOD_IN_FOR.search(text):
+        return ""
+    macros = (f"#define {store}(x, ...) {store}(scops_narrow(x), __VA_ARGS__)\n" for store in stores)
+    return "".join([Path(__file__).with_name("mends.cl").read_text("utf-8"), *macros])
+
+
+def mend_shuffles() -> None:
+    """Corrects one byte of the loaded library, in this process alone. Any build but the `debug` extra's is left as is.
+
+    LLVM numbers a shuffle's unused lanes -1, and Oclgrind looks for 11. So it reads 4 GB out of bounds on as plain a
+    thing as `(float4)(v.xy, 0, 1)`, and takes lane 11 for uninitialised. No setting or source avoids that.
+    """
+    with contextlib.suppress(OSError, AttributeError):
+        path = re.search(r"/.*/liboclgrind-[0-9a-f]+\.so", Path("/proc/self/maps").read_text("utf-8", "replace"))
+        start = ctypes.cast(ctypes.CDLL(path[0])[_CHECKER], ctypes.c_void_p).value if path else None
+        if start and (offset := ctypes.string_at(start, _CHECKER_BYTES).find(_LANE_TEST)) >= 0:
+            _overwrite(start + offset + _ELEVEN, 0xFF)
+
+
+def _overwrite(address: int, byte: int) -> None:
+    protect, page = ctypes.CDLL(None, use_errno=True).mprotect, ctypes.c_void_p(address - address % mmap.PAGESIZE)
+    read, write, execute = 1, 2, 4
+    if protect(page, ctypes.c_size_t(1), read | write | execute):
+        raise OSError(os.strerror(ctypes.get_errno()))
+    ctypes.memset(address, byte, 1)
+    protect(page, ctypes.c_size_t(1), read | execute)

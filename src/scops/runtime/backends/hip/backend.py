@@ -1,0 +1,190 @@
+"""Runs work on one AMD card."""
+
+import contextlib
+import weakref
+from collections.abc import Callable, Sequence
+from ctypes import byref, c_float, c_int, c_size_t, c_void_p
+from typing import Any, Self
+
+from scops.base.errors import DeviceError
+from scops.compiler.cache import forget
+from scops.compiler.cuda import CudaBinary
+from scops.compiler.hip import REGISTERS, compile_for_hip
+from scops.compiler.hiprtc import Hiprtc
+from scops.compiler.passing import kernel_symbol
+from scops.compiler.source import Source
+from scops.runtime.backends.hip.calls import NOT_READY, Context, ask, attribute, check, target, text
+from scops.runtime.backends.protocol import Bytes, Entry, Launch, Module, Resource
+from scops.runtime.backends.translated import Arguments
+from scops.runtime.limits import Limits
+
+_MOST_WORK_ITEMS = 2**32 - 1  # along each axis
+_NON_BLOCKING, _DISABLE_TIMING, _CAPTURE_RELAXED, _PORTABLE = 1, 2, 2, 1
+_FUNCTION_GROUP_SIZE, _FUNCTION_LOCAL_MEMORY, _POINTER_ORDINAL = 0, 1, 9
+_DLPACK_ROCM = 10
+_FP64_RATES = {"gfx906": 1 / 4, "gfx908": 1 / 2, "gfx90a": 1, "gfx942": 1, "gfx950": 1 / 2}  # over unpacked FP32
+
+
+class Event:
+    def __init__(self, context: Context, stream: int, timed: bool) -> None:
+        self._context = context
+        self.handle = context.ask(c_void_p, "hipEventCreateWithFlags", 0 if timed else _DISABLE_TIMING)
+        weakref.finalize(self, _destroy_event, context, self.handle).atexit = False
+        context("hipEventRecord", self.handle, stream)
+
+    def done(self) -> bool:
+        if (status := self._context.unchecked("hipEventQuery", self.handle)) == NOT_READY:
+            return False
+        check("earlier work", status)
+        return True
+
+    def seconds_since(self, earlier: Self) -> float:
+        return float(self._context.ask(c_float, "hipEventElapsedTime", earlier.handle, self.handle)) / 1000
+
+
+def _destroy_event(context: Context, handle: int) -> None:
+    with contextlib.suppress(DeviceError):  # after a kernel has faulted, every call fails
+        context("hipEventDestroy", handle)
+
+
+class HipSharing:
+    def __init__(self, context: Context, stream: int) -> None:
+        self.dlpack_device, self.stream = (_DLPACK_ROCM, context.card), stream
+        self._call = context
+
+    def order(self, first: int, then: int) -> None:
+        first, then = (0 if stream == 1 else stream for stream in (first, then))  # 1 is CUDA's name for the default
+        event = Event(self._call, first, timed=False)
+        self._call("hipStreamWaitEvent", then, event.handle, 0)
+
+    def holds(self, address: int) -> bool:
+        with contextlib.suppress(DeviceError):
+            return bool(self._call.ask(c_int, "hipPointerGetAttribute", _POINTER_ORDINAL, address) == self._call.card)
+        return False
+
+    def finish_all(self) -> None:
+        self._call("hipDeviceSynchronize")
+
+
+class Hip:
+    capability = 0
+    images = None
+    exact_buffers = False
+
+    def __init__(self, card: int, hiprtc: Hiprtc) -> None:
+        self.limits = limits_of(card)
+        self._hiprtc, self._target = hiprtc, target(card)
+        self._call = Context(card)
+        self._stream = self._new_stream()
+        self.sharing = HipSharing(self._call, self._stream)
+
+    def build(self, source: Source, registers: int | None) -> Module:
+        binary = compile_for_hip(source, self._hiprtc, self._target, registers)
+        if not binary.kernels:  # the runtime refuses an empty module
+            return Module(Resource(None), {}, binary.log)
+        try:
+            module = self._call.ask(c_void_p, "hipModuleLoadData", binary.image)
+        except DeviceError:
+            forget(binary.key)
+            raise
+        entries = {name: self._entry(module, name, binary) for name in binary.kernels}
+        # The runtime may read the image for as long as the module is loaded.
+        resource = Resource((module, binary.image), lambda: self._call("hipModuleUnload", module))
+        return Module(resource, entries, binary.log, binary.prints)
+
+    def allocate(self, nbytes: int) -> tuple[Resource, None]:
+        return self._resource(self._call.ask(c_void_p, "hipMalloc", nbytes), "hipFree"), None
+
+    def allocate_pinned(self, nbytes: int) -> Resource:
+        return self._resource(self._call.ask(c_void_p, "hipHostMalloc", nbytes, _PORTABLE), "hipHostFree")
+
+    def upload(self, target: int, data: Bytes) -> None:
+        self._call("hipMemcpyHtoDAsync", target, data.ctypes.data, data.nbytes, self._stream)
+        self.finish()
+
+    def download(self, source: int, out: Bytes) -> None:
+        self._call("hipMemcpyDtoHAsync", out.ctypes.data, source, out.nbytes, self._stream)
+        self.finish()
+
+    def fill(self, target: int, offset: int, nbytes: int, word: int) -> None:
+        self._call("hipMemsetD32Async", target + offset, c_int(word), nbytes // 4, self._stream)
+
+    def copy(self, target: int, offset: int, source: int, nbytes: int) -> None:
+        self._call("hipMemcpyDtoDAsync", target + offset, source, nbytes, self._stream)
+
+    def prepare(self, launch: Launch) -> Callable[..., None]:
+        return self._prepare(launch, self._stream)
+
+    def record(self, launches: Sequence[Launch]) -> Resource:
+        """A graph, captured from a stream of its own so that other threads' work stays out of it."""
+        with contextlib.ExitStack() as cleanup:
+            stream, graph = self._new_stream(), c_void_p()
+            cleanup.callback(self._call, "hipStreamDestroy", stream)
+            # The stricter modes spoil a capture if the garbage collector frees memory during it.
+            self._call("hipStreamBeginCapture", stream, _CAPTURE_RELAXED)
+            try:
+                for launch in launches:
+                    self._prepare(launch, stream)(*launch.values)
+            finally:
+                if not (status := self._call.unchecked("hipStreamEndCapture", stream, byref(graph))):
+                    cleanup.callback(self._call, "hipGraphDestroy", graph)
+            check("hipStreamEndCapture", status)
+            executable = self._call.ask(c_void_p, "hipGraphInstantiate", graph, None, None, 0)
+            return self._resource(executable, "hipGraphExecDestroy")
+
+    def replay(self, recording: int, times: int) -> None:
+        for _ in range(times):
+            self._call("hipGraphLaunch", recording, self._stream)
+
+    def mark(self, timed: bool) -> Event:
+        return Event(self._call, self._stream, timed)
+
+    def finish(self) -> None:
+        self._call("hipStreamSynchronize", self._stream)
+
+    def _new_stream(self) -> int:
+        return int(self._call.ask(c_void_p, "hipStreamCreateWithFlags", _NON_BLOCKING))
+
+    def _resource(self, handle: int, destructor: str) -> Resource:
+        return Resource(handle, lambda: self._call(destructor, handle))
+
+    def _entry(self, module: int, name: str, binary: CudaBinary) -> Entry:
+        function = self._call.ask(c_void_p, "hipModuleGetFunction", module, kernel_symbol(name).encode())
+        group_size = self._call.ask(c_int, "hipFuncGetAttribute", _FUNCTION_GROUP_SIZE, function)
+        local_memory = self._call.ask(c_int, "hipFuncGetAttribute", _FUNCTION_LOCAL_MEMORY, function)
+        parameters, required = binary.kernels[name], binary.group_sizes.get(name)
+        return Entry(name, function, parameters, group_size, local_memory, required, takes_launch=binary.takes_launch)
+
+    def _prepare(self, launch: Launch, stream: int) -> Callable[..., None]:
+        most_groups = tuple(_MOST_WORK_ITEMS // size for size in (*launch.local_size, 1, 1)[:3])
+        arguments = Arguments(launch, "HIP", most_groups)
+        geometry = launch.entry.handle, *arguments.grid, *arguments.group, arguments.shared, stream
+        action = f"the launch of {launch.entry.name}"
+
+        def enqueue(*values: Any) -> None:
+            arguments.store(*values)
+            check(action, self._call.unchecked("hipModuleLaunchKernel", *geometry, arguments.pointers, None))
+
+        return enqueue
+
+
+def limits_of(card: int) -> Limits:
+    memory = int(ask(c_size_t, "hipDeviceTotalMem", card))
+    return Limits(
+        group_size=attribute(card, "MaxThreadsPerBlock"),
+        local_memory=attribute(card, "MaxSharedMemoryPerBlock"),
+        subgroup_width=attribute(card, "WarpSize"),
+        compute_units=attribute(card, "MultiprocessorCount"),
+        registers=REGISTERS,
+        fp64_rate=_fp64_rate(target(card).partition(":")[0], text("hipDeviceGetName", card)),
+        cache=attribute(card, "L2CacheSize"),
+        memory=memory,
+        largest_array=memory,
+        group_shape=tuple(attribute(card, f"MaxBlockDim{axis}") for axis in "XYZ"),
+    )
+
+
+def _fp64_rate(chip: str, name: str) -> float:
+    if chip == "gfx906" and any(line in name.lower() for line in ("instinct", "pro")):
+        return 1 / 2
+    return _FP64_RATES.get(chip, 1 / 32 if chip.startswith(("gfx11", "gfx12")) else 1 / 16)

@@ -1,0 +1,94 @@
+"""Loads the HIP runtime, and says which cards it offers."""
+
+import functools
+import os
+import re
+import subprocess
+import sys
+from ctypes import byref, c_int
+from pathlib import Path
+
+from scops.base.errors import DeviceError, missing_extra
+from scops.base.store import Record
+from scops.compiler import hiprtc
+from scops.compiler.cache import cached
+from scops.compiler.nvrtc import NoCompiler
+from scops.runtime.backends.hip.calls import INVALID_DEVICE, NO_DEVICE, ask, attribute, check, runtime, target, text
+from scops.runtime.backends.protocol import Hardware, Offer, Survey
+
+_LANES = 64  # FP32 lanes in a compute unit
+_TRIAL_SECONDS = 120
+
+
+def survey() -> Survey:
+    try:
+        library, count = runtime(), c_int()
+    except DeviceError as error:
+        return Survey(obstacle=str(error))
+    try:
+        if (status := library.hipInit(0) or library.hipGetDeviceCount(byref(count))) in (NO_DEVICE, INVALID_DEVICE):
+            return Survey()
+        check("starting HIP", status)
+        return Survey([offer(card) for card in range(count.value)])
+    except DeviceError as error:
+        return Survey(obstacle=f"{error}: restart, or reinstall ROCm")
+
+
+def offer(card: int) -> Offer:
+    from scops.runtime.backends.hip.backend import Hip, limits_of
+
+    # No UUID: HIP's differs from OpenCL's, and a card's id must not depend on whether ROCm is installed.
+    address = re.fullmatch(r"(\w+):(\w+):(\w+)\.\w", text("hipDeviceGetPCIBusId", card))
+    hardware = Hardware(
+        name=text("hipDeviceGetName", card) or target(card),
+        kind="gpu",
+        pci=(int(address[1], 16), int(address[2], 16), int(address[3], 16)) if address else None,
+        amd=True,
+        speed=attribute(card, "MultiprocessorCount") * attribute(card, "ClockRate") / 1000 * _LANES,
+        cache=attribute(card, "L2CacheSize"),
+    )
+    version = ask(c_int, "hipRuntimeGetVersion")
+    return Offer(
+        hardware,
+        api="hip",
+        driver="amd",
+        open=lambda: Hip(card, hiprtc.find()),
+        limits=lambda: limits_of(card),
+        software=lambda: f"HIP {version}, {hiprtc.find()}",
+        probe=functools.cache(lambda: _obstacle(card, hardware, version)),
+    )
+
+
+def _obstacle(card: int, hardware: Hardware, version: int) -> str | None:
+    """ROCm offers cards that it cannot drive, and may then end the process. So the trial runs in another one."""
+    from scops.compiler.cuda import missing_translator, own_digest
+    from scops.compiler.hip import identity
+
+    def run_trial() -> Record:
+        command = [sys.executable, "-P", "-m", f"{__package__}.trial", str(card)]
+        paths = os.pathsep.join(filter(None, [str(Path(__file__).parents[4]), os.environ.get("PYTHONPATH")]))
+        try:
+            trial = subprocess.run(
+                command,
+                env=os.environ | {"PYTHONPATH": paths},
+                capture_output=True,
+                timeout=_TRIAL_SECONDS,
+                check=False,
+            )
+        except (OSError, subprocess.SubprocessError) as error:
+            raise DeviceError(str(error)) from error
+        if trial.returncode:
+            last_words = trial.stderr.decode(errors="replace").strip().splitlines()[-1:]
+            raise DeviceError("".join(last_words) or f"its process ends with status {trial.returncode}")
+        return Record({})
+
+    if missing_translator():
+        return missing_extra("hip", "HIP")
+    try:
+        software = [str(version), identity(hiprtc.find()), own_digest()]
+        cached(["hip trial", *software, target(card), hardware.name, str(hardware.pci)], run_trial)
+    except NoCompiler as error:
+        return str(error)
+    except DeviceError as error:
+        return f"HIP fails on a trial kernel ({error}): use OpenCL, or a ROCm that supports this card"
+    return None

@@ -1,0 +1,61 @@
+"""Known answers that HIP must give before scops uses it. `drivers` runs this module, with a card's ordinal."""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+
+from scops.base.errors import Error
+from scops.runtime.arguments import LocalMemory
+from scops.runtime.backends.hip.drivers import offer
+from scops.runtime.backends.protocol import Survey
+from scops.runtime.cards import join
+from scops.runtime.device import Device
+
+_GROUP, _ITEMS, _FACTOR, _LAUNCHES = 256, 1024, 0x9E3779B97F4A7C15, 3
+_SOURCE = """
+#include "scops.h"
+
+// Values cross a group and a sub-group through both kinds of local memory, and meet wide products and an atomic sum.
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+void trial(global ulong2 *values, global uint *total, local ulong2 *mirror, ulong factor, uint width) {
+  local ulong near[GROUP];
+  const uint me = get_local_id(0);
+  mirror[GROUP - 1 - me] = values[get_global_id(0)];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  const ulong sum = mirror[me].x + mirror[me].y;
+  near[me] = sum;
+  sync_subgroup();
+  values[get_global_id(0)] = (ulong2)(mul_hi(sum, factor), sum * factor + near[me ^ (width - 1)]);
+  atomic_add(total, (uint)(1.5f * (uint)(sum >> 48)));
+}
+"""
+
+
+def gives_right_answers(device: Device) -> bool:
+    """Of a launch and of a batch, against Python's integers."""
+    width, values, total = device.limits.subgroup_width, [[i * _FACTOR % 2**64, i] for i in range(_ITEMS)], 0
+    pairs, counter = device.array(np.array(values, np.uint64)), device.zeros(1, np.uint32)
+    kernel = device.compile(_SOURCE, {"GROUP": _GROUP})["trial"]
+    arguments = pairs, counter, LocalMemory(16 * _GROUP), _FACTOR, width
+    kernel(*arguments, global_size=_ITEMS)
+    with device.record() as batch:
+        kernel(*arguments, global_size=_ITEMS)
+    batch.run(_LAUNCHES - 1)
+    for _ in range(_LAUNCHES):
+        sums = [sum(values[i ^ (_GROUP - 1)]) % 2**64 for i in range(_ITEMS)]
+        values = [[s * _FACTOR >> 64, (s * _FACTOR + sums[i ^ (width - 1)]) % 2**64] for i, s in enumerate(sums)]
+        total += sum(3 * (s >> 48) // 2 for s in sums)
+    return bool(pairs.get().tolist() == values and counter.get()[0] == total)
+
+
+def _main(ordinal: int) -> str | None:
+    try:
+        (card,) = join({"hip": Survey([replace(offer(ordinal), probe=lambda: None)])}).cards
+        return None if gives_right_answers(Device(card, card.routes[0])) else "the answer is wrong"
+    except Error as error:
+        return " ".join(str(error).split())[:300]
+
+
+if __name__ == "__main__":
+    sys.exit(_main(int(sys.argv[1])))

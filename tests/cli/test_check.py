@@ -1,0 +1,78 @@
+import json
+
+import pytest
+
+from scops.cli.main import run
+from scops.compiler import hiprtc, nvrtc
+
+GOOD = """#include "size.h"
+kernel void reverse(global float *x) {
+  local float tile[SIZE];
+  tile[get_local_id(0)] = x[get_global_id(0)];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  x[get_global_id(0)] = tile[SIZE - 1 - get_local_id(0)] * FACTOR;
+}
+"""
+
+
+@pytest.fixture
+def check(tmp_path, capsys):
+    (tmp_path / "size.h").write_text("#define SIZE 256\n")
+    (tmp_path / "reverse.cl").write_text(GOOD)
+
+    def command(*words, file="reverse.cl"):
+        status, out = run(["check", str(tmp_path / file), *words]), capsys.readouterr().out
+        return status, json.loads(out) if "--json" in words else out
+
+    return command
+
+
+def without_hiprtc():
+    raise nvrtc.NoCompiler("install ROCm")
+
+
+def test_each_api_that_has_a_compiler_reports_what_the_kernel_takes(check):
+    status, answer = check("-D", "FACTOR=2", "--json")
+    cuda, hip, opencl = answer["targets"]
+    assert (status, cuda["api"], hip["api"], opencl["api"]) == (0, "cuda", "hip", "opencl")
+    assert (cuda["ok"], cuda["target"], opencl["ok"]) == (True, "sm_90", True)
+    for target in filter(lambda target: target["ok"] is not None, answer["targets"]):
+        (kernel,) = target["kernels"]
+        assert (kernel["name"], kernel["local_memory"]) == ("reverse", 1024)
+        assert target is opencl or (0 < kernel["registers"] < 32 and kernel["spilled_bytes"] == 0)
+
+
+def test_an_error_is_shown_at_the_users_line_by_every_compiler(check):
+    status, answer = check("--json")
+    assert status == 1
+    for target in filter(lambda target: target["ok"] is not None, answer["targets"]):
+        assert target["ok"] is False
+        assert "reverse.cl:6" in target["log"]
+        assert "FACTOR" in target["log"]
+
+
+def test_an_absent_compiler_is_no_failure_unless_it_is_the_only_one(check, monkeypatch):
+    monkeypatch.setattr(hiprtc, "find", without_hiprtc)
+    status, out = check("-DFACTOR=2", "--arch", "sm_90", "--arch", "gfx1100")
+    assert status == 0
+    assert "hip (gfx1100): not checked\n  install ROCm\n" in out
+    assert out.splitlines()[2].split()[2:] == ["0", "0", "1024"]
+    status, answer = check("--api", "hip", "--json")
+    assert (status, [target["ok"] for target in answer["targets"]]) == (1, [None])
+
+
+@pytest.mark.parametrize(
+    ("words", "file", "message"),
+    [
+        ([], "absent.cl", "absent.cl"),
+        ([], ".", "cannot read"),
+        (["-D", "2X=1"], "reverse.cl", "cannot define"),
+        (["--arch", "h100"], "reverse.cl", "no chip"),
+        (["--api", "metal"], "reverse.cl", "no API"),
+        (["--options=-O9"], "reverse.cl", "not a build option"),
+    ],
+)
+def test_bad_input_is_refused_with_the_reason(check, words, file, message):
+    status, answer = check(*words, "--json", file=file)
+    assert status == 2
+    assert message in answer["error"]

@@ -1,0 +1,85 @@
+"""The real back end and translator, against a fake ROCm."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from scops.runtime.backends.hip import trial
+
+FAKES = Path(__file__).with_name("fakes")
+# They share a process, in this order: the last two look at what the others left, and then break the card.
+CHECKS = ["limits", "arrays", "launches", "graphs_and_timers", "threads", "sharing", "release", "fault"]
+# NVIDIA's libraries are kept out, in case this machine has them.
+REPORT = (
+    "import sys; sys.modules['pynvml'] = None; import json, scops.runtime.discovery as d; print(json.dumps(d.report()))"
+)
+
+
+@pytest.fixture(scope="module")
+def amd_machine(tmp_path_factory):
+    """Runs Python on a machine whose only drivers are fakes of AMD's."""
+    if sys.platform != "linux" or not shutil.which("gcc"):
+        pytest.skip("the fake drivers need Linux and gcc")
+    (folder := tmp_path_factory.mktemp("rocm") / "lib").mkdir()
+    opencl = (FAKES / "opencl.c").read_text().replace("0x10de", "0x1002").replace("NVIDIA CUDA", "AMD Accelerated")
+    for text, name in [((FAKES / "hip.c").read_text(), "libamdhip64.so.6"), (opencl, "libfake-opencl.so")]:
+        command = ["gcc", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-I", FAKES, "-o", folder / name, "-xc", "-"]
+        subprocess.run(command, input=text, text=True, check=True)
+    shutil.copy(folder / "libamdhip64.so.6", folder / "libhiprtc.so.6")
+    environment = {k: v for k, v in os.environ.items() if not k.endswith(("_VISIBLE_DEVICES", "_ICD_FILENAMES"))} | {
+        "ROCM_PATH": str(folder.parent),
+        "OCL_ICD_VENDORS": str(folder / "libfake-opencl.so"),
+        "FAKE_OPENCL_EXTENSIONS": "cl_khr_pci_bus_info",
+        "SCOPS_DISABLE": "cuda",
+        "SCOPS_CACHE_DIR": str(folder.parent / "cache"),
+    }
+
+    def python(*arguments, cards="90", **variables):
+        variables = environment | {"FAKE_CARDS": cards} | variables
+        return subprocess.run([sys.executable, *arguments], env=variables, capture_output=True, text=True, timeout=120)
+
+    return python
+
+
+def reasons(process):
+    assert process.returncode == 0, process.stderr
+    return [{api["api"]: api["reason"] for api in card["apis"]} for card in json.loads(process.stdout)["devices"]]
+
+
+@pytest.fixture(scope="module")
+def outcome(amd_machine):
+    return amd_machine("-X", "faulthandler", FAKES / "hip_checks.py", *CHECKS, cards="48 90")
+
+
+def test_the_hip_back_end_drives_the_runtime_correctly(outcome):
+    assert (outcome.stdout.split(), outcome.stderr, outcome.returncode) == (CHECKS, "", 0), outcome.stderr
+
+
+def test_a_card_is_listed_once_with_its_opencl_twin_even_if_that_hides_the_pci_domain(amd_machine):
+    (card,) = reasons(amd_machine("-c", REPORT, cards="48", FAKE_DOMAIN="3"))
+    assert list(card.items()) == [("hip", None), ("opencl", None)]
+
+
+@pytest.mark.parametrize(
+    ("variables", "reason"),
+    [
+        ({"FAKE_TRIAL": "1"}, "the answer is wrong"),
+        ({"FAKE_TRIAL": "2"}, "ends with status 134"),
+        ({"HIP_VISIBLE_DEVICES": ""}, "HIP_VISIBLE_DEVICES=''"),
+        ({"FAKE_INIT_STATUS": "3"}, "reinstall ROCm"),
+        ({"SCOPS_DISABLE": "cuda,hip"}, "remove 'hip'"),
+    ],
+)
+def test_hip_is_refused_with_the_reason_and_leaves_opencl_usable(amd_machine, variables, reason):
+    (card,) = reasons(amd_machine("-c", REPORT, **variables))
+    assert reason in card["hip"]
+    assert card["opencl"] is None
+
+
+def test_a_real_device_passes_the_trial(device):
+    assert trial.gives_right_answers(device)
