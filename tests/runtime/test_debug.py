@@ -64,6 +64,12 @@ def test_a_fault_in_an_included_file_names_it_in_a_batch_too(debug, tmp_path):
             batch.run()
 
 
+def test_a_compile_error_is_at_the_users_line_and_prints_nothing(debug, capfd):
+    with pytest.raises(scops.CompileError, match=r"<source>:3:.*absent"):
+        run(debug, "float c; x[i] = sincos(1.f, &c) + absent;")
+    assert capfd.readouterr() == ("", "")
+
+
 def test_thousands_of_findings_hide_no_later_fault_and_spoil_no_later_launch(debug):
     with pytest.raises(scops.KernelFault, match="1,996 findings"):
         run(debug, "x[i] = 1;", items=2000)

@@ -1,6 +1,7 @@
 """Runs work under Oclgrind. A call returns when its work is done, so a fault is raised by the launch that made it."""
 
 import functools
+import re
 import time
 from collections.abc import Callable, Sequence
 from ctypes import c_size_t, c_void_p
@@ -10,7 +11,8 @@ from typing import Any, Self
 import numpy as np
 import pyopencl as cl
 
-from scops.compiler.source import Source
+from scops.base.errors import CompileError
+from scops.compiler.source import Source, original_place
 from scops.runtime.backends.debug import findings, mends, simulator
 from scops.runtime.backends.opencl.backend import OpenCL, limits_of
 from scops.runtime.backends.opencl.calls import attempt, native
@@ -76,7 +78,7 @@ class Debug:
         text = source.flattened()
         # The optimiser would remove an uninitialised read.
         plain = Source(mends.prelude(text) + text, source.name, options=[*source.flags, "-cl-opt-disable"])
-        module = self._host(self._opencl.build, plain, None)
+        module = self._host(self._build, plain)
         entries = {name: replace(entry, handle=(entry, text)) for name, entry in module.entries.items()}
         return replace(module, entries=entries)
 
@@ -124,6 +126,17 @@ class Debug:
 
     def finish(self) -> None:
         pass
+
+    def _build(self, source: Source) -> Module:
+        def placed(log: str) -> str:  # its compiler ignores #line
+            return re.sub(r"input\.cl:(\d+)", lambda at: original_place(source.flattened(), int(at[1])), log)
+
+        try:
+            with simulator.settings({"OCLGRIND_BUILD_OPTIONS": "-fno-caret-diagnostics"}):  # or it prints a count
+                module = self._opencl.build(source, None)
+        except CompileError as error:
+            raise CompileError(placed(str(error))) from None
+        return replace(module, log=placed(module.log))
 
     def _uninitialised_buffer(self, nbytes: int) -> cl.Buffer:
         queue = self._opencl._queue

@@ -32,21 +32,27 @@ def why_absent() -> str:
     return missing_extra("debug", "debug mode") + hidden
 
 
+@contextlib.contextmanager
+def settings(variables: dict[str, str]) -> Iterator[None]:
+    """Oclgrind takes settings only from the environment, where other programs must not find them."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
+
+
 class Log:
     """The file to which the contexts made inside `attached()` write."""
 
     @contextlib.contextmanager
     def attached(self) -> Iterator[None]:
         with tempfile.NamedTemporaryFile(prefix="scops-debug-") as named:  # it outlives its name, while it is open
-            settings = _SETTINGS | {"OCLGRIND_LOG": named.name}
-            before = {name: os.environ[name] for name in settings if name in os.environ}
-            os.environ.update(settings)
-            try:
+            with settings(_SETTINGS | {"OCLGRIND_LOG": named.name}):
                 yield
-            finally:
-                for name in settings:
-                    del os.environ[name]
-                os.environ.update(before)
             self._descriptor = os.dup(named.fileno())
 
     def news(self) -> Iterator[str]:
