@@ -86,6 +86,8 @@ class Builder:
         required = tuple(kernel.get_work_group_info(query.COMPILE_WORK_GROUP_SIZE, device))
         if is_nvidia(device):  # it may answer 256 for a kernel that runs with more, and adds a few bytes of its own
             group_size, local_memory = device.max_work_group_size, local_memory // 16 * 16
+        elif device.platform.name == "rusticl" and device.type & cl.device_type.CPU:  # Mesa 22 answers 32 for any
+            group_size = device.max_work_group_size
         signature = tuple(Parameter(*row) for row in parameters)
         name = name.removeprefix("_cl_")  # PoCL renames a kernel that is called like a built-in function
         return Entry(name, kernel, signature, group_size, local_memory, required if any(required) else None)
