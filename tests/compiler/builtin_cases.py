@@ -1,0 +1,138 @@
+"""Every built-in function and operator of OpenCL C 1.2 on numbers, for each type and width, with its error bound.
+
+In an expression, `a b c` are any values of the case's type and `x y z` tame ones, within 4 of zero. `i` and `u` are
+integers of the same size, `n` is an int, `w` and `e` are a value and an int to write to, `p` points at values in global
+memory, and `s` and `h` are private room for values and halves.
+"""
+
+import itertools
+from typing import NamedTuple
+
+SIGNED, UNSIGNED = ("char", "short", "int", "long"), ("uchar", "ushort", "uint", "ulong")
+FLOATS = ("float", "double")
+SCALARS = (*SIGNED, *UNSIGNED, *FLOATS)
+SIZES = dict(zip(SCALARS, (1, 2, 4, 8, 1, 2, 4, 8, 4, 8), strict=True))
+WIDTHS = (1, 2, 3, 4, 8, 16)
+MODES = ("", "_rte", "_rtz", "_rtp", "_rtn")
+
+# In ulp, from section 7.4 of the specification.
+ULPS = {
+    0: "ceil(a) copysign(a,b) fabs(a) floor(a) fma(a,b,c) fmod(a,b) ldexp(a,n) logb(a) nextafter(a,b) remainder(a,b) "
+    "rint(a) round(a) trunc(a) fdim(a,b) fract(a,&w) (fract(a,&w),w) modf(a,&w) (modf(a,&w),w) frexp(a,&e) "
+    "remquo(a,b,&e) nan(u) sign(a) step(a,b) bitselect(a,b,c) select(a,b,i) select(a,b,u) a+b a-b a*b -a +a (w=a,w+=b) "
+    "(w=a,w-=b) (w=a,w*=b)",
+    2: "cbrt(a) log1p(a) rsqrt(a) degrees(a) radians(a)",
+    3: "exp(a) exp2(a) exp10(a) expm1(a) log(a) log2(a) log10(a) sqrt(a) a/b (w=a,w/=b)",
+    4: "acos(a) acosh(a) asin(a) asinh(a) cos(a) cosh(a) cospi(a) hypot(a,b) sin(a) sinh(a) sinpi(a) sincos(a,&w) "
+    "(sincos(a,&w),w)",
+    5: "acospi(a) asinpi(a) atan(a) atanh(a) atanpi(a) tan(a) tanh(a)",
+    6: "atan2(a,b) atan2pi(a,b) tanpi(a)",
+    16: "erf(a) erfc(a) pow(a,b) pown(a,n) powr(a,b) rootn(a,n) tgamma(a)",
+}
+# The specification gives these no bound, or lets a zero have either sign.
+NEARLY = "mad(x,y,z) mix(x,y,fabs(z)/4) smoothstep(-fabs(x)-1,fabs(y),z) lgamma(x) lgamma_r(x,&e)"
+EXTREMES = "fmax(a,b) fmin(a,b) maxmag(a,b) minmag(a,b) max(x,y) min(x,y) clamp(a,-fabs(x),fabs(y))"
+ROUGH = "cos(x) sin(x) tan(x/4) exp(x) exp2(x) exp10(x/4) log(@) log2(@) log10(@) divide(y,@) powr(@,y/4) recip(@) "
+ROUGH += "rsqrt(@) sqrt(@)"
+PREDICATES = "isfinite(a) isinf(a) isnan(a) isnormal(a) signbit(a) isequal(a,b) isnotequal(a,b) isgreater(a,b) "
+PREDICATES += "isgreaterequal(a,b) isless(a,b) islessequal(a,b) islessgreater(a,b) isordered(a,b) isunordered(a,b)"
+COMPARISONS = "a==b a!=b a<b a>b a<=b a>=b a&&b a||b !a"
+INTEGER = """add_sat(a,b) sub_sat(a,b) hadd(a,b) rhadd(a,b) clamp(a,min(b,c),max(b,c)) clz(a) mad_hi(a,b,c) max(a,b)
+    mad_sat(a,b,c) min(a,b) mul_hi(a,b) popcount(a) rotate(a,b) bitselect(a,b,c) select(a,b,i) select(a,b,u) a&b a|b a^b
+    ~a +a a<<b a>>b (w=a,w&=b) (w=a,w|=b) (w=a,w^=b) (w=a,w<<=b) (w=a,w>>=b) (w=x,w++) (w=x,++w) (w=x,w--,w) (w=x,--w)"""
+WRAPPING = "{0}+{1} {0}-{1} {0}*{1} -{0} (w={0},w+={1}) (w={0},w-={1}) (w={0},w*={1})"
+
+
+class Case(NamedTuple):
+    """`result` is the type of a lane of the result, which has `lanes` of them."""
+
+    type: str
+    width: int
+    expression: str
+    result: str
+    lanes: int
+    ulps: float = 0
+    absolute: float | None = None
+    """A difference that is allowed whatever the size of the result. With it, the sign of a zero does not count."""
+
+
+def named(scalar, width):
+    return f"{scalar}{width if width > 1 else ''}"
+
+
+def signed(scalar):
+    return SIGNED[SIZES[scalar].bit_length() - 1]
+
+
+def every_case():
+    for type, width in itertools.product(SCALARS, WIDTHS):
+        for family in (_floats if type in FLOATS else _integers, _conversions, _vectors):
+            for expressions, result, lanes, *bounds in family(type, width, named("", width)):
+                yield from (Case(type, width, one, result, lanes, *bounds) for one in expressions.split())
+
+
+def _floats(type, width, n):
+    epsilon = 2.0 ** (-23 if type == "float" else -52)
+    for ulps, expressions in ULPS.items():
+        yield expressions, type, width, ulps
+    yield NEARLY, type, width, 16, 32 * epsilon
+    yield EXTREMES, type, width, 0, 0.0
+    yield PREDICATES, signed(type) if n else "int", width
+    yield "ilogb(x+9) (frexp(a,&e),e) (remquo(x*99,y+5,&e),e) (lgamma_r(x+0x1p-10f,&e),e)", "int", width
+    if n:
+        yield "fmax(a,b.x) fmin(a,b.x) max(x,y.x) min(x,y.x) clamp(a,-fabs(x.x),fabs(y.x))", type, width, 0, 0.0
+        yield "ldexp(a,n.x) step(a.x,b) a*b.x b.x-a", type, width
+        yield "mix(x,y,fabs(z.x)/4) smoothstep(-fabs(x.x)-1,fabs(y.x),z)", type, width, 16, 32 * epsilon
+    if type == "float":
+        rough = ROUGH.replace("@", "fabs(x)+0.125f").split()
+        yield " ".join(f"half_{call}" for call in rough), type, width, 8192
+        yield " ".join(f"native_{call}" for call in rough), type, width, 8192, 2e-3
+        yield f"vload_half{n}(1,(global/**/half*)p+1)", type, width
+        yield f"vloada_half{n}(1,(global/**/half*)p)" if n else "", type, width
+    for mode, a in itertools.product(MODES, ("", "a") if n else ("",)):
+        yield f"(vstore{a}_half{n}{mode}(a,1,(half*)h),vload{a}_half{n}(1,(half*)h))", "float", width
+    if width <= 4:
+        yield "dot(x,y)", type, 1, 0, 32 * width * epsilon * 4
+        yield "length(a) distance(x,y)", type, 1, 5.5 + 2 * width
+        yield "normalize(x) normalize(x*0x1p100f) normalize(x*0x1p-100f)", type, width, 4.5 + width, 0.0
+        yield "cross(x,y)" if width > 2 else "", type, width, 0, 96 * epsilon
+        if type == "float":
+            yield "fast_length(x) fast_distance(x,y)", type, 1, 8192
+            yield "fast_normalize(x)", type, width, 8192, 0.0
+
+
+def _integers(type, width, n):
+    unsigned, divisor = "u" + signed(type), f"(b&({type})63|({type})1)"
+    yield INTEGER, type, width
+    yield WRAPPING.format(*"xy" if type in SIGNED else "ab"), type, width  # signed overflow has no meaning
+    yield f"a/{divisor} a%{divisor} (w=a,w/={divisor}) (w=a,w%={divisor})", type, width
+    yield "abs(a) abs_diff(a,b)", unsigned, width
+    if SIZES[type] < 8:
+        yield "upsample(a,u)", SCALARS[SCALARS.index(type) + 1], width
+    if SIZES[type] == 4:
+        yield "mul24(a>>17,b>>17) mad24(a>>17,b>>17,c>>2)", type, width
+    if type in SIGNED:
+        yield "any(a) all(a)", "int", 1
+    if n:
+        yield "min(a,b.x) max(a,b.x) clamp(a,min(b.x,c.x),max(b.x,c.x)) a<<b.x a>>b.x a^b.x b.x&a", type, width
+
+
+def _conversions(type, width, n):
+    for target, mode in itertools.product(SCALARS, MODES):
+        operand = "a" if target in FLOATS or type not in FLOATS else "x*16" if target in SIGNED else "fabs(x*16)"
+        yield f"convert_{target}{n}{mode}({operand})", target, width
+        if target not in FLOATS:
+            yield f"convert_{target}{n}_sat{mode}(a)", target, width
+    for target, lanes in itertools.product(SCALARS, WIDTHS):
+        if SIZES[target] * lanes == SIZES[type] * width and (3 not in (width, lanes) or width == lanes):
+            yield f"as_{named(target, lanes)}(a)", target, lanes
+
+
+def _vectors(type, width, n):
+    yield COMPARISONS, signed(type) if n else "int", width
+    yield "i?a:b", type, width
+    if n:
+        yield f"vload{n}(1,p+1) (vstore{n}(a,1,s+1),vload{n}(0,s+1+{n}))", type, width
+    for lanes in (2, 4, 8, 16) if width not in (1, 3) else ():
+        mask = f"vload{lanes}(1,(global/**/u{signed(type)}*)p)"
+        yield f"shuffle(a,{mask}) shuffle2(a,b,{mask})", type, lanes
