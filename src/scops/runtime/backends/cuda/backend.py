@@ -12,6 +12,7 @@ from scops.base.errors import DeviceError
 from scops.compiler.cache import forget
 from scops.compiler.cuda import CudaBinary, compile_for_cuda
 from scops.compiler.nvrtc import Nvrtc
+from scops.compiler.passing import kernel_symbol
 from scops.compiler.source import Source
 from scops.runtime.backends import nvidia
 from scops.runtime.backends.cuda.calls import Context, attribute, call, capability, card_name, check
@@ -136,7 +137,7 @@ class Cuda:
         return Resource(handle, lambda: self._call(destructor, handle))
 
     def _entry(self, module: Any, name: str, binary: CudaBinary) -> Entry:
-        function = self._call("cuModuleGetFunction", module, name.encode())
+        function = self._call("cuModuleGetFunction", module, kernel_symbol(name).encode())
         group_size = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function)
         local_memory = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function)
         parameters, required = binary.kernels[name], binary.group_sizes.get(name)

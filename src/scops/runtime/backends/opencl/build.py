@@ -11,6 +11,7 @@ from pyopencl import _cl
 from scops.base.errors import CompileError
 from scops.base.store import Record
 from scops.compiler.cache import cached, forget
+from scops.compiler.expansion import check_expansion
 from scops.compiler.source import Parameter, Source, original_place
 from scops.runtime.backends.opencl.calls import is_nvidia
 from scops.runtime.backends.opencl.signatures import DUMMY, signatures
@@ -42,6 +43,7 @@ class Builder:
         fresh: list[Any] = []
 
         def compile_source() -> Record:
+            check_expansion(text)
             program = self._compile(text, options, source.name)
             fresh.append(program)
             witness = program if described == text else self._compile(described, base + _DESCRIBE, source.name)
