@@ -6,6 +6,7 @@ from host_cuda import HostProgram
 
 import scops
 from scops.compiler.cuda import compile_for_cuda
+from scops.compiler.hiprtc import find
 from scops.compiler.nvrtc import NoCompiler, choose
 from scops.compiler.source import Source
 
@@ -14,6 +15,14 @@ from scops.compiler.source import Source
 def nvrtc():
     try:
         return choose(13000, 90)
+    except NoCompiler as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def hiprtc():
+    try:
+        return find()
     except NoCompiler as error:
         pytest.skip(str(error))
 

@@ -5,6 +5,7 @@ if its branch is taken.
 """
 
 import contextlib
+import functools
 import itertools
 import os
 import re
@@ -54,6 +55,7 @@ class Includer:
     def __init__(self, headers: Mapping[str, str], folders: Sequence[Path], defines: Mapping[str, object]) -> None:
         self._headers, self._folders, self._defines = headers, folders, defines
         self._files: dict[str, _File] = {}
+        self._locate = functools.cache(_locate)
         self._open: list[_File] = []
         self._present: list[set[str]] = [set()]  # guards that are sure to be defined, for each open branch of an #if
         self._size = self._count = 0
@@ -132,12 +134,18 @@ class Includer:
             return self._files[name]
         beside = self._open[-1].folder
         for folder in [beside, *self._folders] if beside and is_quoted else self._folders:
-            with contextlib.suppress(OSError, ValueError):  # not a name that this system allows
-                if (path := folder / name).is_file():
-                    if (identity := str(path.resolve())) not in self._files:
-                        self._files[identity] = _read(path, guard, where)
-                    return self._files[identity]
+            if identity := self._locate(folder, name):
+                if identity not in self._files:
+                    self._files[identity] = _read(folder / name, guard, where)
+                return self._files[identity]
         return None
+
+
+def _locate(folder: Path, name: str) -> str | None:
+    with contextlib.suppress(OSError, ValueError):  # not a name that this system allows
+        if (folder / name).is_file():
+            return str((folder / name).resolve())
+    return None
 
 
 def _read(path: Path, spare_guard: str, where: str) -> _File:

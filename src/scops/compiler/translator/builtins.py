@@ -50,7 +50,8 @@ class Builtins:
         if self._takes_launch and name in _USERS_OF_LAUNCH:
             tokens.replace(node.span.last, f"{', ' if arguments else ''}{LAUNCH})")
         for argument in arguments:
-            tokens.wrap(argument.span, f"({argument.type.cpp_value})(", ")")
+            if argument.type.name != "sampler_t":  # a global one has the span of its initialiser
+                tokens.wrap(argument.span, f"({argument.type.cpp_value})(", ")")
 
     def _resolve(self, node: Node, name: str, position: int) -> tuple[str, Function]:
         """The C++ function, with what the OpenCL name spells out as its template arguments."""

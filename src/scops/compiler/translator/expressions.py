@@ -21,7 +21,7 @@ class Expressions:
             self._swizzle(node)
         elif self._tokens.words[node.span.first] == "__builtin_astype":
             self._reinterpretation(node)
-        else:
+        elif node.type.name != "sampler_t":  # clang shows a global sampler's initialiser in place of its name
             self.refuse(node)
 
     def refuse(self, node: Node) -> None:

@@ -44,15 +44,19 @@ class RunawayMacros(CompileError):
 class _Lexeme:
     """A token as pcpp expects it."""
 
-    copies = 0  # pcpp makes one for each token that a macro produces
+    made = 0  # by macros, so far
+
+    @classmethod
+    def spend(cls, count: int) -> None:
+        cls.made += count
+        if cls.made > MAX_TOKENS:
+            raise RunawayMacros(f"macros may expand to {MAX_TOKENS:,} tokens at most")
 
     def __init__(self, type: str, value: str, source: str, lineno: int) -> None:
         self.type, self.value, self.source, self.lineno = type, value, source, lineno
 
     def __copy__(self) -> "_Lexeme":  # several times faster than the default, and pcpp copies a lot
-        _Lexeme.copies += 1
-        if _Lexeme.copies > MAX_TOKENS:
-            raise RunawayMacros(f"macros may expand to {MAX_TOKENS:,} tokens at most")
+        _Lexeme.spend(1)
         copy = object.__new__(_Lexeme)
         copy.__dict__.update(self.__dict__)
         return copy
@@ -103,6 +107,13 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
                 lexeme.type, lexeme.value = "CPP_WS", " "  # one for the whole gap: pcpp's ## looks no further
                 line.append(lexeme)
 
+    def macro_expand_args(self, *arguments: Any, **options: Any) -> list[_Lexeme]:
+        """pcpp repeats a macro's arguments without copying them."""
+        before = _Lexeme.made
+        expansion: list[_Lexeme] = super().macro_expand_args(*arguments, **options)
+        _Lexeme.spend(max(len(expansion) - (_Lexeme.made - before), 0))
+        return expansion
+
     def on_directive_unknown(self, directive: _Lexeme, toks: list[_Lexeme], *_: Any) -> bool | None:
         if directive.value == "line":
             number, *name = [lexeme.value for lexeme in self.expand_macros(toks) if lexeme.type not in _GAPS]
@@ -142,7 +153,7 @@ def _joined(lexemes: list[_Lexeme]) -> str:
 
 def preprocess(text: str) -> list[Token]:
     """The tokens of a flattened source."""
-    preprocessor, _Lexeme.copies = _Preprocessor(), 0
+    preprocessor, _Lexeme.made = _Preprocessor(), 0
     try:
         return list(preprocessor.tokens(text))
     except Exception as error:

@@ -15,6 +15,7 @@ _REPLACED = {
     "__asm__": "asm",
     "__asm": "asm",
 }
+_QUALIFIERS = ("const", "restrict", "static", "volatile")
 _REFUSED = re.compile(
     r"image[13]d\w*_t|image2d_\w+_t|__typeof(__)?|__auto_type|__int128|_Float16|_Complex|_Atomic|_Alignas|_BitInt"
 )
@@ -44,7 +45,9 @@ def allows_contraction(tokens: Tokens) -> bool:
 def edit_words(tokens: Tokens, start: int, single_precision: bool) -> None:
     """Edits the tokens from `start` on."""
     for index, word in enumerate(tokens.words[start:], start):
-        if word in _REPLACED:
+        if word in _QUALIFIERS and _is_in_brackets(tokens, index):
+            tokens.replace(index, "")
+        elif word in _REPLACED:
             tokens.replace(index, _REPLACED[word])
         elif word in CPP_KEYWORDS:
             tokens.replace(index, cpp_name(word))
@@ -61,6 +64,13 @@ def edit_words(tokens: Tokens, start: int, single_precision: bool) -> None:
     for index, word in enumerate(tokens.words[start:], start):
         if word in ("__attribute__", "__attribute"):
             _edit_attributes(tokens, index)
+
+
+def _is_in_brackets(tokens: Tokens, index: int) -> bool:
+    """As in the parameter `int a[const static 4]`, where they promise something and change nothing."""
+    while tokens.words[index] in _QUALIFIERS:
+        index -= 1
+    return tokens.words[index] == "["
 
 
 def _specifier(tokens: Tokens, index: int) -> str:

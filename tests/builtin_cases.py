@@ -27,7 +27,7 @@ ULPS = {
     "(sincos(a,&w),w)",
     5: "acospi(a) asinpi(a) atan(a) atanh(a) atanpi(a) tan(a) tanh(a)",
     6: "atan2(a,b) atan2pi(a,b) tanpi(a)",
-    16: "erf(a) erfc(a) pow(a,b) pown(a,n) powr(a,b) rootn(a,n) tgamma(a)",
+    16: "erf(a) erfc(a) pow(a,b) powr(a,b) rootn(a,n) tgamma(a)",
 }
 # The specification gives these no bound, or lets a zero have either sign.
 NEARLY = "mad(x,y,z) mix(x,y,fabs(z)/4) smoothstep(-fabs(x)-1,fabs(y),z) lgamma(x) lgamma_r(x,&e)"
@@ -39,7 +39,8 @@ PREDICATES += "isgreaterequal(a,b) isless(a,b) islessequal(a,b) islessgreater(a,
 COMPARISONS = "a==b a!=b a<b a>b a<=b a>=b a&&b a||b !a"
 INTEGER = """add_sat(a,b) sub_sat(a,b) hadd(a,b) rhadd(a,b) clamp(a,min(b,c),max(b,c)) clz(a) mad_hi(a,b,c) max(a,b)
     mad_sat(a,b,c) min(a,b) mul_hi(a,b) popcount(a) rotate(a,b) bitselect(a,b,c) select(a,b,i) select(a,b,u) a&b a|b a^b
-    ~a +a a<<b a>>b (w=a,w&=b) (w=a,w|=b) (w=a,w^=b) (w=a,w<<=b) (w=a,w>>=b) (w=x,w++) (w=x,++w) (w=x,w--,w) (w=x,--w)"""
+    ~a +a a<<b a>>b (w=a,w&=b) (w=a,w|=b) (w=a,w^=b) (w=a,w<<=b) (w=a,w>>=b) (w=x,w++) (w=x,++w)
+    (w=x,w--,w) (w=x,--w)"""
 WRAPPING = "{0}+{1} {0}-{1} {0}*{1} -{0} (w={0},w+={1}) (w={0},w-={1}) (w={0},w*={1})"
 
 
@@ -75,10 +76,11 @@ def _floats(type, width, n):
     epsilon = 2.0 ** (-23 if type == "float" else -52)
     for ulps, expressions in ULPS.items():
         yield expressions, type, width, ulps
+    yield "pown(a,n)", type, width, 16, 0.0  # Intel's driver loses the sign of an underflow
     yield NEARLY, type, width, 16, 32 * epsilon
     yield EXTREMES, type, width, 0, 0.0
     yield PREDICATES, signed(type) if n else "int", width
-    yield "ilogb(x+9) (frexp(a,&e),e) (remquo(x*99,y+5,&e),e) (lgamma_r(x+0x1p-10f,&e),e)", "int", width
+    yield "ilogb(x+9) (frexp(a,&e),e) (remquo(x*99,y+5,&e),e%128) (lgamma_r(x+0x1p-10f,&e),e)", "int", width
     if n:
         yield "fmax(a,b.x) fmin(a,b.x) max(x,y.x) min(x,y.x) clamp(a,-fabs(x.x),fabs(y.x))", type, width, 0, 0.0
         yield "ldexp(a,n.x) step(a.x,b) a*b.x b.x-a", type, width

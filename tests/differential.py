@@ -1,7 +1,7 @@
 """Runs the cases of builtin_cases.py on CPU OpenCL and another way, and reports those that differ beyond their bound.
 
-    python tests/compiler/differential.py cuda opencl    # all of them, through both APIs of the best card
-    python tests/compiler/differential.py host --every 7 # a part, translated and run on the host
+    python tests/differential.py cuda opencl    # all of them, through both APIs of the best card
+    python tests/differential.py host --every 7 # a part, translated and run on the host
 
 Both results may miss the true value by the specification's bound, so they may differ by twice that.
 """
@@ -14,10 +14,10 @@ import re
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 from builtin_cases import FLOATS, SCALARS, SIZES, every_case, named, signed
+from host_cuda import HostProgram
 
 import scops
 from scops.runtime.types import TYPES
@@ -80,7 +80,11 @@ def _declaration(type, width, name):
         )
     row = _row(type, "a" if name == "p" else name)
     place, vector = f"(in + {inputs()[2][row]} + t * {16 * SIZES[row[0]]})", named(row[0], width)
-    return f"global {type} *p = (global {type} *){place};" if name == "p" else f"{vector} {name} = *(global {vector} *){place};"
+    return (
+        f"global {type} *p = (global {type} *){place};"
+        if name == "p"
+        else f"{vector} {name} = *(global {vector} *){place};"
+    )
 
 
 def program(cases):
@@ -104,8 +108,6 @@ def program(cases):
 def _run(way, text, kernels, size):
     out, data = np.zeros(size, np.uint8), inputs()[1]
     if way == "host":
-        from host_cuda import HostProgram
-
         built = HostProgram(text, optimise=False)
         out, data = _aligned(out), _aligned(data)
         for name in kernels:
@@ -139,6 +141,24 @@ def _wrong(case, ours, theirs):
     return ~(is_close | (np.isnan(ours) & np.isnan(theirs)))
 
 
+def _mended(case, theirs):
+    """Intel's driver (2026.2) contradicts the specification in these, so its formulas in NumPy stand in."""
+    a, b, c = (inputs()[0][case.type, name] for name in "abc")
+    if case.expression.startswith("mad_sat"):
+        info = np.iinfo(a.dtype)
+        exact = a.astype(object) * b.astype(object) + c.astype(object)
+        return np.clip(exact, info.min, info.max).astype(a.dtype)[:, : case.lanes]
+    if case.expression.startswith("step"):
+        return np.where(b < (a[:, :1] if "a.x" in case.expression else a), 0, 1).astype(a.dtype)[:, : case.lanes]
+    if re.match(r"convert_uint\d+_sat", case.expression):
+        return np.where(np.isnan(a[:, : case.lanes]), 0, theirs)
+    if case.expression.startswith("shuffle(") and case.width == 4 and a.itemsize == 8:
+        start = inputs()[2][case.type, "a"] + 8 * case.lanes
+        masks = inputs()[1][start : start + a.nbytes].view(np.uint64).reshape(ITEMS, 16)[:, : case.lanes]
+        return np.take_along_axis(a, (masks % 4).astype(int), axis=1)
+    return theirs
+
+
 def differences(cases, ways):
     """A line for each case and way that differs from CPU OpenCL, with one example."""
     text, kernels, starts = program(cases)
@@ -148,6 +168,7 @@ def differences(cases, ways):
         for case, start, end in zip(cases, starts, starts[1:], strict=False):
             dtype = TYPES[case.result].component
             ours, theirs = (r[start:end].view(dtype).reshape(ITEMS, -1)[:, : case.lanes] for r in (results, expected))
+            theirs = _mended(case, theirs)
             if len(wrong := np.argwhere(_wrong(case, ours, theirs))):
                 at = tuple(wrong[0])
                 names = sorted(set(_VARIABLE.findall(case.expression)) - set("wepsh"))
@@ -175,7 +196,6 @@ def compare_all(cases, ways, processes=None):
 
 
 if __name__ == "__main__":
-    sys.path.append(str(Path(__file__).parents[1]))
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("ways", nargs="+", help="host, or an API such as cuda, hip or opencl")
     parser.add_argument("--every", type=int, default=1, help="take only each Nth case")

@@ -1,0 +1,127 @@
+"""Translated kernels read and write images as a real OpenCL driver does, in every format and with every sampler."""
+
+import itertools
+import warnings
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from host_cuda import HostProgram
+
+from scops.compiler import passing
+from scops.compiler.cuda import compile_for_cuda
+from scops.compiler.hip import compile_for_hip
+from scops.compiler.source import Parameter, Source
+
+TEXT = """
+    constant sampler_t EDGE = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
+    const sampler_t BORDER = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+    int2 place(void) { return (int2)(get_global_id(0), get_global_id(1)); }
+    #define KERNELS(T, suffix) \\
+      T##4 near_##suffix(image2d_t image, int2 at) { \\
+        return read_image##suffix(image, EDGE, at) / 4 + read_image##suffix(image, BORDER, at) / 2; \\
+      } \\
+      kernel void read_##suffix(read_only image2d_t image, sampler_t sampler, global float2 *at, global T##4 *out) { \\
+        const int t = get_global_id(0); \\
+        out[4 * t] = read_image##suffix(image, sampler, at[t]); \\
+        out[4 * t + 1] = near_##suffix(image, convert_int2(at[t] * 4)); \\
+        out[4 * t + 2] = read_image##suffix(image, (int2)(t % get_image_width(image), t % get_image_height(image))); \\
+        out[4 * t + 3] = convert_##T##4((int4)(get_image_dim(image), get_image_channel_order(image) - CLK_R, \\
+                                               get_image_channel_data_type(image) - CLK_SNORM_INT8)); \\
+      } \\
+      kernel void write_##suffix(write_only image2d_t image, global T##4 *in) { \\
+        write_image##suffix(image, place(), in[place().y * get_image_width(image) + place().x]); \\
+      }
+    KERNELS(float, f) KERNELS(int, i) KERNELS(uint, ui)"""
+WIDTH, HEIGHT, READS = 5, 3, 200
+CHANNELS = {"R": 1, "A": 1, "RG": 2, "RA": 2, "RGBA": 4, "BGRA": 4, "ARGB": 4, "INTENSITY": 1, "LUMINANCE": 1}
+DTYPES = dict(zip(passing.CHANNEL_TYPES, "i1 i2 u1 u2 i1 i2 i4 u1 u2 u4 f2 f4".split(), strict=True))  # noqa: SIM905
+
+
+@pytest.fixture(scope="module")
+def host():
+    return HostProgram(TEXT, optimise=False)
+
+
+@pytest.fixture(scope="module")
+def driver(cpu):
+    """pyopencl itself, because it makes formats that scops does not."""
+    devices = [d for p in cl.get_platforms() for d in p.get_devices() if d.name.strip() == cpu.name and d.image_support]
+    context = cl.Context(devices[:1] or pytest.skip("the CPU's driver has no images"))
+    with warnings.catch_warnings(action="ignore"):  # that the build has a log
+        kernels = {k.function_name: k for k in cl.Program(context, TEXT).build("-w", cache_dir=False).all_kernels()}
+    return context, cl.CommandQueue(context), kernels
+
+
+def formats(context, flags):
+    """Each that the driver has too: its numbers, random pixels, and the suffix and type of its functions."""
+    offered = cl.get_supported_image_formats(context, flags, cl.mem_object_type.IMAGE2D)
+    offered, random = {(f.channel_order, f.channel_data_type) for f in offered}, np.random.default_rng(4)
+    assert len(offered) >= 10
+    for order, type in itertools.product(CHANNELS, DTYPES):
+        if (numbers := (passing.CHANNEL_ORDERS[order], passing.CHANNEL_TYPES[type])) in offered:
+            shape = (HEIGHT, WIDTH, CHANNELS[order])
+            pixels = random.uniform(-2, 2, shape) if "FLOAT" in type else random.integers(0, 2**32, shape)
+            suffix, colour = {"SIGNED": ("i", "i4"), "UNSIGNED": ("ui", "u4")}.get(type.split("_")[0], ("f", "f4"))
+            yield numbers, pixels.astype(DTYPES[type]), suffix, colour
+
+
+def descriptor(pixels, numbers):
+    return passing.image_argument(pixels.ctypes.data, WIDTH, HEIGHT, *numbers)
+
+
+def buffer(context, data):
+    return cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data)
+
+
+def test_every_sampler_reads_every_format_alike(host, driver):
+    (context, queue, kernels), flags = driver, cl.mem_flags.READ_ONLY
+    places = np.random.default_rng(5).uniform(-1.6, 2.6, (READS, 2)).astype(np.float32)
+    for numbers, pixels, suffix, colour in formats(context, flags):
+        image = cl.create_image(
+            context, flags | cl.mem_flags.COPY_HOST_PTR, cl.ImageFormat(*numbers), (WIDTH, HEIGHT), hostbuf=pixels
+        )
+        for normalized, address, filter in itertools.product((False, True), passing.ADDRESS_MODES, passing.FILTERS):
+            if ("repeat" in address and not normalized) or (filter == "linear" and suffix != "f"):
+                continue
+            at = (places % 0.6 + 0.2 if address == "none" else places) * np.float32(1 if normalized else 3)
+            ours, theirs = np.zeros((2, READS, 4, 4), colour)
+            sampler = passing.sampler_argument(normalized, address, filter)
+            host.launch(f"read_{suffix}", [descriptor(pixels, numbers), sampler, at, ours], READS)
+            modes = getattr(cl.addressing_mode, address.upper()), getattr(cl.filter_mode, filter.upper())
+            arguments = image, cl.Sampler(context, normalized, *modes), buffer(context, at), buffer(context, theirs)
+            kernels[f"read_{suffix}"](queue, (READS,), None, *arguments)
+            cl.enqueue_copy(queue, theirs, arguments[-1])
+            message = f"{cl.ImageFormat(*numbers)} {normalized} {address} {filter}"
+            np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5, err_msg=message)
+
+
+def test_every_format_is_written_alike_with_rounding_and_saturation(host, driver):
+    (context, queue, kernels), flags = driver, cl.mem_flags.WRITE_ONLY
+    random, shape = np.random.default_rng(6), (HEIGHT, WIDTH, 4)
+    for numbers, ours, suffix, colour in formats(context, flags):
+        whole = random.integers(-(2**31), 2**31, shape) >> random.integers(0, 32, shape)
+        colours = (
+            random.uniform(-1.3, 1.3, shape) if suffix == "f" else abs(whole) if suffix == "ui" else whole
+        ).astype(colour)
+        host.launch(f"write_{suffix}", [descriptor(ours, numbers), colours], (WIDTH, HEIGHT))
+        image, theirs = cl.create_image(context, flags, cl.ImageFormat(*numbers), (WIDTH, HEIGHT)), np.zeros_like(ours)
+        kernels[f"write_{suffix}"](queue, (WIDTH, HEIGHT), None, image, source := buffer(context, colours))
+        cl.enqueue_copy(queue, theirs, image, origin=(0, 0), region=(WIDTH, HEIGHT))
+        source.release()
+        np.testing.assert_array_equal(ours, theirs, err_msg=str(cl.ImageFormat(*numbers)))
+
+
+def test_images_and_samplers_are_described_and_need_no_stack_on_cuda(nvrtc):
+    binary = compile_for_cuda(Source(TEXT), nvrtc, 90)
+    image, sampler, *_ = binary.kernels["read_f"]
+    assert (image, sampler) == (
+        Parameter("image", "read_only", "image2d_t"),
+        Parameter("sampler", "sampler", "sampler_t"),
+    )
+    assert binary.kernels["write_i"][0] == Parameter("image", "write_only", "image2d_t")
+    assert not any(usage.stack_bytes for usage in binary.usage.values())
+
+
+def test_images_compile_for_hip(hiprtc):
+    assert len(compile_for_hip(Source(TEXT), hiprtc, "gfx1100").usage) == 6
