@@ -11,6 +11,8 @@ from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 import scops
 from scops.base.errors import InputError
+from scops.compiler.cuda import compile_for_cuda
+from scops.compiler.nvrtc import choose
 from scops.runtime.expressions import code
 from scops.runtime.expressions.formula import Formula
 from scops.runtime.expressions.operations import ALIASES, TEMPLATES
@@ -153,6 +155,15 @@ def test_out_takes_the_result_and_can_be_recorded(device):
     batch.run(times=2)
     assert x.get().tolist() == [7, 11]
     assert step(x=x, a=0, out=device.empty((2, 2))).get().tolist() == [[14, 22]] * 2
+
+
+def test_the_generated_code_compiles_for_cuda(cpu, monkeypatch):
+    sources, build = [], cpu.build
+    monkeypatch.setattr(cpu, "build", lambda source: sources.append(source) or build(source))
+    values = {name: cpu.zeros(2, dtype) for name, dtype in {"h": "f2", "d": "f8", "n": "i1", "u": "u8"}.items()}
+    formula = "where((n < u) & isnan(h), sin(h) // h % a, d // d) + n**n % n + (n >> n) + signbit(d) + inf"
+    cpu.expression(formula)(**values, a=2, out=cpu.empty((3, 2), "f2"))
+    assert list(compile_for_cuda(*sources, choose(13000, 90), 90).kernels) == ["expression"]
 
 
 def test_any_python_name_is_a_variable(cpu):

@@ -2,11 +2,10 @@
 
 import functools
 import re
-import time
 from collections.abc import Callable, Sequence
 from ctypes import c_size_t, c_void_p
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -14,6 +13,7 @@ import pyopencl as cl
 from scops.base.errors import CompileError
 from scops.compiler.source import Source, original_place
 from scops.runtime.backends.debug import findings, mends, simulator
+from scops.runtime.backends.host_clock import HostEvent
 from scops.runtime.backends.opencl.backend import OpenCL, limits_of
 from scops.runtime.backends.opencl.calls import attempt, native
 from scops.runtime.backends.protocol import Bytes, Hardware, ImageLayout, Launch, Module, Offer, Resource, Survey
@@ -32,17 +32,6 @@ def survey() -> Survey:
 
 def _limits(device: cl.Device) -> Limits:
     return replace(limits_of(device), is_cpu=False)  # they are those of a small card
-
-
-@dataclass(frozen=True)
-class Event:
-    time: float = field(default_factory=time.perf_counter)
-
-    def done(self) -> bool:
-        return True
-
-    def seconds_since(self, earlier: Self) -> float:
-        return self.time - earlier.time
 
 
 class Images:
@@ -121,8 +110,8 @@ class Debug:
             for launch in recording:
                 launch()
 
-    def mark(self, timed: bool) -> Event:
-        return Event()
+    def mark(self, timed: bool) -> HostEvent:
+        return HostEvent()
 
     def finish(self) -> None:
         pass

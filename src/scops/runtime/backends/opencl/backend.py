@@ -11,6 +11,7 @@ import pyopencl as cl
 
 from scops.compiler.source import Source
 from scops.runtime.backends import nvidia
+from scops.runtime.backends.host_clock import HostEvent
 from scops.runtime.backends.opencl.build import Builder
 from scops.runtime.backends.opencl.calls import attempt, extensions, failure, is_nvidia
 from scops.runtime.backends.opencl.images import OpenCLImages
@@ -47,6 +48,7 @@ class OpenCL:
             self.capability = _capability(device)
             self.limits = limits_of(device)
             self._is_simulated = "Oclgrind" in device.platform.name  # it tracks each buffer's bounds and history
+            self._has_clock = device.profiling_timer_resolution > 0 or device.platform.name != "rusticl"  # Mesa 22
             self._context = cl.Context([device])
             self._queue = cl.CommandQueue(self._context)
             self._allocation_queue = cl.CommandQueue(self._context)
@@ -129,7 +131,10 @@ class OpenCL:
                         raise failure(f"launch {call.name}", status)
             self._queue.flush()
 
-    def mark(self, timed: bool) -> Event:
+    def mark(self, timed: bool) -> Event | HostEvent:
+        if timed and not self._has_clock:
+            self.finish()
+            return HostEvent()
         with attempt("finish earlier work"):
             event = cl.enqueue_marker(self._queue)
             self._queue.flush()
