@@ -111,6 +111,11 @@ def test_a_correct_kernel_raises_nothing_and_gives_the_cpus_answer(debug, cpu, b
     assert run(debug, body).tolist() == run(cpu, body).tolist()
 
 
+def test_an_inlined_function_may_have_restrict_pointers(debug):
+    head = "static inline __attribute__((always_inline)) void put(global int *restrict x, int n) { *x = n; }\n" + HEAD
+    assert run(debug, "put(x + i, i);", head=head).tolist() == [0, 1, 2, 3]
+
+
 @pytest.mark.parametrize(("real", "whole", "dtype"), [("float", "int", np.float32), ("double2", "int2", np.float64)])
 def test_functions_with_two_results_agree_with_the_cpu(debug, cpu, real, whole, dtype):
     source = f"""kernel void probe(global const {real} *x, global {real} *out, global {whole} *n) {{

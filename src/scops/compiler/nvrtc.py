@@ -23,7 +23,7 @@ _WHEELS = {11: ("nvidia-cuda-nvrtc-cu11", 35), 12: ("nvidia-cuda-nvrtc-cu12", 50
 
 
 class NoCompiler(Error):
-    """No installed NVRTC suits this card and driver. The message gives the reason and the remedy."""
+    """No installed compiler suits this card and driver. The message gives the reason and the remedy."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 _STOOD_IN_FOR = re.compile(
     r"\b(read_image|get_image_|sincos|modf|fract|frexp|lgamma_r|remquo|async_work_group_strided)"
 )
+_INLINING = re.compile(r"\b(?:always_inline|__always_inline__)\b")
 _HALF_STORE = re.compile(r"\bvstorea?_half\d*(?:_rt[ezpn])?\b")
 
 _CHECKER = "_ZN8oclgrind13Uninitialized19instructionExecutedEPKNS_8WorkItemEPKN4llvm11InstructionERKNS_10TypedValueE"
@@ -21,10 +22,10 @@ _ELEVEN = _LANE_TEST.index(11)
 def prelude(text: str) -> str:
     """OpenCL C to put before a source."""
     stores = sorted(set(_HALF_STORE.findall(text)))
-    if not stores and not _STOOD_IN_FOR.search(text):
-        return ""
-    macros = (f"#define {store}(x, ...) {store}(scops_narrow(x), __VA_ARGS__)\n" for store in stores)
-    return "".join([Path(__file__).with_name("mends.cl").read_text("utf-8"), *macros])
+    lines = [Path(__file__).with_name("mends.cl").read_text("utf-8")] if stores or _STOOD_IN_FOR.search(text) else []
+    lines += [f"#define {store}(x, ...) {store}(scops_narrow(x), __VA_ARGS__)\n" for store in stores]
+    # It refuses the marks that LLVM leaves where it inlines a function that returns a struct or has a `restrict` pointer.
+    return "".join(lines + [f"#define {word}\n" for word in sorted(set(_INLINING.findall(text)))])
 
 
 def mend_shuffles() -> None:

@@ -48,7 +48,7 @@ class OpenCL:
             self.capability = _capability(device)
             self.limits = limits_of(device)
             self._is_simulated = "Oclgrind" in device.platform.name  # it tracks each buffer's bounds and history
-            self._has_clock = device.profiling_timer_resolution > 0 or device.platform.name != "rusticl"  # Mesa 22
+            self._has_clock = device.platform.name != "rusticl" or device.profiling_timer_resolution > 0  # Mesa 22
             self._context = cl.Context([device])
             self._queue = cl.CommandQueue(self._context)
             self._allocation_queue = cl.CommandQueue(self._context)
