@@ -24,7 +24,7 @@ def prelude(text: str) -> str:
     stores = sorted(set(_HALF_STORE.findall(text)))
     lines = [Path(__file__).with_name("mends.cl").read_text("utf-8")] if stores or _STOOD_IN_FOR.search(text) else []
     lines += [f"#define {store}(x, ...) {store}(scops_narrow(x), __VA_ARGS__)\n" for store in stores]
-    # It refuses the marks that LLVM leaves where it inlines a function that returns a struct or has a `restrict` pointer.
+    # It refuses the marks that LLVM leaves on inlining a function that returns a struct or has a `restrict` pointer.
     return "".join(lines + [f"#define {word}\n" for word in sorted(set(_INLINING.findall(text)))])
 
 
