@@ -63,7 +63,7 @@ def test_an_error_names_the_included_file_and_lines_after_it_keep_their_numbers(
 
 def test_a_file_whose_guard_is_undefined_again_is_refused_and_not_skipped(including):
     source = including('#include "a.h"\n#undef A\n#include "a.h"', {"a.h": "#ifndef A\n#define A\n#endif"})
-    with pytest.raises(CompileError, match=r"^main\.cl:3: .*again after A is undefined"):
+    with pytest.raises(CompileError, match=r"^main\.cl:3: .*again after its guard"):
         translate(source)
 
 

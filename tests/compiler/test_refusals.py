@@ -32,6 +32,7 @@ def on_line_three(statement):
         ("struct __attribute__((packed)) { char c; int2 i; } s;", "vector in a packed struct"),
         ("int __attribute__((mode(QI))) small;", "'mode'"),
         ("#pragma pack(1)", "#pragma pack"),
+        pytest.param("*out = N" + " + N" * 10_000 + ";", "more than 20,000 tokens", id="long sum"),
         ("struct {} nothing;", "empty struct"),
         ("int a[4] = {[1 ... 2] = 5};", "designated initialiser"),
         ("constant union U { int i; float f; } u = {.f = 1};", "later member of a union"),

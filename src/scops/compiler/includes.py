@@ -107,8 +107,8 @@ class Includer:
             reason = f"it is not among {places}. Name its folder with `include` or -I"
             yield self._error(where, f"cannot include {name or operand}: {reason if name else 'its name is computed'}")
         elif file.guard and any(file.guard in guards for guards in self._present):
-            if file.has_own_guard:
-                problem = f"cannot include {name} again after {file.guard} is undefined"
+            if file.folder:
+                problem = f"cannot include {name} again after its guard, or that of its includer, was changed"
                 yield f"#ifndef {file.guard}\n{_error_directive(where, problem)}#endif\n"
         elif any(file is other for other in self._open):
             yield self._error(where, f"{name} includes itself without end. Give it an include guard")

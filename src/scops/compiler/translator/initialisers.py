@@ -37,6 +37,8 @@ class Initialisers:
     def braces(self, node: Node) -> None:
         """A list with designators is put in order, once `finish` knows how its values translate."""
         words = self._tokens.words
+        if "=" not in words[slice(*node.span)]:  # spares a long table the work
+            return
         if not any(words[item.span.first] in (".", "[") for item in node.children):
             return
         whole, values = _Aggregate(node.type), []

@@ -33,6 +33,7 @@ def translate_text(flattened: str, flags: Sequence[str], offsets: bool) -> Trans
     text += ("#define __FAST_RELAXED_MATH__ 1\n" if _RELAXED in flags else "") + flattened
     meaning = [_SINGLE_PRECISION] if _SINGLE_PRECISION in flags else []
     tokens = _preprocessed(text, meaning)
+    tokens.check_chains()
     with parse(text.encode(), [*meaning, *{"-w", "-Werror"}.intersection(flags)]) as original:  # for the user's errors
         start = next((i for i in range(len(tokens.words)) if tokens[i].file != _PRELUDE), len(tokens.words))
         takes_launch = offsets or bool(tokens.find("get_work_dim"))
