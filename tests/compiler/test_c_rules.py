@@ -88,6 +88,23 @@ def test_packed_structs_strings_and_tables_of_pointers_are_laid_out_as_in_c(agre
     )
 
 
+def test_a_type_defined_inside_a_struct_is_known_outside_it(agree):
+    agree(
+        """
+        struct Inner inner = {{in[2]}, SECOND}; Outer outer = {inner, inner, {in[3]}};
+        struct Deep deep = outer.other.deep; PUT(deep.x + outer.one.kind); PUT(outer.unnamed.y);
+        struct Local { enum Size { BIG = 9 } size; } holder = {BIG}; enum Size size = holder.size; PUT(size);
+        enum { OFF, ON } state = in[1]; state ^= ON; PUT(state == OFF);
+        """,
+        """
+        typedef struct {
+          struct Inner { struct Deep { int x; } deep; enum { FIRST, SECOND } kind; } one, other;
+          struct { long y; } unnamed;
+        } Outer;
+        """,
+    )
+
+
 def test_a_kernel_may_call_a_kernel_and_have_a_name_that_cuda_has_taken(both_ways):
     text = """
         kernel void norm(global int *out, local int *cells, int add);

@@ -7,7 +7,7 @@ from scops.compiler.source import Parameter
 from scops.compiler.translator.builtins import LAUNCH
 from scops.compiler.translator.syntax import Kind, Node
 from scops.compiler.translator.tokens import Span, Tokens
-from scops.compiler.translator.types import Type
+from scops.compiler.translator.types import UNNAMED_ENUM, Type
 from scops.compiler.translator.words import cpp_name
 
 _GROUP_SIZE = re.compile(r"reqd_work_group_size\((\d+), (\d+), (\d+)\)")
@@ -22,6 +22,7 @@ class Declarations:
         self.kernels: dict[str, tuple[Parameter, ...]] = {}
         self.group_sizes: dict[str, tuple[int, ...]] = {}
         self._kernel_names: set[str] = set()  # with those that have only a prototype so far
+        self._nested: list[tuple[Node, int]] = []  # each with the declaration that it lies in
 
     def function(self, node: Node) -> None:
         tokens, name, head = self._tokens, node.name, self._tokens.head(node.span.first)
@@ -94,6 +95,9 @@ class Declarations:
         if node.children:
             brace = self._tokens.words.index("{", node.span.first)
             self._tokens.replace(brace, ": int {")
+            if node.type.cpp.startswith(UNNAMED_ENUM):
+                self._tokens.replace(node.span.first, node.type.cpp)
+            self._note_if_nested(node)
 
     def enumerator(self, node: Node) -> None:
         if node.type.name != "int":
@@ -103,11 +107,31 @@ class Declarations:
             node.children.clear()
 
     def record(self, node: Node) -> None:
+        if node.children and self._tokens.words[node.span.first + 1].isidentifier():
+            self._note_if_nested(node)
         if node.type.size == 0:
             raise self._tokens.unsupported(node.span.first, "an empty struct", "C++ gives it a size: add a member")
         is_packed = (self._tokens.find("packed") or self._tokens.find("__packed__")) and "((packed))" in node.printed
         if is_packed and _has_vector(node.type):  # its operators would assume that it is aligned
             raise self._tokens.unsupported(node.span.first, "a vector in a packed struct", "Use an array and vload")
+
+    def _note_if_nested(self, node: Node) -> None:
+        outermost = node
+        while outermost.parent and outermost.parent.kind in (Kind.STRUCT, Kind.UNION, Kind.FIELD):
+            outermost = outermost.parent
+        first, last = node.span
+        has_attributes = "__attribute__" in (self._tokens.words[first + 1], self._tokens.words[last + 1])
+        if outermost is not node and not has_attributes:
+            self._nested.append((node, self._tokens.head(outermost.span.first)))
+
+    def finish(self) -> None:
+        """In C a struct is no scope, so the types that are defined inside one move in front of it."""
+        tokens = self._tokens
+        for node, head in sorted(self._nested, key=lambda pair: pair[0].span.last):
+            first, last = node.span
+            tokens.precede(head, f"{tokens.text(node.span)}; ")
+            tokens.erase(node.span)
+            tokens.replace(first, "" if tokens.words[last + 1] == ";" else node.type.cpp)
 
 
 def _has_vector(type: Type) -> bool:

@@ -141,4 +141,5 @@ def _edit_tree(tokens: Tokens, top: list[Node], takes_launch: bool) -> Declarati
             rule(node)
         pending += reversed(node.children)
     initialisers.finish()
+    declarations.finish()
     return declarations

@@ -11,6 +11,8 @@ from scops.compiler.translator.words import cpp_name
 
 Space = Literal["private", "global", "local", "constant"]
 
+UNNAMED_ENUM = "enum __ocl_enum"
+
 _SPACES: dict[int, Space] = {1: "global", 2: "local", 3: "constant"}
 # By CXTypeKind: the OpenCL name and the C++ name. `long` has 32 bits on Windows, and `char` has no sign on Arm.
 _SCALARS = {
@@ -113,7 +115,10 @@ class Types:
             return Type("array", element.name, f"ocl::Array<{element.cpp}, {length}>", *common, element, length)
         spelling = " ".join(map(cpp_name, text_of(clang.getTypeSpelling(clang.getUnqualifiedType(handle))).split()))
         if handle.kind == _ENUM:
-            element = self.of(clang.getEnumDeclIntegerType(clang.getTypeDeclaration(handle)))
+            declaration = clang.getTypeDeclaration(handle)
+            element = self.of(clang.getEnumDeclIntegerType(declaration))
+            if "(" in spelling:  # casts to it need a name
+                spelling = f"{UNNAMED_ENUM}{libclang.offset_of(clang.getCursorLocation(declaration))}"
             return Type("enum", element.name, spelling, *common, element)
         if handle.kind == _RECORD:
             is_union = clang.getTypeDeclaration(handle).kind == _UNION_CURSOR
