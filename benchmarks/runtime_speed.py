@@ -2,8 +2,8 @@
 
     python benchmarks/runtime_speed.py [--device N] [--small] [--out FILE.json]
 
-Rivals take turns, a figure is a median, and every answer is checked. The exit status is 1 if an answer is wrong, and
-otherwise 3 if a target is missed. The targets are for a card. `--small` suits a CPU.
+Rivals take turns, a figure is a median, and every answer is checked. The exit status is 1 if an answer is wrong or a
+part fails, and otherwise 3 if a target is missed. The targets are for a card. `--small` suits a CPU.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import json
 import statistics
 import sys
 import time
+import traceback
 from dataclasses import replace
 from pathlib import Path
 
@@ -198,8 +199,13 @@ def main():
     for api in (api for api in best.apis if ":" not in api):
         device = scops.device(best.index, api)
         cupy = cupy_on(device)
-        rows += [*launches(device, cupy), *kernels(device, cases)]
-        rows += [*transfers(device, cupy, 4 << 20 if given.small else 64 << 20), *memory(device)]
+        nbytes = 4 << 20 if given.small else 64 << 20
+        for part in (launches(device, cupy), kernels(device, cases), transfers(device, cupy, nbytes), memory(device)):
+            try:
+                rows += part
+            except Exception as error:  # the other parts are still worth having
+                traceback.print_exc()
+                rows.append({"name": part.__name__, "api": api, "error": repr(error), "right": False, "met": None})
     if given.out:
         given.out.write_text(json.dumps({"device": best.name, "software": best.software, "rows": rows}, indent=1))
     return 1 if not all(r["right"] for r in rows) else 3 if any(r["met"] is False for r in rows) else 0
