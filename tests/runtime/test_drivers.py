@@ -105,6 +105,15 @@ def test_intels_wheel_is_added_to_the_users_drivers_only_while_they_load(monkeyp
     assert os.environ == original
 
 
+def test_the_loader_never_sees_an_empty_list_of_drivers(monkeypatch):
+    seen = []
+    monkeypatch.setenv("OCL_ICD_FILENAMES", "")
+    monkeypatch.setattr(drivers, "_intel_library", lambda: None)
+    monkeypatch.setattr(drivers.cl, "get_platforms", lambda: seen.append(os.environ.get("OCL_ICD_FILENAMES")) or [])
+    drivers.survey()
+    assert seen == [None]
+
+
 def test_oclgrind_is_never_offered(monkeypatch):
     class Oclgrind:
         name, version = "Oclgrind", "OpenCL 1.2"

@@ -55,6 +55,8 @@ def survey() -> Survey:
 
 
 def _platforms() -> list[cl.Platform]:
+    if os.environ.get("OCL_ICD_FILENAMES") == "":  # it means the same as none, but corrupts the loader's heap
+        del os.environ["OCL_ICD_FILENAMES"]
     with _intel_wheel_visible():
         try:
             return list({platform.int_ptr: platform for platform in cl.get_platforms()}.values())
