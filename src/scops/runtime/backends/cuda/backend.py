@@ -63,6 +63,7 @@ class Cuda:
         self._stream = self._new_stream()
         self.sharing = CudaSharing(self._call, int(card), self._stream)
         self._launcher = Launcher(self._call)
+        self._recorder = Launcher(self._call, needs_context=True)  # a refused launch may spoil a capture
         self._opting_in = threading.Lock()
         self._graphs_can_overlap = self.capability >= 90 and call("cuDriverGetVersion") >= 12030
 
@@ -112,7 +113,7 @@ class Cuda:
             try:
                 for launch in launches:
                     overlap = launch.entry.overlaps and self._graphs_can_overlap
-                    self._launcher.prepare(launch.entry, *self._configure(launch, stream, overlap))(*launch.values)
+                    self._recorder.prepare(launch.entry, *self._configure(launch, stream, overlap))(*launch.values)
             finally:
                 status, graph = self._call.unchecked("cuStreamEndCapture", stream)
                 if status == driver.CUresult.CUDA_SUCCESS:

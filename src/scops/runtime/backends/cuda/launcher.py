@@ -17,12 +17,12 @@ _pointer = ctypes.c_void_p.from_param
 class Launcher:
     """A launch's stream names its context. That is made current only once the driver has been seen to insist."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, needs_context: bool = False) -> None:
         self._context = _pointer(int(context.handle))
         self._launch = ctypes.CDLL(LIBRARY).cuLaunchKernelEx  # it may block, so it lets other threads run
         quick = ctypes.PyDLL(LIBRARY)
         self._push, self._pop = quick.cuCtxPushCurrent_v2, quick.cuCtxPopCurrent_v2
-        self.needs_context = False
+        self._needs_context = needs_context
 
     def prepare(self, entry: Entry, config: Any, arguments: Arguments) -> Callable[..., None]:
         launch, push, pop, context = self._launch, self._push, self._pop, self._context
@@ -31,7 +31,7 @@ class Launcher:
 
         def enqueue(*values: object) -> None:
             store(*values)
-            if not self.needs_context and not launch(settings, function, parameters, None):
+            if not self._needs_context and not launch(settings, function, parameters, None):
                 return
             if not (status := push(context)):
                 try:
@@ -40,7 +40,7 @@ class Launcher:
                     pop(popped)
             if status:
                 _fail(f"the launch of {entry.name}", status)
-            self.needs_context = True
+            self._needs_context = True
 
         vars(enqueue)["memory"] = config, arguments  # what the pointers point at
         return enqueue
