@@ -22,6 +22,7 @@ CHECKS = [
     "timing",
     "pool",
     "pressure",
+    "next_job",
     "idle_pool",
     "release",
     "fault",

@@ -36,7 +36,8 @@ class Batch:
         self._queue.thread.token, self._queue.thread.recording = self._token, None
         if error_type is None:
             if launches := [launch for launch, _ in self._launches]:
-                self._recording = self._queue.keep(self, self._queue.backend.record(launches))
+                recording = self._queue.memory.insist(lambda: self._queue.backend.record(launches))
+                self._recording = self._queue.keep(self, recording)
             self._arrays = {one for _, owners in self._launches for one in owners if isinstance(one, Array)}
             self._complete = True
 

@@ -18,6 +18,7 @@ from scops.runtime.image import Image
 from scops.runtime.layout import ShapeLike, as_host_array
 from scops.runtime.limits import Limits
 from scops.runtime.marker import Marker
+from scops.runtime.memory import empty_pools
 from scops.runtime.pinned import pinned_array
 from scops.runtime.program import Program
 from scops.runtime.queue import Queue
@@ -56,8 +57,9 @@ class Device:
         return self._route.usable_offer().software()
 
     def open(self) -> None:
-        """Makes the context now. Raises DeviceError."""
+        """Starts a job: makes the context now, and frees what earlier jobs left in pools. Raises DeviceError."""
         self._open()
+        empty_pools()
 
     def compile(
         self,

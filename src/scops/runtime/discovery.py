@@ -82,7 +82,7 @@ def _usable(which: Which, api: str | None, passed_over: Listener, opening: bool)
         try:
             route.usable_offer()
             if opening:
-                candidate.open()
+                candidate._open()  # which, unlike open(), leaves the pool as it is
         except DeviceError as error:
             reasons.append(f"{card.name} cannot use {route.api}: {error}")
             continue

@@ -28,6 +28,7 @@ class Memory:
         self._queue = queue
         self._pool = Pool()
         self._held = 0  # bytes that the driver has not had back
+        self._is_full = False  # the driver refused the last allocation, so it needs whatever is dropped
         self._sweeper, self._is_swept = sweeper(), False
         self._marker: Marker | None = None
         _everywhere.add(self)
@@ -50,7 +51,8 @@ class Memory:
         return allocate()
 
     def recycle(self, buffer: Buffer) -> None:
-        self._discard(self._pool.put(buffer, self._queue.backend.limits.memory // _POOLED_SHARE))
+        capacity = 0 if self._is_full else self._queue.backend.limits.memory // _POOLED_SHARE
+        self._discard(self._pool.put(buffer, capacity))
         if self._pool:
             self.sweep_soon()
 
@@ -65,7 +67,7 @@ class Memory:
         self._queue.discard(Resource(buffer.resource.handle, release), buffer.nbytes)
 
     def trim(self) -> None:
-        self._expire(0)
+        self._empty_pool()
         self._queue.wait()
 
     def sweep_soon(self) -> None:
@@ -85,11 +87,17 @@ class Memory:
                 if first_use:
                     sleep_until(first_use.done)
                 self._held += nbytes
+                self._is_full = False
                 return resource
+        self._is_full = True
         raise OutOfMemory(
             f"{refusal}: scops holds {_mib(self._held)} of its {_mib(backend.limits.memory)}; "
             "free some arrays, or close other programs that use it"
         )
+
+    def _empty_pool(self) -> None:
+        with self._sweeper.working:  # or it might still be freeing what it has taken out
+            self._expire(0)
 
     def _expire(self, seconds: float) -> None:
         self._discard(self._pool.expire(seconds))
@@ -115,7 +123,7 @@ class Memory:
 def empty_pools() -> None:
     """Of every device. Each gives its buffers back at once if it is idle, and otherwise at its next wait."""
     for memory in list(_everywhere):
-        memory._expire(0)
+        memory._empty_pool()
 
 
 def _mib(nbytes: int) -> str:

@@ -15,17 +15,17 @@ class Sweeper:
 
     def __init__(self) -> None:
         self._chores: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._working = threading.Lock()
+        self.working = threading.RLock()  # whoever holds it knows that no chore is half done
         self.add = self._chores.put  # safe in a finaliser, which starting a thread is not
         threading.Thread(target=self._run, name="scops-sweeper", daemon=True).start()
-        atexit.register(self._working.acquire, timeout=5)  # no call may be inside a driver while that unloads
+        atexit.register(self.working.acquire, timeout=5)  # no call may be inside a driver while that unloads
 
     def _run(self) -> None:
         while True:
             chores = [self._chores.get()]
             time.sleep(_PERIOD_SECONDS)
             chores += [self._chores.get() for _ in range(self._chores.qsize())]
-            with self._working:
+            with self.working:
                 for chore in chores:
                     chore()
 

@@ -199,8 +199,19 @@ def pressure(gpu):
         assert all(gpu.array(np.full(10**n, n)).get().min() == n for n in (2, 3, 4))
         with pytest.raises(OutOfMemory, match="no room"):
             gpu.zeros(1), gpu.zeros(2), held
+        del held
+        gc.collect(), gpu.wait()
+        assert counter("buffers").value == 0  # a full card gets back what is dropped
     finally:
         counter("room").value = 1000
+
+
+def next_job(gpu):
+    gpu.zeros(10).get()
+    assert scops.device(api="cuda") is gpu
+    assert counter("buffers").value == 1
+    gpu.open()
+    assert counter("buffers").value == 0
 
 
 def idle_pool(gpu):
