@@ -1,4 +1,4 @@
-"""One OpenCL C source on CUDA, OpenCL or a CPU. The public interface is `__all__` and nothing else."""
+"""One OpenCL C source on CUDA, HIP, OpenCL or a CPU. The public interface is `__all__` and nothing else."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

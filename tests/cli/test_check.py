@@ -61,6 +61,11 @@ def test_an_absent_compiler_is_no_failure_unless_it_is_the_only_one(check, monke
     assert (status, [target["ok"] for target in answer["targets"]]) == (1, [None])
 
 
+def test_a_chip_that_the_compiler_does_not_know_is_not_passed(check):
+    status, out = check("-DFACTOR=2", "--api", "cuda", "--arch", "sm_999")
+    assert (status, out.splitlines()[0]) == (1, "cuda (sm_999): not checked")
+
+
 @pytest.mark.parametrize(
     ("words", "file", "message"),
     [
@@ -68,6 +73,8 @@ def test_an_absent_compiler_is_no_failure_unless_it_is_the_only_one(check, monke
         ([], ".", "cannot read"),
         (["-D", "2X=1"], "reverse.cl", "cannot define"),
         (["--arch", "h100"], "reverse.cl", "no chip"),
+        (["--api", "cuda", "--arch", "gfx1100"], "reverse.cl", "does not compile for gfx1100"),
+        (["--api", "opencl:absent"], "reverse.cl", "no API"),
         (["--api", "metal"], "reverse.cl", "no API"),
         (["--options=-O9"], "reverse.cl", "not a build option"),
     ],

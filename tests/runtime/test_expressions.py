@@ -142,6 +142,12 @@ def test_scalars_keep_pythons_and_numpys_types(cpu, formula):
     assert_alike(by_scops(cpu, formula, **values), by_numpy(formula, inf=np.inf, **values), ulps=1)
 
 
+@pytest.mark.parametrize("a", [0.5, 2, -1, 1])
+def test_a_scalar_exponent_takes_numpys_short_cuts(cpu, a):
+    x = np.append(awkward(np.dtype("f8")), np.random.default_rng(1).normal(size=100))
+    assert_alike(by_scops(cpu, "x ** a", x=x, a=a), by_numpy("x ** a", x=x, a=a))
+
+
 def test_new_values_and_sizes_need_no_new_kernel(cpu, monkeypatch):
     cpu.expression("x ** a - 7")(x=cpu.zeros(3), a=1.0)
     monkeypatch.setattr(cpu, "build", None)
@@ -161,7 +167,7 @@ def test_the_generated_code_compiles_for_cuda(cpu, monkeypatch):
     sources, build = [], cpu.build
     monkeypatch.setattr(cpu, "build", lambda source: sources.append(source) or build(source))
     values = {name: cpu.zeros(2, dtype) for name, dtype in {"h": "f2", "d": "f8", "n": "i1", "u": "u8"}.items()}
-    formula = "where((n < u) & isnan(h), sin(h) // h % a, d // d) + n**n % n + (n >> n) + signbit(d) + inf"
+    formula = "where((n < u) & isnan(h), sin(h) // h % a, d // d) + n**n % n + (n >> n) + signbit(d) + inf + d**a"
     cpu.expression(formula)(**values, a=2, out=cpu.empty((3, 2), "f2"))
     assert list(compile_for_cuda(*sources, choose(13000, 90), 90).kernels) == ["expression"]
 
@@ -189,6 +195,7 @@ def test_any_python_name_is_a_variable(cpu):
         ("x and x", "use &"),
         ("out + 1", "reserved"),
         ("x + 9**9**9", "over 1024 bits"),
+        ("x + (2**1000)**1000", "over 1024 bits"),
         ("x + (1 << 10**12)", "over 1024 bits"),
         ("x + 1 / 0", "division by zero"),
         ("x + 300", "300 does not fit int8"),

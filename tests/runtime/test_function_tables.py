@@ -22,10 +22,10 @@ def test_each_work_item_calls_the_function_of_its_index(device):
 
 def test_tables_share_a_program_and_take_pointers(device):
     power = scops.FunctionTable("int power(uchar which, int n)", ["n ** 3", "3 ** n"])
-    other = scops.FunctionTable("int other(int which, int n)", ["n ** 4"])
+    other = scops.FunctionTable("int other(unsigned int which, int const n)", ["n ** 4"])
     act = scops.FunctionTable("void act(uint which, global int *x);", ["cube", "fourth"])
     source = """
-    int power(uchar, int); int other(int, int); void act(uint, global int *);
+    int power(uchar, int); int other(uint, int); void act(uint, global int *);
     void cube(global int *x) { *x = power(0, *x) + power(2, *x); }
     void fourth(global int *x) { *x = other(0, *x); }
     kernel void run(global int *x) { act(get_global_id(0), x + get_global_id(0)); }"""
@@ -46,6 +46,10 @@ def test_an_unknown_function_is_a_compile_error_in_the_table(cpu):
         (DECLARATION, "a + b", "a list"),
         (DECLARATION, ["a; return b"], "does not parse"),
         (DECLARATION, ["a + c"], "no scalar parameter c"),
+        (DECLARATION, ["which"], "no scalar parameter which"),
+        (DECLARATION, ["apply"], "no recursion"),
+        ("int f(char which, int n)", ["n"] * 129, "cannot reach 129"),
+        ("int f(int which)", ["2**40"], "does not fit int32"),
         (DECLARATION, [3], "is text"),
         ("int f(int which, int n)", ["n / 2"], "gives float64"),
         ("float2 f(int which, float a)", ["a + 1"], "returns float2"),

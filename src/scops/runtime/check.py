@@ -40,6 +40,8 @@ def check(source: Source, api: str | None = None, chips: Sequence[str] = ()) -> 
         verdicts = [Verdict(api)] if api.startswith("opencl:") else [each for each in verdicts if each.api == api]
         if not verdicts:
             raise InputError(f"there is no API {api!r}: the choices are cuda, hip and opencl")
+        if unused := [chip for chip in chips if all(chip != verdict.target for verdict in verdicts)]:
+            raise InputError(f"{api} does not compile for {unused[0]}: leave out --api or --arch")
     for verdict in verdicts:
         try:
             _COMPILERS.get(verdict.api, _opencl)(source, verdict)
@@ -53,6 +55,10 @@ def check(source: Source, api: str | None = None, chips: Sequence[str] = ()) -> 
 
 def _cuda(source: Source, verdict: Verdict) -> None:
     capability = int(str(verdict.target).removeprefix("sm_"))
+    known = {architecture for compiler in nvrtc.installed() for architecture in compiler.architectures}
+    if known and capability not in known:  # a card would be given the code of an older chip
+        listed = ", ".join(f"sm_{architecture}" for architecture in sorted(known))
+        raise nvrtc.NoCompiler(f"the installed NVRTC does not know {verdict.target}: it has {listed}")
     compiler = nvrtc.choose(_ANY_DRIVER, capability)
     _describe(verdict, compile_for_cuda(_translatable(source, "cuda", capability), compiler, capability))
 
@@ -66,6 +72,8 @@ def _opencl(source: Source, verdict: Verdict) -> None:
     try:
         device = discovery.device(api=verdict.api)
     except InputError as error:
+        if verdict.api != "opencl":  # the user has named a driver
+            raise
         raise nvrtc.NoCompiler(f"{error}; {missing_extra('cpu', 'OpenCL without a card')}") from None
     verdict.target = device.name
     program = device.build(source)

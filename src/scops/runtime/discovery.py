@@ -104,6 +104,8 @@ def report() -> dict[str, Any]:
         apis = [{"api": api, "usable": reason is None, "reason": reason} for api, reason in obstacles.items()]
         listed.append({"index": card.index, "id": card.id, "name": card.name, "kind": card.kind, "apis": apis})
     explained = {route.api for card in found.cards for route in card.routes}
+    if any(card.kind == "gpu" for card in found.cards):
+        explained.add("hip")  # an AMD card has an entry for it, and the owner of another has no use for ROCm
     notes = [f"{api} is not usable: {reason}" for api, reason in found.absent.items() if api not in explained]
     if all(card.kind != "cpu" for card in found.cards):
         notes.append(_CPU_EXTRA)

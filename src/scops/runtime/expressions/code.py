@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scops.runtime.expressions.formula import Formula, Step
-from scops.runtime.expressions.operations import COMPARISONS, HELPERS, TEMPLATES
+from scops.runtime.expressions.operations import COMPARISONS, HELPERS, SCALAR_POWER, TEMPLATES
 from scops.runtime.types import TYPES
 
 Dtype = np.dtype[Any]
@@ -56,9 +56,12 @@ class Writer:
         operation, operands = self._simplified(step)
         *dtypes, result = self._dtypes(operation, operands)
         codes = [self._operand(operand, dtype) for operand, dtype in zip(operands, dtypes, strict=True)]
-        if operation == "power" and result.kind == "i" and operands[1] in self._scalars:
-            self.whole_exponents.append(operands[1])
         template = next(text for kinds, text in TEMPLATES[operation].items() if dtypes[-1].kind in kinds)
+        if operation == "power" and operands[1] in self._scalars:
+            if result.kind == "f":
+                template = SCALAR_POWER
+            elif result.kind == "i":
+                self.whole_exponents.append(operands[1])
         if operation in COMPARISONS and dtypes[0] != dtypes[1]:  # int64 and uint64, which C would compare as unsigned
             signed = int(dtypes[1].kind == "i")
             template = f"{{{signed}}} < 0 ? {template.format(*('1', '0') if signed else ('0', '1'))} : {template}"
@@ -66,13 +69,11 @@ class Writer:
         return Value(f"scops_half_float({code})" if result == HALF else f"({COMPUTED[result]})({code})", result)
 
     def _simplified(self, step: Step) -> tuple[str, tuple[int, ...]]:
-        """NumPy's own short cuts for `**`, which also decide its dtype and special values."""
+        """NumPy takes `** 2` for a square, which has another dtype for booleans."""
         if step.on_host is operator.pow and self._formula.steps[step.operands[1]].is_constant:
-            base, exponent = step.operands[0], self._scalars[step.operands[1]]
+            exponent = self._scalars[step.operands[1]]
             if type(exponent) is int and exponent == 2:
-                return "square", (base,)
-            if type(exponent) is float and exponent == 0.5 and self._values[base].dtype.kind == "f":
-                return "sqrt", (base,)
+                return "square", step.operands[:1]
         return str(step.operation), step.operands
 
     def _dtypes(self, operation: str, operands: tuple[int, ...]) -> tuple[Dtype, ...]:
@@ -149,4 +150,4 @@ def with_helpers(code: str) -> str:
 
 
 def needs_fp64(code: str) -> bool:
-    return re.search(r"(?:\b|_)double\b", code) is not None
+    return re.search(r"\b(?:as_|scops_[a-z]+_)?double\b", code) is not None

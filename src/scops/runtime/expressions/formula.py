@@ -152,8 +152,9 @@ class Formula:
 
 def _compute(step: Step, function: Callable[..., Any], operands: list[Any]) -> Any:
     if all(isinstance(operand, int) for operand in operands):
-        grows = (step.operation == "power" and abs(operands[0]) > 1) or step.operation == "left_shift"
-        if max(operand.bit_length() for operand in operands) > _MOST_BITS or (grows and operands[1] > _MOST_BITS):
+        bits = [operand.bit_length() for operand in operands]
+        gain = {"power": max(bits[0] - 1, 0), "left_shift": 1}.get(str(step.operation), 0) * operands[-1]
+        if max(*bits, gain) > _MOST_BITS:
             raise OverflowError(f"a whole number would have over {_MOST_BITS} bits")
     with np.errstate(all="ignore"):
         value = function(*operands)

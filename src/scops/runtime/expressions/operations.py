@@ -67,6 +67,8 @@ TEMPLATES: dict[str, dict[str, str]] = {
     **{name: {"f": _call(name)} for name in _SAME_NAME.split()},
     **{f"arc{name}": {"f": _call(f"a{name}")} for name in _INVERSES.split()},
 }
+# NumPy's short cuts for an exponent that is a scalar. They differ from pow() in the last place, and at -0 and -inf.
+SCALAR_POWER = "{1} == 2 ? {0} * {0} : {1} == 0.5f ? sqrt({0}) : {1} == -1 ? 1 / {0} : {1} == 1 ? {0} : pow({0}, {1})"
 COMPARISONS = frozenset(_COMPARISONS)
 ALIASES = {"abs": "absolute", "mod": "remainder", "pow": "power"} | {f"a{n}": f"arc{n}" for n in _INVERSES.split()}
 

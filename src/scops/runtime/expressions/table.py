@@ -33,7 +33,10 @@ class FunctionTable:
             raise InputError(f"{name} takes a list of formulas or names, not {type(functions).__name__}")
         if not 1 <= len(functions) <= MOST_FUNCTIONS:
             raise InputError(f"{name} has {len(functions):,} functions: a table takes 1 to {MOST_FUNCTIONS:,}")
-        self._name, self._functions, self._parameters = name, tuple(functions), dict(list(parameters.items())[1:])
+        (self._index, index_type), *others = parameters.items()
+        if len(functions) - 1 > np.iinfo(_SCALARS[index_type]).max:
+            raise InputError(f"the {index_type} index of {name} cannot reach {len(functions):,} functions: use int")
+        self._name, self._functions, self._parameters = name, tuple(functions), dict(others)
         cases = "".join(f"  case {index}: {{ {self._case(text)} }}\n" for index, text in enumerate(functions))
         listed = ", ".join(f"{kind} scops_p{index}" for index, kind in enumerate(parameters.values()))
         nothing = "NAN" if self._result.startswith(("float", "double")) else "0"
@@ -52,7 +55,9 @@ class FunctionTable:
 
     def _case(self, text: str) -> str:
         arguments = {name: f"scops_p{index}" for index, name in enumerate(self._parameters, 1)}
-        if isinstance(text, str) and _NAME.fullmatch(text) and text not in arguments and text not in CONSTANTS:
+        if isinstance(text, str) and _NAME.fullmatch(text) and text not in {self._index, *arguments, *CONSTANTS}:
+            if text == self._name:
+                raise InputError(f"{text} cannot be one of its own functions: OpenCL C has no recursion")
             call = f"{text}({', '.join(arguments.values())})"
             return f"{call}; return;" if self._result == "void" else f"return {call};"
         formula = Formula(text)
@@ -64,8 +69,9 @@ class FunctionTable:
             raise formula.refusal(f"it gives a scalar, and {self._name} returns {self._result}")
         inputs = {name: Value(arguments[name], _SCALARS[kind]) for name, kind in numbers.items()}
         scalars, dtype = formula.scalars(constants), _SCALARS[self._result]
-        if type(whole := scalars.get(len(formula.steps) - 1)) is float and dtype.kind == "f":
-            return f"return {code.literal(code.fitted(formula, whole, dtype))};"  # a lone number needs no FP64
+        lone = scalars.get(len(formula.steps) - 1)
+        if type(lone) is int or (type(lone) is float and dtype.kind == "f"):
+            return f"return {code.literal(code.fitted(formula, lone, dtype))};"  # it takes the result's type
         writer = Writer(
             formula, inputs, scalars, lambda at, kind: code.literal(code.fitted(formula, scalars[at], kind))
         )
@@ -88,9 +94,13 @@ def _read(declaration: str) -> tuple[str, str, dict[str, str]]:
         raise InputError(f"cannot read {declaration!r}: give a declaration with named parameters, {example}")
     if match[1] != "void" and match[1] not in TYPES:
         raise InputError(f"{match[2]} returns {match[1]}: a table returns void, a scalar or a vector")
-    parameters = {name: kind if "*" in kind else kind.removeprefix("const ") for name, kind in parameters.items()}
+    parameters = {name: kind if "*" in kind else _plain(kind) for name, kind in parameters.items()}
     if (index := _SCALARS.get(next(iter(parameters.values())))) is None or index.kind == "f":
-        raise InputError(
-            f"the first parameter of {match[2]} is the index, so it must be an integer, as in {example[8:]}"
-        )
+        raise InputError(f"the first parameter of {match[2]} is the index, so it must be an integer: use int or uint")
     return match[1], match[2], parameters
+
+
+def _plain(kind: str) -> str:
+    """As TYPES spells it."""
+    words = " ".join(word for word in kind.split() if word != "const")
+    return "uint" if words == "unsigned" else re.sub(r"^unsigned (\w+)$", r"u\1", words)
