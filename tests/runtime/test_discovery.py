@@ -114,3 +114,10 @@ def test_with_no_device_the_error_says_how_to_install_the_cpu_extra(machine, whi
     assert scops.devices() == []
     with pytest.raises(InputError, match=r'pip install "\.\[cpu\]"'):
         scops.device(which)
+
+
+@pytest.mark.parametrize(("hardware", "is_advised"), [(KEPLER, False), (CPU, True)])
+def test_rocm_is_not_advised_to_the_owner_of_another_makers_card(monkeypatch, hardware, is_advised):
+    found = join({"hip": Survey(obstacle="install ROCm"), "opencl": Survey([offer(hardware, "opencl", "pocl")])})
+    monkeypatch.setattr(discovery, "inventory", lambda: found)
+    assert ("ROCm" in str(discovery.report())) == is_advised
