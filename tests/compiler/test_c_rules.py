@@ -15,6 +15,7 @@ def test_designated_initialisers_fill_the_same_members(agree):
         Point flat[3] = {[1] = a, 2, 3}; PUT(flat[0].y); PUT(flat[1].x); PUT(flat[1].y); PUT(flat[2].x);
         PUT(((Bits){.f = a}).u); Bits bits[2] = {[1].f = 2}, one = {.f = a}; PUT(bits[1].u); PUT(one.u);
         PUT(TABLE[in[2]].y); PUT(TABLE[in[0]].x); PUT(sum((Point){.y = a}));
+        struct { char text[4]; int n; } named[2] = {[0] = "abc", a, [1].n = 5}; PUT(named[0].n); PUT(named[1].n);
         """,
         """
         typedef struct { int x, y; } Point;
@@ -73,6 +74,7 @@ def test_packed_structs_strings_and_tables_of_pointers_are_laid_out_as_in_c(agre
         Packed items[2] = {{1, in[2], 3}, {4, in[5], 6}};
         PUT((char *)&items[1] - (char *)items); PUT(items[in[1]].i + items[in[1]].d); PUT(((uchar *)items)[1]);
         Loose loose[2]; PUT((char *)&loose[1] - (char *)loose);
+        Late late[2]; PUT((char *)&late[1].i - (char *)late); Low low; PUT((char *)&low.wide.v - (char *)&low);
         PUT(ROWS[in[1]][in[1]]); PUT(WORD[in[2]]); PUT(first("xyz")); PUT((max)(in[1], 5));
         #pragma ivdep
         #pragma
@@ -80,6 +82,8 @@ def test_packed_structs_strings_and_tables_of_pointers_are_laid_out_as_in_c(agre
         """
         typedef struct __attribute__((packed)) { char c; int i; double d; } Packed;
         typedef struct { char c; } __attribute__((aligned)) Loose;
+        typedef struct { char c; union { int i; char b; }; } __attribute__((packed)) Late;
+        typedef struct { char c; struct { int4 v; } __attribute__((aligned(4))) wide; } Low;
         constant int A[] = {1, 2}, B[] = {3, 4};
         constant int *constant ROWS[] = {A, B};
         constant char WORD[] = "abc";

@@ -67,6 +67,12 @@ def test_a_file_whose_guard_is_undefined_again_is_refused_and_not_skipped(includ
         translate(source)
 
 
+def test_a_define_names_no_file_once_the_source_has_undefined_it(including):
+    text = '#undef NAME\n#define NAME "b.h"\n#include NAME'
+    with pytest.raises(CompileError, match=r"^main\.cl:3: .*computed"):
+        including(text, {"a.h": "", "b.h": ""}, defines={"NAME": '"a.h"'}).flattened()
+
+
 def test_guarded_files_that_all_include_each_other_are_pasted_once_each(including):
     includes = "".join(f'#include "{n}.h"\n' for n in range(30))
     files = {f"{n}.h": f"#ifndef G{n}\n#define G{n}\n{includes}{kernel(f'k{n}')}#endif" for n in range(30)}

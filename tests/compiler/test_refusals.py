@@ -30,9 +30,15 @@ def on_line_three(statement):
         ("long long wide = 1;", "'long long'"),
         ("local struct { int a; } cells[N], *cursor;", "Declare them separately"),
         ("struct __attribute__((packed)) { char c; int2 i; } s;", "vector in a packed struct"),
+        ("enum __attribute__((packed)) Small { ONE };", "packed or aligned enum"),
+        ("struct { int4 a; int b; int4 c __attribute__((aligned(4))); } s;", "aligned below its type"),
+        ("typedef float4 Loose __attribute__((aligned(4)));", "lowers an alignment"),
+        ("struct __attribute__((packed)) { char c; enum { A } e; } s; s.e++;", "update of an enum"),
         ("int __attribute__((mode(QI))) small;", "'mode'"),
         ("#pragma pack(1)", "#pragma pack"),
         pytest.param("*out = N" + " + N" * 10_000 + ";", "more than 20,000 tokens", id="long sum"),
+        pytest.param("*out = " + "(int)-" * 600 + "1;", "1,000 unary operators and casts", id="casts"),
+        pytest.param("if (N) {} else " * 4001 + ";", "4,000 conditions", id="else if"),
         ("struct {} nothing;", "empty struct"),
         ("int a[4] = {[1 ... 2] = 5};", "designated initialiser"),
         ("constant union U { int i; float f; } u = {.f = 1};", "later member of a union"),
@@ -58,9 +64,10 @@ def test_a_refusal_keeps_the_backslashes_of_a_windows_path():
         translate(Source("struct Empty {};", "C:\\new\\main.cl"))
 
 
-def test_what_only_nvrtc_rejects_is_reported_at_the_users_line(nvrtc):
+@pytest.mark.parametrize("statement", ["const int unset;", "struct { int4 a __attribute__((aligned(2 + 2))); } s;"])
+def test_what_only_nvrtc_rejects_is_reported_at_the_users_line(nvrtc, statement):
     with pytest.raises(CompileError, match=r"^user\.cl:3: error"):
-        compile_for_cuda(on_line_three("const int unset;"), nvrtc, 90)
+        compile_for_cuda(on_line_three(statement), nvrtc, 90)
 
 
 def test_code_that_the_two_preprocessors_expand_differently_is_refused():

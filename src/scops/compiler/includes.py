@@ -53,7 +53,7 @@ class Includer:
     """`headers` are read once at most. Files in `folders` are read as often as C would read them."""
 
     def __init__(self, headers: Mapping[str, str], folders: Sequence[Path], defines: Mapping[str, object]) -> None:
-        self._headers, self._folders, self._defines = headers, folders, defines
+        self._headers, self._folders, self._defines = headers, folders, dict(defines)
         self._files: dict[str, _File] = {}
         self._locate = functools.cache(_locate)
         self._open: list[_File] = []
@@ -83,6 +83,8 @@ class Includer:
                 yield line_directive(number, file.name)
                 displaced |= depth > 0 or file.has_own_guard
                 continue
+            if directive == "undef":  # what it names from here on is not known
+                self._defines.pop(operand, None)
             yield "\n" * text.count("\n") if (directive, operand) == ("pragma", "once") else text
             if directive in ("elif", "else", "endif"):
                 if depth > 0:
@@ -172,6 +174,7 @@ def _own_guard(lines: list[_Line]) -> str | None:
     return name if test in (("ifndef", name), ("if", "!", "defined", name)) and not any(ends) else None
 
 
+@functools.lru_cache(maxsize=32)  # the programs of one plan share most of their headers
 def _lines(text: str) -> list[_Line]:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     matches = ((line, _DIRECTIVE.match(line)) for line in _LOGICAL_LINE.findall(text + "\n\n"))

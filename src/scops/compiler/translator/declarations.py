@@ -4,11 +4,12 @@ import re
 
 from scops.compiler.passing import kernel_symbol
 from scops.compiler.source import Parameter
+from scops.compiler.translator import layout
 from scops.compiler.translator.builtins import LAUNCH
 from scops.compiler.translator.syntax import Kind, Node
 from scops.compiler.translator.tokens import Span, Tokens
-from scops.compiler.translator.types import UNNAMED_ENUM, Type
-from scops.compiler.translator.words import cpp_name
+from scops.compiler.translator.types import UNNAMED_ENUM
+from scops.compiler.translator.words import ATTRIBUTE_KEYWORDS, cpp_name
 
 _GROUP_SIZE = re.compile(r"reqd_work_group_size\((\d+), (\d+), (\d+)\)")
 
@@ -93,6 +94,7 @@ class Declarations:
     def enum(self, node: Node) -> None:
         """C's enumerators are ints, even inside their own list, and a variable may hold any int."""
         if node.children:
+            layout.enum(self._tokens, node)
             brace = self._tokens.words.index("{", node.span.first)
             self._tokens.replace(brace, ": int {")
             if node.type.cpp.startswith(UNNAMED_ENUM):
@@ -111,16 +113,14 @@ class Declarations:
             self._note_if_nested(node)
         if node.type.size == 0:
             raise self._tokens.unsupported(node.span.first, "an empty struct", "C++ gives it a size: add a member")
-        is_packed = (self._tokens.find("packed") or self._tokens.find("__packed__")) and "((packed))" in node.printed
-        if is_packed and _has_vector(node.type):  # its operators would assume that it is aligned
-            raise self._tokens.unsupported(node.span.first, "a vector in a packed struct", "Use an array and vload")
+        layout.record(self._tokens, node)
 
     def _note_if_nested(self, node: Node) -> None:
         outermost = node
         while outermost.parent and outermost.parent.kind in (Kind.STRUCT, Kind.UNION, Kind.FIELD):
             outermost = outermost.parent
         first, last = node.span
-        has_attributes = "__attribute__" in (self._tokens.words[first + 1], self._tokens.words[last + 1])
+        has_attributes = any(self._tokens.words[index + 1] in ATTRIBUTE_KEYWORDS for index in (first, last))
         if outermost is not node and not has_attributes:
             self._nested.append((node, self._tokens.head(outermost.span.first)))
 
@@ -132,11 +132,6 @@ class Declarations:
             tokens.precede(head, f"{tokens.text(node.span)}; ")
             tokens.erase(node.span)
             tokens.replace(first, "" if tokens.words[last + 1] == ";" else node.type.cpp)
-
-
-def _has_vector(type: Type) -> bool:
-    parts = [type.target] if type.kind == "array" else [member for _, member in type.fields]
-    return type.kind == "vector" or any(map(_has_vector, parts))
 
 
 def _described(node: Node) -> Parameter:

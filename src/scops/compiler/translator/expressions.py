@@ -83,6 +83,9 @@ class Expressions:
     def _update(self, target: Node) -> None:
         """C++ has no `++` or `+=` for these."""
         type = target.type
+        if type.kind == "enum" and self._tokens.mentions("packed") and target.written.kind != Kind.NAME:
+            what = "an update of an enum that may lie in a packed struct"  # a reference to it would be misaligned
+            raise self._tokens.unsupported(target.span.first, what, "Assign the new value")
         is_volatile = type.kind == "vector" and "volatile" in type.qualifiers and not self._is_swizzle(target.written)
         if (
             type.kind == "enum"

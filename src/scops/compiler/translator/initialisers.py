@@ -86,7 +86,8 @@ class Initialisers:
         while path[-1][1] < path[-1][0].length:
             aggregate, position = path[-1]
             type = aggregate.part_type(position)
-            if type.kind not in ("struct", "array") or type.cpp == value.type.cpp or value.kind == Kind.STRING:
+            is_text = value.kind == Kind.STRING and type.kind == "array" and type.target.kind == "scalar"
+            if type.kind not in ("struct", "array") or type.cpp == value.type.cpp or is_text:
                 _store(aggregate, position, value.span)
                 return
             path.append((self._enter(path, value), 0))

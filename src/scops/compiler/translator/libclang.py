@@ -86,6 +86,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "isConstQualifiedType": (c_uint, Type),
     "isVolatileQualifiedType": (c_uint, Type),
     "Type_visitFields": (c_uint, Type, FieldVisitor, c_void_p),
+    "Type_getAlignOf": (c_longlong, Type),
     "Type_getSizeOf": (c_longlong, Type),
 }
 

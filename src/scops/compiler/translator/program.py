@@ -8,9 +8,10 @@ from scops.compiler.expansion import check_expansion
 from scops.compiler.includes import INCLUDE_FOLDER
 from scops.compiler.passing import ADDRESS_MODES, CHANNEL_ORDERS, CHANNEL_TYPES, FILTERS
 from scops.compiler.translate import Translation
-from scops.compiler.translator import library, words
+from scops.compiler.translator import layout, library, words
 from scops.compiler.translator.builtins import Builtins
 from scops.compiler.translator.declarations import Declarations
+from scops.compiler.translator.depth import check_depth
 from scops.compiler.translator.expressions import Expressions
 from scops.compiler.translator.initialisers import Initialisers
 from scops.compiler.translator.libclang import clang, place_of
@@ -33,7 +34,7 @@ def translate_text(flattened: str, flags: Sequence[str], offsets: bool) -> Trans
     text += ("#define __FAST_RELAXED_MATH__ 1\n" if _RELAXED in flags else "") + flattened
     meaning = [_SINGLE_PRECISION] if _SINGLE_PRECISION in flags else []
     tokens = _preprocessed(text, meaning)
-    tokens.check_chains()
+    check_depth(tokens)
     with parse(text.encode(), [*meaning, *{"-w", "-Werror"}.intersection(flags)]) as original:  # for the user's errors
         start = next((i for i in range(len(tokens.words)) if tokens[i].file != _PRELUDE), len(tokens.words))
         takes_launch = offsets or bool(tokens.find("get_work_dim"))
@@ -121,6 +122,7 @@ def _edit_tree(tokens: Tokens, top: list[Node], takes_launch: bool) -> Declarati
         Kind.ENUMERATOR: declarations.enumerator,
         Kind.STRUCT: declarations.record,
         Kind.UNION: declarations.record,
+        Kind.TYPEDEF: lambda node: layout.typedef(tokens, node),
         Kind.CALL: call,
         Kind.OTHER_EXPRESSION: expressions.other,
         Kind.CAST: expressions.cast,

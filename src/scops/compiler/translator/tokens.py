@@ -10,7 +10,6 @@ from typing import NamedTuple
 from scops.base.errors import CompileError
 
 _NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
-_LONGEST_CHAIN = 20_000  # tokens. clang overflows its stack on some sums of 60,000 terms
 _NO_SPACE_BEFORE = frozenset("()[],;")
 
 
@@ -68,15 +67,6 @@ class Tokens:
         """The bracket that closes the one at `index`."""
         return self._depths.index(self._depths[index], index + 1) - 1
 
-    def check_chains(self) -> None:
-        """Refuses an expression that is too long, not counting what it has in brackets."""
-        lengths: dict[int, int] = defaultdict(int)
-        for index, word in enumerate(self.words if len(self.words) > _LONGEST_CHAIN else ()):
-            depth = self._depths[index]
-            lengths[depth] = 0 if word in ",;{)]}" else lengths[depth] + 1
-            if lengths[depth] > _LONGEST_CHAIN:
-                raise self.unsupported(index, f"an expression of more than {_LONGEST_CHAIN:,} tokens", "Split it")
-
     def separator(self, index: int, statement: int) -> int:
         """The `,` or `;` that ends the declarator at `index`, in the declaration that starts at `statement`."""
         while self.words[index] not in ",;" or self._depths[index] != self._depths[statement]:
@@ -95,6 +85,9 @@ class Tokens:
 
     def find(self, word: str) -> Sequence[int]:
         return self._places.get(word, ())
+
+    def mentions(self, attribute: str) -> bool:
+        return bool(self.find(attribute) or self.find(f"__{attribute}__"))
 
     @functools.cached_property
     def _places(self) -> dict[str, list[int]]:

@@ -6,6 +6,8 @@ import re
 from scops.compiler.passing import CPP_KEYWORDS
 from scops.compiler.translator.tokens import Span, Tokens
 
+ATTRIBUTE_KEYWORDS = ("__attribute__", "__attribute")
+
 _DROPPED = ("global", "local", "private", "kernel", "read_only", "write_only")
 _REPLACED = {
     **{prefix + word: "" for word in _DROPPED for prefix in ("", "__")},
@@ -62,7 +64,7 @@ def edit_words(tokens: Tokens, start: int, single_precision: bool) -> None:
         elif _REFUSED.fullmatch(word):
             raise tokens.unsupported(index, f"'{word}'")
     for index, word in enumerate(tokens.words[start:], start):
-        if word in ("__attribute__", "__attribute"):
+        if word in ATTRIBUTE_KEYWORDS:
             _edit_attributes(tokens, index)
 
 
