@@ -14,6 +14,14 @@
 #define __builtin_huge_val() (1.0 / 0.0)
 #define __builtin_huge_valf() (1.0f / 0.0f)
 #define __builtin_nanf(payload) (-(0.0f / 0.0f))
+// For the inside of a struct. NVRTC has its own reading of `packed` and `aligned`; hipRTC is clang, and has OpenCL's.
+#define OCL_CHECK_LAYOUT(size, alignment)                                                                \
+  __device__ void __ocl_check() {                                                                        \
+    static_assert(sizeof(*this) == size && alignof(decltype(*this)) == alignment,                        \
+                  "scops cannot give this struct OpenCL's layout. Is a member aligned below its type?"); \
+  }
+#else
+#define OCL_CHECK_LAYOUT(size, alignment)
 #endif
 
 extern __shared__ __align__(128) unsigned char __ocl_local_arguments[];

@@ -12,8 +12,6 @@ from scops.compiler.translator.tokens import Span, Tokens
 from scops.compiler.translator.types import Type
 from scops.compiler.translator.words import ATTRIBUTE_KEYWORDS
 
-_MISMATCH = "scops cannot give this struct the layout that it has in OpenCL. Is a member aligned too little?"
-
 
 def record(tokens: Tokens, node: Node) -> None:
     if not node.children or not (tokens.mentions("packed") or tokens.mentions("aligned")):
@@ -36,8 +34,7 @@ def record(tokens: Tokens, node: Node) -> None:
         tokens.replace_span(Span(closing + 1, end), "")
     has_tag = tokens.words[opening - 1].isidentifier() and opening > keyword + 1
     if has_tag or tokens.words[end + 1] != ";":  # an anonymous member may have no function
-        same = f"sizeof(*this) == {node.type.size} && alignof(decltype(*this)) == {alignment}"
-        tokens.replace(closing, f'__device__ void __ocl_check() {{ static_assert({same}, "{_MISMATCH}"); }} }}')
+        tokens.replace(closing, f"OCL_CHECK_LAYOUT({node.type.size}, {alignment}) }}")
 
 
 def _check_members(tokens: Tokens, node: Node) -> None:
