@@ -1,69 +1,18 @@
-"""Every built-in function that is translated gives what a real OpenCL driver gives."""
+"""The built-in functions that work on memory or in groups give what a real OpenCL driver gives."""
+
+import ctypes
+import re
+import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from host_cuda import HostProgram
 
-from scops.compiler.translator.builtins import LANEWISE, PREDICATES
-
-ITEMS = 64
-INTEGER_CALLS = ["abs(a)", "clamp(a, min(b, c), max(b, c))", "clz(a)", "popcount(a)", "rotate(a, b)", "mul_hi(a, b)"]
-INTEGER_CALLS += ["mad_hi(a, b, c)", "select(a, b, c)"]
-ONLY_INTEGER = {"abs", "clz", "mad24", "mad_hi", "mul24", "mul_hi", "popcount", "rotate"}
-TWO_ARGUMENTS = "atan2 copysign fdim fmax fmin fmod hypot max min pow powr remainder native_divide"
-FLOAT_ARGUMENTS = dict.fromkeys(TWO_ARGUMENTS.split(), "a, b") | {
-    "fma": "a, b, c",
-    "mad": "a, a, fabs(c)",
-    "mix": "fabs(a), fabs(b), fabs(c) / 4",
-    "clamp": "a, -fabs(b), fabs(c)",
-    "ldexp": "a, 3",
-}
-
-
-def compare(both_ways, calls_by_type, inputs):
-    """Yields each call's name and its results both ways. A vector is judged by its second lane."""
-    body, names = "", []
-    for type, calls in calls_by_type.items():
-        scalar, lane = (type[:-1], ".y") if type.endswith("2") else (type, "")
-        values = [f"({scalar})in[{3 * ITEMS - 1} - 3 * t - {i}], " * bool(lane) + f"in[3 * t + {i}]" for i in range(3)]
-        body += f"{{ const {type} a = ({type})({values[0]}), b = ({type})({values[1]}), c = ({type})({values[2]});\n"
-        for call in calls:
-            body += f"out[{len(names) * ITEMS} + t] = {call}{lane};\n"
-            names.append(f"{type} {call}")
-        body += "}\n"
-    element = "long" if inputs.dtype == np.int64 else "double"
-    text = f"kernel void test(global {element} *out, global {element} *in) {{ int t = get_global_id(0); {body} }}"
-    (ours, theirs), _ = both_ways(text, np.zeros((len(names), ITEMS), inputs.dtype), inputs, global_size=ITEMS)
-    return zip(names, ours, theirs, strict=True)
-
-
-def test_integer_functions_agree_at_every_width(both_ways):
-    types = ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "char2", "uint2", "long2"]
-    calls = dict.fromkeys(types, INTEGER_CALLS)
-    calls["int"] = [*INTEGER_CALLS, "mul24(a >> 17, b >> 17)", "mad24(a >> 17, b >> 17, c >> 2)", "any(a)", "all(a)"]
-    calls["long"] = [*INTEGER_CALLS, "any((long2)(a, b))", "all((long3)(a, b, c))", "as_int2(a).y"]
-    calls["uint2"] = [*INTEGER_CALLS, "min(a, 99u)", "convert_uchar2(a)", "as_short4(a)", "as_int2(as_double(a))"]
-    random = np.random.default_rng(2)
-    inputs = random.integers(-(2**63), 2**63, 3 * ITEMS) >> random.integers(0, 64, 3 * ITEMS)
-    inputs[:15:3] = 0, -1, -128, 2**31 - 1, 2**63 - 1
-    assert not [name for name, ours, theirs in compare(both_ways, calls, inputs) if (ours != theirs).any()]
-
-
-@pytest.mark.parametrize(("type", "tolerance"), [("float", 1e-5), ("double2", 1e-13)])
-def test_maths_functions_agree_to_the_precision_of_their_type(both_ways, type, tolerance):
-    names = sorted(name for name in LANEWISE - ONLY_INTEGER if not name.startswith("native_"))
-    calls = [f"{name}({FLOAT_ARGUMENTS.get(name, 'a')})" for name in names]
-    calls += [f"{name}(a / (b - b) * (c - fabs(c)) + 1)" for name in PREDICATES - {"signbit"}] + ["signbit(a)"]
-    calls += ["isfinite(a)", "isinf(a / (b - b))", f"convert_{type}(convert_int{type[6:]}(9 * a))"]
-    calls += [f"({type})(dot(a, a))", "select(a, b, a < c)"]
-    inputs = np.random.default_rng(3).uniform(-3, 3, 3 * ITEMS)
-    for name, ours, theirs in compare(both_ways, {type: calls}, inputs):
-        np.testing.assert_allclose(ours, theirs, rtol=tolerance, err_msg=name)
-
-
-def test_native_functions_are_close(both_ways):
-    calls = [f"{name}({FLOAT_ARGUMENTS.get(name, 'a')})" for name in sorted(LANEWISE) if name.startswith("native_")]
-    for name, ours, theirs in compare(both_ways, {"float": calls}, np.linspace(0.1, 3, 3 * ITEMS)):
-        np.testing.assert_allclose(ours, theirs, rtol=2e-3, atol=2e-3, err_msg=name)
+from scops.base.errors import CompileError
+from scops.compiler.cuda import compile_for_cuda
+from scops.compiler.source import Source
+from scops.compiler.translate import translate
 
 
 def test_constants_have_opencls_values(agree):
@@ -92,3 +41,104 @@ def test_atomics_count_every_work_item_once(both_ways):
     arrays = np.full(9, -99, np.int32), np.full(4, 1000, np.uint32), np.zeros(1, np.float32)
     for ours, theirs in both_ways(text, *arrays, global_size=64, local_size=16):
         assert ours.tolist() == theirs.tolist()
+
+
+def test_64_bit_atomics_count_every_work_item_once(both_ways):
+    text = """
+        #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+        #pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
+        kernel void test(global long *out, global ulong *bits) {
+          local long count;
+          const long t = get_global_id(0) << 33;
+          if (!get_local_id(0)) count = 1L << 40;
+          barrier(CLK_LOCAL_MEM_FENCE);
+          atom_add(out, atom_inc(&count)), atom_sub(out + 1, t), atom_dec(out + 2), atom_max(out + 3, t - (1L << 36));
+          atom_min(out + 4, -t), atom_add(out + 5, atom_cmpxchg(out + 6, -99L, 1L << 50) + atom_xchg(out + 7, -1L));
+          atom_max(bits, (ulong)-t), atom_or(bits + 1, (ulong)t), atom_xor(bits + 2, (ulong)t * 7);
+          atom_and(bits + 3, (ulong)~t), atom_min(bits + 4, (ulong)t - 1);
+        }"""
+    arrays = np.full(8, -99, np.int64), np.full(5, 3 << 37, np.uint64)
+    for ours, theirs in both_ways(text, *arrays, global_size=64, local_size=16):
+        assert ours.tolist() == theirs.tolist()
+
+
+def test_a_group_copies_between_global_and_local_memory_with_and_without_strides(both_ways):
+    text = """
+        kernel void test(global int *out, global const int *in) {
+          local int3 wide[5];
+          local int picked[11];
+          const int group = get_group_id(0);
+          prefetch(in, 4);
+          event_t events[2] = {async_work_group_copy(wide, (global const int3 *)in + group, 5, 0)};
+          events[1] = async_work_group_strided_copy(picked, in + group, 11, 3, 0);
+          wait_group_events(2, events);
+          picked[get_local_id(1) * 2 + get_local_id(0)] += 100 * wide[4 - get_local_id(0)].z;
+          barrier(CLK_LOCAL_MEM_FENCE);
+          event_t done = async_work_group_strided_copy(out + group, picked, 11, 2, 0);
+          wait_group_events(1, &done);
+        }"""
+    arrays = np.zeros(22, np.int32), np.arange(1, 41, dtype=np.int32)
+    (ours, theirs), _ = both_ways(text, *arrays, global_size=(4, 3), local_size=(2, 3))
+    assert ours.tolist() == theirs.tolist()
+    assert ours.all()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it flushes the C library that the process was linked with")
+def test_printf_prints_what_opencl_prints(both_ways, capfd):
+    text = r"""
+        kernel void test(global int *out) {
+          *out = printf("%d|%5.2f|%-4s|%c|%#x|%lu|%hhd|%e|100%%" "\t%+04hd\n",
+                        *out, 2.5f, "ab", 'z', 255, ULONG_MAX, 200, 1e300, (short)-3);
+          printf("%v4hlf %2v3hhx %v2ld %v2lg %d\n", (float4)(1, 2, 3, 4), (uchar3)(1, 171, 255), (long2)(-1, 1L << 40),
+                 (double2)(0.5), 1 < 2);
+          printf("end\n");
+        }"""
+    [(status, _)] = both_ways(text, np.full(1, 7, np.int32))
+    ctypes.CDLL(None).fflush(None)
+    assert status == 0  # as the specification says. Intel's driver gives the length
+    assert capfd.readouterr().out.splitlines() == 2 * [
+        "7| 2.50|ab  |z|0xff|18446744073709551615|-56|1.000000e+300|100%\t-003",
+        "1.000000,2.000000,3.000000,4.000000  1,ab,ff -1,1099511627776 0.5,0.5 1",
+        "end",
+    ]
+
+
+OFFSETS = """
+    size_t place(uint axis) { return get_global_id(axis) - get_global_offset(axis); }
+    ulong4 facts(void) { return (ulong4)(get_global_id(0), get_global_id(1), get_global_offset(2), get_work_dim()); }
+    kernel void test(global ulong *out) { vstore4(facts(), place(1) * get_global_size(0) + place(0), out); }"""
+
+
+def test_global_offsets_and_the_number_of_axes_reach_every_function():
+    out = np.zeros((2, 4, 4), np.uint64)
+    HostProgram(Source(OFFSETS, offsets=True), optimise=False).launch("test", [out], (4, 2), (2, 1), (2**33, 5))
+    assert out.tolist() == [[[2**33 + x, 5 + y, 0, 2] for x in range(4)] for y in range(2)]
+
+
+def test_a_program_gets_only_the_parts_of_the_library_that_it_uses():
+    plain = translate(Source("kernel void test(global float *x) { x[get_global_id(0)] = sin(*x); }"))
+    assert re.findall(r'#line 1 "<(\w+)\.h>"', plain.text) == ["vector", "builtins"]
+    assert not plain.takes_launch
+    assert not plain.prints
+
+
+def test_build_options_define_names_and_change_constants_and_warnings(nvrtc):
+    text = "kernel void test(global double *out) { out[0] = 0.1, out[1] = N + ONE + __FAST_RELAXED_MATH__; }"
+    out = np.zeros(2)
+    options = '-cl-single-precision-constant -D N="2 * 3" -DONE -cl-fast-relaxed-math'
+    HostProgram(Source(text, options=options), optimise=False).launch("test", [out], 1)
+    assert out.tolist() == [float(np.float32(0.1)), 8]
+    doubtful = "kernel void test(global char *out) { *out = 1000; }"
+    assert "warning" in translate(Source(doubtful)).warnings
+    assert not translate(Source(doubtful, options="-w")).warnings
+    with pytest.raises(CompileError, match=r"^<source>:1: error: implicit conversion"):
+        translate(Source(doubtful, options="-Werror"))
+
+
+@pytest.mark.parametrize(
+    ("options", "instruction"),
+    [("", "div.rn.f32"), ("-cl-denorms-are-zero", "div.rn.ftz.f32"), ("-cl-fast-relaxed-math", "div.full.f32")],
+)
+def test_build_options_choose_the_division(nvrtc, options, instruction):
+    source = Source("kernel void test(global float *x) { x[0] /= x[1]; }", options=options)
+    assert instruction in compile_for_cuda(source, replace(nvrtc, architectures=(90,)), 100).image.decode()

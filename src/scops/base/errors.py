@@ -9,6 +9,10 @@ class InputError(Error, ValueError):
     """The request cannot be met as given: a bad value, an unknown device, or one that lacks what the job needs."""
 
 
+class CannotShare(InputError, BufferError):
+    """Memory cannot be lent to another library, or borrowed from it. DLPack asks for a BufferError."""
+
+
 class CompileError(Error):
     """A kernel source was refused. The message gives the file and line in that source."""
 
@@ -19,6 +23,17 @@ class DeviceError(Error):
 
 class OutOfMemory(DeviceError):
     """The device has too little free memory."""
+
+
+class KernelFault(Error):
+    """Debug mode caught a kernel doing what OpenCL leaves undefined. Its attributes are None where they are unknown."""
+
+    kind: str  # "out of bounds", "race", "uninitialised", "divergence" or "other"
+    kernel: str | None = None
+    file: str | None = None
+    line: int | None = None
+    work_item: tuple[int, ...] | None = None  # its global id, along three axes
+    group: tuple[int, ...] | None = None
 
 
 class CheckFailed(Error):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from scops.base.errors import DeviceError, InputError, missing_extra
-from scops.runtime.cards import APIS, Card, Inventory, Route, inventory
+from scops.runtime.cards import APIS, DEBUG, Card, Inventory, Route, inventory, simulator
 from scops.runtime.device import Device
 
 Which = int | str | None
@@ -31,7 +31,7 @@ def devices() -> list[Device]:
 
 
 def device(which: Which = None, api: str | None = None) -> Device:
-    """The device with this index or id, or "cpu"; by default the best. `api` defaults to its first usable one."""
+    """The device with this index or id, "cpu" or "debug"; by default the best, through its first usable API."""
     return next(candidates(which, api))
 
 
@@ -82,7 +82,7 @@ def _usable(which: Which, api: str | None, passed_over: Listener, opening: bool)
         try:
             route.usable_offer()
             if opening:
-                candidate.open()
+                candidate._open()  # which, unlike open(), leaves the pool as it is
         except DeviceError as error:
             reasons.append(f"{card.name} cannot use {route.api}: {error}")
             continue
@@ -104,6 +104,8 @@ def report() -> dict[str, Any]:
         apis = [{"api": api, "usable": reason is None, "reason": reason} for api, reason in obstacles.items()]
         listed.append({"index": card.index, "id": card.id, "name": card.name, "kind": card.kind, "apis": apis})
     explained = {route.api for card in found.cards for route in card.routes}
+    if any(card.kind == "gpu" for card in found.cards):
+        explained.add("hip")  # an AMD card has an entry for it, and the owner of another has no use for ROCm
     notes = [f"{api} is not usable: {reason}" for api, reason in found.absent.items() if api not in explained]
     if all(card.kind != "cpu" for card in found.cards):
         notes.append(_CPU_EXTRA)
@@ -115,6 +117,9 @@ def _chosen_cards(found: Inventory, which: Which) -> list[Card]:
         return sorted(found.cards, key=lambda card: (card.kind == "cpu", -card.speed))
     if isinstance(which, str | numbers.Integral):
         name = str(which).strip().lower()
+        if name == DEBUG:
+            with _lock:
+                return [simulator()]
         if named := [card for card in found.cards if name in (str(card.index), card.id.lower(), card.pci)]:
             return named
         if name == "cpu":

@@ -13,6 +13,7 @@ import pcpp
 import pcpp.parser
 
 from scops.base.errors import CompileError
+from scops.compiler.expansion import MAX_TOKENS
 from scops.compiler.translator.tokens import Token
 
 _LEXEME = re.compile(
@@ -36,13 +37,26 @@ _OPERATOR_TYPES = {
 _GAPS = ("CPP_WS", "CPP_LINECONT", "CPP_COMMENT1", "CPP_COMMENT2")
 
 
+class RunawayMacros(CompileError):
+    """Macros that build names or take macros as arguments can grow in ways that `check_expansion` does not see."""
+
+
 class _Lexeme:
     """A token as pcpp expects it."""
+
+    made = 0  # by macros, so far
+
+    @classmethod
+    def spend(cls, count: int) -> None:
+        cls.made += count
+        if cls.made > MAX_TOKENS:
+            raise RunawayMacros(f"macros may expand to {MAX_TOKENS:,} tokens at most")
 
     def __init__(self, type: str, value: str, source: str, lineno: int) -> None:
         self.type, self.value, self.source, self.lineno = type, value, source, lineno
 
     def __copy__(self) -> "_Lexeme":  # several times faster than the default, and pcpp copies a lot
+        _Lexeme.spend(1)
         copy = object.__new__(_Lexeme)
         copy.__dict__.update(self.__dict__)
         return copy
@@ -84,13 +98,21 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         line: list[_Lexeme] = []
         for lexeme in self.reader.scan(input + "\n"):
             if lexeme.value == "\n":
-                yield [*line, lexeme]
+                is_empty = "".join(item.value for item in line[:5]).replace(" ", "") in ("#", "#pragma")
+                yield [lexeme] if is_empty else [*line, lexeme]
                 line = []
             elif lexeme.type not in _GAPS:
                 line.append(lexeme)
             elif lexeme.type != "CPP_LINECONT" and line and line[-1].value != " ":
                 lexeme.type, lexeme.value = "CPP_WS", " "  # one for the whole gap: pcpp's ## looks no further
                 line.append(lexeme)
+
+    def macro_expand_args(self, *arguments: Any, **options: Any) -> list[_Lexeme]:
+        """pcpp repeats a macro's arguments without copying them."""
+        before = _Lexeme.made
+        expansion: list[_Lexeme] = super().macro_expand_args(*arguments, **options)
+        _Lexeme.spend(max(len(expansion) - (_Lexeme.made - before), 0))
+        return expansion
 
     def on_directive_unknown(self, directive: _Lexeme, toks: list[_Lexeme], *_: Any) -> bool | None:
         if directive.value == "line":
@@ -130,12 +152,15 @@ def _joined(lexemes: list[_Lexeme]) -> str:
 
 
 def preprocess(text: str) -> list[Token]:
-    """The tokens of a flattened source that clang has accepted."""
-    preprocessor = _Preprocessor()
+    """The tokens of a flattened source."""
+    preprocessor, _Lexeme.made = _Preprocessor(), 0
     try:
         return list(preprocessor.tokens(text))
-    except CompileError:
-        raise
-    except Exception as error:  # pcpp trips over some legal oddities, such as an empty #pragma
+    except Exception as error:
         place = Token("", preprocessor.reader.file, preprocessor.reader.line - 1)
+        if isinstance(error, RunawayMacros | RecursionError):
+            limit = error if isinstance(error, RunawayMacros) else "macros are nested too deeply"
+            raise RunawayMacros(str(place.error(f"{limit}, in this line or the code before it"))) from None
+        if isinstance(error, CompileError):
+            raise
         raise place.error(f"scops cannot preprocess this line, or a macro used before it ({error!r})") from error

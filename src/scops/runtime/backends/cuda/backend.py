@@ -1,22 +1,25 @@
 """Runs work on one CUDA card."""
 
 import contextlib
-import ctypes
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from cuda.bindings import driver
 
-from scops.base.errors import DeviceError, InputError
+from scops.base.errors import DeviceError
 from scops.compiler.cache import forget
 from scops.compiler.cuda import CudaBinary, compile_for_cuda
 from scops.compiler.nvrtc import Nvrtc
+from scops.compiler.passing import kernel_symbol
 from scops.compiler.source import Source
 from scops.runtime.backends import nvidia
 from scops.runtime.backends.cuda.calls import Context, attribute, call, capability, card_name, check
+from scops.runtime.backends.cuda.launcher import Launcher
+from scops.runtime.backends.cuda.sharing import CudaSharing
 from scops.runtime.backends.protocol import Bytes, Entry, Launch, Module, Resource
+from scops.runtime.backends.translated import Arguments
 from scops.runtime.limits import Limits
 
 _MOST_GROUPS = (2**31 - 1, 65535, 65535)
@@ -49,12 +52,18 @@ def _destroy_event(context: Context, handle: Any) -> None:
 
 
 class Cuda:
+    images = None
+    exact_buffers = False
+
     def __init__(self, card: Any, nvrtc: Nvrtc) -> None:
         self.capability = capability(card)
         self.limits = limits_of(card)
         self._nvrtc = nvrtc
         self._call = Context(card)
         self._stream = self._new_stream()
+        self.sharing = CudaSharing(self._call, int(card), self._stream)
+        self._launcher = Launcher(self._call)
+        self._recorder = Launcher(self._call, needs_context=True)  # a refused launch may spoil a capture
         self._opting_in = threading.Lock()
         self._graphs_can_overlap = self.capability >= 90 and call("cuDriverGetVersion") >= 12030
 
@@ -66,10 +75,15 @@ class Cuda:
             forget(binary.key)
             raise
         entries = {name: self._entry(module, name, binary) for name in binary.kernels}
-        return Module(self._resource(module, "cuModuleUnload"), entries, binary.log)
+        return Module(self._resource(module, "cuModuleUnload"), entries, binary.log, binary.prints)
 
     def allocate(self, nbytes: int) -> tuple[Resource, None]:
         return self._resource(int(self._call("cuMemAlloc", nbytes)), "cuMemFree"), None
+
+    def allocate_pinned(self, nbytes: int) -> Resource:
+        return self._resource(
+            int(self._call("cuMemHostAlloc", nbytes, driver.CU_MEMHOSTALLOC_PORTABLE)), "cuMemFreeHost"
+        )
 
     def upload(self, target: int, data: Bytes) -> None:
         self._call("cuMemcpyHtoDAsync", target, data.ctypes.data, data.nbytes, self._stream)
@@ -85,8 +99,9 @@ class Cuda:
     def copy(self, target: int, offset: int, source: int, nbytes: int) -> None:
         self._call("cuMemcpyDtoDAsync", target + offset, source, nbytes, self._stream)
 
-    def launch(self, launch: Launch) -> None:
-        self._launch(launch, self._stream)
+    def prepare(self, launch: Launch) -> Callable[..., None]:
+        config, arguments = self._configure(launch, self._stream)
+        return self._launcher.prepare(launch.entry, config, arguments)
 
     def record(self, launches: Sequence[Launch]) -> Resource:
         """A graph, captured from a stream of its own so that other threads' work stays out of it."""
@@ -97,7 +112,8 @@ class Cuda:
             self._call("cuStreamBeginCapture", stream, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
             try:
                 for launch in launches:
-                    self._launch(launch, stream, launch.entry.overlaps and self._graphs_can_overlap)
+                    overlap = launch.entry.overlaps and self._graphs_can_overlap
+                    self._recorder.prepare(launch.entry, *self._configure(launch, stream, overlap))(*launch.values)
             finally:
                 status, graph = self._call.unchecked("cuStreamEndCapture", stream)
                 if status == driver.CUresult.CUDA_SUCCESS:
@@ -112,6 +128,9 @@ class Cuda:
     def mark(self, timed: bool) -> Event:
         return Event(self._call, self._stream, timed)
 
+    def finish(self) -> None:
+        self._call("cuStreamSynchronize", self._stream)
+
     def _new_stream(self) -> Any:
         return self._call("cuStreamCreate", int(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
 
@@ -119,17 +138,15 @@ class Cuda:
         return Resource(handle, lambda: self._call(destructor, handle))
 
     def _entry(self, module: Any, name: str, binary: CudaBinary) -> Entry:
-        function = self._call("cuModuleGetFunction", module, name.encode())
+        function = self._call("cuModuleGetFunction", module, kernel_symbol(name).encode())
         group_size = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function)
         local_memory = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function)
-        return Entry(name, function, binary.kernels[name], group_size, local_memory, binary.group_sizes.get(name))
+        parameters, required = binary.kernels[name], binary.group_sizes.get(name)
+        return Entry(name, function, parameters, group_size, local_memory, required, takes_launch=binary.takes_launch)
 
-    def _launch(self, launch: Launch, stream: Any, overlap: bool = False) -> None:
-        entry, group = launch.entry, (*launch.local_size, 1, 1)[:3]
-        grid = tuple(items // size for items, size in zip((*launch.global_size, 1, 1), group, strict=False))
-        if any(count > most for count, most in zip(grid, _MOST_GROUPS, strict=True)):
-            raise InputError(f"{entry.name} asks for {grid} groups and CUDA allows {_MOST_GROUPS}: use larger groups")
-        values, shared = _lay_out(launch)
+    def _configure(self, launch: Launch, stream: Any, overlap: bool = False) -> tuple[Any, Arguments]:
+        entry, arguments = launch.entry, Arguments(launch, "CUDA", _MOST_GROUPS)
+        grid, group, shared = arguments.grid, arguments.group, arguments.shared
         if shared and entry.local_memory + shared > _SHARED_WITHOUT_OPT_IN:
             self._opt_in(entry, shared)
         config = driver.CUlaunchConfig()
@@ -138,9 +155,7 @@ class Cuda:
         config.sharedMemBytes, config.hStream, config.numAttrs = shared, stream, int(overlap)
         if overlap:
             config.attrs = [_overlap_attribute()]
-        pointers = (ctypes.c_char_p * len(values))(*values)  # the driver copies the values before it returns
-        status = self._call.unchecked("cuLaunchKernelEx", config, entry.handle, ctypes.addressof(pointers), 0)
-        check(f"the launch of {entry.name}", *status)
+        return config, arguments
 
     def _opt_in(self, entry: Entry, shared: int) -> None:
         """The allowance only ever grows, because a recorded launch may need more than this one."""
@@ -155,20 +170,6 @@ def _overlap_attribute() -> Any:
     overlap.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
     overlap.value.programmaticStreamSerializationAllowed = 1
     return overlap
-
-
-def _lay_out(launch: Launch) -> tuple[list[bytes], int]:
-    """Each argument's bytes, and the size of the dynamic shared block. A `local` pointer is an offset into it."""
-    values, shared = [], 0
-    for parameter, value in zip(launch.entry.parameters, launch.values, strict=True):
-        if parameter.kind == "local":
-            # A run of elements is a multiple of their alignment long, and no type needs more than 128.
-            shared += -shared % min(max(value & -value, 16), 128)
-            values.append(shared.to_bytes(4, "little"))
-            shared += value
-        else:
-            values.append(value if parameter.kind == "scalar" else value.to_bytes(8, "little"))
-    return values, shared
 
 
 def limits_of(card: Any) -> Limits:

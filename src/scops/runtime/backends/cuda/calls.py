@@ -1,10 +1,15 @@
 """Calls into the CUDA driver, with its status codes as scops's errors."""
 
+import contextlib
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 from cuda.bindings import driver
 
 from scops.base.errors import DeviceError, OutOfMemory
+
+LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 
 
 def check(name: str, status: Any) -> None:
@@ -44,7 +49,7 @@ class Context:
     """A card's primary context. It is current only during a call, so any thread may call, beside any other library."""
 
     def __init__(self, card: Any) -> None:
-        self._handle = call("cuDevicePrimaryCtxRetain", card)
+        self.handle = call("cuDevicePrimaryCtxRetain", card)
 
     def __call__(self, name: str, *arguments: object) -> Any:
         status, *results = self.unchecked(name, *arguments)
@@ -52,8 +57,17 @@ class Context:
         return results[0] if results else None
 
     def unchecked(self, name: str, *arguments: object) -> Any:
-        check("cuCtxPushCurrent", *driver.cuCtxPushCurrent(self._handle))
+        check("cuCtxPushCurrent", *driver.cuCtxPushCurrent(self.handle))
         try:
             return unchecked(name, *arguments)
+        finally:
+            driver.cuCtxPopCurrent()
+
+    @contextlib.contextmanager
+    def current(self) -> Iterator[None]:
+        """For a call that goes round the bindings."""
+        call("cuCtxPushCurrent", self.handle)
+        try:
+            yield
         finally:
             driver.cuCtxPopCurrent()

@@ -55,6 +55,8 @@ def survey() -> Survey:
 
 
 def _platforms() -> list[cl.Platform]:
+    if os.environ.get("OCL_ICD_FILENAMES") == "":  # it means the same as none, but corrupts the loader's heap
+        del os.environ["OCL_ICD_FILENAMES"]
     with _intel_wheel_visible():
         try:
             return list({platform.int_ptr: platform for platform in cl.get_platforms()}.values())
@@ -106,7 +108,8 @@ def _offer(device: cl.Device) -> Offer:
         hardware = Hardware(re.sub(r"^(pthread|cpu)-", "", name), "cpu")
     else:
         speed = device.max_compute_units * device.max_clock_frequency * _LANES.get(device.vendor_id, 8)
-        hardware = Hardware(name, "gpu", _uuid(device), _pci(device), device.vendor_id == 0x10DE, speed)
+        from_nvidia, from_amd = device.vendor_id == 0x10DE, device.vendor_id == 0x1002
+        hardware = Hardware(name, "gpu", _uuid(device), _pci(device), from_nvidia, speed, amd=from_amd)
     needs_trial = driver == "pocl" and hardware.kind == "cpu"
     probe = functools.cache(lambda: _trial_obstacle(device.platform.version, name) if needs_trial else None)
     return Offer(
