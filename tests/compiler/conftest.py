@@ -31,7 +31,7 @@ def hiprtc():
 def both_ways(request, cpu, nvrtc):
     """Runs the kernel `test`, and gives each array argument as the translation left it and as OpenCL left it.
 
-    A `local` argument is a byte count.
+    A `local` argument is a byte count. `alone` leaves OpenCL out, and gives the translation's arrays twice.
     """
 
     def on_device(device, text, args, global_size, local_size):
@@ -46,10 +46,10 @@ def both_ways(request, cpu, nvrtc):
         HostProgram(text, optimise=False).launch("test", values, global_size, local_size)
         return [value for value in values if isinstance(value, np.ndarray)]
 
-    def run(text, *args, global_size=1, local_size=1):
+    def run(text, *args, global_size=1, local_size=1, alone=False):
         job = (text, args, global_size, local_size)
         translated = on_host(*job) if request.param == "host" else on_device(scops.device(api="cuda"), *job)
-        return list(zip(translated, on_device(cpu, *job), strict=True))
+        return list(zip(translated, translated if alone else on_device(cpu, *job), strict=True))
 
     return run
 

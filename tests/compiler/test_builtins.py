@@ -77,14 +77,15 @@ def test_a_group_copies_between_global_and_local_memory_with_and_without_strides
           event_t done = async_work_group_strided_copy(out + group, picked, 11, 2, 0);
           wait_group_events(1, &done);
         }"""
-    arrays = np.zeros(22, np.int32), np.arange(1, 41, dtype=np.int32)
-    (ours, theirs), _ = both_ways(text, *arrays, global_size=(4, 3), local_size=(2, 3))
-    assert ours.tolist() == theirs.tolist()
-    assert ours.all()
+    given, group = np.arange(1, 41, dtype=np.int32), np.arange(2)
+    expected = np.array([given[group + 3 * i] + 100 * given[4 * (group + 4 - i % 2) + 2] * (i < 6) for i in range(11)])
+    sizes = {"global_size": (4, 3), "local_size": (2, 3)}
+    (ours, _), _ = both_ways(text, np.zeros(22, np.int32), given, **sizes, alone=True)  # PoCL 5.0 aborts on it
+    assert ours.tolist() == expected.ravel().tolist()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it flushes the C library that the process was linked with")
-def test_printf_prints_what_opencl_prints(both_ways, capfd):
+def test_printf_prints_what_opencl_prints(both_ways, cpu, capfd):
     text = r"""
         kernel void test(global int *out) {
           *out = printf("%d|%5.2f|%-4s|%c|%#x|%lu|%hhd|%e|100%%" "\t%+04hd\n",
@@ -93,10 +94,11 @@ def test_printf_prints_what_opencl_prints(both_ways, capfd):
                  (double2)(0.5), 1 < 2);
           printf("end\n");
         }"""
-    [(status, _)] = both_ways(text, np.full(1, 7, np.int32))
+    alone = "PoCL" in cpu.software  # which prints 1e300 as inf
+    [(status, _)] = both_ways(text, np.full(1, 7, np.int32), alone=alone)
     ctypes.CDLL(None).fflush(None)
     assert status == 0  # as the specification says. Intel's driver gives the length
-    assert capfd.readouterr().out.splitlines() == 2 * [
+    assert capfd.readouterr().out.splitlines() == (2 - alone) * [
         "7| 2.50|ab  |z|0xff|18446744073709551615|-56|1.000000e+300|100%\t-003",
         "1.000000,2.000000,3.000000,4.000000  1,ab,ff -1,1099511627776 0.5,0.5 1",
         "end",

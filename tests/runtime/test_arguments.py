@@ -71,7 +71,7 @@ def test_a_struct_of_another_size_or_kind_is_refused_by_name(device, program, it
 
 def test_a_global_offset_shifts_the_ids_in_a_launch_and_in_a_batch(device, program):
     out, (y, x) = device.empty((3, 4), np.int64), np.indices((3, 4))
-    for offset in ((5, 2**33), (0, 0), (1, 0), None):
+    for offset in ((5, 2**30), (0, 0), (1, 0), None):
         program["locate"](out, global_size=(4, 3), global_offset=offset)
         left, top = offset or (0, 0)
         assert_array_equal(out.get(), 1000 * (y + top) + x + left)
@@ -81,7 +81,7 @@ def test_a_global_offset_shifts_the_ids_in_a_launch_and_in_a_batch(device, progr
     assert_array_equal(out.get(), 1000 * (y + 1) + x + 2)
 
 
-@pytest.mark.parametrize("offset", [1, (1, -1), (0.5, 1)])
+@pytest.mark.parametrize("offset", [1, (1, -1), (0.5, 1), (0, 2**31)])
 def test_an_impossible_offset_is_refused(device, program, offset):
     with pytest.raises(InputError, match="global_offset"):
         program["locate"](device.empty(12, np.int64), global_size=(4, 3), global_offset=offset)

@@ -17,7 +17,7 @@ REGISTERS = 65536  # in a compute unit. Some chips have more.
 
 _FOUR_WAVES = 256  # one for each SIMD of a compute unit
 # clang has warned about the source already. C allows what C++ calls narrowing.
-_OPTIONS = ("-std=c++17", "-O3", "-w", "-Wno-c++11-narrowing", "-fno-caret-diagnostics")
+_OPTIONS = ("-std=c++17", "-O3", "-fno-strict-aliasing", "-w", "-Wno-c++11-narrowing", "-fno-caret-diagnostics")
 # Forced inlining comes before any simplification, and a large kernel then takes a minute. They are inlined anyway.
 _PRELUDE = "#undef __forceinline__\n#define __forceinline__ inline\n"
 # The translator reads PTX's constraints. There "r" is a work-item's register; for AMD it would be a whole wave's.

@@ -9,6 +9,7 @@ from scops.runtime.layout import ShapeLike, as_shape
 from scops.runtime.queue import Queue
 
 _DEFAULT_GROUP_SIZE = 256
+_OFFSET_LIMIT = 2**31  # NVIDIA's OpenCL silently keeps only 32 bits of an offset
 
 
 def as_items(entry: Entry, global_size: ShapeLike) -> Shape:
@@ -22,9 +23,10 @@ def as_offset(entry: Entry, items: Shape, global_offset: ShapeLike | None) -> Sh
     if global_offset is None:
         return None
     offset = as_shape(global_offset, "global_offset")
-    if len(offset) != len(items) or not all(0 <= start < 2**63 for start in offset):
+    if len(offset) != len(items) or not all(0 <= start < _OFFSET_LIMIT for start in offset):
         raise InputError(
-            f"{entry.name}: global_offset must have a number, 0 or more, for each axis of {items}, not {global_offset}"
+            f"{entry.name}: global_offset must have a number from 0 to 2^31 - 1 for each axis of {items}, "
+            f"not {global_offset}"
         )
     return offset if any(offset) else None
 
