@@ -1,8 +1,8 @@
 """Confirms what a kernel reports, and counts its near misses.
 
 Only the near misses that are prime count. Their number follows from the prime number theorem alone, so it falls short
-whether the arithmetic is wrong, candidates are skipped, or the sieve strikes the wrong ones. The
-count of survivors is a coarser check, but is sharp at once.
+whether the arithmetic is wrong, candidates are skipped, or the sieve strikes the wrong ones. The count of survivors
+covers less, but shows a loss at once.
 """
 
 import math

@@ -1,8 +1,8 @@
 // 2^(p + 1) mod f in doubles, which hold whole numbers or their halves. A factor gives 2.
 //
 // Layout   The radix R is p or 2p, so that f = k R + 1. A number is x = a R + b, with |a| up to about k and |b| up to
-//          about R / 2. As k R = -1 mod f, taking q k from a digit only takes q from the digit below: f has no low digit
-//          to multiply by.
+//          about R / 2. As k R = -1 mod f, taking q k from a digit only takes q from the digit below: f has no low
+//          digit to multiply by.
 // Method   x^2 = a^2 R^2 + 2ab R + b^2. Reducing a^2 mod k leaves a0, and passes -q1 down. Reducing w = a0 R + 2ab - q1
 //          mod k leaves the new a, and passes -q0 down. b^2 - q0 mod R is the new b, and carries into a.
 //          exactness.py has the argument that nothing is lost to rounding, and checks its bounds for each bit level
@@ -50,8 +50,9 @@ FUNCTION void begin(Candidate *c, double twice_k) {
 }
 
 // 2k = first + stride offset, and a and b are the first x.
-#define ARITHMETIC_PARAMETERS \
-  double first, double stride, double radix, double radix_half, double inverse, double a, double b, uint doublings, int squarings
+#define ARITHMETIC_PARAMETERS                                                                       \
+  double first, double stride, double radix, double radix_half, double inverse, double a, double b, \
+      uint doublings, int squarings
 #define ARITHMETIC first, stride, radix, radix_half, inverse, a, b, doublings, squarings
 
 // Whether the result's b agrees with 2 in the bits of `mask`. The last squaring never doubles.

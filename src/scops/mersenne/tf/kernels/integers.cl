@@ -48,8 +48,9 @@ FUNCTION void begin(Candidate *c, const uint *first, const uint *stride, uint of
   FOR(j, 3) c->inverse *= 2 + c->f[0] * c->inverse;
 }
 
-#define ARITHMETIC_PARAMETERS \
-  uint first0, uint first1, uint first2, uint first3, uint stride0, uint stride1, uint opening, uint doublings, int squarings
+#define ARITHMETIC_PARAMETERS                                                                   \
+  uint first0, uint first1, uint first2, uint first3, uint stride0, uint stride1, uint opening, \
+      uint doublings, int squarings
 #define ARITHMETIC first0, first1, first2, first3, stride0, stride1, opening, doublings, squarings
 
 // Whether the result agrees with 1 or with f + 1 in the bits of `mask`. There is one squaring or more.

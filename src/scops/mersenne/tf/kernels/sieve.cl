@@ -98,7 +98,8 @@ FUNCTION void strike_slab(global uint *bitmap, uint start, uint stop, uint segme
 #pragma unroll 1
   for (uint n = begin + share * GROUP + local_index(); n < end; n += AHEAD * stride) {
     uint4 prime[AHEAD];
-    FOR(j, AHEAD) prime[j] = as_uint4(load_hinted((global const ulong2 *)primes + min(n + j * stride, end), CACHE_DROP));
+    FOR(j, AHEAD)
+      prime[j] = as_uint4(load_hinted((global const ulong2 *)primes + min(n + j * stride, end), CACHE_DROP));
     FOR(j, AHEAD) if (n + j * stride < end) {
 #pragma unroll 1
       for (uint i = start + first_strike(prime[j], segment); i < stop; i += prime[j].x)
