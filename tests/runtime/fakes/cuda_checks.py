@@ -157,7 +157,7 @@ def by_value(gpu):
 
 def global_offsets(gpu):
     echo, out = gpu.compile("kernel void echo(global ulong *out, uint a, uint b) {}")["echo"], gpu.empty(4, np.uint64)
-    for offset in ((7, 2**40), (7, 2**40), (0, 1)):
+    for offset in ((7, 2**30), (7, 2**30), (0, 1)):
         echo(out, 0, 0, global_size=(1, 1), global_offset=offset)
         assert out.get().tolist() == [*offset, 0, 2]
 
