@@ -23,6 +23,9 @@ ApiOption = Annotated[
     str | None,
     typer.Option("--api", metavar="NAME", help="cuda, hip, opencl, or a driver: opencl:pocl. By default the best."),
 ]
+PlanOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="As listed by `scops tune`, or its start. By default the fastest.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object; messages go to standard error.")]
 FolderArgument = Annotated[
     Path, typer.Argument(metavar="DIR", help="The work folder. By default the current one.", show_default=False)

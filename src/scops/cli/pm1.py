@@ -9,7 +9,17 @@ import typer
 
 from scops.base.errors import InputError
 from scops.base.stop import SAVE_SECONDS, stop_on_signals
-from scops.cli.common import ApiOption, DeviceOption, JsonOption, SaveOption, parse_exponent, show, show_json, tell
+from scops.cli.common import (
+    ApiOption,
+    DeviceOption,
+    JsonOption,
+    PlanOption,
+    SaveOption,
+    parse_exponent,
+    show,
+    show_json,
+    tell,
+)
 
 if TYPE_CHECKING:
     from scops.mersenne.pm1.search import Result
@@ -35,10 +45,7 @@ def pm1(
     save_every: SaveOption = None,
     device: DeviceOption = None,
     api: ApiOption = None,
-    plan: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="As listed by `scops tune`, or its start. By default the fastest."),
-    ] = None,
+    plan: PlanOption = None,
     json: JsonOption = False,
 ) -> None:
     """Look for factors of 2^P - 1 by the P-1 method."""

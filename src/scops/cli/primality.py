@@ -13,6 +13,7 @@ from scops.cli.common import (
     ApiOption,
     DeviceOption,
     JsonOption,
+    PlanOption,
     ProofOption,
     SaveOption,
     parse_exponent,
@@ -36,10 +37,7 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         proof: ProofOption = None,
         device: DeviceOption = None,
         api: ApiOption = None,
-        plan: Annotated[
-            str | None,
-            typer.Option(metavar="NAME", help="As listed by `scops tune`, or its start. By default the fastest."),
-        ] = None,
+        plan: PlanOption = None,
         json: JsonOption = False,
     ) -> None:
         from scops.cli.progress import reporter

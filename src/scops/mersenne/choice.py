@@ -1,6 +1,6 @@
 """Finds the engine for a run: the fastest known that the device can run and that proves to square correctly."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from scops.base.errors import CheckFailed, CompileError, DeviceError, InputError, OutOfMemory
@@ -31,6 +31,10 @@ class Wishes:
     device: Device | Which = None
     api: str | None = None
     plan: str | None = None
+
+    def cards(self, passed_over: Callable[[str], None]) -> Iterator[list[Device]]:
+        """Those that the wishes allow, the best first, each through its usable APIs."""
+        return iter([[self.device]]) if isinstance(self.device, Device) else cards(self.device, self.api, passed_over)
 
 
 class Chooser:
@@ -64,20 +68,15 @@ class Chooser:
         if self._wishes.plan is not None:
             raise no_plans(self._exponent)
         if self._wishes != Wishes():
-            next(self._cards())  # a mistyped name is refused all the same
+            next(self._wishes.cards(self._obstacles.append))  # a mistyped name is refused all the same
         return Chosen(GmpEngine(self._exponent), 0, 0.0)
-
-    def _cards(self) -> Iterator[list[Device]]:
-        if isinstance(self._wishes.device, Device):
-            return iter([[self._wishes.device]])
-        return cards(self._wishes.device, self._wishes.api, self._obstacles.append)
 
     def _ways(self) -> Iterator[Way]:
         """In the order to try them. Asking for the next means that the last did not work."""
         if (name := self._wishes.plan) is not None:  # it is meant for the best card, not for any that has such a plan
-            yield from self._named(name, next(self._cards()))
+            yield from self._named(name, next(self._wishes.cards(self._obstacles.append)))
             return
-        for devices in self._cards():
+        for devices in self._wishes.cards(self._obstacles.append):
             lineup = Lineup(self._exponent, devices[:1] if self._wishes.api else devices)
             if remembered := lineup.recall():
                 yield remembered

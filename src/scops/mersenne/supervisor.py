@@ -36,6 +36,12 @@ class BadStart(Fault):
     """The state that was read from a checkpoint fails its check."""
 
 
+def require_small_round_off(distance: float) -> None:
+    """Raises Fault, also for NaN."""
+    if not distance <= ROUND_OFF_LIMIT:
+        raise Fault(ROUND_OFF, f"round-off reached {distance:.2f}")
+
+
 @dataclass(frozen=True)
 class Surroundings:
     """The defaults suit a library call: silent, and never stopped."""
@@ -106,8 +112,7 @@ class Supervisor:
 
     def check_round_off(self) -> None:
         distance, self._round_off_at = self.engine.round_off(), time.perf_counter()
-        if not distance <= ROUND_OFF_LIMIT:
-            raise Fault(ROUND_OFF, f"round-off reached {distance:.2f}")
+        require_small_round_off(distance)
         self.worst_round_off = max(self.worst_round_off, distance)
 
     def confirm(self, state: State) -> None:

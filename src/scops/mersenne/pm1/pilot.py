@@ -16,7 +16,7 @@ from scops.mersenne.pm1.engine import FactoringEngine
 from scops.mersenne.pm1.files import Files
 from scops.mersenne.pm1.gcd import Gcd
 from scops.mersenne.pm1.state import State, Task, Work
-from scops.mersenne.supervisor import ROUND_OFF, ROUND_OFF_LIMIT, Fault, Surroundings
+from scops.mersenne.supervisor import Fault, Surroundings, require_small_round_off
 from scops.mersenne.trial import Chosen
 
 _CHECK_SECONDS = 60.0  # and half as long after each error
@@ -75,8 +75,7 @@ class Pilot:
 
     def check_round_off(self) -> None:
         distance, self._round_off_at = self.engine.round_off(), time.perf_counter()
-        if not distance <= ROUND_OFF_LIMIT:
-            raise Fault(ROUND_OFF, f"round-off reached {distance:.2f}")
+        require_small_round_off(distance)
         self._round_off = max(self._round_off, distance)
 
     def is_zeroed(self, value: mpz) -> bool:

@@ -45,7 +45,7 @@ class Chooser:
     def check_wishes(self, level: Level) -> None:
         """For a level that needs no device: a mistyped name is refused all the same."""
         if self._wishes != Wishes():
-            device = next(self._cards())[0]
+            device = next(self._wishes.cards(self._obstacles.append))[0]
             if (name := self._wishes.plan) is not None and name.strip().lower().partition(":")[0] not in FAMILIES:
                 with trial.about(device):
                     plan.named(name, level, device.limits)
@@ -80,14 +80,9 @@ class Chooser:
         aim(self._sweeper, level)
         return self._sweeper
 
-    def _cards(self) -> Iterator[list[Device]]:
-        if isinstance(self._wishes.device, Device):
-            return iter([[self._wishes.device]])
-        return discovery.cards(self._wishes.device, self._wishes.api, self._obstacles.append)
-
     def _ways(self, level: Level) -> Iterator[Way]:
         """In the order to try them."""
-        for devices in self._cards():
+        for devices in self._wishes.cards(self._obstacles.append):
             lists = [self._plans(device, level) for device in devices]
             ways = [way for rank in zip_longest(*lists) for way in rank if way]
             if self._wishes.plan is not None:  # it is meant for the best card, not for any that has such a plan

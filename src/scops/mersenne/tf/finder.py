@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from scops.base.errors import CheckFailed
-from scops.mersenne import factors
+from scops.mersenne import factors, polite
 from scops.mersenne.choice import Wishes
 from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.tf.audit import Audit, Unreliable
@@ -16,7 +16,6 @@ from scops.mersenne.tf.sweeper import Span, Sweeper
 
 _MOST_ON_THE_HOST = 100_000  # candidates in a level, which take it less time than 960 launches
 _ROUND_SECONDS, _LAUNCH_SECONDS = 0.8, 0.02  # the device idles for about 2 ms between rounds
-_POLITE_SECONDS, _POLITE_REST = 0.008, 0.25  # half a frame of a desktop, and a share of that
 _FIRST_ROUND, _MOST_GROWTH = 1 << 19, 16  # candidates for each compute unit; from one round to the next
 _MOST_SPANS = 240  # in a round: drivers spin while they wait for room in their queue
 _MOST_ERRORS = 2
@@ -63,7 +62,7 @@ class Finder:
         """In rounds, each as long as the last one's speed allows. A round may end many classes, or none."""
         level, is_polite = sweeper.arithmetic.level, self._surroundings.polite
         audit = Audit(sweeper.arithmetic, sweeper.depth)
-        round_seconds = _POLITE_SECONDS if is_polite else _ROUND_SECONDS
+        round_seconds = polite.BURST_SECONDS if is_polite else _ROUND_SECONDS
         left = deque(Span(*level.span(number)) for number in classes)
         open_classes, reported = deque(classes), defaultdict[int, list[int]](list)
         length = _FIRST_ROUND * sweeper.plan.limits.compute_units // (_MOST_GROWTH if is_polite else 1)
@@ -78,7 +77,7 @@ class Finder:
             length = min(int(speed * round_seconds) + sweeper.plan.segment, _MOST_GROWTH * length, 1 << 40)
             longest = int(speed * _LAUNCH_SECONDS) + 1
             if is_polite:
-                time.sleep(_POLITE_REST * seconds)
+                time.sleep(polite.REST * seconds)
             while len(open_classes) > len(left):
                 number = open_classes.popleft()
                 yield number, reported.pop(number, [])
