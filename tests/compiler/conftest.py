@@ -7,7 +7,8 @@ from host_cuda import HostProgram
 import scops
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.hiprtc import find
-from scops.compiler.nvrtc import NoCompiler, choose
+from scops.compiler.nvrtc import choose
+from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Source
 
 

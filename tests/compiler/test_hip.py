@@ -8,7 +8,7 @@ from cards import MI210, RX7900
 from scops.base.errors import CompileError
 from scops.compiler import hiprtc
 from scops.compiler.hip import compile_for_hip
-from scops.compiler.nvrtc import NoCompiler
+from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Source
 from scops.mersenne import catalogue
 from scops.mersenne.tf import plan as tf_plan

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from scops.compiler import nvrtc
-from scops.compiler.nvrtc import NoCompiler, Nvrtc, choose_among
+from scops.compiler.nvrtc import Nvrtc, choose_among
+from scops.compiler.rtc import NoCompiler
 
 CU11 = Nvrtc(Path("11"), (11, 8), (35, 37, 50, 52, 60, 61, 70, 75, 80, 86, 89, 90))
 CU12 = Nvrtc(Path("12"), (12, 9), (50, 52, 60, 61, 70, 75, 80, 86, 87, 89, 90, 100, 103, 120, 121))

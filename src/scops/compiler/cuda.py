@@ -10,7 +10,8 @@ from pathlib import Path
 
 from scops.base.store import Record
 from scops.compiler.cache import cached
-from scops.compiler.nvrtc import NoCompiler, Nvrtc
+from scops.compiler.nvrtc import Nvrtc
+from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Parameter, Source
 from scops.compiler.translate import missing_translator, translate
 

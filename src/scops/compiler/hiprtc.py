@@ -1,7 +1,6 @@
 """Finds the libraries of ROCm 6 or later, and calls hipRTC, AMD's run-time compiler. It needs no card."""
 
 import contextlib
-import ctypes
 import functools
 import os
 import re
@@ -10,8 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from scops.base.errors import CompileError
-from scops.compiler.nvrtc import NoCompiler
+from scops.compiler.rtc import NoCompiler, compile_with, load
 
 INSTALL_ROCM = "install ROCm 6 or later (on Windows, the HIP SDK), and set ROCM_PATH if it is in an unusual place"
 
@@ -29,37 +27,15 @@ class Hiprtc:
 
     def compile(self, text: str, target: str, options: Sequence[str]) -> tuple[bytes, str]:
         """A code object for a target such as "gfx90a", and the log. Raises CompileError."""
-        library, program = _load(self.path), ctypes.c_void_p()
-        words = [word.encode() for word in (f"--offload-arch={target}", *options)]
-
-        def check(status: int, log: str = "") -> None:
-            if status:
-                raise CompileError(log or f"{self} failed: {library.hiprtcGetErrorString(status).decode()}")
-
-        def fetch(what: str) -> bytes:
-            size = ctypes.c_size_t()
-            check(library[f"hiprtcGet{what}Size"](program, ctypes.byref(size)))
-            content = ctypes.create_string_buffer(size.value + 1)
-            if size.value:
-                check(library[f"hiprtcGet{what}"](program, content))
-            return content.raw[:-1]
-
-        check(library.hiprtcCreateProgram(ctypes.byref(program), text.encode(), b"program.hip", 0, None, None))
-        try:
-            status = library.hiprtcCompileProgram(program, len(words), (ctypes.c_char_p * len(words))(*words))
-            log = fetch("ProgramLog").rstrip(b"\0").decode(errors="replace").strip()
-            check(status, log)
-            return fetch("Code"), log
-        finally:
-            library.hiprtcDestroyProgram(ctypes.byref(program))
+        return compile_with(self.path, "hiprtc", text, [f"--offload-arch={target}", *options], "Code")
 
 
 @functools.cache
 def find() -> Hiprtc:
     """Raises NoCompiler."""
     for path in libraries(_LIBRARY):
-        with contextlib.suppress(OSError, AttributeError):  # built for another system, or incomplete
-            _load(path)
+        with contextlib.suppress(OSError):  # built for another system
+            load(path)
             return Hiprtc(path)
     raise NoCompiler(f"found no hipRTC: {INSTALL_ROCM}")
 
@@ -81,10 +57,3 @@ def libraries(name: re.Pattern[str]) -> Iterator[Path]:
     for folder in folders:
         with contextlib.suppress(OSError):
             yield from (path.resolve() for path in sorted(folder.glob("*hip*"))[::-1] if name.fullmatch(path.name))
-
-
-@functools.cache
-def _load(path: Path) -> ctypes.CDLL:
-    library = ctypes.CDLL(str(path))
-    library.hiprtcGetErrorString.restype = ctypes.c_char_p
-    return library

@@ -13,17 +13,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from scops.base.errors import CompileError, Error, missing_extra
+from scops.base.errors import missing_extra
+from scops.compiler.rtc import NoCompiler, compile_with, load
 
 _WHEEL_FOLDERS = ("cuda_nvrtc/lib", "cuda_nvrtc/bin", "cu*/lib", "cu*/bin/x86_64")
 _TOOLKIT_FOLDERS = ("lib64", "lib", "bin", "bin/x64", "Library/bin")
 _LIBRARY = re.compile(r"libnvrtc\.so\.\d+(\.\d+)?|nvrtc64_\d+_0\.dll")
 # By major version: the wheel, and the oldest cards that it compiles for.
 _WHEELS = {11: ("nvidia-cuda-nvrtc-cu11", 35), 12: ("nvidia-cuda-nvrtc-cu12", 50), 13: ("nvidia-cuda-nvrtc", 75)}
-
-
-class NoCompiler(Error):
-    """No installed compiler suits this card and driver. The message gives the reason and the remedy."""
 
 
 @dataclass(frozen=True)
@@ -46,29 +43,9 @@ class Nvrtc:
 
     def compile(self, text: str, target: str, options: Sequence[str]) -> tuple[bytes, str]:
         """A cubin, or PTX ending in a zero byte, and the log. Raises CompileError. Threads may call it at once."""
-        library, program = _load(self.path), ctypes.c_void_p()
-        words = [word.encode() for word in (f"--gpu-architecture={target}", *options)]
-
-        def check(status: int, log: str = "") -> None:
-            if status:
-                raise CompileError(log or f"{self} failed: {library.nvrtcGetErrorString(status).decode()}")
-
-        def fetch(what: str) -> bytes:
-            size = ctypes.c_size_t()
-            check(library[f"nvrtcGet{what}Size"](program, ctypes.byref(size)))
-            content = ctypes.create_string_buffer(size.value)
-            check(library[f"nvrtcGet{what}"](program, content))
-            return content.raw
-
         _load_builtins(self.path)
-        check(library.nvrtcCreateProgram(ctypes.byref(program), text.encode(), b"program.cu", 0, None, None))
-        try:
-            status = library.nvrtcCompileProgram(program, len(words), (ctypes.c_char_p * len(words))(*words))
-            log = fetch("ProgramLog").rstrip(b"\0").decode(errors="replace").strip()
-            check(status, re.sub(r"^(.+?)\((\d+)\): ", r"\1:\2: ", log, flags=re.MULTILINE))
-            return fetch("CUBIN" if target.startswith("sm_") else "PTX"), log
-        finally:
-            library.nvrtcDestroyProgram(ctypes.byref(program))
+        product = "CUBIN" if target.startswith("sm_") else "PTX"
+        return compile_with(self.path, "nvrtc", text, [f"--gpu-architecture={target}", *options], product)
 
 
 def choose(driver_version: int, capability: int) -> Nvrtc:
@@ -114,7 +91,7 @@ def installed() -> tuple[Nvrtc, ...]:
     found = []
     for path in dict.fromkeys(_libraries()):
         with contextlib.suppress(OSError, AttributeError):  # built for another system, or too old
-            library = _load(path)
+            library = load(path)
             major, minor, count = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
             library.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
             library.nvrtcGetNumSupportedArchs(ctypes.byref(count))
@@ -132,13 +109,6 @@ def _libraries() -> Iterator[Path]:
     for folder in folders:
         with contextlib.suppress(OSError):
             yield from (path.resolve() for path in folder.glob("*nvrtc*") if _LIBRARY.fullmatch(path.name))
-
-
-@functools.cache
-def _load(path: Path) -> ctypes.CDLL:
-    library = ctypes.CDLL(str(path))
-    library.nvrtcGetErrorString.restype = ctypes.c_char_p
-    return library
 
 
 @functools.cache

@@ -8,6 +8,7 @@ from scops.base.errors import CompileError, DeviceError, InputError, missing_ext
 from scops.compiler import hiprtc, nvrtc
 from scops.compiler.cuda import CudaBinary, compile_for_cuda, missing_translator
 from scops.compiler.hip import compile_for_hip
+from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Source
 from scops.runtime import discovery
 
@@ -46,7 +47,7 @@ def check(source: Source, api: str | None = None, chips: Sequence[str] = ()) -> 
         try:
             _COMPILERS.get(verdict.api, _opencl)(source, verdict)
             verdict.ok = True
-        except nvrtc.NoCompiler as error:
+        except NoCompiler as error:
             verdict.log = str(error)
         except (CompileError, DeviceError) as error:
             verdict.ok, verdict.log = False, str(error)
@@ -58,7 +59,7 @@ def _cuda(source: Source, verdict: Verdict) -> None:
     known = {architecture for compiler in nvrtc.installed() for architecture in compiler.architectures}
     if known and capability not in known:  # a card would be given the code of an older chip
         listed = ", ".join(f"sm_{architecture}" for architecture in sorted(known))
-        raise nvrtc.NoCompiler(f"the installed NVRTC does not know {verdict.target}: it has {listed}")
+        raise NoCompiler(f"the installed NVRTC does not know {verdict.target}: it has {listed}")
     compiler = nvrtc.choose(_ANY_DRIVER, capability)
     _describe(verdict, compile_for_cuda(_translatable(source, "cuda", capability), compiler, capability))
 
@@ -74,7 +75,7 @@ def _opencl(source: Source, verdict: Verdict) -> None:
     except InputError as error:
         if verdict.api != "opencl":  # the user has named a driver
             raise
-        raise nvrtc.NoCompiler(f"{error}; {missing_extra('cpu', 'OpenCL without a card')}") from None
+        raise NoCompiler(f"{error}; {missing_extra('cpu', 'OpenCL without a card')}") from None
     verdict.target = device.name
     program = device.build(source)
     verdict.log = program.log
@@ -83,7 +84,7 @@ def _opencl(source: Source, verdict: Verdict) -> None:
 
 def _translatable(source: Source, api: str, capability: int) -> Source:
     if missing_translator():
-        raise nvrtc.NoCompiler(missing_extra(api, api.upper()))
+        raise NoCompiler(missing_extra(api, api.upper()))
     return replace(source, defines={"SCOPS_PTX": capability, **source.defines})
 
 

@@ -8,7 +8,8 @@ from cards import GEFORCE, H100_CUDA, H100_OPENCL, PASCAL, SMALL_CARD, TURING
 
 from scops.base.errors import InputError
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import NoCompiler, choose
+from scops.compiler.nvrtc import choose
+from scops.compiler.rtc import NoCompiler
 from scops.mersenne.tf import plan
 from scops.mersenne.tf.arithmetic import FAMILIES, of_kernel
 from scops.mersenne.tf.classes import Level

@@ -6,7 +6,8 @@ import pytest
 from cards import GEFORCE, H100_CUDA, PASCAL, TURING
 
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import NoCompiler, choose
+from scops.compiler.nvrtc import choose
+from scops.compiler.rtc import NoCompiler
 from scops.mersenne import catalogue
 from scops.mersenne.two_pass.passes import column_pass, row_pass
 

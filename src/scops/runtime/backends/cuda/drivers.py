@@ -8,7 +8,8 @@ from cuda.bindings import driver
 
 from scops.base.errors import DeviceError
 from scops.compiler.cuda import missing_translator
-from scops.compiler.nvrtc import NoCompiler, choose
+from scops.compiler.nvrtc import choose
+from scops.compiler.rtc import NoCompiler
 from scops.runtime.backends import nvidia
 from scops.runtime.backends.cuda.backend import Cuda, limits_of
 from scops.runtime.backends.cuda.calls import attribute, call, capability, card_name, unchecked

@@ -12,7 +12,7 @@ from scops.base.errors import DeviceError, missing_extra
 from scops.base.store import Record
 from scops.compiler import hiprtc
 from scops.compiler.cache import cached
-from scops.compiler.nvrtc import NoCompiler
+from scops.compiler.rtc import NoCompiler
 from scops.runtime.backends.hip.calls import INVALID_DEVICE, NO_DEVICE, ask, attribute, check, runtime, target, text
 from scops.runtime.backends.protocol import Hardware, Offer, Survey
 
