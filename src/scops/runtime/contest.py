@@ -19,7 +19,7 @@ from scops.base.worker import Worker, usable_cores
 from scops.runtime.device import Device
 from scops.runtime.sensors import Sensors
 
-_MOST_PROCESSES = 6  # each takes some hundreds of MB of the host's memory too
+_MOST_PROCESSES = 5  # each takes over 300 MB of the host's memory too, and all must fit in 2 GB
 _CONTEXT_BYTES = 600 << 20  # what a driver may take on the card for each process
 _COMPILER_THREADS = 3  # that an entrant keeps busy
 _WARM_UP_SECONDS = 0.6  # a card runs above its power limit for the first half second
