@@ -21,8 +21,9 @@ import scops
 
 HERE = Path(__file__).parent
 ROUNDS = 15
-BUMP = "kernel void bump(global uint *x, uint by, float unused) { x[get_global_id(0)] += by; }"
-CUDA_BUMP = 'extern "C" __global__ void bump(unsigned *x, unsigned by, float unused) { x[threadIdx.x] += by; }'
+# An atomic addition counts the launches without waiting for memory, so the kernel takes no longer than an empty one.
+BUMP = "kernel void bump(global uint *x, uint by, float unused) { atomic_add(x + get_global_id(0), by); }"
+CUDA_BUMP = 'extern "C" __global__ void bump(unsigned *x, unsigned by, float) { atomicAdd(x + threadIdx.x, by); }'
 
 
 def row(name, device, seconds, right, most=None, rival=None, rivals_seconds=None):
@@ -102,9 +103,9 @@ def launches(device, cupy, pairs=2000):
     with device.record() as batch:
         for _ in range(1000):
             bump(x, 1, 0.5, global_size=32, local_size=32)
-    (seconds,) = in_turns(lambda: (batch.run(times=50), device.wait()), rounds=5)
-    right = (x.get() == 6 * 50_000).all()
-    yield row("launch in a batch", device, seconds / 50_000, right, 1e-6 if device.api == "cuda" else None)
+    (seconds,) = in_turns(lambda: (batch.run(times=100), device.wait()), rounds=5)
+    right = (x.get() == 6 * 100_000).all()
+    yield row("launch in a batch", device, seconds / 100_000, right, 1e-6 if device.api == "cuda" else None)
 
 
 def problems(small):

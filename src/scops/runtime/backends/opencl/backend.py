@@ -21,6 +21,7 @@ from scops.runtime.limits import Limits
 
 _GUESSED_FP64_RATE = {True: 1 / 2, False: 1 / 16}  # of a CPU, and of a card that does not say
 _LONGEST_FILL = 1 << 30  # NVIDIA's driver has mishandled fills of 2 GiB and more
+_UNBOUND = None, ()
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class OpenCL:
         self.images = OpenCLImages(self._queue)
         self._builder = Builder(self._context, device)
         self._binding = threading.Lock()  # direct launches of a kernel share one object, which holds the arguments
-        self._bound: object = None  # the latest of them, which need not be bound again
+        self._bound: tuple[object, Sequence[object]] = _UNBOUND  # the latest of them, and its arguments
 
     def build(self, source: Source, registers: int | None) -> Module:
         with attempt(f"build {source.name}"):
@@ -107,10 +108,9 @@ class OpenCL:
 
         def enqueue(*values: object) -> None:
             with lock:
-                if self._bound != (bound := (call, values)):
-                    self._bound = None
-                    bind(values)
-                    self._bound = bound
+                (latest, bound), self._bound = self._bound, _UNBOUND
+                bind(values, bound if latest is call else ())
+                self._bound = call, values
                 if status := submit():
                     raise failure(f"launch {call.name}", status)
 
@@ -153,7 +153,7 @@ class OpenCL:
 
     def _forget_arguments(self) -> None:
         """They would keep a buffer alive."""
-        self._bound = None
+        self._bound = _UNBOUND
 
     @functools.cached_property
     def _clock(self) -> tuple[cl.CommandQueue, cl.Buffer, cl.Buffer]:

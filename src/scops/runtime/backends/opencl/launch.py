@@ -26,11 +26,13 @@ class Call:
         self._kernel = kernel  # keeps it alive
         self.enqueue = _enqueuer(queue, kernel, launch)
 
-    def bind(self, values: Sequence[object]) -> None:
+    def bind(self, values: Sequence[object], bound: Sequence[object] = ()) -> None:
+        """Skips those that equal theirs in `bound`, which the kernel object has already."""
         index = 0
         try:
-            for setter in self._setters:
-                setter(index, values[index])
+            for value in values:
+                if not bound or (value is not bound[index] and value != bound[index]):
+                    self._setters[index](index, value)
                 index += 1
         except cl.Error as error:
             raise failure(f"pass argument {index + 1} to {self.name}", error.code) from error
