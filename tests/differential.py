@@ -2,18 +2,22 @@
 
     python tests/differential.py cuda opencl    # all of them, through both APIs of the best card
     python tests/differential.py host --every 7 # a part, translated and run on the host
+    python tests/differential.py --save FILE    # the CPU's answers, for --answers FILE on a machine without the driver
 
 Both results may miss the true value by the specification's bound, so they may differ by twice that.
 """
 
 import argparse
 import functools
+import hashlib
 import itertools
+import lzma
 import multiprocessing
 import re
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 from builtin_cases import FLOATS, SCALARS, SIZES, every_case, named, signed
@@ -159,16 +163,21 @@ def _mended(case, theirs):
     return theirs
 
 
-def differences(cases, ways):
-    """A line for each case and way that differs from CPU OpenCL, with one example."""
+def answers(cases, way):
+    """For each case, a row of lanes for each work-item."""
     text, kernels, starts = program(cases)
-    expected, found = _run("cpu", text, kernels, starts[-1]), []
+    results = _run(way, text, kernels, starts[-1])
+    return [
+        results[start:end].view(TYPES[case.result].component).reshape(ITEMS, -1)[:, : case.lanes]
+        for case, start, end in zip(cases, starts, starts[1:], strict=False)
+    ]
+
+
+def differences(cases, ways, expected=None):
+    """A line for each case and way that differs from CPU OpenCL, with one example."""
+    expected, found = list(map(_mended, cases, expected or answers(cases, "cpu"))), []
     for way in ways:
-        results = _run(way, text, kernels, starts[-1])
-        for case, start, end in zip(cases, starts, starts[1:], strict=False):
-            dtype = TYPES[case.result].component
-            ours, theirs = (r[start:end].view(dtype).reshape(ITEMS, -1)[:, : case.lanes] for r in (results, expected))
-            theirs = _mended(case, theirs)
+        for case, ours, theirs in zip(cases, answers(cases, way), expected, strict=True):
             if len(wrong := np.argwhere(_wrong(case, ours, theirs))):
                 at = tuple(wrong[0])
                 names = sorted(set(_VARIABLE.findall(case.expression)) - set("wepsh"))
@@ -178,33 +187,79 @@ def differences(cases, ways):
     return found
 
 
-def _differences_or_error(cases, ways):
+def _differences_or_error(cases, way, expected):
     try:
-        return differences(cases, ways)
+        return differences(cases, [way], expected)
     except scops.Error as error:
         return [str(error)[:1000]]
 
 
-def compare_all(cases, ways, processes=None):
-    """Each program takes runs of cases from all over the list, so that they take equally long."""
+def _batches(cases):
+    """Each takes runs of cases from all over the list, so that they take equally long."""
     runs = [cases[first : first + _CASES_IN_A_KERNEL] for first in range(0, len(cases), _CASES_IN_A_KERNEL)]
     count = -(-len(runs) // 8)
-    batches = [list(itertools.chain(*runs[first::count])) for first in range(count)]
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
-        for found in pool.map(_differences_or_error, batches, itertools.repeat(ways)):
-            yield from found
+    return [list(itertools.chain(*runs[first::count])) for first in range(count)]
 
 
-if __name__ == "__main__":
+def _pool(processes):
+    return ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
+
+
+def reference(cases, processes=None):
+    """The CPU's answers, by case."""
+    with _pool(processes) as pool:
+        found = pool.map(answers, batches := _batches(cases), itertools.repeat("cpu"))
+        return dict(zip(itertools.chain(*batches), itertools.chain(*found), strict=True))
+
+
+def compare_all(cases, ways, expected, processes=None):
+    jobs = [(batch, way, [expected[case] for case in batch]) for batch in _batches(cases) for way in ways]
+    with _pool(processes) as pool:
+        yield from itertools.chain.from_iterable(pool.map(_differences_or_error, *zip(*jobs, strict=True)))
+
+
+def _fingerprint():
+    return hashlib.sha256(repr([case[:5] for case in every_case()]).encode() + inputs()[1].tobytes()).digest()
+
+
+def save(expected, path):
+    """Lane by lane: each is a rotation of the first, which compresses to almost nothing."""
+    with lzma.open(path, "wb", preset=4) as file:
+        file.write(_fingerprint())
+        for case in every_case():
+            file.write(expected[case].T.tobytes())
+
+
+def load(path):
+    with lzma.open(path) as file:
+        if file.read(32) != _fingerprint():
+            sys.exit(f"{path} has the answers to other cases or inputs: save it again")
+        types = ((case, TYPES[case.result].component) for case in every_case())
+        return {c: np.frombuffer(file.read(c.lanes * ITEMS * t.itemsize), t).reshape(-1, ITEMS).T for c, t in types}
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("ways", nargs="+", help="host, or an API such as cuda, hip or opencl")
+    parser.add_argument("ways", nargs="*", help="host, or an API such as cuda, hip or opencl")
     parser.add_argument("--every", type=int, default=1, help="take only each Nth case")
     parser.add_argument("--match", default="", help="a regular expression for cases such as 'float4 sin(a)'")
     parser.add_argument("--processes", type=int, default=min(multiprocessing.cpu_count(), 16))
+    parser.add_argument("--save", type=Path)
+    parser.add_argument("--answers", type=Path)
     options, began, failures = parser.parse_args(), time.monotonic(), 0
+    if options.save:
+        return save(reference(list(every_case()), options.processes), options.save)
+    if not options.ways:
+        parser.error("name a way, or give --save")
     chosen = [c for c in every_case() if re.search(options.match, f"{named(c.type, c.width)} {c.expression}")]
-    for line in compare_all(chosen := chosen[:: options.every], options.ways, options.processes):
+    chosen = chosen[:: options.every]
+    expected = load(options.answers) if options.answers else reference(chosen, options.processes)
+    for line in compare_all(chosen, options.ways, expected, options.processes):
         print(line, flush=True)
         failures += 1
     print(f"{len(chosen)} cases, {failures} differences, {time.monotonic() - began:.0f} s")
-    sys.exit(bool(failures))
+    return bool(failures)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,17 +1,20 @@
 """Every built-in function and operator gives what a real OpenCL driver gives, within the specification's bounds."""
 
+import os
 import random
 import re
 
+import differential
 import numpy as np
 import pytest
 from builtin_cases import Case, every_case
-from differential import _wrong, compare_all, differences, program
+from differential import _wrong, answers, compare_all, differences, load, program, reference
 
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.hip import compile_for_hip
 from scops.compiler.source import Source
 from scops.compiler.translator.library import FUNCTIONS
+from scops.runtime.backends.opencl import mends
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +51,29 @@ def test_the_comparison_notices_a_wrong_digit_a_wrong_zero_and_a_lost_nan():
     assert _wrong(Case("float", 1, "", "float", 1, ulps=1), ours, theirs).tolist() == [False, True, True, True, False]
 
 
+def test_the_stand_ins_for_nvidias_functions_agree_with_a_real_driver(monkeypatch):
+    mended = re.compile(r"\w+ \(?(sign|fract|tanpi|lgamma_r|smoothstep|convert_u?long\d*_sat_rtn)|long mad_sat")
+    cases = [case for case in every_case() if case.width in (1, 3) and mended.match(f"{case.type} {case.expression}")]
+    expected, (text, *rest) = answers(cases, "cpu"), program(cases)
+    assert len(re.findall("#define SCOPS_MEND_", mends.prelude(text))) == 7
+    monkeypatch.setattr(differential, "program", lambda _: (mends.prelude(text) + text, *rest))
+    assert not differences(cases, ["cpu"], expected)
+
+
 @pytest.mark.gpu
-def test_every_case_agrees_on_a_card(gpu):
-    assert not list(compare_all(list(every_case()), [gpu.api]))
+def test_a_source_may_have_its_own_function_of_a_mended_name(gpu):
+    source = """
+        float halve(float x) { return x / 2; }
+        #define sign(x) halve(x)
+        kernel void test(global float *x) { const float tanpi = 4; *x = sign(tanpi); }"""
+    out = gpu.zeros(1, np.float32)
+    gpu.compile(source, options="-Werror")["test"](out, global_size=1)
+    assert out.get() == 2
+
+
+@pytest.mark.gpu
+def test_every_case_agrees_on_a_card(gpu, cpu):
+    cases, stored = list(every_case()), os.environ.get("SCOPS_TEST_ANSWERS")
+    if not stored and cpu._route.usable_offer().driver != "intel":
+        pytest.skip("needs the cpu extra, or SCOPS_TEST_ANSWERS to name a file from `differential.py --save`")
+    assert not list(compare_all(cases, [gpu.api], load(stored) if stored else reference(cases)))

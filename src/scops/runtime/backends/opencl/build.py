@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from scops.base.store import Record
 from scops.compiler.cache import cached, forget
 from scops.compiler.expansion import check_expansion
 from scops.compiler.source import Parameter, Source, original_place
+from scops.runtime.backends.opencl import mends
 from scops.runtime.backends.opencl.calls import is_nvidia
 from scops.runtime.backends.opencl.signatures import DUMMY, signatures
 from scops.runtime.backends.protocol import Entry, Module, Resource
@@ -30,9 +32,19 @@ class Builder:
 
     def __init__(self, context: cl.Context, device: cl.Device) -> None:
         self._context, self._device = context, device
+        # Intel's driver for CPUs can crash when two threads build at once.
+        self._turn = threading.Lock() if device.type & cl.device_type.CPU else contextlib.nullcontext()
 
     def build(self, source: Source, registers: int | None) -> Module:
-        device, text = self._device, source.flattened()
+        text = source.flattened()
+        with self._turn:
+            if is_nvidia(self._device) and (prelude := mends.prelude(text)):
+                with contextlib.suppress(CompileError):  # the source may have its own function of a mended name
+                    return self._build(source, prelude + text, registers)
+            return self._build(source, text, registers)
+
+    def _build(self, source: Source, text: str, registers: int | None) -> Module:
+        device = self._device
         # NVIDIA's driver cannot describe a kernel without parameters, so it is shown a source in which each has one.
         described = _BARE_KERNEL.sub(lambda match: f"{match[1]}(int {DUMMY})" if match[1] else match[0], text)
         base = " ".join([_OPTIONS.removesuffix(" -w") if "-Werror" in source.flags else _OPTIONS, *source.flags])
