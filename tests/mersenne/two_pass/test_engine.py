@@ -131,6 +131,19 @@ def test_a_composite_exponent_at_the_bottom_of_a_range_gives_the_same_answers(de
     assert_agrees_with_gmp(plan, device, device.limits, exponent=planner.smallest_exponent(plan.words) + 3)
 
 
+@pytest.mark.parametrize("name", ["prefetch and hand-over", "integers"])
+def test_a_number_whose_digits_are_all_alike_multiplies_as_gmp_does_at_the_bottom_of_a_range(device, name):
+    """Its carries are the largest that there can be, and the digits at the seams must hold them."""
+    exponent = int(gmpy2.next_prime(planner.smallest_exponent(FEATURES[name].words)))
+    engine, modulus = TwoPassEngine(exponent, FEATURES[name], device, device.limits), gmpy2.bit_mask(exponent)
+    third = modulus // 3
+    for factor in (third, 2 * third):
+        engine.load(0, third)
+        engine.load(1, factor)
+        engine.multiply(0, 1)
+        assert engine.read(0) == third * factor % modulus
+
+
 @pytest.mark.parametrize("field", [FP64, NTT], ids=lambda field: field.name)
 def test_a_length_that_is_too_short_shows_in_the_round_off(device, field):
     plan = Plan(field, 16, 8, 4, 4, 4, 2, 1)

@@ -46,14 +46,17 @@ SCALAR_KERNEL void unload_columns(global Digit2 *digits, global uint *round_off,
   report_round_off(round_off, worst);
 }
 
-// What the digits contribute to one limb. Adding 4 (2^P - 1), spread over all of them, makes each positive and three
-// bits longer.
+// A digit that has absorbed a seam's carry can be about as large as WORDS, however few bits it stands for.
+enum { HEADROOM = BITS < 38 ? 24 : 62 - BITS };
+
+// What the digits contribute to one limb. Adding 2^HEADROOM (2^P - 1), spread over all of them, makes each positive and
+// HEADROOM + 1 bits longer.
 FUNCTION ulong limb_sum(global const Digit *digits, uint limb) {
-  const uint bottom = 32 * limb;
+  const uint bottom = 32 * limb, reach = HEADROOM + 1;
   ulong sum = 0;
-  for (uint word = word_at(max(bottom, 3u) - 3); word < WORDS && first_bit(word) < bottom + 32; word++) {
+  for (uint word = word_at(max(bottom, reach) - reach); word < WORDS && first_bit(word) < bottom + 32; word++) {
     const uint start = first_bit(word);
-    const ulong digit = as_ulong((long)digits[word]) + 4 * ((1UL << (first_bit(word + 1) - start)) - 1);
+    const ulong digit = as_ulong((long)digits[word]) + (((1UL << (first_bit(word + 1) - start)) - 1) << HEADROOM);
     sum += (uint)(start >= bottom ? digit << (start - bottom) : digit >> min(bottom - start, 63u));
   }
   return sum;
