@@ -131,7 +131,7 @@ def run_test(
         if checkpoints and isinstance(method, Prp):
             result = replace(result, proof=_prove(method, runner, checkpoints, extras, surroundings))
         if extras.deliver:
-            extras.deliver(result, residue, runner.words)
+            extras.deliver(result, residue, runner.supply.words)
         elif checkpoints:
             checkpoints.finish(asdict(result))
             if extras.peer:
@@ -165,7 +165,7 @@ def _prove(
     if not checkpoints.proof.power:
         return None
     supervisor = runner.supervisor
-    chosen = Chosen(supervisor.engine, runner.words, supervisor.pace.seconds_per_iteration)
+    chosen = Chosen(supervisor.engine, runner.supply.words, supervisor.pace.seconds_per_iteration)
     prover = Prover(chosen, replace(surroundings, polite=False), checkpoints.proof.folder)  # the engine is so already
     if not (proof := prover.prove(supervisor.base.residue, method.factors, checkpoints.proof)):
         return None

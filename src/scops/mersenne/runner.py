@@ -5,15 +5,12 @@ from typing import Protocol
 
 from gmpy2 import mpz
 
-from scops.base.errors import CheckFailed, InputError
 from scops.base.stop import Stopped
 from scops.mersenne.checkpoints import Checkpoints, Saved, State
 from scops.mersenne.polite import PoliteEngine
+from scops.mersenne.recovery import Engines, EngineSupply, give_up_if_hopeless
 from scops.mersenne.supervisor import ROUND_OFF, BadStart, Fault, Supervisor, Surroundings
 from scops.mersenne.trial import Chosen
-
-_FAULTS_BEFORE_LONGER = 4  # in a row; then the plan is more likely to blame than chance
-_MOST_FAULTS = 6  # in a row
 
 
 class Method(Protocol):
@@ -39,14 +36,6 @@ class Method(Protocol):
         """From the final residue. If that takes long, it calls `pulse` now and then, which may raise."""
 
 
-class Engines(Protocol):
-    """Where a run gets its engine, and one with a longer transform."""
-
-    def choose(self, longer_than: int = 0) -> Chosen: ...
-
-    def has_longer(self, words: int) -> bool: ...
-
-
 class Runner:
     """One run of one test. After `run`, `supervisor.base` is the checked state at the goal."""
 
@@ -61,16 +50,20 @@ class Runner:
         title: str = "",
     ) -> None:
         self._method, self._exponent, self._goal = method, exponent, goal
-        self._chooser, self._checkpoints, self._notice = chooser, checkpoints, surroundings.reporter.notice
-        self._polite, self._title = surroundings.polite, title or method.name.upper()
-        self.words = 0  # in the transform; 0 while there is none
+        self._checkpoints, self._notice = checkpoints, surroundings.reporter.notice
         self._starts = self._starting_points()
         self._origin, start = next(self._starts)
-        self.supervisor = Supervisor(start, goal, checkpoints, surroundings)
+        self.supervisor = supervisor = Supervisor(start, goal, checkpoints, surroundings)
+
+        def use(chosen: Chosen) -> None:  # as a method it would close a cycle, which keeps an engine's memory allocated
+            engine, seconds = chosen.engine, chosen.seconds_per_squaring
+            supervisor.use(PoliteEngine(engine, seconds) if surroundings.polite else engine, seconds)
+
+        self.supply = EngineSupply(chooser, title or method.name.upper(), use, self._notice, supervisor.stop_if_asked)
 
     def run(self) -> None:
         try:
-            self._choose_engine()
+            self.supply.choose()
             if self._origin:
                 self._notice(f"resuming from iteration {self._origin.iteration:,} in {self._origin.path}")
             while fault := self._attempt():
@@ -91,17 +84,6 @@ class Runner:
                     yield saved, state
         yield None, self._method.start(self._exponent)
 
-    def _choose_engine(self) -> None:
-        try:
-            chosen = self._chooser.choose(longer_than=self.words)
-        finally:
-            self.supervisor.stop_if_asked()  # Ctrl-C also ends a driver's helper processes, which looks like a failure
-        self.words, engine = chosen.words, chosen.engine
-        where = f"on {engine.device_name} ({engine.api})," if chosen.words else "by"
-        self._notice(f"M{self._exponent}: {self._title} {where} {engine.plan}")
-        seconds = chosen.seconds_per_squaring
-        self.supervisor.use(PoliteEngine(engine, seconds) if self._polite else engine, seconds)
-
     def _attempt(self) -> Fault | None:
         try:
             self._method.run(self.supervisor)
@@ -117,26 +99,16 @@ class Runner:
         back, in_a_row = f"Going back to iteration {supervisor.base.iteration:,}", supervisor.faults_in_a_row
         if isinstance(fault, BadStart):
             self._fall_back(fault)
-        elif in_a_row >= _MOST_FAULTS:
-            raise CheckFailed(
-                f"{what}, the last of {in_a_row} errors in a row on {supervisor.engine.device_name}. Check its cooling "
-                f"and overclock, or try another --api{'. The checkpoints are intact' if self._checkpoints else ''}"
-            )
-        elif (round_off_repeats or in_a_row >= _FAULTS_BEFORE_LONGER) and self._chooser.has_longer(self.words):
+            return
+        comfort = ". The checkpoints are intact" if self._checkpoints else ""
+        give_up_if_hopeless(what, in_a_row, supervisor.engine.device_name, comfort)
+        if self.supply.should_lengthen(round_off_repeats, in_a_row):
             self._notice(f"{what}. {back}, with a longer transform")
             supervisor.save_if_possible(supervisor.base)
-            del supervisor.engine  # frees its memory first
-            self._lengthen()
+            del supervisor.engine
+            self.supply.lengthen()
         else:
             self._notice(f"{what}. {back}")
-
-    def _lengthen(self) -> None:
-        try:
-            self._choose_engine()
-        except (InputError, CheckFailed) as error:  # such as too little free memory
-            self._notice(f"no longer transform can be used: {error}")
-            self.words -= 1
-            self._choose_engine()
 
     def _fall_back(self, fault: Fault) -> None:
         assert self._checkpoints

@@ -2,7 +2,6 @@
 
 import contextlib
 
-from scops.base.errors import CheckFailed, InputError
 from scops.base.stop import Stopped
 from scops.mersenne.choice import Wishes
 from scops.mersenne.pm1 import stage1, stage2
@@ -10,10 +9,8 @@ from scops.mersenne.pm1.choice import FactoringChooser
 from scops.mersenne.pm1.files import Files
 from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.state import State, Task
+from scops.mersenne.recovery import EngineSupply, give_up_if_hopeless
 from scops.mersenne.supervisor import ROUND_OFF, Fault, Surroundings
-
-_FAULTS_BEFORE_LONGER = 4  # in a row; then the plan is more likely to blame than chance
-_MOST_FAULTS = 6  # in a row
 
 
 class Stages:
@@ -29,14 +26,14 @@ class Stages:
         self.pilot = pilot = Pilot(task, saved or stage1.start(task), files, surroundings)
         slots = stage2.FIRST_BABY + 1 if pilot.base.stage_2_from(task) < task.b2 else 2
         self._chooser = FactoringChooser(task.exponent, pilot.base.bits_left, wishes, surroundings, memory, slots)
-        self._words = 0  # in the transform
+        self._supply = EngineSupply(self._chooser, "P-1", pilot.use, pilot.notice, pilot.stop_if_asked)
 
     def run(self, preface: str = "") -> None:
         pilot = self.pilot
         if pilot.base.is_complete(pilot.task):
             return
         try:
-            self._choose_engine()
+            self._supply.choose()
             if preface:
                 pilot.notice(preface)
             while fault := self._attempt():
@@ -66,39 +63,17 @@ class Stages:
             return fault.with_traceback(None)  # the frames would keep an engine's memory allocated
         return None
 
-    def _choose_engine(self) -> None:
-        try:
-            chosen = self._chooser.choose(longer_than=self._words)
-        finally:
-            self.pilot.stop_if_asked()  # Ctrl-C also ends a driver's helper processes, which looks like a failure
-        self._words, engine = chosen.words, chosen.engine
-        where = f"on {engine.device_name} ({engine.api})," if chosen.words else "by"
-        self.pilot.notice(f"M{engine.exponent}: P-1 {where} {engine.plan}")
-        self.pilot.use(chosen)
-
     def _recover(self, fault: Fault) -> None:
         pilot = self.pilot
         round_off_repeats = fault.check == ROUND_OFF and pilot.faults_in_a_row > 0
         pilot.roll_back(fault)
         pilot.stop_if_asked()
         back, in_a_row = f"Going back to the last check, {pilot.base.place(pilot.task)}", pilot.faults_in_a_row
-        if in_a_row >= _MOST_FAULTS:
-            raise CheckFailed(
-                f"{fault}, the last of {in_a_row} errors in a row on {pilot.engine.device_name}. Check its cooling "
-                "and overclock, or try another --api"
-            )
-        if (round_off_repeats or in_a_row >= _FAULTS_BEFORE_LONGER) and self._chooser.has_longer(self._words):
+        give_up_if_hopeless(str(fault), in_a_row, pilot.engine.device_name)
+        if self._supply.should_lengthen(round_off_repeats, in_a_row):
             pilot.notice(f"{fault}. {back}, with a longer transform")
             pilot.save_if_possible()
-            del pilot.engine  # frees its memory first
-            self._lengthen()
+            del pilot.engine
+            self._supply.lengthen()
         else:
             pilot.notice(f"{fault}. {back}")
-
-    def _lengthen(self) -> None:
-        try:
-            self._choose_engine()
-        except (InputError, CheckFailed) as error:  # such as too little free memory
-            self.pilot.notice(f"no longer transform can be used: {error}")
-            self._words -= 1
-            self._choose_engine()
