@@ -159,6 +159,10 @@ OCL_INLINE float native_log(float x) { return __logf(x); }
 OCL_INLINE float native_divide(float x, float y) { return __fdividef(x, y); }
 OCL_INLINE float native_recip(float x) { return __fdividef(1, x); }
 OCL_INLINE float native_rsqrt(float x) { return rsqrt(x); }
+#if defined(__CUDACC_RTC__) && !defined(__HIP__)
+OCL_INLINE float native_sqrt(float x) { asm("sqrt.approx.f32 %0, %0;" : "+f"(x)); return x; }
+#else
 OCL_INLINE float native_sqrt(float x) { return sqrt(x); }
+#endif
 
 }  // namespace ocl
