@@ -12,6 +12,7 @@ __all__ = [
     "KernelFault",
     "LocalMemory",
     "Sampler",
+    "Workload",
     "device",
     "devices",
     "ll",
@@ -25,6 +26,7 @@ _HOMES = {
     "FunctionTable": "scops.runtime.expressions.table",
     "LocalMemory": "scops.runtime.arguments",
     "Sampler": "scops.runtime.image",
+    "Workload": "scops.bench.workload",
     "device": "scops.runtime.discovery",
     "devices": "scops.runtime.discovery",
     "ll": "scops.mersenne.primality",
@@ -34,6 +36,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from scops.bench.workload import Workload
     from scops.mersenne.pm1.search import pm1
     from scops.mersenne.primality import ll, prp
     from scops.mersenne.tf.search import trial_factor

@@ -1,0 +1,25 @@
+"""What the suite's own workloads say of themselves, beyond what a user's must."""
+
+from typing import Literal
+
+from scops.base.errors import Error
+from scops.bench.workload import Workload
+
+Group = Literal["transfers", "overheads", "card", "roofline", "applications"]
+
+
+class Unavailable(Error):
+    """`setup` raises this where the device cannot have the figure at all. It is no failure."""
+
+
+class Builtin(Workload):
+    """Where `is_time`, the result is the seconds of a step over `work`, and lower is better."""
+
+    group: Group
+    revision = 1  # grows when a change makes older figures incomparable
+    arguments = ""  # the sizes that `setup` chose, in words. Figures are compared only where these agree.
+    is_host_bound = False  # the host, its bus and the driver decide the figure, not the card's clocks
+    is_time = False
+    times_itself = False  # `step` returns the seconds, on the host's clock, of the part of it that counts
+    tests = ""  # replaces the docstring's line, where `setup` finds that it does not hold on this device
+    most_plausible: float | None = None  # a result beyond this shows that a compiler has removed the work

@@ -1,0 +1,5 @@
+"""Every built-in workload, in the order in which they run."""
+
+from scops.bench.suite.builtin import Builtin
+
+SUITE: dict[str, type[Builtin]] = {}
