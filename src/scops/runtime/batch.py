@@ -48,6 +48,8 @@ class Batch:
             raise InputError("this batch cannot run: its `with device.record()` block did not complete")
         if not isinstance(times, numbers.Integral) or times < 0:
             raise InputError(f"times must be a whole number, 0 or more, not {times!r}")
-        if self._launches:
+        if self._launches and self._queue.thread.witness:
+            self._queue.thread.witness.run(self, times)
+        elif self._launches:
             with in_step(self._queue, self._arrays):
                 self._queue.backend.replay(self._recording, times)

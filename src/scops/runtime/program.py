@@ -81,6 +81,9 @@ class Kernel:
         except MISSES:
             pass
         queue = self._queue
+        if queue.thread.witness and queue.thread.recording is None:
+            queue.thread.witness.launch(self, arguments, global_size, local_size, global_offset)
+            return
         launch, arguments = self._check(arguments, global_size, local_size, global_offset)
         if (recording := queue.thread.recording) is not None:
             recording.append((launch, (self, *arguments)))

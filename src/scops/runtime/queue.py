@@ -16,6 +16,7 @@ from scops.runtime.memory import Memory
 
 class _ThreadState(threading.local):
     recording: list[tuple[Launch, tuple[object, ...]]] | None = None  # each launch, with the objects it needs alive
+    witness: Any = None  # takes over this thread's launches and batches, while bench/trace.py follows a step
 
     def __init__(self) -> None:
         self.token: object = object()  # stands for this thread, and is None while it records
