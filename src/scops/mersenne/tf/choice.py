@@ -104,10 +104,8 @@ class Chooser:
             return []
 
     def _fastest(self, level: Level, devices: list[Device], ways: list[Way]) -> Iterator[Way]:
-        """Levels share a choice if the same kernels compete for them."""
         entries = {Entry(level, d.id, d.api, str(one)): (d, one) for d, one in ways if d in devices}
-        kernels = sorted({_arithmetic(one, level).kernel for _, one in entries.values()})
-        slot, card = Slot(f"tf {' '.join(kernels)}", devices), devices[0]
+        slot, card = slot_for(level, [one for _, one in entries.values()], devices), devices[0]
         if choice := slot.recall():
             yield from (way for entry, way in entries.items() if choice == Choice(entry.api, entry.plan))
         elif len(entries) > 1 and _pays(level, card, _TIMING_PAYS):
@@ -172,6 +170,11 @@ def aim(sweeper: Sweeper, level: Level) -> None:
     """As for the real search, and checks it there. Raises CheckFailed."""
     sweeper.aim(_arithmetic(sweeper.plan, level), _depth(level), _pays(level, sweeper.device, _UNROLLING_PAYS))
     known.check_level(sweeper)
+
+
+def slot_for(level: Level, plans: list[Plan], devices: list[Device]) -> Slot:
+    """Levels share a choice if the same kernels compete for them."""
+    return Slot(f"tf {' '.join(sorted({_arithmetic(one, level).kernel for one in plans}))}", devices)
 
 
 def _miss(device: Device, chosen: Plan, error: str) -> CheckFailed:

@@ -1,7 +1,8 @@
 """Runs search.cl over spans of candidates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -77,8 +78,15 @@ class Sweeper:
 
         No launch tests many more than `longest` candidates.
         """
+        return self.start(spans, bits, longest)()
+
+    def start(self, spans: Sequence[Span], bits: int, longest: int | None = None) -> Callable[[], Harvest]:
+        """The half of `sweep` that does not wait. The other is returned, and holds until the next start."""
         chunks = [_NOTHING, *self._chunks(spans, longest or self.plan.chunk)]
         self._queue(chunks, (1 << bits) - 1)
+        return partial(self._harvest, spans, bits, longest, chunks)
+
+    def _harvest(self, spans: Sequence[Span], bits: int, longest: int | None, chunks: list[_Chunk]) -> Harvest:
         low, high, count, overflowed = self._tally.get().tolist()[:4]
         if overflowed or count > sum(span.length for span in spans):
             raise CheckFailed("far too many candidates came through the sieve")
