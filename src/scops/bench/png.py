@@ -32,7 +32,7 @@ def thumbnail(rgb: NDArray[Any], side: int = THUMBNAIL_SIDE) -> NDArray[np.uint8
         starts = np.arange(0, rgb.shape[axis], shrink)
         lengths = np.diff(starts, append=rgb.shape[axis])
         small = np.add.reduceat(small, starts, axis, np.float32) / np.expand_dims(lengths, (1 - axis, 2))
-    return np.rint(small).astype(np.uint8)
+    return np.asarray(np.rint(small), np.uint8)
 
 
 def _checked(rgb: object) -> NDArray[np.uint8]:

@@ -1,0 +1,70 @@
+"""Squarings of a Mersenne test, by the engine that `scops prp` runs."""
+
+from gmpy2 import mpz
+
+from scops.base.errors import InputError
+from scops.bench.suite.builtin import Builtin, Unavailable
+from scops.mersenne import catalogue, trial
+from scops.mersenne.engine import Engine
+from scops.mersenne.prp import PRODUCT, RESIDUE, SPARE, identity_holds
+from scops.mersenne.supervisor import ROUND_OFF_LIMIT
+from scops.mersenne.tuning import Lineup
+from scops.mersenne.two_pass.engine import TwoPassEngine, array_sizes
+from scops.mersenne.two_pass.plan import Plan
+from scops.runtime import discovery
+from scops.runtime.device import Device
+
+_BLOCK, _BLOCKS = 10, 10
+SQUARINGS = _BLOCK * _BLOCKS  # in a step: one of the engine's longest batches
+_LEAST_MEMORY = 3_500_000_000  # of a card that takes the largest exponent, in every API at once and in good time
+
+
+class Prp(Builtin):
+    """Memory bandwidth, and FP64 or integer arithmetic as the plan has it: the squarings of `scops prp`."""
+
+    name, unit, group, is_time = "prp", "µs/iteration", "applications", True
+    work = SQUARINGS * 1e-6
+    exponents = 756_839, 6_972_593, 136_279_841  # for a CPU; for a small card, or when quick; for a card
+
+    def setup(self, device: Device) -> None:
+        limits = device.limits
+        exponent = self.exponents[0 if limits.is_cpu else 1 if self.quick or limits.memory < _LEAST_MEMORY else 2]
+        plan = _plan(exponent, device)
+        self.arguments = f"M{exponent}"
+        register = array_sizes(plan, exponent).register
+        self.nbytes = (4 * SQUARINGS + 2) * register  # each of two passes reads and writes it, as does the copy
+        if register < limits.cache:
+            self.tests = "FP64 or integer arithmetic, on data that fits the cache: the squarings of `scops prp`."
+        self.engine = TwoPassEngine(exponent, plan, device, limits)
+        first = trial.random_residue(exponent, seed=0)
+        self._expected = _proven_result(self.engine, first)
+        self.engine.load(SPARE, first)
+
+    def step(self) -> None:
+        self.engine.copy(RESIDUE, SPARE)
+        self.engine.square(RESIDUE, SQUARINGS)
+
+    def check(self) -> bool:
+        return bool(self.engine.read(RESIDUE) == self._expected) and self.engine.round_off() <= ROUND_OFF_LIMIT
+
+
+def _plan(exponent: int, device: Device) -> Plan:
+    """The one that won a contest through this API, or else the planner's first."""
+    for rivals in ([device], [discovery.exact_device(device.id, api) for api in device.apis]):
+        if (way := Lineup(exponent, rivals).recall()) and way[0].api == device.api:
+            return way[1]
+    try:
+        return catalogue.shortlist(exponent, device.limits, 1)[0]
+    except InputError as error:
+        raise Unavailable(f"{device} {error}") from None
+
+
+def _proven_result(engine: Engine, first: mpz) -> mpz | None:
+    """What a step makes of `first`, reached in blocks under Gerbicz's check. None if that fails."""
+    engine.load(RESIDUE, first)
+    engine.load(PRODUCT, mpz(1))
+    for _ in range(_BLOCKS):
+        engine.multiply(PRODUCT, RESIDUE)
+        engine.square(RESIDUE, _BLOCK)
+    result = engine.read(RESIDUE)
+    return result if identity_holds(engine, first, _BLOCK, engine.square) else None

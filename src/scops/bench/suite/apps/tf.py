@@ -1,0 +1,76 @@
+"""Trial factoring, by the sieve and the kernel that `scops tf` runs."""
+
+import time
+from collections.abc import Callable
+
+from scops.base.errors import CheckFailed, InputError
+from scops.bench.suite.builtin import Builtin, Unavailable
+from scops.mersenne.tf import choice, plan
+from scops.mersenne.tf.audit import Audit
+from scops.mersenne.tf.classes import CLASSES, Level
+from scops.mersenne.tf.meter import DAY_SECONDS
+from scops.mersenne.tf.sweeper import Harvest, Span, Sweeper
+from scops.runtime import discovery
+from scops.runtime.device import Device
+
+LEVEL, FACTOR = Level(86_445_517, 77), 102806603179319725483337  # a row of known_factors.csv
+_FOR_A_UNIT, _FOR_A_CPU, _FOR_A_QUICK_CPU = 1 << 25, 1 << 23, 1 << 21  # candidates in a step
+_PROBE_SHARE, _LAUNCH_SECONDS = 64, 0.03
+
+
+class TrialFactoring(Builtin):
+    """FP64 or integer multiplication as the plan has it, and a sieve in local memory: the search of `scops tf`."""
+
+    name, unit, group = "tf", "GHz-days/day", "applications"
+    arguments = f"M{LEVEL.exponent}, 2^{LEVEL.bits - 1} to 2^{LEVEL.bits}"
+
+    def setup(self, device: Device) -> None:
+        limits = device.limits
+        on_a_cpu = _FOR_A_QUICK_CPU if self.quick else _FOR_A_CPU
+        self._span = _around_the_factor(on_a_cpu if limits.is_cpu else _FOR_A_UNIT * limits.compute_units)
+        self.work = DAY_SECONDS * LEVEL.ghz_days * self._span.length / LEVEL.candidates
+        self.sweeper = Sweeper(device, _plan(device))
+        choice.aim(self.sweeper, LEVEL)
+        self._audit = Audit(self.sweeper.arithmetic, self.sweeper.depth)
+        self._longest = self._longest_launch()
+        self._harvest: Callable[[], Harvest] = lambda: Harvest(0, [])
+
+    def step(self) -> None:
+        self._harvest = self.sweeper.start([self._span], self._audit.bits, self._longest)
+
+    def check(self) -> bool:
+        """The factor is found, every near miss is genuine, and as many candidates came through the sieve as are due."""
+        try:
+            harvest = self._harvest()
+            return FACTOR in harvest.reported and self._audit.examine([self._span], harvest).is_plausible
+        except CheckFailed:
+            return False
+
+    def _longest_launch(self) -> int:
+        """In candidates. Each probe is as long as the last one's speed allows, as a short one is mostly overhead."""
+        longest = self._span.length // _PROBE_SHARE
+        for _ in range(3):
+            length, began = min(longest, self._span.length), time.perf_counter()
+            self.sweeper.sweep([Span(self._span.k, length)], self._audit.bits, longest)
+            longest = int(length * _LAUNCH_SECONDS / (time.perf_counter() - began)) + 1
+        return longest
+
+
+def _around_the_factor(length: int) -> Span:
+    """So many candidates of its class, or all. It lies near their end, so a search that stops short misses it."""
+    k = FACTOR // (2 * LEVEL.exponent)
+    first, whole = LEVEL.span(k % CLASSES)
+    start = max(first, k - CLASSES * (length * 15 // 16))
+    return Span(start, min(length, whole - (start - first) // CLASSES))
+
+
+def _plan(device: Device) -> plan.Plan:
+    """The one that won a contest through this API, or else the planner's first."""
+    try:
+        plans = plan.shortlist(LEVEL, device.limits)
+    except InputError as error:
+        raise Unavailable(f"{device} {error}") from None
+    for rivals in ([device], [discovery.exact_device(device.id, api) for api in device.apis]):
+        if (won := choice.slot_for(LEVEL, plans, rivals).recall()) and won.api == device.api:
+            return next((each for each in plans if str(each) == won.plan), plans[0])
+    return plans[0]
