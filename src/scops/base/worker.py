@@ -71,9 +71,9 @@ class Worker:
     def done(self) -> bool:
         return not self._answers.empty()
 
-    def result(self) -> Any:
-        """Waits for the call. Raises Error if it failed or the process ended."""
-        value, error = self._answers.get()
+    def result(self, seconds: float | None = None) -> Any:
+        """Waits for the call. Raises Error if it failed or the process ended, and queue.Empty after `seconds`."""
+        value, error = self._answers.get(timeout=seconds)
         if error:
             raise error
         return value

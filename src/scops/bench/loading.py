@@ -13,6 +13,7 @@ from pathlib import Path
 
 from scops.base.errors import Error, InputError
 from scops.base.worker import Worker
+from scops.bench.suite.builtin import Builtin
 from scops.bench.workload import Workload
 
 _MOST_BYTES = 1 << 20
@@ -67,7 +68,7 @@ def _built_in() -> list[Handle]:
 
 def _handle(name: str, kind: type[Workload], file: Path | None) -> Handle:
     tests = inspect.cleandoc(kind.__doc__ or "").partition("\n")[0]
-    return Handle(name, str(getattr(kind, "group", "user")), str(kind.unit), tests, file)
+    return Handle(name, kind.group if issubclass(kind, Builtin) else "user", str(kind.unit), tests, file)
 
 
 def _meant_by(word: str) -> list[Handle]:

@@ -105,3 +105,4 @@ class Run:
     skipped: dict[str, str] = field(default_factory=dict)  # why the device cannot have a workload at all
     power: list[PowerSample] = field(default_factory=list)
     pictures: dict[str, str] = field(default_factory=dict)  # by workload: a small PNG, in base 64
+    notes: list[str] = field(default_factory=list)  # what a reader of the figures should know

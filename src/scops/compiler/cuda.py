@@ -87,13 +87,13 @@ def _build(source: Source, nvrtc: Nvrtc, target: str, registers: int | None) -> 
         "group_sizes": translation.group_sizes,
         "takes_launch": translation.takes_launch,
         "prints": translation.prints,
-        "usage": {name: astuple(usage) for name, usage in _usage(log).items()},
+        "usage": {name: astuple(usage) for name, usage in usage_in(log).items()},
         "log": f"{translation.warnings}\n{log}".strip(),
     }
     return Record(fields, {"image": image})
 
 
-def _usage(log: str) -> dict[str, Usage]:
+def usage_in(log: str) -> dict[str, Usage]:
     def number(report: str, unit: str) -> int:
         match = re.search(rf"(\d+) {unit}", report)
         return int(match[1]) if match else 0

@@ -6,13 +6,16 @@ arguments, waiting and the lifetime of resources are the same for every API, and
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scops.compiler.source import Parameter, Source
 from scops.runtime.limits import Limits
+
+if TYPE_CHECKING:
+    from scops.compiler.cuda import Usage
 
 Shape = tuple[int, ...]
 Bytes = NDArray[np.uint8]
@@ -40,6 +43,7 @@ class Entry:
     required_group: Shape | None = None  # from reqd_work_group_size, along three axes
     overlaps: bool = False  # it calls await_previous_kernel(), so it may start before that kernel has ended
     takes_launch: bool = False  # as in `Translation`
+    usage: "Usage | None" = None  # where the compiler's log does not tell it
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import contextlib
 import weakref
 from collections.abc import Callable, Sequence
 from ctypes import byref, c_float, c_int, c_size_t, c_void_p
+from dataclasses import replace
 from typing import Any, Self
 
 from scops.base.errors import DeviceError
@@ -153,7 +154,8 @@ class Hip:
         group_size = self._call.ask(c_int, "hipFuncGetAttribute", _FUNCTION_GROUP_SIZE, function)
         local_memory = self._call.ask(c_int, "hipFuncGetAttribute", _FUNCTION_LOCAL_MEMORY, function)
         parameters, required = binary.kernels[name], binary.group_sizes.get(name)
-        return Entry(name, function, parameters, group_size, local_memory, required, takes_launch=binary.takes_launch)
+        entry = Entry(name, function, parameters, group_size, local_memory, required, takes_launch=binary.takes_launch)
+        return replace(entry, usage=binary.usage.get(name))
 
     def _prepare(self, launch: Launch, stream: int) -> Callable[..., None]:
         most_groups = tuple(_MOST_WORK_ITEMS // size for size in (*launch.local_size, 1, 1)[:3])
