@@ -1,0 +1,1 @@
+"""Runs workloads through every API of one device: check, warm up, time, check again."""

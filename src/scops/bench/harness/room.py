@@ -1,0 +1,41 @@
+"""How many processes and workloads the host and the device can hold at once."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Sequence
+
+from scops.base.worker import usable_cores
+from scops.bench.harness.crew import Lane
+from scops.runtime.device import Device
+from scops.runtime.sensors import Sensors
+
+_MOST_PROCESSES = 12  # drivers make their contexts one after another
+_CONTEXT_BYTES = 600 << 20  # for each process, on the card and on the host alike
+_HOST_BYTES = 400 << 20  # for each workload and API
+_QUICK_BYTES, _FULL_BYTES = 768 << 20, 2 << 30  # the same on the device. One that finds no room is run again alone.
+_GUESSED_HOST_MEMORY = 16 << 30
+
+
+def lanes_and_wave(ways: Sequence[Device], sensors: Sensors, quick: bool) -> tuple[list[Lane], int]:
+    """The lanes, and how many workloads they may prepare before any is timed."""
+    apis = [way.api for way in ways]
+    if sensors.is_exclusive():
+        return [Lane(apis)], 1
+    free = 0.9 * (min(way.limits.memory for way in ways) - (sensors.used_bytes() or 0))
+    host = _host_memory() / 2
+    each = _QUICK_BYTES if quick else _FULL_BYTES
+    processes = min(
+        usable_cores(), _MOST_PROCESSES, free // (_CONTEXT_BYTES + each), host // (_CONTEXT_BYTES + _HOST_BYTES)
+    )
+    width = 1 if ways[0].kind == "cpu" else max(1, int(processes) // len(apis))
+    contexts = width * len(apis) * _CONTEXT_BYTES
+    wave = int(min((free - contexts) // each, (host - contexts) // _HOST_BYTES)) // len(apis)
+    return [Lane([api]) for _ in range(width) for api in apis], max(wave, width) if width > 1 else 1
+
+
+def _host_memory() -> int:
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError, ValueError):
+            return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return _GUESSED_HOST_MEMORY

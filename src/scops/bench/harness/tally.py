@@ -1,0 +1,85 @@
+"""What has been measured of one entrant, and the row that it makes."""
+
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from scops.base.errors import CheckFailed
+from scops.bench.harness.crew import Entrant
+from scops.bench.harness.trial import Sheet, Turn
+from scops.bench.intervals import estimate
+from scops.bench.results import KernelFacts, Result, Split
+from scops.runtime.sensors import Reading
+
+_SAME_PACE = 1.15  # beyond which a long run's watts do not belong to the timed steps
+_SHORTEST_STEP_SECONDS = 1e-9
+
+
+@dataclass(eq=False)
+class Tally(Entrant):
+    sheet: Sheet | None = None
+    rough_seconds: float = 0.0  # of a step, from the warm-up
+    turns: list[Turn] = field(default_factory=list)
+    draws: list[tuple[float, float]] = field(default_factory=list)  # the watts of a long run, and its seconds a step
+    readings: list[Reading] = field(default_factory=list)
+    is_checked: bool = False  # after the last timed step
+    split: Split | None = None
+    kernels: list[KernelFacts] = field(default_factory=list)
+
+    def step_seconds(self) -> list[float]:
+        """For each round."""
+        marker = max(0.0, statistics.median(turn.marker_seconds for turn in self.turns))
+        return [
+            max(turn.seconds - min(marker, turn.seconds / 2), _SHORTEST_STEP_SECONDS) / turn.steps
+            for turn in self.turns
+        ]
+
+    def costs(self) -> list[float]:
+        """The seconds for one unit of work, since two APIs may have been given different amounts."""
+        assert self.sheet
+        return [seconds / self.sheet.work for seconds in self.step_seconds()]
+
+    def accept(self, sheet: Sheet) -> None:
+        """Takes the last check's word, unless the figure is one that the device cannot have reached."""
+        self.sheet, self.is_checked = sheet, True
+        value, bound = self._values()[0], sheet.most_plausible
+        if bound is not None and (value < bound if sheet.is_time else value > bound):
+            self.failure = CheckFailed(
+                f"its result is beyond the {bound:.3g} {sheet.row.unit} that this device could reach, "
+                "so the compiler has removed some of the work"
+            )
+
+    def row(self) -> Result:
+        handle = self.handle
+        bare = Result(handle.name, self.api, handle.unit, valid=False, tests=handle.tests, group=handle.group)
+        known = self.sheet.row if self.sheet else bare
+        if self.failure:
+            return replace(known, valid=False, error=str(self.failure), flops=None, nbytes=None)
+        (value, low, high), seconds = self._values(), statistics.median(self.step_seconds())
+        fitting = [watts for watts, pace in self.draws if 1 / _SAME_PACE < pace / seconds < _SAME_PACE]
+        watts = statistics.fmean(fitting) if fitting else None
+        throttling = [reading.throttling for reading in self.readings if reading.throttling is not None]
+        return replace(
+            known,
+            value=value,
+            ci95=(low, high),
+            seconds=seconds,
+            joules=watts and watts * seconds,
+            watts=watts,
+            core_mhz=_median(reading.core_mhz for reading in self.readings),
+            memory_mhz=_median(reading.memory_mhz for reading in self.readings),
+            throttling=sorted({reason for reasons in throttling for reason in reasons}) if throttling else None,
+            host_cores=sum(turn.host_seconds for turn in self.turns) / sum(turn.passed for turn in self.turns),
+            split=self.split,
+            kernels=self.kernels,
+        )
+
+    def _values(self) -> tuple[float, float, float]:
+        assert self.sheet
+        median, low, high = estimate(self.costs())
+        return (median, low, high) if self.sheet.is_time else (1 / median, 1 / high, 1 / low)
+
+
+def _median(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value]
+    return float(statistics.median(known)) if known else None

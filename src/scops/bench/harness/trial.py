@@ -1,0 +1,183 @@
+"""One workload through one API, inside a worker's process."""
+
+import gc
+import math
+import numbers
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scops.base.errors import CheckFailed, DeviceError, Error, OutOfMemory
+from scops.bench import png, stopwatch, trace
+from scops.bench.kernel_facts import facts_of
+from scops.bench.loading import Handle, describe
+from scops.bench.results import KernelFacts, Result, Split
+from scops.bench.suite.builtin import Builtin, Unavailable
+from scops.runtime.discovery import exact_device
+
+_LEAD_IN_SHARE = 4  # a turn's steps over the untimed ones before them
+_MOST_GROWTH = 10  # of a run of steps, while their time is unknown
+_CHUNK_SECONDS = 0.01  # of the work that is queued ahead, so that a late waking never leaves the device idle
+_SMALLEST, _LARGEST = 1e-20, 1e20
+_MOST_KERNELS = 32
+
+
+class Fault(Error):
+    """A failure after which the process cannot be trusted."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """What a workload says of itself once it is set up."""
+
+    row: Result  # without what is measured
+    work: float
+    is_time: bool
+    times_itself: bool
+    most_plausible: float | None
+
+
+class Turn(NamedTuple):
+    seconds: float  # of the timed steps, and of one marker
+    marker_seconds: float
+    steps: int
+    host_seconds: float  # of CPU time
+    passed: float  # on the host's clock
+
+
+class Stretch(NamedTuple):
+    """On `time.perf_counter`, which all processes share."""
+
+    start: float
+    busy_until: float
+    step_seconds: float
+
+
+_trials: dict[tuple[Handle, str], "Trial"] = {}
+
+
+def perform(handle: Handle, api: str, method: Callable[..., object], *arguments: object) -> object:
+    """Calls a method of the trial. Whatever the workload raises comes back as one line."""
+    try:
+        return method(_trials.setdefault((handle, api), Trial(handle, api)), *arguments)
+    except BaseException as error:  # even sys.exit()
+        kind = next((kind for kind in (Unavailable, OutOfMemory) if isinstance(error, kind)), Error)
+        kind = Fault if kind is Error and isinstance(error, DeviceError) else kind
+        raise kind(describe(error, handle.file)) from None
+
+
+def release(handle: Handle, api: str, device_id: str) -> None:
+    _trials.pop((handle, api), None)
+    gc.collect()
+    try:
+        exact_device(device_id, api).trim()
+    except Error as error:
+        raise Fault(str(error)) from None
+
+
+class Trial:
+    def __init__(self, handle: Handle, api: str) -> None:
+        self._handle, self._api = handle, api
+
+    def set_up(self, device_id: str, quick: bool) -> None:
+        self._device = exact_device(device_id, self._api)
+        self._workload = self._handle.make(quick)
+        self._workload.setup(self._device)
+        self._times_itself = isinstance(self._workload, Builtin) and self._workload.times_itself
+        self._device.compile(Path(stopwatch.__file__).with_suffix(".cl"))  # into the cache, while cores are spare
+
+    def step_once(self) -> None:
+        self._workload.step()
+        self._device.wait()
+
+    def check(self, when: str) -> Sheet:
+        answer: object = self._workload.check()
+        if not isinstance(answer, bool | np.bool_):
+            raise CheckFailed(f"check() must return True or False, not {type(answer).__name__}")
+        if not answer:
+            raise CheckFailed(f"it gave a wrong answer {when}")
+        self._device.trim()  # or the pool's thread would free memory during another's turn
+        return self._sheet()
+
+    def warm_up(self, seconds: float, turn_seconds: float) -> float:
+        """Gives the time that a step keeps the device or the host."""
+        steps, least, deadline = 1, math.inf, time.perf_counter() + seconds
+        while True:
+            turn = self.turn(steps, lead_in=False)
+            taken = max(turn.passed if self._times_itself else turn.seconds, 1e-9)
+            least = min(least, taken / steps)  # a hiccup, or the markers, can only add to it
+            is_long_enough = (turn.passed if steps > 1 else taken) > turn_seconds / 2
+            if is_long_enough and time.perf_counter() > deadline:
+                return least
+            steps = min(math.ceil(steps * turn_seconds / taken), steps * _MOST_GROWTH)
+
+    def turn(self, steps: int, lead_in: bool) -> Turn:
+        """Timed by markers, since a sleeping wait ends late. Two in a row tell what a marker itself costs."""
+        device, step = self._device, self._workload.step
+        began, host_began = time.perf_counter(), time.process_time()
+        for _ in range(math.ceil(steps / _LEAD_IN_SHARE) * lead_in):
+            step()
+        if self._times_itself:
+            seconds, marker_seconds = sum(_number(step(), "the result of step()") for _ in range(steps)), 0.0
+            device.wait()
+        else:
+            before, start = device.mark(), device.mark()
+            start.done()  # Windows holds work back until it is asked about
+            for _ in range(steps):
+                step()
+            seconds, marker_seconds = device.mark().seconds_since(start), start.seconds_since(before)
+        return Turn(seconds, marker_seconds, steps, time.process_time() - host_began, time.perf_counter() - began)
+
+    def keep_busy(self, seconds: float, step_seconds: float) -> Stretch:
+        chunk, steps = math.ceil(_CHUNK_SECONDS / step_seconds), 0
+        start, earlier = time.perf_counter(), self._device.mark(timed=False)
+        while (now := time.perf_counter()) < start + seconds:
+            for _ in range(chunk):
+                self._workload.step()
+            steps += chunk
+            latest = self._device.mark(timed=False)
+            earlier.wait()
+            earlier = latest
+        earlier.wait()
+        return Stretch(start, now, (time.perf_counter() - start) / steps)
+
+    def look_inside(self, step_seconds: float, budget: float) -> tuple[Split, list[KernelFacts]]:
+        calls, capability = trace.kernels_of(self._workload, self._device), self._device._open().backend.capability
+        kernels = list(dict.fromkeys(facts_of(call, capability) for call in calls))[:_MOST_KERNELS]
+        return trace.split(self._workload, self._device, step_seconds, budget), kernels
+
+    def pictures(self, in_full: bool) -> tuple[bytes, bytes] | None:
+        """A small PNG, and the whole one if it is wanted."""
+        if (rgb := self._workload.picture()) is None:
+            return None
+        return png.encode(png.thumbnail(rgb)), png.encode(rgb) if in_full else b""
+
+    def _sheet(self) -> Sheet:
+        workload, handle = self._workload, self._handle
+        own: Any = workload if isinstance(workload, Builtin) else Builtin  # a user's may use these names otherwise
+        row = Result(
+            handle.name,
+            self._api,
+            str(workload.unit),
+            valid=True,
+            tests=own.tests or handle.tests,
+            group=handle.group,
+            revision=own.revision,
+            arguments=own.arguments,
+            host_bound=None if own is Builtin else own.is_host_bound,
+            higher_is_better=not own.is_time,
+            flops=_number(workload.flops, "flops") if workload.flops else None,
+            nbytes=_number(workload.nbytes, "nbytes") if workload.nbytes else None,
+        )
+        return Sheet(row, _number(workload.work, "work"), own.is_time, own.times_itself, own.most_plausible)
+
+
+def _number(value: Any, name: str) -> float:
+    if not isinstance(value, numbers.Real) or not _SMALLEST <= float(value) <= _LARGEST:
+        shown = "one outside that range" if isinstance(value, numbers.Real) else type(value).__name__
+        raise Error(f"{name} must be a number from {_SMALLEST} to {_LARGEST}, not {shown}")
+    return float(value)

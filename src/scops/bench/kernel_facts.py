@@ -1,0 +1,51 @@
+"""What the compiler made of a kernel, and how much of a compute unit its launch can fill."""
+
+import math
+
+from scops.bench.results import KernelFacts
+from scops.bench.tracer import Call
+from scops.compiler.cuda import usage_in
+from scops.runtime.backends.nvidia import WARP
+
+# For a compute unit of each capability: the most sub-groups, groups, and KiB of local memory.
+_UNITS = {
+    50: (64, 32, 64),
+    52: (64, 32, 96),
+    60: (64, 32, 64),
+    61: (64, 32, 96),
+    70: (64, 32, 96),
+    75: (32, 16, 64),
+    80: (64, 32, 164),
+    86: (48, 16, 100),
+    89: (48, 24, 100),
+    90: (64, 32, 228),
+    100: (64, 32, 228),
+    120: (48, 24, 100),
+}
+_BANKS, _BANK_REGISTERS, _REGISTER_STEP = 4, 16384, 8  # a sub-group's registers all lie in one bank
+_RESERVED_BYTES = 1024  # of local memory for each group, from capability 80 on
+
+
+def facts_of(call: Call, capability: int) -> KernelFacts:
+    """NVIDIA's OpenCL tells the registers only in a build's log, which is empty if its own cache had the program."""
+    launch, entry = call.launch, call.launch.entry
+    given = (
+        value for parameter, value in zip(entry.parameters, launch.values, strict=True) if parameter.kind == "local"
+    )
+    local_bytes = entry.local_memory + sum(given)
+    if not (usage := entry.usage or usage_in(call.kernel._code.log).get(entry.name)):
+        return KernelFacts(entry.name, local_bytes=local_bytes)
+    share = occupancy(capability, math.prod(launch.local_size), usage.registers, local_bytes)
+    return KernelFacts(entry.name, usage.registers, usage.spilled_bytes, local_bytes, share)
+
+
+def occupancy(capability: int, group_size: int, registers: int, local_bytes: int) -> float | None:
+    """One formula serves both of NVIDIA's APIs. None on other cards."""
+    if capability not in _UNITS or not registers:
+        return None
+    most_warps, most_groups, local_kib = _UNITS[capability]
+    warps = math.ceil(group_size / WARP)
+    fitting_warps = _BANKS * (_BANK_REGISTERS // (WARP * _REGISTER_STEP * math.ceil(registers / _REGISTER_STEP)))
+    local_bytes += _RESERVED_BYTES * (capability >= 80)
+    groups = min(most_groups, min(most_warps, fitting_warps) // warps, (local_kib << 10) // max(local_bytes, 1))
+    return groups * warps / most_warps

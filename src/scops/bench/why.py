@@ -1,0 +1,111 @@
+"""A verdict's reasons, in words for someone who has never written a kernel."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
+
+from scops.bench.intervals import MARGIN, Estimate
+from scops.bench.results import KernelFacts, Outcome, Result
+
+_CAUSES = ("its kernels run longer", "the device idles longer between launches", "its transfers take longer")
+_MAIN_SHARE = 2 / 3  # of the lost time, for one cause to be named alone
+_SMALLEST_GAP = 1.03  # that a split is fine enough to place
+_SAME_POWER = 1.05  # what the sensors can tell apart
+_CLOCK_GAP = 1.02
+_MOST_KERNELS = 2
+
+
+def between(faster: Result, slower: Result, outcome: Outcome, gap: Estimate, failures: Sequence[str]) -> str:
+    pair, bounds = f"{faster.api} and {slower.api}", f"{gap.low:.3f} to {gap.high:.3f}"
+    if outcome == "tie":
+        said = [f"{pair} are equally fast, to within {MARGIN - 1:.0%}"]
+    elif outcome == "undecided":
+        said = [f"Too close to call between {pair}: {slower.api} takes {bounds} times as long"]
+    else:
+        lead = f"{slower.api} takes {gap.median:.2f} times as long as {faster.api} ({bounds})"
+        said = [lead, _cause(faster, slower, gap.median), *_evidence(faster, slower), _clocks(faster, slower)]
+    return sentences(*said, _energy(faster, slower, gap.median, outcome), _throttling([faster, slower]), *failures)
+
+
+def alone(only: Result, failures: Sequence[str], absent: Mapping[str, str]) -> str:
+    reasons = [*failures, *(f"{api} took no part: {reason}" for api, reason in absent.items())]
+    said = [f"Only {only.api} has a result", *(reasons or ["This device has no other API"])]
+    if only.split and only.seconds:
+        said.append(f"The device idles between launches for {only.split.gaps / only.seconds:.0%} of the time")
+    said.append(f"It draws {only.watts:.0f} W" if only.watts else "Power is not available")
+    return sentences(*said, _throttling([only]))
+
+
+def sentences(*parts: str) -> str:
+    return " ".join(f"{part.rstrip('.')}." for part in parts if part)
+
+
+def time_text(seconds: float) -> str:
+    size = abs(seconds)
+    scale, unit = (1, "s") if size >= 0.9995 else (1e3, "ms") if size >= 0.9995e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}" if size >= 1e-9 else "0"
+
+
+def _cause(faster: Result, slower: Result, time_ratio: float) -> str:
+    if not (faster.split and slower.split):
+        if slower.host_bound:
+            return "The driver and the host decide this figure, not the kernels"
+        return "Where the time goes is not available"
+    lost = [more - less for more, less in zip(astuple(slower.split), astuple(faster.split), strict=True)]
+    kernels, gaps, transfers = (("+" if part >= 1e-9 else "") + time_text(part) for part in lost)
+    parts = f"in a step, kernels {kernels}, gaps {gaps}, transfers {transfers}"
+    if time_ratio < _SMALLEST_GAP or max(lost) <= 0:
+        return f"That is too little to place with confidence: {parts}"
+    if max(lost) < _MAIN_SHARE * sum(part for part in lost if part > 0):
+        return f"The cause is mixed: {parts}"
+    return f"That is because {_CAUSES[lost.index(max(lost))]}: {parts}"
+
+
+def _evidence(faster: Result, slower: Result) -> list[str]:
+    """What the two compilers made of the same kernels, where kernels are to blame for some of the gap."""
+    if not (faster.split and slower.split and faster.seconds and slower.seconds):
+        return []
+    if slower.split.kernels - faster.split.kernels < (slower.seconds - faster.seconds) / 4:
+        return []
+    others = {facts.name: facts for facts in faster.kernels if facts.registers}
+    pairs = [(facts, others[facts.name]) for facts in slower.kernels if facts.registers and facts.name in others]
+    unlike = [(own, other) for own, other in pairs if _resources(own) != _resources(other)]
+    if pairs and not unlike:
+        return ["Registers and occupancy are the same through both, so they are not the cause"]
+    unlike.sort(key=lambda pair: (-(pair[0].spilled_bytes or 0), (pair[0].occupancy or 0) - (pair[1].occupancy or 0)))
+    return [
+        f"Kernel {own.name} has {_resources(own)} through {slower.api}, and {_resources(other)} through {faster.api}"
+        for own, other in unlike[:_MOST_KERNELS]
+    ]
+
+
+def _resources(facts: KernelFacts) -> str:
+    spilled = f", {facts.spilled_bytes} bytes spilled to memory" if facts.spilled_bytes else ""
+    return f"{facts.registers} registers{spilled}" + (f", {facts.occupancy:.0%} occupancy" if facts.occupancy else "")
+
+
+def _clocks(faster: Result, slower: Result) -> str:
+    if faster.core_mhz and slower.core_mhz and faster.core_mhz > _CLOCK_GAP * slower.core_mhz:
+        return f"The core ran at {slower.core_mhz:.0f} MHz against {faster.core_mhz:.0f}"
+    return ""
+
+
+def _energy(faster: Result, slower: Result, time_ratio: float, outcome: Outcome) -> str:
+    if not (faster.watts and slower.watts):
+        return ""
+    power = slower.watts / faster.watts
+    split = (
+        f"{slower.api} uses {time_ratio * power:.2f} times the energy: {time_ratio:.2f} times the time at "
+        f"{power:.2f} times the power ({slower.watts:.0f} W against {faster.watts:.0f} W)"
+    )
+    if outcome != "winner" or time_ratio < _SAME_POWER:
+        return split
+    if time_ratio * power < _SAME_POWER:
+        return f"{split}, so the loss is idle hardware, not wasted power"
+    if power * _SAME_POWER > 1:
+        return f"{split}, so the loss is wasted power, not idle hardware"
+    return f"{split}, so the loss is partly idle hardware and partly wasted power"
+
+
+def _throttling(results: Sequence[Result]) -> str:
+    reasons = dict.fromkeys(reason for result in results for reason in result.throttling or ())
+    return f"The card slowed itself down ({', '.join(reasons)})" if reasons else ""

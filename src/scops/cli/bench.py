@@ -1,0 +1,120 @@
+"""`scops bench`"""
+
+import shutil
+import tempfile
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from scops.base.errors import InputError, StorageError
+from scops.base.stop import stop_on_signals
+from scops.cli.common import DeviceOption, JsonOption, show, show_json, show_table, tell
+
+if TYPE_CHECKING:
+    from scops.bench.loading import Handle
+    from scops.bench.results import Run
+
+_LONGEST_TIMEOUT, _LONGEST_LABEL, _WIDEST = 86400, 200, 120
+
+
+def bench(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME... or FILE.py]", help="Workloads, groups, or your own. By default the whole suite."
+        ),
+    ] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Smaller sizes and fewer rounds.")] = False,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the results, for diff and report.")] = None,
+    label: Annotated[str, typer.Option(metavar="TEXT", help="Of this run. By default the device's name.")] = "",
+    pictures: Annotated[Path | None, typer.Option(metavar="DIR", help="Save what the workloads draw.")] = None,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="After which a step counts as hung. By default 20.")
+    ] = None,
+    listing: Annotated[bool, typer.Option("--list", help="Show the workloads, and run none.")] = False,
+    device: DeviceOption = None,
+    api: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only cuda, hip, opencl, or a driver: opencl:pocl.")
+    ] = None,
+    json: JsonOption = False,
+) -> None:
+    """Run workloads through every API of a device, and say which is faster, at what power, and why."""
+    from scops.bench import result_files
+    from scops.bench.harness.pace import STEP_SECONDS
+    from scops.bench.harness.run import Options, run
+    from scops.bench.loading import choose
+    from scops.runtime.discovery import ways_in
+
+    if timeout is not None and not 1 <= timeout <= _LONGEST_TIMEOUT:
+        raise InputError(f"--timeout must be from 1 to {_LONGEST_TIMEOUT} seconds")
+    if len(label) > _LONGEST_LABEL:
+        raise InputError(f"--label may have up to {_LONGEST_LABEL} characters, not {len(label)}")
+    handles = choose(names or ())
+    if listing:
+        _list(handles, json)
+        return
+    ways = ways_in(device, api, tell)
+    _check_places(out, pictures)
+    with stop_on_signals() as stop:
+        tell(f"Measuring {ways[0].name} through {', '.join(way.api for way in ways)}")
+        options = Options(quick, label, timeout or STEP_SECONDS, pictures)
+        found = run(handles, ways, options, stop, lambda line: tell(_plain(line)))
+        is_saved = _save(found, out) if out and (found.results or not stop.status) else True
+        if json:
+            show_json(result_files.as_json(found))
+        else:
+            _show(found)
+    if stop.status or not is_saved or not all(result.valid for result in found.results):
+        raise typer.Exit(stop.status or 1)
+
+
+def _check_places(out: Path | None, pictures: Path | None) -> None:
+    """Before minutes are spent."""
+    if out and (out.is_dir() or out.suffix.lower() == ".py"):
+        raise InputError(f"--out needs a file for the results, such as results.json, not {out}")
+    for folder in filter(None, (out and out.parent, pictures)):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise InputError(f"cannot write in {folder}: {error.strerror}") from error
+
+
+def _save(found: "Run", out: Path) -> bool:
+    """A failure must not keep the results from being shown."""
+    from scops.bench.result_files import save
+
+    try:
+        save(found, out)
+    except StorageError as error:
+        tell(f"scops: {error}")
+        return False
+    return True
+
+
+def _list(handles: "list[Handle]", json: bool) -> None:
+    keys = ("name", "group", "unit", "tests")
+    rows = [[getattr(handle, key) for key in keys] for handle in handles]
+    if json:
+        show_json({"workloads": [dict(zip(keys, row, strict=True)) for row in rows]})
+    else:
+        show_table([keys, *([_plain(cell) for cell in row] for row in rows)])
+
+
+def _show(found: "Run") -> None:
+    from scops.bench import summary
+
+    width = max(40, min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST))
+    show(textwrap.fill(_plain(summary.headline(found)), width) + "\n")
+    if found.verdicts:
+        show_table([[_plain(cell) for cell in row] for row in summary.table(found)])
+        show("")
+    for line in summary.reasons(found):
+        show(textwrap.fill(_plain(line), width, subsequent_indent="    ", break_on_hyphens=False))
+
+
+def _plain(text: str) -> str:
+    """A name or a message must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
