@@ -27,6 +27,13 @@ def test_an_entry_is_built_once_for_each_key_and_version(monkeypatch):
     assert fetch(["a", "b"], b"fourth") == b"fourth"
 
 
+def test_a_bypassed_cache_is_neither_read_nor_written():
+    fetch(["a"], b"first")
+    with cache.bypassed():
+        assert fetch(["a"], b"second") == b"second"
+    assert fetch(["a"], b"third") == b"first"
+
+
 @pytest.mark.parametrize("damage", [lambda data: data[:-40], lambda data: b"", lambda data: data.replace(b"ol", b"lo")])
 def test_a_damaged_entry_is_rebuilt(damage):
     fetch(["key"], b"old")

@@ -10,7 +10,7 @@ import json
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import platformdirs
@@ -34,6 +34,8 @@ def folder() -> Path:
 
 def cached(key: Sequence[str], build: Callable[[], Record]) -> Record:
     """The record stored under `key`; `build` makes it if it is absent or damaged."""
+    if getattr(_thread, "is_bypassed", False):
+        return build()
     path = _path(key)
     with contextlib.suppress(StorageError):
         record = _FORMAT.read(path)
@@ -46,6 +48,16 @@ def cached(key: Sequence[str], build: Callable[[], Record]) -> Record:
         _FORMAT.write(path, record)
         _trim(path.parent)
     return record
+
+
+@contextlib.contextmanager
+def bypassed() -> Iterator[None]:
+    """Inside it, this thread builds everything afresh and stores nothing."""
+    _thread.is_bypassed = True
+    try:
+        yield
+    finally:
+        _thread.is_bypassed = False
 
 
 def builds() -> int:

@@ -21,3 +21,4 @@ class Limits:
     async_copies: bool = False  # `copy_async()` returns at once
     group_shape: tuple[int, ...] = (1024, 1024, 64)  # most work-items in a group along each axis
     partial_barriers: bool = False  # sub-groups run independently, so `meet()` and the gates of scops.h work
+    shares_memory: bool = False  # its memory is the host's, so a transfer crosses no bus

@@ -49,6 +49,7 @@ static int describe(struct Object *self, unsigned query, size_t room, void *out,
                 identity ? identity : "cl_nv_device_attribute_query cl_khr_device_uuid cl_khr_pci_bus_info");
         TEXT(text);
     case 0x1031: VALUE(void *, &platform);
+    case 0x1035: VALUE(unsigned, 0);
     case 0x106a: return answer(memset(text, uuid_byte(card), 16), 16, room, out, size_out);
     case 0x4000: VALUE(unsigned, capability(card) / 10);
     case 0x4001: VALUE(unsigned, capability(card) % 10);

@@ -188,4 +188,5 @@ def limits_of(card: Any) -> Limits:
         async_copies=capability(card) >= nvidia.ASYNC_COPIES,
         group_shape=tuple(attribute(card, f"MAX_BLOCK_DIM_{axis}") for axis in "XYZ"),
         partial_barriers=capability(card) >= nvidia.PARTIAL_BARRIERS,
+        shares_memory=bool(attribute(card, "INTEGRATED")),
     )

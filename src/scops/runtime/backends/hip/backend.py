@@ -183,6 +183,7 @@ def limits_of(card: int) -> Limits:
         memory=memory,
         largest_array=memory,
         group_shape=tuple(attribute(card, f"MaxBlockDim{axis}") for axis in "XYZ"),
+        shares_memory=bool(attribute(card, "Integrated")),
     )
 
 

@@ -15,6 +15,7 @@ OUT_OF_MEMORY, NO_DEVICE, INVALID_DEVICE, NOT_READY = 2, 100, 101, 600
 _LIBRARY = re.compile(r"libamdhip64\.so\.([6-9]|\d\d)|amdhip64_([6-9]|\d\d)\.dll")
 _ATTRIBUTES = {
     "ClockRate": 5,
+    "Integrated": 16,
     "L2CacheSize": 19,
     "MaxBlockDimX": 26,
     "MaxBlockDimY": 27,

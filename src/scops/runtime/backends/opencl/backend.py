@@ -187,4 +187,5 @@ def limits_of(device: cl.Device) -> Limits:
         coherent_groups=capability >= nvidia.COHERENT_GROUPS,
         async_copies=capability >= nvidia.ASYNC_COPIES,
         group_shape=tuple(device.max_work_item_sizes),
+        shares_memory=is_cpu or bool(device.host_unified_memory),
     )
