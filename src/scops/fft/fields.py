@@ -35,7 +35,8 @@ class Field(ABC):
 
 
 class Doubles(Field):
-    name, point_bytes, entry = "fp64", 16, np.dtype(np.complex128)
+    name, point_bytes = "fp64", 16
+    entry: np.dtype[Any] = np.dtype(np.complex128)
     conjugating_power = -1
 
     def twist_powers(self, radix: int) -> list[int]:
@@ -53,6 +54,19 @@ class Doubles(Field):
             code.table("double", "OTHER_COS", roots.real),
             code.table("double", "OTHER_SIN", -roots.imag),
         ]
+
+
+class Singles(Doubles):
+    """Only for forward transforms of a power of two, with points that pass SPLIT and tables that stay in memory."""
+
+    name, point_bytes, entry = "fp32", 8, np.dtype(np.complex64)
+
+    def roots(self, exponents: ArrayLike, order: int) -> NDArray[Any]:
+        return unit_roots(exponents, order).astype(self.entry)
+
+    def constants(self, odd_radix: int) -> list[str]:
+        cosines = self.roots(np.arange(9), 32).real.tolist()
+        return [code.table("float", "COS32", (f"{cosine.hex()}f" for cosine in cosines))]
 
 
 class MersenneFields(Field):
@@ -89,4 +103,4 @@ def folded(values: Any) -> Any:
     return (values + 2**60) % (2**61 - 1) - 2**60
 
 
-FP64, NTT = Doubles(), MersenneFields()
+FP32, FP64, NTT = Singles(), Doubles(), MersenneFields()
