@@ -1,0 +1,82 @@
+"""A compilation that no cache has seen, and that none keeps."""
+
+import os
+import random
+import time
+import weakref
+
+import numpy as np
+
+from scops.base.worker import Worker
+from scops.bench.suite.builtin import Builtin
+from scops.bench.suite.card.patterns import is_close, source
+from scops.compiler import cache
+from scops.compiler.source import Source
+from scops.runtime.device import Device
+from scops.runtime.discovery import exact_device
+
+_GROUP = 32
+_WITHOUT_DRIVERS_CACHES = {
+    "CUDA_CACHE_DISABLE": "1",  # NVIDIA's OpenCL obeys it too
+    "AMD_COMGR_CACHE": "0",
+    "NEO_CACHE_PERSISTENT": "0",
+    "MESA_SHADER_CACHE_DISABLE": "true",
+    "POCL_KERNEL_CACHE": "0",
+}
+
+
+class Compile(Builtin):
+    """Building and loading a short kernel that no cache has seen, with scops's translation for CUDA and HIP."""
+
+    name, group, unit, work = "compile", "overheads", "ms", 1e-3
+    is_time = is_host_bound = times_itself = True
+
+    def setup(self, device: Device) -> None:
+        self._device, self._outcomes = device, list[bool]()
+        self._worker: Worker | None = None
+        # A driver's cache can be turned off only before the driver loads. NVRTC's is off already.
+        if device.api != "cuda":
+            self._worker = Worker()
+            weakref.finalize(self, self._worker.close)
+        self._compile()  # the first one also loads the compiler
+
+    def step(self) -> float:
+        seconds, is_right = self._compile()
+        self._outcomes.append(is_right)
+        return seconds
+
+    def check(self) -> bool:
+        return bool(self._outcomes) and all(self._outcomes)
+
+    def _compile(self) -> tuple[float, bool]:
+        if not self._worker:
+            return compile_and_try(self._device)
+        self._worker.submit(_in_new_process, self._device.id, self._device.api)
+        seconds, is_right = self._worker.result()
+        return seconds, is_right
+
+
+def unique_source() -> tuple[Source, float, float]:
+    """With its offset and its scale."""
+    offset, scale = (1 + random.SystemRandom().getrandbits(23) / 2**23 for _ in range(2))
+    return source("smooth.cl", GROUP=_GROUP, OFFSET=f"{offset.hex()}f", SCALE=f"{scale.hex()}f"), offset, scale
+
+
+def compile_and_try(device: Device) -> tuple[float, bool]:
+    """The seconds that it took, and whether the kernel then gave the right answer."""
+    code, offset, scale = unique_source()
+    ring = np.arange(_GROUP, dtype=np.float32)
+    given, out = device.array(ring), device.zeros(_GROUP, np.float32)
+    device.wait()
+    with cache.bypassed():
+        start = time.perf_counter()
+        program = device.build(code)
+        seconds = time.perf_counter() - start
+    program["smooth"](given, out, global_size=_GROUP, local_size=_GROUP)
+    expected = scale * np.sqrt(np.roll(ring, 1) + 2.0 * ring + np.roll(ring, -1) + np.float64(4 * offset))
+    return seconds, is_close(out.get() / expected, np.ones(_GROUP), 1e-5)
+
+
+def _in_new_process(identifier: str, api: str) -> tuple[float, bool]:
+    os.environ.update(_WITHOUT_DRIVERS_CACHES)
+    return compile_and_try(exact_device(identifier, api))
