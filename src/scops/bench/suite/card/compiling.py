@@ -2,6 +2,8 @@
 
 import os
 import random
+import shutil
+import tempfile
 import time
 import weakref
 
@@ -36,8 +38,8 @@ class Compile(Builtin):
         self._worker: Worker | None = None
         # A driver's cache can be turned off only before the driver loads. NVRTC's is off already.
         if device.api != "cuda":
-            self._worker = Worker()
-            weakref.finalize(self, self._worker.close)
+            self._worker, self._folder = Worker(), tempfile.mkdtemp(prefix="scops-compile-")
+            weakref.finalize(self, _clean_up, self._worker, self._folder)
         self._compile()  # the first one also loads the compiler
 
     def step(self) -> float:
@@ -51,7 +53,7 @@ class Compile(Builtin):
     def _compile(self) -> tuple[float, bool]:
         if not self._worker:
             return compile_and_try(self._device)
-        self._worker.submit(_in_new_process, self._device.id, self._device.api)
+        self._worker.submit(_in_new_process, self._device.id, self._device.api, self._folder)
         seconds, is_right = self._worker.result()
         return seconds, is_right
 
@@ -77,6 +79,11 @@ def compile_and_try(device: Device) -> tuple[float, bool]:
     return seconds, is_close(out.get() / expected, np.ones(_GROUP), 1e-5)
 
 
-def _in_new_process(identifier: str, api: str) -> tuple[float, bool]:
-    os.environ.update(_WITHOUT_DRIVERS_CACHES)
+def _in_new_process(identifier: str, api: str, folder: str) -> tuple[float, bool]:
+    os.environ.update(_WITHOUT_DRIVERS_CACHES, POCL_CACHE_DIR=folder)  # PoCL needs files even without a cache
     return compile_and_try(exact_device(identifier, api))
+
+
+def _clean_up(worker: Worker, folder: str) -> None:
+    worker.close()
+    shutil.rmtree(folder, ignore_errors=True)
