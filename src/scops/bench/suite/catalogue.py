@@ -1,6 +1,6 @@
 """Every built-in workload, in the order in which they run."""
 
-from scops.bench.suite import apps
+from scops.bench.suite import apps, card
 from scops.bench.suite.builtin import Builtin
 
-SUITE: dict[str, type[Builtin]] = {workload.name: workload for workload in apps.WORKLOADS}
+SUITE: dict[str, type[Builtin]] = {workload.name: workload for workload in (*card.WORKLOADS, *apps.WORKLOADS)}
