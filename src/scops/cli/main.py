@@ -13,7 +13,22 @@ import typer
 from scops.base.errors import Error, InputError, OutOfMemory, StorageError
 from scops.base.stop import Stopped
 from scops.base.version import VERSION
-from scops.cli import bench, check, devices, peer_flags, pm1, primality, results, selftest, tf, tune, verify, work
+from scops.cli import (
+    bench,
+    check,
+    devices,
+    diff,
+    peer_flags,
+    pm1,
+    primality,
+    report,
+    results,
+    selftest,
+    tf,
+    tune,
+    verify,
+    work,
+)
 from scops.cli.common import flush_messages, show, show_json, tell
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -35,6 +50,8 @@ app.command(peer_flags.ONE_TEST, hidden=True)(peer_flags.one_test)
 app.command()(tune.tune)
 app.command()(selftest.selftest)
 app.command()(bench.bench)
+app.command()(diff.diff)
+app.command()(report.report)
 
 
 def _show_version(wanted: bool) -> None:

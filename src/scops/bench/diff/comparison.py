@@ -1,0 +1,112 @@
+"""B against A, and the cause of each difference. These fields are the keys of `scops diff --json`."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from scops.bench.diff.pairing import NotCompared, pair
+from scops.bench.diff.sides import Bound, Figure, Side
+from scops.bench.sensitivity import Sensitivity, can_tell, sensitivity
+
+Cause = Literal["none", "clock", "card", "host", "unknown"]
+Clocks = tuple[float, float]
+
+_LEAST_DIFFERENCE = 0.01
+_CLOCK_SLACK = 0.02  # a card's real clock strays this far from the one that is stated
+
+
+@dataclass(frozen=True)
+class Difference:
+    test: str
+    api: str | None
+    unit: str
+    a: float
+    b: float
+    ratio: float  # of B's speed over A's, also where lower is better
+    noise: float  # of the ratio, as a share of it
+    bound: Bound
+    cause: Cause
+    core_mhz: Clocks | None
+    memory_mhz: Clocks | None
+    scaled_by: str | None  # the clock, "core" or "memory", whose change is nearest to the ratio
+    per_clock: float | None  # the ratio over that change
+    changed_clock: str | None  # the one that `sensitivity` is about
+    sensitivity: Sensitivity | None
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    device: str | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    a: Source
+    b: Source
+    same_model: bool  # also where a file names no card
+    compared: list[Difference]
+    not_compared: list[NotCompared]
+
+
+def compare(a: Side, b: Side) -> Comparison:
+    pairs, rest = pair(a, b)
+    same_model = not (a.device and b.device) or a.device.casefold() == b.device.casefold()
+    compared = [_difference(first, second, same_model) for first, second in pairs]
+    return Comparison(Source(a.name, a.device), Source(b.name, b.device), same_model, compared, rest)
+
+
+def _difference(a: Figure, b: Figure, same_model: bool) -> Difference:
+    assert a.value
+    assert b.value
+    ratio, noise = b.value / a.value if a.higher_is_better else a.value / b.value, math.hypot(a.noise, b.noise)
+    bound: Bound = "host" if "host" in (a.bound, b.bound) else a.bound if a.bound == b.bound else "unknown"
+    given = {"core": (a.core_mhz, b.core_mhz), "memory": (a.memory_mhz, b.memory_mhz)}
+    known = {name: (first, second) for name, (first, second) in given.items() if first and second}
+    clocks = {} if bound == "host" else known
+    per_clock = {name: ratio * first / second for name, (first, second) in clocks.items()}
+    nearest = min(per_clock, key=lambda name: _distance(per_clock[name]), default=None)
+    changed = {name: both for name, both in clocks.items() if can_tell(both)}
+    lone_clock = _lone_clock(changed, noise) if same_model else None
+
+    cause: Cause = bound
+    if _distance(ratio) <= max(_LEAST_DIFFERENCE, math.log1p(noise)):
+        cause = "none"
+    elif any(_explains(second / first, ratio, noise, same_model) for first, second in changed.values()):
+        cause = "clock"
+    return Difference(
+        test=a.title,
+        api=a.api if a.api == b.api else f"{a.api} / {b.api}",
+        unit=a.unit,
+        a=a.value,
+        b=b.value,
+        ratio=ratio,
+        noise=noise,
+        bound=bound,
+        cause=cause,
+        core_mhz=known.get("core"),
+        memory_mhz=known.get("memory"),
+        scaled_by=nearest,
+        per_clock=per_clock[nearest] if nearest else None,
+        changed_clock=lone_clock,
+        sensitivity=sensitivity(changed[lone_clock], (1, 1 / ratio)) if lone_clock and 1e-9 < ratio < 1e9 else None,
+    )
+
+
+def _distance(ratio: float) -> float:
+    return abs(math.log(ratio))
+
+
+def _explains(clock_ratio: float, ratio: float, noise: float, same_model: bool) -> bool:
+    """On one model a test may follow a clock in part. Between two, only a full match means anything."""
+    low, high = sorted((1, clock_ratio))
+    expected = min(max(ratio, low), high) if same_model else clock_ratio
+    return _distance(ratio / expected) <= min(_CLOCK_SLACK + noise, _distance(ratio) / 2)
+
+
+def _lone_clock(changed: dict[str, Clocks], noise: float) -> str | None:
+    """A sensitivity needs one clock to have changed, and by more than the figures' own noise."""
+    if len(changed) != 1:
+        return None
+    ((name, (first, second)),) = changed.items()
+    return name if _distance(second / first) > noise else None

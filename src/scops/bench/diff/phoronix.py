@@ -1,0 +1,119 @@
+"""The Phoronix Test Suite's composite.xml."""
+
+import codecs
+import itertools
+import re
+from pathlib import Path
+from typing import NoReturn
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from scops.base.errors import InputError
+from scops.bench.diff.phoronix_tests import bound_of
+from scops.bench.diff.sides import Figure, Side
+from scops.bench.result_files import LARGEST, SMALLEST
+
+MOST_BYTES, MOST_ELEMENTS = 16 << 20, 200_000
+_MOST_SYSTEMS = 1000
+
+
+def is_xml(start: bytes) -> bool:
+    return _decode(start).startswith("<")
+
+
+def read_systems(path: Path) -> list[Side]:
+    root = _parse(path)
+    if root.tag != "PhoronixTestSuite" or root.find("Result") is None:
+        raise InputError(f"{path} is XML, but not a composite.xml of the Phoronix Test Suite with results in it")
+    cards = {_text(system, "Identifier"): _card(_text(system, "Hardware")) for system in root.iterfind("System")}
+    figures: dict[str, list[Figure]] = {name: [] for name in cards}
+    for result in root.iterfind("Result"):
+        fields = {child.tag: _text(child, ".") for child in result}
+        for entry in result.iterfind("Data/Entry"):
+            figures.setdefault(_text(entry, "Identifier"), []).append(_figure(fields, entry))
+    if not 0 < len(figures) <= _MOST_SYSTEMS:
+        raise InputError(f"{path} has {len(figures):,} systems, and scops reads from 1 to {_MOST_SYSTEMS:,}")
+    return [Side(name or path.stem, cards.get(name), found) for name, found in figures.items()]
+
+
+def _decode(content: bytes) -> str:
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace").lstrip()
+
+
+def _parse(path: Path) -> Element:
+    with path.open("rb") as file:
+        content = file.read(MOST_BYTES + 1)
+    if len(content) > MOST_BYTES:
+        raise InputError(f"{path} is larger than {MOST_BYTES >> 20} MiB, the most that scops reads of a Phoronix file")
+    tree, parser, count = TreeBuilder(), expat.ParserCreate(), itertools.count(1)
+
+    def start(name: str, _: object) -> None:
+        if next(count) > MOST_ELEMENTS:
+            raise InputError(f"{path} has over {MOST_ELEMENTS:,} elements, the most that scops reads")
+        tree.start(name, {})
+
+    def refuse_doctype(*_: object) -> NoReturn:
+        # Only there can entities be declared, which may expand without end or name another file.
+        raise InputError(f"{path} has a DOCTYPE, which no Phoronix result has: scops expands no XML entities")
+
+    parser.StartElementHandler, parser.EndElementHandler = start, tree.end
+    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = tree.data, refuse_doctype
+    parser.buffer_text = True
+    try:
+        parser.Parse(_decode(content), True)
+    except expat.ExpatError as error:
+        raise InputError(f"{path} is damaged: its XML breaks off or is wrong ({error})") from None
+    return tree.close()
+
+
+def _text(element: Element, name: str) -> str:
+    return " ".join(element.findtext(name, "").split())
+
+
+def _card(hardware: str) -> str | None:
+    """The model alone. The clocks after it are often those of an idle card, and its maker's name may come first."""
+    if not (found := re.search(r"Graphics: ([^,(]{1,200})", hardware)):
+        return None
+    return re.sub(r"^.*?(?=NVIDIA |AMD |Intel )| \d+ ?[MG]B\b.*", "", found[1], count=2).strip() or None
+
+
+def _figure(fields: dict[str, str], entry: Element) -> Figure:
+    identifier, title, description, arguments, unit = (
+        fields.get(name, "")[:1000] for name in ("Identifier", "Title", "Description", "Arguments", "Scale")
+    )
+    # pts/shoc-1.2.0 is version 1.2.0 of the profile shoc, which a copy in local/ is too.
+    profile, version = re.split(r"-(?=[\d.]+$)|$", identifier.rpartition("/")[2].lower(), maxsplit=1)
+    proportion, given = fields.get("Proportion", "").upper(), _text(entry, "Value")
+    value, problem = _number(given), ""
+    if fields.get("DisplayFormat", "").upper() not in ("", "BAR_GRAPH"):
+        problem = "a series or a chart, not one figure"
+    elif proportion not in ("HIB", "LIB"):
+        problem = "not marked as better when higher or when lower"
+    elif value is None:
+        problem = f"{given[:20]!r}, which is not a positive number" if given else "empty: the test failed or never ran"
+    runs = list(filter(None, map(_number, _text(entry, "RawString").split(":"))))
+    return Figure(
+        test=f"{profile or title.lower()} {description.lower()}",
+        title=": ".join(filter(None, (_short(title) or profile, description))),
+        version=" of ".join(filter(None, (version, fields.get("AppVersion", "")[:100]))),
+        arguments=arguments,
+        unit=unit,
+        higher_is_better=proportion != "LIB",
+        bound=bound_of(profile or title, arguments, description),
+        value=None if problem else value,
+        problem=problem,
+        noise=(max(runs) - min(runs)) / 2 / value if runs and value else 0.0,
+    )
+
+
+def _short(title: str) -> str:
+    return title.removesuffix(" Scalable HeterOgeneous Computing")
+
+
+def _number(text: str) -> float | None:
+    try:
+        value = float(text)
+    except ValueError:
+        return None
+    return value if SMALLEST <= value <= LARGEST else None

@@ -1,0 +1,41 @@
+"""A run of `scops bench` as one side of a comparison."""
+
+from pathlib import Path
+
+from scops.bench.diff.sides import LEAST_MHZ, MOST_MHZ, Figure, Side
+from scops.bench.results import Result, Run
+
+
+def name_of(run: Run, path: Path) -> str:
+    return run.label.strip() or path.stem
+
+
+def side_of(run: Run, name: str) -> Side:
+    return Side(name, run.device.name, [_figure(row, run) for row in run.results])
+
+
+def arguments_of(row: Result, run: Run) -> str:
+    """A workload that does not state its sizes may still choose smaller ones for a quick run."""
+    return row.arguments or ("--quick" if run.quick and row.group == "user" else "")
+
+
+def _figure(row: Result, run: Run) -> Figure:
+    return Figure(
+        test=row.workload,
+        title=row.workload,
+        version=str(row.revision),
+        arguments=arguments_of(row, run),
+        unit=row.unit,
+        higher_is_better=row.higher_is_better,
+        bound="unknown" if row.host_bound is None else "host" if row.host_bound else "card",
+        value=row.value,
+        problem="" if row.valid else f"invalid ({row.error})" if row.error else "invalid",
+        api=row.api,
+        noise=(row.ci95[1] - row.ci95[0]) / 2 / row.value if row.ci95 and row.value else 0.0,
+        core_mhz=_plausible(row.core_mhz),
+        memory_mhz=_plausible(row.memory_mhz),
+    )
+
+
+def _plausible(mhz: float | None) -> float | None:
+    return mhz if mhz and LEAST_MHZ <= mhz <= MOST_MHZ else None

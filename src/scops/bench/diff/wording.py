@@ -1,0 +1,39 @@
+"""Numbers and names as `diff` and `report` show them."""
+
+import math
+import re
+
+# Controls that a terminal obeys, marks that reverse the text after them, and halves of characters.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(" ", text)
+
+
+def number(value: float) -> str:
+    """At least three digits."""
+    if not 1e-4 <= value < 1e12:
+        return f"{value:.3g}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(value * 1.0005)))}f}"
+
+
+def percent(fraction: float) -> str:
+    return f"{fraction:,.1%}" if abs(fraction) < 0.0995 else f"{fraction:,.0%}"
+
+
+def change(ratio: float) -> str:
+    """1.04 is +4.0%."""
+    if ratio >= 10:
+        return f"x{number(ratio)}"
+    return ("" if abs(ratio - 1) < 0.0005 else "+" if ratio > 1 else "-") + percent(abs(ratio - 1))
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'' if count == 1 else 's'}"
+
+
+def listed(names: list[str], most: int = 4) -> str:
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

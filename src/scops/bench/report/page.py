@@ -1,0 +1,116 @@
+"""The whole page."""
+
+import string
+from collections.abc import Iterator, Sequence
+from importlib import resources
+from pathlib import Path
+
+from scops.base.errors import InputError
+from scops.base.store import write_atomically
+from scops.bench import references, result_files
+from scops.bench.diff.comparison import compare
+from scops.bench.diff.scops_files import name_of, side_of
+from scops.bench.diff.text import findings
+from scops.bench.diff.wording import number
+from scops.bench.report.bars import bars
+from scops.bench.report.markup import Content, Html, missing, tag
+from scops.bench.report.pictures import pictures
+from scops.bench.report.power import power
+from scops.bench.report.roofline import roofline
+from scops.bench.report.sheet import Sheet, api_name, colours_of
+from scops.bench.report.summary import summary
+from scops.bench.report.why import why
+from scops.bench.results import Run
+
+MOST_FILES = 8
+_LONGEST_API_NAME = 18  # characters before it wraps
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_INTRODUCTIONS = {
+    "Results": "Each bar is a median, and the bracket at its end is the 95% interval. An API wins only when the "
+    "interval of the ratio clears 1%. Undecided means that the interval is too wide to tell.",
+    "Why": "A step's time goes to kernels, to gaps in which the device waits for the host, and to transfers. "
+    "Its energy is that time multiplied by the power.",
+    "Roofline": "Memory sets the slope, and arithmetic the flat part. The thin lines are the sweep, and each number "
+    "is a workload through its fastest API. Something else holds back one that is far below the roof.",
+    "Power": "What the whole card drew, by its own sensor.",
+    "Pictures": "As the device computed them.",
+    "Setup": "",
+}
+
+
+def write_page(names: Sequence[str], out: Path) -> None:
+    """`names` are those of result files, or of references."""
+    if len(names) > MOST_FILES:
+        raise InputError(f"a page has room for {MOST_FILES} result files, not {len(names)}")
+    paths = [references.locate(name) for name in names]
+    if out.is_dir():
+        raise InputError(f"--out names the folder {out}: give a file, such as {out / 'report.html'}")
+    if out.exists() and (out.suffix.lower() == ".json" or any(map(out.samefile, paths))):
+        raise InputError(f"--out would overwrite the result file {out}: give another name, such as report.html")
+    runs = [result_files.load(path) for path in paths]
+    page = render([(name_of(run, path), run) for run, path in zip(runs, paths, strict=True)])
+    write_atomically(out, [page.encode()])
+
+
+def render(named_runs: Sequence[tuple[str, Run]]) -> str:
+    colours = colours_of([run for _, run in named_runs])
+    letters = string.ascii_uppercase if len(named_runs) > 1 else [""]
+    sheets = [Sheet(run, name, letter, colours) for (name, run), letter in zip(named_runs, letters, strict=False)]
+    sections: dict[str, Content] = {
+        "Results": bars(sheets),
+        "Why": _side_by_side([why(sheet) for sheet in sheets]),
+        "Roofline": _side_by_side([roofline(sheet) for sheet in sheets]),
+        "Power": _side_by_side([power(sheet) for sheet in sheets]),
+        "Pictures": _side_by_side([pictures(sheet) for sheet in sheets]),
+        "Setup": _side_by_side([_setup(sheet) for sheet in sheets]),
+    }
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", "scops report: ", ", ".join(sheet.name for sheet in sheets)),
+        tag("link", rel="icon", href="data:,"),  # or else a browser asks the server for one
+        tag("style", Html(resources.files(__package__).joinpath("style.css").read_text(encoding="utf-8"))),
+    )
+    links = tag("nav", (tag("a", title, href=f"#{title.lower()}") for title in sections), aria_label="Sections")
+    main = tag(
+        "main",
+        tag("section", _side_by_side([summary(sheet) for sheet in sheets]), _differences(sheets), id="verdict"),
+        (
+            tag("section", tag("h2", title), tag("p.introduction", _INTRODUCTIONS[title]), content, id=title.lower())
+            for title, content in sections.items()
+        ),
+    )
+    top = tag("header.top", tag("h1", tag("b", "scops"), " report"), links)
+    longest_name = max(map(len, map(api_name, colours)), default=0)
+    body = tag("body", top, main, style=f"--names:{min(longest_name + 1, _LONGEST_API_NAME) * 0.55:.1f}em")
+    return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
+
+
+def _side_by_side(parts: list[Content]) -> Html:
+    return tag("div.columns" if len(parts) > 1 else "div", (tag("div.column", part) for part in parts))
+
+
+def _differences(sheets: list[Sheet]) -> Iterator[Content]:
+    """What `scops diff` concludes of each run against the first."""
+    first, *others = sheets
+    for other in others:
+        comparison = compare(side_of(first.run, first.name), side_of(other.run, other.name))
+        lines = tag("ul.findings", (tag("li", line) for line in findings(comparison)))
+        yield tag("div.panel.difference", tag("h3.run", other.badge, "against ", first.badge), lines)
+
+
+def _setup(sheet: Sheet) -> Content:
+    run, card = sheet.run, sheet.run.device
+    facts: list[tuple[str, Content]] = [
+        ("Device", card.name),
+        ("Compute units", str(card.compute_units) if card.compute_units else missing()),
+        ("Memory", f"{number(card.memory_bytes / 2**30)} GiB" if card.memory_bytes else missing()),
+        ("Power limit", f"{card.limit_watts:,.0f} W" if card.limit_watts else missing()),
+        *((api_name(api), software) for api, software in card.software.items()),
+        *((api_name(api), missing(f"cannot be used: {reason}")) for api, reason in card.unusable.items()),
+        ("Host", run.host),
+        ("Run", f"scops {run.scops}{' with --quick' if run.quick else ''}, {run.created}, {number(run.seconds)} s"),
+    ]
+    return sheet.heading, tag("dl.panel.setup", ((tag("dt", name), tag("dd", value)) for name, value in facts))

@@ -1,0 +1,157 @@
+"""The verdict on a run, in plain words."""
+
+import statistics
+from collections import Counter
+from collections.abc import Iterator
+
+from scops.bench.diff.wording import counted, listed, number, percent
+from scops.bench.report import roofline
+from scops.bench.report.markup import Content, Html, missing, tag
+from scops.bench.report.sheet import Sheet, api_name, lead
+from scops.bench.results import Result, Verdict
+
+_APPLICATIONS = ("applications", "user")
+_SAME = 0.005
+_UNWON = {"tie": "tied", "undecided": "undecided"}
+
+
+def summary(sheet: Sheet) -> Html:
+    findings = [*_only_api(sheet), *_cost_in_applications(sheet), *_widest_gap(sheet), *_throttling(sheet)]
+    return tag(
+        "article.summary",
+        tag("p.subject", sheet.badge, " · ".join(dict.fromkeys(filter(None, (sheet.run.device.name, sheet.name))))),
+        tag("h2.headline", headline(sheet)),
+        _tally(sheet),
+        _failures(sheet),
+        tag("ul.findings", (tag("li", finding) for finding in findings)) if findings else None,
+        _key_figures(sheet),
+    )
+
+
+def headline(sheet: Sheet) -> str:
+    contests, wins = _contests(sheet), _wins(sheet).most_common()
+    working = list(dict.fromkeys(api_name(row.api) for row in sheet.valid_rows))
+    if not working:
+        return "No test gave a valid result."
+    if not contests and len(sheet.apis) == 1:
+        return f"Only {working[0]} ran on this device, so no API wins."
+    if not contests:
+        return f"Only {working[0]} gave valid results." if len(working) == 1 else "No test was valid through two APIs."
+    if not wins:
+        return f"No API is measurably faster in {counted(len(contests), 'test')}."
+    (best, most), *others = wins
+    rest = "".join(f", {api_name(api)} in {count}" for api, count in others)
+    return f"{api_name(best)} is faster in {most} of {counted(len(contests), 'test')}{rest}."
+
+
+def _contests(sheet: Sheet) -> list[Verdict]:
+    return [verdict for verdict in sheet.verdicts.values() if verdict.outcome != "only_api"]
+
+
+def _wins(sheet: Sheet) -> Counter[str]:
+    return Counter(v.winner for v in sheet.verdicts.values() if v.outcome == "winner" and v.winner)
+
+
+def _tally(sheet: Sheet) -> Content:
+    """A block for each test."""
+    outcomes = Counter[str](verdict.outcome for verdict in _contests(sheet))
+    parts = [(sheet.colours[api], count, f"won by {api_name(api)}") for api, count in _wins(sheet).most_common()]
+    parts += [(outcome, outcomes[outcome], words) for outcome, words in _UNWON.items() if outcomes[outcome]]
+    if not parts:
+        return None
+    blocks = tag("div.tally", ([tag(f"i.{colour}")] * count for colour, count, _ in parts), aria_hidden="true")
+    return blocks, tag("p.legend", (tag(f"span.api.{colour}", f"{count} {words}") for colour, count, words in parts))
+
+
+def _failures(sheet: Sheet) -> Content:
+    failed = [f"{row.workload} through {api_name(row.api)}" for row in sheet.run.results if not row.valid]
+    if not failed:
+        return None
+    verb = "is" if len(failed) == 1 else "are"
+    return tag("p.alert", tag("strong", f"{counted(len(failed), 'result')} {verb} invalid: "), listed(failed), ".")
+
+
+def _only_api(sheet: Sheet) -> Iterator[Content]:
+    if len(sheet.apis) > 1:
+        return
+    for api, reason in sheet.run.device.unusable.items():
+        yield tag("strong", f"{api_name(api)} cannot be used: "), reason
+    splits = [(row.split, row.workload) for row in sheet.valid_rows if row.split and row.group in _APPLICATIONS]
+    waits = [(s.gaps / (s.kernels + s.gaps + s.transfers), name) for s, name in splits if s.gaps]
+    if waits:
+        wait, name = max(waits)
+        yield tag("strong", f"The device waits for the host at most {percent(wait)} of the time"), f", in {name}."
+
+
+def _cost_in_applications(sheet: Sheet) -> Iterator[Content]:
+    """What a volunteer loses by not taking the API that wins most of them."""
+    chosen = {name: rows for name, rows in sheet.rows.items() if rows[0].group in _APPLICATIONS}
+    by_api = [{row.api: row for row in rows if row.valid} for rows in chosen.values()]
+    wins = Counter(v.winner for v in _contests(sheet) if v.workload in chosen and v.outcome == "winner" and v.winner)
+    if not wins:
+        if _wins(sheet) and any(len(rows) > 1 for rows in by_api):
+            yield tag("strong", "In the applications, no API is measurably faster.")
+        return
+    best = wins.most_common(1)[0][0]
+    for other in sheet.apis:
+        pairs = [(rows[other], rows[best]) for rows in by_api if other != best and rows.keys() >= {other, best}]
+        if not pairs:
+            continue
+        time = statistics.geometric_mean(_cost(row) / _cost(base) for row, base in pairs)
+        powers = [row.watts / base.watts for row, base in pairs if row.watts and base.watts]
+        energy = ""
+        if len(powers) == len(pairs):
+            power = statistics.geometric_mean(powers)
+            energy = f" It draws {_more(power, 'power')}, and so uses {_more(time * power, 'energy')}."
+        where = pairs[0][0].workload if len(pairs) == 1 else f"the {len(pairs)} applications, on average"
+        cost = tag("strong", f"{api_name(other)} takes {_more(time, 'time')}")
+        link = "as" if abs(time - 1) < _SAME else "than" if time < 2 else "of"
+        yield f"In {where}, ", cost, f" {link} {api_name(best)}.{energy}"
+
+
+def _cost(row: Result) -> float:
+    """In proportion to the time of equal work."""
+    return float((row.value or 1) ** (-1 if row.higher_is_better else 1))
+
+
+def _more(ratio: float, thing: str) -> str:
+    if abs(ratio - 1) < _SAME:
+        return f"the same {thing}"
+    if ratio >= 2:
+        return f"{number(ratio)} times the {thing}"
+    return f"{percent(abs(ratio - 1))} {'more' if ratio > 1 else 'less'} {thing}"
+
+
+def _widest_gap(sheet: Sheet) -> Iterator[Content]:
+    won = [verdict for verdict in _contests(sheet) if verdict.outcome == "winner"]
+    in_applications = [verdict for verdict in won if sheet.rows[verdict.workload][0].group in _APPLICATIONS]
+    widest = max(in_applications or won, key=lambda verdict: verdict.time_ratio or 0, default=None)
+    if widest and widest.winner and widest.time_ratio:
+        where = " among them" if 1 < len(in_applications) < len(won) else ""
+        gap = f"{widest.workload}, where {api_name(widest.winner)} is {lead(widest.time_ratio)}"
+        yield f"The widest gap{where} is in ", tag("strong", gap), ". ", tag("a", "See why", href="#why"), "."
+
+
+def _throttling(sheet: Sheet) -> Iterator[Content]:
+    held = [row for row in sheet.valid_rows if row.throttling]
+    if held:
+        causes = listed(list(dict.fromkeys(cause for row in held for cause in row.throttling or ())))
+        where = listed(list(dict.fromkeys(row.workload for row in held)))
+        yield tag("strong", "The card slowed its clock"), f" in {where}: {causes}."
+
+
+def _key_figures(sheet: Sheet) -> Content:
+    roof, card = roofline.roof_of(sheet), sheet.run.device
+    watts = [sample.watts for sample in sheet.run.power] or [row.watts or 0 for row in sheet.valid_rows]
+    figures = [("Memory bandwidth", roof.gigabytes, "GB/s"), ("FP32 peak", roof.gigaflops, "GFLOP/s")] if roof else []
+    most = max(watts, default=0)
+    tiles = [*figures, ("Highest power", most, "W"), ("Idle power", card.idle_watts or 0, "W")]
+    if not (roof or most):
+        return None
+    return tag(
+        "dl.figures",
+        (
+            tag("div", tag("dt", name), tag("dd", (number(value), tag("small", f" {unit}")) if value else missing()))
+            for name, value, unit in tiles
+        ),
+    )

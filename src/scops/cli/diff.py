@@ -1,0 +1,34 @@
+"""`scops diff`"""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from scops.cli.common import JsonOption, show, show_json, show_table
+
+_FILE_HELP = "A file from `scops bench --out`, a reference such as h100, or a Phoronix composite.xml[:SYSTEM]."
+
+
+def diff(
+    a: Annotated[str, typer.Argument(metavar="A", help=_FILE_HELP)],
+    b: Annotated[str | None, typer.Argument(metavar="B", help="Likewise. Not needed if A has two systems.")] = None,
+    clock: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The core clocks in MHz. By default those that scops recorded.")
+    ] = None,
+    memory_clock: Annotated[str | None, typer.Option(metavar="A,B", help="Likewise the memory clocks.")] = None,
+    json: JsonOption = False,
+) -> None:
+    """Compare two result files, and say whether the clock, the card or the host explains each difference."""
+    from scops.bench.diff import text
+    from scops.bench.diff.comparison import compare
+    from scops.bench.diff.reading import read_sides
+
+    comparison = compare(*read_sides(a, b, clock, memory_clock))
+    if json:
+        show_json(asdict(comparison))
+        return
+    show("\n".join([*text.sources(comparison), "", *text.findings(comparison), *text.advice(comparison)]))
+    for table in text.tables(comparison):
+        show("")
+        show_table(table)

@@ -1,0 +1,121 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from made_up_results import FFT, JULIA, PEAK, READBACK, composite, full_run, row, run_of
+from scops.bench import references, result_files
+from scops.cli.main import run
+
+
+@pytest.fixture
+def diff(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("slow.xml").write_text(composite(["theirs"], (FFT, 400), (PEAK, 4300), (READBACK, 13), (JULIA, 1e8)))
+    Path("fast.xml").write_text(composite(["mine"], (JULIA, 1.38e8), (FFT, 416), (PEAK, 4472), (READBACK, 11.57)))
+
+    def command(*words):
+        status, printed = run(["diff", *words]), capsys.readouterr()
+        return status, json.loads(printed.out) if "--json" in words else printed.out + printed.err
+
+    return command
+
+
+@pytest.mark.parametrize("words", [("slow.xml", "fast.xml", "1266,1303"), ("fast.xml", "slow.xml", "1303 MHz, 1266")])
+def test_fft_and_peak_are_put_down_to_the_clock_and_readback_and_julia_to_the_host(diff, words):
+    status, answer = diff(*words[:2], "--clock", words[2], "--json")
+    assert (status, answer["not_compared"]) == (0, [])
+    assert {each["test"]: (each["bound"], each["cause"]) for each in answer["compared"]} == {
+        "SHOC: Target: OpenCL - Benchmark: FFT SP": ("card", "clock"),
+        "SHOC: Target: OpenCL - Benchmark: Max SP Flops": ("card", "clock"),
+        "SHOC: Target: OpenCL - Benchmark: Bus Speed Readback": ("host", "host"),
+        "JuliaGPU: OpenCL Device: GPU": ("host", "host"),
+    }
+
+
+def test_only_card_bound_tests_are_scaled_by_the_clock(diff):
+    rows = diff("slow.xml", "fast.xml", "--clock", "1266,1303", "--json")[1]["compared"]
+    assert [each["ratio"] for each in rows] == pytest.approx([1.04, 1.04, 0.89, 1.38])
+    assert [each["per_clock"] for each in rows] == pytest.approx([1.01047, 1.01047, None, None], abs=1e-5)
+
+
+def test_the_text_gives_the_causes_first_and_the_two_kinds_apart(diff):
+    _, verdict, card, host, *_ = diff("slow.xml", "fast.xml", "--clock", "1266,1303")[1].split("\n\n")
+    by_clock, by_host = verdict.splitlines()
+    assert by_clock.startswith("Down to the clock: SHOC")
+    assert "GPU (+38%) and SHOC: Target: OpenCL - Benchmark: Bus Speed Readback (-11%)" in by_host
+    assert (card.split()[0], card.count("core +2.9%"), card.count("+1.0%")) == ("Card-bound", 2, 2)
+    assert (host.split()[0], "core" in host) == ("Host-bound", False)
+
+
+def test_without_clocks_nothing_is_put_down_to_them_and_the_option_is_named(diff):
+    status, text = diff("slow.xml", "fast.xml")
+    assert (status, "Down to the clock" in text, "--clock A,B" in text) == (0, False, True)
+
+
+def test_a_memory_clock_gives_a_sensitivity(diff):
+    Path("both.xml").write_text(composite(["stock", "lower"], (FFT, 101, 100)))
+    assert "memory clock -7.0%, time +1.0%: sensitivity 0.13" in diff("both.xml", "--memory-clock", "1000,930")[1]
+
+
+@pytest.mark.parametrize("clock", ["1303", "1,2,3", "0,1266", "-5,1266", "nan,inf", "1e999,1", "1.3,1.2", "a,b", ""])
+def test_clocks_that_are_not_two_numbers_of_megahertz_are_refused(diff, clock):
+    status, answer = diff("slow.xml", "fast.xml", "--clock", clock, "--json")
+    assert (status, "1303,1266" in answer["error"]) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("words", "ratio"),
+    [
+        (["three.xml:1", "three.xml:3"], 4),
+        (["three.xml:B: x, y", "three.xml:a"], 0.5),
+        (["slow.xml", "three.xml:2"], 0.5),
+        (["saved"], 3),
+        (["saved/composite.xml", "saved/composite.xml"], 3),
+    ],
+)
+def test_a_system_is_chosen_by_name_or_number_and_a_file_of_two_needs_no_choice(diff, words, ratio):
+    Path("three.xml").write_text(composite(["A", "B: x, y", "C"], (FFT, 100, 200, 400)))
+    Path("saved").mkdir()
+    Path("saved/composite.xml").write_text(composite(["A", "B"], (FFT, 100, 300)))
+    assert [each["ratio"] for each in diff(*words, "--json")[1]["compared"]] == [ratio]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["three.xml", "slow.xml"], "has 3 systems: 1 'A', 2 'B' and 3 'C'. Choose one"),
+        (["three.xml:D", "slow.xml"], "has no system 'D'"),
+        (["slow.xml"], "give a second file"),
+        (["slow.xml", "absent.json"], "there is no file absent.json"),
+        (["slow.xml", "x" * 5000], "there is no file xxx"),
+        (["slow.xml", "."], "cannot read composite.xml"),
+        (["slow.xml", "notes.txt"], "not a scops result file"),
+    ],
+)
+def test_a_side_that_is_missing_or_unclear_is_bad_input(diff, words, message):
+    Path("three.xml").write_text(composite("ABC", (FFT, 1, 2, 3)))
+    Path("notes.txt").write_text("hello")
+    status, text = diff(*words)
+    assert (status, message in text) == (2, True)
+
+
+def test_a_reference_is_found_by_name_unless_the_user_has_a_file_of_that_name(diff, tmp_path, monkeypatch):
+    monkeypatch.setattr(references, "FOLDER", tmp_path / "shipped")
+    for name, value in (("shipped/h100.json", 200), ("mine.json", 100)):
+        result_files.save(run_of(row("triad", value=value)), Path(name))
+    assert diff("mine.json", "H100", "--json")[1]["compared"][0]["ratio"] == 2
+    assert "references (h100)" in diff("mine.json", "h200")[1]
+    result_files.save(run_of(row("triad", value=50)), Path("h100"))
+    assert diff("mine.json", "h100", "--json")[1]["compared"][0]["ratio"] == 0.5
+
+
+def test_names_cannot_send_commands_to_the_terminal(diff):
+    result_files.save(full_run("\x1b[2J\n[bold]"), Path("a.json"))
+    status, text = diff("a.json", "a.json")
+    assert (status, "\x1b" in text, "stock [2J [bold]" in text) == (0, False, True)
+
+
+def test_the_files_of_two_programs_have_nothing_in_common(diff):
+    result_files.save(run_of(row("fft")), Path("a.json"))
+    assert "Nothing can be compared" in diff("a.json", "slow.xml")[1]

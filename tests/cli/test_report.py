@@ -1,0 +1,47 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from made_up_results import FFT, composite, full_run, row, run_of
+from scops.bench import references, result_files
+from scops.cli.main import run
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(references, "FOLDER", tmp_path / "shipped")
+    result_files.save(full_run(" ü"), Path("mine"))
+    result_files.save(run_of(row("triad"), card="Shipped card"), Path("shipped/h100.json"))
+
+
+def test_a_file_and_a_reference_go_side_by_side_on_one_page(capsys):
+    assert run(["report", "mine", "h100", "--out", "new/page.html", "--json"]) == 0
+    page = Path(json.loads(capsys.readouterr().out)["page"]).read_text(encoding="utf-8")
+    assert 0 < page.index("Example 100 ü") < page.index("Shipped card · h100")
+
+
+@pytest.mark.parametrize("out", ["mine", "shipped/../mine", "link", "shipped/h100.json"])
+def test_the_page_never_replaces_a_result_file(out, capsys):
+    os.link("mine", "link")
+    before = Path(out).read_bytes()
+    assert run(["report", "mine", "--out", out]) == 2
+    assert ("would overwrite" in capsys.readouterr().err, Path(out).read_bytes()) == (True, before)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["mine", "cut"], "cut is damaged"),
+        (["composite.xml"], "not a scops result file"),
+        (["absent"], "there is no file absent"),
+        (["mine"] * 9, "room for 8"),
+    ],
+)
+def test_bad_input_gets_a_message_and_leaves_no_page(words, message, capsys):
+    Path("cut").write_bytes(Path("mine").read_bytes()[:500])
+    Path("composite.xml").write_text(composite("A", (FFT, 1)))
+    assert run(["report", *words, "--out", "page.html"]) == 2
+    assert (message in capsys.readouterr().err, Path("page.html").exists()) == (True, False)
