@@ -1,5 +1,6 @@
 """How much work a step has. It depends on the card, and never on the API."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -21,9 +22,12 @@ class Sizes:
 
     @classmethod
     def of(cls, device: Device, quick: bool) -> Self:
+        return cls.agreed([exact_device(device.id, api).limits for api in device.apis], quick)
+
+    @classmethod
+    def agreed(cls, views: Sequence[Limits], quick: bool) -> Self:
         """The APIs of a card disagree on its limits, so all take those of the first, cut to what each allows."""
-        views = [exact_device(device.id, api).limits for api in device.apis]
-        agreed = replace(
+        limits = replace(
             views[0],
             group_size=min(view.group_size for view in views),
             memory=min(view.memory for view in views),
@@ -31,7 +35,7 @@ class Sizes:
             cache=max(view.cache for view in views),
             shares_memory=any(view.shares_memory for view in views),
         )
-        return cls(agreed, quick)
+        return cls(limits, quick)
 
     @property
     def group(self) -> int:
