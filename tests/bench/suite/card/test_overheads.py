@@ -3,12 +3,15 @@
 import gc
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import scops
+from scops.bench.suite.builtin import Unavailable
 from scops.bench.suite.card import compiling
 from scops.compiler import cache
+from scops.runtime.sensors import Sensors
 
 
 @pytest.mark.parametrize("name", ["upload", "upload-pinned", "download", "download-pinned"])
@@ -54,6 +57,12 @@ def test_a_cold_compile_leaves_nothing_behind(ready, monkeypatch, tmp_path):
     del workload
     assert not folder.exists()
     assert {path.name for path in tmp_path.iterdir()} <= {"pytools"}  # which any use of PyOpenCL makes
+
+
+def test_a_card_that_allows_one_process_says_why_it_has_no_cold_compile(ready, cpu, monkeypatch):
+    monkeypatch.setattr(Sensors, "of", lambda device: SimpleNamespace(is_exclusive=lambda: True))
+    with pytest.raises(Unavailable, match="second process"):
+        ready("compile", cpu)
 
 
 def test_no_two_cold_compiles_have_the_same_source():

@@ -10,12 +10,13 @@ import weakref
 import numpy as np
 
 from scops.base.worker import Worker
-from scops.bench.suite.builtin import Builtin
+from scops.bench.suite.builtin import Builtin, Unavailable
 from scops.bench.suite.card.patterns import is_close, source
 from scops.compiler import cache
 from scops.compiler.source import Source
 from scops.runtime.device import Device
 from scops.runtime.discovery import exact_device
+from scops.runtime.sensors import Sensors
 
 _GROUP = 32
 _WITHOUT_DRIVERS_CACHES = {
@@ -38,6 +39,8 @@ class Compile(Builtin):
         self._worker: Worker | None = None
         # A driver's cache can be turned off only before the driver loads. NVRTC's is off already.
         if device.api != "cuda":
+            if Sensors.of(device).is_exclusive():
+                raise Unavailable("a cold compile needs a second process, and the card's compute mode allows only one")
             self._worker, self._folder = Worker(), tempfile.mkdtemp(prefix="scops-compile-")
             weakref.finalize(self, _clean_up, self._worker, self._folder)
         self._compile()  # the first one also loads the compiler

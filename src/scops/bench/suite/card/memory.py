@@ -24,6 +24,8 @@ class _Streaming(Builtin):
 
     def _open(self, device: Device, kernel: str) -> Sizes:
         sizes = Sizes.of(device, self.quick)
+        if sizes.limits.is_cpu:
+            self.read_vectors //= 4  # its prefetcher follows only so many streams
         self._group, self._patterns = sizes.group, Patterns(device)
         self._kernel = device.build(self.source(sizes.group))[kernel]
         return sizes

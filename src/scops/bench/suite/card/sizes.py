@@ -12,6 +12,7 @@ MIB = 1 << 20
 _BEYOND_UNREPORTED_CACHES = 64 * MIB
 _BYTES_A_UNIT = 16 * MIB  # so that a card with few compute units, and a narrow bus, gets small arrays
 _MEMORY_SHARE = 16  # every API holds up to three arrays at once
+_EASY_SHARE = 64  # where the cache asks for no more, so that several workloads can be prepared side by side
 _MOST_GFLOPS_A_UNIT = 2048  # 256 lanes at 4 GHz
 
 
@@ -46,7 +47,7 @@ class Sizes:
         """The bytes of an array that streams from memory: four times the cache or more, where they fit."""
         limits = self.limits
         beyond_cache = (2 if self.quick and limits.is_cpu else 4) * limits.cache
-        lasting = 0 if limits.shares_memory else limits.compute_units * _BYTES_A_UNIT
+        lasting = 0 if limits.shares_memory else min(limits.compute_units * _BYTES_A_UNIT, limits.memory // _EASY_SHARE)
         wanted = max(power_of_two_below(2 * max(beyond_cache, _BEYOND_UNREPORTED_CACHES) - 1), lasting)
         most = (256 if limits.shares_memory else 1024) * MIB
         return power_of_two_below(min(wanted, most, limits.memory // _MEMORY_SHARE, limits.largest_array))
