@@ -9,7 +9,8 @@
 
 #define MISS 1e9f
 
-static float3 unit(float3 v) { return v * rsqrt(dot(v, v)); }
+// Not by rsqrt, which has only 12 bits on Intel's CPU driver.
+static float3 unit(float3 v) { return v * (1 / sqrt(dot(v, v) + 1e-30f)); }
 
 // `size` is |q|^2. The square of q is 2 q.x q - size.
 static float4 next_iterate(float4 q, float size) { return (float4)(MU.x - size, MU.yzw) + 2 * q.x * q; }
@@ -57,8 +58,7 @@ static float4 surface(float3 point) {
     q = next_iterate(q, dot(q, q));
     least = fmin(least, dot(q, q));
   }
-  const float3 gradient = (float3)(dot(q, dx), dot(q, dy), dot(q, dz));
-  return (float4)(gradient * rsqrt(dot(gradient, gradient) + 1e-30f), least);
+  return (float4)(unit((float3)(dot(q, dx), dot(q, dy), dot(q, dz))), least);
 }
 
 static float3 light_along(float3 direction) {

@@ -21,7 +21,8 @@ typedef struct {
   int triangle;
 } Hit;
 
-static float3 unit(float3 v) { return v * rsqrt(dot(v, v) + 1e-30f); }
+// Not by rsqrt, which has only 12 bits on Intel's CPU driver.
+static float3 unit(float3 v) { return v * (1 / sqrt(dot(v, v) + 1e-30f)); }
 
 static uint scramble(uint x) {
   x = (x ^ (x >> 16)) * 0x7feb352du;
