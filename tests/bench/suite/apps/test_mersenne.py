@@ -111,8 +111,8 @@ def test_a_remembered_plan_is_taken_over_the_planners_first(cpu, monkeypatch, tm
     assert (prp._plan(756_839, cpu), tf._plan(cpu)) == (squaring[1], factoring[1])
 
 
-@pytest.mark.parametrize("kind", [prp.Prp, tf.TrialFactoring])
-def test_a_device_without_a_plan_is_no_failure(cpu, set_limits, kind):
-    set_limits(local_memory=16, memory=1000)
-    with pytest.raises(Unavailable):
-        kind().setup(cpu)
+@pytest.mark.parametrize(("kind", "lack"), [(prp.Prp, "memory"), (tf.TrialFactoring, "local_memory")])
+def test_a_device_without_a_plan_is_no_failure(cpu, set_limits, kind, lack):
+    set_limits(**{lack: 1000})
+    with pytest.raises(Unavailable, match=lack.replace("_", " ")):
+        ready(kind, cpu)

@@ -51,9 +51,9 @@ class JuliaReadback(Julia):
     def prepare(self, device: Device) -> Array:
         output = super().prepare(device)
         self._frame = np.full(output.shape, np.nan, np.float32)
-        self.is_host_bound = not device.limits.is_cpu
-        if device.limits.is_cpu:
-            self.tests = "FP32 arithmetic: julia with a blocking copy of each frame, which on a CPU crosses no bus."
+        self.is_host_bound = not (device.limits.is_cpu or device.limits.shares_memory)
+        if not self.is_host_bound:
+            self.tests = "FP32 arithmetic: julia with a blocking copy of each frame, which here crosses no bus."
         return output
 
     def step(self) -> None:

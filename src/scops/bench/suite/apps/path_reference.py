@@ -6,7 +6,7 @@ from scops.bench.suite.apps import scene
 from scops.bench.suite.apps.application import Floats, Frame
 from scops.bench.suite.apps.camera import dot, mix, unit
 
-_RAYS_AT_ONCE = 16  # their table against all triangles stays in the cache
+_RAYS, _TRIANGLES = 16, 1024  # in one matrix product. For more, BLAS starts threads, which crawl on a busy machine.
 
 
 class Everything:
@@ -16,7 +16,8 @@ class Everything:
         self._corners = corners.astype(np.float64)
         centres = self._corners.mean(axis=1)
         spokes = self._corners - centres[:, None]
-        self._spheres = np.c_[_terms(centres), dot(centres, centres) - 1.01 * dot(spokes, spokes).max(axis=1)].T.copy()
+        spheres = np.c_[_terms(centres), dot(centres, centres) - 1.01 * dot(spokes, spokes).max(axis=1)]
+        self._spheres = spheres.reshape(-1, _TRIANGLES, spheres.shape[1]).swapaxes(1, 2).copy()
 
     def nearest(self, origin: Floats, direction: Floats) -> tuple[Floats, Floats]:
         """For each ray the triangle or -1, and (t, u, v), where t is infinite for a miss."""
@@ -36,10 +37,10 @@ class Everything:
         foot = origin - dot(origin, direction) * direction
         lines = np.c_[-_terms(direction)[:, :9], -2 * foot, np.ones(len(foot))]
         pairs = [np.zeros(0, np.int64)]
-        for first in range(0, len(lines), _RAYS_AT_ONCE):
-            some = slice(first, first + _RAYS_AT_ONCE)
+        for first in range(0, len(lines), _RAYS):
+            some = slice(first, first + _RAYS)
             is_near = lines[some] @ self._spheres < -dot(foot[some], foot[some])
-            pairs.append(np.flatnonzero(is_near) + first * len(self._corners))
+            pairs.append(np.flatnonzero(is_near.swapaxes(0, 1)) + first * len(self._corners))
         return np.divmod(np.concatenate(pairs), len(self._corners))
 
 

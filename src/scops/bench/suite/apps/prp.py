@@ -2,16 +2,15 @@
 
 from gmpy2 import mpz
 
-from scops.base.errors import InputError
 from scops.bench.suite.builtin import Builtin, Unavailable
-from scops.mersenne import catalogue, trial
+from scops.mersenne import trial
 from scops.mersenne.engine import Engine
 from scops.mersenne.prp import PRODUCT, RESIDUE, SPARE, identity_holds
 from scops.mersenne.supervisor import ROUND_OFF_LIMIT
 from scops.mersenne.tuning import Lineup
 from scops.mersenne.two_pass.engine import TwoPassEngine, array_sizes
 from scops.mersenne.two_pass.plan import Plan
-from scops.runtime import discovery
+from scops.runtime import choices, discovery
 from scops.runtime.device import Device
 
 _BLOCK, _BLOCKS = 10, 10
@@ -50,13 +49,13 @@ class Prp(Builtin):
 
 def _plan(exponent: int, device: Device) -> Plan:
     """The one that won a contest through this API, or else the planner's first."""
-    for rivals in ([device], [discovery.exact_device(device.id, api) for api in device.apis]):
-        if (way := Lineup(exponent, rivals).recall()) and way[0].api == device.api:
-            return way[1]
-    try:
-        return catalogue.shortlist(exponent, device.limits, 1)[0]
-    except InputError as error:
-        raise Unavailable(f"{device} {error}") from None
+    alone = Lineup(exponent, [device])
+    if alone.refusals:
+        raise Unavailable(alone.refusals[0])
+    way = alone.recall()
+    if not way and choices.folder().exists():  # planning for every API takes a moment
+        way = Lineup(exponent, [discovery.exact_device(device.id, api) for api in device.apis]).recall()
+    return way[1] if way and way[0].api == device.api else next(iter(alone.ways.values()))[1]
 
 
 def _proven_result(engine: Engine, first: mpz) -> mpz | None:

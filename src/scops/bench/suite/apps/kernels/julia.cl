@@ -13,7 +13,10 @@
 static float3 unit(float3 v) { return v * (1 / sqrt(dot(v, v) + 1e-30f)); }
 
 // `size` is |q|^2. The square of q is 2 q.x q - size.
-static float4 next_iterate(float4 q, float size) { return (float4)(MU.x - size, MU.yzw) + 2 * q.x * q; }
+static float4 next_iterate(float4 q, float size) {
+  const float twice = 2 * q.x;
+  return (float4)(MU.x - size + twice * q.x, MU.y + twice * q.y, MU.z + twice * q.z, MU.w + twice * q.w);
+}
 
 // Half the change of q^2 for a change d of q.
 static float4 next_tangent(float4 q, float4 d) {
