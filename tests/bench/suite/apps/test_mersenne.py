@@ -19,7 +19,7 @@ EXPONENT = 9941
 
 def ready(kind, device):
     workload = kind()
-    workload.quick, workload.exponents = True, (EXPONENT,) * 3
+    workload.quick, workload.exponents = True, ((EXPONENT, 0),) * 2
     workload.setup(device)
     return workload
 

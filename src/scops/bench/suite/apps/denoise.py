@@ -27,7 +27,7 @@ class Denoise(Application[Frame]):
     """FP32 arithmetic, local memory and barriers together: non-local-means denoising of a photograph."""
 
     name, unit = "denoise", "Mpixels/s"
-    sizes = Frame(256, 144), Frame(640, 360), Frame(2560, 1440)
+    sizes = Frame(168, 96), Frame(640, 360), Frame(2560, 1440)
 
     def prepare(self, device: Device) -> Array:
         frame, limits, side = self.size, device.limits, 2 * SEARCH + 1

@@ -19,7 +19,7 @@ class Julia(Application[Frame]):
     """FP32 arithmetic in loops whose length differs from ray to ray: ray-marching a quaternion Julia set."""
 
     name, unit = "julia", "Msamples/s"
-    sizes = Frame(256, 144), Frame(640, 360), Frame(1920, 1080)
+    sizes = Frame(160, 90), Frame(480, 270), Frame(1920, 1080)
 
     def prepare(self, device: Device) -> Array:
         frame = self.size

@@ -31,7 +31,7 @@ class Particles(Application[Box]):
     """FP32 arithmetic and exp2, fed from local memory: forces between particles in neighbouring cells."""
 
     name, unit = "particles", "Gpairs/s"
-    sizes = Box(16, 9, 32), Box(32, 18, 32), Box(64, 36, 128)
+    sizes = Box(12, 7, 32), Box(32, 18, 32), Box(64, 36, 128)
 
     def prepare(self, device: Device) -> Array:
         across, down, crowd = self.size

@@ -22,7 +22,7 @@ class PathTracer(Application[Frame]):
     """Scattered reads from the caches, and divergent branches: path tracing through a hierarchy of triangles."""
 
     name, unit = "path-tracer", "Msamples/s"
-    sizes = Frame(256, 144), Frame(512, 288), Frame(1920, 1080)
+    sizes = Frame(192, 108), Frame(512, 288), Frame(1920, 1080)
 
     def prepare(self, device: Device) -> Array:
         frame, triangles, self._device = self.size, scene.triangles(), device

@@ -23,11 +23,12 @@ class Prp(Builtin):
 
     name, unit, group, is_time = "prp", "µs/iteration", "applications", True
     work = SQUARINGS * 1e-6
-    exponents = 756_839, 6_972_593, 136_279_841  # for a CPU; for a small card, or when quick; for a card
+    exponents = (216_091, 756_839), (6_972_593, 136_279_841)  # for a CPU and for a card: the small one, the full one
 
     def setup(self, device: Device) -> None:
         limits = device.limits
-        exponent = self.exponents[0 if limits.is_cpu else 1 if self.quick or limits.memory < _LEAST_MEMORY else 2]
+        small, full = self.exponents[0 if limits.is_cpu else 1]
+        exponent = small if self.quick or limits.memory < _LEAST_MEMORY else full
         plan = _plan(exponent, device)
         self.arguments = f"M{exponent}"
         register = array_sizes(plan, exponent).register
