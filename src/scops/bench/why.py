@@ -22,7 +22,7 @@ def between(faster: Result, slower: Result, outcome: Outcome, gap: Estimate, fai
         said = [f"Too close to call between {pair}: {slower.api} takes {bounds} times as long"]
     else:
         lead = f"{slower.api} takes {gap.median:.2f} times as long as {faster.api} ({bounds})"
-        said = [lead, _cause(faster, slower, gap.median), *_evidence(faster, slower), _clocks(faster, slower)]
+        said = [lead, _cause(faster, slower, gap), *_evidence(faster, slower), _clocks(faster, slower)]
     return sentences(*said, _energy(faster, slower, gap.median, outcome), _throttling([faster, slower]), *failures)
 
 
@@ -45,7 +45,7 @@ def time_text(seconds: float) -> str:
     return f"{seconds * scale:.3g} {unit}" if size >= 1e-9 else "0"
 
 
-def _cause(faster: Result, slower: Result, time_ratio: float) -> str:
+def _cause(faster: Result, slower: Result, gap: Estimate) -> str:
     if not (faster.split and slower.split):
         if slower.host_bound:
             return "The driver and the host decide this figure, not the kernels"
@@ -53,11 +53,13 @@ def _cause(faster: Result, slower: Result, time_ratio: float) -> str:
     lost = [more - less for more, less in zip(astuple(slower.split), astuple(faster.split), strict=True)]
     kernels, gaps, transfers = (("+" if part >= 1e-9 else "") + time_text(part) for part in lost)
     parts = f"in a step, kernels {kernels}, gaps {gaps}, transfers {transfers}"
-    if time_ratio < _SMALLEST_GAP or max(lost) <= 0:
+    if gap.median < _SMALLEST_GAP or max(lost) <= 0:
         return f"That is too little to place with confidence: {parts}"
     if max(lost) < _MAIN_SHARE * sum(part for part in lost if part > 0):
         return f"The cause is mixed: {parts}"
-    return f"That is because {_CAUSES[lost.index(max(lost))]}: {parts}"
+    is_steady = gap.high / gap.low < gap.median  # or else the noise is as large as the gap
+    opening = "That is because" if is_steady else "The timings are unsteady, but it seems that"
+    return f"{opening} {_CAUSES[lost.index(max(lost))]}: {parts}"
 
 
 def _evidence(faster: Result, slower: Result) -> list[str]:

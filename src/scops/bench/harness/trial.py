@@ -104,20 +104,19 @@ class Trial:
         return self._sheet()
 
     def warm_up(self, seconds: float, turn_seconds: float) -> float:
-        """Gives the time that a step keeps the device or the host."""
+        """Gives roughly the time of a step, on the host's clock: one late marker could make it far too short."""
         steps, least, deadline = 1, math.inf, time.perf_counter() + seconds
         while True:
-            turn = self.turn(steps, lead_in=False)
-            taken = max(turn.passed if self._times_itself else turn.seconds, 1e-9)
-            least = min(least, taken / steps)  # a hiccup, or the markers, can only add to it
-            is_long_enough = (turn.passed if steps > 1 else taken) > turn_seconds / 2
-            if is_long_enough and time.perf_counter() > deadline:
+            passed = self.turn(steps, lead_in=False).passed
+            least = min(least, passed / steps)  # a hiccup, or the wait, can only add to it
+            if passed > turn_seconds / 2 and time.perf_counter() > deadline and steps * least > turn_seconds / 2:
                 return least
-            steps = min(math.ceil(steps * turn_seconds / taken), steps * _MOST_GROWTH)
+            steps = min(math.ceil(turn_seconds / least), steps * _MOST_GROWTH)
 
     def turn(self, steps: int, lead_in: bool) -> Turn:
         """Timed by markers, since a sleeping wait ends late. Two in a row tell what a marker itself costs."""
         device, step = self._device, self._workload.step
+        device.mark().wait()  # the card may still be with another process
         began, host_began = time.perf_counter(), time.process_time()
         for _ in range(math.ceil(steps / _LEAD_IN_SHARE) * lead_in):
             step()

@@ -1,0 +1,63 @@
+"""Runs `scops bench` and keeps its raw measurements: where the run's own time goes, every turn, and the sensors.
+
+python benchmarks/bench_method.py RAW.json [the arguments of scops bench]
+"""
+
+import collections
+import json
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from scops.bench.harness.crew import Crew
+from scops.bench.harness.meter import Meter
+from scops.cli.main import run
+
+
+def main(raw: Path, arguments: list[str]) -> int:
+    began, stages, meters = time.perf_counter(), [], []
+    crew_run, meter_init, has_ended, ends = Crew.run, Meter.__init__, Crew._has_ended, {}
+
+    def watched_run(crew, calls, *rest):
+        start = time.perf_counter()
+        crew_run(crew, calls, *rest)
+        stages.append({"start": start, "seconds": time.perf_counter() - start, "calls": [entry(c) for c in calls]})
+
+    def watched_end(crew, call, *rest):
+        if ended := has_ended(crew, call, *rest):
+            ends[call] = time.perf_counter()
+        return ended
+
+    def entry(call):
+        is_timing = call.doing == "a step" and not call.is_optional
+        return {
+            "workload": call.entrant.handle.name,
+            "api": call.entrant.api,
+            "method": call.method.__name__ if call.method else "release",
+            "ended": ends.pop(call, None),
+            "result": call.result if is_timing else None,
+        }
+
+    def watched_init(meter, *rest):
+        meter_init(meter, *rest)
+        meters.append(meter)
+
+    Crew.run, Crew._has_ended, Meter.__init__ = watched_run, watched_end, watched_init
+    status = run(["bench", *arguments])
+    ticks = [tick for meter in meters for tick in meter._ticks]
+    readings = [(when, asdict(reading)) for meter in meters for when, reading in meter._readings]
+    raw.write_text(json.dumps({"began": began, "stages": stages, "ticks": ticks, "readings": readings}))
+    by_method, by_workload = collections.Counter(), collections.Counter()
+    for stage in filter(lambda stage: stage["calls"], stages):
+        first = stage["calls"][0]
+        by_method[first["method"]] += stage["seconds"]
+        by_workload[first["workload"] if len(stage["calls"]) == 1 else "side by side"] += stage["seconds"]
+    print(f"{time.perf_counter() - began:.1f} s in all", file=sys.stderr)
+    for totals in by_method, by_workload:
+        print(", ".join(f"{name} {seconds:.1f}" for name, seconds in totals.most_common()), file=sys.stderr)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))
