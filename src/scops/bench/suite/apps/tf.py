@@ -15,7 +15,7 @@ from scops.runtime.device import Device
 
 LEVEL, FACTOR = Level(86_445_517, 77), 102806603179319725483337  # a row of known_factors.csv
 _FOR_A_UNIT, _FOR_A_CPU, _FOR_A_QUICK_CPU = 1 << 25, 1 << 23, 1 << 21  # candidates in a step
-_PROBE_SHARE, _LAUNCH_SECONDS = 64, 0.03
+_PROBES, _PROBE_SHARE, _LAUNCH_SECONDS = 5, 64, 0.03
 
 
 class TrialFactoring(Builtin):
@@ -47,12 +47,13 @@ class TrialFactoring(Builtin):
             return False
 
     def _longest_launch(self) -> int:
-        """In candidates. Each probe is as long as the last one's speed allows, as a short one is mostly overhead."""
-        longest = self._span.length // _PROBE_SHARE
-        for _ in range(3):
-            length, began = min(longest, self._span.length), time.perf_counter()
-            self.sweeper.sweep([Span(self._span.k, length)], self._audit.bits, longest)
-            longest = int(length * _LAUNCH_SECONDS / (time.perf_counter() - began)) + 1
+        """In candidates, at the best speed of some growing probes: overhead and other work can only slow one down."""
+        length, longest = self._span.length // _PROBE_SHARE, 1
+        for _ in range(_PROBES):
+            began = time.perf_counter()
+            self.sweeper.sweep([Span(self._span.k, length)], self._audit.bits, length)
+            longest = max(longest, int(length * _LAUNCH_SECONDS / (time.perf_counter() - began)))
+            length = min(longest, self._span.length)
         return longest
 
 
