@@ -1,6 +1,7 @@
 """Watts from a simulated card, whose counter moves ten times a second and whose power reading lags by a second."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -47,6 +48,13 @@ def test_a_short_run_gets_its_own_watts_whenever_the_counter_moves(chosen):
 
 def test_without_a_counter_only_readings_that_have_forgotten_the_earlier_load_count():
     assert measure(Card(has_counter=False), AVERAGING_SECONDS, pace.HURRIED.metering) == pytest.approx(300)
+
+
+def test_a_counter_that_is_too_slow_to_read_gives_way_to_instant_readings():
+    card = Card(call_seconds=0.04)
+    read = card.read
+    card.read = lambda: replace(read(), instant_watts=301)
+    assert measure(card, pace.HURRIED.settling, pace.HURRIED.metering) == 301
 
 
 @pytest.mark.parametrize(

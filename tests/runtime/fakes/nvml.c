@@ -52,3 +52,9 @@ int nvmlDeviceGetComputeRunningProcesses_v3(intptr_t handle, unsigned *count, ui
     pid_and_bytes[0] = 4242, pid_and_bytes[1] = 1 << 20;
     return 0;
 }
+
+typedef struct { unsigned id, scope; int64_t time, latency; int type, status; unsigned value; } Field;
+int nvmlDeviceGetFieldValues(intptr_t handle, int count, Field *field) {
+    field->status = field->id == 186 ? 0 : 3, field->value = 650000;
+    return 0;
+}

@@ -6,7 +6,7 @@ read from one of its moves to a later one, both well inside a steady run. Withou
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from scops.bench.results import PowerSample
@@ -16,7 +16,7 @@ AVERAGING_SECONDS = 1.1  # that a power reading may look back
 _SAMPLE_SECONDS, _BUSY_SAMPLE_SECONDS = 0.25, 0.08
 _SHORTEST_SPAN_SECONDS = 0.15  # two moves of the counter
 _MOST_DOUBT = 0.08  # of a span's length, at the very worst
-_FEWEST_READINGS = 3
+_FEWEST_READINGS = 2
 _MOST_OVER_LIMIT = 1.5
 
 
@@ -62,7 +62,11 @@ class Meter:
 
     def watts(self, start: float, end: float) -> float | None:
         """The load was steady for long enough before `start`, and until `end`."""
-        watts = self._counted_watts(start, end) if self.has_counter else self._averaged_watts(start, end)
+        readings = self.readings(start, end)
+        if self.has_counter:  # some drivers answer too slowly for its moves to be placed
+            watts = self._counted_watts(start, end) or _mean(reading.instant_watts for reading in readings)
+        else:
+            watts = _mean(reading.watts for reading in readings)
         limit = self.idle.limit_watts
         return watts if watts and watts > 0 and (not limit or watts <= _MOST_OVER_LIMIT * limit) else None
 
@@ -85,6 +89,7 @@ class Meter:
             return None
         return (last.joules - first.joules) / span
 
-    def _averaged_watts(self, start: float, end: float) -> float | None:
-        watts = [reading.watts for reading in self.readings(start, end) if reading.watts]
-        return statistics.fmean(watts) if len(watts) >= _FEWEST_READINGS else None
+
+def _mean(watts: Iterable[float | None]) -> float | None:
+    known = [each for each in watts if each]
+    return statistics.fmean(known) if len(known) >= _FEWEST_READINGS else None

@@ -16,6 +16,7 @@ _THROTTLES: dict[Throttle, int] = {
     "clock setting": 0x2,
 }
 _CORE, _MEMORY = 1, 2  # NVML_CLOCK_SM and NVML_CLOCK_MEM
+_INSTANT_POWER = 186  # NVML_FI_DEV_POWER_INSTANT
 _SENT, _RECEIVED = 0, 1  # NVML_PCIE_UTIL_TX_BYTES and _RX_BYTES
 
 
@@ -39,6 +40,7 @@ class Nvml:
             memory_load=load and load.memory / 100,
             celsius=get("Temperature", 0),
             throttling=None if reasons is None else tuple(name for name, bits in _THROTTLES.items() if reasons & bits),
+            instant_watts=self._instant_watts(),
         )
         if not thorough:
             return reading
@@ -64,6 +66,10 @@ class Nvml:
     def get(self, name: str, *arguments: object) -> Any:
         """None where the card, its driver or the binding lacks the query."""
         return _ask(getattr(_library(), f"nvmlDeviceGet{name}", None), self._handle, *arguments)
+
+    def _instant_watts(self) -> float | None:
+        fields = self.get("FieldValues", [_INSTANT_POWER])
+        return _scaled(fields[0].value.uiVal, 1e-3) or None if fields and not fields[0].nvmlReturn else None
 
 
 def find(device_id: str, pci: str | None) -> Nvml | None:

@@ -27,6 +27,7 @@ class Reading:
     memory_load: float | None = None  # the share of it that the memory controller was busy
     celsius: float | None = None
     throttling: tuple[Throttle, ...] | None = None  # what holds the clocks down, other than idleness
+    instant_watts: float | None = None  # over a tenth of a second at most
     # Only a thorough reading has the rest.
     bus_in_bytes_per_second: float | None = None  # to the card
     bus_out_bytes_per_second: float | None = None
