@@ -57,7 +57,7 @@ def full_run(text=""):
     )
     names = {"label": f"stock{text}", "host": f"host{text}", "scops": f"1{text}", "created": f"today{text}"}
     parts = {"power": power, "pictures": {julia: PICTURE}, "skipped": {f"fp64{text}": f"no doubles{text}"}}
-    return run_of(*rows, verdicts=verdicts, device=device, **names, **parts)
+    return run_of(*rows, verdicts=verdicts, notes=[f"A note{text}"], device=device, **names, **parts)
 
 
 def shoc(benchmark, name, scale):

@@ -111,6 +111,8 @@ def test_a_file_past_either_limit_is_refused(read):
         ("rodinia", "OCL_PARTICLEFILTER", "", "card"),
         ("rodinia", "OMP_CFD", "Test: OpenMP CFD Solver", "unknown"),
         ("luxmark", "--mode=BENCHMARK_OCL_CPU", "OpenCL Device: CPU - Scene: Hotel", "host"),
+        ("scops", "triad --api=cuda", "", "card"),
+        ("scops", "upload --api=cuda", "", "host"),
         ("compress-7zip", "", "", "unknown"),
     ],
 )

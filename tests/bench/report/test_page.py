@@ -66,7 +66,7 @@ def test_bars_start_at_zero_and_carry_their_intervals_and_an_invalid_row_has_non
 def test_several_runs_share_a_scale_only_for_the_same_revision_and_arguments(fields, first):
     page = Page(run_of(row("t", value=50, ci95=None)), run_of(row("t", value=100, ci95=None, **fields)))
     assert page.styles("fill") == [f"width:{first}.00%", "width:100.00%"]
-    assert ("Not comparable" in page.text, "t (+100%)" in page.text) == (bool(fields), not fields)
+    assert ("Not comparable" in page.text, "t (2.00x)" in page.text) == (bool(fields), not fields)
 
 
 def test_the_roofline_sets_each_workload_against_the_measured_limits():

@@ -7,7 +7,8 @@ from scops.bench.results import Result, Run
 
 
 def name_of(run: Run, path: Path) -> str:
-    return run.label.strip() or path.stem
+    """A label that only repeats the device's name cannot tell two runs apart."""
+    return run.label if run.label.strip() not in ("", run.device.name) else path.stem
 
 
 def side_of(run: Run, name: str) -> Side:

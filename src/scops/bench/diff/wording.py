@@ -23,9 +23,9 @@ def percent(fraction: float) -> str:
 
 
 def change(ratio: float) -> str:
-    """1.04 is +4.0%."""
-    if ratio >= 10:
-        return f"x{number(ratio)}"
+    """1.04 is +4.0%, and 3 is 3.00x."""
+    if ratio >= 2:
+        return f"{number(ratio)}x"
     return ("" if abs(ratio - 1) < 0.0005 else "+" if ratio > 1 else "-") + percent(abs(ratio - 1))
 
 

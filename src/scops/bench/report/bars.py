@@ -8,7 +8,7 @@ from scops.bench.report.markup import Content, Html, missing, share, tag
 from scops.bench.report.sheet import GROUPS, Sheet, api_name, lead
 from scops.bench.results import Result
 
-_OUTCOMES = {"tie": "Tie", "undecided": "Undecided", "only_api": "No contest"}
+_OUTCOMES = {"tie": "Tie", "undecided": "Too close to call", "only_api": "No contest"}
 
 
 def bars(sheets: list[Sheet]) -> Iterator[Content]:
@@ -49,7 +49,7 @@ def _test(example: Result, sheets: list[Sheet]) -> Html:
         tag(
             "div.entries",
             (_entry(sheet, name, scales) for sheet in sheets),
-            tag("p.caution", "Not comparable: each size or revision has its own scale.") if len(scales) > 1 else None,
+            tag("p.caution", "Not comparable: the scales differ.") if len(scales) > 1 else None,
         ),
     )
 
@@ -63,7 +63,7 @@ def _entry(sheet: Sheet, name: str, scales: dict[object, float]) -> Html:
         return tag("div.entry", sheet.badge, tag("div.bars", missing("not run")))
     drawn = [_bar(sheet, row, scales.get(_kind(sheet, row), 1)) for row in rows]
     kinds = dict.fromkeys(_kind(sheet, row) for row in rows if row.valid and len(scales) > 1)
-    notes = (tag("p.note", f"revision {revision}", arguments and f" · {arguments}") for revision, arguments, _ in kinds)
+    notes = (tag("p.note", sizes, f" (revision {revision})" if revision > 1 else "") for revision, sizes, _ in kinds)
     return tag("div.entry", sheet.badge, tag("div.bars", drawn, notes), outcome(sheet, name))
 
 

@@ -4,6 +4,7 @@ import base64
 import struct
 import zlib
 
+from scops.bench.diff.wording import listed
 from scops.bench.png import SIGNATURE
 from scops.bench.report.markup import Content, Html, tag
 from scops.bench.report.sheet import Sheet
@@ -15,7 +16,10 @@ _FRAME_BYTES = 12  # around a chunk: its length, kind and checksum
 def pictures(sheet: Sheet) -> Content:
     if not sheet.run.pictures:
         return sheet.heading, tag("p.empty", "No workload of this run drew a picture.")
-    return sheet.heading, tag("div.gallery", (_figure(name, text) for name, text in sheet.run.pictures.items()))
+    names: dict[str, list[str]] = {}  # two workloads may draw the same
+    for name, text in sheet.run.pictures.items():
+        names.setdefault(text, []).append(name)
+    return sheet.heading, tag("div.gallery", (_figure(listed(each), text) for text, each in names.items()))
 
 
 def _figure(name: str, text: str) -> Html:

@@ -12,14 +12,16 @@ from scops.bench.results import Result, Verdict
 
 _APPLICATIONS = ("applications", "user")
 _SAME = 0.005
-_UNWON = {"tie": "tied", "undecided": "undecided"}
+_UNWON = {"tie": "tied", "undecided": "too close to call"}
 
 
 def summary(sheet: Sheet) -> Html:
     findings = [*_only_api(sheet), *_cost_in_applications(sheet), *_widest_gap(sheet), *_throttling(sheet)]
+    findings += sheet.run.notes
+    names = sheet.run.device.name, sheet.name if sheet.letter else sheet.run.label, "quick run" * sheet.run.quick
     return tag(
         "article.summary",
-        tag("p.subject", sheet.badge, " · ".join(dict.fromkeys(filter(None, (sheet.run.device.name, sheet.name))))),
+        tag("p.subject", sheet.badge, " · ".join(dict.fromkeys(filter(None, names)))),
         tag("h2.headline", headline(sheet)),
         _tally(sheet),
         _failures(sheet),
@@ -97,7 +99,7 @@ def _cost_in_applications(sheet: Sheet) -> Iterator[Content]:
         pairs = [(rows[other], rows[best]) for rows in by_api if other != best and rows.keys() >= {other, best}]
         if not pairs:
             continue
-        time = statistics.geometric_mean(_cost(row) / _cost(base) for row, base in pairs)
+        time = statistics.geometric_mean(_time_ratio(sheet, row, base) for row, base in pairs)
         powers = [row.watts / base.watts for row, base in pairs if row.watts and base.watts]
         energy = ""
         if len(powers) == len(pairs):
@@ -109,9 +111,13 @@ def _cost_in_applications(sheet: Sheet) -> Iterator[Content]:
         yield f"In {where}, ", cost, f" {link} {api_name(best)}.{energy}"
 
 
-def _cost(row: Result) -> float:
-    """In proportion to the time of equal work."""
-    return float((row.value or 1) ** (-1 if row.higher_is_better else 1))
+def _time_ratio(sheet: Sheet, row: Result, base: Result) -> float:
+    """The verdict's where it is about these two, because that one is free of drift."""
+    verdict = sheet.verdicts.get(row.workload)
+    if verdict and verdict.time_ratio and {verdict.faster, verdict.slower} == {row.api, base.api}:
+        return verdict.time_ratio if verdict.slower == row.api else 1 / verdict.time_ratio
+    ratio = (row.value or 1) / (base.value or 1)
+    return 1 / ratio if row.higher_is_better else ratio
 
 
 def _more(ratio: float, thing: str) -> str:
