@@ -26,9 +26,9 @@ def test_fft_and_peak_are_put_down_to_the_clock_and_readback_and_julia_to_the_ho
     status, answer = diff(*words[:2], "--clock", words[2], "--json")
     assert (status, answer["not_compared"]) == (0, [])
     assert {each["test"]: (each["bound"], each["cause"]) for each in answer["compared"]} == {
-        "SHOC: Target: OpenCL - Benchmark: FFT SP": ("card", "clock"),
-        "SHOC: Target: OpenCL - Benchmark: Max SP Flops": ("card", "clock"),
-        "SHOC: Target: OpenCL - Benchmark: Bus Speed Readback": ("host", "host"),
+        "SHOC: OpenCL, FFT SP": ("card", "clock"),
+        "SHOC: OpenCL, Max SP Flops": ("card", "clock"),
+        "SHOC: OpenCL, Bus Speed Readback": ("host", "host"),
         "JuliaGPU: OpenCL Device: GPU": ("host", "host"),
     }
 
@@ -43,7 +43,7 @@ def test_the_text_gives_the_causes_first_and_the_two_kinds_apart(diff):
     _, verdict, card, host, *_ = diff("slow.xml", "fast.xml", "--clock", "1266,1303")[1].split("\n\n")
     by_clock, by_host = verdict.splitlines()
     assert by_clock.startswith("Down to the clock: SHOC")
-    assert "GPU (+38%) and SHOC: Target: OpenCL - Benchmark: Bus Speed Readback (-11%)" in by_host
+    assert "GPU (+38%) and SHOC: OpenCL, Bus Speed Readback (-11%)" in by_host
     assert (card.split()[0], card.count("core +2.9%"), card.count("+1.0%")) == ("Card-bound", 2, 2)
     assert (host.split()[0], "core" in host) == ("Host-bound", False)
 

@@ -43,10 +43,16 @@ def test_a_clock_is_the_cause_only_of_what_it_can_explain(value, changes, cause)
     assert change(value, **changes).compared[0].cause == cause
 
 
-def test_a_sensitivity_is_the_share_of_the_time_that_follows_the_clock():
+@pytest.mark.parametrize("core", [1000, 1015])
+def test_a_sensitivity_is_the_share_of_the_time_that_follows_the_clock_even_if_the_other_drifts(core):
     # A quarter of the time doubles with half the clock.
-    (found,) = change(100 / 1.25, memory=500).compared
+    (found,) = change(100 / 1.25, core=core, memory=500).compared
     assert (found.changed_clock, found.sensitivity.value) == ("memory", pytest.approx(0.25))
+
+
+def test_a_sensitivity_never_denies_the_cause_that_stands_beside_it():
+    (found,) = change(103.5, core=1020).compared
+    assert (found.cause, found.sensitivity) == ("clock", None)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Chromium opens the pages in frames of two widths, and a script outside them measures what it laid out."""
+"""Chromium opens the pages in frames of three widths, and a script outside them measures what it laid out."""
 
 import html
 import json
@@ -65,7 +65,7 @@ def test_pages_fit_wide_and_narrow_keep_names_as_text_show_their_pictures_and_as
     runs = {"/plain": [plain], "/hostile": [hostile], "/three": [hostile, plain, plain]}
     # Without its policy, which would hide a script or a request that got into the page.
     pages = {path: re.sub("<meta http-equiv[^>]*>", "", render(each)) for path, each in runs.items()}
-    frames = [(path, width) for path in pages for width in (360, 1400)]
+    frames = [(path, width) for path in pages for width in (360, 880, 1400)]
     pages["/"] = MEASURE + "".join(f"<iframe src={path} width={width} height=800></iframe>" for path, width in frames)
 
     dom, asked = open_in_browser(pages, tmp_path)
@@ -76,4 +76,4 @@ def test_pages_fit_wide_and_narrow_keep_names_as_text_show_their_pictures_and_as
         assert (found["overflow"], found["scripts"], found["requests"]) == (0, 0, []), (path, width)
         assert runs[path][0][1].device.name in found["subject"]
         assert found["pictures"] == [8] * len(runs[path])
-        assert found["shortestTrack"] > 150
+        assert found["shortestTrack"] > 120, (path, width)

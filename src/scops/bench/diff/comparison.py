@@ -13,6 +13,7 @@ Clocks = tuple[float, float]
 
 _LEAST_DIFFERENCE = 0.01
 _CLOCK_SLACK = 0.02  # a card's real clock strays this far from the one that is stated
+_MOST_DRIFT = 0.25  # of one clock, over the change in the other: a slower memory leaves the core more power
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,9 @@ def _difference(a: Figure, b: Figure, same_model: bool) -> Difference:
         cause = "none"
     elif any(_explains(second / first, ratio, noise, same_model) for first, second in changed.values()):
         cause = "clock"
+    found = sensitivity(changed[lone_clock], (1, 1 / ratio)) if lone_clock and 1e-9 < ratio < 1e9 else None
+    if found and found.dependence == "other_cause" and cause in ("none", "clock"):
+        found = None  # the clock changed so little that the slack decides the figure
     return Difference(
         test=a.title,
         api=a.api if a.api == b.api else f"{a.api} / {b.api}",
@@ -88,8 +92,8 @@ def _difference(a: Figure, b: Figure, same_model: bool) -> Difference:
         memory_mhz=known.get("memory"),
         scaled_by=nearest,
         per_clock=per_clock[nearest] if nearest else None,
-        changed_clock=lone_clock,
-        sensitivity=sensitivity(changed[lone_clock], (1, 1 / ratio)) if lone_clock and 1e-9 < ratio < 1e9 else None,
+        changed_clock=lone_clock if found else None,
+        sensitivity=found,
     )
 
 
@@ -105,8 +109,9 @@ def _explains(clock_ratio: float, ratio: float, noise: float, same_model: bool) 
 
 
 def _lone_clock(changed: dict[str, Clocks], noise: float) -> str | None:
-    """A sensitivity needs one clock to have changed, and by more than the figures' own noise."""
-    if len(changed) != 1:
-        return None
-    ((name, (first, second)),) = changed.items()
-    return name if _distance(second / first) > noise else None
+    """A sensitivity needs one clock to have changed by more than the noise, and by far more than the other."""
+    sizes = {name: _distance(second / first) for name, (first, second) in changed.items()}
+    for name, size in sizes.items():
+        if size > noise and sum(sizes.values()) - size <= size * _MOST_DRIFT:
+            return name
+    return None

@@ -95,7 +95,7 @@ def _figure(fields: dict[str, str], entry: Element) -> Figure:
     runs = list(filter(None, map(_number, _text(entry, "RawString").split(":"))))
     return Figure(
         test=f"{profile or title.lower()} {description.lower()}",
-        title=": ".join(filter(None, (_short(title) or profile, description))),
+        title=_short_title(title or profile, description),
         version=" of ".join(filter(None, (version, fields.get("AppVersion", "")[:100]))),
         arguments=arguments,
         unit=unit,
@@ -107,8 +107,12 @@ def _figure(fields: dict[str, str], entry: Element) -> Figure:
     )
 
 
-def _short(title: str) -> str:
-    return title.removesuffix(" Scalable HeterOgeneous Computing")
+def _short_title(title: str, description: str) -> str:
+    """Without the names of options whose values speak for themselves."""
+    options = (
+        re.sub(r"^(Target|Benchmark|(OpenCL )?Test|Workload|API): ", "", part) for part in description.split(" - ")
+    )
+    return ": ".join(filter(None, (title.removesuffix(" Scalable HeterOgeneous Computing"), ", ".join(options))))
 
 
 def _number(text: str) -> float | None:

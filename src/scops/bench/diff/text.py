@@ -53,7 +53,7 @@ def advice(comparison: Comparison) -> Iterator[str]:
         yield "The clocks are not known, so nothing is scaled by them. Give them in MHz with --clock A,B."
     elif rows and not comparison.same_model:
         yield "There is no sensitivity, because the cards are of different models."
-    elif any(row.core_mhz and row.memory_mhz and can_tell(row.core_mhz) and can_tell(row.memory_mhz) for row in rows):
+    elif any(all(mhz and can_tell(mhz) for mhz in (r.core_mhz, r.memory_mhz)) and not r.sensitivity for r in rows):
         yield "Where both clocks changed there is no sensitivity: change one at a time."
 
 

@@ -32,7 +32,7 @@ _INTRODUCTIONS = {
     "Its energy is that time multiplied by the power.",
     "Roofline": "Memory sets the slope, and arithmetic the flat part. The thin lines are the sweep, and each number "
     "is a workload through its fastest API. Something else holds back one that is far below the roof.",
-    "Power": "What the whole card drew, by its own sensor.",
+    "Power": "What the whole card drew, by its own sensor. Where the line has a colour, that API ran alone.",
     "Pictures": "As the device computed them.",
     "Setup": "",
 }

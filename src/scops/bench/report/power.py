@@ -31,7 +31,7 @@ def power(sheet: Sheet) -> Content:
             lines.append(chart.line("level", [(0, watts), (end, watts)]))
             marks.append(chart.label("end.halo", f"{name} {watts:,.0f} W", (end, watts), dy=dy))
     description = f"Power over {number(end)} seconds, which reaches {number(most)} watts."
-    legend = tag("p.legend", map(sheet.api, sheet.apis), tag("span.api.between", "Setting up and checking"))
+    legend = tag("p.legend", map(sheet.api, sheet.apis), tag("span.api.between", "Setting up, or taking turns"))
     stages = tag("div.stages", _stages(samples, end), aria_hidden="true")
     return sheet.heading, tag("div.panel.power", stages, chart.draw(description, lines, marks), legend)
 
