@@ -37,7 +37,8 @@ class _Peak(Builtin):
         self._rounds = power_of_two_below(max(1, int(sizes.flops * self.share(sizes)) // a_round))
         self._steps, self._group = self._rounds * self.unroll, sizes.group
         self.work, self.most_plausible = a_round * self._rounds / 1e9, sizes.most_gflops
-        self.arguments = f"{self._items} work-items, {self.pairs} chains of {2 * self._steps} operations"
+        a_unit = self._items // sizes.limits.compute_units
+        self.arguments = f"{a_unit} work-items a compute unit, {self.pairs} chains of {2 * self._steps} operations"
         self._patterns = Patterns(device)
         self._kernel = device.build(self.source(device.limits.fp64_rate > 0))[self.name.replace("-", "_")]
         starts = self._starts(self.dtype)

@@ -36,7 +36,7 @@ class Texture(Builtin):
         self._sums = device.zeros((layers, *texels.shape), np.float32)
         self._items, self._group = (_SIDE, layers * _SIDE), (_GROUP_WIDTH, sizes.group // _GROUP_WIDTH)
         self.work = self._sums.nbytes * self._reads / 1e9
-        self.arguments = f"{_SIDE} x {_SIDE} texels, each read {layers * self._reads} times"
+        self.arguments = f"{_SIDE} x {_SIDE} texels, each read {self._reads} times for every two compute units"
 
     def step(self) -> None:
         self._kernel(self._image, self._sums, self._reads, global_size=self._items, local_size=self._group)
