@@ -8,7 +8,6 @@ import pytest
 
 from scops.bench import intervals
 from scops.bench.harness import pace
-from scops.bench.kernel_facts import occupancy
 from scops.bench.results import KernelFacts, Result, Split
 from scops.bench.verdicts import judge
 
@@ -99,18 +98,3 @@ def test_registers_are_evidence_only_where_kernels_lose_the_time():
     assert "128 registers, 40 bytes spilled to memory, 25% occupancy through b" in verdict(fast, slow, 2).why
     assert "registers" not in verdict(fast, replace(slow, split=Split(1e-3, 1e-3, 0)), 2).why
     assert "mixed" in verdict(fast, replace(slow, split=Split(1.5e-3, 5e-4, 0)), 2).why
-
-
-@pytest.mark.parametrize(
-    ("launch", "expected"),
-    [
-        ((70, 128, 37, 0), 0.75),  # these two are from NVIDIA's best practices guide
-        ((70, 320, 37, 0), 0.625),
-        ((90, 256, 32, 0), 1.0),
-        ((90, 32, 16, 0), 0.5),  # 32 groups at most
-        ((90, 256, 32, 48 << 10), 0.5),  # four fit in 228 KiB
-        ((0, 256, 32, 0), None),
-    ],
-)
-def test_occupancy_is_held_down_by_registers_groups_and_local_memory(launch, expected):
-    assert occupancy(*launch) == expected

@@ -105,7 +105,8 @@ class Referee:
         for tally in match.running:
             seconds = statistics.median(tally.step_seconds())
             if tally.sheet and not tally.sheet.times_itself and seconds < _LONGEST_SPLIT_STEP_SECONDS:
-                call = self._patient(tally, Trial.look_inside, "a step", seconds, self.pace.split, is_optional=True)
+                arguments = seconds, tally.turns[0].steps, self.pace.lead_in(seconds), self.pace.split
+                call = self._patient(tally, Trial.look_inside, "a step", *arguments, is_optional=True)
                 self.crew.run([call])
                 tally.split, tally.kernels = call.result or (None, [])
                 failures |= {tally.api: call.failure} if call.failure else {}

@@ -12,7 +12,6 @@ from scops.bench.results import KernelFacts, Result, Split
 from scops.runtime.sensors import Reading
 
 _SAME_PACE = 1.15  # beyond which a long run's watts do not belong to the timed steps
-_SHORTEST_STEP_SECONDS = 1e-9
 
 
 @dataclass(eq=False)
@@ -28,11 +27,8 @@ class Tally(Entrant):
 
     def step_seconds(self) -> list[float]:
         """For each round."""
-        marker = max(0.0, statistics.median(turn.marker_seconds for turn in self.turns))
-        return [
-            max(turn.seconds - min(marker, turn.seconds / 2), _SHORTEST_STEP_SECONDS) / turn.steps
-            for turn in self.turns
-        ]
+        marker = statistics.median(turn.marker_seconds for turn in self.turns)
+        return [turn.step_seconds(marker) for turn in self.turns]
 
     def costs(self) -> list[float]:
         """The seconds for one unit of work, since two APIs may have been given different amounts."""

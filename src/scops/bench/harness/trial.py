@@ -5,7 +5,7 @@ import math
 import numbers
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from scops.runtime.discovery import exact_device
 _LEAD_IN_SHARE = 4  # a turn's steps over the untimed ones before them
 _MOST_GROWTH = 10  # of a run of steps, while their time is unknown
 _CHUNK_SECONDS = 0.01  # of the work that is queued ahead, so that a late waking never leaves the device idle
+_SHORTEST_TURN_SECONDS = 1e-9
 _SMALLEST, _LARGEST = 1e-20, 1e20
 _MOST_KERNELS = 32
 
@@ -47,6 +48,10 @@ class Turn(NamedTuple):
     steps: int
     host_seconds: float  # of CPU time
     passed: float  # on the host's clock
+
+    def step_seconds(self, marker_seconds: float) -> float:
+        marker_seconds = min(max(marker_seconds, 0.0), self.seconds / 2)
+        return max(self.seconds - marker_seconds, _SHORTEST_TURN_SECONDS) / self.steps
 
 
 class Stretch(NamedTuple):
@@ -144,10 +149,18 @@ class Trial:
         earlier.wait()
         return Stretch(start, now, (time.perf_counter() - start) / steps)
 
-    def look_inside(self, step_seconds: float, budget: float) -> tuple[Split, list[KernelFacts]]:
-        calls, capability = trace.kernels_of(self._workload, self._device), self._device._open().backend.capability
+    def look_inside(
+        self, step_seconds: float, steps: int, lead_in: bool, budget: float
+    ) -> tuple[Split, list[KernelFacts]]:
+        """The shares come from a step as it is now, or a change of pace since the rounds would pass for gaps."""
+        workload, device = self._workload, self._device
+        calls, capability = trace.kernels_of(workload, device), device._open().backend.capability
         kernels = list(dict.fromkeys(facts_of(call, capability) for call in calls))[:_MOST_KERNELS]
-        return trace.split(self._workload, self._device, step_seconds, budget), kernels
+        before = self.turn(steps, lead_in)
+        traces = trace.follow(workload, device, step_seconds, budget)
+        after = self.turn(steps, lead_in)
+        now = min(turn.step_seconds(min(before.marker_seconds, after.marker_seconds)) for turn in (before, after))
+        return Split(*(part * step_seconds / now for part in astuple(trace.split_of(traces, now)))), kernels
 
     def pictures(self, in_full: bool) -> tuple[bytes, bytes] | None:
         """A small PNG, and the whole one if it is wanted."""

@@ -1,0 +1,37 @@
+from types import SimpleNamespace
+
+import pytest
+
+from scops.bench.kernel_facts import facts_of, occupancy
+from scops.bench.results import KernelFacts
+from scops.runtime.backends.protocol import Entry, Launch
+
+LOG = """ptxas info    : Compiling entry function 'other' for 'sm_90'
+ptxas info    : Used 8 registers
+ptxas info    : Compiling entry function 'trace' for 'sm_90'
+ptxas info    : Function properties for trace
+ptxas         .     48 bytes stack frame, 40 bytes spill stores, 44 bytes spill loads
+ptxas info    : Used 128 registers, used 1 barriers, 1024 bytes smem"""
+
+
+@pytest.mark.parametrize(("log", "expected"), [(LOG, (128, 40, 1536, 0.25)), ("", (None, None, 1536, None))])
+def test_registers_come_from_the_builds_log_and_are_not_guessed_without_one(log, expected):
+    entry = Entry("trace", None, (SimpleNamespace(kind="local"), SimpleNamespace(kind="scalar")), 1024, 1024)
+    kernel = SimpleNamespace(_code=SimpleNamespace(log=log))
+    call = SimpleNamespace(kernel=kernel, launch=Launch(entry, (64, 64), (16, 16), [512, b"four"]))
+    assert facts_of(call, 90) == KernelFacts("trace", *expected)
+
+
+@pytest.mark.parametrize(
+    ("launch", "expected"),
+    [
+        ((70, 128, 37, 0), 0.75),  # 37 registers round up to 40, which leaves room for 48 sub-groups
+        ((70, 320, 37, 0), 0.625),
+        ((90, 256, 32, 0), 1.0),
+        ((90, 32, 16, 0), 0.5),  # 32 groups at most
+        ((90, 256, 32, 48 << 10), 0.5),  # four fit in 228 KiB
+        ((0, 256, 32, 0), None),
+    ],
+)
+def test_occupancy_is_held_down_by_registers_groups_and_local_memory(launch, expected):
+    assert occupancy(*launch) == expected
