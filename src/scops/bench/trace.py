@@ -59,7 +59,8 @@ def step_seconds(workload: Workload, device: Device, budget: float) -> float:
             workload.step()
         return device.mark().seconds_since(start) / steps
 
-    rough = max(run(1), 1e-6)
+    began = time.perf_counter()
+    rough = max(run(1), (time.perf_counter() - began) / 2)  # a driver may stamp the first marker late
     steps = math.ceil(4 * _RUN_SECONDS / rough)
     samples: list[float] = []
     _repeat(lambda: samples.append(run(steps)), rough, budget)

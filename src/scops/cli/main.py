@@ -18,6 +18,7 @@ from scops.cli import (
     check,
     devices,
     diff,
+    explain,
     peer_flags,
     pm1,
     primality,
@@ -27,6 +28,7 @@ from scops.cli import (
     tf,
     tune,
     verify,
+    watch,
     work,
 )
 from scops.cli.common import flush_messages, show, show_json, tell
@@ -50,6 +52,8 @@ app.command(peer_flags.ONE_TEST, hidden=True)(peer_flags.one_test)
 app.command()(tune.tune)
 app.command()(selftest.selftest)
 app.command()(bench.bench)
+app.command()(explain.explain)
+app.command()(watch.watch)
 app.command()(diff.diff)
 app.command()(report.report)
 

@@ -89,7 +89,8 @@ def nvidia_driver() -> str:
 
 def _ask(query: Callable[..., Any] | None, *arguments: object) -> Any:
     if query:
-        with contextlib.suppress(_library().NVMLError):
+        # The second, for a driver that is older than the binding, is no kind of the first.
+        with contextlib.suppress(_library().NVMLError, getattr(_library(), "NVMLLibraryMismatchError", ImportError)):
             return query(*arguments)
     return None
 

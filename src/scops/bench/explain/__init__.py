@@ -1,0 +1,1 @@
+"""Names what limits a workload, by experiment."""

@@ -1,0 +1,66 @@
+"""What the experiments measure, and what the rules make of it. All of it is plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from scops.bench.results import Split
+
+Limit = Literal["memory", "fp32", "fp64", "integer", "transfers", "launches", "host", "mixed"]
+UNITS = ("memory", "cache", "fp32", "fp64", "logic", "products", "special")  # in the order of ballast.cl
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Seconds in a step, for one kernel and one kind of ballast."""
+
+    alone: float  # of the ballast without the kernel
+    added: float  # what it adds to the kernel
+
+
+@dataclass(frozen=True)
+class KernelFindings:
+    name: str
+    seconds: float  # of all its launches in a step
+    launches: float  # in a step
+    work_items: int
+    groups: int
+    array_bytes: int
+    reading_seconds: float  # that as many readings of its arrays take
+    mix: Mapping[str, float]  # estimated operations of a work-item: fp32, fp64, integer and access
+    trials: Mapping[str, Trial] = field(default_factory=dict)  # by unit
+    grafted_seconds: float = 0.0  # rebuilt for ballast, and given none
+    obstacle: str | None = None  # why there are no trials
+
+    def demands(self) -> dict[str, float]:
+        """For each unit, the share of the kernel's time that did not hide behind ballast which filled that unit."""
+        return {unit: 1 + (trial.added - trial.alone) / self.grafted_seconds for unit, trial in self.trials.items()}
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Of one step."""
+
+    seconds: float
+    split: Split
+    own_seconds: float  # in the workload's own code on the host
+    launches: float
+    submissions: float  # calls that queue work: a batch is one
+    waits: float
+    copies: float  # to and from the host
+    transferred_bytes: float
+    moving_seconds: float  # in fills and copies on the device, which `split.kernels` includes
+    compute_units: int
+    cache_bytes: int
+    is_cpu: bool
+    kernels: list[KernelFindings] = field(default_factory=list)  # those that matter, the longest first
+    disturbed_seconds: float = 0.0  # more than `seconds` that a step was seen to take, for no reason of its own
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Self:
+        """The inverse of `asdict`, so that the rules can be tried on stored measurements."""
+        kernels = [
+            KernelFindings(**{**kernel, "trials": {unit: Trial(**trial) for unit, trial in kernel["trials"].items()}})
+            for kernel in fields["kernels"]
+        ]
+        return cls(**{**fields, "split": Split(**fields["split"]), "kernels": kernels})

@@ -1,0 +1,171 @@
+"""Estimates from a kernel's source how many operations of each type a work-item does.
+
+It is rough: it takes every branch, and guesses the length of a loop that is not constant. It decides only what
+ballast cannot, which is between types that share a unit, as all do on a CPU.
+"""
+
+import itertools
+import re
+from collections import ChainMap, Counter
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+
+from scops.bench.explain.outline import Group, Item, Outline
+
+TYPES = ("integer", "fp32", "fp64")  # an operation has the last of its operands' types
+_UNTYPED = ""  # a macro's operations, which take the type of its arguments
+_GUESSED_TURNS = 64
+_TYPE_NAMES = {"fp64": "double", "fp32": "float|half", "integer": "u?(?:char|short|int|long)|unsigned|size_t"}
+_OPERATORS = {sign + end for sign in ("+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>") for end in ("", "=")}
+_SEPARATORS = {",", "?", ":", "&&", "||"}
+_CHEAP_CALL = re.compile(r"f?(min|max)|clamp|rotate|mul_hi|mul24|popcount|clz|floor|select")
+_FUSED_CALL = re.compile(r"fma|mad|mad24|mad_hi|mix")
+_LONG_CALL = re.compile(
+    r"(native_|half_)?(r?sqrt|a?(sin|cos|tan)h?|sincos|atan2|(exp|log)(2|10)?|pow[rn]?|recip|divide)"
+    r"|dot|cross|(fast_)?(length|distance|normalize)"
+)
+_ACCESS_CALL = re.compile(r"v(load|store)\w+|(read|write)_image\w+|atom(ic)?_\w+")
+
+
+def operation_mix(text: str, kernel: str, single_constants: bool = False) -> dict[str, float]:
+    """By type, and as "access" the reads and writes of global memory. Empty if a macro defines the kernel."""
+    try:
+        counts = _Reader(Outline(text), "fp32" if single_constants else "fp64").cost(kernel)
+    except RecursionError:
+        return {}
+    return {kind: float(min(counts[kind], 10**30)) for kind in (*TYPES, "access") if counts[kind]}
+
+
+class _Reader:
+    def __init__(self, outline: Outline, plain_real: str) -> None:
+        self._outline, self._plain_real = outline, plain_real
+        self._aliases: dict[str, str] = {}  # the type of each typedef
+        self._everywhere: dict[str, str] = {}  # that of fields, constants and functions, and of variables for macros
+        self._pointers: set[str] = set()  # to global memory
+        self._costs: dict[str, Counter[str]] = {}
+        self._functions = {
+            name: [parameters, body]
+            for name, parameters, body in zip(outline.items, outline.items[1:], outline.items[2:], strict=False)
+            if isinstance(name, str) and _opens(parameters, "(") and _opens(body, "{")
+        }
+        for items in (outline.items, *outline.macros.values()):
+            self._declare(items, self._everywhere)
+
+    def cost(self, name: str) -> Counter[str]:
+        """Of one use of a function or macro."""
+        if name not in self._costs:
+            self._costs[name] = Counter()  # ends a recursion
+            if function := self._functions.get(name):
+                names = ChainMap({}, self._everywhere)
+                self._declare(function, names)
+                self._costs[name] = self._block(function[1:], names)
+            elif name in self._outline.macros:
+                self._costs[name] = self._block(self._outline.macros[name], self._everywhere)
+        return self._costs[name]
+
+    def _declare(self, items: Sequence[Item], names: MutableMapping[str, str]) -> None:
+        kind, is_alias, is_global, is_due = None, False, False, False
+        for item in items:
+            if isinstance(item, Group):
+                self._declare(item.items, names)
+                if item.opening == "{":
+                    kind, is_due = None, False
+            elif item == ";":
+                kind, is_alias, is_global, is_due = None, False, False, False
+            elif item == "typedef":
+                is_alias = True
+            elif item in ("global", "__global"):
+                is_global = True
+            elif named := self._type_named(item):
+                kind, is_due = named, True
+            elif item == ",":
+                is_due, is_global = True, False
+            elif kind and is_due and item.isidentifier() and item.strip("_") not in ("const", "restrict", "local"):
+                (self._aliases if is_alias else names)[item], is_due = kind, False
+                if is_global:
+                    self._pointers.add(item)
+
+    def _type_named(self, word: str, depth: int = 8) -> str | None:
+        macro = self._outline.macros.get(word, [])
+        if len(macro) == 1 and isinstance(macro[0], str) and depth:
+            return self._type_named(macro[0], depth - 1)
+        built_in = (kind for kind, pattern in _TYPE_NAMES.items() if re.fullmatch(rf"(?:{pattern})\d*", word))
+        return self._aliases.get(word) or next(built_in, None)
+
+    def _block(self, items: Sequence[Item], names: Mapping[str, str]) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for statement in _statements(items):
+            turns, code = 1, list(statement)
+            while code:
+                if code[0] in ("do", "else"):
+                    turns *= _GUESSED_TURNS if code.pop(0) == "do" else 1
+                elif len(code) > 1 and self._is_loop(code[0]):
+                    word = str(code.pop(0))
+                    header = code.pop(0) if _opens(code[0], "(") else self._outline.macros.get(word, [""])[-1]
+                    turns *= self._turns(header.items if isinstance(header, Group) else [])
+                else:
+                    break
+            for is_separator, part in itertools.groupby(
+                code, lambda item: isinstance(item, str) and item in _SEPARATORS
+            ):
+                if not is_separator:
+                    total.update({kind: n * turns for kind, n in self._expression(list(part), names).items()})
+        return total
+
+    def _is_loop(self, item: Item) -> bool:
+        macro = self._outline.macros.get(item, []) if isinstance(item, str) else []
+        return item in ("for", "while") or ("for" in macro and _opens(macro[-1], "("))
+
+    def _turns(self, header: Sequence[Item]) -> int:
+        """Takes `i < 8;` and `FOR(i, 8)` at their word."""
+        ends = zip(header, header[1:], [*header[2:], ";"], strict=False)
+        bounds = (self._outline.number(bound) for sign, bound, end in ends if sign in ("<", "<=", ",") and end == ";")
+        return next(bounds, None) or _GUESSED_TURNS
+
+    def _expression(self, items: Sequence[Item], names: Mapping[str, str]) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for before, item in zip(["=", *items], items, strict=False):
+            if isinstance(item, Group):
+                if item.opening != "[":  # an index is mostly folded into the address
+                    counts.update(self._block(item.items, names))
+                counts["access"] += item.opening == "[" and isinstance(before, str) and before in self._pointers
+            elif item in _OPERATORS:
+                is_binary = isinstance(before, Group) or (before[-1].isalnum() and not self._type_named(before))
+                counts[_UNTYPED] += is_binary
+            elif item in self._functions or item in self._outline.macros:
+                counts.update(self.cost(item))
+            else:
+                counts["access"] += bool(_ACCESS_CALL.fullmatch(item))
+                counts[_UNTYPED] += 0 if item in names else _call_cost(item)
+        if kind := max(self._types_in(items, names), key=TYPES.index, default=None):
+            counts[kind] += counts.pop(_UNTYPED, 0)
+        return counts
+
+    def _types_in(self, items: Sequence[Item], names: Mapping[str, str]) -> Iterator[str]:
+        """What is assigned to does not count unless it is an operand too, and nor do a typed function's arguments."""
+        operands = items[items.index("=") + 1 :] if "=" in items else items
+        for before, item in zip(["=", *operands], operands, strict=False):
+            if isinstance(item, Group):
+                if item.opening == "(" and not (isinstance(before, str) and before in self._functions):
+                    yield from self._types_in(item.items, names)
+            elif re.fullmatch(r"\d*\.\d*([eE].*)?[fF]?|\d+[eE].*", item) and item != ".":
+                yield "fp32" if item[-1] in "fF" else self._plain_real
+            elif before != "." and (kind := names.get(item) or self._type_named(item)):
+                yield kind
+            elif before == "." and len(item) > 1 and item in names:  # a field, and not a vector's component
+                yield names[item]
+
+
+def _call_cost(word: str) -> int:
+    return 4 if _LONG_CALL.fullmatch(word) else 2 if _FUSED_CALL.fullmatch(word) else bool(_CHEAP_CALL.fullmatch(word))
+
+
+def _opens(item: Item, bracket: str) -> bool:
+    return isinstance(item, Group) and item.opening == bracket
+
+
+def _statements(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    start = 0
+    for end, item in enumerate([*items, ";"], 1):
+        if item == ";" or _opens(item, "{"):
+            yield items[start:end]
+            start = end

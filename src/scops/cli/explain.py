@@ -1,0 +1,31 @@
+"""`scops explain`"""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_json, tell
+
+
+def explain(
+    what: Annotated[
+        str, typer.Argument(metavar="NAME|FILE.py", help="As listed by `scops bench --list`, or a file of your own.")
+    ],
+    workload: Annotated[str | None, typer.Option(metavar="NAME", help="Which one, in a file that has several.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Use the workload's small size, as suits a CPU.")] = False,
+    device: DeviceOption = None,
+    api: ApiOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Find by experiment what limits a workload: memory, a kind of arithmetic, transfers, launches or the host."""
+    from scops.bench.explain import explanation
+    from scops.runtime.discovery import ways_in
+
+    handle = explanation.choose_one(what, workload)
+    found = explanation.explain(handle, ways_in(device, api, tell)[0], quick)
+    if json:
+        show_json(asdict(found))
+    else:
+        show(f"{found.workload} on {found.device} ({found.api}). Limit: {found.limit}")
+        show("\n".join(f"  {line}" for line in found.evidence))

@@ -1,0 +1,57 @@
+"""`scops watch`"""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from scops.base.errors import InputError
+from scops.cli.common import JsonOption, show, show_json, tell
+
+_PAIR = "BEFORE,AFTER"
+
+
+def watch(
+    seconds: Annotated[float, typer.Option(metavar="N", help="How long to watch, up to 3600.")] = 10,
+    pid: Annotated[
+        int | None, typer.Option(metavar="N", help="The process that feeds the card. By default it is sought.")
+    ] = None,
+    device: Annotated[
+        str | None, typer.Option(metavar="INDEX|ID", help="As listed by `scops devices`. By default the busiest.")
+    ] = None,
+    core_clock: Annotated[str | None, typer.Option(metavar=_PAIR, help="In MHz, around a change of yours.")] = None,
+    memory_clock: Annotated[str | None, typer.Option(metavar=_PAIR, help="Or this clock, likewise.")] = None,
+    times: Annotated[
+        str | None, typer.Option(metavar=_PAIR, help="Of a task at those clocks, in seconds or as H:MM:SS.")
+    ] = None,
+    json: JsonOption = False,
+) -> None:
+    """Diagnose a card while another program uses it; or, given clocks and times, say how a task follows a clock."""
+    if (core_clock, memory_clock, times) == (None, None, None):
+        _observe(device, seconds, pid, json)
+        return
+    from scops.bench.watch.experiment import decide
+
+    if times is None or (core_clock is None) == (memory_clock is None):
+        raise InputError("give --times with either --core-clock or --memory-clock: change one clock at a time")
+    outcome = decide("memory" if core_clock is None else "core", core_clock or memory_clock or "", times)
+    if json:
+        show_json(asdict(outcome))
+    else:
+        show("\n".join(outcome.evidence))
+
+
+def _observe(device: str | None, seconds: float, pid: int | None, json: bool) -> None:
+    from scops.bench.watch.diagnosis import diagnose
+    from scops.bench.watch.observation import observe
+
+    seen = observe(device, seconds, pid, lambda name: tell(f"Watching {name} for {seconds:g} s"))
+    found = diagnose(seen)
+    if json:
+        show_json({**asdict(found), **asdict(seen)})
+        return
+    verdict = f"Limit: {found.limit}" if found.limit else f"Suspect: {found.suspect}" if found.suspect else ""
+    lines = [f"{seen.device}: {found.state}. {verdict}".rstrip(), *(f"  {line}" for line in found.evidence)]
+    for heading, part in ("Warnings", found.warnings), ("Cannot tell", found.cannot_tell), ("Next", [found.next_step]):
+        lines += [f"{heading}:", *(f"  {line}" for line in part)] if part else []
+    show("\n".join(lines))

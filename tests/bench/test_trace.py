@@ -1,0 +1,114 @@
+"""Planted delays are far longer than anything else, so these hold on a loaded machine."""
+
+import time
+
+import numpy as np
+import pytest
+
+import scops
+from scops.bench import trace
+from scops.bench.tracer import Tracer
+
+SOURCE = """
+kernel void twice(global uint *x) { x[get_global_id(0)] *= 2; }
+kernel void add(global uint *x, uint by) { x[get_global_id(0)] += by; }
+kernel void linger(global float *out, int turns) {
+  float x = 0;
+  for (int turn = 0; turn < turns; turn++) x = x * x - 1.5f;
+  *out = x;
+}
+"""
+
+
+class Steps(scops.Workload):
+    def __init__(self, step):
+        self.step = step
+
+    setup = step = check = None
+
+
+@pytest.fixture(scope="module")
+def kernels(device):
+    return device.compile(SOURCE)
+
+
+def test_a_traced_step_does_all_its_work_once_and_in_order(device, kernels):
+    x, y, seen = device.zeros(64, np.uint32), device.zeros(64, np.uint32), []
+    with device.record() as batch:
+        kernels["twice"](x, global_size=64)
+        kernels["add"](x, 1, global_size=64)
+
+    def step():
+        x.fill(5)
+        kernels["add"](x, 2, global_size=64)
+        batch.run(times=3)
+        y.copy_from(x)
+        seen.append(y.get()[0])
+        x.set(np.full(64, 9, np.uint32))
+        kernels["twice"](x, global_size=64)
+
+    step()  # leaves shortcuts, which must not get round the tracer
+    for tracer in Tracer(device), Tracer(device, swap=lambda call: call), Tracer(device, single_out=lambda call: True):
+        found = tracer.follow(step, steps=2)
+        assert [call.kernel.name for call in found.calls] == ["add", *["twice", "add"] * 3, "twice"] * 2
+        assert (found.copies, found.transferred_bytes, found.moved_bytes) == (4, 4 * 256, 2 * 3 * 256)
+        assert x.get().tolist() == [18] * 64
+    assert seen == [63] * 7
+    assert len(found.alone) == 16
+
+
+def test_a_step_that_raises_leaves_the_device_as_it_was(device, kernels):
+    x = device.zeros(1, np.uint32)
+
+    def step():
+        kernels["add"](x, 1, global_size=1)
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        Tracer(device).follow(step)
+    assert not isinstance(device._open().backend, Tracer)
+    kernels["add"](x, 1, global_size=1)
+    assert x.get()[0] == 2
+
+
+def test_a_step_may_record_a_batch_of_its_own(device, kernels):
+    x = device.zeros(1, np.uint32)
+
+    def step():
+        with device.record() as batch:
+            kernels["add"](x, 1, global_size=1)
+        batch.run(times=300)
+
+    assert [call.kernel.name for call in trace.kernels_of(Steps(step), device)] == ["add"]
+    assert x.get()[0] == 300
+
+
+def test_a_slow_kernel_is_put_down_to_kernels(device, kernels):
+    out = device.empty(1, np.float32)
+    found = Tracer(device).follow(lambda: kernels["linger"](out, 15_000_000, global_size=1))
+    assert found.kernels > 0.005  # as many dependent multiply-adds take longer on any device
+    assert found.transfers == 0
+
+
+@pytest.mark.parametrize(("planted", "part"), [("host", "gaps"), ("launch", "gaps"), ("download", "transfers")])
+def test_a_planted_delay_is_put_down_to_its_cause(device, kernels, monkeypatch, planted, part):
+    x, backend, delay = device.zeros(64, np.uint32), device._open().backend, 0.08
+
+    trace.kernels_of(Steps(lambda: None), device)  # the stopwatch is made before anything is planted
+
+    def delayed(function):
+        return lambda *arguments: (time.sleep(delay), function(*arguments))[1]
+
+    def step():
+        time.sleep(delay if planted == "host" else 0)
+        kernels["twice"](x, global_size=64)
+        x.get()
+
+    if planted == "download":
+        monkeypatch.setattr(backend, "download", delayed(backend.download))
+    elif planted == "launch":
+        prepare = backend.prepare
+        monkeypatch.setattr(backend, "prepare", lambda launch: delayed(prepare(launch)))
+    split = trace.split(Steps(step), device, seconds=delay, budget=0)
+    assert getattr(split, part) > delay / 2
+    assert split.kernels + split.gaps + split.transfers == pytest.approx(delay)

@@ -1,0 +1,82 @@
+"""Each workload's limit outweighs all else many times over, so these hold on a loaded machine."""
+
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+
+from scops.bench.explain import experiments, rules
+from scops.cli.main import run
+from scops.compiler.cuda import compile_for_cuda
+from scops.compiler.nvrtc import NoCompiler, choose
+from scops.compiler.source import Source
+
+KNOWN = Path(__file__).parents[2] / "benchmarks" / "limited_workloads.py"
+FILE = """
+import time
+import numpy as np
+import scops
+
+class Sleepy(scops.Workload):
+    def setup(self, device):
+        print("this must not spoil the JSON")
+        self.x = device.zeros(4, np.int32)
+    def step(self):
+        time.sleep(0.03)
+        self.x.fill(1)
+    def check(self):
+        return self.x.get().sum() == 4
+
+class Wrong(Sleepy):
+    def check(self):
+        return False
+"""
+
+
+def explain(capsys, *arguments):
+    status = run(["explain", *map(str, arguments), "--device", "cpu", "--json"])
+    return status, json.loads(capsys.readouterr().out)
+
+
+@pytest.fixture
+def file(tmp_path):
+    (path := tmp_path / "mine.py").write_text(FILE)
+    return path
+
+
+def test_a_users_workload_gets_a_limit_and_evidence(capsys, file):
+    status, found = explain(capsys, file, "--workload", "sleepy")
+    assert (status, found["limit"]) == (0, "host")
+    assert "own code" in " ".join(found["evidence"])
+    assert sum(found["split"].values()) == pytest.approx(found["seconds"])
+
+
+def test_a_wrong_answer_gets_no_limit(capsys, file):
+    status, found = explain(capsys, file, "--workload", "Wrong")
+    assert (status, list(found), "is wrong" in found["error"]) == (1, ["error"], True)
+
+
+@pytest.mark.parametrize(("name", "message"), [("applications", "--workload"), ("hat", "did you mean heat")])
+def test_anything_but_one_workload_is_refused(capsys, name, message):
+    status, found = explain(capsys, name)
+    assert (status, message in found["error"]) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["Triad", "SquareFloats", "SquareDoubles", "ShiftBits"])
+def test_a_kernel_with_a_known_limit_is_found_to_have_it(device, name):
+    workload = runpy.run_path(str(KNOWN))[name]()
+    workload.setup(device)
+    findings = experiments.measure(workload, device)
+    assert [rules.judge_kernel(kernel, findings).limit for kernel in findings.kernels] == [workload.limit]
+
+
+def test_the_experiments_own_kernels_compile_for_cuda():
+    try:
+        nvrtc = choose(13000, 90)
+    except NoCompiler as error:
+        pytest.skip(str(error))
+    folder = Path(experiments.__file__).parent
+    text = (folder / "read.cl").read_text() + (folder.parent / "stopwatch.cl").read_text()
+    binary = compile_for_cuda(Source(text, defines={"WORDS": 8, "GROUP": 128, "IS_CPU": 0, "SCOPS_PTX": 90}), nvrtc, 90)
+    assert set(binary.kernels) == {"read_once", "hold", "nothing"}

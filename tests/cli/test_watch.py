@@ -1,0 +1,69 @@
+import json
+import os
+import sys
+
+import pytest
+
+from scops.cli.main import run
+from scops.runtime.device import Device
+from scops.runtime.sensors import Reading, Sensors
+
+
+def watch(capsys, *arguments):
+    status = run(["watch", *arguments])
+    out = capsys.readouterr().out
+    return status, json.loads(out) if "--json" in arguments else out
+
+
+def test_a_device_without_sensors_says_so(capsys):
+    status, text = watch(capsys, "--device", "cpu")
+    assert (status, "has no load sensor" in text) == (0, True)
+    assert watch(capsys, "--device", "cpu", "--json")[1]["watts"] is None
+
+
+def test_a_busy_card_is_watched_without_being_opened(capsys, monkeypatch):
+    monkeypatch.setattr(Sensors, "read", lambda *_, **__: Reading(watts=250, load=1, memory_load=0.9))
+    monkeypatch.delattr(Device, "_open")
+    status, found = watch(capsys, "--device", "cpu", "--seconds", "0.5", "--pid", str(os.getpid()), "--json")
+    assert (status, found["state"], found["limit"], found["suspect"], found["watts"]) == (
+        0,
+        "busy",
+        None,
+        "memory",
+        250,
+    )
+    assert [each["pid"] for each in found["feeders"]] == [os.getpid()] * (sys.platform == "linux")
+
+
+@pytest.mark.parametrize(
+    ("flag", "times", "limit", "value"),
+    [
+        ("--memory-clock", "800,1000", "memory", 1),
+        ("--core-clock", "13:20, 0:15:00", "mixed", 0.5),
+        ("--memory-clock", "800s,802.0s", None, 0.01),
+    ],
+)
+def test_two_clocks_and_two_times_give_the_sensitivity(capsys, flag, times, limit, value):
+    status, found = watch(capsys, flag, "5000,4000 MHz", "--times", times, "--json")
+    assert (status, found["limit"], found["sensitivity"]) == (0, limit, pytest.approx(value))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--times 1,2", "one clock at a time"),
+        ("--core-clock 1,2", "give --times"),
+        ("--core-clock 1,2 --memory-clock 1,2 --times 1,2", "one clock at a time"),
+        ("--core-clock 1,900,1,800 --times 1,2", "two clocks"),
+        ("--core-clock 1900,1900 --times 1,2", "tells nothing"),
+        ("--core-clock 1900,1800 --times 0,2", "positive"),
+        ("--core-clock 1900,1800 --times nan,2", "two times"),
+        ("--seconds nan", "--seconds must be"),
+        ("--seconds 3601", "--seconds must be"),
+        ("--device 99", "no device"),
+        pytest.param("--pid 99999999", "no process", marks=pytest.mark.skipif(sys.platform != "linux", reason="/proc")),
+    ],
+)
+def test_bad_input_is_named(capsys, arguments, message):
+    status, found = watch(capsys, *arguments.split(), "--json")
+    assert (status, message in found["error"]) == (2, True)
