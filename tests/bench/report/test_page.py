@@ -55,6 +55,15 @@ def test_the_page_names_no_winner_that_the_run_did_not(rows, outcome, headline):
     assert headline in Page(run_of(*rows, verdicts=[Verdict("t", outcome, None, "")] if outcome else [])).text
 
 
+def test_a_card_with_one_api_gets_the_reason_its_idle_gaps_and_its_watts():
+    run = run_of(row("julia", "opencl", group="applications", watts=150, split=Split(3, 1, 0)))
+    page = Page(replace(run, device=replace(run.device, unusable={"hip": "ROCm is missing"})))
+    verdict = page.text.partition("Each bar is a median")[0]
+    assert "HIP cannot be used: ROCm is missing" in verdict
+    assert "waits for the host up to 25% of the time (julia)" in verdict
+    assert "Highest power 150 W" in verdict
+
+
 def test_bars_start_at_zero_and_carry_their_intervals_and_an_invalid_row_has_none():
     page = Page(run_of(row("t", "cuda", 80, ci95=(70, 100)), row("t", "hip", 40, ci95=None), invalid("t", "opencl")))
     assert page.styles("fill") == ["width:80.00%", "width:40.00%"]

@@ -82,7 +82,8 @@ def _only_api(sheet: Sheet) -> Iterator[Content]:
     waits = [(s.gaps / (s.kernels + s.gaps + s.transfers), name) for s, name in splits if s.gaps]
     if waits:
         wait, name = max(waits)
-        yield tag("strong", f"The device waits for the host at most {percent(wait)} of the time"), f", in {name}."
+        idle = tag("strong", f"the device waits for the host up to {percent(wait)} of the time")
+        yield "In the applications, ", idle, f" ({name})."
 
 
 def _cost_in_applications(sheet: Sheet) -> Iterator[Content]:
