@@ -23,7 +23,8 @@ from scops.bench.suite.apps.path_tracer import PathTracer
 from scops.bench.suite.builtin import Unavailable
 from scops.bench.suite.catalogue import SUITE
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import NoCompiler, choose
+from scops.compiler.nvrtc import choose
+from scops.compiler.rtc import NoCompiler
 
 # No tile divides the frames, and the launches are cut into bands.
 SIZES = {Julia: Frame(75, 43), PathTracer: Frame(75, 43), Heat: Frame(768, 432), Particles: Box(5, 4, 32)}

@@ -9,7 +9,8 @@ from scops.bench.suite.card.fft import Fft
 from scops.bench.suite.card.memory import Triad
 from scops.bench.suite.card.patterns import noise, source
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import NoCompiler, choose
+from scops.compiler.nvrtc import choose
+from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Source
 
 PEAKS = ["fp32", "fp64", "int32", "fp32-int32"]
