@@ -22,6 +22,7 @@ from scops.bench.tracer import Tracer
 from scops.compiler.passing import kernel_symbol
 
 CLOSE, BUSY, LONGEST_SECONDS = 0.85, 60, 60
+PIPES = ("fma", "fmaheavy", "alu", "fp64")  # integer products take the second
 SHARES = {
     "dram": "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed",
     "l2": "lts__throughput.avg.pct_of_peak_sustained_elapsed",
@@ -29,7 +30,7 @@ SHARES = {
     "sm": "sm__throughput.avg.pct_of_peak_sustained_elapsed",
     "issue": "sm__issue_active.avg.pct_of_peak_sustained_elapsed",
     "xu": "sm__inst_executed_pipe_xu.avg.pct_of_peak_sustained_elapsed",
-    **{pipe: f"sm__pipe_{pipe}_cycles_active.avg.pct_of_peak_sustained_elapsed" for pipe in ("fma", "alu", "fp64")},
+    **{pipe: f"sm__pipe_{pipe}_cycles_active.avg.pct_of_peak_sustained_elapsed" for pipe in PIPES},
 }
 COUNTS = {kind: f"smsp__sass_thread_inst_executed_op_{kind}_pred_on.sum" for kind in ("fp32", "fp64", "integer")}
 
@@ -71,7 +72,7 @@ def parse(text):
 def agreeable(metrics):
     """The limits that agree with these metrics."""
     share = {unit: metrics.get(name, 0) for unit, name in SHARES.items()}
-    arithmetic = max(share[unit] for unit in ("issue", "fma", "alu", "fp64"))
+    arithmetic = max(share[unit] for unit in ("issue", *PIPES))
     kind = "fp64" if share["fp64"] >= CLOSE * arithmetic else max(COUNTS, key=lambda k: metrics.get(COUNTS[k], 0))
     units = {"memory": max(share["dram"], share["l2"]), kind: arithmetic, "mixed": max(share["l1"], share["xu"])}
     top = max(units.values())

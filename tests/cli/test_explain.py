@@ -9,7 +9,8 @@ import pytest
 from scops.bench.explain import experiments, rules
 from scops.cli.main import run
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import NoCompiler, choose
+from scops.compiler.nvrtc import choose
+from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Source
 
 KNOWN = Path(__file__).parents[2] / "benchmarks" / "limited_workloads.py"

@@ -13,7 +13,7 @@ from scops.bench.tracer import Call, Trace, Tracer
 from scops.bench.workload import Workload
 from scops.runtime.device import Device
 
-_RUN_SECONDS = 5e-3  # of a run of steps, so that the markers' jitter is lost in it
+_RUN_SECONDS = 3e-3  # of a run of steps, so that the markers' jitter is lost in it
 _LONGEST_RUN = 32  # steps
 _FEWEST_RUNS, _MOST_RUNS = 3, 15
 _SLOW_STEP_SECONDS = 0.2  # beyond which one run must do

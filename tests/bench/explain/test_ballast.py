@@ -6,7 +6,8 @@ from scops.bench.explain.ballast import Ballast
 from scops.bench.explain.graft import GRAFTED, graft
 from scops.bench.tracer import Tracer
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import NoCompiler, choose
+from scops.compiler.nvrtc import choose
+from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Source
 
 # Each group reverses its run and adds 1; the last work-items leave early. The rest is there to mislead.

@@ -26,7 +26,7 @@ _REASONS: dict[rules.Reason, str] = {
     "ballast": "is limited by {limit}: that is the unit which it cannot share",
     "shared_unit": "is limited by {limit}: {rivals} work compete with it, and its source has mostly {limit}",
     "reading": "is limited by memory: merely reading its arrays takes much of its time",
-    "accesses": "is probably limited by memory: its arrays are large, and it does little between accesses",
+    "accesses": "is probably limited by memory: it does little between its accesses",
     "source": "is probably limited by {limit}: memory does not account for its time, and its source has mostly {limit}",
     "several": "has no single limit: it needs {rivals} about equally",
     "cache": "is held by the nearest cache or local memory, which no faster main memory would help",
@@ -66,7 +66,7 @@ def _of_step(findings: Findings) -> Iterator[str]:
         f"{split.transfers / seconds:.0%} in transfers, and {split.gaps / seconds:.0%} with the device idle."
     )
     if findings.disturbed_seconds >= 0.2 * seconds:
-        yield f"Some took {duration(findings.disturbed_seconds)} longer for no reason: is the device in other use?"
+        yield f"Some took {duration(findings.disturbed_seconds)} more than their work explains: is the device shared?"
     if not findings.submissions and not findings.copies:
         yield "The step queues no work on the device, from the thread that calls it."
     elif split.gaps >= 0.1 * seconds:

@@ -146,11 +146,12 @@ def _type_of_arithmetic(kernel: KernelFindings, demands: Mapping[str, float]) ->
 
 
 def _without_ballast(kernel: KernelFindings) -> Judgement:
-    if _STREAMING <= kernel.reading_seconds / kernel.seconds <= _PARTLY_USED:
+    reading = kernel.reading_seconds / kernel.seconds
+    if _STREAMING <= reading <= _PARTLY_USED:
         return Judgement("memory", "reading")
     operations, accesses = sum(kernel.mix.get(kind, 0) for kind in _ARITHMETIC), kernel.mix.get("access", 0)
     if accesses and operations <= _OPERATIONS_PER_ACCESS * accesses:
-        if kernel.array_bytes >= _BEYOND_NEAR_CACHES:
+        if kernel.array_bytes >= _BEYOND_NEAR_CACHES or 2 * _SLIGHT_READING <= reading <= _PARTLY_USED:
             return Judgement("memory", "accesses")
         if operations <= 2 * accesses:
             return Judgement("mixed", "cache")

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import sys
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from pathlib import Path
 PROCESSES = Path("/proc")
 _CARD_FILE = re.compile(r"/dev/(nvidia\d+|nvidia-uvm|kfd|dxg|dri/renderD\d+)")
 _COMPUTE_FILE = re.compile(r"/dev/(nvidia-uvm|kfd|dxg)")  # which a desktop's programs do not open
-_TICK_SECONDS = 0.01 if sys.platform == "win32" else 1 / os.sysconf("SC_CLK_TCK")
+_TICK_SECONDS = 0.01  # Linux shows programs this unit, whatever its own timer does
 
 
 @dataclass(frozen=True)
