@@ -7,26 +7,29 @@ known         explain on twelve workloads that are built with known limits, thro
 applications  explain on the suite's applications through the best API, beside ncu where that is CUDA (ncu_view.py).
 watch         watch on a host-starved program and on a memory-bound one, each in another process.
 
-`--out` gets every raw measurement, and `--again` applies today's rules to such a file, with no device. The exit status
-is 1 if a part fails, and otherwise 3 if a target is missed.
+Each case runs in another process, so one that fails, crashes or hangs costs only its own row. `--out` gets every raw
+measurement as it is made, and `--again` applies today's rules to such a file, with no device. The exit status is 1 if a
+case fails, and otherwise 3 if a target is missed or could not be judged.
 """
 
 import argparse
 import json
+import os
+import queue
 import subprocess
 import sys
 import time
 import traceback
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from multiprocessing import get_context
 from pathlib import Path
 
 import ncu_view
-from limited_workloads import KNOWN, SlowHost, Triad
+from limited_workloads import KNOWN, Starving, Triad
 
 import scops
-from scops.base.worker import usable_cores
+from scops.base.store import write_atomically
+from scops.base.worker import CALLER, Worker, usable_cores
 from scops.bench import loading, trace
 from scops.bench.explain import ballast, experiments, rules
 from scops.bench.explain.evidence import evidence
@@ -34,44 +37,58 @@ from scops.bench.explain.findings import Findings
 from scops.runtime.discovery import ways_in
 
 PARTS = ("known", "applications", "watch")
-FEWEST_RIGHT, WATCH_SECONDS, SETTLING_SECONDS = 11, 2, 1.2
+WATCHED = {Starving: ["starved", "host", None], Triad: ["busy", None, "memory"]}  # state, limit and suspect
+FEWEST_RIGHT, WATCH_SECONDS, SETTLING_SECONDS = 11, 1.5, 0.3
+COMPILING_SECONDS, CASE_SECONDS = 25, 30  # at most
 
 
 def set_up(name, device):
-    known = {kind.__name__: kind for kind in KNOWN}
+    known = {kind.__name__: kind for kind in (*KNOWN, *WATCHED)}
     workload = known[name]() if name in known else loading.choose([name])[0].make(quick=device.kind == "cpu")
     workload.setup(device)
     return workload
 
 
-def compile_for(name, identifier, api):
+def compile_for(names, identifier, api):
     """Fills the cache. A failure will show again where it counts."""
     device = scops.device(identifier, api)
-    workload = set_up(name, device)
     experiments.reader(device)
-    calls = trace.kernels_of(workload, device)
-    for call in calls if device.kind == "gpu" else ():
-        ballast.rebuild(device, call)
+    for name in names:
+        for call in trace.kernels_of(set_up(name, device), device):
+            ballast.rebuild(device, call)
 
 
-def explained(name, device):
-    row, start = {"workload": name, "api": device.api}, time.perf_counter()
+def examine(name, identifier, api):
     try:
+        device = scops.device(identifier, api)
         workload = set_up(name, device)
-        row["expected"] = getattr(workload, "limit", None)
-        row["findings"] = asdict(experiments.measure(workload, device))
-    except Exception as error:  # the others are still worth having
-        traceback.print_exc()
-        row["error"] = repr(error)
-    row["took"] = time.perf_counter() - start
-    print(f"{name} through {device.api}: {row['took']:.1f} s", file=sys.stderr, flush=True)
-    return row
+        findings = experiments.measure(workload, device)
+        return {"expected": getattr(workload, "limit", None), "findings": asdict(findings)}
+    except Exception as error:
+        return {"error": repr(error), "traceback": traceback.format_exc()}
+
+
+def explained(names, device):
+    """One process serves until a case fails, which may have spoilt its context."""
+    worker = Worker()
+    for name in names:
+        start = time.perf_counter()
+        worker.submit(examine, name, device.id, device.api)
+        try:
+            row = worker.result(CASE_SECONDS)
+        except (queue.Empty, scops.Error) as error:
+            row = {"error": str(error) or f"it was still running after {CASE_SECONDS} s"}
+        if "error" in row:
+            worker.close()
+            worker = Worker()
+        yield {"workload": name, "api": device.api, "took": time.perf_counter() - start, **row}
+    worker.close()
 
 
 def describe(row):
     """Prints the verdict with what lies behind it, and gives the limit."""
     if "error" in row:
-        print(f"{row['workload']:16}{row['api']:8}FAILED: {row['error']}")
+        print(f"{row['workload']:16}{row['api']:8}FAILED: {row['error']}\n{row.get('traceback', '')}")
         return None
     findings = Findings.from_json(row["findings"])
     limit, expected = rules.judge(findings), row["expected"]
@@ -82,7 +99,8 @@ def describe(row):
         demands = " ".join(f"{unit} {demand:.2f}" for unit, demand in kernel.demands().items()) or kernel.obstacle
         judged, reason, _ = rules.judge_kernel(kernel, findings)
         reading = kernel.reading_seconds / kernel.seconds
-        print(f"    {kernel.name}: {judged} ({reason}); reading {reading:.2f}; {demands}")
+        grafted = f"; grafted {kernel.grafted_seconds / kernel.seconds:.2f}" if kernel.trials else ""
+        print(f"    {kernel.name}: {judged} ({reason}); reading {reading:.2f}{grafted}; {demands}")
     row["limit"], row["evidence"] = limit, evidence(findings, limit)
     return limit
 
@@ -95,91 +113,93 @@ def report(results):
         print(f"Through {api}, explain is right on {sum(right)} of {len(right)}.\n")
         met.append(sum(right) >= FEWEST_RIGHT)
     for row in results["applications"]:
-        if describe(row):
+        if describe(row) and row["api"] == "cuda":
             met += ncu_view.compare(Findings.from_json(row["findings"]), row.get("ncu", {}))
     for row in results["watch"]:
+        if "error" in row:
+            print(f"watch on {row['workload']} FAILED: {row['error']}")
+            continue
         seen = row["seen"]
         is_right = [seen["state"], seen["limit"], seen["suspect"]] == row["expected"]
         verdict = "not available" if seen["load"] is None else "right" if is_right else "WRONG"
         print(f"watch on {row['workload']} ({row['how']}): {seen['state']}, {verdict}. {' '.join(seen['evidence'])}")
-        met.append(verdict != "WRONG")
+        met.append(is_right)
+    for error in results["errors"]:
+        print(f"FAILED: {error}")
     return all(met)
 
 
-def keep_running(name, identifier, api, ready, stop):
+def keep_running(name, identifier, api):
+    """Sends its process's number for as long as it runs."""
     device = scops.device(identifier, api)
     workload, markers = set_up(name, device), []
-    while not stop.is_set():
+    while True:
+        markers.append(device.mark(timed=False))
         for _ in range(20):
             workload.step()
-        markers.append(device.mark(timed=False))
-        if len(markers) > 3:
+        if len(markers) > 2:
             markers.pop(0).wait()
-            ready.set()
+            CALLER.send(os.getpid())
 
 
-def watched(kind, expected, device):
+def watched(kind, device):
     """By two watchers at once: one must find the process, and the other is told."""
-    context = get_context("spawn")
-    ready, stop = context.Event(), context.Event()
-    program = context.Process(
-        target=keep_running, args=(kind.__name__, device.id, device.api, ready, stop), daemon=True
-    )
-    program.start()
+    row, pids, watchers = {"workload": kind.__name__, "expected": WATCHED[kind]}, [], {}
+    program, deadline = Worker(pids.append), time.monotonic() + CASE_SECONDS
     try:
-        if not ready.wait(30):
-            raise TimeoutError(f"{kind.__name__} did not start")
+        program.submit(keep_running, kind.__name__, device.id, device.api)
+        while not pids and not program.done() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        if not pids:
+            program.result(0)  # raises
         time.sleep(SETTLING_SECONDS)
-        command = [sys.executable, "-m", "scops", "watch", "--json", f"--device={device.id}"]
-        flags = {"sought": [], "with --pid": [f"--pid={program.pid}"]}
-        watchers = {
-            how: subprocess.Popen([*command, f"--seconds={WATCH_SECONDS}", *more], stdout=subprocess.PIPE)
-            for how, more in flags.items()
-        }
-        seen = {how: json.loads(watcher.communicate(timeout=30)[0]) for how, watcher in watchers.items()}
+        command = [sys.executable, "-m", "scops", "watch", "--json", f"--seconds={WATCH_SECONDS}"]
+        for how, flags in {"sought": [], "with --pid": [f"--device={device.id}", f"--pid={pids[0]}"]}.items():
+            watchers[how] = subprocess.Popen([*command, *flags], stdout=subprocess.PIPE)
+        for how, watcher in watchers.items():
+            seen = json.loads(watcher.communicate(timeout=CASE_SECONDS)[0])
+            yield {**row, "how": how, **(seen if "error" in seen else {"seen": seen})}
+    except (queue.Empty, scops.Error, subprocess.TimeoutExpired, ValueError) as error:
+        yield {**row, "error": repr(error)}
     finally:
-        stop.set()
-        program.join(5)
-    if errors := [each["error"] for each in seen.values() if "error" in each]:
-        raise RuntimeError(errors[0])
-    return [{"workload": kind.__name__, "how": how, "expected": expected, "seen": each} for how, each in seen.items()]
+        program.close()
+        for watcher in watchers.values():
+            watcher.kill()
 
 
 def measure(parts, devices, results, save):
-    best = devices[0]
-    jobs = {
-        "applications": [(handle.name, best) for handle in loading.choose(["applications"])][::-1],
-        "known": [(kind.__name__, device) for device in devices for kind in KNOWN],
-    }
-    start = time.perf_counter()
-    with ProcessPoolExecutor(usable_cores(), get_context("spawn")) as pool:
-        for name, device in (job for part in jobs if part in parts for job in jobs[part]):
-            pool.submit(compile_for, name, device.id, device.api)
-    print(f"compiled in {time.perf_counter() - start:.1f} s", file=sys.stderr, flush=True)
+    best, known = devices[0], [kind.__name__ for kind in KNOWN]
+    applications = [handle.name for handle in loading.choose(["applications"])] if "applications" in parts else []
 
-    def watch():  # first, while this process has no context on the card
-        results["watch"] += watched(SlowHost, ["starved", "host", None], best)
-        results["watch"] += watched(Triad, ["busy", None, "memory"], best)
+    def compile_all():
+        jobs = [([name], best.id, best.api) for name in reversed(applications)]
+        jobs += [(known[n::3], device.id, device.api) for device in devices for n in range(3) if "known" in parts]
+        if jobs and best.kind == "gpu":
+            with get_context("spawn").Pool(min(len(jobs), usable_cores())) as pool:
+                pool.starmap_async(compile_for, jobs, 1).wait(COMPILING_SECONDS)
 
-    def explain(part):
-        for name, device in jobs[part]:
-            results[part].append(explained(name, device))
+    def add(part, rows):
+        for row in rows if part in parts else ():
+            results[part].append(row)
             save()
+            took = f" through {row['api']}: {row['took']:.1f} s" if "took" in row else ""
+            print(f"{row['workload']}{took} {row.get('error', '')}".rstrip(), file=sys.stderr, flush=True)
 
-    def applications():
-        explain("applications")
-        if best.api == "cuda":
-            ncu_view.add_figures(results["applications"], best)
-
-    for part, run in {"watch": watch, "known": lambda: explain("known"), "applications": applications}.items():
+    stages = {
+        "compiling": compile_all,
+        "known": lambda: add("known", (row for device in devices for row in explained(known, device))),
+        "watch": lambda: add("watch", (row for kind in WATCHED for row in watched(kind, best))),
+        "applications": lambda: add("applications", explained(applications, best)),
+        "ncu": lambda: applications and best.api == "cuda" and ncu_view.add_figures(results, best),
+    }
+    for stage, run in stages.items():
         start = time.perf_counter()
         try:
-            if part in parts:
-                run()
-                print(f"{part} took {time.perf_counter() - start:.1f} s", file=sys.stderr, flush=True)
+            run()
         except Exception as error:
             traceback.print_exc()
-            results["errors"].append(f"{part}: {error!r}")
+            results["errors"].append(f"{stage}: {error!r}")
+        print(f"{stage} took {time.perf_counter() - start:.1f} s", file=sys.stderr, flush=True)
         save()
 
 
@@ -197,11 +217,12 @@ def main():
 
     def save():
         if given.out:
-            given.out.write_text(json.dumps(results, indent=1))
+            write_atomically(given.out, [json.dumps(results, indent=1).encode()])
 
     if not given.again:
         devices = [device for device in ways_in(given.device, given.api, print) if given.api or ":" not in device.api]
         results["device"] = devices[0].name
+        save()
         measure(given.parts or PARTS, devices, results, save)
     print(results["device"])
     is_met = report(results)
@@ -211,4 +232,6 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    import known_limits  # under a name by which a worker can find its functions
+
+    sys.exit(known_limits.main())

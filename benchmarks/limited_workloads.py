@@ -10,6 +10,12 @@ import scops
 STARTS = np.arange(1024)
 
 
+def spin(seconds):
+    deadline = time.perf_counter() + seconds
+    while time.perf_counter() < deadline:
+        pass
+
+
 class Limited(scops.Workload):
     limit = ""
 
@@ -166,9 +172,22 @@ class SlowHost(Counting):
     limit, length = "host", 1 << 16
 
     def step(self):
-        deadline = time.perf_counter() + 2e-3
-        while time.perf_counter() < deadline:
-            pass
+        spin(2e-3)
+        super().step()
+
+
+class Starving(Triad):
+    """For `scops watch`: the card works for a sixth of the time, which a load sensor can show."""
+
+    limit = "host"
+
+    def prepare(self):
+        super().prepare()
+        timing = self.kernels["triad"].time(self.a, self.b, self.c, global_size=self.length, seconds=0.05)
+        self.pause = 6 * timing.device
+
+    def step(self):
+        spin(self.pause)
         super().step()
 
 

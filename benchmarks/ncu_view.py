@@ -7,12 +7,16 @@ the busiest unit, or one within 15% of it. "mixed" agrees if that is the cache o
 within 15% of each other, or if none reaches 60%.
 """
 
+import collections
 import csv
 import json
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import traceback
 from pathlib import Path
 
 import scops
@@ -21,7 +25,7 @@ from scops.bench.explain import rules
 from scops.bench.tracer import Tracer
 from scops.compiler.passing import kernel_symbol
 
-CLOSE, BUSY, LONGEST_SECONDS = 0.85, 60, 60
+CLOSE, BUSY, LONGEST_SECONDS = 0.85, 60, 45
 PIPES = ("fma", "fmaheavy", "alu", "fp64")  # integer products take the second
 SHARES = {
     "dram": "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed",
@@ -35,38 +39,45 @@ SHARES = {
 COUNTS = {kind: f"smsp__sass_thread_inst_executed_op_{kind}_pred_on.sum" for kind in ("fp32", "fp64", "integer")}
 
 
-def add_figures(rows, device):
-    """Gives each row its "ncu": for each kernel, the metrics of one launch."""
+def add_figures(results, device):
+    """Keeps what ncu wrote, and gives each application its "ncu": for each kernel, the metrics of one launch."""
     ncu = shutil.which("ncu") or shutil.which("/usr/local/cuda/bin/ncu")
     if not ncu:
-        print("ncu is not installed, so there is nothing to compare with", file=sys.stderr)
-        return
-    wanted = {row["workload"]: [k["name"] for k in row["findings"]["kernels"]] for row in rows if "findings" in row}
-    symbols = "|".join({kernel_symbol(name) for names in wanted.values() for name in names})
+        raise RuntimeError("ncu is not installed, so there is nothing to compare with")
+    rows = {row["workload"]: row for row in results["applications"] if row.get("findings", {}).get("kernels")}
+    wanted = {name: [kernel["name"] for kernel in row["findings"]["kernels"]] for name, row in rows.items()}
+    symbols = "|".join(sorted({kernel_symbol(name) for names in wanted.values() for name in names}))
     with tempfile.TemporaryDirectory() as folder:
         log, order = Path(folder, "ncu.csv"), Path(folder, "order")
-        command = [ncu, "--csv", "--log-file", log, "--print-units", "base", "--profile-from-start", "off"]
-        command += ["--clock-control", "none", "--cache-control", "none", "--kernel-name", f"regex:^({symbols})$"]
-        command += ["--metrics", ",".join([*SHARES.values(), *COUNTS.values()])]
+        command = [ncu, "--csv", "--log-file", log, "--print-units", "base", "--print-metric-name", "name"]
+        command += ["--profile-from-start", "off", "--kernel-name", f"regex:^({symbols})$"]
+        command += ["--clock-control", "none", "--cache-control", "none"]
+        command += ["--metrics", ",".join(["gpu__time_duration.sum", *SHARES.values(), *COUNTS.values()])]
         command += [sys.executable, __file__, device.id, json.dumps(wanted), order]
-        subprocess.run(command, timeout=LONGEST_SECONDS, check=False)
-        text = log.read_text(errors="replace")
-        launches, profiled = parse(text), order.read_text().splitlines() if order.exists() else []
-    if not launches or len(launches) != len(profiled):
-        print(text[-3000:], file=sys.stderr)
-    for line, metrics in zip(profiled, launches, strict=False):
-        workload, kernel = line.split()
-        next(row for row in rows if row["workload"] == workload).setdefault("ncu", {})[kernel] = metrics
-    if not launches or len(launches) != len(profiled):
-        raise RuntimeError(f"ncu reported {len(launches)} of {len(profiled)} launches: {text[-500:]}")
+        with subprocess.Popen(command, stdout=sys.stderr, start_new_session=True) as process:
+            try:
+                process.wait(LONGEST_SECONDS)
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)  # with its child, which would stay on the card
+        text, profiled = (path.read_text(errors="replace") if path.exists() else "" for path in (log, order))
+    results["ncu"] = {"output": text, "profiled": profiled}
+    launches = parse(text)
+    for workload, kernel in map(str.split, profiled.splitlines()):
+        if same_name := launches[kernel_symbol(kernel)]:
+            rows[workload].setdefault("ncu", {})[kernel] = same_name.pop(0)
+    if missing := [name for name in wanted if set(wanted[name]) - set(rows[name].get("ncu", ()))]:
+        raise RuntimeError(f"ncu has no figures for {', '.join(missing)}: {text[-1000:]}")
 
 
 def parse(text):
-    launches = {}
+    """The launches of each kernel in their order. A metric that the card lacks is left out."""
+    launches, by_kernel = {}, collections.defaultdict(list)
     for row in csv.DictReader(line for line in text.splitlines() if line.startswith('"')):
-        value = row["Metric Value"].replace(",", "")
-        launches.setdefault(row["ID"], {})[row["Metric Name"]] = float(value) if value[:1].isdigit() else 0.0
-    return list(launches.values())
+        if (value := (row["Metric Value"] or "").replace(",", ""))[:1].isdigit():
+            launches.setdefault((row["ID"], row["Kernel Name"].split("(")[0]), {})[row["Metric Name"]] = float(value)
+    for (_, kernel), metrics in launches.items():
+        by_kernel[kernel].append(metrics)
+    return by_kernel
 
 
 def agreeable(metrics):
@@ -81,9 +92,13 @@ def agreeable(metrics):
 
 
 def compare(findings, figures):
-    """Prints ncu's view of each kernel that it saw, and gives whether explain agrees."""
+    """Prints ncu's view of each kernel, and gives whether explain agrees. It cannot without ncu's figures."""
     for kernel in findings.kernels:
-        if metrics := figures.get(kernel.name):
+        metrics = figures.get(kernel.name, {})
+        if lacking := [unit for unit, name in (SHARES | COUNTS).items() if name not in metrics]:
+            print(f"    ncu, {kernel.name}: NO FIGURES for {', '.join(lacking)}")
+            yield False
+        if metrics:
             allowed = agreeable(metrics)
             agrees = rules.judge_kernel(kernel, findings).limit in allowed
             shares = " ".join(f"{unit} {metrics.get(name, 0):.0f}" for unit, name in SHARES.items())
@@ -92,30 +107,43 @@ def compare(findings, figures):
             yield agrees
 
 
-def profile(name, kernels, device, order):
-    """Runs under ncu. Launches go one at a time, and the profiler is on for the first of each kernel in a step."""
-    workload = loading.choose([name])[0].make()
+def profile(name, kernels, device, switch):
+    """Launches go one at a time, and the profiler is on for each kernel's middle one: tf's first only sieves."""
+    workload = loading.choose([name])[0].make(quick=device.kind == "cpu")
     workload.setup(device)
-    workload.step()
-    driver, left, is_on = device._open().backend._call, set(kernels), False
+    counts = collections.Counter(call.kernel.name for call in Tracer(device).follow(workload.step).calls)
+    before = {kernel: counts[kernel] // 2 for kernel in kernels}
 
-    def switch(call):
+    def single_out(call):
+        kernel = call.kernel.name
+        switch(kernel if before.get(kernel) == 0 else None)
+        before[kernel] = before.get(kernel, 0) - 1
+        return True
+
+    Tracer(device, single_out=single_out).follow(workload.step)
+
+
+def main(identifier, wanted, path):
+    """Runs under ncu."""
+    device, is_on = scops.device(identifier, "cuda"), False
+    driver = device._open().backend._call
+
+    def switch(kernel):
         nonlocal is_on
         if is_on:
             driver("cuProfilerStop")
-        if is_on := call is not None and call.kernel.name in left:
-            left.remove(call.kernel.name)
-            print(name, call.kernel.name, file=order, flush=True)
+        if is_on := kernel is not None:
+            print(name, kernel, file=order, flush=True)
             driver("cuProfilerStart")
-        return True
 
-    Tracer(device, single_out=switch).follow(workload.step)
-    switch(None)
+    with Path(path).open("w") as order:
+        for name, kernels in json.loads(wanted).items():
+            try:
+                profile(name, kernels, device, switch)
+            except Exception:  # the others are still worth having
+                traceback.print_exc()
+            switch(None)
 
 
 if __name__ == "__main__":
-    identifier, wanted, path = sys.argv[1:]
-    with Path(path).open("w") as order:
-        for name, kernels in json.loads(wanted).items():
-            if kernels:
-                profile(name, kernels, scops.device(identifier, "cuda"), order)
+    main(*sys.argv[1:])
