@@ -67,6 +67,11 @@ def test_ballast_outranks_the_source_where_it_is_clear():
     assert rules.judge(step([replace(simple(fp64=1), mix={"integer": 900, "fp64": 100})])) == "fp64"
 
 
+def test_a_source_that_overcounts_integers_does_not_outvote_a_busier_unit():
+    kernel = replace(simple(fp64=0.9, logic=0.55, products=0.55), mix={"integer": 7e11, "fp64": 2e7})  # as tf's does
+    assert rules.judge(step([kernel])) == "fp64"
+
+
 def test_integer_work_that_fills_every_slot_is_not_taken_for_fp32():
     assert rules.judge(step([simple(logic=0.95, products=0.95)])) == "integer"
 
@@ -85,7 +90,8 @@ def test_ballast_that_never_overlaps_or_upsets_the_kernel_is_set_aside():
     additive = replace(simple(logic=1), trials=dict.fromkeys(UNITS, Trial(3e-3, 3e-3)))
     slowed = replace(simple(fp32=1), grafted_seconds=2e-3)
     light = replace(simple(fp32=1), trials={**simple(fp32=1).trials, "logic": Trial(1e-4, 1e-4)})
-    for kernel in additive, slowed, light:
+    interrupted = replace(simple(fp32=1), trials={**simple(fp32=1).trials, "fp64": Trial(3e-3, 4.8e-3)})
+    for kernel in additive, slowed, light, interrupted:
         assert rules.judge_kernel(kernel, step([kernel])).reason == "source"
 
 
@@ -98,6 +104,7 @@ def test_ballast_that_never_overlaps_or_upsets_the_kernel_is_set_aside():
         (step([simple(fp32=1)], own=0.9e-3), "fp32"),  # the host keeps up
         (step(gaps=1e-3, own=3e-4, launches=200), "launches"),
         (step([replace(simple(fp32=1), launches=500)], gaps=1e-3, launches=500), "launches"),
+        (step([replace(simple(fp32=1), launches=400)], gaps=8e-4, own=1.1e-3, launches=400), "launches"),
         (step(gaps=1e-3, launches=0), "host"),
         (step([simple(fp32=1), simple(memory=1)]), "mixed"),
         (step([simple(fp32=1), simple(fp32=1)], transfers=1e-3), "fp32"),

@@ -50,6 +50,12 @@ def test_the_sensors_and_the_feeder_together_give_the_state(found, verdict):
     assert "FP32" in found.cannot_tell[0]
 
 
+def test_an_idle_card_is_not_called_starved_for_a_process_that_may_feed_another():
+    guessed = [Feeder(7, "task", 1, 1, is_guess=True)]
+    states = [diagnose(summarise("card", 2, [replace(HEALTHY, load=load)], guessed)).state for load in (0, 0.2)]
+    assert states == ["idle", "starved"]
+
+
 @given(*[st.none() | st.floats(0, 1)] * 3)
 def test_no_reading_is_ever_taken_to_prove_a_memory_limit(load, memory_load, thread):
     assert seen(thread, 2, load=load, memory_load=memory_load).limit != "memory"

@@ -24,7 +24,7 @@ NAMES = {
 }
 _REASONS: dict[rules.Reason, str] = {
     "ballast": "is limited by {limit}: that is the unit which it cannot share",
-    "shared_unit": "is limited by {limit}: {rivals} work compete with it, and its source has mostly {limit}",
+    "shared_unit": "is limited by {limit}: {rivals} work compete with it; of those its source has most {limit}",
     "reading": "is limited by memory: merely reading its arrays takes much of its time",
     "accesses": "is probably limited by memory: it does little between its accesses",
     "source": "is probably limited by {limit}: memory does not account for its time, and its source has mostly {limit}",
@@ -93,7 +93,7 @@ def _of_kernel(kernel: KernelFindings, findings: Findings) -> Iterator[str]:
         listed = ", ".join(f"{NAMES[unit]} {demands[unit]:.0%}" for unit in sorted(demands, key=lambda u: -demands[u]))
         yield f"With extra work of one kind at a time, this much of its time could not overlap: {listed}."
     elif kernel.trials:
-        yield "Extra work told nothing: it overlapped with none of the kernel, or upset its timing."
+        yield "Extra work told nothing: it overlapped with none of the kernel, or the timing was upset."
     else:
         yield f"Extra work was not tried: {kernel.obstacle}."
     if kernel.reading_seconds:

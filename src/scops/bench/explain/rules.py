@@ -29,6 +29,7 @@ _TRACING_SECONDS = 1.5e-6  # of a call, which the tracer cannot tell from the wo
 _BUSY = 0.55  # a unit with less demand than this is not the limit
 _RIVAL = 0.85  # of the highest demand: a unit that is as busy shares the limit
 _NO_OVERLAP = 0.7  # where even the idlest unit shows this, ballast has told nothing
+_IMPOSSIBLE = 1.75  # arithmetic evicts nothing, so its demand is beyond 1 only where another program cut in
 _DISTORTED = 1.5  # the grafted kernel's time over the original's
 _BRIEF_SECONDS = 3e-6  # of a launch: about what starting and ending one takes
 _FEW_ITEMS = 128  # for each compute unit of a card: one sub-group for each of its schedulers
@@ -55,12 +56,12 @@ def shares(findings: Findings) -> dict[Limit, float]:
     """The part of a step that each limit accounts for. Kernels too short to examine are left out."""
     seconds: dict[Limit, float] = defaultdict(float)
     seconds["transfers"], seconds["memory"] = findings.split.transfers, findings.moving_seconds
-    seconds["host"] = min(own_seconds(findings), findings.split.gaps)
-    seconds["launches"] = findings.split.gaps - seconds["host"]
-    if seconds["host"] >= seconds["launches"]:  # waking from a wait is slower after a long pause
-        seconds["host"], seconds["launches"] = findings.split.gaps, 0.0
-    elif not findings.waits:  # the host's code ran while launches did
-        seconds["host"], seconds["launches"] = 0.0, findings.split.gaps
+    own, gaps = own_seconds(findings), findings.split.gaps
+    # A host that never waits is busy all through the step, with its own code or with launching.
+    busy = gaps if findings.waits or findings.copies else findings.seconds
+    # The larger part takes all, unless there are waits: and waking from one is slower after a long pause.
+    seconds["host"] = gaps if 2 * own >= busy else own if findings.waits else 0.0
+    seconds["launches"] = gaps - seconds["host"]
     for kernel in findings.kernels:
         seconds[judge_kernel(kernel, findings).limit] += kernel.seconds
     return {limit: part / findings.seconds for limit, part in seconds.items()}
@@ -99,7 +100,8 @@ def net_demands(kernel: KernelFindings) -> dict[str, float]:
     demands = kernel.demands()
     floor = max(0.0, min(demands.values(), default=1.0))
     is_too_light = any(trial.alone < kernel.seconds for trial in kernel.trials.values())
-    if floor >= _NO_OVERLAP or is_too_light or kernel.grafted_seconds > _DISTORTED * kernel.seconds:
+    is_disturbed = any(demand > _IMPOSSIBLE for unit, demand in demands.items() if unit not in ("memory", "cache"))
+    if floor >= _NO_OVERLAP or is_too_light or is_disturbed or kernel.grafted_seconds > _DISTORTED * kernel.seconds:
         return {}
     return {unit: min(max(0.0, (demand - floor) / (1 - floor)), 1.0) for unit, demand in demands.items()}
 
@@ -132,11 +134,11 @@ def _by_ballast(kernel: KernelFindings, demands: Mapping[str, float], cache_byte
 def _type_of_arithmetic(kernel: KernelFindings, demands: Mapping[str, float]) -> Judgement:
     """On many cards FP32 ballast takes every slot for an instruction, so work of any type shows in it."""
     top = max(demands.values())
-    least = _RIVAL * top if demands["fp32"] < top else top / 2
-    for bar in (least, _RIVAL * top):
-        rivals = [kind for kind in _ARITHMETIC if demands[kind] >= bar]
-        if len(rivals) > 1 and (leader := _leader(kernel.mix, rivals)):
-            return Judgement(leader, "shared_unit", tuple(rivals))
+    rivals = [kind for kind in _ARITHMETIC if demands[kind] >= _RIVAL * top]
+    half_busy = [kind for kind in _ARITHMETIC if demands[kind] >= top / 2] if demands["fp32"] == top else []
+    for kinds in rivals, half_busy:  # the source is only an estimate, so it chooses among the busiest first
+        if len(kinds) > 1 and (leader := _leader(kernel.mix, kinds)):
+            return Judgement(leader, "shared_unit", tuple(kinds))
     if len(rivals) > 1:
         return Judgement("mixed", "several", tuple(rivals))
     if rivals == ["fp32"] and kernel.mix and not kernel.mix.get("fp32"):  # then it is other instructions that showed

@@ -57,7 +57,7 @@ def _conclude(seen: Observation) -> tuple[State, Cause | None, Cause | None, str
     if (seen.bus_load or 0) >= _BUSY_BUS:  # a thread that waits for a copy spins too
         conclusion = "The card often waits, while its bus is busy: transfers hold it back."
         return "starved", "transfers", None, conclusion, "Use a faster or wider slot, or run two tasks at once."
-    if is_saturated:
+    if is_saturated and not (seen.load < _IDLE and seen.feeders[0].is_guess):  # a guessed one may feed another card
         conclusion = "The card often waits, while a thread that feeds it fills a core: the host holds it back."
         next_step = "Leave that thread a core of its own, or run two tasks at once, and watch again."
         return "starved", "host", None, conclusion, next_step
