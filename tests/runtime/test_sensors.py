@@ -75,7 +75,6 @@ def test_two_cards_of_one_name_get_their_own_sensors_though_the_drivers_list_the
         "watts": 0x8F,
         "instant_watts": 650,
         "limit_watts": 700,
-        "joules": 1500,
         "load": 0.5,
         "memory_load": 0.2,
         "celsius": 83,
@@ -104,7 +103,7 @@ def test_an_amd_card_is_read_from_the_files_at_its_own_address(radeon):
         (amdgpu.PROCESSES / f"{pid}/fd/5").symlink_to("/dev/dri/renderD128")
         (amdgpu.PROCESSES / f"{pid}/fdinfo/5").write_text(f"drm-driver:\tamdgpu\ndrm-pdev:\t{address}\n")
     assert first.read(thorough=True) == Reading(
-        *(212, 255, None, 2305, 2660, 1000, 1000, 0.97, 0.41, 64, None, None, None, None, 3, 4, 8, 16, (Process(7),))
+        *(212, 255, 2305, 2660, 1000, 1000, 0.97, 0.41, 64, None, None, None, None, 3, 4, 8, 16, (Process(7),))
     )
     assert second.read() == Reading(watts=35)
 

@@ -29,7 +29,7 @@ class Card:
 
     def read(self):
         self.now += 0.01
-        return Reading(watts=self.energy(self.now) - self.energy(self.now - 1), limit_watts=700, joules=self.joules())
+        return Reading(watts=self.energy(self.now) - self.energy(self.now - 1), limit_watts=700)
 
 
 def measure(card, settling, seconds):
@@ -55,6 +55,14 @@ def test_a_counter_that_is_too_slow_to_read_gives_way_to_instant_readings():
     read = card.read
     card.read = lambda: replace(read(), instant_watts=301)
     assert measure(card, pace.HURRIED.settling, pace.HURRIED.metering) == 301
+
+
+@pytest.mark.parametrize(("counted", "believed"), [(170, 310), (300, 300)])
+def test_a_counter_that_loses_energy_gives_way_to_instant_readings(counted, believed):
+    card = Card(watts=counted)
+    read = card.read
+    card.read = lambda: replace(read(), instant_watts=310)
+    assert measure(card, pace.FULL.settling, pace.FULL.metering) == pytest.approx(believed, rel=0.02)
 
 
 @pytest.mark.parametrize(

@@ -227,7 +227,7 @@ def test_where_one_process_must_hold_every_api_a_fault_still_costs_one_row(bench
 
 
 def test_each_api_gets_its_own_watts_and_clocks(bench, monkeypatch):
-    card = SimpleNamespace(watts=50.0, is_exclusive=lambda: False, used_bytes=lambda: 0)
+    card = SimpleNamespace(watts=50.0, joules=lambda: None, is_exclusive=lambda: False, used_bytes=lambda: 0)
     card.read = lambda: Reading(watts=card.watts, core_mhz=card.watts * 10, throttling=("power limit",))
     monkeypatch.setattr(run.Sensors, "of", lambda device: card)
     monkeypatch.setattr(referee, "AVERAGING_SECONDS", 0.1)

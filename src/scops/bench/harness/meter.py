@@ -18,6 +18,7 @@ _SHORTEST_SPAN_SECONDS = 0.15  # two moves of the counter
 _MOST_DOUBT = 0.08  # of a span's length, at the very worst
 _FEWEST_READINGS = 2
 _MOST_OVER_LIMIT = 1.5
+_LEAST_COUNTED_SHARE = 0.9  # of the lowest instant reading
 
 
 class _Tick(NamedTuple):
@@ -32,7 +33,7 @@ class Meter:
     def __init__(self, sensors: Sensors, clock: Callable[[], float] = time.perf_counter) -> None:
         self._sensors, self._clock = sensors, clock
         self.idle = sensors.read()
-        self.has_counter = bool(self.idle.joules)
+        self.has_counter = bool(sensors.joules())
         self.has_power = self.has_counter or bool(self.idle.watts)
         self.power: list[PowerSample] = []
         self._began = self._due = clock()
@@ -63,8 +64,11 @@ class Meter:
     def watts(self, start: float, end: float) -> float | None:
         """The load was steady for long enough before `start`, and until `end`."""
         readings = self.readings(start, end)
-        if self.has_counter:  # some drivers answer too slowly for its moves to be placed
-            watts = self._counted_watts(start, end) or _mean(reading.instant_watts for reading in readings)
+        if self.has_counter:
+            # Some drivers answer too slowly for its moves to be placed, and on some it loses energy when read often.
+            watts, instants = self._counted_watts(start, end), [r.instant_watts for r in readings if r.instant_watts]
+            if not watts or watts < _LEAST_COUNTED_SHARE * min(instants, default=0):
+                watts = _mean(instants)
         else:
             watts = _mean(reading.watts for reading in readings)
         limit = self.idle.limit_watts

@@ -30,7 +30,7 @@ class Sensors:
         return float(rates.gpu / 100) if rates else self.read().load
 
     def joules(self) -> float | None:
-        """A running total, which moves about ten times a second."""
+        """A running total, which moves about ten times a second. It can be slow to get, so a reading leaves it out."""
         return self._source.joules() if self._source else None
 
     def watts(self) -> float | None:

@@ -31,7 +31,6 @@ class Nvml:
         reading = Reading(
             watts=self.watts(),
             limit_watts=_scaled(get("EnforcedPowerLimit"), 1e-3),
-            joules=self.joules(),
             core_mhz=get("ClockInfo", _CORE),
             most_core_mhz=get("MaxClockInfo", _CORE),
             memory_mhz=get("ClockInfo", _MEMORY),

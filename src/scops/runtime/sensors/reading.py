@@ -18,7 +18,6 @@ class Reading:
 
     watts: float | None = None  # an average over up to a second
     limit_watts: float | None = None
-    joules: float | None = None  # a running total, which moves about ten times a second
     core_mhz: float | None = None
     most_core_mhz: float | None = None
     memory_mhz: float | None = None
