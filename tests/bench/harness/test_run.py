@@ -17,6 +17,7 @@ from scops.base.worker import Worker
 from scops.bench import result_files, summary
 from scops.bench.harness import pace, referee, room, run
 from scops.bench.harness.crew import Lane
+from scops.bench.harness.trial import Trial
 from scops.bench.loading import choose
 from scops.bench.suite import catalogue
 from scops.bench.suite.builtin import Builtin, Unavailable
@@ -245,6 +246,22 @@ def test_each_api_gets_its_own_watts_and_clocks(bench, monkeypatch):
     assert all(each.joules == each.watts * each.seconds for each in found.results)
     assert (found.device.idle_watts, found.results[0].throttling) == (50, ["power limit"])
     assert {sample.api for sample in found.power} == {None, *found.device.software}
+
+
+def test_metering_queues_a_slow_step_once_so_that_it_keeps_within_the_timeout(cpu):
+    steps = []
+    trial = Trial(SimpleNamespace(make=lambda quick: spoiled("Slow", step=lambda self: steps.append(1))()), cpu.api)
+    trial.set_up(cpu.id, quick=True)
+    trial.keep_busy(0.2, step_seconds=15)
+    assert len(steps) == 1
+
+
+def test_a_users_bad_picture_does_not_cost_the_split(bench, tmp_path):
+    example = (ROOT / "examples" / "saxpy_workload.py").read_text("utf-8")
+    (file := tmp_path / "mine.py").write_text(f"{example}\n    def picture(self):\n        return 'no'\n", "utf-8")
+    found = bench(str(file))
+    assert "has no picture" in found.notes[0]
+    assert all(each.split for each in found.results)
 
 
 def test_pictures_are_saved_under_safe_names_and_a_bad_one_costs_no_row(bench, tmp_path):

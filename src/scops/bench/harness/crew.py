@@ -103,7 +103,7 @@ class Crew:
             call.failure = Fault(f"it crashed in {call.doing}: {error}") if type(error) is DeviceError else error
         if not call.is_optional:
             call.entrant.failure = call.failure
-        if call.entrant.handle.file or isinstance(call.failure, Fault):
+        if (call.entrant.handle.file and not call.is_optional) or isinstance(call.failure, Fault):
             lane.worker.close()  # its context or its memory may be spoiled
             lane.worker = Worker()
         return True

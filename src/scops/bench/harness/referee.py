@@ -17,6 +17,7 @@ from scops.bench.loading import Handle
 
 _WAKING_SECONDS = 0.4  # for a card to raise its clocks after it has idled
 _SHORTEST_SETUP_SECONDS, _SETUP_STEPS = 60.0, 3  # the limit of a setup or a check: at least so long, or so many steps'
+_METERING_SECONDS = 4.0  # that a steady run may take beyond its last step
 _LONGEST_SPLIT_STEP_SECONDS = 0.5
 
 
@@ -138,7 +139,7 @@ class Referee:
         meanwhile: Callable[[], None] | None = None,
     ) -> Any:
         """None if it fails."""
-        seconds = self.timeout + (2 * AVERAGING_SECONDS if meanwhile else 0)
+        seconds = self.timeout + (_METERING_SECONDS if meanwhile else 0)
         self.crew.run([call := Call(tally, method, arguments, seconds, "a step")], meanwhile)
         return call.result
 

@@ -137,9 +137,10 @@ class Trial:
         return Turn(seconds, marker_seconds, steps, time.process_time() - host_began, time.perf_counter() - began)
 
     def keep_busy(self, seconds: float, step_seconds: float) -> Stretch:
+        """A step that outlasts `seconds` is queued only once, or two of them would pass for one that hangs."""
         chunk, steps = math.ceil(_CHUNK_SECONDS / step_seconds), 0
         start, earlier = time.perf_counter(), self._device.mark(timed=False)
-        while (now := time.perf_counter()) < start + seconds:
+        while not steps or (step_seconds < seconds and time.perf_counter() < start + seconds):
             for _ in range(chunk):
                 self._workload.step()
             steps += chunk
@@ -147,7 +148,8 @@ class Trial:
             earlier.wait()
             earlier = latest
         earlier.wait()
-        return Stretch(start, now, (time.perf_counter() - start) / steps)
+        end = time.perf_counter()
+        return Stretch(start, end, (end - start) / steps)
 
     def look_inside(
         self, step_seconds: float, steps: int, lead_in: bool, budget: float
