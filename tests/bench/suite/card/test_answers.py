@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from scops.bench.kernel_facts import occupancy
 from scops.bench.suite.builtin import Unavailable
 from scops.bench.suite.card import WORKLOADS, chains, compiling, overheads, peaks, texture
 from scops.bench.suite.card.fft import Fft
@@ -99,14 +100,24 @@ def test_a_device_without_doubles_has_the_other_peaks(ready, cpu, set_limits):
     assert workload.check()
 
 
-def test_every_kernel_compiles_for_cuda_and_stays_in_registers():
+def usages_on_an_h100(one):
     try:
         nvrtc = choose(13000, 90)
     except NoCompiler as error:
         pytest.skip(str(error))
+    native = Source(one.text, one.name, {"SCOPS_PTX": 90, **one.defines}, one.headers)
+    return compile_for_cuda(native, nvrtc, 90).usage.values()
+
+
+def test_a_peak_fills_an_h100_in_whole_waves():
+    usages = usages_on_an_h100(peaks.Fp32().source(True))
+    resident = [2048 * occupancy(90, 256, usage.registers, 0) for usage in usages]
+    assert [peaks.Fp32.items_a_unit % items for items in resident] == [0] * len(PEAKS)
+
+
+def test_every_kernel_compiles_for_cuda_and_stays_in_registers():
     sources = [source("patterns.cl"), overheads.SOURCE, compiling.unique_source()[0], texture.SOURCE]
     for one in (*sources, Triad().source(256), peaks.Fp32().source(True), Fft().generated(32)[0]):
-        native = Source(one.text, one.name, {"SCOPS_PTX": 90, **one.defines}, one.headers)
-        usages = compile_for_cuda(native, nvrtc, 90).usage.values()
+        usages = usages_on_an_h100(one)
         assert usages
         assert all(usage.stack_bytes == 0 and usage.registers <= 64 for usage in usages)

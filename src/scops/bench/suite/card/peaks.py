@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scops.bench.suite.builtin import Builtin, Unavailable
 from scops.bench.suite.card import chains
 from scops.bench.suite.card.patterns import Patterns, noise, source
-from scops.bench.suite.card.sizes import Sizes, power_of_two_below
+from scops.bench.suite.card.sizes import Sizes
 from scops.compiler.source import Source
 from scops.runtime.device import Device
 
@@ -21,7 +21,7 @@ class _Peak(Builtin):
     unit = "GFLOP/s"
     dtype: type[Any]
     pairs, unroll = 8, 32  # 512 instructions in the loop
-    items_a_unit = 8192  # whole waves, whether a unit holds 1,024 work-items or 2,048
+    items_a_unit = 12288  # whole waves, whether a unit holds 1,024 work-items, 1,536 or 2,048
 
     def source(self, has_fp64: bool) -> Source:
         return source("peaks.cl", CHAINS=self.pairs, UNROLL=self.unroll, PERIOD=_PERIOD, HAS_FP64=int(has_fp64))
@@ -34,13 +34,13 @@ class _Peak(Builtin):
         sizes = Sizes.of(device, self.quick)
         self._items = sizes.limits.compute_units * self.items_a_unit // (8 if sizes.limits.is_cpu else 1)
         a_round = self._items * self.pairs * self.unroll * _FLOPS_A_STEP
-        self._rounds = power_of_two_below(max(1, int(sizes.flops * self.share(sizes)) // a_round))
+        self._rounds = max(1, int(sizes.flops * self.share(sizes)) // a_round)
         self._steps, self._group = self._rounds * self.unroll, sizes.group
         self.work, self.most_plausible = a_round * self._rounds / 1e9, sizes.most_gflops
         a_unit = self._items // sizes.limits.compute_units
         self.arguments = f"{a_unit} work-items a compute unit, {self.pairs} chains of {2 * self._steps} operations"
         self._patterns = Patterns(device)
-        self._kernel = device.build(self.source(device.limits.fp64_rate > 0))[self.name.replace("-", "_")]
+        self._kernel = device.build(self.source(device.limits.fp64_rate > 0))[f"peak_{self.name}".replace("-", "_")]
         starts = self._starts(self.dtype)
         self._sums = device.zeros(self._items, self.dtype)
         self._arguments: list[object] = [device.array(starts), self._sums, self._rounds]

@@ -22,21 +22,21 @@
 
 FUNCTION uint column(void) { return (uint)get_global_id(0) % PERIOD; }
 
-kernel void fp32(global const float *starts, global float *sums, uint rounds, float shear) {
+kernel void peak_fp32(global const float *starts, global float *sums, uint rounds, float shear) {
   START(float, x, y, starts);
   EACH_STEP ROTATE(x, y)
   FINISH(x, y, sums);
 }
 
 #if HAS_FP64
-kernel void fp64(global const double *starts, global double *sums, uint rounds, double shear) {
+kernel void peak_fp64(global const double *starts, global double *sums, uint rounds, double shear) {
   START(double, x, y, starts);
   EACH_STEP ROTATE(x, y)
   FINISH(x, y, sums);
 }
 #endif
 
-kernel void int32(global const uint *starts, global uint *sums, uint rounds) {
+kernel void peak_int32(global const uint *starts, global uint *sums, uint rounds) {
   START(uint, x, y, starts);
   EACH_STEP SQUARE(x, y)
   FINISH(x, y, sums);
@@ -44,8 +44,8 @@ kernel void int32(global const uint *starts, global uint *sums, uint rounds) {
 
 // Additions and exclusive ors, because NVIDIA's cards multiply integers in their FP32 units. Half as many steps are
 // unrolled, so that the loop is no longer than the others.
-kernel void fp32_int32(global const float *starts, global float *sums, uint rounds, float shear,
-                       global const uint *whole_starts, global uint *whole_sums) {
+kernel void peak_fp32_int32(global const float *starts, global float *sums, uint rounds, float shear,
+                            global const uint *whole_starts, global uint *whole_sums) {
   START(float, x, y, starts);
   START(uint, u, v, whole_starts);
   _Pragma("unroll 1") for (uint round = 0; round < 2 * rounds; round++) FOR(step, UNROLL / 2) {
