@@ -248,6 +248,15 @@ def test_each_api_gets_its_own_watts_and_clocks(bench, monkeypatch):
     assert {sample.api for sample in found.power} == {None, *found.device.software}
 
 
+def test_a_hurried_run_says_why_a_card_with_sensors_has_no_watts(bench, monkeypatch):
+    card = SimpleNamespace(read=lambda: Reading(watts=50), joules=lambda: None, is_exclusive=lambda: True)
+    monkeypatch.setattr(run.Sensors, "of", lambda device: card)
+    monkeypatch.setattr(pace, "choose", lambda *_: replace(BRIEF, meters_all=False))
+    found = bench(Job)
+    assert [each.watts for each in found.results] == [None, None]
+    assert "measures watts only for applications" in found.notes[0]
+
+
 def test_metering_queues_a_slow_step_once_so_that_it_keeps_within_the_timeout(cpu):
     steps = []
     trial = Trial(SimpleNamespace(make=lambda quick: spoiled("Slow", step=lambda self: steps.append(1))()), cpu.api)

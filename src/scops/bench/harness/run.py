@@ -71,6 +71,8 @@ class _Run:
     def run(self) -> Run:
         if setting.is_busy(self._meter.idle):
             self._note("Another program was using the card, so its figures are too low and its watts are shared.")
+        if self._meter.has_power and not self._referee.pace.meters_all:
+            self._note("To save time, --quick measures watts only for applications and your own workloads.")
         if len(self._pending) > self._width > 1:
             self._pending.reverse()  # the suite's last take the longest to prepare
         try:
