@@ -291,3 +291,12 @@ def test_no_more_is_prepared_at_once_than_the_card_and_the_cores_allow(monkeypat
     card = [SimpleNamespace(api=api, kind="gpu", limits=SimpleNamespace(memory=memory << 30)) for api in "ab"]
     found = room.lanes_and_wave(card, SimpleNamespace(is_exclusive=lambda: False, used_bytes=lambda: 0), quick=True)
     assert (len(found[0]), found[1]) == (lanes, wave)
+
+
+def test_a_container_that_is_allowed_little_memory_gets_one_process_for_each_api(monkeypatch, tmp_path):
+    (limit := tmp_path / "memory.max").write_text(f"{3 << 30}\n")
+    monkeypatch.setattr(room, "_CONTAINER_MEMORY", limit)
+    monkeypatch.setattr(room, "usable_cores", lambda: 16)
+    card = [SimpleNamespace(api=api, kind="gpu", limits=SimpleNamespace(memory=80 << 30)) for api in "ab"]
+    lanes, wave = room.lanes_and_wave(card, SimpleNamespace(is_exclusive=lambda: False, used_bytes=lambda: 0), True)
+    assert (len(lanes), wave) == (2, 1)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from scops.base.worker import usable_cores
 from scops.bench.harness.crew import Lane
@@ -15,6 +16,7 @@ _CONTEXT_BYTES = 600 << 20  # for each process, on the card and on the host alik
 _HOST_BYTES = 400 << 20  # for each workload and API
 _QUICK_BYTES, _FULL_BYTES = 768 << 20, 2 << 30  # the same on the device. One that finds no room is run again alone.
 _GUESSED_HOST_MEMORY = 16 << 30
+_CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
 
 
 def lanes_and_wave(ways: Sequence[Device], sensors: Sensors, quick: bool) -> tuple[list[Lane], int]:
@@ -35,7 +37,11 @@ def lanes_and_wave(ways: Sequence[Device], sensors: Sensors, quick: bool) -> tup
 
 
 def _host_memory() -> int:
+    """A container may be allowed less than it sees."""
+    memory = _GUESSED_HOST_MEMORY
     if sys.platform != "win32":
         with contextlib.suppress(OSError, ValueError):
-            return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return _GUESSED_HOST_MEMORY
+            memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with contextlib.suppress(OSError, ValueError):
+        memory = min(memory, int(_CONTAINER_MEMORY.read_bytes()))
+    return memory
