@@ -12,6 +12,8 @@ typedef float real;
 #endif
 kernel void k(global real *x) { real y = x[0]; for (int i = 0; i < 10; i++) y = y * y; }
 """
+DECLARING = "#define START(T, v) T##4 v\n#define STEP(v) v = v * v\nvoid other(float x) {}\n"
+DOUBLING = "#define m0 x\n" + "".join(f"#define m{n + 1} m{n} + m{n}\n" for n in range(40))
 
 
 @pytest.mark.parametrize(
@@ -28,14 +30,18 @@ kernel void k(global real *x) { real y = x[0]; for (int i = 0; i < 10; i++) y = 
             {"integer": 5},
         ),
         ("kernel void k(float x) { /* x = x * x; */ x = fma(x, x, x); // x + x\n }", {"fp32": 2}),
-        ("#define MAKE(name) kernel void name(int x) { x += 1; }\nMAKE(k)", {}),
+        ("#define MAKE(name) kernel void name(int x) { x += 1; }\nMAKE(k)", {"integer": 1}),
+        (f"{DECLARING}kernel void k() {{ START(double, x); STEP(x); }}", {"fp64": 1}),
+        (f"{DECLARING}kernel void k() {{ START(uint, x); STEP(x); }}", {"integer": 1}),
+        ('kernel void k(int x) { _Pragma("unroll") for (int i = 0; i < 5; i++) x += 3; }', {"integer": 5}),
+        (f"{DOUBLING}kernel void k(int x) {{ x = m40; }}", {}),
     ],
 )
 def test_operations_are_counted_by_type_through_loops_macros_and_calls(source, counts):
     assert operation_mix(source, "k") == counts
 
 
-WORDS = [*"k(){}[];,=*.x", "kernel", "void", "for", "do", "else", "1.5", "float", "global", "typedef"]
+WORDS = [*"k(){}[];,=*.x", "kernel", "void", "for", "do", "else", "1.5", "float", "global", "typedef", "##"]
 LINES = ["\n#define x", "\n#define k(x)", "\n#if x\n", "\n#else\n", "\n#endif\n", "\n", "/*", '"']
 
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from scops.bench.explain.outline import Group, Item, Outline
 
 TYPES = ("integer", "fp32", "fp64")  # an operation has the last of its operands' types
-_UNTYPED = ""  # a macro's operations, which take the type of its arguments
+_UNTYPED = ""  # operations in brackets that hold no known name, which take the type of what is round them
 _GUESSED_TURNS = 64
 _TYPE_NAMES = {"fp64": "double", "fp32": "float|half", "integer": "u?(?:char|short|int|long)|unsigned|size_t"}
 _OPERATORS = {sign + end for sign in ("+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>") for end in ("", "=")}
@@ -27,10 +27,10 @@ _ACCESS_CALL = re.compile(r"v(load|store)\w+|(read|write)_image\w+|atom(ic)?_\w+
 
 
 def operation_mix(text: str, kernel: str, single_constants: bool = False) -> dict[str, float]:
-    """By type, and as "access" the reads and writes of global memory. Empty if a macro defines the kernel."""
+    """By type, and as "access" the reads and writes of global memory. Empty if the text is beyond reading."""
     try:
         counts = _Reader(Outline(text), "fp32" if single_constants else "fp64").cost(kernel)
-    except RecursionError:
+    except (RecursionError, OverflowError):
         return {}
     return {kind: float(min(counts[kind], 10**30)) for kind in (*TYPES, "access") if counts[kind]}
 
@@ -39,7 +39,7 @@ class _Reader:
     def __init__(self, outline: Outline, plain_real: str) -> None:
         self._outline, self._plain_real = outline, plain_real
         self._aliases: dict[str, str] = {}  # the type of each typedef
-        self._everywhere: dict[str, str] = {}  # that of fields, constants and functions, and of variables for macros
+        self._everywhere: dict[str, str] = {}  # that of fields, constants and functions
         self._pointers: set[str] = set()  # to global memory
         self._costs: dict[str, Counter[str]] = {}
         self._functions = {
@@ -47,19 +47,16 @@ class _Reader:
             for name, parameters, body in zip(outline.items, outline.items[1:], outline.items[2:], strict=False)
             if isinstance(name, str) and _opens(parameters, "(") and _opens(body, "{")
         }
-        for items in (outline.items, *outline.macros.values()):
-            self._declare(items, self._everywhere)
+        self._declare(outline.items, self._everywhere)
 
     def cost(self, name: str) -> Counter[str]:
-        """Of one use of a function or macro."""
+        """Of one call of a function."""
         if name not in self._costs:
             self._costs[name] = Counter()  # ends a recursion
             if function := self._functions.get(name):
                 names = ChainMap({}, self._everywhere)
                 self._declare(function, names)
                 self._costs[name] = self._block(function[1:], names)
-            elif name in self._outline.macros:
-                self._costs[name] = self._block(self._outline.macros[name], self._everywhere)
         return self._costs[name]
 
     def _declare(self, items: Sequence[Item], names: MutableMapping[str, str]) -> None:
@@ -84,10 +81,7 @@ class _Reader:
                 if is_global:
                     self._pointers.add(item)
 
-    def _type_named(self, word: str, depth: int = 8) -> str | None:
-        macro = self._outline.macros.get(word, [])
-        if len(macro) == 1 and isinstance(macro[0], str) and depth:
-            return self._type_named(macro[0], depth - 1)
+    def _type_named(self, word: str) -> str | None:
         built_in = (kind for kind, pattern in _TYPE_NAMES.items() if re.fullmatch(rf"(?:{pattern})\d*", word))
         return self._aliases.get(word) or next(built_in, None)
 
@@ -98,10 +92,8 @@ class _Reader:
             while code:
                 if code[0] in ("do", "else"):
                     turns *= _GUESSED_TURNS if code.pop(0) == "do" else 1
-                elif len(code) > 1 and self._is_loop(code[0]):
-                    word = str(code.pop(0))
-                    header = code.pop(0) if _opens(code[0], "(") else self._outline.macros.get(word, [""])[-1]
-                    turns *= self._turns(header.items if isinstance(header, Group) else [])
+                elif len(code) > 1 and code[0] in ("for", "while") and isinstance(header := code[1], Group):
+                    turns, code = turns * self._turns(header.items), code[2:]
                 else:
                     break
             for is_separator, part in itertools.groupby(
@@ -111,14 +103,10 @@ class _Reader:
                     total.update({kind: n * turns for kind, n in self._expression(list(part), names).items()})
         return total
 
-    def _is_loop(self, item: Item) -> bool:
-        macro = self._outline.macros.get(item, []) if isinstance(item, str) else []
-        return item in ("for", "while") or ("for" in macro and _opens(macro[-1], "("))
-
     def _turns(self, header: Sequence[Item]) -> int:
-        """Takes `i < 8;` and `FOR(i, 8)` at their word."""
+        """Takes `i < 8;` at its word."""
         ends = zip(header, header[1:], [*header[2:], ";"], strict=False)
-        bounds = (self._outline.number(bound) for sign, bound, end in ends if sign in ("<", "<=", ",") and end == ";")
+        bounds = (self._outline.number(bound) for sign, bound, end in ends if sign in ("<", "<=") and end == ";")
         return next(bounds, None) or _GUESSED_TURNS
 
     def _expression(self, items: Sequence[Item], names: Mapping[str, str]) -> Counter[str]:
@@ -131,7 +119,7 @@ class _Reader:
             elif item in _OPERATORS:
                 is_binary = isinstance(before, Group) or (before[-1].isalnum() and not self._type_named(before))
                 counts[_UNTYPED] += is_binary
-            elif item in self._functions or item in self._outline.macros:
+            elif item in self._functions:
                 counts.update(self.cost(item))
             else:
                 counts["access"] += bool(_ACCESS_CALL.fullmatch(item))
