@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,7 @@ def test_the_text_gives_the_causes_first_and_the_two_kinds_apart(diff):
 def test_without_clocks_nothing_is_put_down_to_them_and_the_option_is_named(diff):
     status, text = diff("slow.xml", "fast.xml")
     assert (status, "Down to the clock" in text, "--clock A,B" in text) == (0, False, True)
+    assert "Down to the card, its clocks or its driver" in text
 
 
 def test_a_memory_clock_gives_a_sensitivity(diff):
@@ -119,3 +121,14 @@ def test_names_cannot_send_commands_to_the_terminal(diff):
 def test_the_files_of_two_programs_have_nothing_in_common(diff):
     result_files.save(run_of(row("fft")), Path("a.json"))
     assert "Nothing can be compared" in diff("a.json", "slow.xml")[1]
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="needs pipes with names")
+def test_a_result_may_come_through_a_pipe(diff):
+    result_files.save(run_of(row("triad")), Path("mine.json"))
+    reading, writing = os.pipe()
+    os.write(writing, Path("mine.json").read_bytes())
+    os.close(writing)
+    status, found = diff(f"/dev/fd/{reading}", "mine.json", "--json")
+    os.close(reading)
+    assert (status, len(found["compared"])) == (0, 1)

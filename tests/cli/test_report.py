@@ -23,9 +23,10 @@ def test_a_file_and_a_reference_go_side_by_side_on_one_page(capsys):
     assert 0 < page.index("Example 100 ü") < page.index("Shipped card · h100")
 
 
-@pytest.mark.parametrize("out", ["mine", "shipped/../mine", "link", "shipped/h100.json"])
+@pytest.mark.parametrize("out", ["mine", "shipped/../mine", "link.html", "shipped/h100.json", "composite.xml"])
 def test_the_page_never_replaces_a_result_file(out, capsys):
-    os.link("mine", "link")
+    os.link("mine", "link.html")
+    Path("composite.xml").write_text(composite("A", (FFT, 1)))
     before = Path(out).read_bytes()
     assert run(["report", "mine", "--out", out]) == 2
     assert ("would overwrite" in capsys.readouterr().err, Path(out).read_bytes()) == (True, before)
@@ -38,9 +39,11 @@ def test_the_page_never_replaces_a_result_file(out, capsys):
         (["composite.xml"], "not a scops result file"),
         (["absent"], "there is no file absent"),
         (["mine"] * 9, "room for 8"),
+        (["crowded"], "room for 32 APIs"),
     ],
 )
 def test_bad_input_gets_a_message_and_leaves_no_page(words, message, capsys):
+    result_files.save(run_of(*(row("triad", f"api{n}") for n in range(33))), Path("crowded"))
     Path("cut").write_bytes(Path("mine").read_bytes()[:500])
     Path("composite.xml").write_text(composite("A", (FFT, 1)))
     assert run(["report", *words, "--out", "page.html"]) == 2

@@ -65,10 +65,11 @@ def _read(path: Path) -> list[Side]:
     if path.is_dir():  # as the Phoronix Test Suite saves a result
         path /= "composite.xml"
     try:
-        with path.open("rb") as file:
-            start = file.read(_SNIFFED_BYTES)
-        if phoronix.is_xml(start):
-            return phoronix.read_systems(path)
+        if path.is_file():  # a pipe can be read only once
+            with path.open("rb") as file:
+                start = file.read(_SNIFFED_BYTES)
+            if phoronix.is_xml(start):
+                return phoronix.read_systems(path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     run = result_files.load(path)

@@ -34,7 +34,10 @@ def findings(comparison: Comparison) -> Iterator[str]:
     if not rows:
         yield "Nothing can be compared: no test has a figure on both sides, with the same version and arguments."
         return
-    for cause, words in _CAUSES.items():
+    causes = dict(_CAUSES)
+    if any(row.cause == "card" and not row.core_mhz for row in rows):
+        causes["card"] = "Down to the card, its clocks or its driver"
+    for cause, words in causes.items():
         largest: dict[str, float] = {}  # of each test's APIs
         for row in sorted(rows, key=lambda row: -max(row.ratio, 1 / row.ratio)):
             if row.cause == cause:

@@ -22,7 +22,7 @@ from scops.bench.report.summary import summary
 from scops.bench.report.why import why
 from scops.bench.results import Run
 
-MOST_FILES = 8
+MOST_FILES, MOST_APIS = 8, 32
 _LONGEST_API_NAME = 18  # characters before it wraps
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _INTRODUCTIONS = {
@@ -45,9 +45,11 @@ def write_page(names: Sequence[str], out: Path) -> None:
     paths = [references.locate(name) for name in names]
     if out.is_dir():
         raise InputError(f"--out names the folder {out}: give a file, such as {out / 'report.html'}")
-    if out.exists() and (out.suffix.lower() == ".json" or any(map(out.samefile, paths))):
-        raise InputError(f"--out would overwrite the result file {out}: give another name, such as report.html")
+    if out.exists() and (out.suffix.lower() not in (".html", ".htm") or any(map(out.samefile, paths))):
+        raise InputError(f"--out would overwrite {out}, which is not a page: give another name, such as report.html")
     runs = [result_files.load(path) for path in paths]
+    if (apis := len({row.api for run in runs for row in run.results})) > MOST_APIS:
+        raise InputError(f"a page has room for {MOST_APIS} APIs, not {apis:,}")
     page = render([(name_of(run, path), run) for run, path in zip(runs, paths, strict=True)])
     write_atomically(out, [page.encode()])
 
