@@ -109,6 +109,6 @@ def test_a_planted_delay_is_put_down_to_its_cause(device, kernels, monkeypatch, 
     elif planted == "launch":
         prepare = backend.prepare
         monkeypatch.setattr(backend, "prepare", lambda launch: delayed(prepare(launch)))
-    split = trace.split(Steps(step), device, seconds=delay, budget=0)
+    split = trace.split_of(trace.follow(Steps(step), device, delay, budget=0), delay)
     assert getattr(split, part) > delay / 2
     assert split.kernels + split.gaps + split.transfers == pytest.approx(delay)

@@ -15,7 +15,7 @@ from scops.compiler.source import Source
 
 KNOWN = Path(__file__).parents[2] / "benchmarks" / "limited_workloads.py"
 FILE = """
-import time
+import threading, time
 import numpy as np
 import scops
 
@@ -23,6 +23,7 @@ class Sleepy(scops.Workload):
     def setup(self, device):
         print("this must not spoil the JSON")
         self.x = device.zeros(4, np.int32)
+        self.kernel = device.compile("kernel void k(global int *x) { x[get_global_id(0)] = 1; }")["k"]
     def step(self):
         time.sleep(0.03)
         self.x.fill(1)
@@ -32,6 +33,12 @@ class Sleepy(scops.Workload):
 class Wrong(Sleepy):
     def check(self):
         return False
+
+class Threaded(Sleepy):
+    def step(self):
+        thread = threading.Thread(target=self.kernel, args=[self.x], kwargs={"global_size": 4})
+        thread.start()
+        thread.join()
 """
 
 
@@ -56,6 +63,11 @@ def test_a_users_workload_gets_a_limit_and_evidence(capsys, file):
 def test_a_wrong_answer_gets_no_limit(capsys, file):
     status, found = explain(capsys, file, "--workload", "Wrong")
     assert (status, list(found), "is wrong" in found["error"]) == (1, ["error"], True)
+
+
+def test_launches_from_another_thread_are_not_taken_for_the_hosts_own_work(capsys, file):
+    status, found = explain(capsys, file, "--workload", "Threaded")
+    assert (status, "another thread" in found["error"]) == (1, True)
 
 
 @pytest.mark.parametrize(("name", "message"), [("applications", "--workload"), ("hat", "did you mean heat")])

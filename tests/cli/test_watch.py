@@ -55,6 +55,7 @@ def test_two_clocks_and_two_times_give_the_sensitivity(capsys, flag, times, limi
         ("--core-clock 1,2", "give --times"),
         ("--core-clock 1,2 --memory-clock 1,2 --times 1,2", "one clock at a time"),
         ("--core-clock 1,900,1,800 --times 1,2", "two clocks"),
+        ("--core-clock 1900,1.8 --times 1,2", "both in MHz"),
         ("--core-clock 1900,1900 --times 1,2", "tells nothing"),
         ("--core-clock 1900,1800 --times 0,2", "positive"),
         ("--core-clock 1900,1800 --times nan,2", "two times"),

@@ -19,14 +19,8 @@ _FEWEST_RUNS, _MOST_RUNS = 3, 15
 _SLOW_STEP_SECONDS = 0.2  # beyond which one run must do
 
 
-def split(workload: Workload, device: Device, seconds: float | None = None, budget: float = 0.2) -> Split:
-    """The parts add up to `seconds`, the time of a step, which is measured if not given. Takes about `budget` s."""
-    if seconds is None:
-        seconds = step_seconds(workload, device, budget)
-    return split_of(follow(workload, device, seconds, budget), seconds)
-
-
 def split_of(traces: Sequence[Trace], seconds: float) -> Split:
+    """The parts add up to `seconds`, the time of a step."""
     kernels = statistics.median(trace.kernels / trace.steps for trace in traces)
     transfers = statistics.median(trace.transfers / trace.steps for trace in traces)
     scale = seconds / (kernels + transfers) if kernels + transfers > seconds else 1.0

@@ -68,7 +68,7 @@ def _of_step(findings: Findings) -> Iterator[str]:
     if findings.disturbed_seconds >= 0.2 * seconds:
         yield f"Some took {duration(findings.disturbed_seconds)} more than their work explains: is the device shared?"
     if not findings.submissions and not findings.copies:
-        yield "The step queues no work on the device, from the thread that calls it."
+        yield "The step queues no work on the device."
     elif split.gaps >= 0.1 * seconds:
         yield (
             f"The host spends {duration(rules.own_seconds(findings))} of it in the workload's own code. "

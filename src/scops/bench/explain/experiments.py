@@ -52,8 +52,11 @@ def measure(workload: Workload, device: Device) -> Findings:
         workload.step()
         device.wait()
     seconds = trace.step_seconds(workload, device, _TIMING_SECONDS)
+    position = device._open().position
     traces = trace.follow(workload, device, seconds, _TIMING_SECONDS)
     last, steps, measured = traces[-1], traces[-1].steps, seconds
+    if device._open().position > position and not any(each.submissions or each.copies for each in traces):
+        raise Error("its step launches from another thread, where scops cannot follow it")
     seconds = min(seconds, statistics.median(_most_seconds(each, stopwatch(device).call_seconds) for each in traces))
     split = trace.split_of(traces, seconds)
     findings = Findings(

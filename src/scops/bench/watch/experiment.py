@@ -12,7 +12,7 @@ Clock = Literal["core", "memory"]
 _NUMBER = r"(?:\d{1,12}(?:\.\d{0,12})?|\.\d{1,12})"
 _CLOCK = re.compile(rf"({_NUMBER})\s*(?:mhz)?")
 _TIME = re.compile(rf"((?:\d{{1,6}}:){{0,2}}{_NUMBER})\s*s?")
-_SMALL_CHANGE = 0.04
+_SMALL_CHANGE, _WIDEST_RANGE = 0.04, 100
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ def decide(clock: Clock, clocks: str, times: str) -> Outcome:
         _pair(clocks, _CLOCK, f"--{clock}-clock takes two clocks in MHz, such as 7000,6500"),
         _pair(times, _TIME, "--times takes two times, such as 612,618 or 10:12,10:18"),
     )
+    if not 1 / _WIDEST_RANGE < 1 + found.clock_change < _WIDEST_RANGE:
+        raise InputError(f"no clock changes as much as {clocks.strip()}: give both in MHz")
     other = "memory" if clock == "core" else "core"
     meaning = {
         "follows": f"A faster {clock} clock shortens tasks nearly in proportion.",
