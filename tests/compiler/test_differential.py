@@ -60,6 +60,15 @@ def test_the_stand_ins_for_nvidias_functions_agree_with_a_real_driver(monkeypatc
     assert not differences(cases, ["cpu"], expected)
 
 
+def test_the_stand_ins_leave_alone_the_conversions_that_are_macros_on_nvidia(cpu):
+    """That driver refuses to have one defined again, as -Werror does here."""
+    as_on_nvidia = "#define convert_int2_sat(x) (int2)(convert_int_sat((x).s0), convert_int_sat((x).s1))\n"
+    text = "kernel void k(global int2 *out, float x) { *out = convert_int2_sat((float2)(NAN, x)); }"
+    out = cpu.array(np.int32([1, 1]))
+    cpu.compile(as_on_nvidia + mends.prelude(text) + text, options="-Werror")["k"](out, 1e30, global_size=1)
+    assert out.get().tolist() == [0, 2**31 - 1]
+
+
 @pytest.mark.gpu
 def test_a_source_may_have_its_own_function_of_a_mended_name(gpu):
     source = """

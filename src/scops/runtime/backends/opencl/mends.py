@@ -15,7 +15,8 @@ def prelude(text: str) -> str:
     if "convert_" in text and "_sat" in text:  # a macro may paste the name together
         names.add("convert")
         conversions = ("convert_{}{}_sat{}".format(*parts) for parts in itertools.product(_INTEGERS, _WIDTHS, _MODES))
-        macros = [f"#define {name}(x) {name}(scops_number(x))\n" for name in conversions]
+        # The driver's own macros send the names with a width to those without, and may not be defined again.
+        macros = [f"#ifndef {name}\n#define {name}(x) {name}(scops_number(x))\n#endif\n" for name in conversions]
     if not names:
         return ""
     switches = [f"#define SCOPS_MEND_{name}\n" for name in sorted(names)]
