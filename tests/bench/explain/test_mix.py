@@ -34,6 +34,9 @@ DOUBLING = "#define m0 x\n" + "".join(f"#define m{n + 1} m{n} + m{n}\n" for n in
         (f"{DECLARING}kernel void k() {{ START(double, x); STEP(x); }}", {"fp64": 1}),
         (f"{DECLARING}kernel void k() {{ START(uint, x); STEP(x); }}", {"integer": 1}),
         ('kernel void k(int x) { _Pragma("unroll") for (int i = 0; i < 5; i++) x += 3; }', {"integer": 5}),
+        ("enum { A = 1, N = 3 }; kernel void k(int x) { for (int i = 0; i < N; ++i) x += 3; }", {"integer": 3}),
+        ("kernel void k(int x) { for (int i = 0; i < 1000; i += 100) x += 3; }", {"integer": 10}),
+        ("kernel void k(int x, int by) { for (int i = 0; i < 1000000; i += by) x += 3; }", {"integer": 64}),
         (f"{DOUBLING}kernel void k(int x) {{ x = m40; }}", {}),
     ],
 )

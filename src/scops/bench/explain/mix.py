@@ -104,10 +104,14 @@ class _Reader:
         return total
 
     def _turns(self, header: Sequence[Item]) -> int:
-        """Takes `i < 8;` at its word."""
-        ends = zip(header, header[1:], [*header[2:], ";"], strict=False)
-        bounds = (self._outline.number(bound) for sign, bound, end in ends if sign in ("<", "<=") and end == ";")
-        return next(bounds, None) or _GUESSED_TURNS
+        """Of a loop that counts up from zero by a constant, to a constant. Any other's are guessed."""
+        number = self._outline.number
+        match header:
+            case [*_, "<" | "<=", bound, ";", _, "++"] | [*_, "<" | "<=", bound, ";", "++", _]:
+                return number(bound) or _GUESSED_TURNS
+            case [*_, "<" | "<=", bound, ";", _, "+=", stride] if (end := number(bound)) and (by := number(stride)):
+                return -(-end // by)
+        return _GUESSED_TURNS
 
     def _expression(self, items: Sequence[Item], names: Mapping[str, str]) -> Counter[str]:
         counts: Counter[str] = Counter()

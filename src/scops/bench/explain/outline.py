@@ -1,5 +1,6 @@
 """A rough reading of OpenCL C, which needs no parser: its words nested by their brackets, with macros expanded."""
 
+import itertools
 import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -59,9 +60,14 @@ class Outline:
                     self._macros[define[1]] = _nested(define[3])
                     self._parameters[define[1]] = re.findall(r"\w+", define[2]) if define[2] else None
         self.items = list(self._expanded(_nested("\n".join(code)), frozenset()))
+        for keyword, body in itertools.pairwise(self.items):
+            for member in _arguments(body) if keyword == "enum" and isinstance(body, Group) else ():
+                match member:
+                    case [str(name), "=", *value]:
+                        self._macros[name] = value
 
     def number(self, item: Item, depth: int = 8) -> int | None:
-        """The value of a whole number, or of a macro that stands for one."""
+        """The value of a whole number, or of a macro or an enum's member that stands for one."""
         inner = item.items if isinstance(item, Group) else self._macros.get(item, [])
         if len(inner) == 1 and depth:
             return self.number(inner[0], depth - 1)
