@@ -19,7 +19,7 @@ _LEAST_MEMORY = 3_500_000_000  # of a card that takes the largest exponent, in e
 
 
 class Prp(Builtin):
-    """Memory bandwidth, and FP64 or integer arithmetic as the plan has it: the squarings of `scops prp`."""
+    """Memory bandwidth, and FP64 or integer arithmetic as the plan has it: the squarings of a GIMPS test."""
 
     name, unit, group, is_time = "prp", "µs/iteration", "applications", True
     work = SQUARINGS * 1e-6
@@ -34,7 +34,7 @@ class Prp(Builtin):
         register = array_sizes(plan, exponent).register
         self.nbytes = (4 * SQUARINGS + 2) * register  # each of two passes reads and writes it, as does the copy
         if register < limits.cache:
-            self.tests = "FP64 or integer arithmetic, on data that fits the cache: the squarings of `scops prp`."
+            self.tests = "FP64 or integer arithmetic, on data that fits the cache: the squarings of a GIMPS test."
         self.engine = TwoPassEngine(exponent, plan, device, limits)
         first = trial.random_residue(exponent, seed=0)
         self._expected = _proven_result(self.engine, first)

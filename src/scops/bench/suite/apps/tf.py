@@ -19,7 +19,7 @@ _PROBES, _PROBE_SHARE, _LAUNCH_SECONDS = 5, 64, 0.03
 
 
 class TrialFactoring(Builtin):
-    """FP64 or integer multiplication as the plan has it, and a sieve in local memory: the search of `scops tf`."""
+    """FP64 or integer multiplication as the plan has it, and a sieve in local memory: GIMPS's trial factoring."""
 
     name, unit, group = "tf", "GHz-days/day", "applications"
     arguments = f"M{LEVEL.exponent}, 2^{LEVEL.bits - 1} to 2^{LEVEL.bits}"
