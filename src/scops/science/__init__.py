@@ -1,0 +1,1 @@
+"""The computations of volunteer science projects: pulsars, gravitational waves and molecular dynamics."""
