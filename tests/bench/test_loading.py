@@ -1,10 +1,14 @@
 import pickle
+import subprocess
+import sys
 
 import pytest
 
 from scops.base.errors import InputError
 from scops.bench import loading
 from scops.bench.loading import choose
+from scops.bench.suite import catalogue
+from scops.bench.suite.builtin import Builtin, Unavailable, require
 from scops.bench.suite.catalogue import SUITE
 
 GOOD = '''
@@ -44,6 +48,24 @@ def test_no_name_means_the_suite_and_a_group_its_members_each_once():
     assert [handle.name for handle in choose()] == list(SUITE)
     members = [name for name, kind in SUITE.items() if kind.group == "applications"]
     assert [handle.name for handle in choose([" Applications", members[-1].upper()])] == members
+
+
+def test_science_runs_only_when_named(monkeypatch):
+    monkeypatch.setattr(catalogue, "ON_REQUEST", {"stars": type("Stars", (Builtin,), {"group": "science"})})
+    assert [handle.name for handle in choose()] == list(SUITE)
+    assert choose(["science"]) == choose(["stars"]) == choose(everything=True)[len(SUITE) :]
+
+
+def test_the_catalogue_imports_no_extra():
+    script = "import sys, scops.bench.suite.catalogue; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"astropy", "erfa", "matplotlib", "openmm"} & set(modules)
+
+
+def test_a_missing_extra_skips_a_workload_with_the_command_that_installs_it():
+    require("science", "numpy")
+    with pytest.raises(Unavailable, match=r'pip install ".\[science\]"'):
+        require("science", "numpy", "no_such_module")
 
 
 def test_an_unknown_name_gets_the_nearest():

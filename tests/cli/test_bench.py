@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from scops.bench.result_files import load
-from scops.bench.suite.catalogue import SUITE
+from scops.bench.suite.catalogue import ON_REQUEST, SUITE
 from scops.cli import bench, main
 
 HEAD = """
@@ -79,7 +79,8 @@ def test_ctrl_c_keeps_the_rows_that_were_finished(tmp_path):
 
 def test_the_list_has_every_workload_with_what_it_tests(capsys):
     assert main.run(["bench", "--list", "--json"]) == 0
-    assert [each["name"] for each in json.loads(capsys.readouterr().out)["workloads"] if each["tests"]] == list(SUITE)
+    listed = json.loads(capsys.readouterr().out)["workloads"]
+    assert [each["name"] for each in listed if each["tests"]] == [*SUITE, *ON_REQUEST]
 
 
 def test_the_verdict_comes_first_and_no_name_can_steer_the_terminal(capsys):

@@ -37,10 +37,14 @@ class Handle:
         return workload
 
 
-def choose(names_or_files: Sequence[str] = ()) -> list[Handle]:
-    """Each is a workload's name, a group's, or a Python file. With none, the whole suite. Raises InputError."""
+def choose(names_or_files: Sequence[str] = (), everything: bool = False) -> list[Handle]:
+    """Each is a workload's name, a group's, or a Python file. Raises InputError.
+
+    With none, the whole suite, and for `everything` also the workloads that run only when named.
+    """
     chosen: dict[str, Handle] = {}
-    for handle in [handle for word in names_or_files for handle in _meant_by(word)] or _built_in():
+    named = [handle for word in names_or_files for handle in _meant_by(word)]
+    for handle in named or [handle for handle in _built_in() if everything or handle.group != "science"]:
         if (other := chosen.setdefault(handle.name, handle)) != handle:
             places = " and ".join(str(each.file or "the suite") for each in (other, handle))
             raise InputError(f"{places} both have a workload called {handle.name!r}: give one another `name`")
@@ -57,9 +61,9 @@ def describe(error: BaseException, file: Path | None = None) -> str:
 
 
 def _suite() -> dict[str, type[Workload]]:
-    from scops.bench.suite.catalogue import SUITE
+    from scops.bench.suite.catalogue import ON_REQUEST, SUITE
 
-    return dict(SUITE)
+    return {**SUITE, **ON_REQUEST}
 
 
 def _built_in() -> list[Handle]:

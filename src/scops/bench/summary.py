@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Sequence
 
 from scops.bench.results import Result, Run, Verdict
+from scops.bench.suite.builtin import WHOLE_JOBS
 
 NOT_AVAILABLE = "not available"
 _DRAWS = (("tie", "tied"), ("undecided", "too close to call"))
@@ -54,7 +55,7 @@ def reasons(run: Run) -> list[str]:
         for verdict in run.verdicts
         if len(run.verdicts) <= _FEW
         or verdict.workload in invalid
-        or groups[verdict.workload] in ("applications", "user")
+        or groups[verdict.workload] in (*WHOLE_JOBS, "user")
         or (verdict.winner and groups[verdict.workload] == "card")
     ]
     lines += [f"{name}: skipped: {reason}" for name, reason in run.skipped.items()]
@@ -65,7 +66,7 @@ def reasons(run: Run) -> list[str]:
 
 def _application_ratios(compared: Sequence[Verdict], results: Sequence[Result], first: str) -> list[float]:
     """The other API's time over that of `first`."""
-    names = {result.workload for result in results if result.group == "applications"}
+    names = {result.workload for result in results if result.group in WHOLE_JOBS}
     return [(v.time_ratio or 1) ** (1 if v.faster == first else -1) for v in compared if v.workload in names]
 
 

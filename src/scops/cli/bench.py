@@ -51,7 +51,7 @@ def bench(
         raise InputError(f"--timeout must be from 1 to {_LONGEST_TIMEOUT} seconds")
     if len(label) > _LONGEST_LABEL:
         raise InputError(f"--label may have up to {_LONGEST_LABEL} characters, not {len(label)}")
-    handles = choose(names or ())
+    handles = choose(names or (), everything=listing)
     if listing:
         _list(handles, json)
         return

@@ -14,6 +14,7 @@ from scops.bench.harness.pace import Pace
 from scops.bench.harness.tally import Tally
 from scops.bench.harness.trial import Trial
 from scops.bench.loading import Handle
+from scops.bench.suite.builtin import WHOLE_JOBS
 
 _WAKING_SECONDS = 0.4  # for a card to raise its clocks after it has idled
 _SHORTEST_SETUP_SECONDS, _SETUP_STEPS = 60.0, 3  # the limit of a setup or a check: at least so long, or so many steps'
@@ -79,7 +80,7 @@ class Referee:
             elif number % 2:
                 self.meter.sample(match.handle.name)
         shared = self.meter.readings(began + pace.warm_up, time.perf_counter())
-        if self.meter.has_power and (pace.meters_all or match.handle.group in ("applications", "user")):
+        if self.meter.has_power and (pace.meters_all or match.handle.group in (*WHOLE_JOBS, "user")):
             for number in range(pace.energy_rounds if self.meter.has_counter else 1):
                 for tally in match.running[:: (-1) ** number]:
                     self._meter(tally)

@@ -10,6 +10,7 @@ from scops.bench.results import Result, Run, Verdict
 GROUPS = {  # in the order of the page
     "user": "Your workloads",
     "applications": "Applications",
+    "science": "Science",
     "card": "Peak rates",
     "transfers": "Transfers",
     "overheads": "Overheads",

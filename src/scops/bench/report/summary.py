@@ -9,8 +9,9 @@ from scops.bench.report import roofline
 from scops.bench.report.markup import Content, Html, missing, tag
 from scops.bench.report.sheet import Sheet, api_name, lead
 from scops.bench.results import Result, Verdict
+from scops.bench.suite.builtin import WHOLE_JOBS
 
-_APPLICATIONS = ("applications", "user")
+_APPLICATIONS = (*WHOLE_JOBS, "user")
 _SAME = 0.005
 _UNWON = {"tie": "tied", "undecided": "too close to call"}
 

@@ -1,15 +1,23 @@
 """What the suite's own workloads say of themselves, beyond what a user's must."""
 
+from importlib.util import find_spec
 from typing import Literal
 
-from scops.base.errors import Error
+from scops.base.errors import Error, missing_extra
 from scops.bench.workload import Workload
 
-Group = Literal["transfers", "overheads", "card", "roofline", "applications"]
+Group = Literal["transfers", "overheads", "card", "roofline", "applications", "science"]
+WHOLE_JOBS = ("applications", "science")  # the groups that verdicts speak of as applications
 
 
 class Unavailable(Error):
     """`setup` raises this where the device cannot have the figure at all. It is no failure."""
+
+
+def require(extra: str, *modules: str) -> None:
+    """Raises Unavailable, with the command that installs the extra, unless its modules are there."""
+    if not all(map(find_spec, modules)):
+        raise Unavailable(missing_extra(extra, "it"))
 
 
 class Builtin(Workload):
