@@ -1,0 +1,1 @@
+"""Batches of long FFTs of complex floats, in one to three passes over memory."""
