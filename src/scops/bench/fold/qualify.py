@@ -1,0 +1,98 @@
+"""A pass or a fail for a device: a sustained run, a speed threshold and the self-test. It ends at the first failure."""
+
+import json
+import math
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from scops.base.errors import InputError
+from scops.base.progress import Reporter
+from scops.base.stop import Stop
+from scops.base.store import write_atomically
+from scops.base.version import VERSION as RELEASE
+from scops.bench.fold.outcome import Outcome
+from scops.bench.fold.race import Request, race
+from scops.bench.fold.venue import Venue
+from scops.bench.harness import setting
+from scops.mersenne import selftest
+from scops.runtime.discovery import ways_in
+from scops.science.fold.names import WorkUnit
+from scops.science.fold.targets import CPU
+
+FORMAT, VERSION = "scops qualify", 1
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool | None  # None if an earlier one failed
+    detail: str
+
+
+@dataclass(frozen=True)
+class Qualification:
+    created: str  # ISO 8601, in UTC
+    software: str  # the versions of the driver and the compiler
+    min_score: float
+    run: Outcome
+    checks: list[Check]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+    def as_json(self) -> dict[str, Any]:
+        failures = [check.detail for check in self.checks if check.passed is False]
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "scops": RELEASE,
+            "created": self.created,
+            "host": setting.host(),
+            "software": self.software,
+            **{key: value for key, value in asdict(self.run).items() if key != "verdict"},
+            "passed": self.passed,
+            "min_score": self.min_score,
+            "checks": [asdict(check) for check in self.checks],
+            **({"error": failures[0]} if failures else {}),
+        }
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, [json.dumps(self.as_json(), indent=1, allow_nan=False).encode(), b"\n"])
+
+
+def check_request(asked: Request, min_score: float, out: Path) -> None:
+    """Raises InputError."""
+    if not 0 <= min_score < math.inf:
+        raise InputError(f"--min-score takes a number, 0 or more, not {min_score:g}")
+    if isinstance(asked.source, WorkUnit) and out.resolve().is_relative_to(asked.source.folder):
+        raise InputError(f"{out} is in the work unit's folder, which scops only reads: give --out another place")
+
+
+def qualify(asked: Request, venue: Venue, min_score: float, reporter: Reporter, stop: Stop) -> Qualification:
+    """Raises InputError and Stopped, neither of which is a verdict on the device."""
+    ways = {way.api: way for way in ways_in(venue.id, None, lambda line: None)}  # the self-test needs a driver
+    created = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    run = race(asked, venue, stop, reporter.notice)
+    (result,) = run.results
+    way = next(iter(ways.values())) if result.api == CPU.api else ways[result.api]
+    checks = [Check("fold", result.valid, result.error or f"{result.steps:,} steps passed every check")]
+    if result.scaled_score is not None:
+        is_met = result.scaled_score >= min_score
+        relation = "meets" if is_met else "is below"
+        checks.append(
+            Check("speed", is_met, f"the scaled score {result.scaled_score:.6g} {relation} --min-score {min_score:g}")
+        )
+    if all(check.passed for check in checks):
+        checks.append(_self_test(selftest.selftest(way.id, way.api, 0, reporter, stop)))
+    checks += [Check(name, None, "not run") for name in ("fold", "speed", "selftest")[len(checks) :]]
+    return Qualification(created, way.software, min_score, run, checks)
+
+
+def _self_test(verdict: selftest.Verdict) -> Check:
+    errors = [check.error for check in verdict.checks] + [check.error for check in verdict.factoring]
+    if verdict.passed:
+        return Check("selftest", True, f"{len(errors)} known answers were right")
+    return Check("selftest", False, f"the self-test failed: {next(filter(None, errors))}")

@@ -1,0 +1,107 @@
+"""One API's process, what has been measured through it, and the row that this makes."""
+
+import math
+import queue
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from scops.base.errors import DeviceError, Error, InputError
+from scops.base.stop import Stop
+from scops.base.worker import Worker
+from scops.bench.fold import stages
+from scops.bench.fold.outcome import Score
+from scops.bench.harness.meter import AVERAGING_SECONDS, Meter
+from scops.bench.harness.pace import FULL
+from scops.runtime.sensors import Reading, Sensors
+from scops.science.fold import score
+from scops.science.fold.checks import Accuracy
+from scops.science.fold.score import Lap
+from scops.science.fold.targets import Target
+
+_POLL_SECONDS = 0.02  # often enough to place the energy counter's moves
+_READING_SECONDS, _FEWEST_READINGS = 0.25, 10  # in a lap
+_HUNG_SECONDS, _HUNG_STEPS = 60.0, 100  # by both of which a lap may overrun
+
+
+@dataclass(eq=False)
+class Runner:
+    """Close its worker. After a failure it does nothing more, and its results are None."""
+
+    target: Target
+    stop: Stop
+    worker: Worker = field(default_factory=Worker)
+    failure: Error | None = None
+    accuracy: Accuracy | None = None
+    step_seconds: float = 0.0  # roughly
+    laps: list[Lap] = field(default_factory=list)
+    watts: list[float] = field(default_factory=list)  # of the laps that the sensors could measure
+    celsius: float | None = None
+    throttling: set[str] | None = None
+
+    def submit(self, stage: Callable[..., object], *arguments: object) -> None:
+        if not self.failure:
+            self.worker.submit(stage, *arguments)
+
+    def result(self, seconds: float = math.inf, meanwhile: Callable[[], None] = lambda: None) -> Any:
+        """Raises Stopped, and InputError, which is no fault of this API's."""
+        deadline = time.monotonic() + seconds
+        while not self.failure:
+            self.stop.check()
+            try:
+                return self.worker.result(_POLL_SECONDS)
+            except queue.Empty:
+                meanwhile()
+                if time.monotonic() > deadline:
+                    self.failure = DeviceError(f"it hung: its steps had not ended after {seconds:.0f} s")
+            except InputError:
+                raise
+            except Error as error:
+                self.stop.check()  # the signal may have ended a process that was just starting
+                self.failure = error
+        self.worker.close()  # or it might keep the card busy during another's turn
+        return None
+
+    def run_lap(self, seconds: float, sensors: Sensors) -> None:
+        meter, pause = Meter(sensors), min(seconds / _FEWEST_READINGS, _READING_SECONDS)
+        # OpenMM waits on the driver in every step, so the sensors are asked as seldom as they allow.
+        is_counting = meter.has_counter and not meter.idle.instant_watts
+        look = (lambda: meter.follow("fold", self.target.api)) if is_counting else (lambda: meter.sample(pause=pause))
+        self.submit(stages.lap, seconds)
+        patience = seconds + _HUNG_SECONDS + _HUNG_STEPS * self.step_seconds
+        if lap := self.result(patience, look):
+            self.laps.append(lap)
+            end = lap.start + lap.seconds
+            if watts := meter.watts(lap.start + (FULL.settling if meter.has_counter else AVERAGING_SECONDS), end):
+                self.watts.append(watts)
+            for reading in meter.readings(lap.start, end):
+                self._note(reading)
+
+    def row(self, atoms: int, slowest: float | None) -> Score:
+        """`slowest` is the speed of the slowest API, if there are several."""
+        names = self.target.api, self.target.platform, self.target.precision
+        if self.failure:
+            return Score(*names, valid=False, error=" ".join(str(self.failure).split()))
+        speed, watts = score.ns_per_day(self.laps), statistics.fmean(self.watts) if self.watts else None
+        return Score(
+            *names,
+            valid=True,
+            ns_per_day=speed,
+            scaled_score=score.scaled_score(speed, atoms),
+            ppd_ratio=slowest and score.ppd_ratio(speed / slowest),
+            watts=watts,
+            joules_per_ns=watts and watts * score.DAY / speed,
+            celsius=self.celsius,
+            throttling=None if self.throttling is None else sorted(self.throttling),
+            steps=sum(lap.steps for lap in self.laps),
+            seconds=sum(lap.seconds for lap in self.laps),
+            accuracy=self.accuracy,
+        )
+
+    def _note(self, reading: Reading) -> None:
+        if reading.celsius is not None:
+            self.celsius = max(reading.celsius, self.celsius or reading.celsius)
+        if reading.throttling is not None:
+            self.throttling = {*reading.throttling, *(self.throttling or ())}

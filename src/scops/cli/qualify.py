@@ -1,0 +1,50 @@
+"""`scops qualify`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scops.base.errors import StorageError
+from scops.base.stop import stop_on_signals
+from scops.cli.bench import _check_places
+from scops.cli.common import DeviceOption, JsonOption, show, show_json, show_table, tell
+from scops.cli.fold import PlatformOption, PrecisionOption, WorkUnitArgument, show_run
+
+_WORDS = {True: "passed", False: "FAILED", None: "-"}
+
+
+def qualify(
+    work_unit: WorkUnitArgument = None,
+    seconds: Annotated[float, typer.Option(metavar="N", help="Of the sustained run.")] = 600,
+    min_score: Annotated[float, typer.Option(metavar="SCORE", help="The lowest scaled score that passes.")] = 0,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The result file.")] = Path("scops-qualify.json"),
+    precision: PrecisionOption = None,
+    device: DeviceOption = None,
+    api: PlatformOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Pass or fail a card: sustained molecular dynamics with NaN checks, a speed threshold, and the self-test."""
+    from scops.bench.fold import qualify, race, venue
+    from scops.cli.progress import reporter
+
+    asked = race.request(work_unit, seconds, is_qualifying=True)
+    qualify.check_request(asked, min_score, out)
+    chosen = venue.choose(device, api, precision, tell)
+    _check_places(out, None)
+    with stop_on_signals() as stop, reporter() as shown:
+        found = qualify.qualify(asked, chosen, min_score, shown, stop)
+    is_saved = True
+    try:
+        found.save(out)
+    except StorageError as error:  # which must not keep the verdict from being shown
+        is_saved = False
+        tell(f"scops: {error}")
+    if json:
+        show_json(found.as_json())
+    else:
+        show_run(found.run)
+        show_table([(check.name, _WORDS[check.passed], check.detail) for check in found.checks])
+        show(f"{found.run.device} {_WORDS[found.passed]}.{f' The result is in {out}.' * is_saved}")
+    if not (found.passed and is_saved):
+        raise typer.Exit(1)

@@ -1,0 +1,67 @@
+"""Describes one of scops's ways into a device in the terms by which OpenMM can find it again."""
+
+import importlib
+from dataclasses import dataclass
+
+from scops.base.errors import InputError
+from scops.runtime.backends.protocol import Kind, Offer
+from scops.runtime.cards import APIS, DEBUG
+from scops.runtime.device import Device
+
+PRECISIONS = ("single", "mixed", "double")
+PLATFORMS = {"cuda": "CUDA", "hip": "HIP", "opencl": "OpenCL"}
+
+
+class Unreachable(InputError):
+    """OpenMM has no way to a device that scops sees."""
+
+
+@dataclass(frozen=True)
+class Target:
+    api: str  # as users name it
+    platform: str  # OpenMM's
+    kind: Kind
+    name: str = ""  # of the device, as this driver gives it
+    index: int = 0  # among this driver's devices, in the driver's own order
+    driver: str = ""  # the name of an OpenCL platform. Its index differs from one loader to another.
+    precision: str | None = None
+
+
+CPU = Target("cpu", "CPU", "cpu")  # OpenMM's own code for it, which uses no OpenCL driver
+
+
+def target_of(device: Device, precision: str | None = None) -> Target:
+    """By default mixed precision, as Folding@home's cores use, if the device has FP64. Raises Unreachable."""
+    if device.id == DEBUG:
+        raise Unreachable("OpenMM cannot run in debug mode's simulator")
+    offer, has_fp64 = device._route.usable_offer(), device.limits.fp64_rate > 0
+    if precision in ("mixed", "double") and not has_fp64:
+        raise Unreachable(f"{precision} precision needs FP64, which this device lacks: use --precision single")
+    places = _opencl_places(offer) if offer.api == "opencl" else _ordinals(offer)
+    if len(places) != 1:
+        raise Unreachable("its driver gives it no UUID or PCI address that tells it from another card")
+    precision = precision or ("mixed" if has_fp64 else "single")
+    return Target(device.api, PLATFORMS[offer.api], device.kind, *places[0], precision)
+
+
+def _ordinals(offer: Offer) -> list[tuple[str, int, str]]:
+    """CUDA and HIP list the fastest card first, and scops numbers cards in PCI order."""
+    listed = importlib.import_module(APIS[offer.api]).survey().offers
+    return [(each.hardware.name, index, "") for index, each in enumerate(listed) if each.hardware == offer.hardware]
+
+
+def _opencl_places(offer: Offer) -> list[tuple[str, int, str]]:
+    import pyopencl as cl
+
+    from scops.runtime.backends.opencl import drivers
+
+    places = []
+    for platform in drivers._platforms():
+        try:
+            offers = [(device.name.strip(), drivers._offer(device)) for device in platform.get_devices()]
+        except cl.Error:  # a driver whose hardware is absent
+            continue
+        for index, (name, each) in enumerate(offers):
+            if (each.hardware, each.software()) == (offer.hardware, offer.software()):
+                places.append((name, index, platform.name.strip()))
+    return list(dict.fromkeys(places))  # a driver may be installed twice
