@@ -121,8 +121,8 @@ class Referee:
         )
 
     def _meter(self, tally: Tally) -> None:
-        if tally.sheet and tally.sheet.times_itself:  # the sensors cannot see a part of a step
-            return
+        if tally.sheet and tally.sheet.times_itself and tally.handle.group not in WHOLE_JOBS:
+            return  # the sensors cannot see a part of a step
         settling = self.pace.settling if self.meter.has_counter else AVERAGING_SECONDS
         follow = functools.partial(self.meter.follow, tally.handle.name, tally.api)
         seconds = settling + self.pace.metering
