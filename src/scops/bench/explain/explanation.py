@@ -10,6 +10,8 @@ from scops.bench.explain import rules
 from scops.bench.explain.evidence import evidence
 from scops.bench.explain.experiments import measure
 from scops.bench.explain.findings import Findings, Limit
+from scops.bench.fold import experiments as fold_experiments
+from scops.bench.fold import limits as fold_limits
 from scops.bench.results import Split
 from scops.runtime.device import Device
 from scops.runtime.discovery import exact_device
@@ -34,7 +36,7 @@ class Explanation:
     limit: Limit
     evidence: list[str]
     seconds: float  # of a step
-    split: Split
+    split: Split | None  # None where the kernels are another library's
     kernels: list[KernelLimit]
 
 
@@ -51,17 +53,21 @@ def choose_one(name_or_file: str, name: str | None = None) -> loading.Handle:
 def explain(handle: loading.Handle, device: Device, quick: bool = False) -> Explanation:
     """`device` is not opened in this process. Raises Error if the workload fails or its answer is wrong."""
     worker, deadline = Worker(), time.monotonic() + _LONGEST_SECONDS
+    is_fold = (handle.name, handle.file) == ("fold", None)
     try:
-        worker.submit(findings_of, handle, device.id, device.api, quick)
+        worker.submit(fold_experiments.findings_of if is_fold else findings_of, handle, device.id, device.api, quick)
         while not worker.done():
             if time.monotonic() > deadline:
                 raise Error(f"it was still running after {_LONGEST_SECONDS} s")
             time.sleep(0.02)
-        findings: Findings = worker.result()
+        findings = worker.result()
     except Error as error:
         raise Error(f"cannot explain {handle.name}: {error}") from None
     finally:
         worker.close()
+    if is_fold:
+        limit, lines = fold_limits.judge(findings), fold_limits.evidence(findings)
+        return Explanation(handle.name, device.name, device.api, limit, lines, findings.seconds, None, [])
     return conclude(handle.name, device, findings)
 
 
