@@ -19,9 +19,11 @@ from scops.cli import (
     devices,
     diff,
     explain,
+    fold,
     peer_flags,
     pm1,
     primality,
+    qualify,
     report,
     results,
     selftest,
@@ -54,6 +56,8 @@ app.command()(selftest.selftest)
 app.command()(bench.bench)
 app.command()(explain.explain)
 app.command()(watch.watch)
+app.command()(fold.fold)
+app.command()(qualify.qualify)
 app.command()(diff.diff)
 app.command()(report.report)
 
