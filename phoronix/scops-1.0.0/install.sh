@@ -8,7 +8,7 @@ if ! command -v scops >~/scops-path || ! command -v python3 >/dev/null; then
 fi
 
 cat >~/result_line.py <<'END'
-"""Reads the JSON of `scops bench`, and prints the line that results-definition.xml looks for."""
+"""Reads the JSON of `scops bench` or `qualify`, and prints the line that results-definition.xml looks for."""
 
 import json
 import sys
@@ -16,6 +16,8 @@ from decimal import Decimal
 
 answer = json.loads(sys.stdin.read() or "{}")
 row = (answer.get("results") or [answer])[0]
+if answer.get("format") == "scops qualify":
+    row = {"valid": answer["passed"], "error": answer.get("error"), "value": row["ns_per_day"], "unit": "ns/day"}
 if not row.get("valid"):
     sys.exit(f"scops gave no valid figure: {row.get('error') or answer.get('skipped') or 'it was stopped'}")
 unit = row["unit"].replace("\N{MICRO SIGN}", "u")
@@ -25,7 +27,12 @@ END
 cat >~/scops <<'END'
 #!/bin/sh
 cd ~ || exit 1
-"$(cat scops-path)" bench "$@" ${SCOPS_PTS_DEVICE:+--device "$SCOPS_PTS_DEVICE"} --json >result.json 2>"$LOG_FILE"
+if [ "$1" = qualify ]; then
+  set -- "$@" ${SCOPS_PTS_SECONDS:+--seconds "$SCOPS_PTS_SECONDS"}
+else
+  set -- bench "$@"
+fi
+"$(cat scops-path)" "$@" ${SCOPS_PTS_DEVICE:+--device "$SCOPS_PTS_DEVICE"} --json >result.json 2>"$LOG_FILE"
 python3 result_line.py <result.json >>"$LOG_FILE" 2>&1
 echo $? >test-exit-status
 "$(cat scops-path)" --version | cut -d ' ' -f 2 >pts-test-version

@@ -78,4 +78,11 @@
     <ResultProportion>HIB</ResultProportion>
     <ResultPrecision>4</ResultPrecision>
   </ResultsParser>
+  <ResultsParser>
+    <OutputTemplate>Result in ns/day: #_RESULT_#</OutputTemplate>
+    <LineHint>Result in ns/day:</LineHint>
+    <ResultScale>ns/day</ResultScale>
+    <ResultProportion>HIB</ResultProportion>
+    <ResultPrecision>4</ResultPrecision>
+  </ResultsParser>
 </PhoronixTestSuite>

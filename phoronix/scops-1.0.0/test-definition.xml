@@ -57,6 +57,7 @@
         <Entry><Name>denoise</Name><Value>denoise</Value></Entry>
         <Entry><Name>prp</Name><Value>prp</Value></Entry>
         <Entry><Name>tf</Name><Value>tf</Value></Entry>
+        <Entry><Name>qualify</Name><Value>qualify</Value></Entry>
       </Menu>
     </Option>
     <Option>
