@@ -1,0 +1,1 @@
+"""A search for continuous gravitational waves by the F-statistic (Jaranowski, Krolak and Schutz 1998)."""

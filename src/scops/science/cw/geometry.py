@@ -1,0 +1,75 @@
+"""How each detector sees one point of the sky: the wave's delay, its Doppler shift, and the antenna pattern."""
+
+import warnings
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scops.science.barycentre import DAY, Earth, Floats, direction
+
+_GPS_ZERO = 2444244.5  # as a Julian date
+_TAI_AHEAD, _TT_AHEAD = 19.0, 51.184  # of GPS time, in seconds
+_SPIN = (0.0, 0.0, 7.292115e-5)  # the Earth's, in radians a second
+
+
+class Site(NamedTuple):
+    """In axes that turn with the Earth."""
+
+    position: tuple[float, float, float]  # m
+    response: tuple[float, ...]  # of the symmetric tensor: xx, xy, xz, yy, yz, zz
+
+
+SITES = {
+    "H1": Site(
+        (-2161414.926, -3834695.179, 4600350.227), (-0.3926141, -0.0776134, -0.2473890, 0.3195241, 0.2279978, 0.0730900)
+    ),
+    "L1": Site(
+        (-74276.045, -5496283.720, 3224257.017), (0.4112809, 0.1402103, 0.2472946, -0.1090057, -0.1816156, -0.3022752)
+    ),
+    "V1": Site(
+        (4546374.099, 842989.698, 4378576.962), (0.2438740, -0.0990838, -0.2325762, -0.4478258, 0.1878331, 0.2039518)
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """At the middle of each SFT. Within one, the wave counts as a pure tone of one amplitude."""
+
+    since_epoch: Floats  # the seconds from the epoch to the wave's arrival at the barycentre
+    doppler: Floats  # the frequency that is seen, over that at the barycentre
+    patterns: Floats  # [SFT][2]: the responses a and b to the two polarisations
+
+    @classmethod
+    def of(cls, detectors: NDArray[np.str_], middles: Floats, ra: float, dec: float, epoch: float) -> "Geometry":
+        """Times are GPS seconds, and angles radians."""
+        tt = _GPS_ZERO, (middles + _TT_AHEAD) / DAY
+        earth, source = Earth.at(*tt), direction(ra, dec)
+        import erfa  # Earth.at has said how to install it
+
+        with warnings.catch_warnings(action="ignore"):  # of leap seconds yet to come, each worth 1.6 µs of delay
+            ut = erfa.taiutc(_GPS_ZERO, (middles + _TAI_AHEAD) / DAY)
+        sites = [SITES[name] for name in detectors]
+        position, turned = np.array([site.position for site in sites]), erfa.c2t00b(*tt, *ut, 0.0, 0.0)
+        offset, velocity = (np.einsum("nji,nj->ni", turned, v) for v in (position, np.cross(_SPIN, position)))
+        response = np.array([site.response for site in sites])[:, [[0, 1, 2], [1, 3, 4], [2, 4, 5]]]
+        patterns = _patterns(response, ra - erfa.gmst06(*ut, *tt), dec)
+        return cls(middles - epoch + earth.delay(source, offset), 1 + earth.approach(source, velocity), patterns)
+
+    def phases(self, f0: float, f1: float) -> Floats:
+        """In cycles."""
+        return self.since_epoch * (f0 + f1 * self.since_epoch / 2)
+
+    def frequencies(self, f0: float, f1: float) -> Floats:
+        """As the detector sees them."""
+        return (f0 + f1 * self.since_epoch) * self.doppler
+
+
+def _patterns(response: Floats, longitude: Floats, dec: float) -> Floats:
+    sine, cosine = np.sin(longitude), np.cos(longitude)
+    west = np.stack([sine, -cosine, np.zeros_like(sine)], axis=-1)
+    north = np.stack([-np.sin(dec) * cosine, -np.sin(dec) * sine, np.full_like(sine, np.cos(dec))], axis=-1)
+    ww, nn, wn = (np.einsum("ni,nij,nj->n", a, response, b) for a, b in ((west, west), (north, north), (west, north)))
+    return np.stack([ww - nn, 2 * wn], axis=-1)

@@ -1,0 +1,76 @@
+"""The segments of a search, and the templates that it tries."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from scops.base.errors import InputError
+from scops.science.cw.geometry import Geometry
+from scops.science.cw.sft import Times
+
+SIDE_BINS = 8  # that demodulation takes on either side of a template's frequency
+CELL = 16  # neighbouring frequencies, of which the top list keeps one
+_MOST_STEPS = {"--f0": 1 << 31, "--f1": 1 << 24}
+_ROUNDING = 1e-3  # of a step, by which a range's end may miss it
+
+
+@dataclass(frozen=True)
+class Axis:
+    first: float
+    step: float
+    count: int
+
+    def __getitem__(self, index: int) -> float:
+        return self.first + index * self.step
+
+    @property
+    def last(self) -> float:
+        return self[self.count - 1]
+
+    def parts(self, size: int) -> Iterator[range]:
+        return (range(start, min(start + size, self.count)) for start in range(0, self.count, size))
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every frequency with every spin-down, both at the epoch."""
+
+    f0: Axis
+    f1: Axis
+
+    @classmethod
+    def over(cls, f0: tuple[float, float], f1: tuple[float, float], times: Times, segments: list[range]) -> "Grid":
+        """From one template to the next, the frequency in a segment changes by about half of what it can resolve."""
+        coherent = max(_span(times, segment) for segment in segments)
+        step, whole = 1 / (2 * coherent), _span(times, range(len(times)))
+        steps = math.ceil((f1[1] - f1[0]) * coherent * whole - _ROUNDING)
+        frequencies = Axis(f0[0], step, math.floor((f0[1] - f0[0]) / step + _ROUNDING) + 1)
+        for (option, most), count in zip(_MOST_STEPS.items(), (frequencies.count, steps + 1), strict=True):
+            if count > most:
+                raise InputError(f"{option} takes {count:,} steps, and the limit is {most:,}: search it in parts")
+        return cls(frequencies, Axis(f1[0], (f1[1] - f1[0]) / steps if steps else 0.0, steps + 1))
+
+    @property
+    def templates(self) -> int:
+        return self.f0.count * self.f1.count
+
+    def reach(self, geometry: Geometry, duration: float) -> range:
+        """The bins that the SFTs must have, with a spare one on either side, as kernels round otherwise."""
+        corners = [
+            geometry.frequencies(f0, f1) for f0 in (self.f0[0], self.f0.last) for f1 in (self.f1[0], self.f1.last)
+        ]
+        low, high = (math.floor(end(corners) * duration) for end in (np.min, np.max))
+        return range(low - SIDE_BINS, high + SIDE_BINS + 2)
+
+
+def split(times: Times, count: int) -> list[range]:
+    """The SFTs whose middles lie in each of so many equal parts of the span. Parts that fall in gaps are left out."""
+    edges = times.starts[0] + _span(times, range(len(times))) * np.arange(count + 1) / count
+    ends = np.unique(np.searchsorted(times.middles, edges)).tolist()
+    return list(map(range, ends[:-1], ends[1:]))
+
+
+def _span(times: Times, sfts: range) -> float:
+    return float(times.starts[sfts[-1]] - times.starts[sfts[0]] + times.duration)

@@ -1,0 +1,33 @@
+"""The kernels' sources, and the fixed-point numbers that they take in the place of doubles."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from scops.compiler.source import Source
+from scops.fft.code import kernel_files
+
+GROUP = 128  # work-items
+FRACTION_BITS = 40  # of a place among an SFT's bins
+MOST_ROW = 1 << 63 - FRACTION_BITS  # bins of an SFT
+
+
+def text(name: str) -> str:
+    return kernel_files(__package__)[name]
+
+
+def source(name: str, **defines: int) -> Source:
+    return Source(text(name), name, defines, headers={"phase.cl": text("phase.cl")})
+
+
+def padded(count: int, unit: int = GROUP) -> int:
+    return -(-count // unit) * unit
+
+
+def fixed_phase(cycles: ArrayLike) -> NDArray[np.uint64]:
+    """In units of 2^-64 cycles, so that sums and multiples wrap as phases do."""
+    cycles = np.asarray(cycles, float)
+    return np.asarray(np.ldexp(cycles - np.rint(cycles), 63).astype(np.int64) << 1).view(np.uint64)
+
+
+def fixed_place(bins: ArrayLike) -> NDArray[np.uint64]:
+    return np.asarray(np.rint(np.ldexp(bins, FRACTION_BITS))).astype(np.int64).view(np.uint64)

@@ -1,0 +1,115 @@
+"""The F-statistic of a whole slice of frequencies from two FFTs. It suits wide bands.
+
+In the barycentre's time a star's phase is a plain polynomial, so Fa and Fb are Fourier transforms of the strain times
+the antenna patterns, once the spin-down is taken out (Jaranowski, Krolak and Schutz 1998; Patel et al. 2010).
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scops.fft.digits import log2
+from scops.fft.large.plan import shortlist
+from scops.fft.large.transforms import End, Transforms
+from scops.runtime.device import Device
+from scops.runtime.limits import Limits
+from scops.science.barycentre import Floats
+from scops.science.cw.grid import Grid
+from scops.science.cw.observation import Observation
+from scops.science.cw.programs import FRACTION_BITS, GROUP, fixed_phase, fixed_place, padded, source, text
+from scops.science.cw.slicing import Slicing
+
+_POINTS_FOR_A_UNIT, _MEMORY_A_POINT = 1 << 18, 128  # in one launch
+_STRETCH = np.dtype(
+    [("time", "u8"), ("step", "u8"), ("ab", "f4", 2), ("first", "i4"), ("count", "i4"), ("sft", "u4"), ("unused", "u4")]
+)
+
+
+def _end(name: str, before: str = "") -> End:
+    """The parameters are those that follow `spare` in the file."""
+    parameters = text(name).partition("local void *spare,")[2].partition(")")[0]
+    return End(before + text(name), tuple(" ".join(each.split()) for each in parameters.split(",")))
+
+
+LOAD_BINS = _end("load_bins.cl", f"enum {{ FRACTION_BITS = {FRACTION_BITS} }};\n")
+LOAD_SERIES, STORE_POWERS = _end("load_series.cl", text("phase.cl")), _end("store_powers.cl")
+
+
+def transforms_at_once(length: int, limits: Limits) -> int:
+    return max(1, min(_POINTS_FOR_A_UNIT * limits.compute_units, limits.memory // _MEMORY_A_POINT) // length)
+
+
+class Resampling:
+    """A `Method` of scan.py, with two terms for each segment."""
+
+    name = "resampling"
+
+    def __init__(self, device: Device, observation: Observation, grid: Grid, slicing: Slicing) -> None:
+        self._grid, self._segments, self.slicing = grid, observation.segments, slicing
+        self._interval = 1 / (slicing.length * grid.f0.step)  # seconds from sample to sample
+        limits, geometry, data, rows = device.limits, observation.geometry, observation.data, 2 * len(self._segments)
+
+        stretches, origins = _stretches(observation, self._interval)
+        self._stretches, self._longest = device.array(stretches), int(stretches["count"].max())
+        self._series = device.empty((rows, int((stretches["first"] + stretches["count"]).max())), np.complex64)
+        self._slopes = device.array(fixed_phase(np.outer(origins * self._interval, [grid.f1.first, grid.f1.step])))
+        self._curve_step = self._curve(grid.f1.step)
+
+        middle = grid.f0.first + (slicing.width - 1) * grid.f0.step / 2, (grid.f1.first + grid.f1.last) / 2
+        middles = (
+            np.array([geometry.frequencies(*middle), geometry.frequencies(grid.f0.step, 0)]) * observation.duration
+        )
+        middles[0] += 0.5 - data.first_bin
+        self._bins, self._first_bin = device.array(data.values), data.first_bin
+        self._middles = device.array(fixed_place(middles).T)
+
+        sfts, length = max(map(len, self._segments)), slicing.strain_length
+        self._strains = device.empty((sfts, length), np.complex64)
+        self._to_strains = Transforms(device, shortlist(length, limits, sfts)[0], sfts, LOAD_BINS)
+        program = device.build(source("resample.cl", LOG_LENGTH=log2(length), FRACTION_BITS=FRACTION_BITS))
+        self._resample = program["resample"]
+
+        at_once = transforms_at_once(slicing.length, limits)
+        batch = math.ceil(grid.f1.count / math.ceil(grid.f1.count / max(1, at_once // rows)))
+        at_once = min(at_once, batch * rows)
+        self.terms = device.empty((batch, rows, slicing.width), np.float32)
+        plan = shortlist(slicing.length, limits, at_once)[0]
+        self.transforms = Transforms(device, plan, at_once, LOAD_SERIES, STORE_POWERS)
+
+    def prepare(self, frequencies: range) -> None:
+        first, samples = frequencies.start, self._series.shape[1]
+        shift = self._middles, self._first_bin, first, int(fixed_phase(self._grid.f0[first] * self._interval))
+        for number, sfts in enumerate(self._segments):
+            bins = self._bins, self._bins.shape[1], self._middles, first, self.slicing.reach, sfts.start
+            self._to_strains.run(bins, [self._strains], len(sfts))
+            inputs = self._strains, self._stretches, self._longest, *shift, number, sfts.start, sfts.stop
+            self._resample(*inputs, samples, self._series, global_size=padded(samples), local_size=GROUP)
+
+    def compute(self, spindowns: range) -> None:
+        chirp = self._slopes, spindowns.start, self._curve(self._grid.f1[spindowns.start]), self._curve_step
+        total, at_once = len(spindowns) * self._series.shape[0], self.transforms.batch
+        for first in range(0, total, at_once):
+            loaded, stored = (self._series, *self._series.shape, *chirp, first), (self.terms, self.slicing.width, first)
+            self.transforms.run(loaded, stored, min(at_once, total - first))
+
+    def _curve(self, f1: float) -> int:
+        return round(math.ldexp(f1 * self._interval**2 / 2, 64)) % (1 << 64)
+
+
+def _stretches(observation: Observation, interval: float) -> tuple[NDArray[Any], Floats]:
+    """The samples that each SFT covers; and the time of each segment's first sample, from the epoch."""
+    geometry, stretches = observation.geometry, np.zeros(len(observation.geometry.doppler), _STRETCH)
+    lengths = observation.duration * geometry.doppler / interval  # in samples
+    starts = geometry.since_epoch - lengths * interval / 2
+    stretches["ab"], stretches["sft"] = observation.responses() / lengths[:, None], np.arange(len(stretches))
+    stretches["step"] = fixed_phase(1 / lengths)
+    origins = np.array([starts[segment].min() + interval / 2 for segment in observation.segments])
+    for segment, origin in zip(observation.segments, origins, strict=True):
+        own, start = stretches[segment.start : segment.stop], (starts[segment] - origin) / interval
+        own["first"] = np.ceil(start)
+        own["count"] = np.ceil(start + lengths[segment]) - own["first"]
+        own["time"] = fixed_phase((own["first"] - start) / lengths[segment])
+        own.sort(order="first")
+    return stretches, origins
