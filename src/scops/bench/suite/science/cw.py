@@ -1,0 +1,98 @@
+"""A search for continuous gravitational waves, by the resampling that `scops cw` runs."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from scops.base.errors import InputError
+from scops.base.progress import Reporter
+from scops.bench.suite.builtin import Builtin, Unavailable, require
+from scops.bench.suite.science import cw_reference
+from scops.runtime.device import Device
+from scops.science.cw.grid import CELL
+from scops.science.cw.injection import Injection
+from scops.science.cw.resampling import Resampling
+from scops.science.cw.search import Request, Setting
+from scops.science.cw.top import Leaders
+
+_SIDE, _SAMPLES = 128, 12  # of the reference: the bins on either side of a template, and the cells that it tries
+_TOLERANCE = 0.35  # of the root of 2F: five times the noise that the bins beyond those, or beyond a slice, can add
+_LOUDNESS = 40  # h0 in units of the noise over the root of the seconds of data, which gives 2F of a few hundred
+
+
+class Size(NamedTuple):
+    hours: int  # of a segment, from each of two detectors
+    segments: int
+    frequencies: int
+    spindowns: int
+
+    def __str__(self) -> str:
+        return f"{self.frequencies} frequencies x {self.spindowns} spin-downs, {self.segments} x {self.hours} h"
+
+
+class Search:
+    """Of noise with three waves in it: near the grid's first template, its middle and its last."""
+
+    def __init__(self, device: Device, size: Size, method: str = "resampling") -> None:
+        seconds, made_up = 3600 * size.hours, Injection(0, 0, 0, hours=size.hours * size.segments)
+        band, steepest = (size.frequencies - 1) / (2 * seconds), (1 - size.spindowns) / (size.segments * seconds**2)
+        request = Request(70, -23, (100, 100 + band), (steepest, 0), None, size.segments, made_up.noise, method)
+        self.setting = setting = Setting.of(request, made_up.times(), Reporter())
+        self._noise, grid = made_up.noise, setting.grid
+        self._waves = [(round(n * (grid.f0.count - 1) / 2), round(n * (grid.f1.count - 1) / 2)) for n in range(3)]
+        needed = grid.reach(setting.geometry, setting.times.duration)
+        self.sfts = made_up.background(range(needed.start - _SIDE, needed.stop + _SIDE))
+        for i, j in self._waves:
+            wave = replace(made_up, f0=grid.f0[i], f1=grid.f1[j], h0=_LOUDNESS * made_up.noise / math.sqrt(seconds))
+            self.sfts = wave.added_to(self.sfts, setting.geometry)
+        self.scan = setting.scan(self.sfts, request, device)
+        self._side = _SIDE if method == "resampling" else 8
+
+    def agrees(self, leaders: Leaders) -> bool:
+        """Whether every cell has a leader, some of them have the reference's 2F, and no wave was passed over."""
+        cells = np.random.default_rng(0).integers(len(leaders.two_f), size=_SAMPLES).tolist()
+        cells += [i // CELL for i, _ in self._waves]
+        found = np.sqrt(leaders.two_f)
+        return (
+            bool(found.all())
+            and all(abs(found[cell] - self._root(*leaders.template(cell))) < _TOLERANCE for cell in cells)
+            and all(found[i // CELL] > self._root(i, j) - _TOLERANCE for i, j in self._waves)
+        )
+
+    def _root(self, i: int, j: int) -> float:
+        grid = self.setting.grid
+        return math.sqrt(cw_reference.two_f(self.setting, self.sfts, self._noise, grid.f0[i], grid.f1[j], self._side))
+
+
+class Cw(Builtin):
+    """Memory bandwidth, in long FP32 FFTs: the search of `scops cw`, a stand-in for Einstein@Home's."""
+
+    name, unit, group = "cw", "Mtemplates/s", "science"
+    # For a CPU when quick; for a CPU; and for every card, so that cards can be compared.
+    sizes = Size(12, 1, 14_000, 8), Size(48, 1, 60_000, 16), Size(120, 1, 250_000, 512)
+
+    def setup(self, device: Device) -> None:
+        require("science", "erfa")
+        size = self.sizes[(0 if self.quick else 1) if device.limits.is_cpu else 2]
+        try:
+            self.search = Search(device, size)
+        except InputError as error:
+            raise Unavailable(str(error)) from None
+        if device.limits.is_cpu:
+            self.tests = "Arithmetic, in long FP32 FFTs: the search of `scops cw`, a stand-in for Einstein@Home's."
+        self.arguments, self.work = str(size), self.search.setting.grid.templates / 1e6
+        method = self.search.scan.method
+        assert isinstance(method, Resampling)
+        slicing, passes = method.slicing, len(method.transforms.passes)
+        self.flops = 5 * slicing.points * math.log2(slicing.length)
+        # The series come from the cache. Each later pass is fed through memory, and so is the top list.
+        self.nbytes = slicing.points * (16 * (passes - 1) + 8 * slicing.width / slicing.length)
+
+    def step(self) -> None:
+        for _ in self.search.scan.queue():
+            pass
+
+    def check(self) -> bool:
+        return self.search.agrees(self.search.scan.top.take())

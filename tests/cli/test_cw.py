@@ -1,0 +1,90 @@
+import json
+import sys
+
+import pytest
+
+from scops.cli import main
+from scops.science.cw import slicing
+
+SKY = ["--ra", "68.75", "--dec", "-22.92", "--device", "cpu"]
+SMALL = ["--f0", "100.1", "--inject", "hours=2"]
+
+
+@pytest.fixture
+def cw(capsys):
+    def run(*arguments, status=0):
+        assert main.run(["cw", *SKY, *map(str, arguments), "--json"]) == status
+        out, err = capsys.readouterr()
+        assert not status or err.splitlines()[-1] == f"scops: {json.loads(out)['error']}"
+        return json.loads(out)
+
+    return run
+
+
+def test_a_made_up_wave_is_found_and_found_again_in_the_files_that_were_saved(cw, tmp_path):
+    search = "--f0", "100.05:100.15", "--f1", "0:-2e-10"
+    found = cw(*search, "--inject", " H0 = 1e-24; f0=100.08,", "--save-sfts", tmp_path, "--plot", tmp_path / "a.png")
+    first, second = found["candidates"][:2]
+    assert (first["f0"], first["f1"], first["epoch_gps"]) == pytest.approx((100.08, -1e-10, 1238166018), 1e-9, 0)
+    assert first["two_f"] > 170 > 70 > second["two_f"]
+    assert (found["method"], found["sfts"], found["templates"], len(found["candidates"])) == (
+        "resampling",
+        192,
+        34561 * 7,
+        10,
+    )
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+    assert cw(*search, *tmp_path.glob("*.sft"))["candidates"] == found["candidates"]
+
+
+def test_a_wave_is_added_to_files_and_a_band_beyond_them_or_a_bad_crc_is_refused(cw, tmp_path):
+    (quiet,) = cw("--f0", "100.1", "--inject", "h0=0,hours=4", "--save-sfts", tmp_path)["candidates"]
+    loud = cw(tmp_path, "--f0", "100.1", "--inject", "h0=1e-23")
+    assert (loud["method"], quiet["two_f"] < 25, loud["candidates"][0]["two_f"] > 400) == ("demodulation", True, True)
+    error = cw(tmp_path, "--f0", "100:101", status=2)["error"]
+    assert "outside the data" in error
+    assert "share 100.0" in error
+    path = next(tmp_path.iterdir())
+    path.write_bytes(path.read_bytes()[:-2] + b"ab")
+    assert cw(tmp_path, "--f0", "100.1", status=2)["error"] == f"SFT 8 of {path} has a bad CRC: the file is damaged"
+
+
+def test_the_table_has_the_candidate_and_what_noise_would_give(capsys):
+    assert main.run(["cw", *SKY, *SMALL, "--segments", "2"]) == 0
+    _, row, note = capsys.readouterr().out.splitlines()
+    assert row.split()[:3] == ["1", "100.100000000", "0.000000e+00"]
+    assert "with 8 degrees of freedom" in note
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--f0", "100"], "give SFT files, or --inject"),
+        (["--f0", "100", "absent.sft"], "there is no file absent.sft"),
+        (["--f0", "100", "a.sft", "--inject", "seed=1"], "seed is for made-up data"),
+        (["--f0", "100", "a.sft", "--save-sfts", "x"], "--save-sfts is for made-up data"),
+        ([*SMALL, "--f0", "100-101"], "--f0 must be a number or LO:HI, not '100-101'"),
+        ([*SMALL, "--f0", "1:nan"], "--f0 must be from"),
+        ([*SMALL, "--dec", "91"], "--dec must be from -90 to 90, not 91"),
+        ([*SMALL, "--noise", "0"], "--noise must be from"),
+        ([*SMALL, "--method", "fft"], "demodulation or resampling"),
+        ([*SMALL, "--plot", "a.doc"], "must end in .png"),
+        ([*SMALL, "--inject", "h=1"], "any of f0, f1, h0"),
+        ([*SMALL, "--inject", "cosi=x"], "cosi must be from -1 to 1, not 'x'"),
+        ([*SMALL, "--f1", "-1:0"], "--f1 takes 51,840,001 steps"),
+        ([*SMALL, "--f0", "10:20000"], "search it in parts"),
+    ],
+)
+def test_bad_input_gets_one_line_with_the_cause(cw, arguments, words):
+    assert words in cw(*arguments, status=2)["error"]
+
+
+def test_where_no_fft_is_long_enough_resampling_is_refused_if_named_and_else_passed_over(cw, monkeypatch):
+    monkeypatch.setattr(slicing, "_LONGEST", 256)
+    assert "longer FFTs" in cw(*SMALL, "--method", "resampling", status=2)["error"]
+    assert cw(*SMALL, "--f0", "100:101")["method"] == "demodulation"
+
+
+def test_without_the_extra_the_error_has_the_command(cw, monkeypatch):
+    monkeypatch.setitem(sys.modules, "erfa", None)
+    assert 'pip install ".[science]"' in cw(*SMALL, status=2)["error"]
