@@ -16,6 +16,7 @@ from scops.base.version import VERSION
 from scops.cli import (
     bench,
     check,
+    cw,
     devices,
     diff,
     explain,
@@ -58,6 +59,7 @@ app.command()(explain.explain)
 app.command()(watch.watch)
 app.command()(fold.fold)
 app.command()(qualify.qualify)
+app.command()(cw.cw)
 app.command()(diff.diff)
 app.command()(report.report)
 
