@@ -2,7 +2,7 @@
 // SFT's duration, shifted down by the middle bin. They go in backwards, which makes the transform an inverse one, and
 // divided by the spectrum of the cubic B-spline, so that the spline through the result is the series itself.
 //
-// Layout     bins is float2[SFTs][row]. Transform t is SFT first_sft + t. `middles` has its middle bin, as a fixed-point
+// Layout     bins is float2[SFTs][row]. Transform t is SFT first_sft + t. `middles` has its middle bin, a fixed-point
 //            place that is linear in the number of the slice's first frequency. Bins up to `reach` from it are taken.
 FUNCTION void load(cx *v, local void *spare, global const cx *bins, int row,
                    global const ulong2 *middles, uint frequency, int reach, uint first_sft) {

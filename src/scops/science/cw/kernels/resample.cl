@@ -20,8 +20,10 @@ typedef struct {
 FUNCTION float2 spline_at(global const float2 *points, ulong time) {
   const uint last = (1 << LOG_LENGTH) - 1, k = (uint)(time >> (64 - LOG_LENGTH));
   const float x = (float)(uint)(time >> (32 - LOG_LENGTH)) * 0x1p-32f, y = 1 - x;
-  return points[(k - 1) & last] * (y * y * y * (1.0f / 6)) + points[k] * (2.0f / 3 + x * x * (0.5f * x - 1))
-       + points[(k + 2) & last] * (x * x * x * (1.0f / 6)) + points[(k + 1) & last] * (2.0f / 3 + y * y * (0.5f * y - 1));
+  return points[(k - 1) & last] * (y * y * y * (1.0f / 6))
+       + points[k] * (2.0f / 3 + x * x * (0.5f * x - 1))
+       + points[(k + 1) & last] * (2.0f / 3 + y * y * (0.5f * y - 1))
+       + points[(k + 2) & last] * (x * x * x * (1.0f / 6));
 }
 
 kernel void resample(global const float2 *restrict strains, global const Stretch *restrict stretches, int longest,
