@@ -85,4 +85,4 @@ def test_the_passes_of_a_long_transform_compile_for_cuda_without_spills():
         pytest.skip(str(reason))
     plan = shortlist(1 << 24, H100_CUDA)[0]
     native = replace(source(Pass(plan, 1), 32), defines={"SCOPS_PTX": 90})
-    assert compile_for_cuda(native, nvrtc, 90, plan.registers).usage["fft_pass"].stack_bytes == 0
+    assert compile_for_cuda(native, nvrtc, 90, plan.registers).usage["fft_pass_2"].stack_bytes == 0

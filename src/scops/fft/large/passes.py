@@ -50,6 +50,11 @@ class Pass:
         return self.number == len(self.plan.factors) - 1
 
     @property
+    def kernel(self) -> str:
+        """Its name, by which `scops explain` tells the passes apart."""
+        return f"fft_pass_{self.number + 1}"
+
+    @property
     def local_bytes(self) -> int:
         return self._chip.buffer * FP32.point_bytes
 
@@ -65,11 +70,12 @@ class Pass:
         generated = generate(self._chip, self.plan.length, subgroup_width)
         return generated.headers | kernel_files("scops.fft.large") | {"pass.h": "\n".join(lines)}
 
-    def input_indices(self) -> NDArray[np.int64]:
-        """input_index(j) of pass.cl, by group, work-item and j."""
-        layout = self._chip.cells.layouts[0]
-        indices = evaluate(layout.registers + layout.threads + self._groups, self._source)
-        return indices.reshape(self.plan.groups, self.plan.group_size, self.plan.points)
+    def holders(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Who loads these points of the first pass: j + points * (work-item + group size * tile), as in pass.cl."""
+        layout, half = self._chip.cells.layouts[0], len(self._position) // 2
+        weights = place_values(layout.registers + layout.threads + self._groups)
+        low, high = (evaluate(digits, weights) for digits in (self._position[:half], self._position[half:]))
+        return np.asarray(low[indices % low.size] + high[indices >> half])
 
     @cached_property
     def _position(self) -> Digits:

@@ -34,14 +34,14 @@ STORE_ARRAY = End('#include "store_array.cl"', ("global cx *out",))
 
 
 def source(one: Pass, subgroup_width: int, load: End = LOAD_ARRAY, store: End = STORE_ARRAY) -> Source:
-    """Its kernel is `fft_pass`."""
     headers, lines = one.headers(subgroup_width), []
     for name, end in (("load", load if one.is_first else LOAD_ARRAY), ("store", store if one.is_last else STORE_ARRAY)):
         names = (parameter.replace("*", " ").split()[-1] for parameter in end.parameters)
         lines.append(f"#define {name.upper()}_PARAMETERS {', '.join(end.parameters)}")
         lines.append(f"#define {name.upper()}_ARGUMENTS {', '.join(names)}")
         headers[f"{name}.h"] = end.code
-    return Source(headers["pass.cl"], "pass.cl", headers=headers | {"ends.h": "\n".join(lines)})
+    text = headers["pass.cl"].replace("fft_pass", one.kernel)
+    return Source(text, "pass.cl", headers=headers | {"ends.h": "\n".join(lines)})
 
 
 def work_bytes(plan: Plan, batch: int) -> int:
@@ -62,7 +62,7 @@ class Transforms:
         def build(one: Pass) -> tuple[Kernel, LocalMemory]:
             registers = plan.registers if limits.registers else None
             program = device.build(source(one, limits.subgroup_width, load, store), registers, overlapping=True)
-            return program["fft_pass"], LocalMemory(one.local_bytes)
+            return program[one.kernel], LocalMemory(one.local_bytes)
 
         with ThreadPoolExecutor() as pool:
             self._kernels = list(pool.map(build, self.passes))
