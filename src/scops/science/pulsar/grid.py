@@ -1,0 +1,81 @@
+"""The frequencies and spin-downs that a search tries."""
+
+import math
+from dataclasses import dataclass
+
+from scops.base.errors import InputError
+from scops.science.pulsar.photons import Spin
+
+WINDOW = 2.0**19  # seconds: six days
+_FREQUENCIES = 0.01, 10_000.0  # below, the spacecraft's orbit and the exposure outshine any pulsar
+_WINDOWS = 1e3, 1e8
+_LENGTHS = [1 << bits for bits in range(16, 25)]
+_POINTS_A_PAIR = 4  # of the FFT, which cost as much
+_MOST_STEPS = 1 << 24  # and bands: a phase's rounding to 32 bits, times this, is 0.002 turns
+_MOST_WINDOWS = 1 << 14  # in the span. The follow-up's cost grows as their square.
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """What the user asks for."""
+
+    f0: tuple[float, float]
+    f1: tuple[float, float] = (0.0, 0.0)
+    window: float = WINDOW  # the longest lag of a pair
+
+    def __post_init__(self) -> None:
+        for flag, (low, high) in (("--f0", self.f0), ("--f1", self.f1)):
+            if not low <= high:
+                raise InputError(f"{flag} {low:g}:{high:g} is empty: give the lower end first")
+        if not _FREQUENCIES[0] <= self.f0[0] <= self.f0[1] <= _FREQUENCIES[1]:
+            raise InputError(f"--f0 must lie within {_FREQUENCIES[0]:g} to {_FREQUENCIES[1]:g} Hz")
+        if max(map(abs, self.f1)) > 1e-6:
+            raise InputError("--f1 must lie within -1e-6 to 1e-6 Hz/s. The Crab pulsar has -3.7e-10")
+        if not _WINDOWS[0] <= self.window <= _WINDOWS[1]:
+            raise InputError(f"--window must be {_WINDOWS[0]:g} to {_WINDOWS[1]:g} seconds, not {self.window:g}")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A trial is one FFT, of one band at one spin-down. Frequencies are counted in bins through all the bands."""
+
+    window: float
+    length: int  # of the FFT, in real values
+    f0: float  # of bin 0
+    width: int  # bins in a band: a multiple of 4, around the middle of its FFT
+    bands: int
+    f1: float  # of step 0
+    f1_step: float
+    steps: int
+
+    @classmethod
+    def covering(cls, ranges: Ranges, span: float, pairs: int) -> "Grid":
+        """Uses the middle half of each FFT at most, where rounding the lags costs a tenth of S. Raises InputError."""
+        window = min(ranges.window, 2 * span)
+        if span > _MOST_WINDOWS * window:
+            raise InputError(
+                f"photons over {span:.3g} s need a --window of {math.ceil(span / _MOST_WINDOWS)} s or more"
+            )
+        bins = max(1, math.ceil((ranges.f0[1] - ranges.f0[0]) * 2 * window))
+        lengths = [length for length in _LENGTHS if length >= min(pairs, _LENGTHS[-1])]
+        length = min(lengths, key=lambda length: math.ceil(2 * bins / length) * (length + _POINTS_A_PAIR * pairs))
+        bands, f1_step = math.ceil(2 * bins / length), 1 / (2 * window * span)
+        steps = max(1, math.ceil((ranges.f1[1] - ranges.f1[0]) / f1_step))
+        if max(bands, steps) > _MOST_STEPS:
+            raise InputError(
+                f"this search has {bands:,} bands and {steps:,} spin-downs, and scops takes {_MOST_STEPS:,} of each: "
+                "narrow the ranges, or shorten --window"
+            )
+        f1 = sum(ranges.f1) / 2 - (steps - 1) / 2 * f1_step
+        return cls(window, length, ranges.f0[0], 4 * math.ceil(bins / bands / 4), bands, f1, f1_step, steps)
+
+    @property
+    def trials(self) -> int:
+        return self.bands * self.steps
+
+    def spin(self, frequency_bin: int, step: int) -> Spin:
+        return Spin(self.f0 + frequency_bin / (2 * self.window), self.f1 + step * self.f1_step)
+
+    def middle(self, band: int) -> int:
+        """The bin at its FFT's zero frequency."""
+        return band * self.width + self.width // 2

@@ -1,0 +1,44 @@
+"""Photons as the search sees them, and their phases."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Spin:
+    """At the photons' epoch."""
+
+    f0: float  # Hz
+    f1: float = 0.0  # Hz/s
+    f2: float = 0.0
+
+
+@dataclass(frozen=True)
+class Photons:
+    times: Floats  # rising, in seconds of TDB from the epoch, at the barycentre
+    weights: Floats
+    epoch_mjd: float
+    origin: str = ""  # a digest of what they were read from, which a new ephemeris library does not change
+    levers: Floats | None = None  # the seconds that each time gains if the source lies a radian further east, and north
+
+    @property
+    def span(self) -> float:
+        return float(self.times[-1] - self.times[0])
+
+    def heavier_than(self, weight: float) -> "Photons":
+        kept = self.weights > weight
+        return replace(self, times=self.times[kept], weights=self.weights[kept], levers=None)
+
+    def phases(self, spin: Spin) -> Floats:
+        """In turns, from 0 to 1."""
+        t = self.times
+        return np.asarray((spin.f0 * t % 1 + t * t * (spin.f1 / 2 + spin.f2 / 6 * t)) % 1)
+
+
+def fixed_point(turns: Floats) -> NDArray[np.uint32]:
+    """The fraction of a turn in 32 bits, in which sums and whole multiples wrap exactly."""
+    return np.rint((turns - np.floor(turns)) * 2.0**32).astype(np.int64).astype(np.uint32)

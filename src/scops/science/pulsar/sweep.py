@@ -1,0 +1,95 @@
+"""Runs trials on a device: each sums terms into bins, transforms them, and keeps the highest value of each tile.
+
+Only the terms' phases differ between trials, so the host sorts the terms once by who will load their bins.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scops.fft.large.plan import Plan
+from scops.fft.large.transforms import Transforms
+from scops.runtime.device import Device
+from scops.runtime.limits import Limits
+from scops.science.pulsar import programs
+from scops.science.pulsar.photons import Floats, fixed_point
+
+TILE_PEAK = np.dtype([("value", np.float32), ("place", np.uint32)])
+_MOST_PEAKS = 1 << 20  # between two visits of the host
+# In one launch: enough to hide its cost, and little enough for the last-level cache and the watchdog.
+_POINTS_FOR_A_CARD, _POINTS_FOR_A_CPU, _MOST_TERMS = 1 << 22, 1 << 19, 1 << 25
+_SUMS_GROUP = 256
+
+
+@dataclass(frozen=True)
+class Terms:
+    """In a trial, each adds amplitude exp(-2 pi i (phase + band per_band + step per_step)) to its bin."""
+
+    amplitude: Floats
+    phase: Floats
+    per_band: Floats
+    per_step: Floats
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Which points of a transform count, and how."""
+
+    values: int  # in a point: 1, its power; or 2, its real and its imaginary part
+    lead: int  # the first that counts lies so far below zero frequency
+    width: int
+
+
+def batch_for(length: int, terms: int, limits: Limits) -> int:
+    points = _POINTS_FOR_A_CPU if limits.is_cpu else _POINTS_FOR_A_CARD
+    return max(1, min(points // length, _MOST_TERMS // terms))
+
+
+class Sweep:
+    """Trial number `band * steps + step`, of `trials` in all."""
+
+    def __init__(
+        self, device: Device, plan: Plan, bins: NDArray[np.int64], outputs: Outputs, steps: int, trials: int
+    ) -> None:
+        self.device, self.plan, self._outputs, self._steps = device, plan, outputs, steps
+        self.capacity = min(trials, max(1, _MOST_PEAKS // plan.groups))
+        self.batch = min(self.capacity, batch_for(plan.length, bins.size, device.limits))
+        self._fft = Transforms(device, plan, self.batch, programs.GATHER, programs.peak(outputs.values))
+        self._sum_terms = device.build(programs.SUMS, overlapping=True)["sum_terms"]
+        self._group = min(_SUMS_GROUP, device.limits.group_size)
+        holders = self._fft.passes[0].holders(bins)
+        self._order = np.argsort(holders, kind="stable")
+        holders = holders[self._order]
+        starts = np.flatnonzero(np.diff(holders, prepend=-1, append=-1))
+        items, registers = np.divmod(holders[starts[:-1]], plan.points)
+        masks, counts = (np.bincount(items, each, plan.length // plan.points) for each in (2.0**registers, None))
+        self.slots = items.size
+        self._starts = device.array(starts.astype(np.uint32))
+        self._held = device.array(np.stack([masks, np.cumsum(counts) - counts], axis=1).astype(np.uint32))
+        self._terms = device.empty((bins.size, 4), np.uint32)
+        self._sums = device.empty((self.batch, self.slots), np.complex64)
+        self._peaks = device.zeros((self.capacity, plan.groups, 2), np.uint32)
+
+    @property
+    def bytes_a_trial(self) -> int:
+        """That its kernels must read and write."""
+        between = 2 * (len(self.plan.factors) - 1) * self.plan.length
+        return self._terms.nbytes + self._starts.nbytes + self._held.nbytes + 8 * (2 * self.slots + between)
+
+    def aim(self, terms: Terms) -> None:
+        phases = map(fixed_point, (terms.phase, terms.per_band, terms.per_step))
+        self._terms.set(np.stack([*phases, terms.amplitude.astype(np.float32).view(np.uint32)], axis=1)[self._order])
+
+    def start(self, first: int, count: int) -> None:
+        """Queues up to `capacity` trials."""
+        outputs, items = self._outputs, self.slots + -self.slots % self._group
+        for done in range(0, count, self.batch):
+            now, (band, step) = min(self.batch, count - done), divmod(first + done, self._steps)
+            arguments = self._starts, self._terms, self._sums, self.slots, band, step, self._steps
+            self._sum_terms(*arguments, global_size=(items, now), local_size=(self._group, 1))
+            self._fft.run((self._held, self._sums, self.slots), (self._peaks, done, outputs.lead, outputs.width), now)
+
+    def peaks(self, count: int) -> NDArray[np.void]:
+        """Waits, and gives a TILE_PEAK for each tile of the first `count` trials last started."""
+        return self._peaks.get()[:count].view(TILE_PEAK)[..., 0]

@@ -1,0 +1,65 @@
+"""The first stage on a device: S over a grid, from pairs of photons."""
+
+import numpy as np
+
+from scops.base.errors import CheckFailed
+from scops.fft.large.plan import Plan, shortlist
+from scops.runtime.device import Device
+from scops.runtime.limits import Limits
+from scops.science.pulsar.grid import Grid
+from scops.science.pulsar.pairs import Pairs
+from scops.science.pulsar.peaks import KEPT, PEAK, Peaks, highest
+from scops.science.pulsar.sweep import Outputs, Sweep, batch_for
+
+_PLANS = 4
+_NARROW = 256  # bins of a band that may have no positive value
+_TOLERANCE, _RELATIVE_TOLERANCE = 0.05, 1e-3  # of S: the last of 2^24 steps has phases that move it by 0.01
+
+
+def plans(length: int, limits: Limits) -> list[Plan]:
+    """For a grid of this length. Raises InputError."""
+    return shortlist(length // 2, limits, batch_for(length // 2, 1, limits), natural_ends=False, count=_PLANS)
+
+
+class Trials:
+    def __init__(self, device: Device, plan: Plan, pairs: Pairs, grid: Grid) -> None:
+        self.pairs, self.grid = pairs, grid
+        outputs = Outputs(2, grid.width // 4, grid.width // 2)
+        self.sweep = Sweep(device, plan, pairs.bins(grid), outputs, grid.steps, grid.trials)
+        self.sweep.aim(pairs.terms(grid))
+
+    def run(self, first: int, count: int, floor: float = 0.0) -> Peaks:
+        """The highest peaks above the floor, and always the very highest, of up to `sweep.capacity` trials."""
+        self.sweep.start(first, count)
+        return self.harvest(first, count, floor)
+
+    def harvest(self, first: int, count: int, floor: float = 0.0) -> Peaks:
+        """The same, once they have been started."""
+        tiles = self.sweep.peaks(count).ravel()
+        values = tiles["value"]
+        chosen = np.flatnonzero(values > floor)
+        if chosen.size > KEPT:
+            chosen = chosen[np.argpartition(values[chosen], -KEPT)[-KEPT:]]
+        elif not chosen.size:
+            chosen = np.array([values.argmax()])
+        peaks = np.empty(chosen.size, PEAK)
+        bands, peaks["step"] = np.divmod(first + chosen // self.sweep.plan.groups, self.grid.steps)
+        peaks["s"], peaks["bin"] = values[chosen], bands * self.grid.width + tiles["place"][chosen]
+        return highest(peaks)
+
+    def verify(self, peaks: Peaks) -> None:
+        """Sums each again on the host. Raises CheckFailed."""
+        for found, step, frequency_bin in peaks.tolist():
+            if found == 0 and self.grid.width < _NARROW:
+                continue
+            expected = self.pairs.statistic(self.grid, frequency_bin, step)
+            if found == 0 or not abs(found - expected) <= _TOLERANCE + _RELATIVE_TOLERANCE * expected:
+                raise CheckFailed(
+                    f"{self.sweep.device} gave S = {found:.3f} at {self.grid.spin(frequency_bin, step).f0:.7f} Hz, "
+                    f"where it is {expected:.3f}. Check its cooling and overclock, or try another --api"
+                )
+
+    def self_test(self) -> None:
+        """High and low peaks of the last trial, whose phases are the least exact. Raises CheckFailed."""
+        peaks = self.run(self.grid.trials - 1, 1)
+        self.verify(peaks[np.unique(np.linspace(0, peaks.size - 1, 4).astype(int))])

@@ -1,0 +1,137 @@
+import json
+import signal
+from pathlib import Path
+
+import pytest
+
+from fermi_files import WEIGHTS, real_files, write_pulsar
+from scops.base.errors import DeviceError
+from scops.cli import main
+from scops.science.pulsar import choice
+from scops.science.pulsar.checkpoint import FORMAT
+from scops.science.pulsar.trials import Trials
+
+YOUNG = "--ra 83.6 --dec 22 --f0 29.9:29.97 --f1 -4.5e-10:-3.5e-10 --window 1e5 --top 2"
+SAMPLE = Path(__file__).parents[1] / "vectors" / "pulsar.ckpt"
+
+
+@pytest.fixture
+def pulsar(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def command(file, options, *more, status=0):
+        assert main.run(["pulsar", str(file), *options.split(), *map(str, more)]) == status, capsys.readouterr().err
+        out, command.messages = capsys.readouterr()
+        return json.loads(out) if "--json" in options else out
+
+    return command
+
+
+@pytest.fixture(scope="module")
+def young(tmp_path_factory):
+    return write_pulsar(tmp_path_factory.mktemp("photons") / "young.fits", 29.9461, -3.77e-10, 500, 101)
+
+
+def on(device):
+    return f"--device {device.index} --api {device.api} --json --weights {WEIGHTS}"
+
+
+def test_a_known_pulsar_has_pints_h_and_a_profile(pulsar, device, tmp_path):
+    events, par = real_files()
+    (found,) = pulsar(events, f"{on(device)} --plot profile.svg --par", par)["candidates"]
+    assert found["h"] == pytest.approx(3084.6, abs=0.5)
+    assert (found["f0"], found["f1"], found["epoch_mjd"]) == (205.530699274922, -4.2976e-16, 50984.4)
+    assert "J0030+0451: H = 3084.6" in (tmp_path / "profile.svg").read_text("utf-8")
+
+
+def test_a_blind_search_finds_the_real_pulsar_and_its_motion_from_a_position_an_arcsecond_off(pulsar, device, tmp_path):
+    search = "--ra 7.614 --dec 4.861 --f0 200:210 --f1 -1e-15:0 --top 3"
+    best, *others = pulsar(real_files()[0], f"{on(device)} {search}")["candidates"]
+    assert (best["f0"], best["epoch_mjd"]) == (pytest.approx(205.5306991, abs=2e-8), 55950)
+    assert 8000 < best["h"] < 8300  # the phases that come with the photons give 8188
+    assert best["h"] > 10 * others[0]["h"] >= 10 * others[1]["h"]
+    # Along the ecliptic, which is all that this pulsar's arrivals tell well: the .par file's position and motion.
+    assert 0.92 * (best["ra"] - 7.6142773) + 0.39 * (best["dec"] - 4.861033) == pytest.approx(0, abs=3e-6)
+    assert 0.92 * best["pmra"] + 0.39 * best["pmdec"] == pytest.approx(0.92 * -5.3 + 0.39 * -2, abs=1)
+    assert not list(tmp_path.iterdir())
+
+
+def stop_at_visit(monkeypatch, number, action):
+    def run(trials, *arguments):
+        visits.append(arguments[:2])
+        if len(visits) == number:
+            action()
+        return real(trials, *arguments)
+
+    real, visits = Trials.run, []
+    monkeypatch.setattr(Trials, "run", run)
+    return visits
+
+
+def test_a_young_pulsar_is_found_and_a_search_that_was_interrupted_ends_alike(pulsar, young, monkeypatch, tmp_path):
+    whole = pulsar(young, f"{YOUNG} --json")
+    best = whole["candidates"][0]
+    assert (best["f0"], best["f1"]) == (pytest.approx(29.9461, abs=1e-8), pytest.approx(-3.77e-10, abs=1e-14))
+    assert best["h"] > 500 > 50 > whole["candidates"][1]["h"]
+    visits = stop_at_visit(monkeypatch, 3, lambda: signal.raise_signal(signal.SIGINT))
+    pulsar(young, YOUNG, status=130)
+    (saved,) = tmp_path.iterdir()
+    assert f"the same command resumes from {saved.name}" in pulsar.messages
+    assert pulsar(young, f"{YOUNG} --json") == whole
+    assert visits[4][0] == sum(visits[2]) > 0  # after the self-test, it goes on where it was
+    assert not saved.exists()
+
+
+def test_a_failing_device_and_a_damaged_checkpoint_lose_nothing_silently(pulsar, young, monkeypatch, tmp_path):
+    def fail():
+        raise DeviceError("the card fell off the bus")
+
+    stop_at_visit(monkeypatch, 3, fail)
+    pulsar(young, YOUNG, status=1)
+    (saved,) = tmp_path.iterdir()
+    assert FORMAT.read(saved).fields["done"] > 0
+    saved.write_bytes(saved.read_bytes()[:-1])
+    assert "29.9461000" in pulsar(young, YOUNG).splitlines()[1]
+    assert f"kept as {saved.name}.bad" in pulsar.messages
+
+
+def test_a_checkpoint_of_the_first_release_is_resumed(pulsar, young, tmp_path):
+    """It has passed the pulsar, which the rest of the search would not find."""
+    (tmp_path / f"pulsar-{FORMAT.read(SAMPLE).fields['search'][:16]}.ckpt").write_bytes(SAMPLE.read_bytes())
+    assert pulsar(young, f"{YOUNG} --json")["candidates"][0]["h"] > 500
+    assert "resuming after 160" in pulsar.messages
+
+
+def test_a_plan_that_cannot_run_gives_place_to_the_next(pulsar, young, monkeypatch):
+    def trials(device, plan, *arguments):
+        tried.append(plan)
+        if len(tried) == 1:
+            raise DeviceError("out of resources")
+        return Trials(device, plan, *arguments)
+
+    tried = []
+    monkeypatch.setattr(choice, "Trials", trials)
+    assert pulsar(young, f"{YOUNG} --api opencl --f1 -3.77e-10 --json")["candidates"][0]["h"] > 500
+    assert "failed on" in pulsar.messages
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--ra 1 --dec 2", "needs --ra, --dec and --f0"),
+        (f"{YOUNG} --par a.par", "goes without"),
+        ("--par absent.par", "cannot read absent.par"),
+        (f"{YOUNG} --dec 91", "--dec -90 to 90"),
+        (f"{YOUNG} --ra nan", "--ra must be"),
+        (f"{YOUNG} --f0 30:29", "lower end first"),
+        (f"{YOUNG} --f0 0:10", "within 0.01 to 10000 Hz"),
+        (f"{YOUNG} --f0 1:inf", "a number or LO:HI"),
+        (f"{YOUNG} --f1 -1e-6:0 --window 1e7", "narrow the ranges"),
+        (f"{YOUNG} --window 0", "--window must be"),
+        (f"{YOUNG} --cone -1", "--cone must be"),
+        (f"{YOUNG} --top 0", "--top must be"),
+        (f"{YOUNG} --plot a.doc", "must end in"),
+    ],
+)
+def test_bad_input_gets_one_line(pulsar, young, options, cause):
+    assert cause in pulsar(young, f"{options} --json", status=2)["error"]

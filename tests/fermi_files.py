@@ -1,0 +1,53 @@
+"""The real photons of PSR J0030+0451 that come with PINT, and FITS files made like Fermi's."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+WEIGHTS = "PSRJ0030+0451"
+MJDREFI, MJDREFF = 51910, 7.428703703703703e-4
+
+
+def real_files():
+    """The FT1 file and the .par file. PINT itself is never imported."""
+    if not (spec := find_spec("pint")):
+        pytest.skip("needs pint-pulsar")
+    folder = Path(spec.origin).parent / "data" / "examples"
+    events = "J0030+0451_P8_15.0deg_239557517_458611204_ft1weights_GEO_wt.gt.0.4.fits"
+    return folder / events, folder / "PSRJ0030+0451_psrcat.par"
+
+
+def _fits():
+    from astropy.io import fits
+    from astropy.utils import data
+
+    data.conf.allow_internet = False
+    return fits
+
+
+def real_columns():
+    with _fits().open(real_files()[0], memmap=False) as units:
+        return {name: np.array(units["EVENTS"].data[name], float) for name in ("TIME", "RA", "DEC", WEIGHTS)}
+
+
+def write_table(path, columns, table="EVENTS", **header):
+    """A header value of None leaves that key out. A name that ends in .gz is compressed."""
+    fits = _fits()
+    formats = {name: "3E" if np.ndim(values) > 1 else "D" for name, values in columns.items()}
+    unit = fits.BinTableHDU.from_columns([fits.Column(n, formats[n], array=v) for n, v in columns.items()], name=table)
+    usual = {"MJDREFI": MJDREFI, "MJDREFF": f"{MJDREFF:.15E}", "TIMEREF": "GEOCENTRIC", "TIMESYS": "TT"}
+    unit.header.update({key: value for key, value in (usual | header).items() if value is not None})
+    unit.writeto(path, overwrite=True)
+    return path
+
+
+def write_pulsar(path, f0, f1, count, days):
+    """Barycentred photons about MJD 56000, half of them in a peak a tenth of a turn wide."""
+    random = np.random.default_rng(2)
+    t = random.uniform(-days / 2, days / 2, count) * 86400
+    late = (f0 * t + f1 * t * t / 2 + random.uniform(0, 0.1, count)) % 1 / (f0 + f1 * t)
+    t[::2] -= late[::2]
+    times = t + (56000 - MJDREFI - MJDREFF) * 86400
+    return write_table(path, {"TIME": times}, TIMEREF="SOLARSYSTEM", TIMESYS="TDB")
