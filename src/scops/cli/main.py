@@ -24,6 +24,7 @@ from scops.cli import (
     peer_flags,
     pm1,
     primality,
+    pulsar,
     qualify,
     report,
     results,
@@ -59,6 +60,7 @@ app.command()(explain.explain)
 app.command()(watch.watch)
 app.command()(fold.fold)
 app.command()(qualify.qualify)
+app.command()(pulsar.pulsar)
 app.command()(cw.cw)
 app.command()(diff.diff)
 app.command()(report.report)
