@@ -27,16 +27,34 @@ FUNCTION void find_twist(cx *o, int s) {
   FOR(l, LEVELS) if (l < twist_entries(s)) o[l] = l % 2 ? mul(o[l - l % 2], o[l - l % 2]) : phasor(phase << l);
 }
 
+// even_dft(v, n, TWISTED, o) in six operations a butterfly and not eight: a - b w is 2 a - (a + b w). Arithmetic shows
+// where the points come from the cache, and where a compute unit has room for only one group.
+FUNCTION void twisted_dft(cx *v, int n, const cx *o) {
+  FOR(level, LEVELS) FOR(u, MOST_EVEN / 2) {
+    const int l = LEVELS - 1 - level, i = u + (u >> l << l);
+    if (1 << l >= n || 2 * u >= n) continue;
+    const cx a = v[i], b = v[i + (1 << l)], w = turn(o[l], reverse_bits(u >> l, 16));
+    v[i] = (cx)(a.x + b.x * w.x - b.y * w.y, a.y + b.x * w.y + b.y * w.x);
+    v[i + (1 << l)] = (cx)(mad(2.0f, a.x, -v[i].x), mad(2.0f, a.y, -v[i].y));
+  }
+  cx sorted[MOST_EVEN];
+  FOR(j, MOST_EVEN) if (j < n) sorted[j] = v[reverse_bits(j, n)];
+  FOR(j, MOST_EVEN) if (j < n) v[j] = sorted[j];
+}
+
 SCALAR_KERNEL void fft_pass(local Factor *memory, LOAD_PARAMETERS, STORE_PARAMETERS) {
   cx v[POINTS], o[LEVELS];
   await_previous_kernel();
   load(v, memory, LOAD_ARGUMENTS);
   if (!IS_FIRST) find_twist(o, 0);
-  FOR(b, POINTS / FIRST_RADIX) even_dft(v + b * FIRST_RADIX, FIRST_RADIX, IS_FIRST ? PLAIN : TWISTED, o);
+  FOR(b, POINTS / FIRST_RADIX) {
+    if (IS_FIRST) even_dft(v + b * FIRST_RADIX, FIRST_RADIX, PLAIN, o);
+    else twisted_dft(v + b * FIRST_RADIX, FIRST_RADIX, o);
+  }
   FOR(s, LAST_STAGE) {
     exchange(v, chip_at(memory, 0, 0), s, s + 1);
     find_twist(o, s + 1);
-    even_dft(v, POINTS, TWISTED, o);
+    twisted_dft(v, POINTS, o);
   }
   store(v, memory, STORE_ARGUMENTS);
 }
