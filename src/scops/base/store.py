@@ -120,6 +120,16 @@ def unused_name(path: Path, suffix: str) -> Path:
     return next(name for name in names if not name.exists())
 
 
+def set_aside(path: Path, damage: DamagedFile) -> Path:
+    """Renames a damaged file, so that it is neither read again nor lost. Raises StorageError."""
+    aside = unused_name(path, ".bad")
+    try:
+        replace(path, aside)
+    except OSError as failure:
+        raise StorageError(f"{damage}, and it cannot be renamed: {failure.strerror}") from failure
+    return aside
+
+
 def remove(path: Path) -> None:
     """For a file that does no harm if it stays."""
     with contextlib.suppress(OSError):

@@ -12,7 +12,7 @@ from typing import Any
 from scops.base.errors import DamagedFile, StorageError
 from scops.base.locks import exclusive
 from scops.base.progress import Reporter
-from scops.base.store import Format, Record, remove, remove_partial_files, replace, unused_name
+from scops.base.store import Format, Record, remove, remove_partial_files, set_aside
 from scops.mersenne import factors
 from scops.mersenne.checkpoints import stem
 from scops.mersenne.tf.classes import LARGEST_BITS, Level
@@ -55,11 +55,7 @@ class Checkpoint:
         try:
             return self._decode(CHECKPOINT.read(self.path).fields) if self.path.exists() else {}
         except DamagedFile as error:
-            aside = unused_name(self.path, ".bad")
-            try:
-                replace(self.path, aside)
-            except OSError as failure:
-                raise StorageError(f"{error}, and it cannot be renamed: {failure.strerror}") from failure
+            aside = set_aside(self.path, error)
             self._reporter.notice(f"{error}. It is kept as {aside.name}, and its classes are searched again")
             return {}
 

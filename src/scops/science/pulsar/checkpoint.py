@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from scops.base.errors import DamagedFile, StorageError
+from scops.base.errors import DamagedFile
 from scops.base.locks import exclusive
 from scops.base.progress import Reporter
-from scops.base.store import Format, Record, remove_partial_files, replace, unused_name
+from scops.base.store import Format, Record, remove_partial_files, set_aside
 from scops.science.pulsar.grid import Grid, Ranges
 from scops.science.pulsar.peaks import PEAK, Peaks, highest
 
@@ -47,11 +47,7 @@ class Checkpoint:
             if self.path.exists():
                 return self._decode(FORMAT.read(self.path))
         except DamagedFile as error:
-            aside = unused_name(self.path, ".bad")
-            try:
-                replace(self.path, aside)
-            except OSError as failure:
-                raise StorageError(f"{error}, and it cannot be renamed: {failure.strerror}") from failure
+            aside = set_aside(self.path, error)
             self._reporter.notice(f"{error}. It is kept as {aside.name}, and the search starts again")
         return Standing(grid, 0, highest())
 
