@@ -1,10 +1,11 @@
 import json
+import re
 import sys
 
 import pytest
 
-from scops.cli import main
-from scops.science.cw import slicing
+from scops.cli import main, progress
+from scops.science.cw import resampling, slicing
 
 SKY = ["--ra", "68.75", "--dec", "-22.92", "--device", "cpu"]
 SMALL = ["--f0", "100.1", "--inject", "hours=2"]
@@ -49,6 +50,13 @@ def test_a_wave_is_added_to_files_and_a_band_beyond_them_or_a_bad_crc_is_refused
     assert cw(tmp_path, "--f0", "100.1", status=2)["error"] == f"SFT 8 of {path} has a bad CRC: the file is damaged"
 
 
+def test_progress_counts_batches_and_no_iterations_or_errors(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_FIRST_LOG_SECONDS", 0)
+    monkeypatch.setattr(resampling, "_POINTS_FOR_A_UNIT", 1)
+    assert main.run(["cw", *SKY, *SMALL, "--f1", "-4e-8:0", "--method", "resampling"]) == 0
+    assert re.search(r"searching  25.00%  1/4 batches  \d+ s left\n", capsys.readouterr().err)
+
+
 def test_the_table_has_the_candidate_and_what_noise_would_give(capsys):
     assert main.run(["cw", *SKY, *SMALL, "--segments", "2"]) == 0
     _, row, note = capsys.readouterr().out.splitlines()
@@ -64,7 +72,8 @@ def test_the_table_has_the_candidate_and_what_noise_would_give(capsys):
         (["--f0", "100", "a.sft", "--inject", "seed=1"], "seed is for made-up data"),
         (["--f0", "100", "a.sft", "--save-sfts", "x"], "--save-sfts is for made-up data"),
         ([*SMALL, "--f0", "100-101"], "--f0 must be a number or LO:HI, not '100-101'"),
-        ([*SMALL, "--f0", "1:nan"], "--f0 must be from"),
+        ([*SMALL, "--f0", "0:1"], "--f0 must be from"),
+        ([*SMALL, "--ra", "-1"], "--ra must be from 0 to 360"),
         ([*SMALL, "--dec", "91"], "--dec must be from -90 to 90, not 91"),
         ([*SMALL, "--noise", "0"], "--noise must be from"),
         ([*SMALL, "--method", "fft"], "demodulation or resampling"),

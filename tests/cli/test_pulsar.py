@@ -11,7 +11,7 @@ from scops.science.pulsar import choice
 from scops.science.pulsar.checkpoint import FORMAT
 from scops.science.pulsar.trials import Trials
 
-YOUNG = "--ra 83.6 --dec 22 --f0 29.9:29.97 --f1 -4.5e-10:-3.5e-10 --window 1e5 --top 2"
+YOUNG = "--ra 83.6 --dec 22 --f0 29.9:29.97 --f1 -3.5e-10:-4.5D-10 --window 1e5 --top 2"
 SAMPLE = Path(__file__).parents[1] / "vectors" / "pulsar.ckpt"
 
 
@@ -73,6 +73,8 @@ def test_a_young_pulsar_is_found_and_a_search_that_was_interrupted_ends_alike(pu
     best = whole["candidates"][0]
     assert (best["f0"], best["f1"]) == (pytest.approx(29.9461, abs=1e-8), pytest.approx(-3.77e-10, abs=1e-14))
     assert best["h"] > 500 > 50 > whole["candidates"][1]["h"]
+    assert pulsar.messages.endswith("following up 100.00%  2/2 peaks  0 s left\n")
+    assert "iteration" not in pulsar.messages
     visits = stop_at_visit(monkeypatch, 3, lambda: signal.raise_signal(signal.SIGINT))
     pulsar(young, YOUNG, status=130)
     (saved,) = tmp_path.iterdir()
@@ -123,7 +125,6 @@ def test_a_plan_that_cannot_run_gives_place_to_the_next(pulsar, young, monkeypat
         ("--par absent.par", "cannot read absent.par"),
         (f"{YOUNG} --dec 91", "--dec -90 to 90"),
         (f"{YOUNG} --ra nan", "--ra must be"),
-        (f"{YOUNG} --f0 30:29", "lower end first"),
         (f"{YOUNG} --f0 0:10", "within 0.01 to 10000 Hz"),
         (f"{YOUNG} --f0 1:inf", "a number or LO:HI"),
         (f"{YOUNG} --f1 -1e-6:0 --window 1e7", "narrow the ranges"),

@@ -13,6 +13,7 @@ class Progress:
     # Trial factoring counts classes, one of which can take minutes.
     share_of_next: float = 0.0
     ghz_days_per_day: float | None = None
+    unit: str = ""  # what is counted, by work that has neither iterations nor errors to recover from
 
     @property
     def seconds_left(self) -> float:

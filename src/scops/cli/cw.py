@@ -7,6 +7,7 @@ import typer
 
 from scops.base.errors import InputError, StorageError
 from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_json, show_table, tell
+from scops.cli.ranges import parse_range
 
 if TYPE_CHECKING:
     from scops.science.cw.search import Result
@@ -50,7 +51,7 @@ def cw(
     from scops.science.cw.injection import Injection
     from scops.science.cw.plot import draw
 
-    ranges = _parse_range(f0, "--f0"), _parse_range(f1, "--f1")
+    ranges = parse_range(f0, "--f0"), parse_range(f1, "--f1")
     request = search.Request(ra, dec, *ranges, epoch, segments, noise, method and method.strip().lower(), top)
     injection = None if inject is None else Injection.parse(inject, *ranges, has_files=bool(files))
     if save_sfts and (files or not injection):
@@ -71,14 +72,6 @@ def cw(
     except StorageError as error:  # standard output has its one object already
         tell(f"scops: {error}")
         raise typer.Exit(1) from None
-
-
-def _parse_range(text: str, option: str) -> tuple[float, float]:
-    try:
-        low, high = sorted(map(float, text.split(":") if ":" in text else (text, text)))
-    except ValueError:
-        raise InputError(f"{option} must be a number or LO:HI, not {text.strip()[:80]!r}") from None
-    return low, high
 
 
 def _show(result: "Result", json: bool) -> None:

@@ -41,7 +41,9 @@ def describe(progress: Progress) -> str:
     percent = 10000 * (progress.done + progress.share_of_next) // progress.total / 100
     count, left = f"{percent:6.2f}%  {progress.done:,}/{progress.total:,}", f"{duration(progress.seconds_left)} left"
     errors = f"{progress.errors} error{'' if progress.errors == 1 else 's'}"
-    if progress.ghz_days_per_day is None:
+    if progress.unit:
+        line = f"{count} {progress.unit}  {left}"
+    elif progress.ghz_days_per_day is None:
         line = f"{count}  {1e6 * progress.seconds_each:,.1f} µs/iteration  {left}  {errors}"
     else:
         line = f"{count} classes  {progress.ghz_days_per_day:,.1f} GHz-days a day  {left}  {errors}"

@@ -10,6 +10,7 @@ from scops.base.errors import InputError, StorageError
 from scops.base.stop import SAVE_SECONDS, stop_on_signals
 from scops.base.store import remove
 from scops.cli.common import ApiOption, DeviceOption, JsonOption, SaveOption, show, show_json, show_table, tell
+from scops.cli.ranges import parse_range
 
 if TYPE_CHECKING:
     from scops.science.pulsar.grid import Ranges
@@ -102,17 +103,8 @@ def _sought(
         raise InputError("a search needs --ra, --dec and --f0. To test a known pulsar, give --par")
     if not (0 <= ra <= 360 and -90 <= dec <= 90):
         raise InputError(f"--ra must be 0 to 360 degrees and --dec -90 to 90, not {ra:g} and {dec:g}")
-    ranges = Ranges(_range(f0, "--f0"), _range("0" if f1 is None else f1, "--f1"), WINDOW if window is None else window)
-    return Position(ra, dec), ranges
-
-
-def _range(text: str, option: str) -> tuple[float, float]:
-    from scops.science.pulsar.par import fortran_number
-
-    ends = [fortran_number(end) for end in text.split(":")]
-    if len(ends) > 2 or ends[0] is None or ends[-1] is None:
-        raise InputError(f"{option} must be a number or LO:HI, not {text.strip()[:80]!r}")
-    return ends[0], ends[-1]
+    spins = parse_range(f0, "--f0"), parse_range("0" if f1 is None else f1, "--f1")
+    return Position(ra, dec), Ranges(*spins, WINDOW if window is None else window)
 
 
 def _show(result: "Result") -> None:

@@ -73,6 +73,7 @@ class Scan:
                 latest = self._device.mark(timed=False)
                 earlier.wait()
                 if done := queued - ahead:
-                    reporter.progress(Progress(done, total, (time.perf_counter() - began) / done, 0, "searching"))
+                    each = (time.perf_counter() - began) / done
+                    reporter.progress(Progress(done, total, each, 0, "searching", unit="batches"))
                 earlier = latest
         return self.top.take()

@@ -21,7 +21,7 @@ from scops.science.cw.whitening import WINDOW, whiten
 
 MOST_BINS = 1 << 28  # of all SFTs together
 _BOUNDS = {
-    "ra": (-360, 360),
+    "ra": (0, 360),
     "dec": (-90, 90),
     "f0": (1e-3, 1e5),
     "f1": (-1, 1),

@@ -94,7 +94,8 @@ class Files:
         values, began = np.empty((len(self._blocks), len(bins)), np.complex64), time.perf_counter()
         for done, block in enumerate(self._blocks):
             if done:
-                reporter.progress(Progress(done, len(values), (time.perf_counter() - began) / done, 0, "reading"))
+                each = (time.perf_counter() - began) / done
+                reporter.progress(Progress(done, len(values), each, 0, "reading", unit="SFTs"))
             values[done] = _values_of(block)[bins.start - block.bins.start : bins.stop - block.bins.start]
         return Sfts(self.times, bins.start, values)
 

@@ -19,14 +19,11 @@ _MOST_WINDOWS = 1 << 14  # in the span. The follow-up's cost grows as their squa
 class Ranges:
     """What the user asks for."""
 
-    f0: tuple[float, float]
+    f0: tuple[float, float]  # the lower end first
     f1: tuple[float, float] = (0.0, 0.0)
     window: float = WINDOW  # the longest lag of a pair
 
     def __post_init__(self) -> None:
-        for flag, (low, high) in (("--f0", self.f0), ("--f1", self.f1)):
-            if not low <= high:
-                raise InputError(f"{flag} {low:g}:{high:g} is empty: give the lower end first")
         if not _FREQUENCIES[0] <= self.f0[0] <= self.f0[1] <= _FREQUENCIES[1]:
             raise InputError(f"--f0 must lie within {_FREQUENCIES[0]:g} to {_FREQUENCIES[1]:g} Hz")
         if max(map(abs, self.f1)) > 1e-6:

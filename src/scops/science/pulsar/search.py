@@ -139,9 +139,8 @@ class _Run:
                 self._trials.verify(found[:1])
                 check_at = now + (time.perf_counter() - now) / _CHECKING_SHARE
             self.standing = Standing(grid, done + count, highest(kept, found[found["s"] > 0]))
-            around.reporter.progress(
-                Progress(done + count, grid.trials, (now - began) / (done + count - first), 0, "FFTs")
-            )
+            each = (now - began) / (done + count - first)
+            around.reporter.progress(Progress(done + count, grid.trials, each, 0, "searching", unit="FFTs"))
             batches = math.ceil(count / sweep.batch * min(4, _VISIT_SECONDS / (now - started)))
             count = min(sweep.capacity, batches * sweep.batch)
             if now - saved_at >= around.save_seconds:
@@ -155,5 +154,6 @@ class _Run:
         for done, (s, step, frequency_bin) in enumerate(peaks.tolist(), 1):
             around.stop.check()
             candidates.append(Candidate(follow_up.around(grid.spin(frequency_bin, step)), position, s))
-            around.reporter.progress(Progress(done, peaks.size, (time.perf_counter() - began) / done, 0, "follow-up"))
+            each = (time.perf_counter() - began) / done
+            around.reporter.progress(Progress(done, peaks.size, each, 0, "following up", unit="peaks"))
         return sorted(candidates, key=lambda candidate: -candidate.fold.h)
