@@ -5,7 +5,8 @@
 A case is HOURS:SEGMENTS:FREQUENCIES:SPINDOWNS, for two detectors. A search is timed on the host's clock, from its first
 launch to its candidates; making the data, the geometry and compiling come before that. Its FFTs are the same launches
 alone, on the device's clock. They include the spin-down and the powers, and read no padding, while cuFFT goes from one
-whole complex array to another, as do scops's "plain" FFTs. Nothing is shown for an answer that fails its check.
+whole complex array to another, as do scops's "plain" FFTs. The search's own move fewer bytes, so both kinds must be
+within 20% of cuFFT. Nothing is shown for an answer that fails its check.
 """
 
 import argparse
@@ -115,17 +116,21 @@ def resampling(device, size, cuda, all_plans):
     plan, batch, ffts = method.transforms.plan, method.transforms.batch, fft_seconds(device, search.scan)
     count = method.slicing.points // plan.length
     print(f"{device.api}, {size}: {rates(search, whole)}")
-    print(f"  {ffts / whole:.0%} in FFTs: {1e6 * ffts / count:.3f} us each, {batch} at a time of {plan}", flush=True)
+    print(f"  {ffts / whole:.0%} in FFTs: {1e6 * ffts / count:.3f} us each, {batch} at a time of {plan}")
     plain, is_met = plain_seconds(device, plan, batch), device.kind == "cpu" or ffts / whole >= LEAST_SHARE
-    print(f"  plain FFTs: {1e6 * plain:.3f} us each", flush=True)
-    for other in shortlist(plan.length, device.limits, batch)[1:] if all_plans else ():
-        method.transforms = Transforms(device, other, batch, LOAD_SERIES, STORE_POWERS)
-        print(f"  with {other}: {rates(search, search_seconds(search))}", flush=True)
+    print(f"  plain FFTs: {1e6 * plain:.3f} us each")
     if cuda:
         theirs = cufft_seconds(cuda, plan.length, batch)
-        ratio = ffts / count / theirs
-        print(f"  cuFFT: {1e6 * theirs:.3f} us each. Ours take {ratio:.2f} times that, plain {plain / theirs:.2f}")
-        is_met &= ratio <= MOST_OVER_CUFFT
+        fused, bare = ffts / count / theirs, plain / theirs
+        print(f"  cuFFT: {1e6 * theirs:.3f} us each. The search's take {fused:.2f} times that, plain ones {bare:.2f}")
+        is_met &= max(fused, bare) <= MOST_OVER_CUFFT
+    for other in shortlist(plan.length, device.limits, batch)[1:] if all_plans else ():
+        try:
+            method.transforms = Transforms(device, other, batch, LOAD_SERIES, STORE_POWERS)
+            plain = plain_seconds(device, other, batch)
+            print(f"  with {other}: {rates(search, search_seconds(search))}; plain FFTs {1e6 * plain:.3f} us each")
+        except Exception as error:  # no search takes this plan, so it misses no target
+            print(f"  with {other}: FAILED: {type(error).__name__}: {error}")
     return is_met
 
 
@@ -142,6 +147,7 @@ def main():
     parser.add_argument("--demodulation", action="store_true", help="also time that method")
     parser.add_argument("--device")
     options = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)  # a run that is cut short keeps what it has measured
     ways, misses = ways_in(options.device, None, print), []
     cuda, is_cpu = next((way for way in ways if way.api == "cuda"), None), ways[0].kind == "cpu"
     print(ways[0].name if cuda else f"{ways[0].name}, which has no CUDA, so nothing is compared with cuFFT")

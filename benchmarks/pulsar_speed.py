@@ -100,10 +100,17 @@ def scops_trial(device, plan, pairs, grid, expected) -> float | None:
     return seconds / grid.steps if pulsar.agrees(trials, expected) else None
 
 
-def cupy_trial(is_real, pairs, grid, expected) -> float | None:
+def cupy_on(cuda):
+    """CuPy and its cuFFT, on the same card."""
     import cupy
     from cupy.cuda import cufft
 
+    cupy.cuda.Device(cuda.empty(1).__dlpack_device__()[1]).use()
+    return cupy, cufft
+
+
+def cupy_trial(cuda, kind, pairs, grid, expected) -> float | None:
+    (cupy, cufft), is_real = cupy_on(cuda), kind == "real"
     n, order, module = grid.length, np.argsort(pairs.lags), cupy.RawModule(code=CUDA)
     scatter, top = module.get_function("scatter"), module.get_function("top")
     bins = np.floor(pairs.lags * n / (2 * grid.window) + 0.5).astype(np.int32)
@@ -151,10 +158,8 @@ def scops_fft(device, plan, bits) -> float | None:
     return seconds if is_spectrum(found.get(), bits) else None
 
 
-def cupy_fft(as_graph, bits) -> float | None:
-    import cupy
-    from cupy.cuda import cufft
-
+def cupy_fft(cuda, kind, bits) -> float | None:
+    (cupy, cufft), as_graph = cupy_on(cuda), kind == "graph"
     with cupy.cuda.Stream(non_blocking=True) as stream:
         given, plan = cupy.asarray(fft_case(bits)[0]), cufft.Plan1d(1 << bits, cufft.CUFFT_C2C, 1)
         found = cupy.zeros_like(given)
@@ -184,7 +189,7 @@ def compile_ahead(device_id, api, plan, is_trial) -> None:
 
 def compare(title, ours, theirs) -> dict[str, float]:
     """Runs the cases, each a (name, variant, function). Gives each API's lead over CuPy, and 0 after any failure."""
-    print(title, flush=True)
+    print(title)
     best, failed = {}, set()
     for name, variant, measure in (*theirs, *ours):
         try:
@@ -192,7 +197,7 @@ def compare(title, ours, theirs) -> dict[str, float]:
             outcome = "WRONG" if seconds is None else f"{seconds * 1e6:10,.1f} µs"
         except Exception as error:
             seconds, outcome = None, f"FAILED: {type(error).__name__}: {str(error)[:300]}"
-        print(f"  {name:14}{variant!s:32}{outcome}", flush=True)
+        print(f"  {name:14}{variant!s:32}{outcome}")
         if seconds is None:
             failed.add(name)
         else:
@@ -210,8 +215,9 @@ def main() -> int:
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--device")
     options, case = parser.parse_args(), functools.partial
+    sys.stdout.reconfigure(line_buffering=True)  # a run that is cut short keeps what it has measured
     devices = discovery.ways_in(options.device, None, print)
-    has_cuda = any(device.api == "cuda" for device in devices)
+    cuda = next((device for device in devices if device.api == "cuda"), None)
     photons, grid = pulsar.made_up_search(*(pulsar.FOR_A_CPU if options.quick else pulsar.FULL))
     trial_ways = [(device, plan) for device in devices for plan in plans(grid.length, device.limits)]
     fft_ways = {bits: [(d, plan) for d in devices for plan in shortlist(1 << bits, d.limits)] for bits in options.bits}
@@ -223,20 +229,19 @@ def main() -> int:
             Pairs.of(photons, grid.window, Reporter()),
             functools.cache(case(pulsar.reference, photons, grid)),
         )
-        print(f"{devices[0].name}: the pulsar has S = {expected(grid.steps // 2).max():.2f}", flush=True)
+        print(f"{devices[0].name}: the pulsar has S = {expected(grid.steps // 2).max():.2f}")
         expected(grid.steps - 1)
     leads = compare(
         f"A trial of {pairs.lags.size:,} pairs and {grid.length:,} frequencies",
         [(device.api, plan, case(scops_trial, device, plan, pairs, grid, expected)) for device, plan in trial_ways],
-        [("cupy", kind, case(cupy_trial, kind == "real", pairs, grid, expected)) for kind in ("complex", "real")]
-        * has_cuda,
+        [("cupy", kind, case(cupy_trial, cuda, kind, pairs, grid, expected)) for kind in ("complex", "real") if cuda],
     )
     misses = [f"trial:{name}" for name, lead in leads.items() if lead < 1]
     for bits, ways in fft_ways.items():
         leads = compare(
             f"An FFT of 2^{bits} complex floats",
             [(device.api, plan, case(scops_fft, device, plan, bits)) for device, plan in ways],
-            [("cupy", kind, case(cupy_fft, kind == "graph", bits)) for kind in ("launches", "graph")] * has_cuda,
+            [("cupy", kind, case(cupy_fft, cuda, kind, bits)) for kind in ("launches", "graph") if cuda],
         )
         misses += [f"2^{bits}:{name}" for name, lead in leads.items() if not lead]
     if misses:
