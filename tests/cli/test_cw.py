@@ -78,6 +78,7 @@ def test_the_table_has_the_candidate_and_what_noise_would_give(capsys):
         ([*SMALL, "--noise", "0"], "--noise must be from"),
         ([*SMALL, "--method", "fft"], "demodulation or resampling"),
         ([*SMALL, "--plot", "a.doc"], "must end in .png"),
+        ([*SMALL, "--inject", "noise=0"], "give --noise"),
         ([*SMALL, "--inject", "h=1"], "any of f0, f1, h0"),
         ([*SMALL, "--inject", "cosi=x"], "cosi must be from -1 to 1, not 'x'"),
         ([*SMALL, "--f1", "-1:0"], "--f1 takes 51,840,001 steps"),

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,6 +88,23 @@ def test_lals_data_with_gaps_give_lals_2f(device, f0, lals, method, tolerance):
     request = replace(AT_THE_WAVE, f0=(f0, f0), method=method)
     found = best(Setting.of(request, times, Reporter()), sfts, request, device).two_f
     assert found == pytest.approx(lals, rel=tolerance, abs=808 * tolerance * (method == "resampling"))
+
+
+@pytest.mark.parametrize(("detectors", "lals"), [(["H1", "L1"], 234.931), (["H1"], 120.464), (["L1"], 114.675)])
+@pytest.mark.parametrize(("method", "tolerance"), [("demodulation", 1e-3), ("resampling", 1e-2)])
+def test_the_documented_injection_has_lals_2f(device, detectors, lals, method, tolerance):
+    """The file has the bins from 180161 that the command in docs/cw.md makes, in units of 1e-24."""
+    parts, every = np.load(Path(__file__).parents[2] / "vectors" / "cw-injection.npy"), WAVE.times()
+    own = np.isin(every.detectors, detectors)
+    times = Times(every.detectors[own], every.starts[own], every.duration)
+    sfts = Sfts(times, 180161, (parts[own] * np.float32(1e-24)).view("c8"))
+    request = replace(AT_THE_WAVE, method=method)
+    assert best(Setting.of(request, times, Reporter()), sfts, request, device).two_f == pytest.approx(lals, tolerance)
+
+
+def test_resampling_a_wide_band_keeps_all_of_the_power_that_lal_predicts(device):
+    request = replace(AT_THE_WAVE, f0=(100.0, 100.2), method="resampling")
+    assert best(*set_up(request, WAVE.times(), WAVE), request, device).two_f == pytest.approx(273.5 - 4, rel=2e-3)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -138,6 +138,8 @@ def gather(
     if not paths:
         if not injection:
             raise InputError("give SFT files, or --inject for made-up data")
+        if not injection.noise and not request.noise:  # the running median would take the wave's far bins for noise
+            raise InputError("with noise=0 there is no noise to estimate: give --noise, such as 1e-23")
         setting = Setting.of(request, injection.times(), reporter)
         return setting, setting.made_up(injection)
     files = sft.Files(paths)
