@@ -121,7 +121,7 @@ def test_oclgrind_is_never_offered(monkeypatch):
         def get_devices(self):
             pytest.fail("its devices were asked for")
 
-    monkeypatch.setattr(drivers, "_platforms", lambda: [Oclgrind()])
+    monkeypatch.setattr(drivers, "platforms", lambda: [Oclgrind()])
     assert not drivers.survey().offers
 
 

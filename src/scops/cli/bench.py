@@ -1,7 +1,6 @@
 """`scops bench`"""
 
 import shutil
-import tempfile
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +9,7 @@ import typer
 
 from scops.base.errors import InputError, StorageError
 from scops.base.stop import stop_on_signals
-from scops.cli.common import DeviceOption, JsonOption, show, show_json, show_table, tell
+from scops.cli.common import DeviceOption, JsonOption, check_places, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
     from scops.bench.loading import Handle
@@ -56,7 +55,7 @@ def bench(
         _list(handles, json)
         return
     ways = ways_in(device, api, tell)
-    _check_places(out, pictures)
+    check_places(out, pictures)
     with stop_on_signals() as stop:
         tell(f"Measuring {ways[0].name} through {', '.join(way.api for way in ways)}")
         options = Options(quick, label, timeout or STEP_SECONDS, pictures)
@@ -68,18 +67,6 @@ def bench(
             _show(found)
     if stop.status or not is_saved or not all(result.valid for result in found.results):
         raise typer.Exit(stop.status or 1)
-
-
-def _check_places(out: Path | None, pictures: Path | None) -> None:
-    """Before minutes are spent."""
-    if out and (out.is_dir() or out.suffix.lower() == ".py"):
-        raise InputError(f"--out needs a file for the results, such as results.json, not {out}")
-    for folder in filter(None, (out and out.parent, pictures)):
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError as error:
-            raise InputError(f"cannot write in {folder}: {error.strerror}") from error
 
 
 def _save(found: "Run", out: Path) -> bool:

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import sys
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, TextIO
@@ -56,6 +57,18 @@ def parse_exponent(exponent: str) -> int:
     if not (match := re.fullmatch(r"[Mm]?([+-]?(?:[0-9]{1,3}(?:[,_ ][0-9]{3}){1,20}|[0-9]{1,60}))", exponent.strip())):
         raise InputError(f"the exponent must be a whole number such as 136279841, not {exponent.strip()[:80]!r}")
     return int(re.sub("[,_ ]", "", match[1]))
+
+
+def check_places(out: Path | None, pictures: Path | None = None) -> None:
+    """Before minutes are spent."""
+    if out and (out.is_dir() or out.suffix.lower() == ".py"):
+        raise InputError(f"--out needs a file for the results, such as results.json, not {out}")
+    for folder in filter(None, (out and out.parent, pictures)):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise InputError(f"cannot write in {folder}: {error.strerror}") from error
 
 
 def show(text: str) -> None:

@@ -7,8 +7,7 @@ import typer
 
 from scops.base.errors import StorageError
 from scops.base.stop import stop_on_signals
-from scops.cli.bench import _check_places
-from scops.cli.common import DeviceOption, JsonOption, show, show_json, show_table, tell
+from scops.cli.common import DeviceOption, JsonOption, check_places, show, show_json, show_table, tell
 from scops.cli.fold import PlatformOption, PrecisionOption, WorkUnitArgument, show_run
 
 _WORDS = {True: "passed", False: "FAILED", None: "-"}
@@ -31,7 +30,7 @@ def qualify(
     asked = race.request(work_unit, seconds, is_qualifying=True)
     qualify.check_request(asked, min_score, out)
     chosen = venue.choose(device, api, precision, tell)
-    _check_places(out, None)
+    check_places(out)
     with stop_on_signals() as stop, reporter() as shown:
         found = qualify.qualify(asked, chosen, min_score, shown, stop)
     is_saved = True

@@ -56,9 +56,9 @@ def _opencl_places(offer: Offer) -> list[tuple[str, int, str]]:
     from scops.runtime.backends.opencl import drivers
 
     places = []
-    for platform in drivers._platforms():
+    for platform in drivers.platforms():
         try:
-            offers = [(device.name.strip(), drivers._offer(device)) for device in platform.get_devices()]
+            offers = [(device.name.strip(), drivers.offer_of(device)) for device in platform.get_devices()]
         except cl.Error:  # a driver whose hardware is absent
             continue
         for index, (name, each) in enumerate(offers):

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import pyopencl as cl
 
 from scops.base.errors import missing_extra
-from scops.runtime.backends.opencl.drivers import _platforms
+from scops.runtime.backends.opencl.drivers import platforms
 
 # Oclgrind reads these when it makes a context. It counts findings for the whole process, and is silent past the limit.
 _SETTINGS = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_UNINITIALIZED": "1", "OCLGRIND_MAX_ERRORS": str(2**31 - 1)}
@@ -22,7 +22,7 @@ _Result = TypeVar("_Result")
 
 
 def find() -> cl.Device | None:
-    return next((platform.get_devices()[0] for platform in _platforms() if platform.name == "Oclgrind"), None)
+    return next((platform.get_devices()[0] for platform in platforms() if platform.name == "Oclgrind"), None)
 
 
 def why_absent() -> str:

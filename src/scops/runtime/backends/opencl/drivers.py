@@ -46,15 +46,15 @@ queue.finish()
 
 def survey() -> Survey:
     offers: list[Offer] = []
-    for platform in sorted(_platforms(), key=_rank):
+    for platform in sorted(platforms(), key=_rank):
         if platform.name != "Oclgrind":  # a simulator that claims to be a GPU
             with contextlib.suppress(cl.Error):  # a driver whose hardware is absent or broken
                 devices = [d for d in platform.get_devices() if d.type & (cl.device_type.GPU | cl.device_type.CPU)]
-                offers += [_offer(device) for device in devices]
+                offers += [offer_of(device) for device in devices]
     return Survey(offers)
 
 
-def _platforms() -> list[cl.Platform]:
+def platforms() -> list[cl.Platform]:
     if os.environ.get("OCL_ICD_FILENAMES") == "":  # it means the same as none, but corrupts the loader's heap
         del os.environ["OCL_ICD_FILENAMES"]
     with _intel_wheel_visible():
@@ -102,7 +102,7 @@ def _rank(platform: cl.Platform) -> tuple[int, list[int]]:
     return order.index(_driver(platform)), [-int(number) for number in re.findall(r"\d+", platform.version)]
 
 
-def _offer(device: cl.Device) -> Offer:
+def offer_of(device: cl.Device) -> Offer:
     driver, name = _driver(device.platform), device.name.strip()
     if device.type & cl.device_type.CPU:
         hardware = Hardware(re.sub(r"^(pthread|cpu)-", "", name), "cpu")
