@@ -1,6 +1,8 @@
 """`fold`, `qualify`, and the workload `fold`."""
 
 import json
+import sys
+from ctypes.util import find_library
 
 import openmm
 import pytest
@@ -44,6 +46,16 @@ def test_the_default_on_a_cpu_has_the_known_energy_and_is_labelled_as_a_cpu_run(
     assert (row["api"], row["platform"], row["valid"], row["watts"]) == ("cpu", "CPU", True, None)
     assert row["accuracy"]["reference_energy"] == pytest.approx(-115000.706, abs=0.01)
     assert row["scaled_score"] == pytest.approx(0.33986 * row["ns_per_day"], rel=1e-4)
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not find_library("OpenCL"), reason="needs Linux's OpenCL loader")
+def test_openmm_runs_on_a_driver_that_only_scopss_loader_knows_and_the_run_is_labelled_as_a_cpus(scops, tmp_path):
+    fold_units.write(tmp_path / "unit")
+    status, found = scops("fold", "unit", *ON_CPU, "--api", "opencl", "--seconds", 0.01)
+    assert (status, found.get("error")) == (0, None)
+    (row,) = found["results"]
+    assert (found["kind"], row["platform"], row["precision"]) == ("cpu", "OpenCL", "mixed")
+    assert row["accuracy"]["potential_energy"] == pytest.approx(fold_units.ENERGY, rel=1e-3)
 
 
 def test_a_failed_check_is_named_and_leaves_no_score(capsys, tmp_path):

@@ -6,7 +6,7 @@ from scops.base.errors import InputError
 from scops.science.fold.checks import Accuracy
 from scops.science.fold.names import BuiltIn, WorkUnit
 from scops.science.fold.score import Lap
-from scops.science.fold.targets import Target
+from scops.science.fold.targets import Target, lend_opencl_loader
 
 if TYPE_CHECKING:
     from scops.science.fold.job import Job
@@ -26,6 +26,7 @@ class Loaded(NamedTuple):
 def reach(target: Target) -> str:
     """Gives OpenMM's version. Raises Unreachable."""
     global _target
+    lend_opencl_loader(target)
     try:
         import openmm
     except ImportError as error:

@@ -11,10 +11,7 @@ from scops.base.worker import usable_cores
 from scops.science.fold.targets import Target, Unreachable
 
 _EXTRAS = {"CUDA": "fold-cuda", "HIP": "fold-hip"}
-_NO_DRIVER = (
-    "OpenMM uses the system's OpenCL loader, which lists {listed}: "
-    "register the driver '{driver}' with that loader, or name its library in OCL_ICD_VENDORS"
-)
+_NO_DRIVER = "OpenMM's OpenCL loader lists {listed}: register the driver '{driver}' with the system's loader"
 
 
 def properties_of(target: Target) -> dict[str, str]:

@@ -1,6 +1,8 @@
 """Describes one of scops's ways into a device in the terms by which OpenMM can find it again."""
 
+import ctypes
 import importlib
+import sys
 from dataclasses import dataclass
 
 from scops.base.errors import InputError
@@ -42,6 +44,20 @@ def target_of(device: Device, precision: str | None = None) -> Target:
         raise Unreachable("its driver gives it no UUID or PCI address that tells it from another card")
     precision = precision or ("mixed" if has_fp64 else "single")
     return Target(device.api, PLATFORMS[offer.api], device.kind, *places[0], precision)
+
+
+def lend_opencl_loader(target: Target) -> None:
+    """Call it before OpenMM is imported, which then sees the drivers that scops sees.
+
+    The system's loader, which OpenMM links to, knows none that came in a wheel, and may ignore OCL_ICD_FILENAMES.
+    """
+    if target.platform == "OpenCL" and sys.platform == "linux" and "openmm" not in sys.modules:
+        from pyopencl import _cl
+
+        from scops.runtime.backends.opencl import drivers
+
+        drivers.platforms()  # a loader looks for drivers only once
+        ctypes.CDLL(_cl.__file__, ctypes.RTLD_GLOBAL)  # a global symbol wins over that of a library's own dependency
 
 
 def _ordinals(offer: Offer) -> list[tuple[str, int, str]]:

@@ -30,12 +30,13 @@ class Fold(Builtin):
     def choose(self, device: Device) -> tuple[targets.Target, names.BuiltIn]:
         """Raises Unavailable."""
         require("fold", "openmm")
-        from scops.science.fold.platforms import properties_of
-
         if device.id == "cpu" and device.api != device.apis[0]:
             raise Unavailable("on a CPU, OpenMM runs its own code and no OpenCL driver, so one row stands for all")
         try:
             target = targets.CPU if device.id == "cpu" else targets.target_of(device)
+            targets.lend_opencl_loader(target)
+            from scops.science.fold.platforms import properties_of
+
             properties_of(target)
         except targets.Unreachable as error:
             raise Unavailable(str(error)) from None
