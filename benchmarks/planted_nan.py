@@ -15,18 +15,22 @@ from scops.science.fold import names, systems
 
 
 def faulty_integrator(atoms: int, steps: int) -> openmm.CustomIntegrator:
-    """Leapfrog at 2 fs. Each component has a fuse, and that of one burns down."""
+    """Leapfrog at 2 fs, from rest. Each component has a fuse, and that of one burns down.
+
+    The atoms move by a copy of the velocities, since a NaN in a position can make OpenMM's kernels fault a device.
+    """
     integrator = openmm.CustomIntegrator(0.002)
     integrator.addPerDofVariable("before", 0)
+    integrator.addPerDofVariable("sound", 0)
     integrator.addPerDofVariable("fuse", 0)
     fuses = [openmm.Vec3(steps, 1e15, 1e15)] + [openmm.Vec3(1e15, 1e15, 1e15)] * (atoms - 1)
     integrator.setPerDofVariableByName("fuse", fuses)
-    integrator.addUpdateContextState()
     integrator.addComputePerDof("before", "x")
-    integrator.addComputePerDof("x", "x + dt * (v + dt * f / m)")
+    integrator.addComputePerDof("x", "x + dt * (sound + dt * f / m)")
     integrator.addConstrainPositions()
     integrator.addComputePerDof("fuse", "fuse - 1")
-    integrator.addComputePerDof("v", "(x - before) / dt + 1e-20 * sqrt(fuse + 0.5)")
+    integrator.addComputePerDof("sound", "(x - before) / dt")
+    integrator.addComputePerDof("v", "sound + 1e-20 * sqrt(fuse + 0.5)")
     return integrator
 
 
