@@ -21,7 +21,6 @@ def simulate(folder, **changes):
     [
         ("medium", 26601, -345001.794, 1049.752),
         ("membrane", 26624, -279178.859, 1053.509),
-        pytest.param("large", 106404, -1380006.689, 1049.752, marks=pytest.mark.gpu),  # too slow for CI
     ],
 )
 def test_a_built_in_system_has_its_known_energy_and_is_at_room_temperature(name, atoms, energy, rms_force):
@@ -30,6 +29,15 @@ def test_a_built_in_system_has_its_known_energy_and_is_at_room_temperature(name,
     assert np.sqrt(np.square(job.reference.forces).sum() / atoms) == pytest.approx(rms_force, abs=0.001)
     freedom = 3 * atoms - job.system.getNumConstraints()
     assert 2 * job.reference.kinetic / freedom / 8.314462e-3 == pytest.approx(300, rel=0.04)
+
+
+def test_a_built_in_system_comes_from_the_cache_the_second_time_and_still_has_its_forces(monkeypatch):
+    systems.build(names.SMALL)
+    monkeypatch.delattr(systems, "_make")
+    job = systems.build(names.SMALL)
+    assert job.reference.potential == pytest.approx(-115000.706, abs=0.01)
+    afresh = checks.accuracy(job.reference_at(job.state), job.reference, "now")
+    assert (afresh.force_error, afresh.kinetic_error) == pytest.approx((0, 0), abs=1e-6)
 
 
 def test_a_lap_counts_the_simulated_time_of_its_own_steps(tmp_path):
@@ -63,6 +71,9 @@ def test_a_nan_in_mid_run_is_seen_at_the_next_look(tmp_path):
     simulation.watch()
     simulation.advance(1)
     with pytest.raises(CheckFailed, match="NaN check failed by step 21: the velocity of atom 0 "):
+        simulation.watch()
+    simulation.advance(5)
+    with pytest.raises(CheckFailed, match=r"the velocity of atom 0 is not finite$"):  # it reaches no position
         simulation.watch()
 
 

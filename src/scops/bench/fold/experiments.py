@@ -1,15 +1,17 @@
 """The measurements of `scops explain fold`: the same dynamics with one thing changed at a time, each run checked."""
 
-import time
 from dataclasses import replace
 
 from scops.base.errors import Error
+from scops.base.stop import Stop
 from scops.bench import loading
+from scops.bench.fold import stages
 from scops.bench.fold.limits import Findings
+from scops.bench.fold.runner import Runner, heats, prepare
 from scops.bench.harness.meter import AVERAGING_SECONDS
 from scops.bench.suite.science.fold import Fold
 from scops.runtime.discovery import exact_device
-from scops.runtime.sensors import Reading, Sensors
+from scops.runtime.sensors import Sensors
 from scops.science.fold import names
 from scops.science.fold.targets import Target
 
@@ -27,25 +29,37 @@ def findings_of(handle: loading.Handle, identifier: str, api: str, quick: bool) 
 
 
 def _measure(target: Target, recipe: names.BuiltIn, sensors: Sensors) -> Findings:
-    from scops.science.fold.job import Job
-    from scops.science.fold.simulation import Simulation
-    from scops.science.fold.systems import build
-
-    def run(job: Job, target: Target) -> tuple[float, float, Reading]:
-        """The seconds of a step, the host's cores, and the sensors at the end."""
-        simulation = Simulation(job, target)
-        simulation.warm_up(_WARM_UP_SECONDS[target.kind])
-        host_began = time.process_time()
-        lap = simulation.advance(seconds=_SECONDS[target.kind])
-        cores, reading = (time.process_time() - host_began) / lap.seconds, sensors.read()
-        simulation.watch()
-        return lap.seconds / lap.steps, cores, reading
-
-    job = build(recipe)
-    seconds, cores, reading = run(job, target)
-    findings = Findings(job.atoms, seconds, run(build(recipe, pme=False), target)[0], cores, reading)
-    if target.kind == "cpu":  # it has no launches, and one precision
-        return findings
-    other = build(names.LARGE if recipe is names.SMALL else names.SMALL)
-    single = run(job, replace(target, precision="single"))[0] if target.precision != "single" else None
-    return replace(findings, other_size=(other.atoms, run(other, target)[0]), single_seconds=single)
+    variants = {"plain": (target, recipe), "no PME": (target, replace(recipe, has_pme=False))}
+    if target.kind != "cpu":  # a CPU has no launches
+        variants["other size"] = target, names.LARGE if recipe is names.SMALL else names.SMALL
+    if target.precision == "mixed":
+        variants["single"] = replace(target, precision="single"), recipe
+    runners = {name: Runner(each, Stop()) for name, (each, _) in variants.items()}
+    try:
+        for runner in runners.values():
+            runner.submit(stages.reach, runner.target)
+        for name, runner in runners.items():
+            runner.result()
+            runner.submit(stages.load, variants[name][1])
+        loaded = {name: runner.result() for name, runner in runners.items()}
+        for heat in heats(list(runners.values()), sensors):
+            prepare(heat, _WARM_UP_SECONDS[target.kind])
+            for runner in heat:
+                runner.run_lap(_SECONDS[target.kind], sensors)
+                runner.worker.close()
+                if runner.failure:
+                    raise runner.failure
+    finally:
+        for runner in runners.values():
+            runner.worker.close()
+    seconds = {name: runner.laps[0].seconds / runner.laps[0].steps for name, runner in runners.items()}
+    (lap,), reading = runners["plain"].laps, runners["plain"].reading
+    return Findings(
+        loaded["plain"].atoms,
+        seconds["plain"],
+        seconds["no PME"],
+        lap.host_seconds / lap.seconds,
+        reading,
+        (loaded["other size"].atoms, seconds["other size"]) if "other size" in variants else None,
+        seconds.get("single"),
+    )

@@ -92,7 +92,7 @@ def _experiments(findings: Findings) -> Iterator[str]:
     yield f"With a reaction field in place of PME it takes {without}: PME costs {findings.pme:.0%}."
     if findings.single_seconds:
         yield f"In single precision it takes {time_text(findings.single_seconds)}: FP64 costs {findings.fp64:.0%}."
-    yield f"That leaves {findings.pairs:.0%} for the forces between near pairs, the bonds and the constraints."
+    yield f"That leaves at least {findings.pairs:.0%} for the forces between near pairs, bonds and constraints."
 
 
 def _sensors(findings: Findings) -> Iterator[str]:

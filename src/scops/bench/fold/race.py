@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from scops.base.errors import Error, InputError
 from scops.base.progress import duration
@@ -12,7 +11,7 @@ from scops.base.stop import Stop
 from scops.bench import verdicts
 from scops.bench.fold import stages
 from scops.bench.fold.outcome import Outcome, Score
-from scops.bench.fold.runner import Runner
+from scops.bench.fold.runner import Runner, heats, prepare, side_by_side
 from scops.bench.fold.venue import Venue
 from scops.bench.harness import setting
 from scops.bench.intervals import FEWEST_SAMPLES
@@ -24,7 +23,6 @@ from scops.science.fold.targets import Unreachable
 LONGEST_SECONDS = 86400
 _LONGEST_LAP_SECONDS = 5.0  # between two checks
 _WARM_UP_SECONDS, _WARM_UP_SHARE = 0.5, 0.1
-_LONGEST_WARM_UP_SECONDS = 600.0  # in which kernels are compiled
 _TELL_SECONDS = 20.0
 
 
@@ -63,11 +61,10 @@ class _Race:
         venue, is_shared = self._venue, setting.is_busy(self._venue.sensors.read())
         version, runners = self._reach(), self._runners
         source = self._asked.source or (names.SMALL if venue.kind == "cpu" else names.LARGE)
-        loaded: stages.Loaded | None = next(filter(None, _side_by_side(runners, stages.load, source)), None)
+        loaded: stages.Loaded | None = next(filter(None, side_by_side(runners, stages.load, source)), None)
         if loaded is None:
             raise Error(f"OpenMM failed while it loaded {source.name}: {runners[0].failure}")
-        # A card in exclusive mode allows one context at a time.
-        for heat in [[runner] for runner in runners] if venue.sensors.is_exclusive() else [runners]:
+        for heat in heats(runners, venue.sensors):
             apis = ", ".join(runner.target.api for runner in heat)
             self._tell(f"Compiling and checking {loaded.name} ({loaded.atoms:,} atoms) on {venue.name} through {apis}")
             self._run_heat(heat)
@@ -102,11 +99,7 @@ class _Race:
 
     def _run_heat(self, heat: Sequence[Runner]) -> None:
         seconds = self._asked.seconds
-        for runner, accuracy in zip(heat, _side_by_side(heat, stages.start), strict=True):
-            runner.accuracy = accuracy
-        for runner in heat:
-            runner.submit(stages.warm_up, min(_WARM_UP_SECONDS, _WARM_UP_SHARE * seconds))
-            runner.step_seconds = runner.result(_LONGEST_WARM_UP_SECONDS) or 0.0
+        prepare(heat, min(_WARM_UP_SECONDS, _WARM_UP_SHARE * seconds))
         rounds, due = max(FEWEST_SAMPLES, 2 * math.ceil(seconds / _LONGEST_LAP_SECONDS / 2)), 0.0
         for number in range(rounds):
             if not (running := [runner for runner in heat if not runner.failure]):
@@ -117,15 +110,9 @@ class _Race:
             for runner in running[:: (-1) ** number]:
                 runner.run_lap(seconds / rounds, self._venue.sensors)
         if self._asked.is_qualifying:
-            _side_by_side(heat, stages.recheck)
+            side_by_side(heat, stages.recheck)
         for runner in heat:
             runner.worker.close()
-
-
-def _side_by_side(runners: Sequence[Runner], stage: Callable[..., object], *arguments: object) -> list[Any]:
-    for runner in runners:
-        runner.submit(stage, *arguments)
-    return [runner.result() for runner in runners]
 
 
 def _verdict(scores: Sequence[Score], valid: Sequence[Runner]) -> Verdict:

@@ -4,7 +4,7 @@ import math
 import queue
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,7 @@ from scops.science.fold.targets import Target
 
 _POLL_SECONDS = 0.02  # often enough to place the energy counter's moves
 _READING_SECONDS, _FEWEST_READINGS = 0.25, 10  # in a lap
+_LONGEST_WARM_UP_SECONDS = 600.0  # in which kernels are compiled
 _HUNG_SECONDS, _HUNG_STEPS = 60.0, 100  # by both of which a lap may overrun
 
 
@@ -38,6 +39,7 @@ class Runner:
     step_seconds: float = 0.0  # roughly
     laps: list[Lap] = field(default_factory=list)
     watts: list[float] = field(default_factory=list)  # of the laps that the sensors could measure
+    reading: Reading = field(default_factory=Reading)  # the last in a lap
     celsius: float | None = None
     throttling: set[str] | None = None
 
@@ -101,7 +103,32 @@ class Runner:
         )
 
     def _note(self, reading: Reading) -> None:
+        self.reading = reading
         if reading.celsius is not None:
             self.celsius = max(reading.celsius, self.celsius or reading.celsius)
         if reading.throttling is not None:
             self.throttling = {*reading.throttling, *(self.throttling or ())}
+
+
+def side_by_side(runners: Sequence[Runner], stage: Callable[..., object], *arguments: object) -> list[Any]:
+    for runner in runners:
+        runner.submit(stage, *arguments)
+    return [runner.result() for runner in runners]
+
+
+def heats(runners: Sequence[Runner], sensors: Sensors) -> list[Sequence[Runner]]:
+    """Those that may be on the device together. A card in exclusive mode allows one context at a time."""
+    return [[runner] for runner in runners] if sensors.is_exclusive() else [runners]
+
+
+def prepare(heat: Sequence[Runner], warm_up_seconds: float) -> None:
+    """Compiles and checks side by side, which is mostly the host's work. Then each warms up alone."""
+    for runner, accuracy in zip(heat, side_by_side(heat, stages.start), strict=True):
+        runner.accuracy = accuracy
+    for runner in heat:
+        runner.submit(stages.warm_up, 0)
+    for runner in heat:
+        runner.result(_LONGEST_WARM_UP_SECONDS)
+    for runner in heat:
+        runner.submit(stages.warm_up, warm_up_seconds)
+        runner.step_seconds = runner.result(_LONGEST_WARM_UP_SECONDS) or 0.0

@@ -14,6 +14,7 @@ class BuiltIn:
     description: str
     structure: str  # a file that comes with OpenMM
     tiles: tuple[int, int, int] = (1, 1, 1)
+    has_pme: bool = True  # or else a reaction field stands in for all beyond the cutoff
 
 
 @dataclass(frozen=True)

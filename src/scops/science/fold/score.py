@@ -15,6 +15,7 @@ class Lap(NamedTuple):
     seconds: float
     steps: int
     nanoseconds: float  # of simulated time
+    host_seconds: float = 0.0  # of CPU time
 
 
 def ns_per_day(laps: Sequence[Lap]) -> float:

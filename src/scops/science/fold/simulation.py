@@ -62,13 +62,13 @@ class Simulation:
         """Takes `steps`, or else steps for `seconds`. The clock stops when the device has finished them."""
         chunk, earlier = steps or self._chunk, self.steps
         with self._guarded():
-            then, start = plain(self._context.getTime()), time.perf_counter()
+            then, host_start, start = plain(self._context.getTime()), time.process_time(), time.perf_counter()
             while self.steps == earlier or time.perf_counter() < start + seconds:
                 self.steps += chunk
                 self._integrator.step(chunk)
             state = self._context.getState(velocities=True)  # the cheapest request that waits for the device
-            passed = time.perf_counter() - start
-        return Lap(start, passed, self.steps - earlier, (plain(state.getTime()) - then) / 1000)
+            passed, host_passed = time.perf_counter() - start, time.process_time() - host_start
+        return Lap(start, passed, self.steps - earlier, (plain(state.getTime()) - then) / 1000, host_passed)
 
     def watch(self) -> None:
         """The NaN and sanity checks."""

@@ -1,5 +1,6 @@
 """The built-in systems, made from the structures and the force field that come with OpenMM."""
 
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -7,27 +8,56 @@ import numpy as np
 import openmm
 from openmm import app, unit
 
+from scops.base.store import Record
+from scops.compiler.cache import cached
+from scops.science.fold.checks import Snapshot
 from scops.science.fold.job import Job, plain
 from scops.science.fold.names import BuiltIn
 
 _STEP_PS, _CUTOFF_NM, _EWALD_TOLERANCE, _KELVIN = 0.002, 0.9, 5e-4, 300
+_VECTORS = "positions", "velocities", "forces"
 
 
-def build(recipe: BuiltIn, pme: bool = True) -> Job:
-    """Without `pme`, a reaction field stands in for all beyond the cutoff."""
+def build(recipe: BuiltIn) -> Job:
+    """The system and the reference's forces take many seconds to work out, so both are kept in the cache."""
+    key = ["fold", openmm.__version__, repr(recipe), repr((_STEP_PS, _CUTOFF_NM, _EWALD_TOLERANCE, _KELVIN))]
+    record = cached(key, lambda: _pack(_make(recipe)))
+    blobs = {name: zlib.decompress(blob) for name, blob in record.blobs.items()}
+    job = _job(recipe, openmm.XmlSerializer.deserialize(blobs["system"].decode()))
+    positions, velocities, forces = (np.frombuffer(blobs[name], "<f8").reshape(-1, 3) for name in _VECTORS)
+    job.reference = Snapshot(positions, velocities, forces, **record.fields)
+    job.reference_context.setPositions(positions)
+    job.reference_context.setVelocities(velocities)
+    job.state = job.reference_context.getState(positions=True, velocities=True)
+    return job
+
+
+def _pack(job: Job) -> Record:
+    seen = job.reference
+    blobs = {name: getattr(seen, name).astype("<f8").tobytes() for name in _VECTORS}
+    blobs["system"] = openmm.XmlSerializer.serialize(job.system).encode()
+    energies = {"potential": seen.potential, "kinetic": seen.kinetic}
+    return Record(energies, {name: zlib.compress(blob, 1) for name, blob in blobs.items()})
+
+
+def _job(recipe: BuiltIn, system: Any) -> Job:
+    return Job(recipe.name, recipe.description, system, openmm.VerletIntegrator(_STEP_PS), None)
+
+
+def _make(recipe: BuiltIn) -> Job:
     structure = app.PDBFile(str(Path(app.__file__).with_name("data") / recipe.structure))
     model = app.Modeller(structure.topology, structure.positions)
     for axis, copies in enumerate(recipe.tiles):
         _tile(model, axis, copies)
     system = app.ForceField("amber14-all.xml", "amber14/tip3p.xml").createSystem(
         model.topology,
-        nonbondedMethod=app.PME if pme else app.CutoffPeriodic,
+        nonbondedMethod=app.PME if recipe.has_pme else app.CutoffPeriodic,
         nonbondedCutoff=_CUTOFF_NM,
         ewaldErrorTolerance=_EWALD_TOLERANCE,
         constraints=app.HBonds,
         rigidWater=True,
     )
-    job = Job(recipe.name, recipe.description, system, openmm.VerletIntegrator(_STEP_PS), None)
+    job = _job(recipe, system)
     context = job.reference_context
     context.setPositions(model.positions)
     # OpenMM's own way to draw velocities would work out every force, which takes seconds on this platform.

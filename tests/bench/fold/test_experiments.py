@@ -1,0 +1,42 @@
+from dataclasses import replace
+
+import openmm
+import pytest
+
+import fold_units
+from scops.base.errors import CheckFailed
+from scops.bench.fold import experiments
+from scops.runtime.sensors import Reading, Sensors
+from scops.science.fold import names
+from scops.science.fold.targets import CPU
+
+CARD = replace(CPU, kind="gpu", precision="mixed")  # OpenMM's CPU platform ignores both
+
+
+class LoadedSensors(Sensors):
+    def read(self, thorough=False):
+        return Reading(load=0.9)
+
+
+@pytest.fixture
+def measure(monkeypatch, tmp_path):
+    """A tiny work unit stands in for the large system."""
+
+    def run(integrator=None):
+        monkeypatch.setattr(names, "LARGE", names.find(str(fold_units.write(tmp_path / "unit", None, integrator))))
+        monkeypatch.setattr(experiments, "_SECONDS", {"gpu": 0.2})
+        monkeypatch.setattr(experiments, "_WARM_UP_SECONDS", {"gpu": 0})
+        return experiments._measure(CARD, names.SMALL, LoadedSensors("cpu"))
+
+    return run
+
+
+def test_a_card_gets_every_experiment_and_the_sensors_of_the_plain_run(measure):
+    found = measure()
+    assert (found.atoms, found.other_size[0], found.reading.load) == (8867, fold_units.ATOMS, 0.9)
+    assert min(found.seconds, found.no_pme_seconds, found.single_seconds, found.host_cores) > 0
+
+
+def test_an_experiment_that_fails_a_check_leaves_no_findings(measure):
+    with pytest.raises(CheckFailed, match="sanity"):
+        measure(openmm.VerletIntegrator(0.05))
