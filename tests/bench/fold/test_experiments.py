@@ -5,7 +5,9 @@ import pytest
 
 import fold_units
 from scops.base.errors import CheckFailed
+from scops.bench.explain.explanation import choose_one
 from scops.bench.fold import experiments
+from scops.runtime.device import Device
 from scops.runtime.sensors import Reading, Sensors
 from scops.science.fold import names
 from scops.science.fold.targets import CPU
@@ -40,3 +42,9 @@ def test_a_card_gets_every_experiment_and_the_sensors_of_the_plain_run(measure):
 def test_an_experiment_that_fails_a_check_leaves_no_findings(measure):
     with pytest.raises(CheckFailed, match="sanity"):
         measure(openmm.VerletIntegrator(0.05))
+
+
+def test_explain_leaves_the_device_unopened_since_an_exclusive_card_has_room_for_one_process(monkeypatch, cpu):
+    monkeypatch.setattr(Device, "_open", lambda device: pytest.fail("it was opened"))
+    monkeypatch.setattr(experiments, "_measure", lambda target, *_: target)
+    assert experiments.findings_of(choose_one("fold"), cpu.id, cpu.api, True) is CPU
