@@ -85,4 +85,5 @@ def test_every_case_agrees_on_a_card(gpu, cpu):
     cases, stored = list(every_case()), os.environ.get("SCOPS_TEST_ANSWERS")
     if not stored and cpu._route.usable_offer().driver != "intel":
         pytest.skip("needs the cpu extra, or SCOPS_TEST_ANSWERS to name a file from `differential.py --save`")
-    assert not list(compare_all(cases, [gpu.api], load(stored) if stored else reference(cases)))
+    found = list(compare_all(cases, [gpu.api], load(stored) if stored else reference(cases)))
+    assert not found, "\n".join(found)

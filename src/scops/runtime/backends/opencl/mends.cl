@@ -22,11 +22,11 @@ SCOPS_REALS(SCOPS_SIGN)
 #define sign(x) scops_sign(x)
 #endif
 
-#ifdef SCOPS_MEND_fract  // likewise
+#ifdef SCOPS_MEND_fract  // likewise, also of the zero that is left of an infinity
 #define SCOPS_FRACT_IN(SPACE, T, N)                                                                     \
   SCOPS_OVERLOAD T##N scops_fract(T##N x, SPACE T##N *whole) {                                          \
     const T##N rest = fract(x, whole);                                                                  \
-    return x == 0 ? x : rest;                                                                           \
+    return (x == 0) | isinf(x) ? copysign((T##N)0, x) : rest;                                           \
   }
 #define SCOPS_FRACT(T, N) SCOPS_SPACES(SCOPS_FRACT_IN, T, N)
 SCOPS_REALS(SCOPS_FRACT)
