@@ -11,6 +11,7 @@ import pytest
 from hypothesis import settings
 
 import scops
+from scops.runtime.backends.opencl.drivers import platforms
 from scops.runtime.cards import inventory
 from scops.runtime.device import Device
 from volunteer import Volunteer
@@ -32,6 +33,16 @@ def pytest_configure(config):
             (programs := Path(given, "programs").absolute()).mkdir(parents=True, exist_ok=True)
             (folder / "programs").symlink_to(programs, target_is_directory=True)
     os.environ["SCOPS_CACHE_DIR"] = str(folder)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Some modules import OpenMM, whose loader may cut OCL_ICD_FILENAMES short in place, and so hide a card."""
+    platforms()
+    collected = yield
+    if drivers := os.environ.get("OCL_ICD_FILENAMES"):  # Python's copy is whole, and subprocesses need it
+        os.putenv("OCL_ICD_FILENAMES", drivers)
+    return collected
 
 
 def pytest_runtest_setup(item):
