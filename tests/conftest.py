@@ -48,6 +48,8 @@ def pytest_collection():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not usable_cards():
         pytest.skip("needs a graphics card")
+    if item.get_closest_marker("gpu") and item.get_closest_marker("alone") and hasattr(item.config, "workerinput"):
+        pytest.skip("needs the card to itself: run  pytest -m 'gpu and alone'  without -n")
 
 
 def usable_cards():

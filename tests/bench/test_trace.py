@@ -83,6 +83,7 @@ def test_a_step_may_record_a_batch_of_its_own(device, kernels):
     assert x.get()[0] == 300
 
 
+@pytest.mark.alone
 def test_a_slow_kernel_is_put_down_to_kernels(device, kernels):
     out = device.empty(1, np.float32)
     found = Tracer(device).follow(lambda: kernels["linger"](out, 15_000_000, global_size=1))
@@ -90,6 +91,7 @@ def test_a_slow_kernel_is_put_down_to_kernels(device, kernels):
     assert found.transfers == 0
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(("planted", "part"), [("host", "gaps"), ("launch", "gaps"), ("download", "transfers")])
 def test_a_planted_delay_is_put_down_to_its_cause(device, kernels, monkeypatch, planted, part):
     x, backend, delay = device.zeros(64, np.uint32), device._open().backend, 0.08

@@ -76,6 +76,7 @@ def test_anything_but_one_workload_is_refused(capsys, name, message):
     assert (status, message in found["error"]) == (2, True)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("name", ["Triad", "SquareFloats", "SquareDoubles", "ShiftBits"])
 def test_a_kernel_with_a_known_limit_is_found_to_have_it(device, name):
     workload = runpy.run_path(str(KNOWN))[name]()

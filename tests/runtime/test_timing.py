@@ -16,6 +16,7 @@ kernel void churn(global uint *x, int rounds) {
 """
 
 
+@pytest.mark.alone
 def test_the_times_agree_with_a_stopwatch_and_every_launch_is_counted(device):
     churn, x, rounds = device.compile(SOURCE)["churn"], device.zeros(2, np.uint32), 1 << 22
     timing = churn.time(x, rounds, global_size=1, seconds=0.05)
