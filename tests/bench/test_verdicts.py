@@ -97,5 +97,6 @@ def test_registers_are_evidence_only_where_kernels_lose_the_time():
     slow = result("b", seconds=2e-3, split=Split(2e-3, 0, 0), kernels=[KernelFacts("trace", 128, 40, 0, 0.25)])
     assert "128 registers, 40 bytes spilled to memory, 25% occupancy through b" in verdict(fast, slow, 2).why
     assert "registers" not in verdict(fast, replace(slow, split=Split(1e-3, 1e-3, 0)), 2).why
-    assert "not the cause" in verdict(fast, replace(slow, kernels=[KernelFacts("trace", 60, 0, 0, 0.5)]), 2).why
+    for no_worse in KernelFacts("trace", 60, 0, 0, 0.5), KernelFacts("trace", 32, 0, 0, 1.0):
+        assert "not the cause" in verdict(fast, replace(slow, kernels=[no_worse]), 2).why
     assert "mixed" in verdict(fast, replace(slow, split=Split(1.5e-3, 5e-4, 0)), 2).why

@@ -70,19 +70,23 @@ def _evidence(faster: Result, slower: Result) -> list[str]:
         return []
     others = {facts.name: facts for facts in faster.kernels if facts.registers}
     pairs = [(facts, others[facts.name]) for facts in slower.kernels if facts.registers and facts.name in others]
-    unlike = [(own, other) for own, other in pairs if _effect(own) != _effect(other)]
-    if pairs and not unlike:
-        return ["Occupancy and spills are the same through both, so registers are not the cause"]
-    unlike.sort(key=lambda pair: (-(pair[0].spilled_bytes or 0), (pair[0].occupancy or 0) - (pair[1].occupancy or 0)))
+    worse = [(own, other) for own, other in pairs if _is_worse(own, other)]
+    if pairs and not worse:
+        return [f"Occupancy and spills are no worse through {slower.api}, so registers are not the cause"]
+    worse.sort(key=lambda pair: (-(pair[0].spilled_bytes or 0), (pair[0].occupancy or 0) - (pair[1].occupancy or 0)))
     return [
         f"Kernel {own.name} has {_resources(own)} through {slower.api}, and {_resources(other)} through {faster.api}"
-        for own, other in unlike[:_MOST_KERNELS]
+        for own, other in worse[:_MOST_KERNELS]
     ]
 
 
-def _effect(facts: KernelFacts) -> tuple[int, float | None]:
-    """Registers matter only through these."""
-    return facts.spilled_bytes or 0, facts.occupancy or facts.registers
+def _is_worse(own: KernelFacts, other: KernelFacts) -> bool:
+    """Registers matter only through spills and occupancy, which not every card tells."""
+    if (own.spilled_bytes or 0) > (other.spilled_bytes or 0):
+        return True
+    if own.occupancy and other.occupancy:
+        return own.occupancy < other.occupancy
+    return (own.registers or 0) > (other.registers or 0)
 
 
 def _resources(facts: KernelFacts) -> str:
