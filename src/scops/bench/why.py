@@ -110,10 +110,11 @@ def _energy(faster: Result, slower: Result, time_ratio: float, outcome: Outcome)
     )
     if outcome != "winner" or time_ratio < _SAME_POWER:
         return split
-    if time_ratio * power < _SAME_POWER:
-        return f"{split}, so the loss is idle hardware, not wasted power"
-    if power * _SAME_POWER > 1:
-        return f"{split}, so the loss is wasted power, not idle hardware"
+    paid = (time_ratio * power - 1) / (time_ratio - 1)  # the share of the extra time that costs full power
+    if paid < 1 - _MAIN_SHARE:
+        return f"{split}, so the loss is idle hardware rather than wasted power"
+    if paid > _MAIN_SHARE:
+        return f"{split}, so the loss is wasted power rather than idle hardware"
     return f"{split}, so the loss is partly idle hardware and partly wasted power"
 
 
