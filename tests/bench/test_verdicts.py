@@ -96,6 +96,11 @@ def test_a_small_gap_at_nearly_full_power_is_not_called_idle_hardware():
     assert "is wasted power" in verdict(result("a", watts=700.0), result("b", watts=689.0), 1.06).why
 
 
+def test_time_lost_between_launches_is_idle_hardware_even_at_the_same_power():
+    fast, slow = result("a", watts=135.0, split=Split(1e-3, 0, 0)), result("b", watts=130.0, split=Split(1e-3, 9e-3, 0))
+    assert "is idle hardware, which draws power" in verdict(fast, slow, 10).why
+
+
 def test_registers_are_evidence_only_where_kernels_lose_the_time():
     fast = result("a", split=Split(1e-3, 0, 0), kernels=[KernelFacts("trace", 64, 0, 0, 0.5)])
     slow = result("b", seconds=2e-3, split=Split(2e-3, 0, 0), kernels=[KernelFacts("trace", 128, 40, 0, 0.25)])

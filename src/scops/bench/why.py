@@ -113,9 +113,18 @@ def _energy(faster: Result, slower: Result, time_ratio: float, outcome: Outcome)
     paid = (time_ratio * power - 1) / (time_ratio - 1)  # the share of the extra time that costs full power
     if paid < 1 - _MAIN_SHARE:
         return f"{split}, so the loss is idle hardware rather than wasted power"
+    if _waits_longer(faster, slower):
+        return f"{split}, so the loss is idle hardware, which draws power all the same"
     if paid > _MAIN_SHARE:
         return f"{split}, so the loss is wasted power rather than idle hardware"
     return f"{split}, so the loss is partly idle hardware and partly wasted power"
+
+
+def _waits_longer(faster: Result, slower: Result) -> bool:
+    if not (faster.split and slower.split):
+        return slower.host_bound
+    lost = sum(astuple(slower.split)) - sum(astuple(faster.split))
+    return slower.split.gaps - faster.split.gaps > _MAIN_SHARE * lost > 0
 
 
 def _throttling(results: Sequence[Result]) -> str:
