@@ -5,8 +5,11 @@ from pathlib import Path
 import pytest
 
 from made_up_results import FFT, composite, full_run, row, run_of
-from scops.bench import references, result_files
+from scops.bench import loading, references, result_files
 from scops.cli.main import run
+
+
+SHIPPED = references.FOLDER
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +24,14 @@ def test_a_file_and_a_reference_go_side_by_side_on_one_page(capsys):
     assert run(["report", "mine", "h100", "--out", "new/page.html", "--json"]) == 0
     page = Path(json.loads(capsys.readouterr().out)["page"]).read_text(encoding="utf-8")
     assert 0 < page.index("Example 100 ü") < page.index("Shipped card · h100")
+
+
+def test_the_shipped_h100_has_the_whole_suite_through_both_apis_and_can_be_drawn(monkeypatch):
+    monkeypatch.setattr(references, "FOLDER", SHIPPED)
+    valid = {(each.workload, each.api) for each in result_files.load(references.locate("h100")).results if each.valid}
+    assert valid == {(handle.name, api) for handle in loading.choose() for api in ("cuda", "opencl")}
+    assert run(["report", "h100", "--out", "page.html"]) == 0
+    assert "NVIDIA H100" in Path("page.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("out", ["mine", "shipped/../mine", "link.html", "shipped/h100.json", "composite.xml"])
