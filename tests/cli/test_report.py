@@ -8,7 +8,6 @@ from made_up_results import FFT, composite, full_run, row, run_of
 from scops.bench import loading, references, result_files
 from scops.cli.main import run
 
-
 SHIPPED = references.FOLDER
 
 
