@@ -122,7 +122,7 @@ def _energy(faster: Result, slower: Result, time_ratio: float, outcome: Outcome)
 
 def _waits_longer(faster: Result, slower: Result) -> bool:
     if not (faster.split and slower.split):
-        return slower.host_bound
+        return bool(slower.host_bound)
     lost = sum(astuple(slower.split)) - sum(astuple(faster.split))
     return slower.split.gaps - faster.split.gaps > _MAIN_SHARE * lost > 0
 
