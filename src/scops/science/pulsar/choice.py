@@ -46,21 +46,12 @@ def ready(devices: list[Device], pairs: Pairs, grid: Grid, reporter: Reporter, s
     raise DeviceError("; ".join(obstacles.values()))
 
 
-def remembered_plan(device: Device, length: int) -> Plan:
-    """The one that won a contest through this API, or else the planner's first. Raises InputError."""
-    offered = plans(length, device.limits)
-    for rivals in ([device], [discovery.exact_device(device.id, api) for api in device.apis]):
-        if (won := _slot(length, rivals).recall()) and won.api == device.api:
-            return next((plan for plan in offered if str(plan) == won.plan), offered[0])
-    return offered[0]
-
-
 def _ways(devices: list[Device], grid: Grid, reporter: Reporter, stop: Stop) -> Iterator[Way]:
     """In the order to try them. The best guess of every API comes before any second one."""
     lists = [[(device, plan) for plan in plans(grid.length, device.limits)] for device in devices]
     ways = [way for rank in zip_longest(*lists) for way in rank if way]
     entries = {Entry(grid.length, device.id, device.api, plan): (device, plan) for device, plan in ways}
-    slot, card = _slot(grid.length, devices), devices[0]
+    slot, card = slot_for(grid.length, devices), devices[0]
     if choice := slot.recall():
         yield from ((device, plan) for device, plan in ways if choice == Choice(device.api, str(plan)))
     elif len(ways) > 1 and _pays(grid, card):
@@ -79,7 +70,7 @@ def _pays(grid: Grid, card: Device) -> bool:
     return card.kind == "gpu" and grid.trials * grid.length >= _TIMING_PAYS * card.limits.compute_units
 
 
-def _slot(length: int, devices: list[Device]) -> Slot:
+def slot_for(length: int, devices: list[Device]) -> Slot:
     return Slot(f"pulsar {length}", devices)
 
 

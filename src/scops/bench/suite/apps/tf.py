@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from scops.base.errors import CheckFailed, InputError
 from scops.bench.suite.builtin import Builtin, Unavailable
+from scops.bench.suite.remembered import remembered_plan
 from scops.mersenne.tf import choice, plan
 from scops.mersenne.tf.audit import Audit
 from scops.mersenne.tf.classes import CLASSES, Level
 from scops.mersenne.tf.meter import DAY_SECONDS
 from scops.mersenne.tf.sweeper import Harvest, Span, Sweeper
-from scops.runtime import discovery
 from scops.runtime.device import Device
 
 LEVEL, FACTOR = Level(86_445_517, 77), 102806603179319725483337  # a row of known_factors.csv
@@ -66,12 +66,8 @@ def _around_the_factor(length: int) -> Span:
 
 
 def _plan(device: Device) -> plan.Plan:
-    """The one that won a contest through this API, or else the planner's first."""
     try:
         plans = plan.shortlist(LEVEL, device.limits)
     except InputError as error:
         raise Unavailable(f"{device} {error}") from None
-    for rivals in ([device], [discovery.exact_device(device.id, api) for api in device.apis]):
-        if (won := choice.slot_for(LEVEL, plans, rivals).recall()) and won.api == device.api:
-            return next((each for each in plans if str(each) == won.plan), plans[0])
-    return plans[0]
+    return remembered_plan(device, plans, lambda rivals: choice.slot_for(LEVEL, plans, rivals))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.bench.suite.builtin import Builtin, Unavailable
+from scops.bench.suite.remembered import remembered_plan
 from scops.fft.digits import log2
 from scops.runtime.device import Device
 from scops.science.pulsar import choice
@@ -16,7 +17,7 @@ from scops.science.pulsar.grid import Grid
 from scops.science.pulsar.pairs import Pairs
 from scops.science.pulsar.photons import Photons, Spin
 from scops.science.pulsar.simulation import simulated
-from scops.science.pulsar.trials import Trials
+from scops.science.pulsar.trials import Trials, plans
 
 SPIN, MIDDLE = Spin(205.5306991, -4.3e-16), 205.0  # of the made-up pulsar; of the band, in Hz
 PHOTONS, TOLERANCE = 6973, 0.01  # as many as seven years give of PSR J0030+0451; of S
@@ -62,7 +63,8 @@ class Pulsar(Builtin):
     def setup(self, device: Device) -> None:
         photons, grid = made_up_search(*(FOR_A_CPU if device.limits.is_cpu else QUICK if self.quick else FULL))
         try:
-            plan = choice.remembered_plan(device, grid.length)
+            offered = plans(grid.length, device.limits)
+            plan = remembered_plan(device, offered, functools.partial(choice.slot_for, grid.length))
         except InputError as error:
             raise Unavailable(str(error)) from None
         pairs = Pairs.of(photons, grid.window, Reporter())
