@@ -38,9 +38,8 @@ class Builder:
     def build(self, source: Source, registers: int | None) -> Module:
         text = source.flattened()
         with self._turn:
-            if is_nvidia(self._device) and (prelude := mends.prelude(text)):
-                with contextlib.suppress(CompileError):  # the source may have its own function of a mended name
-                    return self._build(source, prelude + text, registers)
+            if is_nvidia(self._device):
+                return mends.build_mended(text, lambda mended: self._build(source, mended, registers))
             return self._build(source, text, registers)
 
     def _build(self, source: Source, text: str, registers: int | None) -> Module:
