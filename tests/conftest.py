@@ -37,11 +37,10 @@ def pytest_configure(config):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
-    """Some modules import OpenMM, whose loader may cut OCL_ICD_FILENAMES short in place, and so hide a card."""
+    """Some modules import OpenMM, whose loader may cut OCL_ICD_FILENAMES short, which subprocesses would inherit."""
     platforms()
     collected = yield
-    if drivers := os.environ.get("OCL_ICD_FILENAMES"):  # Python's copy is whole, and subprocesses need it
-        os.putenv("OCL_ICD_FILENAMES", drivers)
+    platforms()  # which restores it
     return collected
 
 

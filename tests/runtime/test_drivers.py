@@ -1,5 +1,6 @@
 """Discovery through the real loaders, in fresh processes."""
 
+import ctypes
 import importlib.metadata
 import json
 import os
@@ -112,6 +113,18 @@ def test_the_loader_never_sees_an_empty_list_of_drivers(monkeypatch):
     monkeypatch.setattr(drivers.cl, "get_platforms", lambda: seen.append(os.environ.get("OCL_ICD_FILENAMES")) or [])
     drivers.survey()
     assert seen == [None]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it asks the C library")
+def test_a_list_of_drivers_that_another_loader_cut_short_is_whole_again(monkeypatch):
+    getenv, seen = ctypes.CDLL(None).getenv, []
+    getenv.restype = ctypes.c_char_p
+    monkeypatch.setenv("OCL_ICD_FILENAMES", "first:second")
+    os.putenv("OCL_ICD_FILENAMES", "first")
+    monkeypatch.setattr(drivers, "_intel_library", lambda: None)
+    monkeypatch.setattr(drivers.cl, "get_platforms", lambda: seen.append(getenv(b"OCL_ICD_FILENAMES")) or [])
+    drivers.survey()
+    assert seen == [b"first:second"]
 
 
 def test_oclgrind_is_never_offered(monkeypatch):

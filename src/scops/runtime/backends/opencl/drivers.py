@@ -55,8 +55,10 @@ def survey() -> Survey:
 
 
 def platforms() -> list[cl.Platform]:
-    if os.environ.get("OCL_ICD_FILENAMES") == "":  # it means the same as none, but corrupts the loader's heap
-        del os.environ["OCL_ICD_FILENAMES"]
+    if listed := os.environ.get("OCL_ICD_FILENAMES"):
+        os.putenv("OCL_ICD_FILENAMES", listed)  # another loader, such as OpenMM's, may have cut the C library's copy
+    else:  # an empty list means the same as none, but corrupts the loader's heap
+        os.environ.pop("OCL_ICD_FILENAMES", None)
     with _intel_wheel_visible():
         try:
             return list({platform.int_ptr: platform for platform in cl.get_platforms()}.values())
