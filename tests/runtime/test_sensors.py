@@ -30,7 +30,6 @@ RADEON = {
     "pp_dpm_mclk": "0: 96Mhz \n1: 1000Mhz *",
     "power_dpm_force_performance_level": "auto",
     "current_link_speed": "8.0 GT/s PCIe",
-    "max_link_speed": "16.0 GT/s PCIe",
     "current_link_width": "8",
     "max_link_width": "16",
     "hwmon/hwmon3/power1_average": "212000000",
@@ -85,7 +84,6 @@ def test_two_cards_of_one_name_get_their_own_sensors_though_the_drivers_list_the
         "bus_in_bytes_per_second": 9e6,
         "bus_out_bytes_per_second": 2e6,
         "link_generation": 3,
-        "most_link_generation": 5,
         "link_width": None,
         "most_link_width": None,
         "throttling": ["power limit", "temperature"],
@@ -103,7 +101,7 @@ def test_an_amd_card_is_read_from_the_files_at_its_own_address(radeon):
         (amdgpu.PROCESSES / f"{pid}/fd/5").symlink_to("/dev/dri/renderD128")
         (amdgpu.PROCESSES / f"{pid}/fdinfo/5").write_text(f"drm-driver:\tamdgpu\ndrm-pdev:\t{address}\n")
     assert first.read(thorough=True) == Reading(
-        *(212, 255, 2305, 2660, 1000, 1000, 0.97, 0.41, 64, None, None, None, None, 3, 4, 8, 16, (Process(7),))
+        *(212, 255, 2305, 2660, 1000, 1000, 0.97, 0.41, 64, None, None, None, None, 3, 8, 16, (Process(7),))
     )
     assert second.read() == Reading(watts=35)
 

@@ -43,7 +43,6 @@ int nvmlDeviceGetTemperature(intptr_t handle, int sensor, unsigned *out) ANSWER(
 int nvmlDeviceGetCurrentClocksThrottleReasons(intptr_t handle, uint64_t *out) ANSWER(0x1 | 0x4 | 0x20)
 int nvmlDeviceGetPcieThroughput(intptr_t handle, int is_received, unsigned *out) ANSWER(is_received ? 9000 : 2000)
 int nvmlDeviceGetCurrPcieLinkGeneration(intptr_t handle, unsigned *out) ANSWER(3)
-int nvmlDeviceGetMaxPcieLinkGeneration(intptr_t handle, unsigned *out) ANSWER(5)
 int nvmlDeviceGetCurrPcieLinkWidth(intptr_t handle, unsigned *out) { return 3; }
 
 int nvmlDeviceGetComputeRunningProcesses_v3(intptr_t handle, unsigned *count, uint64_t *pid_and_bytes) {

@@ -40,7 +40,6 @@ class Amdgpu:
         return replace(
             reading,
             link_generation=_GENERATIONS.get(_number(folder / "current_link_speed") or 0),
-            most_link_generation=_GENERATIONS.get(_number(folder / "max_link_speed") or 0),
             link_width=int(_number(folder / "current_link_width") or 0) or None,
             most_link_width=int(_number(folder / "max_link_width") or 0) or None,
             processes=tuple(self._processes()),

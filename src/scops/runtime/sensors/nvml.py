@@ -49,7 +49,6 @@ class Nvml:
             bus_in_bytes_per_second=_scaled(get("PcieThroughput", _RECEIVED), 1e3),
             bus_out_bytes_per_second=_scaled(get("PcieThroughput", _SENT), 1e3),
             link_generation=get("CurrPcieLinkGeneration"),
-            most_link_generation=get("MaxPcieLinkGeneration"),
             link_width=get("CurrPcieLinkWidth"),
             most_link_width=get("MaxPcieLinkWidth"),
             processes=None if running is None else tuple(Process(each.pid, each.usedGpuMemory) for each in running),

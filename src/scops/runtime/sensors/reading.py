@@ -31,7 +31,6 @@ class Reading:
     bus_in_bytes_per_second: float | None = None  # to the card
     bus_out_bytes_per_second: float | None = None
     link_generation: int | None = None  # of PCI Express. It drops on an idle card.
-    most_link_generation: int | None = None
     link_width: int | None = None
     most_link_width: int | None = None
     processes: tuple[Process, ...] | None = None
