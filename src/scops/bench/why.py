@@ -7,6 +7,7 @@ from scops.bench.intervals import MARGIN, Estimate
 from scops.bench.results import KernelFacts, Outcome, Result
 
 _CAUSES = ("its kernels run longer", "the device idles longer between launches", "its transfers take longer")
+_HOST_MAY_DECIDE = "The host can favour the copies of one API's process for a whole run, so run it again to be sure"
 _MAIN_SHARE = 2 / 3  # of the lost time, for one cause to be named alone
 _SMALLEST_GAP = 1.03  # that a split is fine enough to place
 _SAME_POWER = 1.05  # what the sensors can tell apart
@@ -59,7 +60,8 @@ def _cause(faster: Result, slower: Result, gap: Estimate) -> str:
         return f"The cause is mixed: {parts}"
     is_steady = gap.high / gap.low < gap.median  # or else the noise is as large as the gap
     opening = "That is because" if is_steady else "The timings are unsteady, but it seems that"
-    return f"{opening} {_CAUSES[lost.index(max(lost))]}: {parts}"
+    cause = f"{opening} {_CAUSES[lost.index(max(lost))]}: {parts}"
+    return f"{cause}. {_HOST_MAY_DECIDE}" if max(lost) == lost[-1] else cause
 
 
 def _evidence(faster: Result, slower: Result) -> list[str]:

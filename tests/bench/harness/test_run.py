@@ -199,6 +199,7 @@ def test_a_planted_delay_is_put_down_to_its_cause(bench, kind, words):
     (verdict,) = bench(kind).verdicts
     assert verdict.winner == "opencl"
     assert words in verdict.why
+    assert ("run it again" in verdict.why) == (kind is SlowTransfer)
 
 
 def test_a_fault_or_a_lack_of_room_beside_others_costs_no_other_row(bench, ways, monkeypatch):
