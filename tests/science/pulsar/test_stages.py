@@ -26,7 +26,7 @@ from scops.science.pulsar.grid import Grid, Ranges
 from scops.science.pulsar.h_test import HTest
 from scops.science.pulsar.pairs import Pairs
 from scops.science.pulsar.par import read_par
-from scops.science.pulsar.photons import Spin
+from scops.science.pulsar.photons import Photons, Spin
 from scops.science.pulsar.simulation import simulated
 from scops.science.pulsar.trials import Trials, plans
 
@@ -132,13 +132,35 @@ def test_the_workload_passes_its_check_only_with_the_right_trials(device):
 
 @given(st.floats(1, 900), st.floats(0, 500), st.floats(0, 1e-9), st.floats(3e4, 1e7), st.integers(1, 1 << 23))
 def test_a_grid_covers_the_ranges_with_the_middle_half_of_each_fft(low, width, spin_down, window, count):
-    grid = Grid.covering(Ranges((low, low + width), (-spin_down, 0), window), 2e8, count)
-    first, beyond = grid.spin(0, 0), grid.spin(grid.bands * grid.width, grid.steps - 1)
-    assert first.f0 == low
-    assert beyond.f0 >= low + width - 1e-12
+    ranges = Ranges((low, low + width), (-spin_down, 0), window)
+    grid = Grid.covering(ranges, 2e8, count)
+    below, above = grid.overhang(ranges)
+    first, beyond = grid.spin(below, 0), grid.spin(grid.bands * grid.width - above, grid.steps - 1)
+    assert below + above < grid.bands * grid.width
+    assert -2.001 <= (first.f0 - low) * 2 * window <= 0.001
+    assert -0.001 <= (beyond.f0 - low - width) * 2 * window <= 3.001
     assert first.f1 - 0.501 * grid.f1_step <= -spin_down
     assert beyond.f1 + 0.501 * grid.f1_step >= 0
     assert 2 * grid.width <= grid.length
+
+
+@pytest.mark.parametrize("f0", [(0.01, 4.1), (0.9, 1.1), (1.2, 1.3), (1.2499, 1.25001), (2.0, 2.0)])
+def test_noise_has_no_copy_of_the_peak_at_zero_and_no_peak_outside_the_range(device, f0):
+    """An FFT of these covers 1 Hz or a multiple. The oracle sums the pairs with their lags as they are."""
+    random, ranges = np.random.default_rng(3), Ranges(f0, (-1e-12, 1e-12), 2.0**15)
+    noise = Photons(np.sort(random.uniform(-1e7, 1e7, 6000)), np.ones(6000), 56000)
+    made = Pairs.of(noise, ranges.window, Reporter())
+    grid = Grid.covering(ranges, noise.span, made.lags.size)
+    trials = Trials(device, plans(grid.length, device.limits)[0], made, grid, ranges)
+    trials.self_test()
+    peaks = trials.run(0, grid.trials)
+    assert peaks["s"][0] < 6
+    spins = [grid.spin(frequency_bin, step) for _, step, frequency_bin in peaks.tolist()]
+    assert all(f0[0] - 2**-15 <= spin.f0 <= f0[1] + 2**-15 for spin in spins)
+    for found, spin in zip(peaks["s"][:20], spins, strict=False):
+        exact = made.weights @ np.cos(2 * np.pi * made.lags * (spin.f0 + spin.f1 * made.middles))
+        assert found == pytest.approx(exact, abs=1.5)
+    trials.verify(peaks[:: 1 + peaks.size // 40])
 
 
 def test_too_many_pairs_leave_the_heaviest_photons_or_without_weights_are_refused(monkeypatch):

@@ -14,7 +14,7 @@ from scops.runtime import contest, discovery
 from scops.runtime.choices import Choice, Slot
 from scops.runtime.contest import Rules, Stopwatch
 from scops.runtime.device import Device
-from scops.science.pulsar.grid import Grid
+from scops.science.pulsar.grid import Grid, Ranges
 from scops.science.pulsar.pairs import Pairs
 from scops.science.pulsar.photons import Spin
 from scops.science.pulsar.simulation import SEVEN_YEARS, simulated
@@ -27,7 +27,7 @@ _WINDOW, _POINTS_A_PAIR, _MOST_TIMED = 2.0**21, 32, 4096  # of the made-up searc
 Way = tuple[Device, Plan]
 
 
-def ready(devices: list[Device], pairs: Pairs, grid: Grid, reporter: Reporter, stop: Stop) -> Trials:
+def ready(devices: list[Device], pairs: Pairs, grid: Grid, ranges: Ranges, reporter: Reporter, stop: Stop) -> Trials:
     """Through one of a card's APIs. A way that cannot run gives place to the next, but a wrong answer ends it."""
     obstacles: dict[Way, str] = {}
     for device, plan in _ways(devices, grid, reporter, stop):
@@ -35,7 +35,7 @@ def ready(devices: list[Device], pairs: Pairs, grid: Grid, reporter: Reporter, s
         if (device, plan) in obstacles:
             continue
         try:
-            trials = Trials(device, plan, pairs, grid)
+            trials = Trials(device, plan, pairs, grid, ranges)
             trials.self_test()
         except (CompileError, DeviceError, InputError) as error:
             obstacles[device, plan] = f"{plan} failed on {device}: {str(error).splitlines()[0]}"

@@ -47,16 +47,24 @@ class Grid:
 
     @classmethod
     def covering(cls, ranges: Ranges, span: float, pairs: int) -> "Grid":
-        """Uses the middle half of each FFT at most, where rounding the lags costs a tenth of S. Raises InputError."""
+        """Uses the middle half of each FFT, where rounding the lags costs a tenth of S at most. Raises InputError.
+
+        That rounding also copies the huge peak at 0 Hz to every multiple of an FFT's range. The bands are centred on
+        multiples of half that range, so a copy falls either outside a band or on its middle, where it has no height.
+        """
         window = min(ranges.window, 2 * span)
         if span > _MOST_WINDOWS * window:
             raise InputError(
                 f"photons over {span:.3g} s need a --window of {math.ceil(span / _MOST_WINDOWS)} s or more"
             )
-        bins = max(1, math.ceil((ranges.f0[1] - ranges.f0[0]) * 2 * window))
+        low, high = (2 * window * frequency for frequency in ranges.f0)
+
+        def bands_of(length: int) -> range:
+            return range(math.floor(2 * low / length + 0.5), math.floor(2 * high / length + 0.5) + 1)
+
         lengths = [length for length in _LENGTHS if length >= min(pairs, _LENGTHS[-1])]
-        length = min(lengths, key=lambda length: math.ceil(2 * bins / length) * (length + _POINTS_A_PAIR * pairs))
-        bands, f1_step = math.ceil(2 * bins / length), 1 / (2 * window * span)
+        length = min(lengths, key=lambda length: len(bands_of(length)) * (length + _POINTS_A_PAIR * pairs))
+        bands, f1_step = len(bands_of(length)), 1 / (2 * window * span)
         steps = max(1, math.ceil((ranges.f1[1] - ranges.f1[0]) / f1_step))
         if max(bands, steps) > _MOST_STEPS:
             raise InputError(
@@ -64,7 +72,14 @@ class Grid:
                 "narrow the ranges, or shorten --window"
             )
         f1 = sum(ranges.f1) / 2 - (steps - 1) / 2 * f1_step
-        return cls(window, length, ranges.f0[0], 4 * math.ceil(bins / bands / 4), bands, f1, f1_step, steps)
+        f0 = (bands_of(length).start - 0.5) * length / (4 * window)
+        return cls(window, length, f0, length // 2, bands, f1, f1_step, steps)
+
+    def overhang(self, ranges: Ranges) -> tuple[int, int]:
+        """How many bins of the first band lie below the range, and of the last above it. Both are even."""
+        low, high = ((frequency - self.f0) * 2 * self.window for frequency in ranges.f0)
+        below, above = (min(max(0, bins), self.width - 2) for bins in (low, self.bands * self.width - 1 - high))
+        return 2 * int(below // 2), 2 * int(above // 2)
 
     @property
     def trials(self) -> int:

@@ -80,7 +80,7 @@ def search(
     checkpoint = Checkpoint(surroundings.folder, photons.origin, ranges, reporter)
     with checkpoint.reserved():
         standing = checkpoint.load(grid)
-        trials = choice.ready(devices, pairs, grid := standing.grid, reporter, surroundings.stop)
+        trials = choice.ready(devices, pairs, grid := standing.grid, ranges, reporter, surroundings.stop)
         device, resumed = trials.sweep.device, f", resuming after {standing.done:,}" * (standing.done > 0)
         work = f"{grid.trials:,} FFT{'s' * (grid.trials > 1)} of {grid.length:,} points"
         reporter.notice(f"{photons.times.size:,} photons, {pairs.lags.size:,} pairs, {work} on {device}{resumed}")

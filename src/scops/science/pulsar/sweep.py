@@ -3,6 +3,7 @@
 Only the terms' phases differ between trials, so the host sorts the terms once by who will load their bins.
 """
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +40,7 @@ class Outputs:
     values: int  # in a point: 1, its power; or 2, its real and its imaginary part
     lead: int  # the first that counts lies so far below zero frequency
     width: int
+    overhang: tuple[int, int] = (0, 0)  # points that do not count: the first band's lowest, and the last band's highest
 
 
 def batch_for(length: int, terms: int, limits: Limits) -> int:
@@ -53,6 +55,7 @@ class Sweep:
         self, device: Device, plan: Plan, bins: NDArray[np.int64], outputs: Outputs, steps: int, trials: int
     ) -> None:
         self.device, self.plan, self._outputs, self._steps = device, plan, outputs, steps
+        self._last_band = (trials - 1) // steps
         self.capacity = min(trials, max(1, _MOST_PEAKS // plan.groups))
         self.batch = min(self.capacity, batch_for(plan.length, bins.size, device.limits))
         self._fft = Transforms(device, plan, self.batch, programs.GATHER, programs.peak(outputs.values))
@@ -81,14 +84,22 @@ class Sweep:
         phases = map(fixed_point, (terms.phase, terms.per_band, terms.per_step))
         self._terms.set(np.stack([*phases, terms.amplitude.astype(np.float32).view(np.uint32)], axis=1)[self._order])
 
+    def counted(self, band: int) -> range:
+        """Of a band's `width` points. A peak's place starts from the first of these."""
+        below, above = self._outputs.overhang
+        return range(below * (band == 0), self._outputs.width - above * (band == self._last_band))
+
     def start(self, first: int, count: int) -> None:
         """Queues up to `capacity` trials."""
-        outputs, items = self._outputs, self.slots + -self.slots % self._group
-        for done in range(0, count, self.batch):
-            now, (band, step) = min(self.batch, count - done), divmod(first + done, self._steps)
-            arguments = self._starts, self._terms, self._sums, self.slots, band, step, self._steps
-            self._sum_terms(*arguments, global_size=(items, now), local_size=(self._group, 1))
-            self._fft.run((self._held, self._sums, self.slots), (self._peaks, done, outputs.lead, outputs.width), now)
+        items, steps = self.slots + -self.slots % self._group, self._steps
+        # The trials of one launch count the same points.
+        edges = {edge - first for edge in (steps, self._last_band * steps) if 0 < edge - first < count}
+        for done, end in itertools.pairwise(sorted({*range(0, count, self.batch), *edges, count})):
+            now, (band, step) = end - done, divmod(first + done, steps)
+            arguments, counted = (self._starts, self._terms, self._sums, self.slots, band, step), self.counted(band)
+            self._sum_terms(*arguments, steps, global_size=(items, now), local_size=(self._group, 1))
+            lead = (self._outputs.lead - counted.start) % self.plan.length
+            self._fft.run((self._held, self._sums, self.slots), (self._peaks, done, lead, len(counted)), now)
 
     def peaks(self, count: int) -> NDArray[np.void]:
         """Waits, and gives a TILE_PEAK for each tile of the first `count` trials last started."""

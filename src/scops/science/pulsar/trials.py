@@ -6,13 +6,13 @@ from scops.base.errors import CheckFailed
 from scops.fft.large.plan import Plan, shortlist
 from scops.runtime.device import Device
 from scops.runtime.limits import Limits
-from scops.science.pulsar.grid import Grid
+from scops.science.pulsar.grid import Grid, Ranges
 from scops.science.pulsar.pairs import Pairs
 from scops.science.pulsar.peaks import KEPT, PEAK, Peaks, highest
 from scops.science.pulsar.sweep import Outputs, Sweep, batch_for
 
 _PLANS = 4
-_NARROW = 256  # bins of a band that may have no positive value
+_NARROW = 128  # points of a band that may have no positive value
 _TOLERANCE, _RELATIVE_TOLERANCE = 0.05, 1e-3  # of S: the last of 2^24 steps has phases that move it by 0.01
 
 
@@ -22,9 +22,11 @@ def plans(length: int, limits: Limits) -> list[Plan]:
 
 
 class Trials:
-    def __init__(self, device: Device, plan: Plan, pairs: Pairs, grid: Grid) -> None:
+    def __init__(self, device: Device, plan: Plan, pairs: Pairs, grid: Grid, ranges: Ranges | None = None) -> None:
+        """Without `ranges`, every bin of the grid counts."""
         self.pairs, self.grid = pairs, grid
-        outputs = Outputs(2, grid.width // 4, grid.width // 2)
+        self._lowest_bin, above = grid.overhang(ranges) if ranges else (0, 0)
+        outputs = Outputs(2, grid.width // 4, grid.width // 2, (self._lowest_bin // 2, above // 2))
         self.sweep = Sweep(device, plan, pairs.bins(grid), outputs, grid.steps, grid.trials)
         self.sweep.aim(pairs.terms(grid))
 
@@ -44,13 +46,14 @@ class Trials:
             chosen = np.array([values.argmax()])
         peaks = np.empty(chosen.size, PEAK)
         bands, peaks["step"] = np.divmod(first + chosen // self.sweep.plan.groups, self.grid.steps)
-        peaks["s"], peaks["bin"] = values[chosen], bands * self.grid.width + tiles["place"][chosen]
+        peaks["s"] = values[chosen]
+        peaks["bin"] = np.maximum(bands * self.grid.width, self._lowest_bin) + tiles["place"][chosen]
         return highest(peaks)
 
     def verify(self, peaks: Peaks) -> None:
         """Sums each again on the host. Raises CheckFailed."""
         for found, step, frequency_bin in peaks.tolist():
-            if found == 0 and self.grid.width < _NARROW:
+            if found == 0 and len(self.sweep.counted(frequency_bin // self.grid.width)) < _NARROW:
                 continue
             expected = self.pairs.statistic(self.grid, frequency_bin, step)
             if found == 0 or not abs(found - expected) <= _TOLERANCE + _RELATIVE_TOLERANCE * expected:
