@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from scops.science.barycentre import Earth, direction
+
 WEIGHTS = "PSRJ0030+0451"
 MJDREFI, MJDREFF = 51910, 7.428703703703703e-4
 
@@ -41,6 +43,18 @@ def write_table(path, columns, table="EVENTS", **header):
     unit.header.update({key: value for key, value in (usual | header).items() if value is not None})
     unit.writeto(path, overwrite=True)
     return path
+
+
+def write_braking_pulsar(path, f2, ra=100, dec=50):
+    """Geocentric photons of 3.2 years about MJD 56000, with F0 11.2 and F1 -1.5e-11. The delays are scops's."""
+    random, spin = np.random.default_rng(2), np.polynomial.Polynomial([0, 11.2, -1.5e-11 / 2, f2 / 6])
+    t = random.uniform(-5e7, 5e7, 3000)
+    t[::3] -= (spin(t[::3]) + random.uniform(0, 0.1, 1000)) % 1 / spin.deriv()(t[::3])
+    times = arrivals = t + (56000 - MJDREFI - MJDREFF) * 86400
+    for _ in range(3):
+        earth = Earth.at(2400000.5 + MJDREFI, MJDREFF + times / 86400)
+        times = arrivals - earth.delay(direction(*np.radians([ra, dec])), np.zeros((t.size, 3)))
+    return write_table(path, {"TIME": times})
 
 
 def write_pulsar(path, f0, f1, count, days):

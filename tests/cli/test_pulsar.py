@@ -1,10 +1,11 @@
 import json
+import re
 import signal
 from pathlib import Path
 
 import pytest
 
-from fermi_files import WEIGHTS, real_files, write_pulsar
+from fermi_files import WEIGHTS, real_files, write_braking_pulsar, write_pulsar
 from scops.base.errors import DeviceError
 from scops.cli import main
 from scops.science.pulsar import choice
@@ -54,6 +55,21 @@ def test_a_blind_search_finds_the_real_pulsar_and_its_motion_from_a_position_an_
     assert 0.92 * (best["ra"] - 7.6142773) + 0.39 * (best["dec"] - 4.861033) == pytest.approx(0, abs=3e-6)
     assert 0.92 * best["pmra"] + 0.39 * best["pmdec"] == pytest.approx(0.92 * -5.3 + 0.39 * -2, abs=1)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("f2", "dec"), [(0, 50), (6e-23, 50), (4e-22, 50), (6e-23, 50.001)])
+def test_a_second_derivative_is_fitted_and_not_taken_for_a_change_of_position(pulsar, tmp_path, f2, dec):
+    events = write_braking_pulsar(tmp_path / "braking.fits", f2)
+    search = f"--ra 100 --dec {dec} --f0 11.199:11.201 --f1 -1.505e-11:-1.495e-11 --top 1 --json"
+    (best,) = pulsar(events, search)["candidates"]
+    assert best["f2"] == pytest.approx(f2, rel=0.02, abs=0)
+    assert (best["ra"], best["dec"]) == pytest.approx((100, 50), abs=0 if dec == 50 else 2e-4)
+
+
+def test_a_spin_whose_phases_would_lose_their_fraction_is_refused(pulsar, tmp_path):
+    events, par = real_files()
+    (tmp_path / "slip.par").write_text(re.sub(r"(?m)^F1.*", "F1 -4.2976 E-16", par.read_text()))
+    assert "too many turns" in pulsar(events, "--json --par slip.par", status=2)["error"]
 
 
 def stop_at_visit(monkeypatch, number, action):

@@ -123,5 +123,7 @@ def _show(result: "Result") -> None:
             f"The first is at its fitted position: RA {at.ra:.7f}, Dec {at.dec:.7f}, "
             f"moving by {at.ra_motion:.1f} and {at.dec_motion:.1f} mas a year."
         )
+    if result.checkpoint and best.fold.spin.f2:
+        show(f"The first has a fitted second derivative: f2 = {best.fold.spin.f2:.6e} Hz/s^2.")
     many = ", but a search tries many" * bool(result.checkpoint)
     show(f"On noise, one spin in 10^{0.4 * best.fold.h / math.log(10):.1f} reaches H = {best.fold.h:.1f}{many}.")

@@ -61,6 +61,7 @@ def test_terms_that_are_not_modelled_are_named(read):
     ("text", "cause"),
     [
         (PLAIN + "BINARY ELL1", "binary pulsar"),
+        (PLAIN + "PB 1.5\nA1 1.9", "binary pulsar"),
         (PLAIN.replace("F0", "#"), "no F0 line"),
         (PLAIN.replace("200.5", "200,5"), "'200,5', which is not a number"),
         (PLAIN.replace("200.5", "nan"), "not a number"),

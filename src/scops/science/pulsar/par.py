@@ -54,8 +54,8 @@ def fortran_number(text: str) -> float | None:
 def read_par(path: Path, reporter: Reporter) -> Pulsar:
     """Raises InputError."""
     lines = _Lines(path)
-    if "BINARY" in lines:
-        raise InputError(f"{path} is of a binary pulsar (BINARY {lines.word('BINARY')}), and scops models no orbits")
+    if orbit := next((name for name in ("BINARY", "PB", "FB0", "A1") if name in lines), None):
+        raise InputError(f"{path} is of a binary pulsar ({orbit} {lines.word(orbit)}), and scops models no orbits")
     if "RAJ" not in lines and ("ELONG" in lines or "LAMBDA" in lines):
         raise InputError(f"{path} has an ecliptic position: give it as RAJ and DECJ")
     # tempo2 writes EPHVER 5, and means TCB unless it says otherwise.

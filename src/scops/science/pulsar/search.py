@@ -22,7 +22,8 @@ from scops.science.pulsar.photons import Photons
 from scops.science.pulsar.trials import Trials
 
 TOP, LARGEST_TOP = 10, 1000
-_SURE, _LEAST_GAIN = 60.0, 30.0  # of H: worth a fit of the position, and more than that fit gains from noise
+_SURE, _LEAST_GAIN = 60.0, 30.0  # of H: worth a fit of the position or F2, and more than one gains from noise
+_MOST_TURNS = 2.0**44  # FP64 then keeps 1/256 of a turn. Phases that lose their fraction give a huge H.
 _VISIT_SECONDS = 0.3  # between looks at the device's peaks, and at a request to stop
 _CHECKING_SHARE = 0.02  # of the time, for summing peaks again on the host
 
@@ -51,8 +52,8 @@ class Result:
 
     def as_json(self) -> Mapping[str, object]:
         candidates = [
-            {"f0": one.fold.spin.f0, "f1": one.fold.spin.f1, "epoch_mjd": self.photons.epoch_mjd}
-            | {"h": one.fold.h, "harmonics": one.fold.harmonics, "s": one.s}
+            {"f0": one.fold.spin.f0, "f1": one.fold.spin.f1, "f2": one.fold.spin.f2}
+            | {"epoch_mjd": self.photons.epoch_mjd, "h": one.fold.h, "harmonics": one.fold.harmonics, "s": one.s}
             | {"ra": one.position.ra, "dec": one.position.dec}
             | {"pmra": one.position.ra_motion, "pmdec": one.position.dec_motion}
             for one in self.candidates
@@ -61,6 +62,13 @@ class Result:
 
 
 def fold_known(photons: Photons, pulsar: Pulsar, device: Device) -> Result:
+    """Raises InputError."""
+    spin, far = pulsar.spin, float(abs(photons.times).max())
+    if not far * (spin.f0 + far * (abs(spin.f1) / 2 + far * abs(spin.f2) / 6)) < _MOST_TURNS:
+        raise InputError(
+            f"F0 {spin.f0:g}, F1 {spin.f1:g} and F2 {spin.f2:g} make too many turns between PEPOCH and the photons "
+            "to tell a phase: look for a slip in the .par file, such as a space before an exponent"
+        )
     return Result(photons, [Candidate(HTest(device, photons).at(pulsar.spin), pulsar.position)], device)
 
 
@@ -88,7 +96,7 @@ def search(
         try:
             run.first_stage()
             found = Result(photons, run.second_stage(photons, position, top), device, checkpoint.path)
-            return _with_fitted_position(found, surroundings.stop)
+            return _with_best_fit(found, surroundings.stop)
         except Stopped as stopped:
             place = f"stopped after {run.standing.done:,} of {grid.trials:,} FFTs"
             if not run.save():
@@ -98,16 +106,20 @@ def search(
             run.save()
 
 
-def _with_fitted_position(found: Result, stop: Stop) -> Result:
-    if not found.candidates or (best := found.candidates[0]).fold.h < _SURE:
+def _with_best_fit(found: Result, stop: Stop) -> Result:
+    """Fits the first candidate's F2, its position, and both. Each of the two must earn its place."""
+    if not (found.candidates and found.candidates[0].fold.h >= _SURE and astrometry.can_fit(found.photons)):
         return found
-    if not (fit := astrometry.fit(found.photons, best.position, best.fold.spin, stop)):
-        return found
-    if (fold := HTest(found.device, fit.photons).refined(fit.spin)).h < best.fold.h + _LEAST_GAIN:
-        return found
-    return replace(
-        found, photons=fit.photons, candidates=[Candidate(fold, fit.position, best.s), *found.candidates[1:]]
-    )
+    best, *others = found.candidates
+    scored, start = [(best.fold.h, found)], best.fold.spin
+    for with_position, with_f2 in ((True, False), (False, True), (True, True)):
+        fit = astrometry.fit(found.photons, best.position, start, stop, with_position=with_position, with_f2=with_f2)
+        fold = HTest(found.device, fit.photons).refined(fit.spin)
+        fitted = replace(found, photons=fit.photons, candidates=[Candidate(fold, fit.position, best.s), *others])
+        scored.append((fold.h - _LEAST_GAIN * (with_position + with_f2), fitted))
+        if with_f2 and fold.h > best.fold.h:
+            start = fit.spin
+    return max(scored, key=lambda pair: pair[0])[1]
 
 
 class _Run:
