@@ -115,15 +115,15 @@ class _Reader:
 
     def _expression(self, items: Sequence[Item], names: Mapping[str, str]) -> Counter[str]:
         counts: Counter[str] = Counter()
-        for before, item in zip(["=", *items], items, strict=False):
+        for before, item, after in zip(["=", *items], items, [*items[1:], ";"], strict=False):
             if isinstance(item, Group):
                 if item.opening != "[":  # an index is mostly folded into the address
                     counts.update(self._block(item.items, names))
-                counts["access"] += item.opening == "[" and isinstance(before, str) and before in self._pointers
+                counts["access"] += item.opening == "[" and self._points_to_global(before)
             elif item in _OPERATORS:
                 is_binary = isinstance(before, Group) or (before[-1].isalnum() and not self._type_named(before))
                 counts[_UNTYPED] += is_binary
-            elif item in self._functions:
+            elif item in self._functions and _opens(after, "("):
                 counts.update(self.cost(item))
             else:
                 counts["access"] += bool(_ACCESS_CALL.fullmatch(item))
@@ -131,6 +131,12 @@ class _Reader:
         if kind := max(self._types_in(items, names), key=TYPES.index, default=None):
             counts[kind] += counts.pop(_UNTYPED, 0)
         return counts
+
+    def _points_to_global(self, item: Item) -> bool:
+        """A pointer's name, or an expression of it in round brackets."""
+        if isinstance(item, Group):
+            return item.opening == "(" and any(map(self._points_to_global, item.items))
+        return item in self._pointers
 
     def _types_in(self, items: Sequence[Item], names: Mapping[str, str]) -> Iterator[str]:
         """What is assigned to does not count unless it is an operand too, and nor do a typed function's arguments."""
