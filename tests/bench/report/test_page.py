@@ -55,6 +55,16 @@ def test_the_page_names_no_winner_that_the_run_did_not(rows, outcome, headline):
     assert headline in Page(run_of(*rows, verdicts=[Verdict("t", outcome, None, "")] if outcome else [])).text
 
 
+def test_a_test_with_no_valid_result_is_no_contest_and_an_applications_gap_is_not_called_the_widest_of_all():
+    groups = {"heat": "applications", "fp32": "card"}
+    rows = [row(name, api, group=group) for name, group in groups.items() for api in ("cuda", "opencl")]
+    won = [Verdict(name, "winner", "cuda", "", time_ratio=ratio) for name, ratio in (("heat", 1.5), ("fp32", 5))]
+    failed = Verdict("t", "undecided", None, "")
+    text = Page(run_of(*rows, *(invalid("t", api) for api in ("cuda", "opencl")), verdicts=[*won, failed])).text
+    assert "CUDA is faster in 2 of 2 tests." in text
+    assert "The widest gap in an application is that of heat" in text
+
+
 def test_a_card_with_one_api_gets_the_reason_its_idle_gaps_and_its_watts():
     run = run_of(row("julia", "opencl", group="applications", watts=150, split=Split(3, 1, 0)))
     page = Page(replace(run, device=replace(run.device, unusable={"hip": "ROCm is missing"})))

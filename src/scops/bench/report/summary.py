@@ -48,7 +48,9 @@ def headline(sheet: Sheet) -> str:
 
 
 def _contests(sheet: Sheet) -> list[Verdict]:
-    return [verdict for verdict in sheet.verdicts.values() if verdict.outcome != "only_api"]
+    """Those with two valid results."""
+    valid = Counter(row.workload for row in sheet.valid_rows)
+    return [verdict for verdict in sheet.verdicts.values() if valid[verdict.workload] > 1]
 
 
 def _wins(sheet: Sheet) -> Counter[str]:
@@ -135,9 +137,9 @@ def _widest_gap(sheet: Sheet) -> Iterator[Content]:
     in_applications = [verdict for verdict in won if sheet.rows[verdict.workload][0].group in _APPLICATIONS]
     widest = max(in_applications or won, key=lambda verdict: verdict.time_ratio or 0, default=None)
     if widest and widest.winner and widest.time_ratio:
-        where = " among them" if 1 < len(in_applications) < len(won) else ""
+        where = " in an application" if 0 < len(in_applications) < len(won) else ""
         gap = f"{widest.workload}, where {api_name(widest.winner)} is {lead(widest.time_ratio)}"
-        yield f"The widest gap{where} is in ", tag("strong", gap), ". ", tag("a", "See why", href="#why"), "."
+        yield f"The widest gap{where} is that of ", tag("strong", gap), ". ", tag("a", "See why", href="#why"), "."
 
 
 def _throttling(sheet: Sheet) -> Iterator[Content]:
