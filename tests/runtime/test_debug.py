@@ -41,6 +41,9 @@ def run(device, body, items=4, head=HEAD):
         ("local int t[4]; t[i] = i; x[i] = t[3 - i];", "race", 2, "local"),
         ("int n; x[i] = n + 1;", "uninitialised", 0, "written"),
         ("if (y[i]) x[i] = 1;", "uninitialised", 0, "depends on"),
+        ("x[i] = clamp((int2)(y[i]), 0, 1).y;", "uninitialised", 0, "depends on"),
+        ("x[i] = tanpi((float)y[i]);", "uninitialised", 0, "depends on"),
+        ("int8 v; v.lo = 1; x[i] = shuffle(v, (uint2)(5)).x;", "uninitialised", 0, "written"),
         ("if (i < 2) barrier(CLK_LOCAL_MEM_FENCE);", "divergence", None, "Only 2 out of 4"),
     ],
 )
@@ -105,10 +108,27 @@ def test_an_array_owes_nothing_to_those_that_had_its_memory_before(debug):
         "ushort h; vstore_half(2.0 * i, 0, (half *)&h); x[i] = vload_half(0, (half *)&h);",
         "local int t[2]; y[i] = i; barrier(CLK_GLOBAL_MEM_FENCE); event_t e = async_work_group_strided_copy("
         "t, y + 1, 2, 2, 0); wait_group_events(1, &e); x[i] = t[i & 1];",
+        "int2 p = clamp((int2)(9, -9), 0, 1); x[i] = x[p.y + i] + p.x;",
+        "char4 v; v.y = i; x[i] = shuffle(v, (uchar2)(0xf1)).x;",
     ],
 )
 def test_a_correct_kernel_raises_nothing_and_gives_the_cpus_answer(debug, cpu, body):
     assert run(debug, body).tolist() == run(cpu, body).tolist()
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        ("#define min(a, b) 7", "x[i] = min((int2)(i), 1);"),
+        ("#define clamp 7", "x[i] = clamp;"),
+        ("", "int min = 3, max = 4; x[i] = min + max;"),
+        ("int max(int a, int b, int c) { return 7; }", "x[i] = max(i, 1, 2);"),
+        ("int sign(int a) { return 7; }", "x[i] = sign(i);"),
+        ("__attribute__((overloadable)) int2 min(int2 a, int b) { return 7; }", "x[i] = min((int2)(i), 1).y;"),
+    ],
+)
+def test_a_source_may_have_its_own_use_for_the_name_of_a_stand_in(debug, before, body):
+    assert run(debug, body, head=f"{before}\n{HEAD}").tolist() == [7] * 4
 
 
 def test_an_inlined_function_may_have_restrict_pointers(debug):
@@ -137,7 +157,7 @@ def test_images_are_read_and_written_without_alarm_and_checked(debug):
       int2 at = (int2)(get_global_id(0), get_global_id(1));
       float4 pixel = read_imagef(from, sampler, at) + read_imagef(from, at);
       if (pixel.x >= 0) x[at.y * get_image_width(from) + at.x] = pixel.x + get_image_dim(from).y;
-      write_imagef(to, at + by, pixel);
+      write_imagef(to, at + by, shuffle(pixel.xyzwxyzw, (uint4)(4, 5, 6, 7)));
     }""")
     pixels = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
     arguments = debug.image(pixels), scops.Sampler(), debug.image(0 * pixels), debug.empty((2, 3), np.float32)

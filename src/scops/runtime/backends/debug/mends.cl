@@ -4,8 +4,11 @@
 #define SCOPS_EACH_WIDTH(F, T) F(T, ) F(T, 2) F(T, 3) F(T, 4) F(T, 8) F(T, 16)
 
 // It takes what comes from an image for uninitialised. Its shuffle gives the upper lanes the state of the lower ones.
+// The spare argument avoids the shuffle of overloads.cl.
+struct scops_spare;
 #define SCOPS_KNOWN(T)                                                                                    \
-  SCOPS_OVERLOAD T##4 scops_known(T##4 x) { return shuffle((T##8)((T##4)(0), x), (uint4)(4, 5, 6, 7)); }
+  __attribute__((overloadable)) T##4 shuffle(T##8, uint4, struct scops_spare *);                          \
+  SCOPS_OVERLOAD T##4 scops_known(T##4 x) { return shuffle((T##8)((T##4)(0), x), (uint4)(4, 5, 6, 7), 0); }
 SCOPS_KNOWN(float) SCOPS_KNOWN(int) SCOPS_KNOWN(uint)
 #define read_imagef(...) scops_known(read_imagef(__VA_ARGS__))
 #define read_imagei(...) scops_known(read_imagei(__VA_ARGS__))

@@ -1,4 +1,4 @@
-"""Works round the faults of Oclgrind 21.10's search for uninitialised values: false alarms, and one crash."""
+"""Works round the faults of Oclgrind 21.10: wrong values, false alarms about uninitialised ones, and one crash."""
 
 import contextlib
 import ctypes
@@ -9,6 +9,10 @@ from pathlib import Path
 _STOOD_IN_FOR = re.compile(
     r"\b(read_image|get_image_|sincos|modf|fract|frexp|lgamma_r|remquo|async_work_group_strided)"
 )
+_OVERLOADED = re.compile(
+    r"\b(?:min|max|clamp|ldexp|(?:add|sub|mad)_sat|shuffle|(?:sin|cos|tan)pi|bitselect|isnormal|sign)\b"
+)
+_CONVERSION = re.compile(r"\b(convert_(u?(?:char|short|int|long))(2|3|4|8|16|)_(sat|rt[pn])(?:(?<=sat)_rt[ezpn])?)\b")
 _INLINING = re.compile(r"\b(?:always_inline|__always_inline__)\b")
 _HALF_STORE = re.compile(r"\bvstorea?_half\d*(?:_rt[ezpn])?\b")
 
@@ -22,7 +26,8 @@ _ELEVEN = _LANE_TEST.index(11)
 def prelude(text: str) -> str:
     """OpenCL C to put before a source."""
     stores = sorted(set(_HALF_STORE.findall(text)))
-    lines = [Path(__file__).with_name("mends.cl").read_text("utf-8")] if stores or _STOOD_IN_FOR.search(text) else []
+    lines = _overloads(text)
+    lines += [_read("mends.cl")] if stores or _STOOD_IN_FOR.search(text) else []
     lines += [f"#define {store}(x, ...) {store}(scops_narrow(x), __VA_ARGS__)\n" for store in stores]
     # It refuses the marks that LLVM leaves on inlining a function that returns a struct or has a `restrict` pointer.
     return "".join(lines + [f"#define {word}\n" for word in sorted(set(_INLINING.findall(text)))])
@@ -39,6 +44,19 @@ def mend_shuffles() -> None:
         start = ctypes.cast(ctypes.CDLL(path[0])[_CHECKER], ctypes.c_void_p).value if path else None
         if start and (offset := ctypes.string_at(start, _CHECKER_BYTES).find(_LANE_TEST)) >= 0:
             _overwrite(start + offset + _ELEVEN, 0xFF)
+
+
+def _overloads(text: str) -> list[str]:
+    names = set(_OVERLOADED.findall(text))
+    names |= {"sinpi", "cospi"} if "tanpi" in names else set()
+    lines = [f"SCOPS_MEND_{name}\n" for name in sorted(names)]
+    conversions = sorted(set(_CONVERSION.findall(text)))
+    lines += [f"SCOPS_CONVERT_{mode}({name}, {target}, {width})\n" for name, target, width, mode in conversions]
+    return [_read("overloads.cl"), *lines] if lines else []
+
+
+def _read(name: str) -> str:
+    return Path(__file__).with_name(name).read_text("utf-8")
 
 
 def _overwrite(address: int, byte: int) -> None:
