@@ -149,6 +149,64 @@ def test_macros_that_stock_pcpp_corrupts_expand_as_in_c(agree):
     )
 
 
+def test_the_file_macro_names_the_file_in_which_it_is_expanded(agree):
+    agree(
+        """
+        PUT_TEXT(EARLY); PUT_TEXT(LATE); PUT_TEXT(__FILE__); PUT_TEXT(HERE()); PUT_TEXT(QUOTED(__FILE__));
+        if (in[0]) printf("%s\\n", __FILE__);
+        """,
+        r"""
+        #define PUT_TEXT(text) for (int i = 0; i < sizeof(text); i++) PUT((text)[i])
+        #define HERE() __FILE__ ":" QUOTED(__LINE__)
+        #define QUOTED(x) SPELT(x)
+        #define SPELT(x) #x
+        #line 7 "first.cl"
+        constant char EARLY[] = HERE();
+        #line 12 "kernels/other.cl"
+        constant char LATE[] = HERE();
+        #line 14 "last.cl"
+        """,
+    )
+
+
+def test_the_line_macro_in_a_call_of_several_lines_is_as_in_opencl(agree):
+    agree(
+        """
+        PUT(__LINE__ +
+            100 * LINE +
+            10000 * AT(0,
+                       __LINE__
+            ));
+        PUT(ALIAS(LINE,
+                  AT(1, 2)
+        )); PUT(__LINE__);
+        """,
+        """
+        #define LINE __LINE__
+        #define AT(a, b) (a + 3 * b + 7 * __LINE__ + 11 * LINE)
+        #define ALIAS AT
+        """,
+    )
+
+
+def test_conditions_of_the_preprocessor_have_true_and_divide_as_in_c(agree):
+    conditions = ["ON", "OFF", "true + true == 2", "defined(true)", "0 && 1 / 0", "1 || 1 % 0", "2 * 7 / 2 % 4 == 3"]
+    conditions += ["-7 % 2 == -1", "7 % -2 == 1", "-7 / 2 == -3", "-7 / -2 == 3", "-7 % 2U == 1", "-8 / 2U > 0"]
+    conditions += ["0x7fffffffffffffff / 3 == 0x2aaaaaaaaaaaaaaa", "0xffffffffffffffffU / 1 == 0xffffffffffffffffU"]
+    body = "".join(f"\n#if {condition}\nPUT(1);\n#else\nPUT(0);\n#endif\n" for condition in conditions)
+    agree(body, "#define ON true\n#define OFF false")
+
+
+def test_digraphs_are_brackets_and_a_dollar_may_be_in_text_or_a_macros_name(agree):
+    agree(
+        """
+        int pair<:2:> = <%in<:3:>, 4%>; if (in[1]) <% PUT(pair<:0:> % pair<:1:>); %>
+        PUT(sizeof SPELT(<:)); PUT(US$); PUT('$'); PUT("a$"[in[1]]);
+        """,
+        "#define SPELT(x) #x\n#define US$ 5",
+    )
+
+
 def test_local_arguments_and_arrays_are_shared_by_a_group_and_do_not_overlap(both_ways):
     text = """
         void put(local int *to, int value) { *to = value; }

@@ -44,6 +44,8 @@ def on_line_three(statement):
         ("constant union U { int i; float f; } u = {.f = 1};", "later member of a union"),
         ("enum { BIG = 1L << 40 };", "does not fit an int"),
         ("int2 v = (int2)true;", "bool used as a vector"),
+        ("int cost$ = 1;", "the name 'cost\\$'"),
+        ("%:define ONE 1", "the digraph '%:'"),
         ("out[0] = ({ 1; });", "cannot translate '\\( {"),
         ("out[0] = out[1] ?: 2;", "cannot translate 'out"),
     ],
@@ -64,10 +66,44 @@ def test_a_refusal_keeps_the_backslashes_of_a_windows_path():
         translate(Source("struct Empty {};", "C:\\new\\main.cl"))
 
 
-@pytest.mark.parametrize("statement", ["const int unset;", "struct { int4 a __attribute__((aligned(2 + 2))); } s;"])
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "const int unset;",
+        "struct { int4 a __attribute__((aligned(2 + 2))); } s;",
+        "struct S { int a; } copy = *(volatile global struct S *)out;",
+        "struct S { int a; } one = {1}; *(volatile global struct S *)out = one;",
+    ],
+)
 def test_what_only_nvrtc_rejects_is_reported_at_the_users_line(nvrtc, statement):
     with pytest.raises(CompileError, match=r"^user\.cl:3: error"):
         compile_for_cuda(on_line_three(statement), nvrtc, 90)
+
+
+@pytest.mark.parametrize(
+    ("outside", "inside", "name"),
+    [
+        ("void absent(int);", "", "absent"),
+        ("static void absent(int);", "", "absent"),
+        ("inline void absent(int);", "", "absent"),
+        ("kernel void absent(int);", "", "absent"),
+        ("void new(int);", "", "new"),
+        ("", "void absent(int);", "absent"),
+    ],
+)
+def test_a_function_without_a_body_is_refused_at_its_call(nvrtc, outside, inside, name):
+    text = f"{outside} void dead(void);\nkernel void test(int n) {{ {inside} if (0) dead();\n{name}(n); }}"
+    with pytest.raises(CompileError, match=rf"^user\.cl:3: error: the function '{name}' is .* not defined$"):
+        compile_for_cuda(Source(text, "user.cl"), nvrtc, 90)
+
+
+def test_a_function_needs_no_body_if_only_dead_code_calls_it(nvrtc):
+    text = """
+        int absent(int);
+        int unused(void) { return absent(1); }
+        int chosen(int n) { return n ? absent(n) : 7; }
+        kernel void test(global int *out) { *out = chosen(0); }"""
+    assert list(compile_for_cuda(Source(text), nvrtc, 90).kernels) == ["test"]
 
 
 def test_code_that_the_two_preprocessors_expand_differently_is_refused():

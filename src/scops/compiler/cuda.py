@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
+from scops.base.errors import CompileError
 from scops.base.store import Record
 from scops.compiler.cache import cached
 from scops.compiler.nvrtc import Nvrtc
@@ -22,6 +23,7 @@ _OPTIONS = (
     "--device-as-default-execution-space",  # for the lambdas that apply a built-in to each lane
     "--disable-warnings",  # clang has warned about the source; these would be about its translation
 )
+_UNDEFINED = re.compile(r"Unresolved extern function '(\w+)'|\"program::(\w+)\" was referenced but not defined")
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,12 @@ def _build(source: Source, nvrtc: Nvrtc, target: str, registers: int | None) -> 
         options += [f"--maxrregcount={registers}", "-DSCOPS_REGISTER_CAP"]
     if nvrtc.version >= (12, 9):
         options.append("--no-cache")  # a hit in NVRTC's own cache would report no usage
-    image, log = nvrtc.compile(translation.text, target, options)
+    try:
+        image, log = nvrtc.compile(translation.text, target, options)
+    except CompileError as error:
+        if refusal := translation.undefined.get(_missing_function(str(error))):
+            raise CompileError(refusal) from None
+        raise
     fields = {
         "kernels": {name: list(map(astuple, parameters)) for name, parameters in translation.kernels.items()},
         "group_sizes": translation.group_sizes,
@@ -91,6 +98,13 @@ def _build(source: Source, nvrtc: Nvrtc, target: str, registers: int | None) -> 
         "log": f"{translation.warnings}\n{log}".strip(),
     }
     return Record(fields, {"image": image})
+
+
+def _missing_function(log: str) -> str:
+    """The C++ name of the function whose body NVRTC or ptxas did not find, or "" after any other failure."""
+    symbol = match[1] or match[2] if (match := _UNDEFINED.search(log)) else ""
+    mangled = re.fullmatch(r"_ZN7program(\d+)(\w+)", symbol)
+    return mangled[2][: int(mangled[1])] if mangled else symbol
 
 
 def usage_in(log: str) -> dict[str, Usage]:

@@ -3,7 +3,7 @@
 import importlib.util
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scops.base.errors import CompileError, missing_extra
 from scops.compiler.source import Parameter, Source
@@ -30,6 +30,9 @@ class Translation:
     may_flush_denormals: bool = False
     may_approximate: bool = False
     """Whether the build options allow a fast division and square root of floats."""
+    undefined: Mapping[str, str] = field(default_factory=dict)
+    """By C++ name, a refusal for each function that is called and has no body. It applies only if the compiler misses
+    that function, because a call in dead code is harmless."""
 
 
 def missing_translator() -> str | None:

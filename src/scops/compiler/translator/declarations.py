@@ -22,6 +22,8 @@ class Declarations:
         self.functions: set[str] = set()
         self.kernels: dict[str, tuple[Parameter, ...]] = {}
         self.group_sizes: dict[str, tuple[int, ...]] = {}
+        self._defined: set[str] = set()
+        self._first_calls: dict[str, int] = {}
         self._kernel_names: set[str] = set()  # with those that have only a prototype so far
         self._nested: list[tuple[Node, int]] = []  # each with the declaration that it lies in
 
@@ -35,6 +37,9 @@ class Declarations:
         closing = tokens.closing(opening)
         if self._takes_launch:
             tokens.replace_span(Span(closing if parameters else opening + 1, closing), self._launch(parameters, True))
+        body = next((child for child in node.children if child.kind == Kind.BLOCK), None)
+        if body:
+            self._defined.add(name)
         if name not in self._kernel_names:
             tokens.prefix(head, "__device__")
             return
@@ -42,7 +47,6 @@ class Declarations:
         if size := _GROUP_SIZE.search(node.printed):
             x, y, z = self.group_sizes[name] = tuple(map(int, size.groups()))
             specifiers += f" SCOPS_GROUP_SIZE({x * y * z})"
-        body = next((child for child in node.children if child.kind == Kind.BLOCK), None)
         if body:
             self.kernels[name] = tuple(map(_described, parameters))
         if not self._is_called(name):
@@ -57,10 +61,21 @@ class Declarations:
             tokens.wrap(body.span, "", f" {specifiers} {self._entry(name, parameters)}")
 
     def call(self, node: Node, name: str) -> None:
+        position = node.children[0].written.span.first
+        self._first_calls.setdefault(name, position)
         if name in self._kernel_names:
-            self._tokens.replace(node.children[0].written.span.first, f"__ocl_called_{name}")
+            self._tokens.replace(position, f"__ocl_called_{name}")
         if self._takes_launch:
             self._tokens.replace(node.span.last, self._launch(node.children[1:], False))
+
+    def undefined(self) -> dict[str, str]:
+        """As in `Translation`."""
+        refusals = {}
+        for name, position in self._first_calls.items():
+            if name not in self._defined:
+                error = self._tokens[position].error(f"the function '{name}' is declared and called, but not defined")
+                refusals[f"__ocl_called_{name}" if name in self._kernel_names else cpp_name(name)] = str(error)
+        return refusals
 
     def _launch(self, earlier: list[Node], is_declared: bool) -> str:
         """The end of a list of parameters or arguments."""

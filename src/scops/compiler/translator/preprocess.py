@@ -6,18 +6,19 @@ rule for numbers and all of C's operators.
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pcpp
 import pcpp.parser
+from pcpp.evaluator import Value
 
 from scops.base.errors import CompileError
 from scops.compiler.expansion import MAX_TOKENS
 from scops.compiler.translator.tokens import Token
 
 _LEXEME = re.compile(
-    r"""(?P<CPP_ID>[^\W\d]\w*)
+    r"""(?P<CPP_ID>(?:[^\W\d]|\$)[\w$]*)
       | (?P<CPP_WS>[ \t\f\v]+|\n)
       | (?P<CPP_INTEGER>\.?\d(?:[eEpP][+-]|[\w.])*)
       | (?P<CPP_STRING>"(?:\\.|[^\n"\\])*")
@@ -25,7 +26,7 @@ _LEXEME = re.compile(
       | (?P<CPP_COMMENT1>/\*.*?\*/)
       | (?P<CPP_COMMENT2>//(?:\\\n|[^\n])*)
       | \\(?P<CPP_LINECONT>[ \t]*)\n
-      | (?P<operator>\.\.\.|<<=|>>=|->|\+\+|--|<<|>>|&&|\|\||\#\#|[-+*/%&|^<>=!]=|.)""",
+      | (?P<operator>\.\.\.|<<=|>>=|->|\+\+|--|<<|>>|&&|\|\||\#\#|[-+*/%&|^<>=!]=|<[:%]|[:%]>|%:|.)""",
     re.VERBOSE | re.DOTALL,
 )
 # The names that pcpp's grammar for #if gives to operators, read from its patterns for them.
@@ -35,10 +36,22 @@ _OPERATOR_TYPES = {
     if name.startswith("t_CPP_") and isinstance(pattern, str)
 }
 _GAPS = ("CPP_WS", "CPP_LINECONT", "CPP_COMMENT1", "CPP_COMMENT2")
+_DIGRAPHS = {"<:": "[", ":>": "]", "<%": "{", "%>": "}"}
 
 
 class RunawayMacros(CompileError):
     """Macros that build names or take macros as arguments can grow in ways that `check_expansion` does not see."""
+
+
+class _Line(int):
+    """A line number that knows its file, because pcpp tells nothing else of the token that it is expanding."""
+
+    file: str
+
+    def __new__(cls, number: int, file: str) -> "_Line":
+        line = super().__new__(cls, number)
+        line.file = file
+        return line
 
 
 class _Lexeme:
@@ -52,8 +65,8 @@ class _Lexeme:
         if cls.made > MAX_TOKENS:
             raise RunawayMacros(f"macros may expand to {MAX_TOKENS:,} tokens at most")
 
-    def __init__(self, type: str, value: str, source: str, lineno: int) -> None:
-        self.type, self.value, self.source, self.lineno = type, value, source, lineno
+    def __init__(self, type: str, value: str, line: _Line) -> None:
+        self.type, self.value, self.source, self.lineno = type, value, line.file, line
 
     def __copy__(self) -> "_Lexeme":  # several times faster than the default, and pcpp copies a lot
         _Lexeme.spend(1)
@@ -64,7 +77,7 @@ class _Lexeme:
 
 class _Lexer:
     def __init__(self) -> None:
-        self.file, self.line = "", 1
+        self.line = _Line(1, "")
 
     def scan(self, text: str) -> Iterator[_Lexeme]:
         for match in _LEXEME.finditer(text):
@@ -74,8 +87,9 @@ class _Lexer:
                 kind = _OPERATOR_TYPES.get(value, value)
             elif kind == "CPP_STRING":
                 value = value.replace("\\\n", "")
-            lexeme = _Lexeme(kind, value, self.file, self.line)
-            self.line += match[0].count("\n")
+            lexeme = _Lexeme(kind, value, self.line)
+            if breaks := match[0].count("\n"):
+                self.line = _Line(self.line + breaks, self.line.file)
             yield lexeme
 
     def input(self, text: str) -> None:
@@ -89,9 +103,15 @@ class _Lexer:
 
 
 class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
+    linemacro: _Line  # the value of __LINE__, which pcpp takes from each token that it reaches at a depth of 0
+    linemacrodepth: int
+
     def __init__(self) -> None:
         super().__init__(_Lexer())
         self.reader = _Lexer()
+        for rule in self.evaluator.parser.productions:
+            if {"CPP_FSLASH", "CPP_PERCENT"}.intersection(rule.str.split()):
+                rule.callable = _divide
 
     def group_lines(self, input: str, abssource: object) -> Iterator[list[_Lexeme]]:
         """Lazy, so that a #line directive renumbers the very next line."""
@@ -107,18 +127,38 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
                 lexeme.type, lexeme.value = "CPP_WS", " "  # one for the whole gap: pcpp's ## looks no further
                 line.append(lexeme)
 
+    def expand_macros(self, tokens: list[_Lexeme], expanding_from: Sequence[str] = ()) -> list[_Lexeme]:
+        """As in clang, a macro's arguments are on their own lines, and its replacement is where its call ends."""
+        if expanding_from:
+            for lexeme in tokens:
+                lexeme.lineno = self.linemacro
+            if expanding_from[-1] == "__FILE__" and _joined(tokens) == '""':  # unless the source has redefined it
+                tokens[0].value = f'"{self.linemacro.file}"'
+        depth, self.linemacrodepth = self.linemacrodepth, 0
+        expansion: list[_Lexeme] = super().expand_macros(tokens, list(expanding_from))
+        self.linemacrodepth = depth
+        return expansion
+
+    def collect_args(self, tokens: list[_Lexeme], *options: Any) -> tuple[Any, ...]:
+        count, *rest = super().collect_args(tokens, *options)
+        self.linemacro = tokens[count - 1].lineno
+        return count, *rest
+
     def macro_expand_args(self, *arguments: Any, **options: Any) -> list[_Lexeme]:
         """pcpp repeats a macro's arguments without copying them."""
-        before = _Lexeme.made
+        before, end = _Lexeme.made, self.linemacro
         expansion: list[_Lexeme] = super().macro_expand_args(*arguments, **options)
         _Lexeme.spend(max(len(expansion) - (_Lexeme.made - before), 0))
+        self.linemacro = end
         return expansion
+
+    def on_unknown_macro_in_expr(self, name: str) -> int:
+        return int(name == "true")
 
     def on_directive_unknown(self, directive: _Lexeme, toks: list[_Lexeme], *_: Any) -> bool | None:
         if directive.value == "line":
             number, *name = [lexeme.value for lexeme in self.expand_macros(toks) if lexeme.type not in _GAPS]
-            self.reader.line = int(number)
-            self.reader.file = name[0][1:-1] if name else self.reader.file
+            self.reader.line = _Line(int(number), name[0][1:-1] if name else self.reader.line.file)
         elif directive.value == "pragma":
             return None  # passes it on
         elif directive.value != "warning":
@@ -139,12 +179,26 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
             elif word == "_Pragma":
                 _, string, _ = itertools.islice(visible, 3)
                 word = self._pragma(self.tokenize(re.sub(r"\\(.)", r"\1", string.value[1:-1])))
-            yield Token(word, lexeme.source, lexeme.lineno)
+            elif word == "%:":  # includes and the limits on macros know only "#"
+                self.on_error(lexeme.source, lexeme.lineno, "scops cannot translate the digraph '%:' to CUDA. Write #")
+            yield Token(_DIGRAPHS.get(word, word), lexeme.source, int(lexeme.lineno))
 
     def _pragma(self, lexemes: list[_Lexeme]) -> str:
         if _joined(lexemes).startswith("unroll"):  # its count may be a macro
             lexemes = self.expand_macros(lexemes)
         return '_Pragma("' + re.sub(r'["\\]', r"\\\g<0>", _joined(lexemes)) + '")'
+
+
+def _divide(parts: Any) -> None:
+    """`/` and `%` in #if. pcpp's own divide in floating point, and give a remainder the sign of the divisor."""
+    left, right = Value(parts[1]), Value(parts[3])
+    is_unsigned = left.unsigned or right.unsigned
+    a, b = (int(Value(int(operand), is_unsigned)) for operand in (left, right))
+    if fault := left.exception or right.exception or (b == 0 and ZeroDivisionError()):
+        parts[0] = Value(0, exception=fault)  # not raised, because `0 && 1 / 0` is valid
+        return
+    quotient = abs(a) // abs(b) * (-1 if (a < 0) != (b < 0) else 1)
+    parts[0] = Value(quotient if parts[2] == "/" else a - quotient * b, is_unsigned)
 
 
 def _joined(lexemes: list[_Lexeme]) -> str:
@@ -157,7 +211,7 @@ def preprocess(text: str) -> list[Token]:
     try:
         return list(preprocessor.tokens(text))
     except Exception as error:
-        place = Token("", preprocessor.reader.file, preprocessor.reader.line - 1)
+        place = Token("", preprocessor.reader.line.file, preprocessor.reader.line - 1)
         if isinstance(error, RunawayMacros | RecursionError):
             limit = error if isinstance(error, RunawayMacros) else "macros are nested too deeply"
             raise RunawayMacros(str(place.error(f"{limit}, in this line or the code before it"))) from None

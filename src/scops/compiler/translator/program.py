@@ -56,6 +56,7 @@ def translate_text(flattened: str, flags: Sequence[str], offsets: bool) -> Trans
         prints=tokens.find("printf")[-1] >= start,
         may_flush_denormals="-cl-denorms-are-zero" in flags,
         may_approximate=is_unsafe and "-cl-fp32-correctly-rounded-divide-sqrt" not in flags,
+        undefined=declared.undefined(),
     )
 
 

@@ -63,6 +63,8 @@ def edit_words(tokens: Tokens, start: int, single_precision: bool) -> None:
             tokens.headers.add("images.h")
         elif _REFUSED.fullmatch(word):
             raise tokens.unsupported(index, f"'{word}'")
+        elif "$" in word and word[-1] not in "\"'":
+            raise tokens.unsupported(index, f"the name '{word}'", "Leave out the $")
     for index, word in enumerate(tokens.words[start:], start):
         if word in ATTRIBUTE_KEYWORDS:
             _edit_attributes(tokens, index)
