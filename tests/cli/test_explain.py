@@ -5,12 +5,11 @@ import runpy
 from pathlib import Path
 
 import pytest
+from compilers import nvrtc_for
 
 from scops.bench.explain import experiments, rules
 from scops.cli.main import run
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import choose
-from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Source
 
 KNOWN = Path(__file__).parents[2] / "benchmarks" / "limited_workloads.py"
@@ -86,10 +85,7 @@ def test_a_kernel_with_a_known_limit_is_found_to_have_it(device, name):
 
 
 def test_the_experiments_own_kernels_compile_for_cuda():
-    try:
-        nvrtc = choose(13000, 90)
-    except NoCompiler as error:
-        pytest.skip(str(error))
+    nvrtc = nvrtc_for(90)
     folder = Path(experiments.__file__).parent
     text = (folder / "read.cl").read_text() + (folder.parent / "stopwatch.cl").read_text()
     binary = compile_for_cuda(Source(text, defines={"WORDS": 8, "GROUP": 128, "IS_CPU": 0, "SCOPS_PTX": 90}), nvrtc, 90)

@@ -2,22 +2,19 @@
 
 import numpy as np
 import pytest
+from compilers import nvrtc_for
 from host_cuda import HostProgram
 
 import scops
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.hiprtc import find
-from scops.compiler.nvrtc import choose
 from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Source
 
 
 @pytest.fixture(scope="session")
 def nvrtc():
-    try:
-        return choose(13000, 90)
-    except NoCompiler as error:
-        pytest.skip(str(error))
+    return nvrtc_for(90)
 
 
 @pytest.fixture(scope="session")

@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from cards import GEFORCE, H100_CUDA, H100_OPENCL, MI210, SMALL_CARD
+from compilers import nvrtc_for
 
 from scops.base.errors import InputError
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import choose
-from scops.compiler.rtc import NoCompiler
 from scops.fft.large.passes import Pass
 from scops.fft.large.plan import Plan, shortlist
 from scops.fft.large.transforms import End, Transforms, source
@@ -79,10 +78,7 @@ def test_a_length_without_a_plan_is_refused(length):
 
 
 def test_the_passes_of_a_long_transform_compile_for_cuda_without_spills():
-    try:
-        nvrtc = choose(13000, 90)
-    except NoCompiler as reason:
-        pytest.skip(str(reason))
+    nvrtc = nvrtc_for(90)
     plan = shortlist(1 << 24, H100_CUDA)[0]
     native = replace(source(Pass(plan, 1), 32), defines={"SCOPS_PTX": 90})
     assert compile_for_cuda(native, nvrtc, 90, plan.registers).usage["fft_pass_2"].stack_bytes == 0

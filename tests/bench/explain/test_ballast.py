@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
+from compilers import nvrtc_for
 
 from scops.base.errors import InputError
 from scops.bench.explain.ballast import Ballast
 from scops.bench.explain.graft import GRAFTED, graft
 from scops.bench.tracer import Tracer
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import choose
-from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Source
 
 # Each group reverses its run and adds 1; the last work-items leave early. The rest is there to mislead.
@@ -89,9 +88,6 @@ def test_a_kernel_that_a_macro_defines_is_refused():
 
 
 def test_ballast_compiles_for_cuda_in_registers_that_cost_no_occupancy():
-    try:
-        nvrtc = choose(13000, 90)
-    except NoCompiler as error:
-        pytest.skip(str(error))
+    nvrtc = nvrtc_for(90)
     usage = compile_for_cuda(graft(AWKWARD, "reverse"), nvrtc, 90).usage[GRAFTED]
     assert (usage.registers <= 32, usage.stack_bytes) == (True, 0)

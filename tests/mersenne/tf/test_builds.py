@@ -5,11 +5,10 @@ from dataclasses import replace
 import amd_builds
 import pytest
 from cards import GEFORCE, H100_CUDA, H100_OPENCL, PASCAL, SMALL_CARD, TURING
+from compilers import nvrtc_for
 
 from scops.base.errors import InputError
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import choose
-from scops.compiler.rtc import NoCompiler
 from scops.mersenne.tf import plan
 from scops.mersenne.tf.arithmetic import FAMILIES, of_kernel
 from scops.mersenne.tf.classes import Level
@@ -27,10 +26,7 @@ def sources(limits, every):
 
 @pytest.mark.parametrize("capability", CARDS, ids="sm_{}".format)
 def test_nothing_spills_on_nvidias_cards(capability):
-    try:
-        nvrtc = choose(13000, capability)
-    except NoCompiler as error:
-        pytest.skip(str(error))
+    nvrtc = nvrtc_for(capability)
     for chosen, source in sources(CARDS[capability], every=capability == 90):
         native = replace(source, defines={**source.defines, "SCOPS_PTX": capability})
         usage = compile_for_cuda(native, nvrtc, capability, chosen.registers).usage["search"]

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import pytest
 from cards import GEFORCE, H100_CUDA, PASCAL, TURING
+from compilers import nvrtc_for
 
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import choose
-from scops.compiler.rtc import NoCompiler
 from scops.mersenne import catalogue
 from scops.mersenne.two_pass.passes import column_pass, row_pass
 
@@ -17,10 +16,7 @@ CARDS = {61: PASCAL, 75: TURING, 89: GEFORCE, 90: H100_CUDA, 120: GEFORCE}
 
 @pytest.mark.parametrize(("capability", "limits"), CARDS.items(), ids=[f"sm_{capability}" for capability in CARDS])
 def test_the_kernels_of_a_squaring_spill_next_to_nothing(capability, limits):
-    try:
-        nvrtc = choose(13000, capability)
-    except NoCompiler as error:
-        pytest.skip(str(error))
+    nvrtc = nvrtc_for(capability)
     plan, usage = catalogue.shortlist(EXPONENT, limits, 1)[0], {}
     factoring = capability in (89, 90)  # P-1's kernels too, once for each engine
     for one in (row_pass(plan, limits, factoring), column_pass(plan, EXPONENT, limits, factoring)):

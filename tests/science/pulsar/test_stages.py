@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from cards import H100_CUDA
+from compilers import nvrtc_for
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,8 +15,6 @@ from scops.base.progress import Reporter
 from scops.base.stop import Stop
 from scops.bench.suite.science import pulsar as workload
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import choose
-from scops.compiler.rtc import NoCompiler
 from scops.fft.large.passes import Pass
 from scops.fft.large.transforms import source
 from scops.runtime.device import Device
@@ -172,10 +171,7 @@ def test_too_many_pairs_leave_the_heaviest_photons_or_without_weights_are_refuse
 
 
 def test_the_kernels_compile_for_cuda_without_spills():
-    try:
-        nvrtc = choose(13000, 90)
-    except NoCompiler as reason:
-        pytest.skip(str(reason))
+    nvrtc = nvrtc_for(90)
     plan = plans(1 << 24, H100_CUDA)[0]
     passes = (
         source(Pass(plan, p), 32, programs.GATHER, programs.peak(values)) for p, values in ((0, 2), (1, 2), (1, 1))

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from amd_builds import spills
 from cards import H100_CUDA, H100_OPENCL, SMALL_CARD
+from compilers import nvrtc_for
 from host_device import HostDevice
 
 import scops
@@ -23,8 +24,6 @@ from scops.bench.suite.apps.path_tracer import PathTracer
 from scops.bench.suite.builtin import Unavailable
 from scops.bench.suite.catalogue import SUITE
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import choose
-from scops.compiler.rtc import NoCompiler
 
 # No tile divides the frames, and the launches are cut into bands.
 SIZES = {Julia: Frame(75, 43), PathTracer: Frame(75, 43), Heat: Frame(768, 432), Particles: Box(5, 4, 32)}
@@ -193,10 +192,7 @@ def test_a_card_gets_one_launch_that_spills_nothing_and_a_small_card_gets_the_sa
     workload.launch(replace(SMALL_CARD, compute_units=8))
     assert len(card.launches) >= 8
     assert sum(map(np.prod, card.launches)) == sum(map(np.prod, whole))
-    try:
-        (usage,) = compile_for_cuda(card.source, choose(13000, 90), 90).usage.values()
-    except NoCompiler as error:
-        pytest.skip(str(error))
+    (usage,) = compile_for_cuda(card.source, nvrtc_for(90), 90).usage.values()
     assert (usage.spilled_bytes, usage.stack_bytes) == (0, 0)
     assert usage.local_memory <= denoise._LOCAL_BYTES < SMALL_CARD.local_memory
     assert not any(spills(card.source, "gfx906").values())

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from compilers import nvrtc_for
 
 from scops.bench.kernel_facts import occupancy
 from scops.bench.suite.builtin import Unavailable
@@ -10,8 +11,6 @@ from scops.bench.suite.card.fft import Fft
 from scops.bench.suite.card.memory import Triad
 from scops.bench.suite.card.patterns import noise, source
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import choose
-from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Source
 
 PEAKS = ["fp32", "fp64", "int32", "fp32-int32"]
@@ -101,10 +100,7 @@ def test_a_device_without_doubles_has_the_other_peaks(ready, cpu, set_limits):
 
 
 def usages_on_an_h100(one):
-    try:
-        nvrtc = choose(13000, 90)
-    except NoCompiler as error:
-        pytest.skip(str(error))
+    nvrtc = nvrtc_for(90)
     native = Source(one.text, one.name, {"SCOPS_PTX": 90, **one.defines}, one.headers)
     return compile_for_cuda(native, nvrtc, 90).usage.values()
 

@@ -8,12 +8,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from cards import H100_CUDA, SMALL_CARD
+from compilers import nvrtc_for
 
 from scops.bench.suite import builtin
 from scops.bench.suite.science.cw import Cw, Search, Size
 from scops.compiler.cuda import compile_for_cuda
-from scops.compiler.nvrtc import choose
-from scops.compiler.rtc import NoCompiler
 from scops.science.cw.programs import source
 
 
@@ -96,10 +95,7 @@ def test_it_fits_a_small_card_and_no_kernel_has_a_double():
 
 
 def test_every_kernel_compiles_for_cuda_without_spills():
-    try:
-        nvrtc = choose(13000, 90)
-    except NoCompiler as reason:
-        pytest.skip(str(reason))
+    nvrtc = nvrtc_for(90)
     card = Paper(H100_CUDA)
     Cw().setup(card)
     others = source("median.cl", WINDOW=101), source("demodulate.cl", SIDE=8, FRACTION_BITS=40)
