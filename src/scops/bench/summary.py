@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from scops.bench.results import Result, Run, Verdict
 from scops.bench.suite.builtin import WHOLE_JOBS
+from scops.bench.why import absences, without_absences
 
 NOT_AVAILABLE = "not available"
 _DRAWS = (("tie", "tied"), ("undecided", "too close to call"))
@@ -50,8 +51,9 @@ def reasons(run: Run) -> list[str]:
     """In a long run, only those that say more than the table."""
     invalid = {result.workload for result in run.results if not result.valid}
     groups = {result.workload: result.group for result in run.results}
-    lines = [
-        f"{verdict.workload}: {verdict.why}"
+    lines = absences(run.device.unusable) if any(verdict.outcome == "only_api" for verdict in run.verdicts) else []
+    lines += [
+        f"{verdict.workload}: {without_absences(verdict.why, run.device.unusable)}"
         for verdict in run.verdicts
         if len(run.verdicts) <= _FEW
         or verdict.workload in invalid

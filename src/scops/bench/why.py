@@ -28,12 +28,23 @@ def between(faster: Result, slower: Result, outcome: Outcome, gap: Estimate, fai
 
 
 def alone(only: Result, failures: Sequence[str], absent: Mapping[str, str]) -> str:
-    reasons = [*failures, *(f"{api} took no part: {reason}" for api, reason in absent.items())]
+    reasons = [*failures, *absences(absent)]
     said = [f"Only {only.api} has a result", *(reasons or ["This device has no other API"])]
     if only.split and only.seconds:
         said.append(f"The device idles between launches for {only.split.gaps / only.seconds:.0%} of the time")
     said.append(f"It draws {only.watts:.0f} W" if only.watts else "Power is not available")
     return sentences(*said, _throttling([only]))
+
+
+def absences(absent: Mapping[str, str]) -> list[str]:
+    return [sentences(f"{api} took no part: {reason}") for api, reason in absent.items()]
+
+
+def without_absences(text: str, absent: Mapping[str, str]) -> str:
+    """Each verdict is complete in itself, but a list of them needs the card's reasons only once."""
+    for absence in absences(absent):
+        text = text.replace(f" {absence}", "")
+    return text
 
 
 def sentences(*parts: str) -> str:

@@ -8,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from made_up_results import PICTURE, full_run, invalid, row, run_of
+from scops.bench import summary
 from scops.bench.report.page import render
 from scops.bench.results import PowerSample, Split, Verdict
+from scops.bench.verdicts import judge
 
 PNG = base64.b64decode(PICTURE)
 POSITIVE = st.sampled_from([1e-30, 0.3, 1.0, 1e30])
@@ -72,6 +74,15 @@ def test_a_card_with_one_api_gets_the_reason_its_idle_gaps_and_its_watts():
     assert "HIP cannot be used: ROCm is missing" in verdict
     assert "waits for the host up to 25% of the time (julia)" in verdict
     assert "Highest power 150 W" in verdict
+
+
+@pytest.mark.parametrize("group", ["applications", "card"])
+def test_the_reason_for_an_unusable_api_is_not_repeated_for_each_workload(group):
+    unusable, rows = {"hip": "ROCm is missing"}, [row(name, "opencl", group=group) for name in "abcdefghi"]
+    run = run_of(*rows, verdicts=[judge([each], {}, unusable) for each in rows])
+    run = replace(run, device=replace(run.device, unusable=unusable))
+    assert " ".join(summary.reasons(run)).count("ROCm is missing") == 1
+    assert Page(run).text.count("ROCm is missing") == 2  # in the verdict, and among the device's facts
 
 
 def test_bars_start_at_zero_and_carry_their_intervals_and_an_invalid_row_has_none():

@@ -8,6 +8,7 @@ from scops.bench.report.bars import outcome
 from scops.bench.report.markup import Content, Html, missing, share, table, tag
 from scops.bench.report.sheet import Sheet, api_name, with_prefix
 from scops.bench.results import KernelFacts, Result, Verdict
+from scops.bench.why import without_absences
 
 _PARTS = ("Kernels", "Idle gaps", "Transfers")
 _MOST_OPEN, _MOST_KERNELS = 6, 4
@@ -43,7 +44,7 @@ def _card(sheet: Sheet, name: str) -> Html:
     return tag(
         "article.panel.card",
         tag("header", tag("h4", name), outcome(sheet, name)),
-        (tag("p", verdict.why), _ratios(verdict)) if verdict else None,
+        (tag("p", without_absences(verdict.why, sheet.run.device.unusable)), _ratios(verdict)) if verdict else None,
         _time_split(rows),
         _evidence(sheet, rows),
     )
