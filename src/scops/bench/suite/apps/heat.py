@@ -23,6 +23,7 @@ class Heat(Application[Frame]):
     """The bandwidth of the device's memory: heat diffusion by a five-point stencil."""
 
     name, unit = "heat", "Gcells/s"
+    revision = 2
     sizes = Frame(1536, 864), Frame(3072, 1728), Frame(6144, 3456)
 
     def prepare(self, device: Device) -> Array:

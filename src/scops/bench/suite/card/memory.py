@@ -17,6 +17,7 @@ _EPSILON = float(np.finfo(np.float32).eps)
 class _Streaming(Builtin):
     group: Group = "card"
     unit = "GB/s"
+    revision = 2
     triad_vectors, read_vectors = 1, 32
 
     def source(self, group: int) -> Source:

@@ -6,10 +6,13 @@
 // Ownership  A work-item owns 4 x ROWS cells, and moves 16 bytes at a time. The cache serves the rim around them.
 // Defines    WIDTH, HEIGHT, ROWS, RATE, COOLING.
 // Cost       12 bytes and 7 flops per cell: bound by memory. Reference: diffuse() in heat.py.
+#include "scops.h"
 
 #define QUADS (WIDTH / 4)
 
-kernel void heat(global const float4 *restrict t, global const float4 *restrict power, global float4 *restrict next) {
+// It has vectors of its own. Vectorised across work-items too, it takes three times as long on a CPU.
+SCALAR_KERNEL void heat(global const float4 *restrict t, global const float4 *restrict power,
+                        global float4 *restrict next) {
   const int x = get_global_id(0), top = get_global_id(1) * ROWS;
   if (x >= QUADS || top >= HEIGHT) return;
   global const float *cells = (global const float *)t;

@@ -5,11 +5,12 @@
 // Defines    GROUP; TRIAD_VECTORS and READ_VECTORS, the accesses of a work-item to each array.
 #include "scops.h"
 
-FUNCTION uint first_of(uint vectors) { return get_group_id(0) * (GROUP * vectors) + get_local_id(0); }
+// A 32-bit index could wrap, so a CPU's driver would gather word by word, at a fifth of the speed.
+FUNCTION size_t first_of(uint vectors) { return get_group_id(0) * (GROUP * vectors) + get_local_id(0); }
 
 kernel void triad(global float4 *restrict a, global const float4 *restrict b, global const float4 *restrict c,
                   float s) {
-  const uint first = first_of(TRIAD_VECTORS);
+  const size_t first = first_of(TRIAD_VECTORS);
   FOR(j, TRIAD_VECTORS) (a + first)[j * GROUP] = (b + first)[j * GROUP] + s * (c + first)[j * GROUP];
 }
 
@@ -24,7 +25,7 @@ kernel void add_up(global const uint4 *restrict words, global uint *restrict sum
 // and 16 flops a step. They are scalars, because a CPU's driver then vectorises across work-items.
 #define ROTATE(count) FOR(step, count) { FOR(c, 4) x[c] += shear * y[c]; FOR(c, 4) y[c] -= shear * x[c]; }
 kernel void roofline(global const float4 *restrict in, global float4 *restrict out, float shear, uint steps) {
-  const uint first = first_of(2);
+  const size_t first = first_of(2);
   const float4 xs = in[first], ys = in[first + GROUP];
   float x[] = {xs.x, xs.y, xs.z, xs.w}, y[] = {ys.x, ys.y, ys.z, ys.w};
   _Pragma("unroll 1") for (; steps >= 64; steps -= 64) ROTATE(64)
