@@ -154,7 +154,7 @@ def _mended(case, theirs):
         return np.clip(exact, info.min, info.max).astype(a.dtype)[:, : case.lanes]
     if case.expression.startswith("step"):
         return np.where(b < (a[:, :1] if "a.x" in case.expression else a), 0, 1).astype(a.dtype)[:, : case.lanes]
-    if re.match(r"convert_uint\d+_sat", case.expression):
+    if re.match(r"convert_uint\d*_sat", case.expression):  # scalars too, where the processor has AVX-512
         return np.where(np.isnan(a[:, : case.lanes]), 0, theirs)
     if case.expression.startswith("shuffle(") and case.width == 4 and a.itemsize == 8:
         start = inputs()[2][case.type, "a"] + 8 * case.lanes
