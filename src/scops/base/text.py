@@ -1,0 +1,48 @@
+"""Text from the files that people save, and text that is safe to print."""
+
+import math
+import os
+import re
+from pathlib import Path
+
+from scops.base.errors import InputError
+
+# In order of preference. The library's own ranking can take valid UTF-8 for Windows-1252. It tries the first two
+# only after a byte order mark, and any bytes at all are Latin-1.
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252", "latin_1", "utf_16_le"]
+_CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def encoding_of(data: bytes) -> str:
+    """The name of a codec. For UTF-8 it does not tell whether there is a byte order mark."""
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    ranks = (
+        (4 * str(match)[:400].count("\0") > len(str(match)[:400]), _ENCODINGS.index(name))
+        for match in matches
+        for name in match.could_be_from_charset
+    )
+    return _ENCODINGS[min(ranks)[1]]
+
+
+def decode(data: bytes) -> str:
+    """Without a byte order mark. Line ends stay as they are."""
+    return data.decode(encoding_of(data), "replace").removeprefix("\ufeff").removeprefix("\xef\xbb\xbf")
+
+
+def read_text(path: Path, limit: int) -> str:
+    """Raises OSError, or InputError for a file of over `limit` bytes. Every line end becomes a line feed."""
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        data = b"" if size > limit else file.read(size + 1)
+        if len(data) > size:  # a pipe or a device has no size
+            data += file.read(limit - size)
+    if max(size, len(data)) > limit:
+        raise InputError(f"{path} is too large: scops reads up to {limit:,} bytes of such a file")
+    return decode(data).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def printable(text: str) -> str:
+    """With escapes such as \\x1b for the characters that a terminal would obey. Tabs and line ends stay."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
