@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from scops.base.errors import InputError
-from scops.base.locks import exclusive
+from scops.base.locks import exclusive, remove_abandoned
 
 HOLDER = """
 import pathlib, sys
@@ -42,11 +42,37 @@ def test_a_killed_process_leaves_its_lock_free(tmp_path):
         assert_taken(path)
 
 
+WITHOUT_LOCKS = """
+import errno, fcntl
+def refuse(*arguments):
+    raise OSError(errno.ENOLCK, "No locks available")
+fcntl.flock = refuse
+"""
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
-def test_a_file_system_without_locks_does_not_stop_the_work(tmp_path, monkeypatch):
+@pytest.mark.parametrize("has_locks_here", [False, True])
+def test_a_file_system_without_locks_still_has_one_holder_and_survives_a_kill(tmp_path, monkeypatch, has_locks_here):
     def refuse(*arguments):
         raise OSError(errno.ENOLCK, "No locks available")
 
-    monkeypatch.setattr("fcntl.flock", refuse)
-    with exclusive(tmp_path / "lock", ""):
-        assert (tmp_path / "lock").exists()
+    if not has_locks_here:
+        monkeypatch.setattr("fcntl.flock", refuse)
+    monkeypatch.setattr("scops.base.locks._MARKER_SECONDS", 0)
+    path, command = tmp_path / "lock", [sys.executable, "-c", WITHOUT_LOCKS + HOLDER]
+    with subprocess.Popen([*command, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline().strip() == b"held"
+        with pytest.raises(InputError, match=r"^taken\. This disk has no locks"), exclusive(path, "taken"):
+            pass
+        holder.kill()
+    with exclusive(path, "", patience=30):
+        assert path.exists()
+    assert not list(tmp_path.iterdir())
+
+
+def test_only_the_lock_files_that_nobody_holds_are_cleared(tmp_path):
+    for name in ("M7-tf.lock", "uv.lock"):
+        (tmp_path / name).touch()
+    with exclusive(tmp_path / "M11-tf.lock", ""):
+        remove_abandoned(tmp_path, "M")
+        assert sorted(path.name for path in tmp_path.iterdir()) == ["M11-tf.lock", "uv.lock"]

@@ -73,10 +73,33 @@ def test_a_write_that_fails_leaves_the_old_file_and_nothing_else(path, monkeypat
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", refuse)
-    with pytest.raises(StorageError, match="No space left"):
+    with pytest.raises(store.DiskFull, match="No space left"):
         NOTE.write(path, Record({}))
     assert NOTE.read(path) == RECORD
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", ["open", "replace", "read_bytes"])
+def test_a_passing_error_is_retried_and_a_lasting_one_is_not_damage(path, monkeypatch, name):
+    real, left = getattr(Path, name), [3]
+
+    def failing(*arguments, **keywords):
+        if left[0]:
+            left[0] -= 1
+            raise OSError(errno.EIO, "Input/output error")
+        return real(*arguments, **keywords)
+
+    def write_and_read():
+        NOTE.write(path, RECORD)
+        return NOTE.read(path)
+
+    monkeypatch.setattr(Path, name, failing)
+    monkeypatch.setattr(store, "_RETRY_SECONDS", (0,) * 6)
+    assert write_and_read() == RECORD
+    left[0] = 100
+    with pytest.raises(StorageError, match="Input/output") as caught:
+        write_and_read()
+    assert type(caught.value) is store.Inaccessible
 
 
 def test_the_old_content_stays_until_the_new_is_whole(path):

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -8,8 +9,8 @@ import pytest
 
 from scops.base.errors import DeviceError, Error, InputError
 from scops.base.locks import exclusive
-from scops.base.stop import Stop
-from scops.base.worker import Worker
+from scops.base.stop import Stop, Stopped
+from scops.base.worker import Deadline, Hung, Worker
 from scops.cli.common import parse_exponent
 
 HOLDING = """
@@ -37,7 +38,7 @@ def worker():
 
 def call(worker, function, *arguments):
     worker.submit(function, *arguments)
-    return worker.result()
+    return worker.wait(Stop(), Deadline(120))
 
 
 def test_calls_share_one_other_process_whatever_they_print_or_raise(worker):
@@ -67,6 +68,30 @@ def test_closing_abandons_a_call(worker):
     worker.close()
     with pytest.raises(DeviceError):
         worker.result()
+
+
+def test_a_call_past_its_deadline_is_ended(worker):
+    worker.submit(time.sleep, 600)
+    with pytest.raises(Hung):
+        worker.wait(Stop(), Deadline(0.2))
+    with pytest.raises(DeviceError, match="ended with status"):
+        worker.result(60)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
+def test_a_frozen_process_blocks_neither_a_large_call_nor_a_stop(worker):
+    os.kill(call(worker, os.getpid), signal.SIGSTOP)
+    worker.submit(len, bytes(10**7))
+    (stop := Stop()).request()
+    with pytest.raises(Stopped):
+        worker.wait(stop, Deadline(600))
+
+
+def test_a_sleeping_computer_uses_up_no_deadline(monkeypatch):
+    clock = iter([0, 86_400, *range(86_401, 86_500)])
+    monkeypatch.setattr("scops.base.worker.time", type("Clock", (), {"monotonic": clock.__next__}))
+    deadline = Deadline(60)
+    assert [deadline.has_passed() for _ in range(61)][::30] == [False, False, True]
 
 
 def test_a_busy_worker_ends_with_its_caller(tmp_path):

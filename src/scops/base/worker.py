@@ -10,12 +10,14 @@ import queue
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
 from scops.base.errors import DeviceError, Error
+from scops.base.progress import duration
 from scops.base.stop import Stop
 
 # A terminal or a service manager signals every process. It is for the caller to decide what becomes of the work.
@@ -28,6 +30,27 @@ from scops.base.worker import serve
 serve()
 """
 _OWN_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # closing a Windows console ends all that share it
+_POLL_SECONDS = 0.1  # between looks at the stop and the deadline. An answer ends the wait at once
+_LONGEST_STEP_SECONDS = 5.0
+_EXIT_SECONDS = 10.0  # a process that is stuck in a driver outlasts even a kill
+
+
+class Hung(DeviceError):
+    """A call passed its deadline, and its process was ended."""
+
+
+class Deadline:
+    """So many seconds from now. Ask it often: a long gap is taken for a sleeping computer, and hardly counts."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = self._left = seconds
+        self._asked_at = time.monotonic()
+
+    def has_passed(self) -> bool:
+        now = time.monotonic()
+        self._left -= min(now - self._asked_at, _LONGEST_STEP_SECONDS)
+        self._asked_at = now
+        return self._left <= 0
 
 
 @dataclass
@@ -47,11 +70,17 @@ class _Message:
 
 
 class Worker:
-    """One process, which takes one call at a time. Close it. Another thread gives `listener` what the calls send."""
+    """One process, which takes one call at a time. Close it. Another thread gives `listener` what the calls send.
 
-    def __init__(self, listener: Callable[[Any], None] = lambda message: None) -> None:
-        self._listener = listener
+    `environment` has variables to set there, beside the caller's own.
+    """
+
+    def __init__(
+        self, listener: Callable[[Any], None] = lambda message: None, environment: Mapping[str, str] | None = None
+    ) -> None:
+        self._listener, self._environment = listener, environment or {}
         self._answers: queue.SimpleQueue[tuple[Any, Error | None]] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._process: subprocess.Popen[bytes] | None = None
 
     def submit(self, function: Callable[..., object], *arguments: object) -> None:
@@ -62,17 +91,37 @@ class Worker:
         except OSError as error:
             self._answers.put((None, Error(f"cannot start {sys.executable}: {error.strerror}")))
             return
-        self._write(call)
+        self._outbox.put(call)
 
     def ask_to_stop(self, status: int) -> None:
         """Sets the status of `CALLER.stop` there, for this call and all later ones."""
-        self._write(pickle.dumps(status))
+        if self._process:
+            self._outbox.put(pickle.dumps(status))
 
-    def done(self) -> bool:
+    def wait(self, stop: Stop, deadline: Deadline) -> Any:
+        """Returns the call's result, or raises its Error.
+
+        Raises Stopped on a request to stop, which leaves the call running, and Hung once the deadline has passed.
+        """
+        while True:
+            try:
+                return self.result(_POLL_SECONDS)
+            except queue.Empty:
+                stop.check()
+                self.done(deadline)
+            except Error:
+                stop.check()  # the signal may have ended a process that was just starting
+                raise
+
+    def done(self, deadline: Deadline | None = None) -> bool:
+        """For a caller that has other work meanwhile. Past the deadline the process is ended, and the call is Hung."""
+        if self._answers.empty() and deadline and deadline.has_passed():
+            self._answers.put((None, Hung(f"it hung: its process gave no answer for {duration(deadline.seconds)}")))
+            self.kill()
         return not self._answers.empty()
 
     def result(self, seconds: float | None = None) -> Any:
-        """Waits for the call. Raises Error if it failed or the process ended, and queue.Empty after `seconds`."""
+        """Of a call that is done. Raises Error if it failed, and queue.Empty if it is not done within `seconds`."""
         value, error = self._answers.get(timeout=seconds)
         if error:
             raise error
@@ -84,19 +133,12 @@ class Worker:
             self._process.kill()
 
     def close(self) -> None:
-        """Returns once the process, and all that it held on a device, is gone."""
+        """Returns once the process, and all that it held on a device, is gone, or has proved impossible to end."""
         self.kill()
-        if process := self._process:
-            process.wait()
-            assert process.stdin
-            with contextlib.suppress(OSError):
-                process.stdin.close()
-
-    def _write(self, data: bytes) -> None:
-        if self._process and self._process.stdin:
-            with contextlib.suppress(OSError):  # it has ended, which `_listen` reports
-                self._process.stdin.write(data)
-                self._process.stdin.flush()
+        if self._process:
+            self._outbox.put(None)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(_EXIT_SECONDS)
 
     def _start(self) -> subprocess.Popen[bytes]:
         process = subprocess.Popen(
@@ -104,11 +146,19 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ,  # as the user set it: drivers edit the C library's copy
+            env={**os.environ, **self._environment},  # as the user set it: drivers edit the C library's copy
             creationflags=_OWN_CONSOLE,
         )
+        threading.Thread(target=self._send, args=(process.stdin,), daemon=True).start()
         threading.Thread(target=self._listen, args=(process, process.stdout), daemon=True).start()
         return process
+
+    def _send(self, calls: IO[bytes]) -> None:
+        """In a thread, as writing blocks while the process does not read. If that has ended, `_listen` reports it."""
+        with contextlib.suppress(OSError), calls:
+            while (data := self._outbox.get()) is not None:
+                calls.write(data)
+                calls.flush()
 
     def _listen(self, process: subprocess.Popen[bytes], answers: IO[bytes]) -> None:
         with answers, contextlib.suppress(Exception):  # what a crash leaves of an answer can raise anything
