@@ -131,6 +131,11 @@ OCL_INLINE float fma(float a, float b, float c) { return ::fmaf(a, b, c); }
 OCL_INLINE double fma(double a, double b, double c) { return ::fma(a, b, c); }
 OCL_INLINE float ldexp(float x, int e) { return ::ldexpf(x, e); }
 OCL_INLINE double ldexp(double x, int e) { return ::ldexp(x, e); }
+// OpenCL leaves these open for a NaN, but its drivers give the other operand, and programs rely on that.
+OCL_INLINE float min(float a, float b) { return fmin(a, b); }
+OCL_INLINE double min(double a, double b) { return fmin(a, b); }
+OCL_INLINE float max(float a, float b) { return fmax(a, b); }
+OCL_INLINE double max(double a, double b) { return fmax(a, b); }
 OCL_INLINE float clamp(float x, float low, float high) { return fmin(fmax(x, low), high); }
 OCL_INLINE double clamp(double x, double low, double high) { return fmin(fmax(x, low), high); }
 template <class T> OCL_INLINE T mad(T a, T b, T c) { return fma(a, b, c); }

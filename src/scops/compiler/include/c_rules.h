@@ -1,10 +1,13 @@
 // What C allows and C++ does not.
 namespace ocl {
 
-// An array or struct as a value, so that it can be assigned.
-template <class T> struct Box { T value; };
+// An array or struct as a value, so that it can be assigned, whatever is const in it. NVRTC can lose a memcpy.
+template <class T> struct Box {
+  T value;
+  static OCL_INLINE void *operator new(decltype(sizeof 0), void *place) { return place; }
+};
 template <class T> OCL_INLINE T &assign(T &place, const Box<T> &box) {
-  memcpy((void *)&place, &box, sizeof box);
+  new ((void *)&place) Box<T>(box);
   return place;
 }
 

@@ -7,6 +7,7 @@ from scops.compiler.translator.types import Type
 
 # Values of CXBinaryOperatorKind and CXUnaryOperatorKind.
 _SHIFTS, _ASSIGNMENTS, _INCREMENTS = (8, 9, 28, 29), range(22, 33), range(1, 5)
+_DEREFERENCE = 6
 
 
 class Expressions:
@@ -73,8 +74,21 @@ class Expressions:
         self._tokens.replace_span(Span(operand.span.last + 1, last), ")")
 
     def unary(self, node: Node) -> None:
-        if clang.getCursorUnaryOperatorKind(node.cursor) in _INCREMENTS:
-            self._update(node.children[0])
+        operator, operand = clang.getCursorUnaryOperatorKind(node.cursor), node.children[0]
+        if operator in _INCREMENTS:
+            self._update(operand)
+        elif operator == _DEREFERENCE and self._may_be_packed_array(operand):
+            self._tokens.replace(node.span.first, "")
+            self._tokens.wrap(operand.span, "(", ")[0]")
+
+    def member(self, node: Node) -> None:
+        arrow = node.span.last - 1
+        if self._tokens.words[arrow] == "->" and node.children and self._may_be_packed_array(node.children[0]):
+            self._tokens.replace(arrow, "[0].")
+
+    def _may_be_packed_array(self, node: Node) -> bool:
+        """NVRTC knows that such an array may be misaligned only where it is indexed."""
+        return self._tokens.mentions("packed") and node.written.type.kind == "array"
 
     def compound_assignment(self, node: Node) -> None:
         self._update(node.children[0])

@@ -18,7 +18,7 @@ class _Aggregate:
     parts: dict[int, "_Aggregate | Span"] = field(default_factory=dict)
 
     def part_type(self, position: int) -> Type:
-        return self.type.fields[position][1] if self.type.kind == "struct" else self.type.target
+        return self.type.fields[position].type if self.type.kind == "struct" else self.type.target
 
     @property
     def length(self) -> int:
@@ -62,7 +62,7 @@ class Initialisers:
         while (word := tokens.words[index]) in (".", "["):
             aggregate = self._enter(path, item) if path else whole
             if word == ".":
-                names = [name for name, _ in aggregate.type.fields]
+                names = [member.name for member in aggregate.type.fields]
                 position = names.index(name) if (name := tokens.words[index + 1]) in names else None
                 index += 2
             else:
@@ -108,7 +108,7 @@ class Initialisers:
         if not part.type.is_nameable or _is_constant(node):
             what = "an initialiser for a later member of a union that is constant or has no name"
             raise self._tokens.unsupported(node.span.first, what, "Assign to the member")
-        member = f"__ocl_union.{cpp_name(part.type.fields[last][0])}"
+        member = f"__ocl_union.{cpp_name(part.type.fields[last].name)}"
         self._tokens.headers.add("c_rules.h")
         assignment = f"ocl::assign({member}, {{{self._text(node, part.parts[last])}}})"
         value = f"[&] {{ {part.type.cpp} __ocl_union{{}}; {assignment}; return __ocl_union; }}()"

@@ -1,7 +1,7 @@
-"""Keeps OpenCL's layout under `packed` and `aligned`, which NVRTC reads in its own way.
+"""Keeps OpenCL's layout of structs and unions, and has NVRTC copy them whole.
 
-It ignores them after a struct's closing brace, and lets `aligned` lower the alignment of a struct or a member, though
-not that of a typedef. clang does the opposite in each case.
+NVRTC reads `packed` and `aligned` in its own way. It ignores them after a struct's closing brace, and lets `aligned`
+lower the alignment of a struct or a member, though not that of a typedef. clang does the opposite in each case.
 """
 
 import re
@@ -9,15 +9,38 @@ import re
 from scops.compiler.translator.libclang import clang
 from scops.compiler.translator.syntax import Kind, Node
 from scops.compiler.translator.tokens import Span, Tokens
-from scops.compiler.translator.types import Type
 from scops.compiler.translator.words import ATTRIBUTE_KEYWORDS
 
 
 def record(tokens: Tokens, node: Node) -> None:
-    if not node.children or not (tokens.mentions("packed") or tokens.mentions("aligned")):
+    if not node.children:
         return
+    if padding := tail_padding(node):
+        closing = tokens.closing(tokens.words.index("{", node.span.first))
+        tokens.wrap(Span(closing, closing), padding)
+    if tokens.mentions("packed") or tokens.mentions("aligned"):
+        _edit_attributes(tokens, node)
+
+
+def tail_padding(node: Node) -> str:
+    """Members that fill the end of a struct or union with a vector in it.
+
+    A vector has constructors, so C++ may reuse such a type's tail padding, and NVRTC copies only the bytes before it,
+    with memcpy. Its optimiser (12.9) can lose a memcpy in an unrolled loop. A type without tail padding is copied by
+    loads and stores. Unnamed bit-fields take no value from an initialiser.
+    """
+    type = node.type
+    spare = type.size - max((member.offset + member.type.size for member in type.fields), default=type.size)
+    if spare <= 0 or not type.contains("vector"):
+        return ""
+    if type.is_union:  # the members of an anonymous union share a scope with their neighbours
+        return f"unsigned char __ocl_padding{node.span.first}[{type.size}]; "
+    return "unsigned char : 8; " * spare
+
+
+def _edit_attributes(tokens: Tokens, node: Node) -> None:
     keyword, alignment = node.span.first, _alignment(node)
-    if "((packed))" in node.printed and _has_vector(node.type):  # its operators would assume that it is aligned
+    if "((packed))" in node.printed and node.type.contains("vector"):  # its operators would assume that it is aligned
         raise tokens.unsupported(keyword, "a vector in a packed struct", "Use an array and vload")
     if "((packed))" not in node.printed:
         _check_members(tokens, node)
@@ -56,8 +79,3 @@ def typedef(tokens: Tokens, node: Node) -> None:
 
 def _alignment(node: Node) -> int:
     return int(clang.Type_getAlignOf(clang.getCursorType(node.cursor)))
-
-
-def _has_vector(type: Type) -> bool:
-    parts = [type.target] if type.kind == "array" else [member for _, member in type.fields]
-    return type.kind == "vector" or any(map(_has_vector, parts))

@@ -69,6 +69,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "getCursorType": (Type, Cursor),
     "getCursorBinaryOperatorKind": (c_int, Cursor),
     "getCursorUnaryOperatorKind": (c_int, Cursor),
+    "Cursor_getOffsetOfField": (c_longlong, Cursor),
     "getEnumConstantDeclValue": (c_longlong, Cursor),
     "getEnumDeclIntegerType": (Type, Cursor),
     "Cursor_Evaluate": (c_void_p, Cursor),

@@ -106,7 +106,7 @@ def _compare_expansions(original: list[Node], expanded: list[Node]) -> None:
 def _edit_tree(tokens: Tokens, top: list[Node], takes_launch: bool) -> Declarations:
     """One pass, parents first. A rule that rewrites a whole subtree removes its children."""
     declarations, builtins = Declarations(tokens, takes_launch), Builtins(tokens, takes_launch)
-    expressions, variables, initialisers = Expressions(tokens), Variables(tokens), Initialisers(tokens)
+    expressions, variables, initialisers = Expressions(tokens), Variables(tokens, top), Initialisers(tokens)
 
     def call(node: Node) -> None:
         name = node.children[0].written.name
@@ -129,6 +129,7 @@ def _edit_tree(tokens: Tokens, top: list[Node], takes_launch: bool) -> Declarati
         Kind.CAST: expressions.cast,
         Kind.COMPOUND_LITERAL: initialisers.compound_literal,
         Kind.INITIALISER_LIST: initialisers.braces,
+        Kind.MEMBER: expressions.member,
         Kind.UNARY: expressions.unary,
         Kind.BINARY: expressions.binary,
         Kind.COMPOUND_ASSIGNMENT: expressions.compound_assignment,

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from scops.compiler.translator import libclang
 from scops.compiler.translator.libclang import clang, text_of
@@ -37,6 +37,12 @@ _UNION_CURSOR = 3
 _POINTER, _RECORD, _ENUM, _ARRAYS, _VECTOR = 101, 105, 106, (112, 114), 176
 
 
+class Field(NamedTuple):
+    name: str
+    type: "Type"
+    offset: int
+
+
 @dataclass(frozen=True)
 class Type:
     kind: Literal["scalar", "vector", "enum", "struct", "pointer", "array", "other"]
@@ -53,12 +59,17 @@ class Type:
     length: int = 0
     is_union: bool = False
     is_write_only: bool = False
-    find_fields: Callable[[], "list[tuple[str, Type]]"] = field(default=list, compare=False)
+    find_fields: Callable[[], list[Field]] = field(default=list, compare=False)
 
     @functools.cached_property
-    def fields(self) -> "list[tuple[str, Type]]":
+    def fields(self) -> list[Field]:
         """Of a struct or union. They are found on demand, because one may point at the struct itself."""
         return self.find_fields()
+
+    def contains(self, kind: str) -> bool:
+        """Whether it is of that kind, or has such an element or member at any depth."""
+        parts = [self.target] if self.kind == "array" else [member.type for member in self.fields]
+        return self.kind == kind or any(part.contains(kind) for part in parts)
 
     @property
     def is_nameable(self) -> bool:
@@ -128,11 +139,12 @@ class Types:
             return Type("other", "image2d_t", "ocl::Image", *common, is_write_only="write_only" in spelling)
         return Type("other", "", "", *common)
 
-    def _fields(self, record: libclang.Type) -> list[tuple[str, Type]]:
+    def _fields(self, record: libclang.Type) -> list[Field]:
         fields = []
 
         def visit(cursor: libclang.Cursor, _: object) -> int:
-            fields.append((text_of(clang.getCursorSpelling(cursor)), self.of(clang.getCursorType(cursor))))
+            name, type = text_of(clang.getCursorSpelling(cursor)), self.of(clang.getCursorType(cursor))
+            fields.append(Field(name, type, clang.Cursor_getOffsetOfField(cursor) // 8))
             return 1  # go on
 
         clang.Type_visitFields(record, libclang.FieldVisitor(visit), None)

@@ -7,20 +7,21 @@ from scops.compiler.translator.words import cpp_name
 
 
 class Variables:
-    def __init__(self, tokens: Tokens) -> None:
+    def __init__(self, tokens: Tokens, top: list[Node]) -> None:
         self._tokens = tokens
+        self._constant_storage = "static __device__" if keeps_addresses(tokens, top) else "static __constant__"
         self._rewritten: set[Node] = set()
         self._passed: dict[Node, int] = {}  # for each block, how many of its statements a jump is known to pass
 
     def statement(self, node: Node) -> None:
         """`local int cells[8], *cursor;` puts its variables in different memories, and C++ cannot."""
         variables = [child for child in node.children if child.kind == Kind.VARIABLE]
-        if len({_storage(variable.type) for variable in variables}) > 1 and not self._take_apart(node, False):
+        if len({self._storage(variable.type) for variable in variables}) > 1 and not self._take_apart(node, False):
             what = "one declaration of variables in different address spaces"
             raise self._tokens.unsupported(node.span.first, what, "Declare them separately")
 
     def variable(self, node: Node) -> None:
-        if (storage := _storage(node.type)) and node.parent not in self._rewritten:
+        if (storage := self._storage(node.type)) and node.parent not in self._rewritten:
             head = node.parent.span.first if node.parent else self._tokens.head(node.span.first)
             has_linkage = {"static", "extern"} & {*self._tokens.words[head : node.name_token]}
             self._tokens.prefix(head, storage.removeprefix("static ") if has_linkage else storage)
@@ -52,7 +53,7 @@ class Variables:
 
     def _initialise_apart(self, statement: Node) -> None:
         variables = [child for child in statement.children if child.kind == Kind.VARIABLE]
-        if any(not _storage(variable.type) and self._equals_sign(variable) for variable in variables):
+        if any(not self._storage(variable.type) and self._equals_sign(variable) for variable in variables):
             self._take_apart(statement, True)
 
     def _take_apart(self, statement: Node, assigns: bool) -> bool:
@@ -65,8 +66,8 @@ class Variables:
         for variable in statement.children:
             type, name, equals = variable.type, cpp_name(variable.name), self._equals_sign(variable)
             end = tokens.separator(variable.name_token, statement.span.first)
-            text, ending = f"{_storage(type)} {type.cpp} {type.qualifiers}{name}{' =' if equals else ''}", ";"
-            if assigns and equals and not _storage(type):
+            text, ending = f"{self._storage(type)} {type.cpp} {type.qualifiers}{name}{' =' if equals else ''}", ";"
+            if assigns and equals and not self._storage(type):
                 text = f"{type.cpp} {type.qualifiers.replace('const ', '')}{name}; "
                 if "const" in type.qualifiers and (value := variable.value) is not None:  # it may size an array
                     text, ending = f"static const {type.cpp} {name} = ({type.cpp}){value}LL; (void)(", ");"
@@ -87,12 +88,23 @@ class Variables:
             return None
         return before if before > variable.name_token else None
 
+    def _storage(self, type: Type) -> str:
+        if type.name == "sampler_t":
+            return ""
+        return {"local": "__shared__", "constant": self._constant_storage}.get(type.space, "")
 
-def _storage(type: Type) -> str:
-    if type.name == "sampler_t" or type.space not in ("local", "constant"):
-        return ""
-    if type.space == "local":
-        return "__shared__"
-    return (
-        "static __device__" if "*" in type.cpp else "static __constant__"
-    )  # NVRTC keeps no address in constant memory
+
+def keeps_addresses(tokens: Tokens, top: list[Node]) -> bool:
+    """Whether a variable in constant memory holds a pointer. Then all such variables go to global memory.
+
+    NVRTC turns an address in the initialiser of a `__constant__` variable into null, and takes a pointer that it loads
+    from any table for one to global memory.
+    """
+    pending = list(top) if tokens.find("constant") or tokens.find("__constant") else []
+    while pending:
+        node = pending.pop()
+        if node.kind != Kind.VARIABLE:
+            pending += node.children
+        elif node.type.space == "constant" and node.type.contains("pointer"):
+            return True
+    return False
