@@ -62,6 +62,25 @@ def test_the_table_has_the_candidate_and_what_noise_would_give(capsys):
     _, row, note = capsys.readouterr().out.splitlines()
     assert row.split()[:3] == ["1", "100.100000000", "0.000000e+00"]
     assert "with 8 degrees of freedom" in note
+    assert "From 8 SFTs (H1: 4, L1: 4)" in note
+
+
+@pytest.mark.parametrize("epoch", [938166018, 1438166018])
+@pytest.mark.parametrize("method", ["demodulation", "resampling"])
+def test_a_wave_is_found_in_a_box_whose_epoch_is_years_from_the_data(cw, epoch, method):
+    """LAL predicts 2F = 2,425 at the wave itself, and the grid may lose a fifth of that."""
+    box = "--f0", "100.12999:100.13001", "--f1", "-1.003e-10:-0.997e-10", "--epoch", epoch, "--method", method
+    found = cw(*box, "--inject", "h0=3e-24,f1=-1.0011e-10")["candidates"][0]
+    assert (found["two_f"] > 1750, found["epoch_gps"]) == (True, epoch)
+    assert found["f0"] == pytest.approx(100.13, abs=1.2e-5)
+    assert found["f0"] - 100.13 + (found["f1"] + 1.0011e-10) * (1238252418 - epoch) == pytest.approx(0, abs=1.5e-6)
+
+
+def test_values_as_papers_print_them_give_the_search_of_plain_numbers(cw):
+    plain = cw("--f0", "100.1", "--f1", "-1e-10", "--inject", "hours=2,psi=30")
+    sky = "--ra", "4h35m00s", "--dec", "\N{MINUS SIGN}22:55:12"
+    typed = cw(*sky, "--f0", "0.1001kHz", "--f1", "\N{MINUS SIGN}1D-10 Hz/s", "--inject", "hours=120min,psi=30deg")
+    assert (typed["candidates"], typed["detectors"]) == (plain["candidates"], {"H1": 4, "L1": 4})
 
 
 @pytest.mark.parametrize(
@@ -71,16 +90,18 @@ def test_the_table_has_the_candidate_and_what_noise_would_give(capsys):
         (["--f0", "100", "absent.sft"], "there is no file absent.sft"),
         (["--f0", "100", "a.sft", "--inject", "seed=1"], "seed is for made-up data"),
         (["--f0", "100", "a.sft", "--save-sfts", "x"], "--save-sfts is for made-up data"),
-        ([*SMALL, "--f0", "100-101"], "--f0 must be a number or LO:HI, not '100-101'"),
+        ([*SMALL, "--f0", "100:101:102"], "--f0 takes a number or LO:HI, not '100:101:102'"),
+        ([*SMALL, "--epoch", "58574"], "looks like an MJD, but it takes GPS seconds: that date in TT is 1238111948.8"),
         ([*SMALL, "--f0", "0:1"], "--f0 must be from"),
-        ([*SMALL, "--ra", "-1"], "--ra must be from 0 to 360"),
-        ([*SMALL, "--dec", "91"], "--dec must be from -90 to 90, not 91"),
+        ([*SMALL, "--ra", "-1"], "--ra takes 0 to 360"),
+        ([*SMALL, "--dec", "91"], "--dec takes -90 to 90"),
         ([*SMALL, "--noise", "0"], "--noise must be from"),
         ([*SMALL, "--method", "fft"], "demodulation or resampling"),
         ([*SMALL, "--plot", "a.doc"], "must end in .png"),
         ([*SMALL, "--inject", "noise=0"], "give --noise"),
         ([*SMALL, "--inject", "h=1"], "any of f0, f1, h0"),
-        ([*SMALL, "--inject", "cosi=x"], "cosi must be from -1 to 1, not 'x'"),
+        ([*SMALL, "--inject", "cosi=x"], "cosi takes a number"),
+        ([*SMALL, "--inject", "cosi=2"], "cosi must be from -1 to 1, not '2'"),
         ([*SMALL, "--f1", "-1:0"], "--f1 takes 51,840,001 steps"),
         ([*SMALL, "--f0", "10:20000"], "search it in parts"),
     ],

@@ -1,36 +1,38 @@
 """`scops cw`"""
 
+import math
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from scops.base.errors import InputError, StorageError
+from scops.base.quantities import parse_dec, parse_frequency, parse_integer, parse_ra, parse_range, parse_real
 from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_json, show_table, tell
-from scops.cli.ranges import parse_range
 
 if TYPE_CHECKING:
-    from scops.science.cw.search import Result
+    from scops.science.cw.search import Request, Result
 
 
 def cw(
-    ra: Annotated[float, typer.Option(metavar="DEG", help="Right ascension, J2000.")],
-    dec: Annotated[float, typer.Option(metavar="DEG", help="Declination, J2000.")],
+    ra: Annotated[str, typer.Option(metavar="DEG|H:M:S", help="Right ascension, J2000.")],
+    dec: Annotated[str, typer.Option(metavar="DEG|D:M:S", help="Declination, J2000.")],
     f0: Annotated[str, typer.Option(metavar="LO:HI", help="The wave's frequencies in Hz, or just one.")],
     files: Annotated[list[Path] | None, typer.Argument(metavar="SFT...", help="Files, or folders of them.")] = None,
     f1: Annotated[str, typer.Option(metavar="LO:HI", help="Its spin-downs in Hz/s, or just one.")] = "0",
     epoch: Annotated[
-        float | None, typer.Option(metavar="GPS", help="When those hold. By default the start of the data.")
+        str | None, typer.Option(metavar="GPS", help="When those hold. By default the start of the data.")
     ] = None,
-    segments: Annotated[int, typer.Option(metavar="N", help="Sum 2F over so many equal parts of the span.")] = 1,
+    segments: Annotated[str, typer.Option(metavar="N", help="Sum 2F over so many equal parts of the span.")] = "1",
     noise: Annotated[
-        float | None,
+        str | None,
         typer.Option(metavar="ASD", help="In strain per root Hz, such as 1e-23. By default a running median."),
     ] = None,
     method: Annotated[
         str | None, typer.Option(metavar="NAME", help="demodulation or resampling. By default the faster.")
     ] = None,
-    top: Annotated[int, typer.Option(metavar="N", help="How many candidates to list.")] = 10,
+    top: Annotated[str, typer.Option(metavar="N", help="How many candidates to list.")] = "10",
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the result: .png, .svg or .pdf.")] = None,
     inject: Annotated[
         str | None,
@@ -51,8 +53,17 @@ def cw(
     from scops.science.cw.injection import Injection
     from scops.science.cw.plot import draw
 
-    ranges = parse_range(f0, "--f0"), parse_range(f1, "--f1")
-    request = search.Request(ra, dec, *ranges, epoch, segments, noise, method and method.strip().lower(), top)
+    ranges = parse_range(f0, "--f0", parse_frequency), parse_range(f1, "--f1", partial(parse_real, unit="Hz/s"))
+    request = search.Request(
+        parse_ra(ra, "--ra"),
+        parse_dec(dec, "--dec"),
+        *ranges,
+        epoch=None if epoch is None else parse_real(epoch, "--epoch", "s"),
+        segments=parse_integer(segments, "--segments"),
+        noise=None if noise is None else parse_real(noise, "--noise"),
+        method=method and method.strip().lower(),
+        top=parse_integer(top, "--top"),
+    )
     injection = None if inject is None else Injection.parse(inject, *ranges, has_files=bool(files))
     if save_sfts and (files or not injection):
         raise InputError("--save-sfts is for made-up data: give --inject, and no SFT files")
@@ -62,10 +73,11 @@ def cw(
     with reporter() as shown:
         setting, sfts = search.gather(request, files or [], injection, shown)
         if save_sfts:
-            comment = f"Made up by scops cw --ra {ra} --dec {dec} --epoch {setting.epoch} --inject {injection}"
+            place = f"--ra {request.ra} --dec {request.dec}"
+            comment = f"Made up by scops cw {place} --epoch {setting.epoch} --inject {injection}"
             shown.notice(f"Wrote {' and '.join(map(str, sft.write(sfts, save_sfts, comment)))}")
         result = search.search(request, setting, sfts, chosen, shown)
-    _show(result, json)
+    _show(request, result, json)
     try:
         if plot:
             draw(result, plot)
@@ -74,13 +86,19 @@ def cw(
         raise typer.Exit(1) from None
 
 
-def _show(result: "Result", json: bool) -> None:
+def _show(request: "Request", result: "Result", json: bool) -> None:
     if json:
         show_json(result.as_json())
         return
-    rows = [[str(n), f"{c.f0:.9f}", f"{c.f1:.6e}", f"{c.two_f:.2f}"] for n, c in enumerate(result.candidates, 1)]
+    setting, grid = result.setting, result.setting.grid
+    # Far from the epoch, a rounded spin-down would put the wave at another frequency in the data.
+    steps = max(map(abs, request.f1)) * abs(grid.lead) / grid.f0.step
+    digits = min(15, max(6, 2 + math.ceil(math.log10(1 + steps))))
+    rows = [[str(n), f"{c.f0:.9f}", f"{c.f1:.{digits}e}", f"{c.two_f:.2f}"] for n, c in enumerate(result.candidates, 1)]
     show_table([["rank", "f0 (Hz)", "f1 (Hz/s)", "2F"], *rows])
-    setting = result.setting
+    used = setting.sfts_used()
     show(
-        f"At GPS {setting.epoch:.15g}. On noise, 2F is chi-squared with {4 * len(setting.segments)} degrees of freedom."
+        f"From {sum(used.values()):,} SFTs ({', '.join(f'{name}: {count:,}' for name, count in used.items())}), "
+        f"for RA {request.ra:.10g} and Dec {request.dec:.10g} degrees. At GPS {setting.epoch:.15g}. "
+        f"On noise, 2F is chi-squared with {4 * len(setting.segments)} degrees of freedom."
     )

@@ -1,6 +1,8 @@
 """SFT files, against a packer written from the format's description and a block that LAL wrote."""
 
 import struct
+import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -11,7 +13,9 @@ from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.science.cw import sft
 from scops.science.cw.crc import crc64
+from scops.science.cw.geometry import longest_sft
 from scops.science.cw.search import Request, gather
+from scops.science.cw.sft_files import Files
 
 START = 1238166018
 # What lalsuite 8.0.2 makes of two bins at 100 Hz, with a Tukey window.
@@ -48,8 +52,8 @@ def read(tmp_path):
     def from_files(*contents):
         for number, content in enumerate(contents):
             (tmp_path / f"{number}.sft").write_bytes(content)
-        files = sft.Files([tmp_path])
-        return files.read(files.bins, Reporter())
+        files = Files([tmp_path])
+        return files.read(files.bands[0], Reporter())
 
     return from_files
 
@@ -57,7 +61,7 @@ def read(tmp_path):
 @given(st.binary(max_size=700))
 def test_the_crc_is_that_of_the_bit_by_bit_definition(data):
     assert crc_by_bits(b"123456789") == 0x46F6A9388A5BEFFE
-    assert crc64(data) == crc_by_bits(data)
+    assert crc64(data) == crc64(data[123:], crc64(data[:123])) == crc_by_bits(data)
 
 
 def test_a_block_by_lal_is_read(read):
@@ -94,7 +98,8 @@ def test_gaps_comments_and_unlike_bands_give_the_shared_bins_in_the_order_of_tim
         ([block() + block(START + 1800, name=b"L1")], "differs in its detector"),
         ([block() + block(START + 1800).replace(b"H1", b"L1")], "SFT 2 .* bad CRC"),
         ([block(), block(START + 1800, seconds=900)], "lasts 1800 s, but .* 900 s"),
-        ([block(), block()], "both H1's from GPS 1238166018"),
+        ([block(), block(values=(1, 2j, 4))], "both H1's from GPS 1238166018, with different data"),
+        ([block(), block(values=(4, 5), first=12)], "0.sft and .*1.sft are both H1's"),
         ([], "no .sft file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -106,9 +111,9 @@ def test_a_bad_file_is_refused_with_the_cause(read, contents, words):
 
 def test_a_pattern_is_expanded_and_a_file_that_is_named_twice_counts_once(tmp_path):
     (tmp_path / "a.SFT").write_bytes(block())
-    assert len(sft.Files([tmp_path / "*.SFT", tmp_path / "a.SFT", tmp_path]).times) == 1
+    assert len(Files([tmp_path / "*.SFT", tmp_path / "a.SFT", tmp_path]).times) == 1
     with pytest.raises(InputError, match=r"there is no file .*b\.sft"):
-        sft.Files([tmp_path / "b.sft"])
+        Files([tmp_path / "b.sft"])
 
 
 def test_what_is_written_is_version_3_under_the_conventional_name(read, tmp_path):
@@ -117,13 +122,104 @@ def test_what_is_written_is_version_3_under_the_conventional_name(read, tmp_path
     assert (path.name, path.read_bytes()) == ("H-2_H1_1800SFT_scops-1238166018-6800.sft", b"".join(blocks))
 
 
-@pytest.mark.parametrize(
-    ("change", "step", "words"),
-    [({"window": 2}, 1800, "Hann"), ({}, 900, "overlap"), ({"version": 2, "window": 2}, 1800, "")],
-)
-def test_sfts_that_bend_the_statistic_get_a_warning(tmp_path, change, step, words):
-    (tmp_path / "a.sft").write_bytes(b"".join(block(START + n * step, [1] * 30, first=1785, **change) for n in (0, 1)))
+@pytest.mark.parametrize("cuts", [[(0, 4), (4, 9)], [(5, 9), (0, 6)], [(0, 9), (2, 3), (0, 9)]], ids=str)
+def test_bands_that_touch_overlap_or_repeat_are_joined(read, monkeypatch, cuts):
+    monkeypatch.setattr(sft, "_BINS_AT_ONCE", 2)
+    whole = np.arange(18).reshape(2, 9) * (1 + 2j)
+    files = [
+        b"".join(block(START + 1800 * n, whole[n, low:high], first=10 + low, text=bytes(24)) for n in (0, 1))
+        for low, high in cuts
+    ]
+    found = read(*files)
+    assert (found.first_bin, found.values.tolist()) == (10, whole.tolist())
+
+
+def test_a_file_that_was_appended_to_itself_counts_once(read):
+    assert len(read(2 * (block() + block(START + 1800))).times) == 2
+
+
+def notices_and_sfts(folder, f0=1, f1=0, noise=None):
     reporter, notices = Reporter(), []
     reporter.notice = notices.append
-    gather(Request(10, 10, (1, 1)), [tmp_path], None, reporter)
-    assert [words in notice for notice in notices] == [True] * bool(words)
+    return notices, gather(Request(10, 10, (f0, f0), (f1, f1), noise=noise), [folder], None, reporter)[1]
+
+
+def test_the_band_of_the_search_is_found_among_others_and_a_gap_is_never_bridged(tmp_path):
+    for first in (1785, 1816, 3585):
+        blocks = [block(START + n * 1800, [first] * 30, first=first) for n in (0, 1)]
+        (tmp_path / f"{first}.sft").write_bytes(b"".join(blocks))
+    assert [set(notices_and_sfts(tmp_path, f0)[1].values.flat) for f0 in (1, 2)] == [{1785}, {3585}]
+    with pytest.raises(InputError, match=r"outside the data.* do not join"):
+        notices_and_sfts(tmp_path, 1815 / 1800)
+
+
+def test_subfolders_are_searched_and_a_compressed_file_there_is_not_passed_over(tmp_path):
+    for place, name in ("a.sft", b"H1"), ("L1/2019/b.sft", b"L1"), (".trash/c.sft", b"V1"):
+        (tmp_path / place).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / place).write_bytes(block(name=name))
+    if sys.platform != "win32":
+        (tmp_path / "L1" / "loop").symlink_to(tmp_path)
+    for name in tmp_path, tmp_path / "*":
+        assert Files([name]).times.detectors.tolist() == ["H1", "L1"]
+    (tmp_path / "L1" / "d.sft.gz").touch()
+    with pytest.raises(InputError, match=r"d\.sft\.gz is compressed"):
+        Files([tmp_path])
+
+
+def test_no_stretch_of_one_detectors_data_counts_twice(tmp_path):
+    for name in (b"H1", b"L1"):
+        blocks = [block(START + 900 * n, [1] * 30, first=1785, name=name) for n in range(5)]
+        (tmp_path / f"{name.decode()}.sft").write_bytes(b"".join(blocks))
+    (notice,), sfts = notices_and_sfts(tmp_path)
+    assert (sfts.times.starts - START).tolist() == [0, 0, 1800, 1800, 3600, 3600]
+    assert notice.startswith("Leaving out 4 SFTs that overlap")
+
+
+@pytest.mark.parametrize(("version", "notices"), [(3, 1), (2, 0)])
+def test_the_cost_of_hann_windows_is_told(tmp_path, version, notices):
+    blocks = [block(START + n * 1800, [1] * 30, version, first=1785, window=2) for n in (0, 1)]
+    (tmp_path / "a.sft").write_bytes(b"".join(blocks))
+    assert ["Hann" in notice for notice in notices_and_sfts(tmp_path)[0]] == [True] * notices
+
+
+@pytest.mark.parametrize(("stated", "told"), [(1e-23, []), (1e-22, []), (1e-24, [pytest.approx(100, rel=0.15)])])
+def test_a_stated_noise_below_that_of_the_data_is_told(tmp_path, stated, told):
+    values = np.random.default_rng(0).normal(0, 1e-23 * (1800 / 4) ** 0.5, (4, 400)).view(complex)
+    (tmp_path / "a.sft").write_bytes(b"".join(block(START + n * 1800, values[n], first=1700) for n in range(4)))
+    notices, _ = notices_and_sfts(tmp_path, noise=stated)
+    assert [float(notice.partition("2F is ")[2].split()[0]) for notice in notices] == told
+
+
+@pytest.mark.parametrize(("f0", "lals"), [(50, 12993.03), (500, 4108.76), (1500, 2372.19)])
+def test_the_longest_sft_is_lals(f0, lals):
+    """From XLALFstatMaximumSFTLength, for its default mismatch."""
+    assert longest_sft(f0, 0) == pytest.approx(lals, rel=1e-4)
+
+
+@pytest.mark.parametrize(("f0", "f1", "most"), [(1500, 0, "2,372"), (10, -1e-7, "3,07")])
+def test_sfts_in_which_the_wave_would_drift_are_refused(tmp_path, f0, f1, most):
+    blocks = [block(START + n * 7200, [1] * 3000, first=f0 * 7200 - 1500, seconds=7200) for n in (0, 1)]
+    (tmp_path / "a.sft").write_bytes(b"".join(blocks))
+    with pytest.raises(InputError, match=f"SFTs of 7200 s are too long.* at most {most}"):
+        notices_and_sfts(tmp_path, f0, f1)
+
+
+@pytest.mark.parametrize(("bins", "comment"), [(70 << 20, 0), (1, 600 << 20)])
+def test_a_huge_block_is_refused_from_its_header(tmp_path, bins, comment):
+    with (tmp_path / "a.sft").open("wb") as file:
+        file.write(struct.pack("<diidiiQ2sHi", 3, START, 0, 1800, 0, bins, 0, b"H1", 1, comment))
+        file.truncate(48 + 8 * bins + comment)
+    with pytest.raises(InputError, match="the limit is 512 MiB"):
+        Files([tmp_path])
+    (tmp_path / "a.sft").unlink()
+
+
+def test_a_wide_block_is_checked_without_being_held(tmp_path):
+    values = np.arange(1 << 21, dtype="c8")[None]
+    sft.write(sft.Sfts(sft.Times(np.array(["H1"]), np.array([START], float), 1800.0), 0, values), tmp_path, "")
+    tracemalloc.start()
+    found = Files([tmp_path]).read(range(131_000, 131_200), Reporter())
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert found.values[0].tolist() == list(range(131_000, 131_200))
+    assert peak < values.nbytes

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 from scops.base.errors import CheckFailed, InputError
@@ -194,6 +196,24 @@ def test_a_candidate_hides_those_within_16_steps_of_it():
     leaders = Leaders(Grid(Axis(0, 1, 96), Axis(0, -1, 4)), two_f, places)
     assert [(each.f0, each.f1, each.two_f) for each in leaders.best(9)] == [(16, 0, 9), (33, 0, 8), (79, -3, 6)]
     assert leaders.best(1) == leaders.best(9)[:1]
+
+
+def test_one_wave_is_one_candidate_although_each_spin_down_has_it_at_another_frequency_of_a_far_epoch():
+    two_f, labels = np.float32([9, 1, 8, 2, 7, 3, 2.5]), np.uint32([0, 0, CELL, 0, 2 * CELL, 0, 0])
+    leaders = Leaders(Grid(Axis(0, 1, 112), Axis(0, -1, 3), lead=32), two_f, labels)
+    assert [(each.f0, each.f1) for each in leaders.best(2)] == [(0, 0), (80, 0)]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.floats(-3e8, 3e8), st.floats(0, 1e-4), st.floats(0, 3e-10), st.floats(0, 1), st.floats(0, 1))
+def test_some_template_is_near_every_wave_in_the_box_whatever_the_epoch(lead, width, steepest, x, y):
+    span, times = 172800, WAVE.times()
+    grid = Grid.over((100, 100 + width), (-steepest, 0), START + span / 2 - lead, times, [range(len(times))])
+    f0, f1 = 100 + x * width, -y * steepest
+    spindowns = grid.f1.first + grid.f1.step * np.arange(grid.f1.count)
+    near = spindowns[np.abs(spindowns - f1) < 1.01 / span**2]
+    misses = grid.f0.first - f0 + grid.f0.step * np.arange(grid.f0.count) + (near[:, None] - f1) * lead
+    assert np.abs(misses).min() < 1.01 / (4 * span)
 
 
 def test_segments_in_gaps_or_of_one_sft_are_left_out():

@@ -1,5 +1,6 @@
 """How each detector sees one point of the sky: the wave's delay, its Doppler shift, and the antenna pattern."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,8 +11,10 @@ from numpy.typing import NDArray
 from scops.science.barycentre import DAY, Earth, Floats, direction
 
 _GPS_ZERO = 2444244.5  # as a Julian date
-_TAI_AHEAD, _TT_AHEAD = 19.0, 51.184  # of GPS time, in seconds
+_TAI_AHEAD, TT_AHEAD = 19.0, 51.184  # of GPS time, in seconds
 _SPIN = (0.0, 0.0, 7.292115e-5)  # the Earth's, in radians a second
+_EARTH_RADIUS = 0.021275  # in light seconds
+_MOST_SFT_MISMATCH = 0.05  # LAL's limit
 
 
 class Site(NamedTuple):
@@ -45,7 +48,7 @@ class Geometry:
     @classmethod
     def of(cls, detectors: NDArray[np.str_], middles: Floats, ra: float, dec: float, epoch: float) -> "Geometry":
         """Times are GPS seconds, and angles radians."""
-        tt = _GPS_ZERO, (middles + _TT_AHEAD) / DAY
+        tt = _GPS_ZERO, (middles + TT_AHEAD) / DAY
         earth, source = Earth.at(*tt), direction(ra, dec)
         import erfa  # Earth.at has said how to install it
 
@@ -65,6 +68,15 @@ class Geometry:
     def frequencies(self, f0: float, f1: float) -> Floats:
         """As the detector sees them."""
         return (f0 + f1 * self.since_epoch) * self.doppler
+
+
+def longest_sft(f0: float, f1: float) -> float:
+    """The seconds for which a wave is nearly a pure tone, although the Earth's turning and the spin-down shift it.
+
+    A frequency that drifts at the rate r through an SFT of T seconds loses (pi r T^2)^2 / 180 of its power.
+    """
+    drift = f0 * _EARTH_RADIUS * _SPIN[2] ** 2 + abs(f1)
+    return math.sqrt(math.sqrt(180 * _MOST_SFT_MISMATCH) / (math.pi * drift))
 
 
 def _patterns(response: Floats, longitude: Floats, dec: float) -> Floats:

@@ -39,22 +39,37 @@ class Grid:
 
     f0: Axis
     f1: Axis
+    lead: float = 0.0  # the seconds from the epoch to the middle of the data
 
     @classmethod
-    def over(cls, f0: tuple[float, float], f1: tuple[float, float], times: Times, segments: list[range]) -> "Grid":
-        """From one template to the next, the frequency in a segment changes by about half of what it can resolve."""
+    def over(
+        cls, f0: tuple[float, float], f1: tuple[float, float], epoch: float, times: Times, segments: list[range]
+    ) -> "Grid":
+        """From one template to the next, the frequency in a segment changes by about half of what it can resolve.
+
+        By the time of the data, each spin-down has moved the row of frequencies by itself times `lead`. The spin-downs
+        are so close that those rows leave no gap there, however far away the epoch is.
+        """
         coherent = max(_span(times, segment) for segment in segments)
         step, whole = 1 / (2 * coherent), _span(times, range(len(times)))
-        steps = math.ceil((f1[1] - f1[0]) * coherent * whole - _ROUNDING)
-        frequencies = Axis(f0[0], step, math.floor((f0[1] - f0[0]) / step + _ROUNDING) + 1)
+        frequencies = Axis(f0[0], step, math.floor((f0[1] - f0[0]) / step + 0.5) + 1)
+        lead, density = float(times.starts[0] + whole / 2 - epoch), coherent * whole
+        if abs(lead) > whole and len(segments) > 1:
+            density *= 2  # near the ends of --f0 only one of a wave's two nearest rows reaches it
+        density = max(density, abs(lead) / (frequencies.count * step))
+        steps = math.ceil((f1[1] - f1[0]) * density - _ROUNDING)
         for (option, most), count in zip(_MOST_STEPS.items(), (frequencies.count, steps + 1), strict=True):
             if count > most:
                 raise InputError(f"{option} takes {count:,} steps, and the limit is {most:,}: search it in parts")
-        return cls(frequencies, Axis(f1[0], (f1[1] - f1[0]) / steps if steps else 0.0, steps + 1))
+        return cls(frequencies, Axis(f1[0], (f1[1] - f1[0]) / steps if steps else 0.0, steps + 1), lead)
 
     @property
     def templates(self) -> int:
         return self.f0.count * self.f1.count
+
+    def place_in_data(self, frequency: int, spindown: int) -> float:
+        """A template's frequency in the middle of the data, in steps from that of the first template."""
+        return frequency + spindown * self.f1.step * self.lead / self.f0.step
 
     def reach(self, geometry: Geometry, duration: float) -> range:
         """The bins that the SFTs must have, with a spare one on either side, as kernels round otherwise."""

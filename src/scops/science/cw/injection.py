@@ -1,11 +1,14 @@
 """Made-up data: Gaussian noise, and the wave of a star at a known place among the templates."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import partial
 
 import numpy as np
 
 from scops.base.errors import InputError
+from scops.base.quantities import parse_angle, parse_duration, parse_frequency, parse_integer, parse_real
 from scops.science.cw.geometry import Geometry
 from scops.science.cw.sft import Sfts, Times
 
@@ -21,6 +24,14 @@ _RANGES = {
     "noise": (0, 1),
     "hours": (0.5, 20_000),
     "seed": (0, 2**53),
+}
+_PARSERS: dict[str, Callable[[str, str], float]] = {
+    "f0": parse_frequency,
+    "f1": partial(parse_real, unit="Hz/s"),
+    "psi": parse_angle,
+    "phi0": parse_angle,
+    "hours": lambda text, name: parse_duration(text, name, "h") / 3600,
+    "seed": parse_integer,
 }
 
 
@@ -41,18 +52,16 @@ class Injection:
         """From such as "h0=2e-24, f0=100.1". By default it lies in the middle of the ranges."""
         given = {}
         for part in filter(str.strip, text.replace(";", ",").split(",")):
-            key, _, number = (word.strip() for word in part.lower().partition("="))
+            word, _, number = part.partition("=")
+            key = word.strip().lower()
             if key not in _RANGES or key in given:
                 raise InputError(f"--inject takes KEY=VALUE once for any of {', '.join(_RANGES)}, not {part[:80]!r}")
             if has_files and key in _OF_MADE_UP_DATA:
                 raise InputError(f"--inject's {key} is for made-up data: leave it out, or the SFT files")
-            try:
-                given[key] = float(number)
-            except ValueError:
-                given[key] = math.nan
+            given[key] = _PARSERS.get(key, parse_real)(number, f"--inject's {key}")
             low, high = _RANGES[key]
             if not low <= given[key] <= high:
-                raise InputError(f"--inject's {key} must be from {low:g} to {high:g}, not {number[:80]!r}")
+                raise InputError(f"--inject's {key} must be from {low:g} to {high:g}, not {number.strip()[:80]!r}")
         return cls(**{"f0": sum(f0) / 2, "f1": sum(f1) / 2} | given)
 
     def __str__(self) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -9,17 +10,22 @@ from pathlib import Path
 from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.runtime.device import Device
+from scops.science.barycentre import DAY
 from scops.science.cw import sft
-from scops.science.cw.geometry import Geometry
+from scops.science.cw.geometry import TT_AHEAD, Geometry, longest_sft
 from scops.science.cw.grid import Grid, split
 from scops.science.cw.injection import Injection
 from scops.science.cw.observation import Observation, sees_both_polarisations
 from scops.science.cw.programs import MOST_ROW
 from scops.science.cw.scan import METHODS, Scan, choose_method
+from scops.science.cw.sft_files import Files
 from scops.science.cw.top import Candidate, Leaders
-from scops.science.cw.whitening import WINDOW, whiten
+from scops.science.cw.whitening import WINDOW, typical_noise, whiten
 
 MOST_BINS = 1 << 28  # of all SFTs together
+_MOST_NOISE_EXCESS = 1.2  # of the data's noise over --noise
+# Numbers that are dates in another scale, and the days from the zero of GPS time to that scale's.
+_OTHER_DATES = {"an MJD": (40_000, 90_000, -44_244), "a Julian date": (2_440_000, 2_490_000, -2_444_244.5)}
 _BOUNDS = {
     "ra": (0, 360),
     "dec": (-90, 90),
@@ -52,6 +58,12 @@ class Request:
             for value in given if isinstance(given, tuple) else [given]:
                 if value is not None and not low <= value <= high:
                     raise InputError(f"--{name} must be from {low:.10g} to {high:.10g}, not {value}")
+        for scale, (low, high, zero) in _OTHER_DATES.items():
+            if self.epoch is not None and low <= self.epoch <= high:
+                raise InputError(
+                    f"--epoch {self.epoch:.15g} looks like {scale}, but it takes GPS seconds: "
+                    f"that date in TT is {(self.epoch + zero) * DAY - TT_AHEAD:.3f}"
+                )
         if self.method not in (None, *METHODS):
             raise InputError(f"--method must be {' or '.join(METHODS)}, not {self.method!r}")
 
@@ -76,18 +88,35 @@ class Setting:
             raise InputError("a segment needs two SFTs to tell the polarisations apart: give more, or fewer --segments")
         if lost := request.segments - len(segments):
             reporter.notice(f"Leaving out {lost:,} of {request.segments:,} segments, for want of two SFTs")
-        return cls(times, epoch, geometry, segments, Grid.over(request.f0, request.f1, times, segments))
+        return cls(times, epoch, geometry, segments, Grid.over(request.f0, request.f1, epoch, times, segments))
 
-    def bins_among(self, held: range) -> range:
+    def sfts_used(self) -> dict[str, int]:
+        """By detector."""
+        names = Counter(str(name) for segment in self.segments for name in self.times.detectors[segment])
+        return dict(sorted(names.items()))
+
+    def check_duration(self) -> None:
+        """Raises InputError if the SFTs are so long that a wave would smear over their bins."""
+        f0 = self.grid.reach(self.geometry, self.times.duration).stop / self.times.duration
+        f1 = max(self.grid.f1.first, self.grid.f1.last, key=abs)
+        if self.times.duration > (most := longest_sft(f0, f1)):
+            raise InputError(
+                f"SFTs of {self.times.duration:g} s are too long for {f0:.6g} Hz and {f1:.3g} Hz/s: a wave would drift "
+                f"within each, and lose over 5% of its power. Use SFTs of at most {math.floor(most):,} s"
+            )
+
+    def bins_among(self, *bands: range) -> range:
         """Those that the templates need, and around them what there is for the running median."""
         needed, duration = self.grid.reach(self.geometry, self.times.duration), self.times.duration
+        held = min(bands, key=lambda band: max(band.start - needed.start, needed.stop - band.stop), default=range(0))
         if needed.start < held.start or needed.stop > held.stop:
             has, needs = (
                 f"{each.start / duration:.4f} to {(each.stop - 1) / duration:.4f} Hz" for each in (held, needed)
             )
+            others = ", and bands that do not join it" if len(bands) > 1 else ""
             raise InputError(
                 f"the band is outside the data: with the Doppler shift and the spin-down it needs {needs}, "
-                f"and the SFTs share {has if held else 'no frequency'}"
+                f"and the SFTs share {has if held else 'no frequency'}{others}"
             )
         bins = range(max(held.start, needed.start - WINDOW), min(held.stop, needed.stop + WINDOW))
         if len(bins) > (most := min(MOST_BINS // len(self.times), MOST_ROW)):
@@ -123,6 +152,7 @@ class Result:
             "method": self.method,
             "api": self.api,
             "sfts": sum(map(len, setting.segments)),
+            "detectors": setting.sfts_used(),
             "segments": len(setting.segments),
             "templates": grid.templates,
             "f0_step": grid.f0.step,
@@ -141,23 +171,46 @@ def gather(
         if not injection.noise and not request.noise:  # the running median would take the wave's far bins for noise
             raise InputError("with noise=0 there is no noise to estimate: give --noise, such as 1e-23")
         setting = Setting.of(request, injection.times(), reporter)
+        _check_noise(injection.noise, request.noise, reporter)
         return setting, setting.made_up(injection)
-    files = sft.Files(paths)
+    files = Files(paths)
+    if files.repeats:
+        reporter.notice(f"Leaving out {files.repeats:,} repeated SFTs")
+    if files.overlapping:
+        reporter.notice(f"Leaving out {files.overlapping:,} SFTs that overlap an earlier one of their detector")
     if files.has_hann_windows:
-        reporter.notice("warning: some SFTs have Hann windows, and 2F assumes nearly rectangular ones")
-    if files.times.overlap():
-        reporter.notice("warning: some SFTs of one detector overlap, which makes 2F too high")
+        reporter.notice("Some SFTs have Hann windows, in which a wave has 2/3 of its usual 2F. Noise has its usual 2F")
     setting = Setting.of(request, files.times, reporter)
-    sfts = files.read(setting.bins_among(files.bins), reporter)
+    bins = setting.bins_among(*files.bands)
+    setting.check_duration()
+    sfts = files.read(bins, reporter)
+    if request.noise:
+        _check_noise(typical_noise(sfts), request.noise, reporter)
     return setting, injection.added_to(sfts, setting.geometry) if injection else sfts
+
+
+def _check_noise(found: float, stated: float | None, reporter: Reporter) -> None:
+    """It is no error, as a loud wave in data without noise looks the same."""
+    if stated and found > _MOST_NOISE_EXCESS * stated:
+        reporter.notice(
+            f"warning: the data's noise is about {found:.2g}, so with --noise {stated:g} every 2F is "
+            f"{(found / stated) ** 2:,.1f} times too high. Leave --noise out to have it estimated"
+        )
 
 
 def search(request: Request, setting: Setting, sfts: sft.Sfts, device: Device, reporter: Reporter) -> Result:
     scan = setting.scan(sfts, request, device)
     grid = setting.grid
-    reporter.notice(f"Trying {grid.f0.count:,} x {grid.f1.count:,} templates by {scan.method.name} on {device}")
+    reporter.notice(
+        f"Trying {grid.f0.count:,} x {grid.f1.count:,} templates, for {_range_text(request.f0)} Hz and "
+        f"{_range_text(request.f1)} Hz/s, by {scan.method.name} on {device}"
+    )
     began = time.perf_counter()
     leaders = scan.run(reporter)
     return Result(
         leaders.best(request.top), leaders, setting, scan.method.name, device.api, time.perf_counter() - began
     )
+
+
+def _range_text(ends: tuple[float, float]) -> str:
+    return " to ".join(f"{end:.12g}" for end in dict.fromkeys(ends))

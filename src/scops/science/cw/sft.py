@@ -1,12 +1,9 @@
 """Short Fourier transforms of a detector's strain, and their files: versions 2 and 3 of LIGO's format."""
 
 import contextlib
-import glob
-import itertools
 import math
 import struct
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -15,15 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scops.base.errors import InputError
-from scops.base.progress import Progress, Reporter
 from scops.base.store import write_atomically
 from scops.science.barycentre import Floats
 from scops.science.cw.crc import crc64
 from scops.science.cw.geometry import SITES
 
 _HEADER, _HEADER_BYTES, _CRC = "diidiiQ2sHi", 48, slice(32, 40)
-_RECTANGULAR, _HANN = 1, 2
+_RECTANGULAR, HANN = 1, 2
 _LONGEST_SECONDS = 86400
+_MOST_BLOCK_BYTES = 512 << 20  # which hold 8 kHz of an SFT of two hours
+_BINS_AT_ONCE = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -41,10 +39,6 @@ class Times:
     def middles(self) -> Floats:
         return self.starts + self.duration / 2
 
-    def overlap(self) -> bool:
-        steps = (np.diff(self.starts[self.detectors == name]) for name in np.unique(self.detectors))
-        return any((each < 0.999 * self.duration).any() for each in steps)
-
 
 @dataclass(frozen=True)
 class Sfts:
@@ -53,9 +47,9 @@ class Sfts:
     values: NDArray[np.complex64]  # [SFT][bin]. Near 1e-22, so that their squares need FP64.
 
 
-@dataclass(frozen=True)
-class _Block:
-    """One SFT in a file."""
+@dataclass(frozen=True, slots=True)
+class Block:
+    """One SFT in a file, or one band of it."""
 
     path: Path
     number: int
@@ -70,34 +64,6 @@ class _Block:
 
     def __str__(self) -> str:
         return f"SFT {self.number} of {self.path}"
-
-
-class Files:
-    """Reads the headers at once, and the bins when it is known which are needed. Raises InputError."""
-
-    def __init__(self, names: Sequence[Path]) -> None:
-        paths = {path.resolve(): path for name in names for path in _meant_by(name)}
-        found = (block for path in paths.values() for block in _blocks_in(path))
-        self._blocks = blocks = sorted(found, key=lambda block: (block.start, block.detector))
-        for a, b in itertools.pairwise(blocks):
-            if a.duration != b.duration:
-                raise InputError(f"{a} lasts {a.duration:g} s, but {b} lasts {b.duration:g} s")
-            if (a.start, a.detector) == (b.start, b.detector):
-                raise InputError(f"{a} and {b} are both {a.detector}'s from GPS {a.start:.0f}: leave one out")
-        detectors, starts = np.array([b.detector for b in blocks]), np.array([b.start for b in blocks])
-        self.times = Times(detectors, starts, blocks[0].duration)
-        self.bins = range(max(b.bins.start for b in blocks), min(b.bins.stop for b in blocks))  # that all of them have
-        self.has_hann_windows = any(block.window == _HANN for block in blocks)
-
-    def read(self, bins: range, reporter: Reporter) -> Sfts:
-        """Each SFT is checked whole."""
-        values, began = np.empty((len(self._blocks), len(bins)), np.complex64), time.perf_counter()
-        for done, block in enumerate(self._blocks):
-            if done:
-                each = (time.perf_counter() - began) / done
-                reporter.progress(Progress(done, len(values), each, 0, "reading", unit="SFTs"))
-            values[done] = _values_of(block)[bins.start - block.bins.start : bins.stop - block.bins.start]
-        return Sfts(self.times, bins.start, values)
 
 
 def write(sfts: Sfts, folder: Path, comment: str) -> list[Path]:
@@ -122,17 +88,6 @@ def write(sfts: Sfts, folder: Path, comment: str) -> list[Path]:
     return paths
 
 
-def _meant_by(name: Path) -> list[Path]:
-    """Windows' shells leave patterns to the program."""
-    if name.is_dir():
-        found = [path for path in name.iterdir() if path.suffix.lower() == ".sft" and not path.name.startswith(".")]
-    else:
-        found = [name] if name.exists() else list(map(Path, glob.glob(str(name))))  # noqa: PTH207
-    if not found:
-        raise InputError(f"there is no .sft file in {name}" if name.is_dir() else f"there is no file {name}")
-    return sorted(found)
-
-
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[BinaryIO]:
     try:
@@ -142,22 +97,31 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
-def _blocks_in(path: Path) -> list[_Block]:
-    blocks: list[_Block] = []
+def blocks_in(path: Path) -> Iterator[Block]:
+    """From the headers alone. Raises InputError."""
+    latest: Block | None = None
+    seen: set[tuple[float, int]] = set()
     with _opened(path) as file:
-        size, offset = file.seek(0, 2), 0
-        while offset < size or not blocks:
+        size, offset, number = file.seek(0, 2), 0, 0
+        while offset < size or not number:
             file.seek(offset)
-            block = _parse(file.read(_HEADER_BYTES), path, len(blocks) + 1, offset)
+            block = _parse(file.read(_HEADER_BYTES), path, number := number + 1, offset)
             if (offset := block.extent.stop) > size:
                 raise InputError(f"{block} is cut off: it lacks {offset - size:,} bytes")
-            if blocks:
-                _check_sequel(blocks[-1], block)
-            blocks.append(block)
-    return blocks
+            if len(block.extent) > _MOST_BLOCK_BYTES:
+                raise InputError(
+                    f"{block} has {len(block.extent) >> 20:,} MiB, and the limit is {_MOST_BLOCK_BYTES >> 20} MiB: "
+                    "cut it into bands, as lalpulsar_splitSFTs does"
+                )
+            if (block.start, block.crc) not in seen:  # files that were merged may repeat a block
+                if latest:
+                    _check_sequel(latest, block)
+                seen.add((block.start, block.crc))
+                latest = block
+            yield block
 
 
-def _parse(header: bytes, path: Path, number: int, offset: int) -> _Block:
+def _parse(header: bytes, path: Path, number: int, offset: int) -> Block:
     where = f"SFT {number} of {path}"
     order = next((o for o in "<>" if header[:8] in (struct.pack(f"{o}d", 2), struct.pack(f"{o}d", 3))), None)
     if not order and number == 1:
@@ -174,24 +138,41 @@ def _parse(header: bytes, path: Path, number: int, offset: int) -> _Block:
         raise InputError(f"{where} is from the detector {detector!a}, and scops knows {', '.join(SITES)}")
     extent, bins = range(offset, offset + _HEADER_BYTES + comment + 8 * count), range(first, first + count)
     start = seconds + nanoseconds / 1e9
-    return _Block(path, number, extent, order, detector, start, duration, bins, crc, window if version == 3 else 0)
+    return Block(path, number, extent, order, detector, start, duration, bins, crc, window if version == 3 else 0)
 
 
-def _check_sequel(before: _Block, block: _Block) -> None:
+def _check_sequel(before: Block, block: Block) -> None:
     changes = [key for key in ("detector", "duration", "bins") if getattr(before, key) != getattr(block, key)]
     if changes or block.start <= before.start:
-        _values_of(before), _values_of(block)  # a bad CRC would be the cause
+        for each in before, block:  # a bad CRC would be the cause
+            values_of(each, each.bins[:0])
         fault = f"differs in its {changes[0]} from" if changes else "does not start after"
         raise InputError(f"{block} {fault} the one before it")
 
 
-def _values_of(block: _Block) -> NDArray[np.complex64]:
+def values_of(block: Block, bins: range) -> NDArray[np.complex64]:
+    """Some of its bins. The whole block is checked, a part at a time. Raises InputError."""
+    values, is_finite = np.empty(len(bins), np.complex64), True
     with _opened(block.path) as file:
+
+        def take(count: int) -> bytes:
+            if len(content := file.read(count)) < count:
+                raise InputError(f"{block} was cut off while it was being read")
+            return content
+
         file.seek(block.extent.start)
-        content = file.read(len(block.extent))
-    if crc64(content[: _CRC.start] + bytes(8) + content[_CRC.stop :]) != block.crc:
+        header, comment = take(_HEADER_BYTES), len(block.extent) - _HEADER_BYTES - 8 * len(block.bins)
+        crc = crc64(header[: _CRC.start] + bytes(8) + header[_CRC.stop :])
+        for done in range(0, comment, 8 * _BINS_AT_ONCE):
+            crc = crc64(take(min(8 * _BINS_AT_ONCE, comment - done)), crc)
+        for first in block.bins[::_BINS_AT_ONCE]:
+            content = take(8 * min(_BINS_AT_ONCE, block.bins.stop - first))
+            crc, part = crc64(content, crc), np.frombuffer(content, f"{block.byte_order}c8")
+            is_finite = is_finite and bool(np.isfinite(part).all())
+            if (low := max(first, bins.start)) < (high := min(first + len(part), bins.stop)):
+                values[low - bins.start : high - bins.start] = part[low - first : high - first]
+    if crc != block.crc:
         raise InputError(f"{block} has a bad CRC: the file is damaged")
-    values = np.frombuffer(content, f"{block.byte_order}c8", offset=len(content) - 8 * len(block.bins))
-    if not np.isfinite(values).all():
+    if not is_finite:
         raise InputError(f"{block} holds values that are not finite")
     return values

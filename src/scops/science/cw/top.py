@@ -1,6 +1,7 @@
 """The top list. Until the search ends, the device keeps the best template of each cell of frequencies."""
 
 import bisect
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,17 +38,33 @@ class Leaders:
         return CELL * cell + place, spindown
 
     def best(self, count: int) -> list[Candidate]:
-        """None is within CELL steps of frequency of a better one, so each hides two other cells at most."""
-        highest = np.sort(np.argpartition(self.two_f, max(0, len(self.two_f) - 3 * count))[-3 * count :])
+        """None is within CELL steps of frequency of a better one, at the epoch or in the middle of the data."""
         found: list[Candidate] = []
-        taken: list[int] = []
-        for cell in highest[np.argsort(-self.two_f[highest], kind="stable")].tolist():
+        taken: tuple[list[float], list[float]] = [], []
+        for cell in self._ranked(3 * count):
             frequency, spindown = self.template(cell)
-            place = bisect.bisect_left(taken, frequency - CELL)
-            if place == len(taken) or taken[place] > frequency + CELL:
-                taken.insert(place, frequency)
+            places = frequency, self.grid.place_in_data(frequency, spindown)
+            if not any(map(_has_neighbour, taken, places)):
+                for others, place in zip(taken, places, strict=True):
+                    bisect.insort(others, place)
                 found.append(Candidate(self.grid.f0[frequency], self.grid.f1[spindown], float(self.two_f[cell])))
-        return found[:count]
+                if len(found) == count:
+                    break
+        return found
+
+    def _ranked(self, likely: int) -> Iterator[int]:
+        """The cells from the best down. Only the `likely` best are sorted, until more are asked for."""
+        above = np.float32(np.inf)
+        while (rest := self.two_f[self.two_f < above]).size:
+            place = max(0, rest.size - likely)
+            rest.partition(place)
+            cells = np.flatnonzero((self.two_f >= rest[place]) & (self.two_f < above))
+            yield from cells[np.argsort(-self.two_f[cells], kind="stable")].tolist()
+            above, likely = rest[place], 8 * likely
+
+
+def _has_neighbour(ordered: list[float], place: float) -> bool:
+    return bisect.bisect_left(ordered, place - CELL) < bisect.bisect_right(ordered, place + CELL)
 
 
 class TopList:

@@ -23,6 +23,12 @@ class Whitened:
     weights: Floats  # of each SFT, in any unit
 
 
+def typical_noise(sfts: Sfts) -> float:
+    """The root of the one-sided spectral density, from each SFT's median power."""
+    medians = np.array([np.median(np.abs(row)) for row in sfts.values], float)
+    return float(np.sqrt(2 * np.mean(medians**2) / (_MEDIAN_OVER_MEAN * sfts.times.duration)))
+
+
 def whiten(sfts: Sfts, noise: float | None, device: Device) -> Whitened:
     """`noise` is the root of the one-sided spectral density. Without it, a running median estimates that."""
     count, bins = sfts.values.shape
