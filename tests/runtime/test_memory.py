@@ -1,7 +1,13 @@
 """The pool, and pinned arrays."""
 
+import contextlib
 import copy
+import dis
+import inspect
+import itertools
+import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -38,6 +44,41 @@ def test_a_finaliser_may_put_a_buffer_back_in_the_middle_of_another_call():
     with pool._lock:
         assert pool.put(buffer, 100) == []
     assert pool.take(8) is buffer
+
+
+def test_a_pool_works_after_an_interrupt_at_any_instruction():
+    def interrupt(frame, event, _):
+        nonlocal left
+        if frame.f_code.co_filename != inspect.getfile(Pool):
+            return None
+        frame.f_trace_opcodes = True
+        # Python runs a signal's handler on entering a function, after a call, and on jumping back.
+        before, last[frame] = last.get(frame, ""), dis.opname[frame.f_code.co_code[frame.f_lasti]]
+        if event == "call" or (event == "opcode" and before.startswith(("CALL", "JUMP_BACKWARD"))):
+            left -= 1
+            if not left:
+                raise KeyboardInterrupt
+        return interrupt
+
+    for point in itertools.count(1):
+        pool, left, last, tracer = Pool(), point, {}, sys.gettrace()
+        with contextlib.suppress(KeyboardInterrupt):
+            sys.settrace(interrupt)
+            try:
+                for size in (8, 8, 16, 24):
+                    pool.put(Buffer(Resource(object()), size), 48)
+                pool.take(16)
+                pool.expire(0)
+            finally:
+                sys.settrace(tracer)
+        assert not pool._lock.locked()
+        found = [buffer.resource.handle for size in (8, 16, 24) for buffer in iter(partial(pool.take, size), None)]
+        assert len(found) == len(set(found))
+        assert not pool
+        assert pool.put(Buffer(Resource("whole"), 48), 48) == []
+        if left:
+            break
+    assert point > 30
 
 
 def test_a_dropped_array_serves_the_next_one_and_zeros_are_still_zero(device):

@@ -1,5 +1,6 @@
 """Sources from files, with includes and options; and the cache under several processes."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -37,6 +38,24 @@ def test_editing_only_an_included_file_rebuilds_and_leaves_a_built_program_as_it
         programs.append(device.compile(tmp_path / "put.cl", include=tmp_path / "far", options="-D NEAR=1"))
     assert [result(device, program) for program in programs] == [11, 21]
     assert result(device, programs[0], global_offset=1) == 11
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig", "cp1252"])
+def test_a_source_and_its_includes_are_read_as_windows_saves_them(encoding, cpu, tmp_path):
+    (tmp_path / "put.cl").write_bytes(f'#include "größe.h"\r\n{PUT}'.encode(encoding))
+    (tmp_path / "größe.h").write_bytes("#define VALUE \\\r\n 42 // in µs\r\n".encode(encoding))
+    assert result(cpu, cpu.compile(tmp_path / "put.cl")) == 42
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a home")
+@pytest.mark.parametrize("home", ["", "/dev/null/home"])
+def test_a_kernel_runs_without_a_home_to_write_in(home, cpu, tmp_path):
+    environment = {name: value for name, value in os.environ.items() if "CACHE" not in name and name != "HOME"}
+    environment |= {"TMPDIR": str(tmp_path), **({"HOME": home} if home else {})}
+    script = "import pwd\npwd.getpwuid = lambda user: {}[user]\n" + RUN
+    command = [sys.executable, "-c", script, "cpu", cpu.api, PUT]
+    assert subprocess.check_output(command, env=environment, input=b"").split() == [b"42"]
+    assert any(tmp_path.glob("scops-cache-*/scops/programs/*.program"))
 
 
 def test_build_options_reach_the_compiler_and_the_cache_key(device):

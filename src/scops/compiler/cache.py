@@ -5,9 +5,12 @@ build the same entry. The cache only saves time, so no trouble with it is ever a
 """
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
+import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -28,8 +31,26 @@ _thread = threading.local()
 
 
 def folder() -> Path:
-    root = os.environ.get("SCOPS_CACHE_DIR") or platformdirs.user_cache_dir("scops", appauthor=False)
-    return Path(root) / "programs"
+    if root := os.environ.get("SCOPS_CACHE_DIR"):
+        return Path(root) / "programs"
+    provide_user_cache()
+    return (_user_cache() or Path(os.devnull)) / "programs"  # nothing can be stored under the null device
+
+
+@functools.cache
+def provide_user_cache() -> None:
+    """Points XDG_CACHE_HOME at a temporary folder if the user has no home to write in, as in many containers.
+
+    Call it before loading the drivers: PoCL and PyOpenCL fail without a cache of their own.
+    """
+    if sys.platform == "win32" or ((usual := _user_cache()) and _is_writable(usual.parent)):
+        return
+    with contextlib.suppress(OSError):
+        path = Path(tempfile.gettempdir(), f"scops-cache-{os.getuid()}")
+        path.mkdir(0o700, exist_ok=True)
+        status = path.lstat()
+        is_private = status.st_uid == os.getuid() and not status.st_mode & 0o077  # its entries are code that will run
+        os.environ["XDG_CACHE_HOME"] = str(path) if is_private else tempfile.mkdtemp(prefix="scops-cache-")
 
 
 def cached(key: Sequence[str], build: Callable[[], Record]) -> Record:
@@ -69,6 +90,19 @@ def forget(key: Sequence[str]) -> None:
     """Drops an entry, such as one that a driver rejects."""
     with contextlib.suppress(OSError):
         _path(key).unlink()
+
+
+def _user_cache() -> Path | None:
+    with contextlib.suppress(RuntimeError):  # without a home, platformdirs raises this or leaves the ~
+        if (path := platformdirs.user_cache_path("scops", appauthor=False)).is_absolute():
+            return path
+    return None
+
+
+def _is_writable(path: Path) -> bool:
+    with contextlib.suppress(OSError):
+        path.mkdir(parents=True, exist_ok=True)
+    return os.access(path, os.W_OK)
 
 
 def _path(key: Sequence[str]) -> Path:

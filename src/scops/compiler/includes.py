@@ -13,12 +13,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from scops.base.errors import CompileError
+from scops.base.errors import CompileError, InputError
+from scops.base.text import read_text
 
 INCLUDE_FOLDER = Path(__file__).parent / "include"
 PRIMITIVES = "scops.h"
 MAX_SOURCE_SIZE = 4 << 20
 """Characters, with every included file pasted in."""
+_TOO_LARGE = f"a source and its includes may have {MAX_SOURCE_SIZE >> 20} MiB at most"
 MAX_INCLUDE_DEPTH = 64
 MAX_INCLUDES = 10_000
 
@@ -67,9 +69,7 @@ class Includer:
     def _spend(self, size: int, where: str) -> None:
         self._size += size
         if self._size > MAX_SOURCE_SIZE:
-            raise CompileError(
-                f"{where}: error: a source and its includes may have {MAX_SOURCE_SIZE >> 20} MiB at most"
-            )
+            raise CompileError(f"{where}: error: {_TOO_LARGE}")
 
     def _expand(self, file: _File) -> Iterator[str]:
         yield line_directive(1, file.name)
@@ -150,10 +150,17 @@ def _locate(folder: Path, name: str) -> str | None:
     return None
 
 
+def read_source_file(path: Path, where: str) -> str:
+    """Raises OSError, or CompileError if it is too large."""
+    try:
+        return read_text(path, 2 * (MAX_SOURCE_SIZE + 1))  # UTF-16 has two bytes for a character
+    except InputError:
+        raise CompileError(f"{where}: error: {_TOO_LARGE}") from None
+
+
 def _read(path: Path, spare_guard: str, where: str) -> _File:
     try:
-        with path.open(encoding="utf-8", errors="replace") as stream:
-            text = stream.read(MAX_SOURCE_SIZE + 1)
+        text = read_source_file(path, where)
     except OSError as error:
         raise CompileError(f"{where}: error: cannot include {path}: {error.strerror}") from None
     name, lines = os.path.normpath(path), _lines(text)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from scops.compiler.source import Source
+from scops.runtime import fork
 from scops.runtime.array import Array, borrow
 from scops.runtime.batch import Batch
 from scops.runtime.cards import Card, Route
@@ -70,7 +71,7 @@ class Device:
         options: str | Sequence[str] = (),
     ) -> Program:
         """Builds OpenCL C 1.2, given its text or its Path. Raises CompileError, with line numbers that refer to it."""
-        return self.build(read_source(source, defines, include, options))
+        return self.build(replace(read_source(source, defines, include, options), from_user=True))
 
     def build(self, source: Source, registers: int | None = None, overlapping: bool = False) -> Program:
         """`registers` caps those of a work-item, where `limits.registers` is not 0. Threads may build at once.
@@ -80,7 +81,7 @@ class Device:
         queue = self._open()
         source = replace(source, defines={"SCOPS_PTX": queue.backend.capability, **source.defines})
         if source.include or source.options:  # a second build, for global offsets, must not see later edits
-            source = Source(source.flattened(), source.name, options=source.flags)
+            source = Source(source.flattened(), source.name, options=source.flags, from_user=source.from_user)
         return Program(queue, source, registers, overlapping)
 
     def empty(self, shape: ShapeLike, dtype: DTypeLike = np.float64) -> Array:
@@ -136,7 +137,9 @@ class Device:
         queue.wait()
 
     def _open(self) -> Queue:
+        fork.claim_drivers()
         with self._opening:
             if self._queue is None:
                 self._queue = Queue(self._route.usable_offer().open(), str(self))
+                fork.close_in_children(self._queue)
             return self._queue

@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from scops.base.errors import DeviceError, InputError, missing_extra
+from scops.compiler.cache import provide_user_cache
 from scops.runtime.cards import APIS, DEBUG, Card, Inventory, Route, inventory, simulator
 from scops.runtime.device import Device
+from scops.runtime.fork import claim_drivers
 
 Which = int | str | None
 Listener = Callable[[str], object]
@@ -23,10 +25,18 @@ def _ignore(line: str) -> None:
     pass
 
 
+def _inventory() -> Inventory:
+    claim_drivers()
+    with _lock:
+        provide_user_cache()
+        return inventory()
+
+
 def devices() -> list[Device]:
     """Every usable device once, through its best API: the GPUs in PCI order, then the CPU."""
+    found = _inventory()
     with _lock:
-        best = [(card, next((r for r in card.routes if not r.obstacle()), None)) for card in inventory().cards]
+        best = [(card, next((r for r in card.routes if not r.obstacle()), None)) for card in found.cards]
         return [_device(card, route) for card, route in best if route]
 
 
@@ -69,8 +79,7 @@ def ways_in(which: Which, api: str | None, passed_over: Listener) -> list[Device
 
 
 def _usable(which: Which, api: str | None, passed_over: Listener, opening: bool) -> Iterator[Device]:
-    with _lock:
-        found = inventory()
+    found = _inventory()
     ways = [(card, route) for card in _chosen_cards(found, which) for route in card.routes]
     if api is not None:
         ways = _through(api, ways, found, named=which is not None)
@@ -96,8 +105,7 @@ def _usable(which: Which, api: str | None, passed_over: Listener, opening: bool)
 
 def report() -> dict[str, Any]:
     """Every device, usable or not, as JSON values. The notes are about what no device's entry explains."""
-    with _lock:
-        found = inventory()
+    found = _inventory()
     listed: list[dict[str, Any]] = []
     for card in found.cards:
         obstacles = {route.api: route.obstacle() for route in card.routes}

@@ -70,6 +70,10 @@ class Memory:
         self._empty_pool()
         self._queue.wait()
 
+    def abandon_pool(self) -> None:
+        """In a forked process, which has the pool's lock but not the thread that may hold it."""
+        self._pool = Pool()
+
     def sweep_soon(self) -> None:
         if not self._is_swept:
             self._is_swept = True
@@ -84,9 +88,13 @@ class Memory:
         if self._held + nbytes <= backend.limits.memory:
             with contextlib.suppress(OutOfMemory):
                 resource, first_use = backend.allocate(nbytes)
-                if first_use:
-                    sleep_until(first_use.done)
                 self._held += nbytes
+                try:
+                    if first_use:
+                        sleep_until(first_use.done)
+                except BaseException:  # such as Ctrl-C: the wait lasts as long as all earlier work
+                    self.free(Buffer(resource, nbytes))
+                    raise
                 self._is_full = False
                 return resource
         self._is_full = True

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from scops.base.errors import InputError
-from scops.compiler.includes import MAX_SOURCE_SIZE
+from scops.compiler.includes import read_source_file
 from scops.compiler.source import Source
 
 Folder = str | os.PathLike[str]
@@ -36,7 +36,6 @@ def read_source(
 
 def _read(path: Path) -> str:
     try:
-        with path.open(encoding="utf-8", errors="replace") as file:
-            return file.read(MAX_SOURCE_SIZE + 1)  # enough for the compiler to refuse it
+        return read_source_file(path, f"{path}:1")
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
