@@ -12,7 +12,7 @@ from scops.base.errors import CompileError, InputError, OutOfMemory
 from scops.base.stop import Stopped
 from scops.base.version import VERSION
 from scops.cli import main
-from scops.cli.common import JsonOption
+from scops.cli.common import JsonOption, tell
 from scops.runtime import discovery
 
 
@@ -91,6 +91,33 @@ def test_output_survives_a_narrow_code_page():
     script = "from scops.cli import main; main.VERSION = chr(0x9A71) + chr(0xE9); main.main()"
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     assert subprocess.check_output([sys.executable, "-c", script, "--version"], env=environment).split()[1] == b"?\xe9"
+
+
+def test_a_message_cannot_steer_the_terminal(capsys):
+    tell("Test=1279 # \x1b[2J")
+    assert capsys.readouterr().err == "Test=1279 # \\x1b[2J\n"
+
+
+def test_running_out_of_memory_is_said_in_plain_words(capsys, monkeypatch):
+    monkeypatch.setattr(discovery, "report", lambda: bytearray(2**62))
+    assert main.run(["devices"]) == 1
+    assert capsys.readouterr().err.startswith("scops: the computer ran out of memory: close other programs")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+def test_with_standard_error_closed_neither_messages_nor_a_drivers_words_go_elsewhere(tmp_path):
+    script = """if True:
+        import os
+        from scops.cli import main
+        def run(_):
+            with open("results.txt", "w"):
+                os.write(2, b"a driver's warning")
+            main.tell("a message")
+            main.show("{}")
+        main.run = run
+        main.main()"""
+    shown = subprocess.check_output(["sh", "-c", '"$0" -c "$1" 2>&-', sys.executable, script], cwd=tmp_path)
+    assert (shown, (tmp_path / "results.txt").read_text()) == (b"{}\n", "")
 
 
 @pytest.mark.parametrize("argument", ["devices", "--help"])

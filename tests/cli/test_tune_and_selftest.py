@@ -87,7 +87,7 @@ def test_a_plan_is_taken_by_its_name(cpu, scops_json):
         ("tune 10000", "composite"),
         ("tune 9941 --api vulkan", "no API"),
         ("selftest --minutes -1", "0 or more"),
-        ("selftest --minutes nan", "0 or more"),
+        ("selftest --minutes nan", "--minutes takes a time"),
         ("selftest --device 99", "no device"),
     ],
 )

@@ -1,5 +1,6 @@
 """`scops.toml`, and the flags and `config.txt` of other programs."""
 
+import json
 import re
 from pathlib import Path
 
@@ -47,7 +48,7 @@ ProgressFormat=%d %T | %C %p%% # %t
 def test_mfaktc_ini_gives_the_same_settings_however_it_was_saved(old, new, encoding, tmp_path):
     put(tmp_path, "mfaktc.ini", MFAKTC_INI.replace("ID=", "Id=").replace(old, new).encode(encoding))
     found, (notice,) = load(tmp_path)
-    assert found == settings.Settings(user="Zoë", computer="attic", save_every=600, stop_after_factor="class")
+    assert found == settings.Settings(user="Zoë", computer="attic", save_every=900, stop_after_factor="class")
     assert notice.endswith("are ignored: GPUSieveSize, ProgressFormat")
 
 
@@ -76,6 +77,20 @@ def test_a_wish_in_mfaktc_ini_that_scops_does_not_meet_is_named(line, tmp_path):
     assert f"{line} is ignored" in notice
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-32"])
+def test_settings_take_units_and_accented_names_as_windows_saves_them(encoding, tmp_path):
+    toml = 'user = "Søren Müller"\r\nsave_every\u00a0= "30m"\r\npm1_memory = "7500 MB"\r\n'
+    put(tmp_path, "scops.toml", toml.encode(encoding))
+    assert load(tmp_path)[0] == settings.Settings(user="Søren Müller", save_every=1800, pm1_memory=7.5)
+
+
+def test_flags_that_scops_cannot_honour_are_named_as_typed(capsys, tmp_path):
+    in_own_words(["-prp", "521", "-B1", "1000", "-cleanup"])
+    assert [line.split(" is ignored")[0] for line in capsys.readouterr().err.splitlines()] == ["-cleanup", "-B1 1000"]
+    put(tmp_path, "config.txt", ["-B1 1000000"])
+    assert load(tmp_path)[1][0].endswith(": -B1 is ignored")
+
+
 @pytest.mark.parametrize("value", ["[0, 2]", '"0, 2"', '["0", "2"]'])
 def test_devices_are_a_list_in_any_form(value, tmp_path):
     put(tmp_path, "scops.toml", [f"device = {value}"])
@@ -91,13 +106,19 @@ def test_devices_are_a_list_in_any_form(value, tmp_path):
         ("scops.toml", "proof = true", "proof takes a power"),
         ("scops.toml", 'wait = "no"', "wait takes true or false"),
         ("scops.toml", 'user = "a\\nb"', "printable"),
-        ("scops.toml", "save_every = nan", "0 to 600"),
+        ("scops.toml", "save_every = nan", "save_every takes a time"),
+        ("scops.toml", 'save_every = "2d"', "0 to 86400"),
+        ("scops.toml", "pm1_memory = 8000", "ambiguous: a plain number is in GB"),
+        ("scops.toml", "user = “me”", "line 1.*plain quotes"),
+        pytest.param("scops.toml", "proof = " + "9" * 5000, "far too long", id="long number"),
+        pytest.param("scops.toml", "device = " + "[" * 2000, "far too long", id="deep list"),
+        pytest.param("config.txt", "#" * 2**20, "too large", id="large file"),
         ("scops.toml", 'device = "0,,1"', "device takes"),
         ("scops.toml", "device = 99", "there is no device '99'"),
         ("scops.toml", 'stop_after_factor = "yes"', "takes never, level or class"),
         ("scops.toml", "pm1_memory = 0", "pm1_memory takes a number of GB"),
         ("mfaktc.ini", "StopAfterFactor=3", "mfaktc.ini: StopAfterFactor takes 0 to 2, not '3'"),
-        ("mfaktc.ini", "CheckpointDelay=soon", "CheckpointDelay takes 0 to 900"),
+        ("mfaktc.ini", "CheckpointDelay=soon", "CheckpointDelay takes a time"),
         ("config.txt", "-proof nine", "config.txt: proof takes"),
         ("config.txt", "-user", "config.txt: -user needs a value"),
     ],
@@ -123,6 +144,9 @@ def test_a_bad_setting_is_refused_in_one_line_before_any_work(name, line, reason
         ("-tf 127 1 40 -d 0 -v 2", "one-test --tf=127 --bits=1:40 --device=0"),
         ("tf 127 --bits 1:40 -d 0", "tf 127 --bits 1:40 --device=0"),
         ("-st2 -d 1", "selftest --device=1"),
+        ("-pm1 4447 -B1 1M -B2 30M -cleanup -proof 8", "pm1 4447 --b1=1M --b2=30M"),
+        ("pm1 4447 -B1 1000", "pm1 4447 --b1=1000"),
+        ("-prp 521 -B1 1000 -rB2 30", "one-test --prp=521"),
         ("-v", "-v"),
         ("-version", "--version"),
         ("tune 127 -d 0", "tune 127 -d 0"),
@@ -151,6 +175,11 @@ def test_a_test_from_the_command_line_that_is_also_queued_is_not_done_twice(volu
     assert ([result["aid"] for result in results(volunteer.folder)], lines(queue)) == ([AID], ["Test=61"])
 
 
+def test_options_that_a_web_page_gave_dashes_still_work(volunteer):
+    shown = volunteer.run("\u2013prp", "2^4099\u22121", "\u2013iters", "1e3", "\u2014json")
+    assert json.loads(shown.out)["res64"] == res64("prp", 4099, 1000)
+
+
 def test_iters_runs_so_many_more_as_it_does_in_prpll(volunteer):
     put(volunteer.folder, "worktodo-0.txt", ["PRP=4099"])
     put(volunteer.folder, "4099/4099-000001000.prp", files.prpll_prp(4099, 1000))
@@ -170,7 +199,10 @@ def test_iters_runs_so_many_more_as_it_does_in_prpll(volunteer):
         ("-tf 127 40 30", "is reversed"),
         ("-tf 127 1 20 -prp 127", "does not go with"),
         ("-iters 100", "needs -prp P"),
-        ("-prp 127 -disk 5", "No such option"),
+        ("-prp 127 -disk 5", "No such option: -disk"),
+        ("-help", "No such option: -help"),
+        ("-pm1 127 -prp 127", "does not go with"),
+        ("-prp 127 -iters 100.000", "may mean 100000 or 100"),
     ],
 )
 def test_a_bad_command_line_in_another_programs_style_is_refused(typed, reason, volunteer):

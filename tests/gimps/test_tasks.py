@@ -2,6 +2,7 @@
 
 import json
 
+import gmpy2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -34,6 +35,14 @@ LINES = {
     'PRP=N/A,1,2,130439,-1,99,0,3,5,"260879"': Task("prp", 130439, (260879,)),
     'PRP=1,2,29,-1,"1103,233"': Task("prp", 29, (233, 1103)),
     'PRP=1,2,15,-1,"7,31"': Task("prp", 15, (7, 31)),
+    "PRP=M9941": Task("prp", 9941),
+    "Test=2^9941\u22121": Task("ll", 9941),
+    "PRP=1,2,M(10007),\u22121,“240169”": Task("prp", 10007, (240169,)),
+    "Factor=bla,10007,2^17,2^18": Task("tf", 10007, low=17, high=18),
+    "Pminus1=1,2,250013,-1,5e4,1M": Task("pm1", 250013, pm1=Pm1(50000, 1000000)),
+    "B1=2000;PRP=1,2,4447,-1": Task("prp", 4447, pm1=Pm1(2000)),
+    "B1=2k;B2=1M;Test=4447,40": Task("ll", 4447, pm1=Pm1(2000, 1000000, 40, 2)),
+    "B1=2000;PRP=1,2,4447,-1,40,0": Task("prp", 4447),
     "PRP=118063003 // mine": Task("prp", 118063003),
     f"Cert={AID},1,2,82997591,-1,162105": Task("cert", 82997591, squarings=162105, aid=AID),
 }
@@ -44,9 +53,33 @@ def test_every_form_of_line_is_read_whatever_its_case_and_spaces(line, case, spa
     assert parse(case(line).replace(",", f"{space},{space}").replace("=", f"{space}={space}")) == LINES[line]
 
 
-@pytest.mark.parametrize("line", ["", "# PRP=127", "; note", "// note", "\\\\ note", "[Worker #1]"])
+@pytest.mark.parametrize(
+    "line", ["", "# PRP=127", "; note", "// note", "\\\\ note", "[Worker #1]", ";PRP=127", "> # Test=7", "---"]
+)
 def test_a_comment_is_no_task(line):
     assert parse(line) is None
+
+
+@pytest.mark.parametrize("form", ["> {}", "- {}", "• {}", "`{}`", "“{}”", '"{}"', "**{}**", "[code]{}[/code]"])
+def test_a_line_that_came_with_marks_around_it_is_named_and_not_taken_for_a_comment(form):
+    with pytest.raises(InputError, match="remove any quotes or marks"):
+        parse(form.format("PRP=1,2,9941,-1"))
+
+
+@given(
+    st.integers(1000, 10**9).map(gmpy2.next_prime),
+    st.sampled_from(["Test={}", "Test={},70", "DoubleCheck=0,{},70,1", "PRP={}", "PRP=1,2,{},-1", "Pfactor={},70"])
+    | st.sampled_from(["Factor={},70", "Factor={},70,71", "Factor=bla,{},70,71", "Pminus1=1,2,{},-1,5000,90000"]),
+)
+def test_an_exponent_with_commas_never_runs_as_another_number(exponent, form):
+    with pytest.raises(InputError, match="ambiguous"):
+        parse(form.format(f"{int(exponent):,}"))
+
+
+def test_bounds_that_asked_for_pm1_go_once_it_is_done():
+    line = "B1=2,000, B2=1,000,000; PRP=1,2,4447,-1 # mine"
+    assert parse(line).pm1_first.pm1 == Pm1(2000, 1000000)
+    assert with_pm1_done(line) == "PRP=1,2,4447,-1 # mine"
 
 
 @pytest.mark.parametrize(
@@ -60,7 +93,7 @@ def test_a_comment_is_no_task(line):
         ("Test=1001", "composite"),
         ("Test=-7", "not -7"),
         ("Test=2", "M2"),
-        ("Test=127.5", "not a whole number"),
+        ("Test=127.5", "takes a whole number"),
         ("PRP=3,2,127,-1", "not a Mersenne number"),
         ("PRP=1,2,127,1", r"1\*2\^127\+1 is not"),
         ("PRP=1,2,127,-1,70,0,5,1", "base 5"),
@@ -85,7 +118,20 @@ def test_a_comment_is_no_task(line):
         ('Factor=11,1,5,"23"', "fields are not"),
         ("Pminus1=1,2,250013,-1,50000,1000", "B2 = 1,000 is below B1 = 50,000"),
         ("B1=50000,B2=1000;PRP=1,2,250013,-1,60,1", "is below B1"),
-        ("B1=5e4;Pfactor=1,2,250013,-1,60,1", "bounds are not of the form"),
+        ("B1=many;Pfactor=1,2,250013,-1,60,1", "B1 takes a whole number"),
+        ("B1=100.000;PRP=250013", "may mean 100000 or 100"),
+        ("B1=500,B1=600;PRP=250013", "B1 twice"),
+        ("B1=500;Factor=10007,17,18", "only in front of a test"),
+        ("DoubleCheck=13,466,917", "13,466,917 is ambiguous.* write 13466917"),
+        ("Test=3,021,377,60,1", "write 3021377"),
+        ("Test=136279,841", "ambiguous: nobody has factored to 841 bits"),
+        ("PRP=1,2,13,466,917,-1", "write 13466917"),
+        ("Pminus1=1,2,136279841,-1,500,000", "write 500000"),
+        ("Pminus1=1,2,136279841,-1,250,500,0", "write 250500"),
+        ("Factor=10,007,17,18", "write 10007"),
+        ("Factor=10007,17,18,19", "fields are not"),
+        (f"Factor={AID[1:]},10007,17,18", "32 hex digits"),
+        ("Test=2^127", "write 2\\^p-1 in full"),
         ("Pminus1=1,2,250013,-1,0,0", "B1 must lie between"),
         ("Pfactor=1,2,250013,-1,60,0", "saves no test"),
         ('Pminus1=1,2,250013,-1,500,1000,"7"', "7 is not a factor"),

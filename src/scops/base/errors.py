@@ -48,6 +48,14 @@ class DamagedFile(StorageError):
     """A stored file is truncated or altered."""
 
 
+def describe_foreign(error: BaseException) -> str:
+    """The message for an exception that is none of these."""
+    if isinstance(error, MemoryError):
+        details = f" ({error})" if str(error) else ""
+        return f"the computer ran out of memory{details}: close other programs, or raise this process's limit"
+    return f"unexpected {type(error).__name__}: {error}"
+
+
 def missing_extra(extra: str, purpose: str) -> str:
     """The sentence that tells a user how to install an optional part."""
     return f"{purpose} needs the '{extra}' extra: in the scops checkout, run  pip install \".[{extra}]\""

@@ -27,6 +27,7 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("\u00d7\u00b7\u22c5", "*")
     | dict.fromkeys("\ufeff\u200b\u200e\u200f\u2060")
 )
+_PLAIN = re.compile(r"-?[0-9]{1,15}")  # most fields of a work file, which may have a million
 _DIGITS = r"(?:[0-9]+(?:[.,_' ][0-9]+)*\.?|\.[0-9]+)"
 _NUMBER = re.compile(
     rf"(?P<sign>[+-]?) ?(?:(?:(?P<factor>{_DIGITS}) ?[*x] ?)?(?P<base>2|10) ?\^ ?(?P<power>[+-]?[0-9]+|\([+-]?[0-9]+\))"
@@ -128,18 +129,24 @@ class _Typed:
 
 def parse_integer(text: str, name: str) -> int:
     """Takes 1000, 1,000, 1e3, 1k and 2^10."""
+    if _PLAIN.fullmatch(text):
+        return int(text)
     typed = _Typed(text, name, "a whole number such as 500000, 5e5 or 500k")
     return typed.whole(typed.text)
 
 
 def parse_real(text: str, name: str, unit: str = "") -> float:
     """A finite number, which `unit`, such as "Hz/s", may follow."""
+    if _PLAIN.fullmatch(text):
+        return float(text)
     typed = _Typed(text, name, "a number such as 2.5 or -1e-10")
     return typed.rounded(typed.measure(typed.text, {unit.lower(): Fraction(1)}))
 
 
 def parse_exponent(text: str, name: str = "the exponent") -> int:
     """The p of a Mersenne number. Takes 1279, M1279, M(1279) and 2^1279-1."""
+    if _PLAIN.fullmatch(text):
+        return int(text)
     typed = _Typed(text, name, "a whole number such as 136279841, M136279841 or 2^136279841-1")
     match = _MERSENNE.fullmatch(_unbracketed(typed.text))
     digits = _unbracketed(match["named"] or match["power"]) if match else typed.text
@@ -150,6 +157,8 @@ def parse_exponent(text: str, name: str = "the exponent") -> int:
 
 def parse_bit_level(text: str, name: str) -> float:
     """Takes 77, 77.5 and 2^77."""
+    if _PLAIN.fullmatch(text):
+        return float(text)
     typed = _Typed(text, name, "a number of bits such as 77 or 2^77")
     return typed.rounded(typed.measure(re.sub(r"^2 ?\^ ?", "", typed.text), _units({"bit bits": 1})))
 
@@ -168,9 +177,7 @@ def parse_size(text: str, name: str, unit: str = "GB") -> int:
     typed = _Typed(text, name, "a size such as 7.5GB or 8000MB")
     number, given = typed.amount(typed.text)
     if not given and unit == "GB" and number > _MOST_PLAIN_GIGABYTES:
-        raise typed.doubt(
-            f"a plain number is in GB, and no card has so many. Give the unit, as in {typed.text[:20]}MB or 8GB"
-        )
+        raise typed.doubt("a plain number is in GB, and no card has so many. Give the unit, as in 8000MB or 8GB")
     return round(typed.measure(typed.text, _BYTES, unit))
 
 

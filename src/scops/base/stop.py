@@ -10,7 +10,7 @@ from types import FrameType
 from scops.base.errors import Error
 
 SAVE_SECONDS = 300.0  # between checkpoints, for the stops that give no warning
-LONGEST_SAVE_SECONDS = 600
+LONGEST_SAVE_SECONDS = 86400
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 _CONSOLE_CLOSE, _SHUTDOWN = 2, 6  # Windows' control events
 

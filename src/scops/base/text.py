@@ -10,6 +10,8 @@ from scops.base.errors import InputError
 # In order of preference. The library's own ranking can take valid UTF-8 for Windows-1252. It tries the first two
 # only after a byte order mark, and any bytes at all are Latin-1.
 _ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252", "latin_1", "utf_16_le"]
+# What pasting and joining leave in a text. The zeros are from Windows PowerShell's >>, which appends UTF-16.
+_INVISIBLE = str.maketrans("\u00a0", " ", "\0\ufeff\u200b\x1a")
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -18,10 +20,9 @@ def encoding_of(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    # Only UTF-16 without a mark reads as a letter and then a zero.
     ranks = (
-        (4 * str(match)[:400].count("\0") > len(str(match)[:400]), _ENCODINGS.index(name))
-        for match in matches
-        for name in match.could_be_from_charset
+        (str(match)[1:2] == "\0", _ENCODINGS.index(name)) for match in matches for name in match.could_be_from_charset
     )
     return _ENCODINGS[min(ranks)[1]]
 
@@ -41,6 +42,12 @@ def read_text(path: Path, limit: int) -> str:
     if max(size, len(data)) > limit:
         raise InputError(f"{path} is too large: scops reads up to {limit:,} bytes of such a file")
     return decode(data).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def cleaned(line: str) -> str:
+    """Without invisible characters, or space at its ends."""
+    is_plain = line.isascii() and line.isprintable()  # far quicker than translating
+    return (line if is_plain else line.translate(_INVISIBLE)).strip()
 
 
 def printable(text: str) -> str:

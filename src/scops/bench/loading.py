@@ -4,7 +4,6 @@ import difflib
 import functools
 import inspect
 import sys
-import time
 import traceback
 import types
 from collections.abc import Sequence
@@ -12,7 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scops.base.errors import Error, InputError
-from scops.base.worker import Worker
+from scops.base.stop import Stop
+from scops.base.text import read_text
+from scops.base.worker import Deadline, Hung, Worker
 from scops.bench.suite.builtin import Builtin
 from scops.bench.workload import Workload
 
@@ -93,14 +94,13 @@ def _look_into(file: Path) -> list[Handle]:
         raise InputError(f"there is no file {file}")
     if file.stat().st_size > _MOST_BYTES:
         raise InputError(f"{file} is larger than a workload's file may be, which is {_MOST_BYTES >> 20} MiB")
-    worker, deadline = Worker(), time.monotonic() + _LOAD_SECONDS
+    worker = Worker()
     try:
         worker.submit(_handles_in, file.resolve())
-        while not worker.done():
-            if time.monotonic() > deadline:
-                raise InputError(f"it was still running after {_LOAD_SECONDS} s: do its work in `setup` and `step`")
-            time.sleep(0.01)
-        return list(worker.result())
+        return list(worker.wait(Stop(), Deadline(_LOAD_SECONDS)))
+    except Hung:
+        reason = f"it was still running after {_LOAD_SECONDS} s: do its work in `setup` and `step`"
+        raise InputError(f"cannot load {file}: {reason}") from None
     except Error as error:
         raise InputError(f"cannot load {file}: {error}") from None
     finally:
@@ -117,9 +117,7 @@ def _defined_in(file: Path) -> dict[str, type[Workload]]:
     module.__file__, sys.modules[module.__name__] = str(file), module
     sys.path.append(str(file.parent))  # last, so that a neighbour cannot stand in for a module that scops needs
     try:
-        code = file.read_bytes()
-        source = code.decode("utf-16") if code.startswith((b"\xff\xfe", b"\xfe\xff")) else code
-        exec(compile(source, str(file), "exec"), vars(module))
+        exec(compile(read_text(file, _MOST_BYTES), str(file), "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise InputError(describe(error, file)) from None
     classes = dict.fromkeys(each for each in vars(module).values() if isinstance(each, type))

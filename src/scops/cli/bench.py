@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from scops.base.errors import InputError, StorageError
+from scops.base.quantities import parse_duration
 from scops.base.stop import stop_on_signals
 from scops.cli.common import DeviceOption, JsonOption, check_places, show, show_json, show_table, tell
 
@@ -30,7 +31,7 @@ def bench(
     label: Annotated[str, typer.Option(metavar="TEXT", help="Of this run. By default the device's name.")] = "",
     pictures: Annotated[Path | None, typer.Option(metavar="DIR", help="Save what the workloads draw.")] = None,
     timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="After which a step counts as hung. By default 20.")
+        str | None, typer.Option(metavar="SECONDS", help="After which a step counts as hung. By default 20.")
     ] = None,
     listing: Annotated[bool, typer.Option("--list", help="Show the workloads, and run none.")] = False,
     device: DeviceOption = None,
@@ -46,7 +47,8 @@ def bench(
     from scops.bench.loading import choose
     from scops.runtime.discovery import ways_in
 
-    if timeout is not None and not 1 <= timeout <= _LONGEST_TIMEOUT:
+    seconds = STEP_SECONDS if timeout is None else parse_duration(timeout, "--timeout")
+    if not 1 <= seconds <= _LONGEST_TIMEOUT:
         raise InputError(f"--timeout must be from 1 to {_LONGEST_TIMEOUT} seconds")
     if len(label) > _LONGEST_LABEL:
         raise InputError(f"--label may have up to {_LONGEST_LABEL} characters, not {len(label)}")
@@ -58,7 +60,7 @@ def bench(
     check_places(out, pictures)
     with stop_on_signals() as stop:
         tell(f"Measuring {ways[0].name} through {', '.join(way.api for way in ways)}")
-        options = Options(quick, label, timeout or STEP_SECONDS, pictures)
+        options = Options(quick, label, seconds, pictures)
         found = run(handles, ways, options, stop, lambda line: tell(_plain(line)))
         is_saved = _save(found, out) if out and (found.results or not stop.status) else True
         if json:

@@ -4,7 +4,6 @@ import contextlib
 import errno
 import json
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -14,7 +13,9 @@ from typing import Annotated, TextIO
 import typer
 
 from scops.base.errors import InputError, StorageError
-from scops.base.stop import LONGEST_SAVE_SECONDS, SAVE_SECONDS
+from scops.base.quantities import parse_exponent as parse_exponent
+from scops.base.stop import SAVE_SECONDS
+from scops.base.text import printable
 
 DeviceOption = Annotated[
     str | None,
@@ -32,10 +33,8 @@ FolderArgument = Annotated[
     Path, typer.Argument(metavar="DIR", help="The work folder. By default the current one.", show_default=False)
 ]
 SaveOption = Annotated[
-    float | None,
-    typer.Option(
-        metavar="SECONDS", help=f"Time between checkpoints, up to {LONGEST_SAVE_SECONDS}. By default {SAVE_SECONDS:g}."
-    ),
+    str | None,
+    typer.Option(metavar="TIME", help=f"Between checkpoints: seconds, or such as 30m. By default {SAVE_SECONDS:g}."),
 ]
 ProofOption = Annotated[
     str | None, typer.Option(metavar="POWER", help="Of PRP proofs: 1 to 13, auto for the usual one, or 0 for none.")
@@ -52,13 +51,6 @@ PoliteOption = Annotated[
 ]
 
 
-def parse_exponent(exponent: str) -> int:
-    """Also takes the forms that people copy from the GIMPS site: M136279841 and 136,279,841."""
-    if not (match := re.fullmatch(r"[Mm]?([+-]?(?:[0-9]{1,3}(?:[,_ ][0-9]{3}){1,20}|[0-9]{1,60}))", exponent.strip())):
-        raise InputError(f"the exponent must be a whole number such as 136279841, not {exponent.strip()[:80]!r}")
-    return int(re.sub("[,_ ]", "", match[1]))
-
-
 def check_places(out: Path | None, pictures: Path | None = None) -> None:
     """Before minutes are spent."""
     if out and (out.is_dir() or out.suffix.lower() == ".py"):
@@ -71,19 +63,21 @@ def check_places(out: Path | None, pictures: Path | None = None) -> None:
             raise InputError(f"cannot write in {folder}: {error.strerror}") from error
 
 
-def show(text: str) -> None:
-    """Prints a result on standard output."""
+def show(text: str) -> bool:
+    """Prints a result on standard output. Returns False if that is closed, or its reader has left."""
     try:
-        print(text, flush=True)
+        print(printable(text), flush=True)
     except OSError as error:
         _abandon(sys.stdout)
         # A reader that has left is no error. Windows reports a closed pipe as an invalid argument.
         if not isinstance(error, BrokenPipeError) and not (sys.platform == "win32" and error.errno == errno.EINVAL):
             raise StorageError(f"cannot write to standard output ({error.strerror}): {text}") from error
+        return False
+    return sys.stdout is not None
 
 
-def show_json(result: Mapping[str, object]) -> None:
-    show(json.dumps(result))
+def show_json(result: Mapping[str, object]) -> bool:
+    return show(json.dumps(result))
 
 
 def show_table(rows: Sequence[Sequence[str]]) -> None:
@@ -94,7 +88,17 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
 def tell(message: str) -> None:
     """Prints a message on standard error. A closed terminal or a log on a full disk is no reason to abandon a run."""
     with contextlib.suppress(OSError):
-        print(message, file=sys.stderr, flush=True)
+        print(printable(message), file=sys.stderr, flush=True)
+
+
+def fill_closed_streams() -> None:
+    """Call it first. A file would take a closed stream's descriptor, and with it all that a driver prints."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    if sys.stderr is None:  # print() would fall back to standard output
+        sys.stderr = os.fdopen(descriptor, "w", encoding="utf-8")
+    else:
+        os.close(descriptor)
 
 
 def flush_messages() -> None:

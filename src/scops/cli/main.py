@@ -10,7 +10,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from scops.base.errors import Error, InputError, OutOfMemory, StorageError
+from scops.base.errors import Error, InputError, OutOfMemory, StorageError, describe_foreign
 from scops.base.stop import Stopped
 from scops.base.version import VERSION
 from scops.cli import (
@@ -35,7 +35,8 @@ from scops.cli import (
     watch,
     work,
 )
-from scops.cli.common import flush_messages, show, show_json, tell
+from scops.cli.common import fill_closed_streams, flush_messages, show, show_json, tell
+from scops.gimps import flags
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -82,6 +83,7 @@ def _scops(
 
 
 def main() -> NoReturn:
+    fill_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a name or a path may not fit the console's code page
@@ -93,6 +95,7 @@ def main() -> NoReturn:
 def run(arguments: Sequence[str]) -> int:
     """Runs one command line, and returns its exit status."""
     command = typer.main.get_command(app)
+    arguments = [_with_plain_dashes(word) for word in arguments]
     try:
         # The parser takes -7 for an option. After a space it is an argument, and still reads as the same number.
         words = [f" {word}" if re.match(r"-\.?\d", word) else word for word in peer_flags.in_own_words(arguments)]
@@ -105,7 +108,7 @@ def run(arguments: Sequence[str]) -> int:
     except (Exception, KeyboardInterrupt) as error:
         if os.environ.get("SCOPS_TRACEBACK"):
             raise
-        message, status = _explain(error)
+        message, status = _explain(error, arguments)
         message = re.sub(r"\s*\n\s*", " ", message.strip())
         tell(f"scops: {message}")
         if "--json" in arguments:
@@ -115,7 +118,14 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _explain(error: Any) -> tuple[str, int]:
+def _with_plain_dashes(word: str) -> str:
+    """Web pages and word processors turn the hyphens before an option into a dash."""
+    if not (match := re.fullmatch("[\u2013\u2014\u2212]-?([a-zA-Z][a-zA-Z0-9-]*(?:=.*)?)", word)):
+        return word
+    return f"-{match[1]}" if flags.is_flag(f"-{match[1]}") and word[0] != "\u2014" else f"--{match[1]}"
+
+
+def _explain(error: Any, arguments: Sequence[str]) -> tuple[str, int]:
     if isinstance(error, Stopped):
         return str(error), error.status
     if isinstance(error, KeyboardInterrupt | typer.Abort):
@@ -126,5 +136,10 @@ def _explain(error: Any) -> tuple[str, int]:
         return str(error), FAILED
     if isinstance(error, _UsageError):
         command = error.ctx.command_path if error.ctx else "scops"
-        return f"{error.format_message().rstrip('.')} (see '{command} --help')", BAD_INPUT
-    return f"unexpected {type(error).__name__}: {error} (SCOPS_TRACEBACK=1 shows where)", FAILED
+        message = error.format_message().rstrip(".")
+        # The parser reads -name as the short options -n, -a and so on, and names only the first that it lacks.
+        if re.fullmatch("-[^-]", letter := getattr(error, "option_name", "")) and letter not in arguments:
+            typed = (word for word in arguments if re.match(f"-h*{re.escape(letter[1])}", word))
+            message = message.replace(letter, next(typed, letter), 1)
+        return f"{message} (see '{command} --help')", BAD_INPUT
+    return f"{describe_foreign(error)} (SCOPS_TRACEBACK=1 shows where)", FAILED

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from scops.base.errors import InputError
+from scops.base.quantities import parse_bits, parse_exponent, parse_integer
 from scops.base.stop import stop_on_signals
 from scops.cli.common import (
     ApiOption,
@@ -18,15 +19,16 @@ from scops.cli.common import (
     SaveOption,
     StopOption,
     UserOption,
-    parse_exponent,
     tell,
 )
 from scops.cli.primality import show_result
-from scops.cli.tf import parse_bits, show_search
+from scops.cli.tf import show_search
 from scops.gimps import flags
 
 ONE_TEST = "one-test"  # the hidden command
 _COMMANDS = ("prp", "ll", "tf", "pm1", "verify", "work", "results")
+_MISPLACED = dict.fromkeys(("b1", "b2"), "bounds go with -pm1 P, or in front of a work line as in B1=500000;PRP=P")
+_MISPLACED["proof"] = "P-1 has no proof"
 
 
 def in_own_words(words: Sequence[str]) -> list[str]:
@@ -44,11 +46,18 @@ def in_own_words(words: Sequence[str]) -> list[str]:
         command, arguments = "verify", [str(Path(options.pop("dir", ""), options.pop("verify")))]
     if command is None and options.pop("selftest", None) is not None:
         command = "selftest"
+    if "pm1" in options:
+        if command or options.keys() & {"prp", "ll", "tf", "iters"}:
+            raise InputError("-pm1 does not go with a command, or with -prp, -ll, -tf or -iters")
+        command, arguments = "pm1", [options.pop("pm1")]
     command = command or (ONE_TEST if options.keys() & {"prp", "ll", "tf", "iters"} else "work")
     if command in ("work", "results") and "dir" in options:
         arguments = [options.pop("dir")]
     if command in ("prp", "ll", "tf", "pm1", "verify") and options.pop("user", ""):
         tell(f"-user is ignored: `scops {command}` writes no result line")
+    for name in ("proof",) if command == "pm1" else ("b1", "b2"):
+        if name in options:
+            tell(f"{found.typed[name]} {options.pop(name)} is ignored: {_MISPLACED[name]}")
     return [
         command,
         *arguments,
@@ -63,7 +72,7 @@ def one_test(
     tf: Annotated[str | None, typer.Option(metavar="P")] = None,
     bits: Annotated[str, typer.Option(metavar="LO:HI")] = "",
     stop_after_factor: StopOption = None,
-    iters: Annotated[int | None, typer.Option(metavar="N", help="Stop after N more iterations.")] = None,
+    iters: Annotated[str | None, typer.Option(metavar="N", help="Stop after N more iterations.")] = None,
     folder: Annotated[Path, typer.Option("--dir", metavar="DIR")] = Path(),
     user: UserOption = None,
     proof: ProofOption = None,
@@ -74,12 +83,13 @@ def one_test(
     json: JsonOption = False,
 ) -> None:
     """What -prp, -ll, -tf and -iters run."""
+    from scops.base.job import JobContext
     from scops.cli.progress import reporter
     from scops.gimps import settings, single
     from scops.gimps.tasks import Task
-    from scops.mersenne.supervisor import Surroundings
 
     named = [Task(test, parse_exponent(exponent)) for test, exponent in (("prp", prp), ("ll", ll)) if exponent]
+    more = None if iters is None else parse_integer(iters, "-iters")
     if len(named) > 1:
         raise InputError("give -prp or -ll, not both")
     if tf and (named or iters is not None):
@@ -88,13 +98,11 @@ def one_test(
     chosen = settings.load(folder, given | {"stop_after_factor": stop_after_factor}, tell)
     with stop_on_signals() as stop:
         with reporter() as shown:
-            surroundings = Surroundings(shown, stop, chosen.save_every, chosen.polite)
+            context = JobContext(shown, stop, chosen.save_every, chosen.polite)
             if tf:
-                low, high = parse_bits(bits)
+                low, high = parse_bits(bits, "-tf")
                 task = Task("tf", parse_exponent(tf), low=low, high=high)
-                show = partial(show_search, single.run_search(folder, task, chosen, surroundings))
+                show = partial(show_search, single.run_search(folder, task, chosen, context))
             else:
-                show = partial(
-                    show_result, single.run_test(folder, next(iter(named), None), iters, chosen, surroundings)
-                )
+                show = partial(show_result, single.run_test(folder, next(iter(named), None), more, chosen, context))
         show(json)

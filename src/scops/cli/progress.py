@@ -9,6 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from scops.base.progress import Progress, Reporter, duration
+from scops.base.text import printable
 from scops.cli.common import tell
 
 _REDRAW_SECONDS = 0.5
@@ -81,7 +82,7 @@ class _LiveLine(Reporter):
 
     def notice(self, line: str) -> None:
         with contextlib.suppress(OSError):
-            self._live.console.print(Text(line), soft_wrap=True)
+            self._live.console.print(Text(printable(line)), soft_wrap=True)
 
     def progress(self, progress: Progress) -> None:
         if (now := time.monotonic()) >= self._due:

@@ -5,15 +5,16 @@ from typing import Annotated
 
 import typer
 
+from scops.base.quantities import parse_duration
 from scops.base.stop import stop_on_signals
 from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_json, show_table
 
 
 def selftest(
     minutes: Annotated[
-        float,
+        str,
         typer.Option(metavar="N", help="Then keep the device at full load for so long, checking it all the time."),
-    ] = 0,
+    ] = "0",
     device: DeviceOption = None,
     api: ApiOption = None,
     json: JsonOption = False,
@@ -22,8 +23,9 @@ def selftest(
     from scops.cli.progress import reporter
     from scops.mersenne.selftest import selftest as run
 
+    seconds = parse_duration(minutes, "--minutes", unit="min")
     with stop_on_signals() as stop, reporter() as shown:
-        result = run(device, api, minutes, shown, stop)
+        result = run(device, api, seconds / 60, shown, stop)
     if json:
         show_json(asdict(result))
     else:

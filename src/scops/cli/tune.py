@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from scops.base.quantities import parse_exponent
 from scops.base.stop import stop_on_signals
-from scops.cli.common import ApiOption, DeviceOption, JsonOption, parse_exponent, show, show_json, show_table
+from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_json, show_table
 
 if TYPE_CHECKING:
     from scops.mersenne.tune import Timing

@@ -7,19 +7,24 @@ from dataclasses import dataclass, field
 from scops.base.errors import InputError
 
 _WITH_VALUE = {"-d": "device", "-device": "device", "-pci": "device", "-uid": "device"}
-_WITH_VALUE |= {f"-{name}": name for name in ("dir", "user", "proof", "iters", "prp", "ll", "verify")}
+_WITH_VALUE |= {
+    f"-{name}": name for name in ("dir", "user", "proof", "iters", "prp", "ll", "pm1", "b1", "b2", "verify")
+}
 _TUNING = "scops chooses and times its own plans"
 _IGNORED_WITH_VALUE = {
     **dict.fromkeys(("-fft", "-use", "-carry", "-od", "-maxalloc", "-block", "-f", "-threads", "-info"), _TUNING),
     **dict.fromkeys(("-tune", "-ctune", "-ztune", "-carrytune"), "`scops tune P` times plans"),
     **dict.fromkeys(("-save", "-keep", "-c"), "scops saves every five minutes, and keeps the newest checkpoints"),
     **dict.fromkeys(("-log", "-x", "-dump", "-cpu", "-i", "-tmpdir", "-results", "-v"), "it means nothing to scops"),
+    **dict.fromkeys(("-binary", "-from", "-autoverify", "-mprimedir", "-jacobi"), "it means nothing to scops"),
+    "-rb2": "scops chooses the most useful B2, unless -B2 gives one",
     "-workers": "scops runs one worker for each device that --device names",
     "-pool": "one scops serves all cards from one folder",
 }
 _IGNORED = {
-    **dict.fromkeys(("-cache", "-roe", "-unsafemath", "-yield", "-nospin"), _TUNING),
+    **dict.fromkeys(("-cache", "-roe", "-unsafemath", "-safemath", "-yield", "-cudayield", "-nospin"), _TUNING),
     **dict.fromkeys(("-verbose", "-time", "-noclean", "-k"), "it means nothing to scops"),
+    "-cleanup": "scops always removes the files of a finished test",
     "-smallest": "scops takes the first line first",
 }
 _KNOWN = {*_WITH_VALUE, *_IGNORED_WITH_VALUE, *_IGNORED, "-polite", "-version", "-tf", "-st", "-st2"}
@@ -29,6 +34,7 @@ _KNOWN.remove("-v")  # whoever types only that wants the version, and no work
 @dataclass
 class Translation:
     options: dict[str, str] = field(default_factory=dict)  # by scops's name; one that takes no value has ""
+    typed: dict[str, str] = field(default_factory=dict)  # the flag that gave each option
     rest: list[str] = field(default_factory=list)  # the words that are none of these flags
     notices: list[str] = field(default_factory=list)
 
@@ -41,7 +47,7 @@ def translate(words: Sequence[str]) -> Translation:
     """Flags count only as whole words: a parser of short options would read -dir as -d ir."""
     found, left = Translation(), list(words)
     while left:
-        word = left.pop(0)
+        word, known = left.pop(0), set(found.options)
         flag, has_value = word.lower(), bool(left) and not re.match(r"-\D", left[0])
         if flag in _WITH_VALUE:
             if not has_value:
@@ -63,4 +69,5 @@ def translate(words: Sequence[str]) -> Translation:
             found.notices.append(f"{word}{value} is ignored: {reason}")
         else:
             found.rest.append(word)
+        found.typed |= {name: word for name in found.options if name not in known}
     return found

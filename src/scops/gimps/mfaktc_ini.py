@@ -1,16 +1,18 @@
 """The user's settings in `mfaktc.ini`, in scops's own words."""
 
+import contextlib
 import re
 from collections.abc import Callable
 from pathlib import Path
 
 from scops.base.errors import InputError
+from scops.base.quantities import parse_duration, parse_integer
 from scops.base.stop import LONGEST_SAVE_SECONDS
-from scops.gimps import mfaktc, text
+from scops.gimps import mfaktc
 from scops.mersenne.tf.request import STOPS
 
 _NAMES = {"v5userid": "user", "computerid": "computer"}
-_LARGEST = {"stopafterfactor": 2, "stages": 1, "checkpoints": 1, "checkpointdelay": 900, "legacyresultstxt": 1}
+_LARGEST = {"stopafterfactor": 2, "stages": 1, "checkpoints": 1, "legacyresultstxt": 1}
 _FILES = {"workfile": "worktodo.txt", "jsonresultsfile": mfaktc.RESULTS}  # of old releases, and of related programs
 _UNMET = {
     ("checkpoints", 0): "scops always keeps checkpoints",
@@ -19,17 +21,20 @@ _UNMET = {
 _LINE = re.compile(r"(?P<key>\w+)\s*=\s*(?P<value>.*?)(?:\s+[#;].*)?")
 
 
-def read(path: Path, notice: Callable[[str], None]) -> dict[str, object]:
+def read(path: Path, lines: list[str], notice: Callable[[str], None]) -> dict[str, object]:
     """mfaktc may still use the file, so a key that scops cannot is no error. The first line for a key counts."""
     found: dict[str, object] = {}
     numbers, unused = {}, []
-    matches = [match for line in text.read(path).cleaned() if (match := _LINE.fullmatch(line))]
+    matches = [match for line in lines if (match := _LINE.fullmatch(line))]
     matches = [match for match in matches if match["value"].strip('" ')]
     for key, match in {match["key"].lower(): match for match in reversed(matches)}.items():
         if key in _NAMES:
             found[_NAMES[key]] = match["value"].strip('"')
+        elif key == "checkpointdelay":
+            seconds = parse_duration(_uncommented(match["value"]), f"{path}: {match['key']}")
+            found["save_every"] = min(seconds, LONGEST_SAVE_SECONDS)
         elif key in _LARGEST:
-            numbers[key] = _number(path, match["key"], match["value"].strip('"'))
+            numbers[key] = _number(path, match["key"], _uncommented(match["value"]))
             if reason := _UNMET.get((key, numbers[key])):
                 notice(f"{path}: {match['key']}={numbers[key]} is ignored: {reason}")
         elif key not in _FILES:
@@ -38,8 +43,6 @@ def read(path: Path, notice: Callable[[str], None]) -> dict[str, object]:
             notice(f"warning: {path}: {match['key']}={match['value'][:80]} is ignored: scops uses {_FILES[key]}")
     if unused:
         notice(f"{path}: these tune mfaktc or its output, and are ignored: {', '.join(reversed(unused))[:600]}")
-    if "checkpointdelay" in numbers:
-        found["save_every"] = min(numbers["checkpointdelay"], LONGEST_SAVE_SECONDS)
     if numbers.keys() & {"stopafterfactor", "stages"}:
         stop = STOPS[numbers.get("stopafterfactor", 1)]
         # Without stages mfaktc takes a line's whole range for one level, and so finishes it.
@@ -47,9 +50,14 @@ def read(path: Path, notice: Callable[[str], None]) -> dict[str, object]:
     return found
 
 
+def _uncommented(value: str) -> str:
+    """mfaktc reads only the digits of a number, so a comment may follow them in any style."""
+    return re.split(r"[#;/]", value)[0].strip('" \t')
+
+
 def _number(path: Path, key: str, value: str) -> int:
-    """mfaktc reads only the digits, so a comment may follow them in any style."""
-    largest, value = _LARGEST[key.lower()], re.split(r"\s*[#;/]", value)[0]
-    if not re.fullmatch(r"[0-9]{1,9}", value) or (int(value) > largest and largest < LONGEST_SAVE_SECONDS):
-        raise InputError(f"{path}: {key} takes 0 to {largest}, not {value[:80]!r}")
-    return int(value)
+    largest = _LARGEST[key.lower()]
+    with contextlib.suppress(InputError):
+        if 0 <= (number := parse_integer(value, key)) <= largest:
+            return number
+    raise InputError(f"{path}: {key} takes 0 to {largest}, not {value[:80]!r}")

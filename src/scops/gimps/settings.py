@@ -1,6 +1,6 @@
 """The settings for a work folder. The command line outranks its `scops.toml`, and that other programs' files."""
 
-import math
+import contextlib
 import re
 import tomllib
 from collections.abc import Callable, Mapping
@@ -8,13 +8,16 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from scops.base.errors import InputError, StorageError
+from scops.base.errors import InputError
+from scops.base.quantities import parse_duration, parse_integer, parse_size
 from scops.base.stop import LONGEST_SAVE_SECONDS, SAVE_SECONDS
-from scops.gimps import flags, mfaktc, mfaktc_ini, text
+from scops.base.text import cleaned, read_text
+from scops.gimps import flags, mfaktc, mfaktc_ini
 from scops.mersenne.proof_points import LARGEST_POWER
 from scops.mersenne.tf.request import STOPS
 
 _LONGEST_NAME = 100
+_LARGEST_FILE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,8 @@ class Settings:
 def load(folder: Path, given: Mapping[str, object], notice: Callable[[str], None]) -> Settings:
     """`given` has None for what the command line leaves open. Raises InputError."""
     values = {}
-    try:
-        sources = {f"{path}: ": read(path, notice) for name, read in _FILES.items() if (path := folder / name).exists()}
-    except StorageError as error:
-        raise InputError(str(error)) from error
+    paths = {path: read for name, read in _FILES.items() if (path := folder / name).exists()}
+    sources = {f"{path}: ": read(path, _lines(path), notice) for path, read in paths.items()}
     for source, found in {**sources, "--": given}.items():
         for name, value in found.items():
             if value is not None:
@@ -50,16 +51,27 @@ def convert(name: str, value: object, label: str) -> Any:
     """The value as a setting has it. The refusal begins with `label`."""
     wanted, conversion = _CONVERSIONS[name]
     try:
-        return conversion(value)
+        return conversion(value, label)
+    except InputError:
+        raise
     except ValueError:
         raise InputError(f"{label} takes {wanted}, not {str(value)[:80]!r}") from None
 
 
-def _toml(path: Path, notice: Callable[[str], None]) -> dict[str, object]:
+def _lines(path: Path) -> list[str]:
     try:
-        found = tomllib.loads("\n".join(text.read(path).cleaned()))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f'{path}: {error}. A line looks like  user = "name"  or  wait = true') from error
+        return [cleaned(line) for line in read_text(path, _LARGEST_FILE).split("\n")]
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _toml(path: Path, lines: list[str], notice: Callable[[str], None]) -> dict[str, object]:
+    try:
+        found = tomllib.loads("\n".join(lines))
+    except (ValueError, RecursionError) as error:
+        reason = error if isinstance(error, tomllib.TOMLDecodeError) else "a value is far too long"
+        examples = 'user = "name"  or  save_every = "30m"  or  wait = true'
+        raise InputError(f"{path}: {reason}. A line looks like  {examples}, with plain quotes") from error
     found = {key.lower().replace("-", "_"): value for key, value in found.items()}
     names = [field.name for field in fields(Settings)]
     if unknown := [key for key in found if key not in names]:
@@ -67,73 +79,74 @@ def _toml(path: Path, notice: Callable[[str], None]) -> dict[str, object]:
     return found
 
 
-def _prpll_config(path: Path, notice: Callable[[str], None]) -> dict[str, object]:
+def _prpll_config(path: Path, lines: list[str], notice: Callable[[str], None]) -> dict[str, object]:
     """PRPLL may still use the file, so what scops cannot is no error."""
     found: dict[str, object] = {}
-    for line in text.read(path).cleaned():
+    for line in lines:
         words = [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', re.split(r"(?:^|\s)#", line)[0])]
         try:
             translation = flags.translate(words)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         usable = {name: value or True for name, value in translation.options.items() if name in _CONVERSIONS}
-        unused = [*(f"-{name}" for name in translation.options if name not in usable), *translation.rest]
+        unused = [*(word for name, word in translation.typed.items() if name not in usable), *translation.rest]
         for remark in [*translation.notices, *([f"{' '.join(unused)[:80]} is ignored"] if unused else [])]:
             notice(f"{path}: {remark}")
         found |= usable
     return found
 
 
-def _name(value: object) -> str:
+def _name(value: object, label: str) -> str:
     name = str(value).strip()
     if type(value) not in (str, int) or not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
         raise ValueError
     return name
 
 
-def _devices(value: object) -> tuple[str, ...]:
-    return tuple(map(_name, value if isinstance(value, list) else _name(value).split(",")))
+def _devices(value: object, label: str) -> tuple[str, ...]:
+    return tuple(_name(each, label) for each in (value if isinstance(value, list) else _name(value, label).split(",")))
 
 
-def _power(value: object) -> int | None:
-    if str(value).strip().lower() == "auto":
+def _power(value: object, label: str) -> int | None:
+    if (word := str(value).strip().lower()) == "auto":
         return None
-    if not 0 <= (power := int(str(value))) <= LARGEST_POWER:
-        raise ValueError
-    return power
+    with contextlib.suppress(InputError):
+        if 0 <= (power := parse_integer(word, label)) <= LARGEST_POWER:
+            return power
+    raise ValueError
 
 
-def _switch(value: object) -> bool:
+def _switch(value: object, label: str) -> bool:
     if not isinstance(value, bool):
         raise ValueError
     return value
 
 
-def _seconds(value: object) -> float:
-    if not 0 <= (seconds := float(str(value))) <= LONGEST_SAVE_SECONDS:
+def _seconds(value: object, label: str) -> float:
+    if not 0 <= (seconds := parse_duration(str(value), label)) <= LONGEST_SAVE_SECONDS:
         raise ValueError
     return seconds
 
 
-def _gigabytes(value: object) -> float:
-    if not 0.001 <= (gigabytes := float(str(value).lower().removesuffix("gb"))) < math.inf:
+def _gigabytes(value: object, label: str) -> float:
+    if not 10**6 <= (nbytes := parse_size(str(value), label)) <= 10**18:
         raise ValueError
-    return gigabytes
+    return nbytes / 1e9
 
 
-def _stop(value: object) -> str:
+def _stop(value: object, label: str) -> str:
     """mfaktc's numbers will do too."""
     word = str(value).strip().lower()
     return STOPS[int(word) if word in ("0", "1", "2") else STOPS.index(word)]
 
 
 _FILES = {"config.txt": _prpll_config, mfaktc.SETTINGS: mfaktc_ini.read, "scops.toml": _toml}
-_CONVERSIONS: dict[str, tuple[str, Callable[[object], object]]] = {
+_CONVERSIONS: dict[str, tuple[str, Callable[[object, str], object]]] = {
     **dict.fromkeys(("user", "computer", "api"), (f"a name of 1 to {_LONGEST_NAME} printable characters", _name)),
     **dict.fromkeys(("hold_proofs", "polite", "wait"), ("true or false, without quotes", _switch)),
     "device": ("devices such as 0,2", _devices),
     "proof": (f"a power of 1 to {LARGEST_POWER}, 0 for no proof, or auto", _power),
     "save_every": (f"0 to {LONGEST_SAVE_SECONDS} seconds", _seconds),
     "stop_after_factor": ("never, level or class", _stop),
-    "pm1_memory": ("a number of GB, such as 7.5", _gigabytes),
+    "pm1_memory": ("a number of GB, such as 7.5, of at least 1MB", _gigabytes),
 }

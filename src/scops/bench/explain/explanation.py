@@ -1,10 +1,10 @@
 """Explains one workload, in another process: a user's file may print, crash or never end."""
 
-import time
 from dataclasses import dataclass
 
 from scops.base.errors import Error, InputError
-from scops.base.worker import Worker
+from scops.base.stop import Stop
+from scops.base.worker import Deadline, Hung, Worker
 from scops.bench import loading
 from scops.bench.explain import rules
 from scops.bench.explain.evidence import evidence
@@ -52,15 +52,13 @@ def choose_one(name_or_file: str, name: str | None = None) -> loading.Handle:
 
 def explain(handle: loading.Handle, device: Device, quick: bool = False) -> Explanation:
     """`device` is not opened in this process. Raises Error if the workload fails or its answer is wrong."""
-    worker, deadline = Worker(), time.monotonic() + _LONGEST_SECONDS
+    worker = Worker()
     is_fold = (handle.name, handle.file) == ("fold", None)
     try:
         worker.submit(fold_experiments.findings_of if is_fold else findings_of, handle, device.id, device.api, quick)
-        while not worker.done():
-            if time.monotonic() > deadline:
-                raise Error(f"it was still running after {_LONGEST_SECONDS} s")
-            time.sleep(0.02)
-        findings = worker.result()
+        findings = worker.wait(Stop(), Deadline(_LONGEST_SECONDS))
+    except Hung:
+        raise Error(f"cannot explain {handle.name}: it was still running after {_LONGEST_SECONDS} s") from None
     except Error as error:
         raise Error(f"cannot explain {handle.name}: {error}") from None
     finally:

@@ -4,14 +4,13 @@ Each serves one API and holds several workloads. It is replaced only after a fau
 """
 
 import queue
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from scops.base.errors import DeviceError, Error
 from scops.base.stop import Stop
-from scops.base.worker import Worker
+from scops.base.worker import Deadline, Worker
 from scops.bench.harness import trial
 from scops.bench.harness.trial import Fault
 from scops.bench.loading import Handle
@@ -64,14 +63,14 @@ class Crew:
     def run(self, calls: Sequence[Call], meanwhile: Callable[[], None] | None = None) -> None:
         """Side by side where lanes allow, and in order for each entrant. Raises Stopped."""
         waiting = list(calls)
-        running: dict[Lane, tuple[Call, float]] = {}
+        running: dict[Lane, tuple[Call, Deadline]] = {}
         while True:
             self._stop.check()
             waiting = [call for call in waiting if _is_due(call)]
             for lane in self._lanes:
                 if lane not in running and (call := next((c for c in waiting if _suits(c.entrant, lane)), None)):
                     waiting.remove(call)
-                    running[lane] = call, time.monotonic() + call.seconds
+                    running[lane] = call, Deadline(call.seconds)
                     _submit(call, lane)
             if not running:
                 return
@@ -90,12 +89,12 @@ class Crew:
         for lane in self._lanes:
             lane.worker.close()
 
-    def _has_ended(self, call: Call, lane: Lane, deadline: float, patience: float) -> bool:
+    def _has_ended(self, call: Call, lane: Lane, deadline: Deadline, patience: float) -> bool:
         try:
             call.result = lane.worker.result(patience)
             return True
         except queue.Empty:
-            if time.monotonic() < deadline:
+            if not deadline.has_passed():
                 return False
             call.failure = Fault(f"it hung: {call.doing} had not ended after {call.seconds:.0f} s (see --timeout)")
         except Error as error:

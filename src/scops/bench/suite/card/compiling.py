@@ -9,7 +9,7 @@ import weakref
 
 import numpy as np
 
-from scops.base.worker import Worker
+from scops.base.worker import CALLER, Deadline, Worker
 from scops.bench.suite.builtin import Builtin, Unavailable
 from scops.bench.suite.card.patterns import is_close, source
 from scops.compiler import cache
@@ -18,6 +18,7 @@ from scops.runtime.device import Device
 from scops.runtime.discovery import exact_device
 from scops.runtime.sensors import Sensors
 
+_LONGEST_SECONDS = 300  # for a new process to load a driver and compile
 _GROUP = 32
 _WITHOUT_DRIVERS_CACHES = {
     "CUDA_CACHE_DISABLE": "1",  # NVIDIA's OpenCL obeys it too
@@ -57,7 +58,7 @@ class Compile(Builtin):
         if not self._worker:
             return compile_and_try(self._device)
         self._worker.submit(_in_new_process, self._device.id, self._device.api, self._folder)
-        seconds, is_right = self._worker.result()
+        seconds, is_right = self._worker.wait(CALLER.stop, Deadline(_LONGEST_SECONDS))
         return seconds, is_right
 
 
