@@ -14,7 +14,7 @@ from scops.base import worker
 from scops.base.errors import Error
 from scops.base.stop import Stop
 from scops.cli import main, work
-from scops.gimps import job, sequels, session, workers
+from scops.gimps import in_place, job, sequels, session, workers
 from scops.mersenne.supervisor import Supervisor
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.runner import Runner
@@ -68,6 +68,9 @@ class Volunteer:
         monkeypatch.setattr(workers, "RESTART_PAUSES", (0, 0, 0))
         monkeypatch.setattr(session, "_TICK_SECONDS", 0.001)
         monkeypatch.setattr(session, "_LOOK_SECONDS", 0.01)
+        monkeypatch.setattr(session, "_REFUSAL_SECONDS", 0)
+        for name in ("_LINE_SECONDS", "_QUIET_SECONDS", "_PATIENCE_SECONDS"):  # the tests' files are written at once
+            monkeypatch.setattr(in_place, name, 0)
         monkeypatch.setattr("scops.mersenne.pace._PIECE_SECONDS", 1e9)  # pieces of 1,000, however busy the machine is
         monkeypatch.setattr("scops.gimps.tf_job._ENOUGH_SECONDS", 1e9)  # likewise, all levels in one job
 
@@ -152,5 +155,5 @@ class Volunteer:
 def interrupt(supervisor):
     """Ctrl-C, which has reached the test when this returns."""
     signal.raise_signal(signal.SIGINT)
-    while supervisor._surroundings.stop.status is None:
+    while supervisor._context.stop.status is None:
         time.sleep(0.001)

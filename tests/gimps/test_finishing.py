@@ -96,7 +96,7 @@ def kill_once_the_result_is_appended(volunteer, monkeypatch):
         raise Killed
 
     with monkeypatch.context() as patch:
-        patch.setattr("scops.gimps.text.write", die)
+        patch.setattr("scops.gimps.work_files.WorkFile.edit", die)
         with pytest.raises(Killed):
             volunteer.work()
 
@@ -128,14 +128,14 @@ def test_a_short_form_of_the_benchmark_of_real_kills(cpu, request):
     assert "6 kills" in done.stdout
 
 
-@pytest.mark.parametrize("pattern", [".*.proof.*", ".*.finishing.*", "results.txt", ".worktodo.txt.*"])
+@pytest.mark.parametrize("pattern", [".*.proof.*", ".*.finishing.*", "results.txt"])
 def test_a_full_disk_at_the_end_is_reported_and_costs_nothing(pattern, volunteer):
     queue = put(volunteer.folder, "worktodo.txt", ["PRP=4099"])
     earlier = put(volunteer.folder, "results.txt", ['{"earlier": 1}'])
     free = volunteer.fill_the_disk_for(pattern)
     assert "No space left on device" in volunteer.work("--proof", 4, status=1).err.splitlines()[-1]
     assert lines(queue) == ["PRP=4099"]
-    assert len(results(volunteer.folder)) == (2 if "worktodo" in pattern else 1)
+    assert len(results(volunteer.folder)) == 1
     assert earlier.read_bytes().endswith(b"}\n")
     free()
     err = volunteer.work("--proof", 4).err

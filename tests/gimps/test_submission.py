@@ -38,6 +38,8 @@ def test_a_result_that_came_after_the_list_was_shown_is_not_marked(volunteer):
     outcome = volunteer.run("results", "--mark-sent", "--json").json
     assert (outcome["marked"], outcome["unsent"]) == (first, second)
     assert list(snapshot(Path("proof")).values()) == [files.proof(1063, 2)]
+    assert volunteer.run("results", "--mark-sent", "--json").json["marked"] == []
+    volunteer.run("results")
     volunteer.run("results", "--mark-sent")
     assert set(snapshot(Path("proof")).values()) == {files.proof(1063, 2), files.proof(1063, 2, [1485761479])}
 

@@ -129,7 +129,7 @@ def test_a_results_file_of_which_a_power_cut_left_only_zeros_takes_plain_text(le
 
 def test_a_line_that_echo_left_in_quotes_is_not_passed_over_in_silence(volunteer):
     put(volunteer.folder, "worktodo.txt", ["'PRP=1,2,127,-1' ", '"Test=127" '])
-    assert volunteer.work().err.count("the whole line is in quotes") == 2
+    assert volunteer.work().err.count("remove any quotes") == 2
 
 
 def test_files_are_found_in_any_letter_case_where_the_file_system_ignores_it(volunteer):

@@ -1,11 +1,14 @@
 """`scops results`"""
 
+import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from scops.base.errors import StorageError
+from scops.base.errors import InputError, StorageError
+from scops.base.quantities import parse_exponent, parse_integer, parse_list
 from scops.cli.common import FolderArgument, JsonOption, show, show_json, tell
 
 
@@ -13,37 +16,74 @@ def results(
     folder: FolderArgument = Path(),
     mark_sent: Annotated[
         bool,
-        typer.Option("--mark-sent", help="Record that you submitted the results last shown, and release their proofs."),
+        typer.Option(
+            "--mark-sent", help="Record that you submitted the results last shown to you, and release their proofs."
+        ),
     ] = False,
+    only: Annotated[
+        str | None, typer.Option(metavar="P,Q", help="Show, or mark, only the results for these exponents.")
+    ] = None,
+    first: Annotated[str | None, typer.Option(metavar="N", help="Show, or mark, only the first N results.")] = None,
     json: JsonOption = False,
 ) -> None:
     """Show the results that await manual submission to PrimeNet."""
     from scops.gimps import finishing, session, submission
+    from scops.gimps.shown import Viewer
 
     session.require_folder(folder)
+    count = None if first is None else parse_integer(first, "--first")
+    if count is not None and count < 1:
+        raise InputError(f"--first must be 1 or more, not {count}")
+    selection = submission.BatchPart(None if only is None else parse_list(only, "--only", parse_exponent), count)
     marked, released = [], []
     if mark_sent:
-        marked, released = submission.mark_shown_as_sent(folder), submission.release_proofs(folder)
-        tell(f"{len(marked)} marked as sent{'' if marked else ': only results that this command has shown can be'}.")
-        for path in released:
-            tell(f"{path} is released for upload.")
+        viewers = [Viewer.current(), *([Viewer.current(of_json=True)] if json else [])]
+        marked = submission.mark_shown_as_sent(folder, viewers, selection)
+        tell(f"{len(marked)} marked as sent{'' if marked else ': only what `scops results` has shown to you can be'}.")
+    try:
+        released = submission.release_proofs(folder)
+    except (StorageError, InputError) as error:
+        if mark_sent:
+            raise
+        tell(f"warning: {error}")
+    for path in released:
+        tell(f"{path} is released for upload.")
     for warning in submission.stray_proof_warnings(folder):
         tell(warning)
     for path in finishing.pending(folder):
         tell(f"The result in {path} is not in a results file yet: `scops work` writes it, or says what it waits for.")
     waiting = submission.unsent(folder)
+    listed = waiting if mark_sent else selection.among(waiting)
+    age, is_shown = submission.oldest_age(entry.timestamp for entry in waiting), False
     if json:
-        outcome = {"unsent": [entry.line for entry in waiting], "oldest_seconds": submission.oldest_age(waiting)}
+        outcome = {"unsent": [entry.line for entry in listed], "oldest_seconds": age}
         outcome |= {"marked": [entry.line for entry in marked], "released_proofs": [*map(str, released)]}
-        show_json({**outcome, "held_proofs": [*map(str, submission.held_proofs(folder))]})
-    elif waiting:
-        show("\n".join(entry.line for entry in waiting))
+        is_shown = show_json({**outcome, "held_proofs": [*map(str, submission.held_proofs(folder))]})
+    elif listed:
+        is_shown = show("\n".join(entry.line for entry in listed))
     if not waiting:
         tell("No result awaits submission.")
         return
-    tell(f"{submission.describe(waiting)}. {submission.instructions(waiting)}.")
-    tell("Once the page has accepted them, run this command again with --mark-sent.")
+    described = submission.describe(len(waiting), age)
+    if mark_sent:
+        tell(f"{described}. Run `scops results` without --mark-sent to begin on them.")
+        return
+    if not listed:
+        tell(f"{described}, but none has such an exponent.")
+        is_shown = True
+    else:
+        tell(f"{described}. {submission.instructions(listed)}.")
+        tell("Once the page has accepted them, run this command again with --mark-sent.")
     try:
-        submission.note_shown(folder, waiting)
-    except StorageError as error:
+        if is_shown and not _is_output_discarded():
+            submission.note_shown(folder, Viewer.current(of_json=json), listed)
+    except (StorageError, InputError) as error:
         tell(f"warning: they cannot be marked as sent from here: {error}")
+
+
+def _is_output_discarded() -> bool:
+    try:
+        status = os.fstat(sys.stdout.fileno())
+        return bool(status.st_ino) and os.path.samestat(status, Path(os.devnull).stat())
+    except (OSError, AttributeError):
+        return sys.stdout is None

@@ -49,7 +49,7 @@ def work(
 ) -> None:
     """Run the GIMPS tasks in worktodo.txt, and append their results to results.txt."""
     from scops.cli.progress import LogLines, timestamped
-    from scops.gimps import session, settings, submission
+    from scops.gimps import result_index, session, settings
     from scops.gimps.log import Log
 
     given: dict[str, object] = {"wait": wait, "user": user, "computer": computer, "proof": proof, "polite": polite}
@@ -78,7 +78,8 @@ def work(
         if json:
             outcome = {"results": [jsonlib.loads(line) for line in summary.lines]}
             outcome |= {"skipped": [*map(asdict, summary.skipped)], "failed": [*map(asdict, summary.failed)]}
-            show_json({**outcome, "unsent": len(submission.unsent(folder)), **({"error": failure} if failure else {})})
+            unsent = result_index.current(folder).unsent_count
+            show_json({**outcome, "unsent": unsent, **({"error": failure} if failure else {})})
         elif summary.lines:
             show("\n".join(summary.lines))
     if failure:

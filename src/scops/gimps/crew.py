@@ -2,22 +2,26 @@
 
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from scops.base import store
 from scops.base.progress import Reporter
 from scops.gimps import finishing, head_start
 from scops.gimps.job import Job
 from scops.gimps.pm1_job import Pm1Job
 from scops.gimps.primality_job import PrimalityJob
-from scops.gimps.queue import Queued
+from scops.gimps.queue import Queue, Queued
 from scops.gimps.sequels import Sequels
 from scops.gimps.settings import Settings
 from scops.gimps.tasks import Task
 from scops.gimps.tf_job import TfJob
 from scops.gimps.workers import DeviceWorker
 from scops.runtime.device import Device
+
+# While others work, a device with nothing to do looks only so far down the queue, and at all of it only so often.
+_NEAR_LINES, _FAR_SECONDS = 100, 60.0
 
 
 class Crew:
@@ -30,10 +34,15 @@ class Crew:
         self._sequels = Sequels(folder, len(devices), settings.wait)
         self._workers = [DeviceWorker(device, reporter_for, settings.wait, self._sequels.add) for device in devices]
         self._head_starts: dict[Task, DeviceWorker] = {}  # by the P-1 that they wait for
+        self._look_far_at = 0.0
 
     @property
     def is_retired(self) -> bool:
         return all(worker.is_retired for worker in self._workers)
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._sequels.tasks or self._running())
 
     def collect(self) -> bool:
         """Returns whether any job has just ended."""
@@ -44,11 +53,12 @@ class Crew:
                 self._end_head_start(task)
         return any(ended) or bool(outcomes)
 
-    def has_work(self, runnable: Sequence[Queued]) -> bool:
-        tasks = (queued.claim.task for queued in runnable)
-        open_tasks = (task for task in tasks if not any(map(self._is_finishing, (task, task.test_after))))
-        is_running = bool(self._sequels.tasks or self._running())
-        return is_running or any(self._takes(worker, task) for task in open_tasks for worker in self._workers)
+    def has_work(self, queue: Queue) -> bool:
+        if self.is_running:
+            return True
+        tasks = (queued.claim.task for queued in queue.runnable)
+        open_tasks = (task for task in tasks if any(self._takes(worker, task) for worker in self._workers))
+        return any(not any(map(self._is_finishing, (task, task.test_after))) for task in open_tasks)
 
     def holds_files_of(self, stem: str) -> bool:
         """P-1 that has found a factor also removes the files of its test, once that has stopped."""
@@ -59,27 +69,31 @@ class Crew:
         reasons = [self._sequels.given_up.reason(task), *(worker.why_not(task) for worker in self._workers)]
         return next(filter(None, reasons), "no device that works is left")
 
-    def hand_out(self, runnable: Sequence[Queued]) -> None:
+    def hand_out(self, queue: Queue) -> None:
         taken = {path.stem for path in finishing.pending(self._folder)} | {task.stem for task in self._sequels.tasks}
         for task in [task for task in self._head_starts if task.stem not in taken]:
             self._end_head_start(task)  # the test goes on as a job of its own
             del self._head_starts[task]
-        tasks = [*(queued.claim.task for queued in runnable), *self._running()]
-        proofs = {task.exponent for task in tasks if "prp" in (task.test, task.before)}  # the rest takes little disk
+        proofs = queue.prp_exponents(len(self._workers))  # the rest takes little disk
+        proofs |= {task.exponent for task in self._running() if "prp" in (task.test, task.before)}
         sharers = max(1, min(len(self._workers), len(proofs)))
+        if looks_far := time.monotonic() >= self._look_far_at:
+            self._look_far_at = time.monotonic() + _FAR_SECONDS
         for worker in (worker for worker in self._workers if worker.is_ready):
-            if not any(self._offer(worker, queued, taken, sharers) for queued in runnable):
+            lines = itertools.islice(queue.runnable, None if looks_far or not self._running() else _NEAR_LINES)
+            if not self._give_first(worker, lines, taken, sharers):
                 worker.close()
 
-    def hand_out_early(self, runnable: Sequence[Queued]) -> None:
-        """From one `Factor` line to the next, before the results are written, which is slow with thousands of lines.
+    def hand_out_early(self, queue: Queue) -> None:
+        """From one `Factor` line to the next, before the results are written, which takes several flushes of the disk.
 
-        `runnable` may be a second old, so it begins no other work. Nor does it overtake a line's next level.
+        The queue may be a second old, so it begins no other work. Nor does it overtake a line's next level.
         """
         if (pending := finishing.pending(self._folder)) and all(map(finishing.ends_a_range, pending)):
             for worker in (worker for worker in self._workers if worker.is_ready):
-                ranges = itertools.takewhile(lambda queued: queued.claim.task.test == "tf", runnable)
-                any(self._offer(worker, queued, {path.stem for path in pending}, 1) for queued in ranges)
+                lines = itertools.islice(queue.runnable, _NEAR_LINES)
+                ranges = itertools.takewhile(lambda queued: queued.claim.task.test == "tf", lines)
+                self._give_first(worker, ranges, {path.stem for path in pending}, 1)
 
     def stop(self, status: int, tick_seconds: float) -> list[str]:
         """Each worker saves first. Returns the reasons of those that could not."""
@@ -92,6 +106,13 @@ class Crew:
             worker.close()
         self._sequels.abandon()
         return [reason for worker, task in running if (reason := worker.given_up.reason(task))]
+
+    def _give_first(self, worker: DeviceWorker, lines: Iterable[Queued], taken: set[str], sharers: int) -> bool:
+        """Returns whether the worker has begun any."""
+        for queued in lines:  # noqa: SIM110  # an offer starts a job
+            if self._offer(worker, queued, taken, sharers):
+                return True
+        return False
 
     def _offer(self, worker: DeviceWorker, queued: Queued, taken: set[str], sharers: int) -> bool:
         """Returns whether the worker has begun the task, or the head start of its test."""
@@ -123,7 +144,7 @@ class Crew:
             worker.interrupt()
 
     def _is_finishing(self, task: Task | None) -> bool:
-        return bool(task and finishing.path_for(self._folder, task).exists())
+        return bool(task and store.status(finishing.path_for(self._folder, task)))
 
     def _takes(self, worker: DeviceWorker, task: Task) -> bool:
         return worker.takes(task) and self._sequels.given_up.reason(task) is None

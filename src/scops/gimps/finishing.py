@@ -7,20 +7,25 @@ appends them, removes or shortens the task's line, removes the task's files, and
 
 import contextlib
 import dataclasses
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from scops.base import store
 from scops.base.errors import DamagedFile, StorageError
 from scops.base.progress import Reporter
-from scops.base.store import Format, Record, replace, sync_folder
-from scops.gimps import lck, leftovers, result_lines, submission, tasks, text, work_files
+from scops.base.store import Format, Record
+from scops.gimps import lck, leftovers, result_index, result_lines, submission, tasks, text, work_files
+from scops.gimps.in_place import BeingWritten
+from scops.gimps.lck import Locked
 from scops.gimps.tasks import Task
 from scops.gimps.work_files import Line, WorkFile
 
 FINISHING = Format("finishing", 2)
 SUFFIX = ".finishing"
+_MOST_TWINS = 100  # of the other lines for the same work, so many are told apart from one whose ID has changed
 
 
 @dataclass(frozen=True)
@@ -32,16 +37,18 @@ class Claim:
     other_aids: Sequence[str | None] = ()  # of other lines for the same work, when this one began
     is_queued: bool = True  # or else it came from the command line
 
-    def line_among(self, lines: Sequence[Line]) -> Line | None:
-        """The one with the same ID, or else one whose ID has been added or changed."""
-        aids = {line.task.aid: line for line in reversed(self.alike(lines)) if line.task}
-        changed = [line for aid, line in aids.items() if aid not in self.other_aids]
-        return aids.get(self.task.aid) or min(changed, key=lambda line: line.index, default=None)
+    @staticmethod
+    def of(task: Task, number: str, line: Line, alike: Iterable[Line]) -> "Claim":
+        """`alike` has the lines of all files that ask for the same work."""
+        twins = itertools.islice(alike, 2 * _MOST_TWINS)
+        return Claim(task, number, [other.task.aid for other in twins if other.task and other is not line])
 
-    def alike(self, lines: Sequence[Line]) -> list[Line]:
-        """A line is none of these any more once it has been shortened."""
-        asked = ((line, line.task and (line.task.pm1_first if self.task.before else line.task)) for line in lines)
-        return [line for line, task in asked if self.is_queued and task and task.is_same_work(self.task)]
+    def line_in(self, file: WorkFile) -> Line | None:
+        """The one with the same ID, or else one whose ID has been added or changed."""
+        alike = file.alike(self.task) if self.is_queued else ()
+        same = (line for line in alike if line.task and line.task.aid == self.task.aid)
+        changed = (line for line in alike[:_MOST_TWINS] if line.task and line.task.aid not in self.other_aids)
+        return next(itertools.chain(same, changed), None)
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,8 @@ def path_for(folder: Path, task: Task) -> Path:
 
 
 def pending(folder: Path) -> list[Path]:
-    return sorted(folder.glob(f"M*{SUFFIX}"))
+    """Raises StorageError."""
+    return sorted(folder / name for name in store.names(folder) if name.startswith("M") and name.endswith(SUFFIX))
 
 
 def ends_a_range(path: Path) -> bool:
@@ -80,22 +88,25 @@ def complete(path: Path, reporter: Reporter) -> list[str]:
     try:
         fields = _migrated(dict(FINISHING.read(path).fields))
     except DamagedFile as error:
-        replace(path, path.with_name(f"{path.name}.bad"))
+        store.set_aside(path, error)
         reporter.notice(f"warning: {error}. If its task is still queued, it ends again from its checkpoint")
         return []
     claim = Claim(**{**fields["claim"], "task": Task.from_json(fields["claim"]["task"])})
     outcome = Outcome(fields["results"], fields["ends_line"])
     try:
         if "lines" not in fields:
-            claim = _followed(folder, claim)
+            claim = _followed(folder, claim, reporter)
             fields["claim"] = asdict(claim)
-        lines = _report(path, claim, outcome, fields)
+        lines = _report(path, claim, outcome, fields, reporter)
     except StorageError as error:
         raise _with_results(error, outcome) from error
     leftovers.remove(folder, claim.task, outcome.results[-1], outcome.ends_line, reporter)
-    path.unlink()
-    sync_folder(folder)
     where = submission.results_path(folder, claim.number, claim.task.test)
+    try:
+        store.retrying(lambda: path.unlink(missing_ok=True))
+    except OSError as error:
+        raise store.failure(f"delete {path}", error) from error
+    store.sync_folder(folder)
     count = "result is" if len(lines) == 1 else f"{len(lines)} results are"
     reporter.notice(f"{result_lines.summary(outcome.results)}. The {count} in {where}")
     return lines
@@ -110,41 +121,67 @@ def _migrated(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _followed(folder: Path, claim: Claim) -> Claim:
+def _followed(folder: Path, claim: Claim, reporter: Reporter) -> Claim:
     """Its line may have been moved to another work file, or the file renamed."""
 
     def has_line(number: str) -> bool:
-        return bool(claim.line_among(work_files.parse(text.read(WorkFile(folder, number).path))))
+        file = work_files.opened(folder, number)
+        if file.needs_loading():
+            with lck.held(file.path):
+                file.load(reporter.notice)
+        return bool(claim.line_in(file))
 
-    if not has_line(claim.number):
+    if claim.is_queued and not has_line(claim.number):
         for number in work_files.numbers(folder):
-            with contextlib.suppress(StorageError):  # an unrelated file must not hold the result up
+            with contextlib.suppress(StorageError, Locked):  # an unrelated file must not hold the result up
                 if has_line(number):
                     return dataclasses.replace(claim, number=number)
     return claim
 
 
-def _report(path: Path, claim: Claim, outcome: Outcome, fields: dict[str, Any]) -> list[str]:
+def _report(path: Path, claim: Claim, outcome: Outcome, fields: dict[str, Any], reporter: Reporter) -> list[str]:
     """Counts taken beforehand tell whether a step has been done, even where there are equal lines."""
     folder, number = path.parent, claim.number
-    work, results = WorkFile(folder, number).path, submission.results_path(folder, number, claim.task.test)
-    with lck.held(work), lck.held(results):
-        content = text.read(work)
-        queued = work_files.parse(content)
-        own, alike = claim.line_among(queued), len(claim.alike(queued))
+    work, results = work_files.opened(folder, number), submission.results_path(folder, number, claim.task.test)
+    with lck.held(work.path), lck.held(results):
+        work.load(reporter.notice)
+        own, alike = claim.line_in(work), len(work.alike(claim.task))
+        if claim.is_queued and not own:
+            _require_settled(work)
+        index = result_index.current(folder)
         if "lines" not in fields:
             aid = ((own and own.task) or claim.task).aid
             lines = [result_lines.encode({**result, "aid": aid}) for result in outcome.results]
-            counts = {"equal_results": _copies(lines, folder, number), "equal_tasks": alike if own else None}
-            fields |= {"lines": lines, **counts}
+            copies = [index.copies(line, number) for line in lines]
+            fields |= {"lines": lines, "equal_results": copies, "equal_tasks": alike if own else None}
             FINISHING.write(path, Record(fields))
         lines = [str(line) for line in fields["lines"]]
-        copies = zip(lines, _copies(lines, folder, number), fields["equal_results"], strict=True)
-        if missing := [line for line, now, before in copies if now <= before]:
+        counted = zip(lines, fields["equal_results"], strict=True)
+        if missing := [line for line, before in counted if index.copies(line, number) <= before]:
             text.append(results, *missing)
         if own and fields["equal_tasks"] and alike >= fields["equal_tasks"]:
-            text.write(work, content.edited({own.index: _rest(own, outcome)}))
+            try:
+                work.edit({own: _rest(own, outcome)})
+            except (StorageError, Locked):
+                _note_appended(path, fields)
+                raise
+        work.compact()
     return lines
+
+
+def _require_settled(work: WorkFile) -> None:
+    """A line that seems to be gone may be in the part that an editor has yet to save."""
+    if work.unfinished and not work.unfinished.is_stalled:
+        raise work.unfinished
+    if not work.activity.is_quiet:
+        raise BeingWritten(work.path)
+
+
+def _note_appended(path: Path, fields: dict[str, Any]) -> None:
+    """The work file may stay unwritable for long, and the results be submitted and deleted meanwhile."""
+    if max(fields["equal_results"]) >= 0:
+        with contextlib.suppress(StorageError):
+            FINISHING.write(path, Record({**fields, "equal_results": [-1] * len(fields["lines"])}))
 
 
 def _rest(line: Line, outcome: Outcome) -> str | None:
@@ -157,11 +194,5 @@ def _rest(line: Line, outcome: Outcome) -> str | None:
     return tasks.with_low(line.text, reached) if reached < line.task.high else None
 
 
-def _copies(lines: Sequence[str], folder: Path, number: str) -> list[int]:
-    paths = *submission.results_paths(folder, number), submission.sent_path(folder, number)
-    files = [text.read(path).cleaned() for path in paths]
-    return [max(file.count(line) for file in files) for line in lines]
-
-
 def _with_results(error: StorageError, outcome: Outcome) -> StorageError:
-    return StorageError(f"{error}. {result_lines.summary(outcome.results)}. scops finishes this task once it can write")
+    return type(error)(f"{error}. {result_lines.summary(outcome.results)}. scops finishes this task once it can write")

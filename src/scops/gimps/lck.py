@@ -8,11 +8,14 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from scops.base import store
 from scops.base.errors import StorageError
 from scops.base.store import remove
 
 _MARK = b"scops\n"
 _MARK_NAME = ".scops-lck"
+_INTENT_SUFFIX = ".scops"
+_INTENT_SECONDS = 4.0  # FAT keeps times to two seconds
 
 
 class Locked(Exception):
@@ -30,42 +33,72 @@ def held(path: Path) -> Iterator[None]:
     """Raises Locked at once. Only the scops that holds the folder may call this."""
     lock = path.with_name(f"{path.name}.lck")
     try:
-        _create(lock)
+        store.retrying(lambda: _create(lock))
     except FileExistsError:
         if not _is_ours(lock):  # one of ours is left over, from a kill or a deletion that failed
             raise Locked(lock) from None
     except OSError as error:
-        raise StorageError(f"cannot write {lock}: {error.strerror}") from error
+        raise store.failure(f"write {lock}", error) from error
     try:
         yield
     finally:
-        remove(lock)
+        _release(lock)
 
 
 def clear_ours(folder: Path) -> None:
-    for lock in folder.glob("*.lck"):
-        if _is_ours(lock):
-            remove(lock)
+    with contextlib.suppress(StorageError):
+        names = store.names(folder)
+        for lock in (folder / name for name in names if name.endswith(".lck")):
+            if _is_ours(lock):
+                _release(lock)
+        for name in names:
+            if name.endswith(f".lck{_INTENT_SUFFIX}") and name[1:].removesuffix(_INTENT_SUFFIX) not in names:
+                remove(folder / name)
     remove(folder / _MARK_NAME)
 
 
 def _create(lock: Path) -> None:
-    """A hard link makes the lock and its mark in one step. Without links, a kill between the two leaves it unmarked."""
+    """A hard link makes the lock and its mark in one step. Without links, a file beside it covers the gap."""
     mark = lock.with_name(_MARK_NAME)
     try:
-        if not _is_ours(mark):
+        if not _is_marked(mark):
             mark.write_bytes(_MARK)
         os.link(mark, lock)
     except FileExistsError:
         raise
     except OSError:
-        with lock.open("xb", buffering=0) as file, contextlib.suppress(OSError):
-            file.write(_MARK)
+        if store.status(lock):
+            raise FileExistsError from None
+        remove(_intent(lock))
+        _intent(lock).touch()
+        try:
+            with lock.open("xb", buffering=0) as file, contextlib.suppress(OSError):
+                file.write(_MARK)
+                remove(_intent(lock))
+        except FileExistsError:
+            remove(_intent(lock))
+            raise
+
+
+def _release(lock: Path) -> None:
+    with contextlib.suppress(OSError):  # else the next `held` takes it over
+        store.retrying(lambda: lock.unlink(missing_ok=True))
+        remove(_intent(lock))
 
 
 def _is_ours(lock: Path) -> bool:
+    """An empty lock is, if it was made at the moment when scops was about to make it. Raises StorageError."""
+    status, intent = store.status(lock), store.status(_intent(lock))
+    if status and intent and not status.st_size:
+        return 0 <= status.st_mtime - intent.st_mtime <= _INTENT_SECONDS
+    return _is_marked(lock)
+
+
+def _is_marked(path: Path) -> bool:
     """The size comes first: on Windows, opening another program's lock would keep it from deleting that."""
-    try:
-        return lock.stat().st_size == len(_MARK) and lock.read_bytes() == _MARK
-    except OSError:
-        return False
+    status = store.status(path)
+    return bool(status and status.st_size == len(_MARK) and store.read_bytes(path) == _MARK)
+
+
+def _intent(lock: Path) -> Path:
+    return lock.with_name(f".{lock.name}{_INTENT_SUFFIX}")

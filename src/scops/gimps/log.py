@@ -5,6 +5,8 @@ import logging
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+from scops.base.text import printable
+
 _LARGEST_BYTES, _OLDER_FILES = 2_000_000, 4
 
 
@@ -17,7 +19,7 @@ class Log(RotatingFileHandler):
         )
 
     def write(self, line: str) -> None:
-        self.handle(logging.makeLogRecord({"msg": line}))
+        self.handle(logging.makeLogRecord({"msg": printable(line)}))
 
     def handleError(self, record: logging.LogRecord) -> None:
         pass

@@ -1,11 +1,11 @@
 """What `scops work` tells its user of the folder: once, or else once an hour."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from scops.base.errors import StorageError
-from scops.gimps import primenet, submission
+from scops.gimps import primenet, result_index, submission
 from scops.gimps.queue import Hitch, Skipped
 
 _REPEAT_SECONDS = 3600.0  # between reminders of a lock, and of unsent results
@@ -17,6 +17,8 @@ class Reminders:
         self._told: set[Skipped] = set()
         self._hitches_told: dict[str, float] = {}  # when, for those that the last look met
         self._remind_at = time.monotonic()
+        self._sent_proofs = -1  # how many there were when proofs were last released
+        self._last_failure = ""
 
     def of_hitches(self, hitches: Sequence[Hitch]) -> None:
         now = time.monotonic()
@@ -25,7 +27,7 @@ class Reminders:
         for line in self._hitches_told.keys() - recent.keys():
             self._notice(line)
 
-    def of_skipped_lines(self, lines: Sequence[Skipped]) -> None:
+    def of_skipped_lines(self, lines: Iterable[Skipped]) -> None:
         for skipped in lines:
             if skipped not in self._told:
                 self._told.add(skipped)
@@ -33,14 +35,22 @@ class Reminders:
 
     def of_submission(self, has_news: bool) -> None:
         """It also releases the proofs of results that have been sent. Nothing here is worth stopping the work for."""
-        if not has_news and time.monotonic() < self._remind_at:
-            return
-        self._remind_at = time.monotonic() + _REPEAT_SECONDS
+        if is_due := time.monotonic() >= self._remind_at:
+            self._remind_at = time.monotonic() + _REPEAT_SECONDS
         try:
-            for path in submission.release_proofs(self._folder):
-                self._notice(f"{path} is released for upload")
-            lines = submission.reminder(self._folder), primenet.name_warning(self._folder)
-            for line in filter(None, (*lines, *submission.stray_proof_warnings(self._folder))):
+            sent_proofs = result_index.current(self._folder).sent_proof_count
+            if is_due or sent_proofs != self._sent_proofs:
+                self._sent_proofs = sent_proofs
+                for path in submission.release_proofs(self._folder):
+                    self._notice(f"{path} is released for upload")
+            lines = []
+            if is_due or has_news:
+                lines += [submission.reminder(self._folder), primenet.name_warning(self._folder)]
+            if is_due:
+                lines += submission.stray_proof_warnings(self._folder)
+            for line in filter(None, lines):
                 self._notice(line)
-        except StorageError as error:
-            self._notice(f"warning: {error}")
+        except (StorageError, OSError) as error:
+            if is_due or str(error) != self._last_failure:
+                self._notice(f"warning: {error}")
+            self._last_failure = str(error)

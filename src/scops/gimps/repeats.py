@@ -1,56 +1,42 @@
 """Lines whose assignments already have results. An editor that still had the old file open can bring one back."""
 
 import contextlib
-import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from scops.gimps import result_lines, submission, tasks
+from scops.gimps import result_index, result_lines, tasks
+from scops.gimps.result_index import ResultIndex
 from scops.gimps.tasks import Task
 
-Results = list[Mapping[str, Any]]
+Results = Sequence[Mapping[str, Any]]
 
 
-class Reported:
-    """A task without an ID is left alone: its user may well want it run again."""
+def rest_of(line: str, task: Task, index: ResultIndex) -> str | None:
+    """The line without the work that has been reported, or None if that is all of it.
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    @functools.cached_property
-    def _results(self) -> dict[tuple[str, str, str], Results]:
-        found: dict[tuple[str, str, str], Results] = {}
-        for fields in (entry.fields for entry in submission.entries(self._folder) if entry.fields.get("aid")):
-            key = str(fields["aid"]), str(fields.get("exponent")), str(fields.get("worktype"))
-            found.setdefault(key, []).append(fields)
-        return found
-
-    def rest_of(self, line: str, task: Task) -> str | None:
-        """The line without the work that has been reported, or None if that is all of it."""
-        with contextlib.suppress(ValueError, KeyError, TypeError):  # someone has altered a result
-            if task.test == "tf":
-                return _rest_of_range(line, task, self._of(task))
-            if any(_answers(result, task) for result in self._of(task)):
-                return None
-            if results := self._of(task.pm1_first):
-                return None if any(result["status"] == "F" for result in results) else tasks.with_pm1_done(line)
+    A task without an ID is left alone: its user may well want it run again.
+    """
+    if not (task.aid and (reported := index.of_assignment(task.aid, task.exponent))):
         return line
-
-    def _of(self, task: Task | None) -> Results:
-        if not (task and task.aid):
-            return []
-        found = self._results.get((task.aid, str(task.exponent), result_lines.WORK_TYPES[task.test]), [])
-        return [result for result in found if tuple(map(int, result.get("known-factors", []))) == task.factors]
+    with contextlib.suppress(ValueError, KeyError, TypeError):  # someone has altered a result
+        if task.test == "tf":
+            return _rest_of_range(line, task, _of(task, reported))
+        if any(_answers(result, task) for result in _of(task, reported)):
+            return None
+        if (pm1 := task.pm1_first) and (results := _of(pm1, reported)):
+            return None if any(result["status"] == "F" for result in results) else tasks.with_pm1_done(line)
+    return line
 
 
 def reported_factors(folder: Path, exponent: int) -> set[int]:
     """Those in scops's results there, of any kind of work."""
-    found: set[int] = set()
-    for fields in (entry.fields for entry in submission.entries(folder) if entry.fields.get("exponent") == exponent):
-        with contextlib.suppress(ValueError, TypeError):  # someone has altered a result
-            found.update(map(int, fields.get("factors", [])))
-    return found
+    return result_index.current(folder).factors(exponent)
+
+
+def _of(task: Task, reported: Results) -> Results:
+    found = (result for result in reported if result.get("worktype") == result_lines.WORK_TYPES[task.test])
+    return [result for result in found if tuple(map(int, result.get("known-factors", []))) == task.factors]
 
 
 def _answers(result: Mapping[str, Any], task: Task) -> bool:

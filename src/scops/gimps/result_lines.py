@@ -1,6 +1,5 @@
 """A result as PrimeNet takes it: one JSON object on a line."""
 
-import functools
 import json
 import platform
 import re
@@ -21,7 +20,6 @@ from scops.mersenne.tf.checkpoints import Standing
 PROGRAM = "scops"
 TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 WORK_TYPES = {"prp": "PRP-3", "ll": "LL", "cert": "Cert", "tf": "TF", "pm1": "P-1"}
-_REMEMBERED_LINES = 50_000  # trial factoring can give a result a second, and all are read again after each
 _API_NAMES = {"cuda": "CUDA", "opencl": "OpenCL", "hip": "HIP"}
 _ERROR_FIELDS = {"jacobi": (4, 15), "round_off": (8, 63), "gerbicz": (20, 15)}  # the lowest bit, and the largest count
 _ERROR_NAMES = {"gerbicz": "gerbicz", "round_off": "Roundoff", "jacobi": "Jacobi"}
@@ -91,7 +89,6 @@ def encode(fields: Mapping[str, Any]) -> str:
     return _OTHER_PROGRAMS.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
 
 
-@functools.lru_cache(_REMEMBERED_LINES)
 def decode(line: str) -> Mapping[str, Any] | None:
     """None unless it is one of scops's."""
     try:

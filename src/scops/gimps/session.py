@@ -2,25 +2,28 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from scops.base import locks
 from scops.base.errors import InputError, StorageError
-from scops.base.locks import exclusive
 from scops.base.progress import Reporter
 from scops.base.stop import Stop, Stopped
-from scops.base.store import remove_partial_files
-from scops.gimps import finishing, lck
+from scops.base.store import Inaccessible, PassingError, is_passing, remove_partial_files
+from scops.gimps import finishing, lck, work_files
 from scops.gimps.crew import Crew
+from scops.gimps.in_place import BeingWritten
 from scops.gimps.lck import Locked
-from scops.gimps.queue import Hitch, Queue, Skipped
+from scops.gimps.queue import Hitch, Queue, Skipped, catching
 from scops.gimps.reminders import Reminders
 from scops.gimps.settings import Settings
 from scops.gimps.workers import chosen_devices
 
 _TICK_SECONDS = 0.02
 _LOOK_SECONDS = 1.0  # between looks at the folder
+# With nothing else to do, a run ends once an error has lasted so long: one of a kind that passes, or another refusal.
+_OUTAGE_SECONDS, _REFUSAL_SECONDS = 60.0, 3.0
 _FAILED = 1
 
 
@@ -33,13 +36,15 @@ def require_folder(folder: Path) -> None:
 @contextlib.contextmanager
 def holding(folder: Path) -> Iterator[None]:
     """The right to change the folder's work and results files."""
-    with exclusive(folder / "scops.lock", f"another scops is already working in {folder.absolute()}"):
+    with locks.exclusive(folder / "scops.lock", f"another scops is already working in {folder.absolute()}"):
         lck.clear_ours(folder)
-        for name in ("worktodo*", "results.*", "results-*", f"M*{finishing.SUFFIX}.*"):
+        for name in ("worktodo*", ".worktodo*", ".results*", "results.*", "results-*", f"M*{finishing.SUFFIX}.*"):
             remove_partial_files(folder, name)
+        locks.remove_abandoned(folder, "M")
         try:
             yield
         finally:
+            work_files.forget_all()
             lck.clear_ours(folder)
 
 
@@ -62,6 +67,7 @@ class Session:
         self._queue, self._summary = Queue(folder, reporter.notice), Summary()
         self._reminders = Reminders(folder, reporter.notice)
         self._was_idle = False
+        self._failing_since: float | None = None
 
     def run(self) -> Summary:
         """Raises Stopped, or StorageError if nothing is left to do but what cannot be read or written."""
@@ -72,6 +78,7 @@ class Session:
         finally:
             unsaved = self._crew.stop(self._stop.status or _FAILED, _TICK_SECONDS)
         self._finish_tasks(lambda hitch: self._reporter.notice(str(hitch)))
+        self._queue.close()
         if unsaved:
             raise StorageError(unsaved[0])
         if self._stop.status is not None:
@@ -93,32 +100,48 @@ class Session:
     def _look(self) -> bool:
         """Does whatever the folder calls for. Returns whether to go on."""
         hitches: list[Hitch] = []
-        self._crew.hand_out_early(self._queue.runnable)
+        with catching(hitches.append):
+            self._crew.hand_out_early(self._queue)
         has_finished = self._finish_tasks(hitches.append)
         self._queue.refresh(hitches.append)
-        self._reminders.of_skipped_lines(self._queue.skipped)
-        self._crew.hand_out(self._queue.runnable)
+        is_busy, is_finishing = self._crew.is_running, False
+        with catching(hitches.append):
+            self._reminders.of_skipped_lines(self._queue.newly_skipped())
+            self._crew.hand_out(self._queue)
+            is_busy = self._crew.has_work(self._queue)
+            is_finishing = bool(finishing.pending(self._folder))
         self._reminders.of_submission(has_finished)
-        is_busy = self._crew.has_work(self._queue.runnable)
+        is_busy = is_busy or self._crew.is_running
         waits = self._settings.wait and not self._crew.is_retired
-        if not (is_busy or waits) and (errors := [hitch for hitch in hitches if not isinstance(hitch, Locked)]):
-            raise errors[0]
+        self._give_up_on([] if is_busy or waits else [hitch for hitch in hitches if not isinstance(hitch, Locked)])
         self._reminders.of_hitches(hitches)
-        is_idle = not (is_busy or hitches or finishing.pending(self._folder))
+        may_pass = any(not (isinstance(hitch, BeingWritten) and hitch.is_stalled) for hitch in hitches)
+        is_idle = not (is_busy or may_pass or is_finishing or (self._queue.has_unchecked_lines and not hitches))
         if is_idle and not self._was_idle:
             lack = "waiting for more tasks" if waits else "there are no more tasks that scops can run"
             self._reporter.notice(f"{lack} in {self._folder.absolute() / 'worktodo*.txt'}")
         self._was_idle = is_idle
         return waits or not is_idle
 
+    def _give_up_on(self, errors: Sequence[Hitch]) -> None:
+        """Raises the first once they have had their time to pass."""
+        now = time.monotonic()
+        self._failing_since = (self._failing_since or now) if errors else None
+        if self._failing_since and now - self._failing_since >= max(map(_patience, errors)):
+            raise errors[0]
+
     def _finish_tasks(self, on_hitch: Callable[[Hitch], None]) -> bool:
         """Returns whether any result came of it."""
         count = len(self._summary.lines)
-        for path in finishing.pending(self._folder):
-            try:
-                if not self._crew.holds_files_of(path.stem):
-                    self._summary.lines += finishing.complete(path, self._reporter)
-                    self._queue.forget()
-            except (Locked, StorageError, OSError) as hitch:
-                on_hitch(hitch)
+        with catching(on_hitch):
+            for path in finishing.pending(self._folder):
+                with catching(on_hitch):
+                    if not self._crew.holds_files_of(path.stem):
+                        self._summary.lines += finishing.complete(path, self._reporter)
         return len(self._summary.lines) > count
+
+
+def _patience(error: Hitch) -> float:
+    if isinstance(error, PassingError) or (isinstance(error, OSError) and is_passing(error)):
+        return _OUTAGE_SECONDS
+    return _REFUSAL_SECONDS if isinstance(error, Inaccessible | OSError) else 0.0

@@ -5,47 +5,46 @@ one. AutoPrimeNet uploads whatever is in `proof/`, and a proof must not reach th
 """
 
 import contextlib
+import errno
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from scops.base.errors import DamagedFile, StorageError
-from scops.base.locks import exclusive
+from scops.base import store
+from scops.base.locks import Taken, exclusive
 from scops.base.progress import duration
-from scops.base.store import Format, Record, remove, replace
-from scops.gimps import mfaktc, result_lines, text
+from scops.gimps import in_place, lck, mfaktc, result_index, result_lines, text
+from scops.gimps.result_index import results_paths, sent_path
+from scops.gimps.shown import Listings, Viewer
+from scops.gimps.text import LineSpan
 from scops.mersenne import proof_file
 
 FORM = "https://www.mersenne.org/manual_result/"
 LARGE_FORM, LARGE_EXPONENT = "https://www.mersenne.ca/submit-results.php", 10**9  # from there on PrimeNet takes none
 HELD_PROOFS, RELEASED_PROOFS = "proof-held", "proof"
-SHOWN = Format("shown", 1)
-_NAME = re.compile(r"results(?:_sent)?(-[0-9]+)?(?:\.json)?\.txt", re.IGNORECASE)  # as on Windows
-_SHOWN_NAME = "scops.shown"
 _PATIENCE_SECONDS = 10
 
+T = TypeVar("T")
 
-@dataclass(frozen=True)
-class Entry:
+
+@dataclass(frozen=True, slots=True)
+class ResultEntry:
     """One of scops's lines in a results file."""
 
     number: str  # as in the name of the file
     line: str
-    fields: Mapping[str, Any]
-    is_sent: bool
+    exponent: object
+    timestamp: str
 
-    @property
-    def proof_md5(self) -> object:
-        proof = self.fields.get("proof")
-        return proof.get("md5") if isinstance(proof, dict) else None
-
-
-def results_paths(folder: Path, number: str) -> list[Path]:
-    """The files that share a list of sent results."""
-    return [folder / f"results{number}.txt", *([] if number else [folder / mfaktc.RESULTS])]
+    @staticmethod
+    def of(number: str, line: str) -> "ResultEntry | None":
+        fields = result_lines.decode(line)
+        return ResultEntry(number, line, fields.get("exponent"), str(fields.get("timestamp"))) if fields else None
 
 
 def results_path(folder: Path, number: str, test: str) -> Path:
@@ -53,111 +52,161 @@ def results_path(folder: Path, number: str, test: str) -> Path:
     return results_paths(folder, number)[-1 if test == "tf" and mfaktc.is_its_folder(folder) else 0]
 
 
-def sent_path(folder: Path, number: str) -> Path:
-    return folder / f"results_sent{number}.txt"
-
-
-def entries(folder: Path) -> list[Entry]:
-    """Also those that are left only in the list of sent ones."""
-    matches = (_NAME.fullmatch(path.name) for path in folder.glob("results*"))
+def unsent(folder: Path) -> list[ResultEntry]:
+    """In the order of their files. It reads those whole, so it is not for each task."""
     found = []
-    for number in sorted({match[1] or "" for match in matches if match}):
-        sent = dict.fromkeys(text.read(sent_path(folder, number)).cleaned())
-        written = (line for path in results_paths(folder, number) for line in text.read(path).cleaned())
-        for line in sent | dict.fromkeys(written):
-            if fields := result_lines.decode(line):
-                found.append(Entry(number, line, fields, line in sent))
+    for number in result_index.numbers(folder):
+        sent = set(_lines(sent_path(folder, number), lambda span: span.text))
+        written = (line for path in results_paths(folder, number) for line in _lines(path, lambda span: span.text))
+        found += [
+            entry for line in dict.fromkeys(written) if line not in sent and (entry := ResultEntry.of(number, line))
+        ]
     return found
 
 
-def unsent(folder: Path) -> list[Entry]:
-    return [entry for entry in entries(folder) if not entry.is_sent]
+def withdraw(folder: Path, number: str, lines: Collection[str]) -> None:
+    """Removes the lines from the results files. Only the folder's holder may. Raises Locked, or StorageError."""
+    unwanted = set(lines)
+    for path in results_paths(folder, number):
+        with lck.held(path):
+            in_place.recover(path, lambda warning: None)
+            if spans := _lines(path, lambda span: span if span.text in unwanted else None):
+                in_place.cut_out(path, spans)
 
 
-def instructions(waiting: Sequence[Entry]) -> str:
-    large = [isinstance(p := entry.fields.get("exponent"), int) and p >= LARGE_EXPONENT for entry in waiting]
+def instructions(waiting: Sequence[ResultEntry]) -> str:
+    large = [isinstance(entry.exponent, int) and entry.exponent >= LARGE_EXPONENT for entry in waiting]
     if all(large):
         return f"Submit the lines above at {LARGE_FORM}"
     others = f", but submit those with exponents above {LARGE_EXPONENT:,} at {LARGE_FORM}" if any(large) else ""
     return f"Log in at {FORM} and paste the lines above{others}"
 
 
-def describe(waiting: Sequence[Entry]) -> str:
-    """Their count and age."""
-    count = "1 result awaits" if len(waiting) == 1 else f"{len(waiting):,} results await"
-    age = oldest_age(waiting)
-    return f"{count} manual submission" + (
-        "" if age is None else f", {'the oldest ' * (len(waiting) > 1)}for {duration(age)}"
+def describe(count: int, age: float | None) -> str:
+    """Of the results that wait. `age` is that of the oldest, in seconds."""
+    awaiting = "1 result awaits" if count == 1 else f"{count:,} results await"
+    return f"{awaiting} manual submission" + (
+        "" if age is None else f", {'the oldest ' if count > 1 else ''}for {duration(age)}"
     )
 
 
 def reminder(folder: Path) -> str | None:
-    waiting = unsent(folder)
-    return f"{describe(waiting)}: see `scops results{'' if folder == Path() else f' {folder}'}`" if waiting else None
+    index = result_index.current(folder)
+    if not index.unsent_count:
+        return None
+    waiting = describe(index.unsent_count, oldest_age([index.oldest_unsent or ""]))
+    return f"{waiting}: see `scops results{'' if folder == Path() else f' {folder}'}`"
 
 
-def oldest_age(waiting: Sequence[Entry]) -> float | None:
+def oldest_age(timestamps: Iterable[str]) -> float | None:
     """In seconds."""
-    for timestamp in sorted(str(entry.fields.get("timestamp")) for entry in waiting):
+    for timestamp in sorted(timestamps):
         with contextlib.suppress(ValueError):
             written = datetime.strptime(timestamp, result_lines.TIME_FORMAT).replace(tzinfo=UTC)
             return max(0.0, (datetime.now(UTC) - written).total_seconds())
     return None
 
 
-def note_shown(folder: Path, shown: Sequence[Entry]) -> None:
-    if shown:
-        SHOWN.write(folder / _SHOWN_NAME, Record({"lines": [entry.line for entry in shown]}))
+@dataclass(frozen=True)
+class BatchPart:
+    """A part of a batch of results. By default it is all of them."""
+
+    exponents: Collection[int] | None = None
+    first: int | None = None
+
+    def among(self, entries: Iterable[ResultEntry]) -> list[ResultEntry]:
+        return [entry for entry in entries if self.exponents is None or entry.exponent in self.exponents][: self.first]
 
 
-def mark_shown_as_sent(folder: Path) -> list[Entry]:
-    """Only those: a result that came in while the user was at the form has not been submitted."""
-    path, busy = folder / _SHOWN_NAME, f"another scops is marking results in {folder}"
-    with exclusive(folder / "scops-results.lock", busy, _PATIENCE_SECONDS):
-        shown: dict[str, None] = {}
-        with contextlib.suppress(DamagedFile):
-            shown = dict.fromkeys(SHOWN.read(path).fields["lines"] if path.exists() else [])
-        known = entries(folder)
-        marked = [entry for entry in known if not entry.is_sent and entry.line in shown]
+def note_shown(folder: Path, viewer: Viewer, shown: Sequence[ResultEntry]) -> None:
+    with _marking(folder):
+        listings = Listings(folder)
+        listings.add(viewer, [entry.line for entry in shown])
+        listings.save()
+
+
+def mark_shown_as_sent(folder: Path, viewers: Sequence[Viewer], selection: BatchPart) -> list[ResultEntry]:
+    """Only those, and to the first of the viewers that has seen any: a later result has not been submitted."""
+    with _marking(folder):
+        listings, index, numbers = Listings(folder), result_index.current(folder), result_index.numbers(folder)
+        listings.forget_lines({line for line in listings.lines if index.is_sent(line)})
+        seen = next(filter(None, map(listings.seen_by, viewers)), [])
         # People empty the results file once they have pasted it, and the proofs must go all the same.
-        kept = {entry.line for entry in known}
-        marked += [Entry("", line, result_lines.decode(line) or {}, False) for line in shown if line not in kept]
+        entries = (ResultEntry.of(next((n for n in numbers if index.copies(line, n)), ""), line) for line in seen)
+        marked = selection.among(filter(None, entries))
         for number in {entry.number for entry in marked}:
             text.append(sent_path(folder, number), *(entry.line for entry in marked if entry.number == number))
-        remove(path)
+        listings.forget_lines({entry.line for entry in marked})
+        if len(marked) == len(seen):
+            listings.forget_audiences(viewers)
+        listings.save()
     return marked
 
 
 def held_proofs(folder: Path) -> list[Path]:
-    return sorted((folder / HELD_PROOFS).glob(f"*{proof_file.SUFFIX}"))
+    held = folder / HELD_PROOFS
+    return sorted(held / name for name in store.names(held) if name.endswith(proof_file.SUFFIX))
 
 
 def stray_proof_warnings(folder: Path) -> list[str]:
     """For the held proofs that nothing would ever release, as their lines have been deleted."""
-    held = held_proofs(folder)
-    exponents = {str(entry.fields.get("exponent")) for entry in entries(folder)} if held else set()
+    if not (held := held_proofs(folder)):
+        return []
+    index, under_way = result_index.current(folder), {name.partition("-prp")[0] for name in store.names(folder)}
     return [
         f"warning: no results file has the line of {path}. If it was submitted, move that to {folder / RELEASED_PROOFS}"
         for path in held
-        if (exponent := path.name.partition("-")[0]) not in exponents
-        and not (exponent.isdigit() and any(folder.glob(f"M{exponent}-prp*")))  # else the line is yet to come
+        if not (exponent := path.name.partition("-")[0]).isdecimal()
+        or not (index.has_proof_of(int(exponent)) or f"M{exponent}" in under_way)
     ]
 
 
 def release_proofs(folder: Path) -> list[Path]:
     """Moves the proofs of sent results to where AutoPrimeNet looks. Returns their new paths."""
-    held, released = held_proofs(folder), []
-    sent = [entry for entry in entries(folder) if entry.is_sent and entry.proof_md5] if held else []
+    if not (held := held_proofs(folder)):
+        return []
+    index, released = result_index.current(folder), []
     for path in held:
-        name = re.match(r"([0-9]+)-([0-9]+)", path.name)
-        wanted = [entry.proof_md5 for entry in sent if name and entry.fields.get("exponent") == int(name[1])]
+        if not ((name := re.match(r"([0-9]+)-([0-9]+)", path.name)) and (wanted := index.sent_proofs(int(name[1])))):
+            continue
         try:
-            if name and wanted and (md5 := proof_file.md5(path)) and md5 in wanted:
-                target = proof_file.place(folder / RELEASED_PROOFS, int(name[1]), int(name[2]), md5)
-                target.parent.mkdir(exist_ok=True)
-                replace(path, target)
-                released.append(target)
+            with contextlib.suppress(Taken), _marking(folder):
+                if (md5 := proof_file.md5(path)) and md5 in wanted:
+                    target = proof_file.place(folder / RELEASED_PROOFS, int(name[1]), int(name[2]), md5)
+                    _move(path, target)
+                    released.append(target)
         except OSError as error:
-            if path.exists():  # else another scops has just moved it
-                raise StorageError(f"cannot move {path} to {folder / RELEASED_PROOFS}: {error.strerror}") from error
+            raise store.failure(f"move {path} to {folder / RELEASED_PROOFS}", error) from error
     return released
+
+
+def _move(source: Path, target: Path) -> None:
+    """To another disk it is copied under a name that AutoPrimeNet passes over, and deleted once the copy is safe."""
+    store.retrying(lambda: target.parent.mkdir(exist_ok=True))
+    try:
+        store.replace(source, target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        store.remove_partial_files(target.parent, f"{target.name}.*")
+        store.write_atomically(target, [store.retrying(source.read_bytes)])
+        store.retrying(source.unlink)
+
+
+def _marking(folder: Path) -> AbstractContextManager[None]:
+    return exclusive(folder / "scops-results.lock", f"another scops is marking results in {folder}", _PATIENCE_SECONDS)
+
+
+def _lines(path: Path, pick: Callable[[LineSpan], T | None]) -> list[T]:
+    """What `pick` makes of each line, where that is anything."""
+
+    def read() -> list[T]:
+        with path.open("rb") as file:
+            return [*filter(None, map(pick, text.stream(file, 0, os.fstat(file.fileno()).st_size)))]
+
+    try:
+        return store.retrying(read)
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise store.failure(f"read {path}", error) from error

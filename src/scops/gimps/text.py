@@ -1,100 +1,178 @@
-"""Text files as people and other programs save them. One that is changed keeps its encoding and its line ends."""
+"""The lines of files that people and other programs write too, and where each lies among the file's bytes."""
 
+import codecs
 import contextlib
-import json
+import functools
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
+from scops.base import store
 from scops.base.errors import StorageError
-from scops.base.store import sync_folder, write_atomically
+from scops.base.text import cleaned, decode, encoding_of
 
-_ERRORS = "surrogateescape"  # a comment in some code page comes back byte for byte
-_INVISIBLE = str.maketrans("\u00a0", " ", "\ufeff\u200b\x1a")  # as text that was pasted or joined may have
+LARGEST_BYTES = 32 * 2**20  # of a file that is read whole
+_HEAD_BYTES, _BLOCK_BYTES = 8, 2**20
+_MARKS = {
+    "utf_32": {codecs.BOM_UTF32_LE: "utf_32_le", codecs.BOM_UTF32_BE: "utf_32_be"},
+    "utf_16": {codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"},
+    "utf_16_le": {b"": "utf_16_le"},
+}
+
+
+class LineSpan(NamedTuple):
+    """One line. Its line end lies from `end` to `after`, and only the last line of a file may have none."""
+
+    start: int
+    end: int
+    after: int
+    text: str  # without blanks around it, and without invisible characters
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """That of a file's first bytes. A shell appends in its own, so each later line may have another."""
+
+    mark: bytes = b""  # the byte order mark
+    wide: str | None = None  # the codec, unless ASCII takes one byte in it
+
+    @staticmethod
+    def of(data: bytes | bytearray) -> "Encoding":
+        head = bytes(data[:_HEAD_BYTES])
+        for mark, codec in _MARKS.get(encoding_of(head) if any(head) else "", {}).items():
+            if head.startswith(mark):
+                return Encoding(mark, codec)
+        return Encoding(codecs.BOM_UTF8 if head.startswith(codecs.BOM_UTF8) else b"")
+
+    def encode(self, text: str, like: bytes | bytearray | None = None) -> bytes:
+        """`like` is the line that the text replaces, or the file that it joins."""
+        if self.wide and (like is None or b"\0" in like):
+            return text.encode(self.wide)
+        return text.encode("utf-8" if text.isascii() or not like else encoding_of(bytes(like)), "replace")
+
+    def spans(self, data: bytes | bytearray, start: int) -> Iterator[LineSpan]:
+        for match in _line_pattern(self.wide).finditer(data, start):
+            if match.end() > match.start():
+                part = match.lastindex or 0
+                yield LineSpan(match.start(), match.end(part), match.end(), self._cleaned(match[part]))
+
+    def _cleaned(self, line: bytes | bytearray) -> str:
+        if self.wide and b"\0" in line:
+            return cleaned(line.decode(self.wide, "replace"))
+        line = line.replace(b"\0", b"")
+        return cleaned(line.decode() if line.isascii() else decode(bytes(line)))
+
+
+@functools.cache
+def _line_pattern(wide: str | None) -> re.Pattern[bytes]:
+    """Windows PowerShell's >> adds UTF-16 to a file of any encoding, and other shells add ASCII to one in UTF-16."""
+    if not wide:
+        return re.compile(rb"([^\r\n]*)(?:\r\0?\n\0?|[\r\n]\0?|\Z)")
+    ends = b"|".join(re.escape(end.encode(wide)) for end in ("\r\n", "\n", "\r"))
+    width = len("\n".encode(wide))
+    return re.compile(rb"([\t -~]{5,})\r?\n|((?:.{%d})*?)(?:%s)|(.+)" % (width, ends), re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Text:
-    lines: Sequence[str]  # each with its line end
-    encoding: str
+    data: bytes
 
     def cleaned(self) -> list[str]:
-        return [(line if _is_plain(line) else line.translate(_INVISIBLE)).strip() for line in self.lines]
-
-    def edited(self, changes: Mapping[int, str | None]) -> "Text":
-        """A line that is replaced keeps its end, and one that has None goes."""
-        lines = list(self.lines)
-        for index, new in changes.items():
-            lines[index] = "" if new is None else new + lines[index][len(lines[index].splitlines()[0]) :]
-        return replace(self, lines=[line for line in lines if line])
-
-    def extended(self, lines: Sequence[str]) -> "Text":
-        end = "\r\n" if self.lines and self.lines[0].endswith("\r\n") else "\n"
-        ended = [line if line.endswith(("\n", "\r")) else line + end for line in self.lines]
-        return replace(self, lines=[*ended, *(line + end for line in lines)])
-
-    def encoded(self) -> bytes:
-        return "".join(self.lines).encode(self.encoding, _ERRORS) if self.lines else b""
+        encoding = Encoding.of(self.data)
+        return [span.text for span in encoding.spans(self.data, len(encoding.mark))]
 
 
 def read(path: Path) -> Text:
     """A missing file is an empty one. Raises StorageError."""
-    try:
+
+    def content() -> bytes:
         with path.open("rb") as file:
-            data = _content(file)
-        encoding = json.detect_encoding(data) if any(data) else "utf-8"  # a power cut can leave only zeros
-        # Windows PowerShell's >> adds UTF-16 to a file of any encoding.
-        return Text(data.decode(encoding, _ERRORS).replace("\0", "").splitlines(keepends=True), encoding)
+            if (size := os.fstat(file.fileno()).st_size) > LARGEST_BYTES:
+                raise StorageError(f"{path} has {size:,} bytes, and scops reads up to {LARGEST_BYTES:,} of such a file")
+            return file.read(size)  # a device has no end
+
+    try:
+        return Text(store.retrying(content))
     except FileNotFoundError:
-        return Text([], "utf-8")
+        return Text(b"")
     except OSError as error:
-        raise StorageError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeError as error:
-        raise StorageError(f"cannot read {path}: it mixes encodings, so save it again as UTF-8") from error
+        raise store.failure(f"read {path}", error) from error
 
 
-def write(path: Path, text: Text) -> None:
-    write_atomically(path.resolve() if path.is_symlink() else path, [text.encoded()])
+def stream(file: BinaryIO, start: int, size: int) -> Iterator[LineSpan]:
+    """The lines from `start` to `size`, for a file of any length. Raises OSError."""
+    encoding = Encoding.of(read_at(file, 0, min(size, _HEAD_BYTES)))
+    start = max(start, len(encoding.mark))
+    while block := read_at(file, start, min(size - start, _BLOCK_BYTES)):
+        spans = list(encoding.spans(block, 0))
+        if len(spans) > 1 and start + len(block) < size:
+            spans.pop()  # the block may end within it
+        yield from (LineSpan(start + span.start, start + span.end, start + span.after, span.text) for span in spans)
+        start += spans[-1].after
+
+
+def read_at(file: BinaryIO, start: int, count: int) -> bytes:
+    file.seek(start)
+    data = b""
+    while len(data) < count and (part := file.read(count - len(data))):
+        data += part
+    return data
+
+
+def write_all(file: BinaryIO, data: bytes) -> None:
+    """For a file without a buffer, which may take only a part at a time."""
+    rest = memoryview(data)
+    while rest:
+        rest = rest[file.write(rest) :]
 
 
 def append(path: Path, *lines: str) -> None:
-    """Afterwards the lines are on the disk, or else StorageError is raised and the file is as it was."""
-    old = read(path)
-    if old.lines and lines[0].startswith(old.lines[-1]):  # the start of this very line, from before a power cut
-        old = old.edited({len(old.lines) - 1: None})
-    new = old.extended(lines)
+    """Afterwards the lines are on the disk, or else StorageError is raised and no part of them is in the file."""
+    start, data = 0, b""
+
+    def undo() -> None:
+        if data:
+            with path.open("a+b", buffering=0) as file:
+                written = read_at(file, start, min(os.fstat(file.fileno()).st_size - start, len(data) + 1))
+                if written and data.startswith(written):
+                    file.truncate(start)
+
+    def attempt() -> None:
+        nonlocal start, data
+        undo()
+        data = b""
+        with path.open("a+b", buffering=0) as file:
+            start, data = _continuation(file, lines)
+            write_all(file, data)
+            os.fsync(file.fileno())
+
     try:
-        with path.open("a+b", buffering=0) as file:  # in place, as another program may be appending too
-            before, wanted = _content(file), new.encoded()
-            if only_grows := wanted.startswith(before):
-                _extend(file, len(before), wanted[len(before) :])
+        store.retrying(attempt)
     except OSError as error:
-        raise StorageError(f"cannot write {path}: {error.strerror}") from error
-    if only_grows:
-        sync_folder(path.parent)
-    else:
-        write(path, read(path).extended(lines))
-
-
-def _is_plain(line: str) -> bool:
-    """Far quicker than translating, which tells in a file of many thousand results."""
-    return line.isascii() and "\x1a" not in line
-
-
-def _content(file: BinaryIO) -> bytes:
-    """As much as its size says, because a device has no end."""
-    file.seek(0)
-    return file.read(os.fstat(file.fileno()).st_size)
-
-
-def _extend(file: BinaryIO, size: int, data: bytes) -> None:
-    try:
-        while data:
-            data = data[file.write(data) :]
-        os.fsync(file.fileno())
-    except OSError:
         with contextlib.suppress(OSError):
-            file.truncate(size)
-        raise
+            undo()
+        raise store.failure(f"write {path}", error) from error
+    if not start:
+        store.sync_folder(path.parent)
+
+
+def _continuation(file: BinaryIO, lines: tuple[str, ...]) -> tuple[int, bytes]:
+    """The file's size, and the bytes that add the lines. A power cut can leave the start of the first, or zeros."""
+    size = os.fstat(file.fileno()).st_size
+    head = read_at(file, 0, min(size, 4096))
+    encoding = Encoding.of(head)
+    end = "\r\n" if encoding.encode("\r\n") in head else "\n"
+    data = encoding.encode("".join(line + end for line in lines))
+    first = max(len(encoding.mark), (size - len(data) - 4096) // 4 * 4)
+    tail = read_at(file, first, size - first)
+    last = [*encoding.spans(tail, 0)][-1:]
+    if not last or last[0].end < last[0].after:
+        return size, data
+    unended = tail[last[0].start :]
+    if not encoding.wide and data.startswith(torn := unended.rstrip(b"\0")) and torn != unended:
+        file.truncate(size := size - len(unended) + len(torn))
+        unended = torn
+    return size, data[len(unended) :] if data.startswith(unended) else encoding.encode(end) + data

@@ -1,0 +1,99 @@
+"""Which results `scops results` has shown to whom, so that `--mark-sent` marks only what its own user has seen.
+
+A monitor's listing must not count as a person's. So listings are kept apart by user and by kind: at a terminal, without
+one, or as JSON. Within such an audience, each terminal or calling program has its own last listing.
+"""
+
+import contextlib
+import getpass
+import os
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from scops.base import store
+from scops.base.errors import DamagedFile
+from scops.base.store import Format, Record
+
+SHOWN, NAME = Format("shown", 2), "scops.shown"
+_MOST_LISTINGS = 8  # for one audience
+
+
+@dataclass(frozen=True)
+class Viewer:
+    audience: str
+    place: str  # the terminal, or else the calling process
+
+    @staticmethod
+    def current(of_json: bool = False) -> "Viewer":
+        user = ""
+        with contextlib.suppress(OSError, KeyError, ImportError):  # a container's user may have no name
+            user = getpass.getuser() if sys.platform == "win32" else str(os.getuid())
+        is_terminal = any(stream and stream.isatty() for stream in (sys.stdout, sys.stderr))
+        kind = "json" if of_json else "terminal" if is_terminal else "text"
+        return Viewer(f"{user} {kind}", str(_terminal() if is_terminal else os.getppid()))
+
+
+class Listings:
+    """The content of `scops.shown`, oldest first. Hold the lock on marking. Raises StorageError."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / NAME
+        self._lines: dict[Viewer, list[str]] = {}
+        with contextlib.suppress(DamagedFile):
+            if store.status(self._path):
+                fields = SHOWN.read(self._path).fields
+                lines = fields["lines"]
+                # Version 1 did not tell to whom it had shown its lines.
+                unknown = {"audience": Viewer.current().audience, "place": "", "lines": range(len(lines))}
+                for each in fields.get("listings", [unknown]):
+                    self._lines[Viewer(each["audience"], each["place"])] = [lines[index] for index in each["lines"]]
+
+    @property
+    def lines(self) -> list[str]:
+        return list(dict.fromkeys(line for lines in self._lines.values() for line in lines))
+
+    def add(self, viewer: Viewer, lines: Sequence[str]) -> None:
+        self._lines.pop(viewer, None)
+        self._lines[viewer] = list(lines)
+        for other in self._of(viewer.audience)[1 : 1 - _MOST_LISTINGS]:  # the oldest stays, as it has the fewest
+            del self._lines[other]
+
+    def seen_by(self, viewer: Viewer) -> list[str]:
+        """For one who comes from elsewhere, what was in every listing for that audience."""
+        if viewer in self._lines:
+            return self._lines[viewer]
+        listings = [lines for other in self._of(viewer.audience) if (lines := self._lines[other])]
+        common = set.intersection(*map(set, listings)) if listings else set()
+        return [line for line in listings[0] if line in common] if listings else []
+
+    def forget_lines(self, sent: Collection[str]) -> None:
+        self._lines = {viewer: [line for line in lines if line not in sent] for viewer, lines in self._lines.items()}
+
+    def forget_audiences(self, viewers: Iterable[Viewer]) -> None:
+        """So that marking again marks nothing more."""
+        for viewer in viewers:
+            for other in self._of(viewer.audience):
+                del self._lines[other]
+            self._lines[viewer] = []
+
+    def save(self) -> None:
+        indexes = {line: index for index, line in enumerate(self.lines)}
+        listings = [
+            {"audience": viewer.audience, "place": viewer.place, "lines": [indexes[line] for line in lines]}
+            for viewer, lines in self._lines.items()
+        ]
+        if indexes or store.status(self._path):
+            SHOWN.write(self._path, Record({"lines": [*indexes], "listings": listings}))
+
+    def _of(self, audience: str) -> list[Viewer]:
+        return [viewer for viewer in self._lines if viewer.audience == audience]
+
+
+def _terminal() -> int:
+    if sys.platform == "win32":
+        import ctypes
+
+        return int(ctypes.windll.kernel32.GetConsoleWindow())
+    return os.getsid(0)
