@@ -47,6 +47,13 @@ def test_a_source_and_its_includes_are_read_as_windows_saves_them(encoding, cpu,
     assert result(cpu, cpu.compile(tmp_path / "put.cl")) == 42
 
 
+def test_a_comment_in_shift_jis_does_not_hide_the_next_line(cpu, tmp_path):
+    source = "kernel void put(global int *out) {\n*out = 40; // 変換表\n*out += 2;\n}".encode("cp932")
+    assert b"\\\n" in source
+    (tmp_path / "put.cl").write_bytes(source)
+    assert result(cpu, cpu.compile(tmp_path / "put.cl")) == 42
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a home")
 @pytest.mark.parametrize("home", ["", "/dev/null/home"])
 def test_a_kernel_runs_without_a_home_to_write_in(home, cpu, tmp_path):

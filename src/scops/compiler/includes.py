@@ -33,6 +33,8 @@ _LOGICAL_LINE = re.compile(
 _GAP = r"(?:\s|\\\n|/\*.*?\*/)*+"
 _DIRECTIVE = re.compile(rf"""{_GAP}\#{_GAP}(\w+){_GAP}("[^\n"]*"|<[^\n>]*>|!\s*defined[\s(]*\w+[\s)]*$|\w*)""", re.S)
 _BLANK = re.compile(rf"{_GAP}(?://.*)?", re.DOTALL)
+# In Shift JIS, GBK and Big5 a character can end in the byte of a backslash, which would hide the line after a comment.
+_FALSE_CONTINUATION = re.compile(r"(?<=[^\0-\x7f\xa0])\\$", re.MULTILINE)
 _OPENERS = ("if", "ifdef", "ifndef")
 
 
@@ -153,9 +155,10 @@ def _locate(folder: Path, name: str) -> str | None:
 def read_source_file(path: Path, where: str) -> str:
     """Raises OSError, or CompileError if it is too large."""
     try:
-        return read_text(path, 2 * (MAX_SOURCE_SIZE + 1))  # UTF-16 has two bytes for a character
+        text = read_text(path, 2 * (MAX_SOURCE_SIZE + 1))  # UTF-16 has two bytes for a character
     except InputError:
         raise CompileError(f"{where}: error: {_TOO_LARGE}") from None
+    return _FALSE_CONTINUATION.sub("", text)
 
 
 def _read(path: Path, spare_guard: str, where: str) -> _File:
