@@ -129,7 +129,7 @@ def test_bounds_that_asked_for_pm1_go_once_it_is_done():
         ("Pminus1=1,2,136279841,-1,500,000", "write 500000"),
         ("Pminus1=1,2,136279841,-1,250,500,0", "write 250500"),
         ("Factor=10,007,17,18", "write 10007"),
-        ("Factor=p=11,211,70,71", "fields are not"),
+        ("Factor=p=11,211,70,71", "write 11211"),
         ("Factor=M11,211,70,71", "fields are not"),
         ("Factor=10007,17,18,19", "fields are not"),
         (f"Factor={AID[1:]},10007,17,18", "32 hex digits"),

@@ -56,12 +56,12 @@ _BYTES = _units(
     | {"ki kib": 2**10, "mi mib": 2**20, "gi gib": 2**30, "ti tib": 2**40}
 )
 _SECONDS = _units(
-    {"ms": Fraction(1, 1000), "s sec secs second seconds": 1, "m min mins minute minutes": 60}
-    | {"h hr hrs hour hours": 3600, "d day days": 86400, "w week weeks": 7 * 86400}
-)
+    {"s sec secs second seconds": 1, "m min mins minute minutes": 60, "h hr hrs hour hours": 3600}
+    | {"d day days": 86400, "w week weeks": 7 * 86400}
+) | {"ms": Fraction(1, 1000)}
 _HERTZ = _units({"hz": 1, "khz": 10**3, "mhz": 10**6, "ghz": 10**9})
 _DEGREES = _units(
-    {"d ° deg degree degrees": 1, "arcmin": Fraction(1, 60), "arcsec": Fraction(1, 3600)}
+    {"d ° deg degree degrees": Fraction(1), "arcmin": Fraction(1, 60), "arcsec": Fraction(1, 3600)}
     | {"rad radian radians": 180 / Fraction(math.pi)}
 )
 
