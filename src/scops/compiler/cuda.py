@@ -14,7 +14,7 @@ from scops.compiler.cache import cached
 from scops.compiler.nvrtc import Nvrtc
 from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Parameter, Source
-from scops.compiler.translate import missing_translator, translate
+from scops.compiler.translate import Translation, missing_translator, translate
 
 __all__ = ["CudaBinary", "Usage", "compile_for_cuda", "missing_translator"]
 
@@ -74,11 +74,16 @@ def compile_for_cuda(source: Source, nvrtc: Nvrtc, capability: int, registers: i
     )
 
 
+def options_for(translation: Translation) -> list[str]:
+    """NVRTC's options that decide what the code computes."""
+    precise, flush = str(not translation.may_approximate).lower(), str(translation.may_flush_denormals).lower()
+    contracts = str(translation.allows_contraction).lower()
+    return [*_OPTIONS, f"--fmad={contracts}", f"--prec-div={precise}", f"--prec-sqrt={precise}", f"--ftz={flush}"]
+
+
 def _build(source: Source, nvrtc: Nvrtc, target: str, registers: int | None) -> Record:
     translation = translate(source)
-    options = [*_OPTIONS, f"--fmad={str(translation.allows_contraction).lower()}", "--ptxas-options=-v"]
-    precise, flush = str(not translation.may_approximate).lower(), str(translation.may_flush_denormals).lower()
-    options += [f"--prec-div={precise}", f"--prec-sqrt={precise}", f"--ftz={flush}"]
+    options = [*options_for(translation), "--ptxas-options=-v"]
     if registers:
         options += [f"--maxrregcount={registers}", "-DSCOPS_REGISTER_CAP"]
     if nvrtc.version >= (12, 9):

@@ -26,7 +26,9 @@ class Parameter:
     """Of the value or of what it points at, after typedefs: "uint", "double2", "half", "struct" (unions too), "void",
     "image2d_t" or "sampler_t"."""
     nbytes: int = field(default=0, compare=False)
-    """Of a struct that is passed by value, where the compiler tells; otherwise 0."""
+    """Of a struct that is passed or pointed at, where the compiler tells; otherwise 0."""
+    members: Sequence[tuple[str, int, str]] = field(default=(), compare=False)
+    """Of that struct, as far as they are known: each one's name, its offset, and its type or that of its elements."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ class Source:
     offsets: bool = False
     """Whether a translation honours global offsets. That costs time, so it is a second program, to be built at the
     first launch that has an offset. OpenCL drivers need no such thing."""
+    from_user: bool = False
+    """False for scops's own kernels. Their results are tested, so they go without the checks of an array against a
+    struct and without the costly workaround for Intel's driver."""
 
     @property
     def flags(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Checks a kernel's arguments against its declared parameters, and puts them in the form that back ends take."""
 
+import math
 import numbers
 import operator
 import struct
@@ -71,9 +72,52 @@ def _pointer(parameter: Parameter, argument: object, queue: Queue) -> Any:
     element = TYPES.get(parameter.type)
     if element and not element.describes(argument.dtype):
         raise InputError(f"takes an array of {element.component}, not of {argument.dtype}")
+    if depends_on_shape(parameter):
+        _check_elements(parameter, argument)
     if element and argument._loan and argument._buffer % element.nbytes:
         raise InputError(f"must start at a multiple of {element.nbytes} bytes, and this slice does not: copy it first")
     return argument._buffer
+
+
+def depends_on_shape(parameter: Parameter) -> bool:
+    """Whether it points at elements with padding that NumPy knows nothing of: structs, or vectors of three."""
+    return bool(parameter.nbytes) or (parameter.type in TYPES and TYPES[parameter.type].width == 3)
+
+
+def _check_elements(parameter: Parameter, array: Array) -> None:
+    if not parameter.nbytes:
+        lanes = array.dtype.itemsize // TYPES[parameter.type].component.itemsize  # of one number or record
+        row = lanes * (array.shape[-1] if array.shape else 1)
+        if row % 4 and lanes * array.size > 3:
+            raise InputError(
+                f"has room for four numbers in each element, and this array has rows of {row}: pad it to shape (n, 4), "
+                f"or take a {parameter.type[:-1]} * and use vload3"
+            )
+    elif array.dtype.kind == "V":
+        _check_record(parameter, array.dtype)
+    elif array.dtype.itemsize > 1 or len(array.shape) > 1:  # plain bytes may hold anything
+        row = array.dtype.itemsize * math.prod(array.shape[1:] or array.shape)
+        if row % parameter.nbytes and array.nbytes != parameter.nbytes:
+            raise InputError(
+                f"has elements of {parameter.nbytes} bytes, and this array {'rows of ' if array.shape[1:] else ''}{row}: "
+                "use a structured dtype with the struct's fields and padding"
+            )
+
+
+def _check_record(parameter: Parameter, dtype: np.dtype[Any]) -> None:
+    """Fields are compared with the members of the same names."""
+    remedy = "match its fields and padding (align=True, and explicit offsets for a vector)"
+    if dtype.itemsize != parameter.nbytes:
+        raise InputError(f"has {parameter.nbytes} bytes, and this dtype {dtype.itemsize}: {remedy}")
+    fields = dict(dtype.fields or {})
+    for name, offset, type in parameter.members:
+        if name not in fields:
+            continue
+        given, place = fields[name][:2]
+        if place != offset:
+            raise InputError(f"has '{name}' at byte {offset}, and this dtype at byte {place}: {remedy}")
+        if type in TYPES and given.base.kind in "biufc" and not TYPES[type].describes(given.base):
+            raise InputError(f"has '{name}' of {TYPES[type].component}, and this dtype of {given.base}")
 
 
 def _image(parameter: Parameter, argument: object, queue: Queue) -> Any:
@@ -103,10 +147,7 @@ def _struct(parameter: Parameter, argument: object) -> bytes:
         raise InputError(f"takes one element of a structured NumPy dtype, not {type(argument).__name__}")
     if argument.dtype.hasobject or not argument.dtype.isnative:
         raise InputError(f"cannot hold dtype {argument.dtype}: use numbers in native byte order")
-    if argument.nbytes != parameter.nbytes:
-        raise InputError(
-            f"has {parameter.nbytes} bytes, and this dtype {argument.nbytes}: match its fields and padding (align=True)"
-        )
+    _check_record(parameter, argument.dtype)
     return argument.tobytes()
 
 

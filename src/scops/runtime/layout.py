@@ -49,6 +49,8 @@ def as_content(data: ArrayLike, shape: Shape, dtype: np.dtype[Any]) -> NDArray[A
     try:
         # NumPy range-checks Python's own integers, which have no dtype to disagree with.
         untyped = host.dtype.kind == "i" and not isinstance(data, np.ndarray)
+        if host.dtype.kind in "iu" and dtype.kind in "iu" and host.size and not np.can_cast(host.dtype, dtype):
+            np.array([int(host.min()), int(host.max())], dtype)  # or astype would wrap them round
         return np.array(data, dtype) if untyped else host.astype(dtype, casting="same_kind", copy=False)
     except (TypeError, OverflowError):
         raise InputError(f"these {host.dtype} values do not fit an array of {dtype}: convert them") from None

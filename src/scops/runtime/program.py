@@ -16,7 +16,7 @@ from scops.runtime.backends.protocol import Entry, Launch
 from scops.runtime.layout import ShapeLike
 from scops.runtime.peers import in_step
 from scops.runtime.queue import Queue
-from scops.runtime.shortcut import MISSES, Shortcut, shortcut
+from scops.runtime.shortcut import MISSES, Shortcut, kind_of, shortcut
 from scops.runtime.timing import Timing, measure
 
 _MOST_SHORTCUTS = 256
@@ -30,6 +30,8 @@ class _Code:
         module = queue.memory.insist(lambda: queue.backend.build(source, registers))
         self.seconds, self.cached = time.perf_counter() - start, cache.builds() == builds
         self.entries = {name: replace(entry, overlaps=overlapping) for name, entry in module.entries.items()}
+        if not source.from_user:
+            self.entries = {name: _with_opaque_pointers(entry) for name, entry in self.entries.items()}
         self.queue, self.log = queue, module.log
         self._recipe = source, registers, overlapping
         queue.prints |= module.prints
@@ -39,6 +41,12 @@ class _Code:
     def with_offsets(self) -> "_Code":
         source, registers, overlapping = self._recipe
         return _Code(self.queue, replace(source, offsets=True), registers, overlapping)
+
+
+def _with_opaque_pointers(entry: Entry) -> Entry:
+    """scops's own kernels take any array for a struct, such as scratch memory."""
+    parameters = (p if p.kind == "scalar" else replace(p, nbytes=0, members=()) for p in entry.parameters)
+    return replace(entry, parameters=tuple(parameters))
 
 
 class Program:
@@ -91,9 +99,11 @@ class Kernel:
         enqueue = queue.backend.prepare(launch)
         with in_step(queue, arguments):
             enqueue(*launch.values)
-        for accepted, argument in zip(self._kinds, arguments, strict=True):
-            if isinstance(argument, Array) and (kind := argument._kind):
-                accepted.add(kind)
+        for accepted, parameter, argument in zip(self._kinds, self._entry.parameters, arguments, strict=True):
+            if isinstance(argument, Array) and argument._kind:
+                if len(accepted) >= _MOST_SHORTCUTS:
+                    accepted.clear()
+                accepted.add(kind_of(argument, parameter))
         if len(self._shortcuts) >= _MOST_SHORTCUTS:
             self._shortcuts.clear()
         with contextlib.suppress(TypeError):  # sizes in a list

@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from scops.base.errors import InputError
-from scops.runtime.arguments import LocalMemory, convert
+from scops.compiler.source import Parameter
+from scops.runtime.arguments import LocalMemory, convert, depends_on_shape
+from scops.runtime.array import Array
 from scops.runtime.backends.protocol import Launch
 from scops.runtime.queue import Queue
 from scops.runtime.types import TYPES
@@ -25,6 +27,7 @@ MISSES = (KeyError, TypeError, AttributeError, OverflowError, struct.error, Inpu
 # The test of an argument `a`, and its value. `c` is what the first launch settled.
 _FORMS = {
     "array": ("{a}._kind in {c}", "{a}._buffer"),
+    "padded": ("({a}._kind, {a}.dtype, {a}.shape) in {c}", "{a}._buffer"),
     "real": ("type({a}) in REALS", "{c}({a})"),
     "local": ("type({a}) is LocalMemory and {a}.nbytes == {c}", "{c}"),
     "other": ("True", "{c}({a})"),
@@ -33,14 +36,19 @@ _REALS = frozenset({float, int, np.float32, np.float64})
 _INTEGER_CODES = {1: "b", 2: "h", 4: "i", 8: "q"}
 
 
+def kind_of(array: Array, parameter: Parameter) -> object:
+    """Equal for the arrays that pass the same checks as this argument. It matches the tests in `_FORMS`."""
+    return (array._kind, array.dtype, array.shape) if depends_on_shape(parameter) else array._kind
+
+
 def shortcut(queue: Queue, launch: Launch, enqueue: Callable[..., None], kinds: Sequence[set[object]]) -> Shortcut:
-    """`kinds` has, for each parameter, the `_kind` of the arrays that it is known to take."""
+    """`kinds` has, for each parameter, the `kind_of` the arrays that it is known to take."""
     forms, constants = [], []
     for parameter, value, accepted in zip(launch.entry.parameters, launch.values, kinds, strict=True):
         declared = TYPES.get(parameter.type)
         constant: object
         if parameter.kind in ("global", "constant"):
-            form, constant = "array", accepted
+            form, constant = "padded" if depends_on_shape(parameter) else "array", accepted
         elif parameter.kind == "local":
             form, constant = "local", value
         elif declared is None or declared.width > 1:

@@ -8,7 +8,7 @@ from scops.compiler.translator import layout
 from scops.compiler.translator.builtins import LAUNCH
 from scops.compiler.translator.syntax import Kind, Node
 from scops.compiler.translator.tokens import Span, Tokens
-from scops.compiler.translator.types import UNNAMED_ENUM
+from scops.compiler.translator.types import UNNAMED_ENUM, Type
 from scops.compiler.translator.words import ATTRIBUTE_KEYWORDS, cpp_name
 
 _GROUP_SIZE = re.compile(r"reqd_work_group_size\((\d+), (\d+), (\d+)\)")
@@ -156,5 +156,11 @@ def _described(node: Node) -> Parameter:
     if type.name == "sampler_t":
         return Parameter(node.name, "sampler", type.name)
     if space is None or space == "private":
-        return Parameter(node.name, "scalar", type.name, type.size if type.kind == "struct" else 0)
-    return Parameter(node.name, space, type.target.name)
+        return Parameter(node.name, "scalar", type.name, *_layout(type))
+    return Parameter(node.name, space, type.target.name, *_layout(type.target))
+
+
+def _layout(type: Type) -> tuple[int, list[tuple[str, int, str]]]:
+    if type.kind != "struct" or type.size < 0:  # a pointer's struct may be incomplete
+        return 0, []
+    return type.size, [(member.name, member.offset, member.type.name) for member in type.fields]

@@ -58,15 +58,16 @@ class Debug:
     def __init__(self, device: cl.Device) -> None:
         self.limits = _limits(device)
         self._host, self._log = simulator.Host(), simulator.Log()
-        mends.mend_shuffles()
         with self._log.attached():
             self._opencl = self._host(OpenCL, device)
         self.images = Images(self._host, self._opencl)
 
     def build(self, source: Source, registers: int | None) -> Module:
         text = source.flattened()
+        is_single = "-cl-single-precision-constant" in source.flags
+        mended = mends.prelude(text) + (mends.with_single_precision_constants(text) if is_single else text)
         # The optimiser would remove an uninitialised read.
-        plain = Source(mends.prelude(text) + text, source.name, options=[*source.flags, "-cl-opt-disable"])
+        plain = Source(mended, source.name, options=[*source.flags, "-cl-opt-disable"], from_user=source.from_user)
         module = self._host(self._build, plain)
         entries = {name: replace(entry, handle=(entry, text)) for name, entry in module.entries.items()}
         return replace(module, entries=entries)
@@ -121,10 +122,18 @@ class Debug:
             return re.sub(r"input\.cl:(\d+)", lambda at: original_place(source.flattened(), int(at[1])), log)
 
         try:
-            with simulator.settings({"OCLGRIND_BUILD_OPTIONS": "-fno-caret-diagnostics"}):  # or it prints a count
+            quietly = simulator.settings({"OCLGRIND_BUILD_OPTIONS": "-fno-caret-diagnostics"})  # or it prints a count
+            with quietly, simulator.fatal_errors() as failures:
                 module = self._opencl.build(source, None)
         except CompileError as error:
             raise CompileError(placed(str(error))) from None
+        if failures:  # it would run the kernels all the same, with null in the place of the table
+            is_pointer = "constant pointer" in failures[0]
+            what = "an array or struct whose initialiser has a constant address" if is_pointer else failures[0]
+            raise CompileError(
+                f"{source.name} cannot run in debug mode, through no fault of its own: Oclgrind cannot simulate {what}."
+                " Assign the values in the kernel, or use another device"
+            )
         return replace(module, log=placed(module.log))
 
     def _uninitialised_buffer(self, nbytes: int) -> cl.Buffer:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import queue
+import re
 import sys
 import tempfile
 import threading
@@ -13,16 +14,21 @@ from typing import Any, TypeVar
 import pyopencl as cl
 
 from scops.base.errors import missing_extra
+from scops.runtime.backends.debug.library import corrected_platform
 from scops.runtime.backends.opencl.drivers import platforms
 
 # Oclgrind reads these when it makes a context. It counts findings for the whole process, and is silent past the limit.
 _SETTINGS = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_UNINITIALIZED": "1", "OCLGRIND_MAX_ERRORS": str(2**31 - 1)}
+_FATAL_ERROR = re.compile(rb"\n?OCLGRIND FATAL ERROR.*\n(.*)\nWhen initializing.*\n")
 
 _Result = TypeVar("_Result")
 
 
 def find() -> cl.Device | None:
-    return next((platform.get_devices()[0] for platform in platforms() if platform.name == "Oclgrind"), None)
+    loaded = next((platform for platform in platforms() if platform.name == "Oclgrind"), None)
+    if loaded is None:
+        return None
+    return ((sys.platform == "linux" and corrected_platform()) or loaded).get_devices()[0]
 
 
 def why_absent() -> str:
@@ -43,6 +49,22 @@ def settings(variables: dict[str, str]) -> Iterator[None]:
         for name in variables:
             del os.environ[name]
         os.environ.update(before)
+
+
+@contextlib.contextmanager
+def fatal_errors() -> Iterator[list[str]]:
+    """Gathers those of a build, which Oclgrind only prints to standard error. Any other output there is passed on."""
+    errors: list[str] = []
+    with tempfile.TemporaryFile() as capture, open(os.dup(2), "wb") as terminal:
+        os.dup2(capture.fileno(), 2)
+        try:
+            yield errors
+        finally:
+            os.dup2(terminal.fileno(), 2)
+            capture.seek(0)
+            output = capture.read()
+            errors += [error.decode(errors="replace") for error in _FATAL_ERROR.findall(output)]
+            terminal.write(_FATAL_ERROR.sub(b"", output))
 
 
 class Log:

@@ -1,6 +1,7 @@
 """Builds OpenCL programs through the disk cache."""
 
 import contextlib
+import functools
 import re
 import threading
 from collections.abc import Sequence
@@ -14,12 +15,11 @@ from scops.base.store import Record
 from scops.compiler.cache import cached, forget
 from scops.compiler.expansion import check_expansion
 from scops.compiler.source import Parameter, Source, original_place
-from scops.runtime.backends.opencl import mends
-from scops.runtime.backends.opencl.calls import is_nvidia
+from scops.runtime.backends.opencl import intel, mends
+from scops.runtime.backends.opencl.calls import is_intel_cpu, is_nvidia
 from scops.runtime.backends.opencl.signatures import DUMMY, signatures
 from scops.runtime.backends.protocol import Entry, Module, Resource
 
-_OPTIONS = "-cl-std=CL1.2 -w"  # without -w, drivers count their warnings on the terminal
 _DESCRIBE = " -cl-kernel-arg-info"
 _NVIDIA_PLACE = re.compile(r"<kernel>:(\d+)")
 _BARE_KERNEL = re.compile(  # comments are matched only to be skipped
@@ -36,21 +36,24 @@ class Builder:
         self._turn = threading.Lock() if device.type & cl.device_type.CPU else contextlib.nullcontext()
 
     def build(self, source: Source, registers: int | None) -> Module:
-        text = source.flattened()
+        text, device = source.flattened(), self._device
         with self._turn:
-            if is_nvidia(self._device):
+            if is_nvidia(device):
                 return mends.build_mended(text, lambda mended: self._build(source, mended, registers))
+            if is_intel_cpu(device):
+                return intel.build_mended(source, text, lambda safe, mended: self._build(safe, mended, registers))
             return self._build(source, text, registers)
 
     def _build(self, source: Source, text: str, registers: int | None) -> Module:
         device = self._device
         # NVIDIA's driver cannot describe a kernel without parameters, so it is shown a source in which each has one.
         described = _BARE_KERNEL.sub(lambda match: f"{match[1]}(int {DUMMY})" if match[1] else match[0], text)
-        base = " ".join([_OPTIONS.removesuffix(" -w") if "-Werror" in source.flags else _OPTIONS, *source.flags])
+        base = self._options(source.flags)
         options = base + (_DESCRIBE if described == text else "")
         if is_nvidia(device):
             options += " -cl-nv-verbose" + (f" -cl-nv-maxrregcount={registers}" if registers else "")
-        key = ["opencl 2", text, options, device.platform.version, device.driver_version, device.version, device.name]
+        key = ["opencl 3", text, options, str(source.from_user)]
+        key += [device.platform.version, device.driver_version, device.version, device.name]
         fresh: list[Any] = []
 
         def compile_source() -> Record:
@@ -58,7 +61,8 @@ class Builder:
             program = self._compile(text, options, source.name)
             fresh.append(program)
             witness = program if described == text else self._compile(described, base + _DESCRIBE, source.name)
-            kernels = signatures(witness, text, device.extensions, lambda more: self._evaluate(text, more, source))
+            evaluate = functools.partial(self._evaluate, text, source)
+            kernels = signatures(witness, text, device.extensions, evaluate, pointees=source.from_user)
             binary = bytes(program.get_info(cl.program_info.BINARIES)[0]) if kernels else b""
             fields = {"kernels": kernels, "log": self._log(program), "prints": bool(re.search(r"\bprintf\b", text))}
             return Record(fields, {"binary": binary})
@@ -72,6 +76,14 @@ class Builder:
             forget(key)  # the driver refuses its own binary
             record = compile_source()
         return self._module(fresh[0], record)
+
+    def _options(self, flags: Sequence[str]) -> str:
+        options = ["-cl-std=CL1.2", *flags]
+        if "-Werror" not in flags:
+            options.append("-w")  # or drivers count their warnings on the terminal
+        if self._device.platform.name == "Portable Computing Language" and self._device.image_support:
+            options.append("-D__opencl_c_images=1")  # PoCL 7.1 declares no image function without OpenCL 3's macro
+        return " ".join(options)
 
     def _compile(self, text: str, options: str, name: str) -> Any:
         program = _cl._Program(self._context, text)
@@ -105,13 +117,15 @@ class Builder:
         name = name.removeprefix("_cl_")  # PoCL renames a kernel that is called like a built-in function
         return Entry(name, kernel, signature, group_size, local_memory, required if any(required) else None)
 
-    def _evaluate(self, text: str, expressions: Sequence[str], source: Source) -> list[int]:
+    def _evaluate(self, text: str, source: Source, expressions: Sequence[str]) -> list[int]:
         """Has the compiler work out constants below 256, as the required group sizes of extra kernels; or else 0."""
+        # An inline definition makes no code, so the source's own kernels are not compiled a second time.
+        text = f"#define kernel inline kernel\n#define __kernel inline __kernel\n{text}\n#undef kernel\n"
         for index, code in enumerate(expressions):
-            text += f"\nkernel __attribute__((reqd_work_group_size(1 + {code}, 1, 1))) void scops_ask{index}() {{}}\n"
-        flags = [flag for flag in source.flags if flag != "-Werror"]
+            text += f"kernel __attribute__((reqd_work_group_size(1 + {code}, 1, 1))) void scops_ask{index}() {{}}\n"
+        flags = [flag for flag in source.flags if flag not in ("-Werror", "-cl-opt-disable")]
         try:
-            program = self._compile(text, " ".join([_OPTIONS, *flags]), source.name)
+            program = self._compile(text, self._options(flags), source.name)
         except CompileError:
             return [0] * len(expressions)
         sizes = [self._entry(program, f"scops_ask{index}", []).required_group for index in range(len(expressions))]

@@ -58,3 +58,8 @@ def extensions(device: cl.Device) -> list[str]:
 def is_nvidia(device: cl.Device) -> bool:
     """Whether this is a card under NVIDIA's own driver."""
     return "cl_nv_device_attribute_query" in extensions(device) and "NVIDIA" in device.platform.name
+
+
+def is_intel_cpu(device: cl.Device) -> bool:
+    """Whether this is a processor, of any make, under Intel's driver."""
+    return bool(device.type & cl.device_type.CPU) and "Intel" in device.platform.name

@@ -1,21 +1,71 @@
-"""Corrects the built-in functions that NVIDIA's OpenCL gets wrong, so that a source means the same on every API."""
+"""Corrects the built-in functions that a driver gets wrong, so that a source means the same on every API.
+
+NVIDIA's OpenCL gets the macros of mends.cl. Drivers built on a recent clang get the bodies in overloads.cl.
+"""
 
 import contextlib
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from scops.base.errors import CompileError
 from scops.runtime.backends.protocol import Module
 
-_CALL = re.compile(r"\b(sign|fract|tanpi|lgamma_r|smoothstep|mad_sat)\s*\(")
+COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.S)
+
+_NVIDIA = ("fract", "lgamma_r", "mad_sat", "sign", "smoothstep", "tanpi")
 _INTEGERS = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong")
 _WIDTHS, _MODES = ("", "2", "3", "4", "8", "16"), ("", "_rte", "_rtz", "_rtp", "_rtn")
+CONVERSIONS = {
+    f"convert_{target}{width}{saturated}{mode}": (target, width, saturated[1:], mode)
+    for target, width, saturated, mode in itertools.product(_INTEGERS, _WIDTHS, ("", "_sat"), _MODES)
+}
+"""The parts of the name of each conversion to an integer."""
 
 
-def build_mended(text: str, build: Callable[[str], Module]) -> Module:
+def named(text: str, functions: Iterable[str]) -> list[str]:
+    """Those that a source may call: by name, through a macro, or by pasting its words together."""
+    called = set(re.findall(r"\b\w+(?=\s*[(),]|[ \t]*(?:/[/*]|\r?$))", text, re.M))
+    words = set(re.findall(r"\w+", text)) if "##" in text else set()
+
+    def is_pasted(name: str) -> bool:
+        cuts = (cut for cut in range(1, len(name)) if name[:cut] in words)
+        return any(name[cut:] in words or is_pasted(name[cut:]) for cut in cuts)
+
+    return [name for name in functions if name in called or (words and is_pasted(name))]
+
+
+def called(text: str) -> list[str]:
+    """Those of NVIDIA's faulty functions that a source may call."""
+    saturates = named(text, (name for name in CONVERSIONS if "_sat" in name))
+    return named(text, _NVIDIA) + (["convert"] if saturates else [])
+
+
+def prelude(names: Sequence[str]) -> str:
+    """OpenCL C to put before a source, for NVIDIA's driver."""
+    lines = [f"#define SCOPS_MEND_{name}\n" for name in names]
+    lines.append(_read("mends.cl"))
+    if "convert" in names:
+        conversions = (name for name in CONVERSIONS if "_sat" in name)
+        # The driver's own macros send the names with a width to those without, and may not be defined again.
+        lines += [f"#ifndef {name}\n#define {name}(x) {name}(scops_number(x))\n#endif\n" for name in conversions]
+    return "".join(lines)
+
+
+def overloads(macros: Iterable[str]) -> str:
+    """OpenCL C to put before a source, which expands these macros of overloads.cl."""
+    lines = [f"SCOPS_{macro}\n" for macro in macros]
+    return "".join([_read("overloads.cl"), *lines]) if lines else ""
+
+
+def build_mended(
+    text: str,
+    build: Callable[[str], Module],
+    called: Callable[[str], list[str]] = called,
+    prelude: Callable[[Sequence[str]], str] = prelude,
+) -> Module:
     """A source may have its own function of a mended name. It keeps the other corrections, and the log says so."""
     if not (names := called(text)):
         return build(text)
@@ -32,18 +82,5 @@ def build_mended(text: str, build: Callable[[str], Module]) -> Module:
     return replace(module, log="\n".join([*warnings, module.log]).strip())
 
 
-def called(text: str) -> list[str]:
-    """The mended functions that a source may call."""
-    saturates = "convert_" in text and "_sat" in text  # a macro may paste the name together
-    return sorted(set(_CALL.findall(text))) + ["convert"] * saturates
-
-
-def prelude(names: Sequence[str]) -> str:
-    """OpenCL C to put before a source."""
-    lines = [f"#define SCOPS_MEND_{name}\n" for name in names]
-    lines.append(Path(__file__).with_name("mends.cl").read_text("utf-8"))
-    if "convert" in names:
-        conversions = ("convert_{}{}_sat{}".format(*parts) for parts in itertools.product(_INTEGERS, _WIDTHS, _MODES))
-        # The driver's own macros send the names with a width to those without, and may not be defined again.
-        lines += [f"#ifndef {name}\n#define {name}(x) {name}(scops_number(x))\n#endif\n" for name in conversions]
-    return "".join(lines)
+def _read(name: str) -> str:
+    return Path(__file__).with_name(name).read_text("utf-8")

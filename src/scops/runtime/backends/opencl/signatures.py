@@ -9,9 +9,11 @@ from typing import Any
 import pyopencl as cl
 
 from scops.compiler.source import Parameter
+from scops.runtime.backends.opencl.mends import COMMENT
 from scops.runtime.types import TYPES
 
 DUMMY = "scops_dummy"
+_SHIFTS = (0, 8, 16, 24)
 _KINDS: dict[int, Any] = {
     cl.kernel_arg_address_qualifier.GLOBAL: "global",
     cl.kernel_arg_address_qualifier.CONSTANT: "constant",
@@ -24,10 +26,14 @@ _IMAGE_KINDS: dict[int, Any] = {
 }
 
 Evaluate = Callable[[Sequence[str]], list[int]]
+Layout = tuple[int, list[tuple[str, int, str]]]
 
 
-def signatures(program: Any, text: str, extensions: str, evaluate: Evaluate) -> dict[str, list[Any]]:
-    """Each kernel's parameters, in a form for JSON. `evaluate` takes a build to give the values of constants."""
+def signatures(program: Any, text: str, extensions: str, evaluate: Evaluate, pointees: bool) -> dict[str, list[Any]]:
+    """Each kernel's parameters, in a form for JSON. `evaluate` takes a build to give the values of constants.
+
+    `pointees` asks for the layout of the structs that parameters point at, besides those that go by value.
+    """
     names = ""
     with contextlib.suppress(cl.LogicError):  # Intel's answer for a program without kernels
         if program.get_info(cl.program_info.NUM_KERNELS):  # NVIDIA's driver crashes on naming none
@@ -37,15 +43,49 @@ def signatures(program: Any, text: str, extensions: str, evaluate: Evaluate) -> 
     meanings = {p.type: _read_type(p.type, text) for p in every}
     if unclear := [spelling for spelling, meaning in meanings.items() if meaning is None]:
         meanings |= _ask_types(unclear, extensions, evaluate)
-    by_value = sorted({p.type for p in every if p.kind == "scalar" and meanings[p.type] in ("struct", None)})
-    digits = evaluate([f"sizeof({name}) {part} 256" for name in by_value for part in "/%"]) if by_value else []
-    sizes = {name: 256 * high + low for name, high, low in zip(by_value, digits[::2], digits[1::2], strict=True)}
+    kinds = ("scalar", "global", "constant") if pointees else ("scalar",)
+    structs = sorted({p.type for p in every if p.kind in kinds and meanings[p.type] in ("struct", None)})
+    layouts = _ask_layouts({name: _read_members(name, text) for name in structs}, evaluate)
 
     def resolved(p: Parameter) -> Parameter:
-        meaning, nbytes = meanings[p.type] or "struct", sizes.get(p.type, 0)
-        return replace(p, kind="sampler" if meaning == "sampler_t" else p.kind, type=meaning, nbytes=nbytes)
+        meaning, (nbytes, members) = meanings[p.type] or "struct", layouts.get(p.type, (0, []))
+        kind = "sampler" if meaning == "sampler_t" else p.kind
+        return replace(p, kind=kind, type=meaning, nbytes=nbytes, members=members)
 
     return {kernel: [astuple(resolved(p)) for p in parameters] for kernel, parameters in kernels.items()}
+
+
+def _ask_layouts(structs: dict[str, dict[str, str]], evaluate: Evaluate) -> dict[str, Layout]:
+    """The size of each struct, and the offsets of these members. What does not compile is left out."""
+    questions = [f"sizeof({name})" for name in structs]
+    questions += [f"__builtin_offsetof({name}, {member})" for name, members in structs.items() for member in members]
+    digits = iter(
+        evaluate([f"({code} >> {shift} & 255)" for code in questions for shift in _SHIFTS]) if structs else []
+    )
+    answers = iter([sum(next(digits) << shift for shift in _SHIFTS) for _ in questions])
+    sizes = {name: next(answers) for name in structs}
+    if all(sizes.values()):
+        return {n: (sizes[n], [(member, next(answers), type) for member, type in structs[n].items()]) for n in structs}
+    if len(structs) > 1:  # one may be incomplete
+        return {name: _ask_layouts({name: members}, evaluate)[name] for name, members in structs.items()}
+    [(name, members)] = structs.items()
+    return _ask_layouts({name: {}}, evaluate) if members else {name: (0, [])}
+
+
+def _read_members(struct: str, text: str) -> dict[str, str]:
+    """By name, each member's type as it is spelt; or nothing, unless the struct has one plain definition."""
+    name, body = re.escape(struct).replace(r"\ ", r"\s+"), r"{([^{}#]*)}"
+    definition = rf"\b{name}\s*{body}" if " " in struct else rf"\btypedef\s+struct\b[^{{}};]*{body}\s*{name}\s*;"
+    bodies = re.findall(definition, COMMENT.sub(" ", text))
+    members = {}
+    for declaration in bodies[0].split(";") if len(bodies) == 1 else []:
+        if match := re.fullmatch(r"\s*([\w\s]+?)\s+(\w+(?:\s*,\s*\w+)*)\s*", re.sub(r"\[[^\]]*\]", "", declaration)):
+            members |= dict.fromkeys(re.findall(r"\w+", match[2]), _without_unsigned(match[1]))
+    return members
+
+
+def _without_unsigned(spelling: str) -> str:
+    return re.sub(r"^unsigned (?=(char|short|int|long)$)", "u", spelling)
 
 
 def _ask_types(spellings: list[str], has: str, evaluate: Evaluate) -> dict[str, str | None]:
@@ -77,7 +117,7 @@ def _parameters(kernel: Any) -> list[Parameter]:
 
 def _read_type(spelling: str, text: str, depth: int = 0) -> str | None:
     """What a type's name stands for, or None where that takes a compiler. Drivers do not resolve a typedef."""
-    spelling = re.sub(r"^unsigned (?=(char|short|int|long)$)", "u", spelling)
+    spelling = _without_unsigned(spelling)
     if spelling in TYPES or re.fullmatch(r"void|image\dd\w*_t|sampler_t", spelling):
         return spelling
     if spelling.startswith(("struct ", "union ")):

@@ -1,6 +1,6 @@
-// Gives bodies to the overloads of built-in functions that Oclgrind 21.10 gets wrong, and it runs those in place of
-// its own. That takes no name from the source. Inlined without line numbers, they leave a fault at the caller's line.
-// Each takes time to parse, so mends.py expands only those that the source names.
+// Gives bodies to the overloads of built-in functions that a driver gets wrong, and it runs those in place of its
+// own. That takes no name from the source. Inlined without line numbers, they leave a fault at the caller's line.
+// Each takes time to parse, so only those that the source names are expanded.
 #define SCOPS_BODY extern inline __attribute__((overloadable, gnu_inline, always_inline, nodebug))
 #define SCOPS_VECTORS(F, ...) \
   F(2, __VA_ARGS__) F(3, __VA_ARGS__) F(4, __VA_ARGS__) F(8, __VA_ARGS__) F(16, __VA_ARGS__)
@@ -9,13 +9,22 @@
 #define SCOPS_INTEGERS(EACH, F) \
   EACH(F, char) EACH(F, uchar) EACH(F, short) EACH(F, ushort) EACH(F, int) EACH(F, uint) EACH(F, long) EACH(F, ulong)
 
+// ---------------------------------------------------------------------------------------- Intel 2026.2 and Oclgrind
+// OpenCL leaves max and min open for a NaN. These two drivers ignore it only as the first operand, and a card as either.
+#define SCOPS_EXTREME(N, T, F) SCOPS_BODY T##N F(T##N x, T##N y) { return f##F(x, y); }
+#define SCOPS_EXTREME_SCALAR(N, T, F) SCOPS_BODY T##N F(T##N x, T y) { return f##F(x, (T##N)y); }
+#define SCOPS_EXTREMES(T, F) SCOPS_WIDTHS(SCOPS_EXTREME, T, F) SCOPS_VECTORS(SCOPS_EXTREME_SCALAR, T, F)
+#define SCOPS_REAL_max SCOPS_EXTREMES(float, max) SCOPS_EXTREMES(double, max)
+#define SCOPS_REAL_min SCOPS_EXTREMES(float, min) SCOPS_EXTREMES(double, min)
+
+// ---------------------------------------------------------------------------------------- Oclgrind 21.10
 // It reads a scalar argument as if it were a vector.
 #define SCOPS_MIN(N, T) SCOPS_BODY T##N min(T##N x, T y) { return min(x, (T##N)y); }
 #define SCOPS_MAX(N, T) SCOPS_BODY T##N max(T##N x, T y) { return max(x, (T##N)y); }
 #define SCOPS_CLAMP(N, T) SCOPS_BODY T##N clamp(T##N x, T low, T high) { return clamp(x, (T##N)low, (T##N)high); }
 #define SCOPS_LDEXP(N, T) SCOPS_BODY T##N ldexp(T##N x, int n) { return ldexp(x, (int##N)n); }
-#define SCOPS_MEND_min SCOPS_INTEGERS(SCOPS_VECTORS, SCOPS_MIN)
-#define SCOPS_MEND_max SCOPS_INTEGERS(SCOPS_VECTORS, SCOPS_MAX)
+#define SCOPS_MEND_min SCOPS_INTEGERS(SCOPS_VECTORS, SCOPS_MIN) SCOPS_REAL_min
+#define SCOPS_MEND_max SCOPS_INTEGERS(SCOPS_VECTORS, SCOPS_MAX) SCOPS_REAL_max
 #define SCOPS_MEND_clamp SCOPS_INTEGERS(SCOPS_VECTORS, SCOPS_CLAMP)
 #define SCOPS_MEND_ldexp SCOPS_REALS(SCOPS_VECTORS, SCOPS_LDEXP)
 
@@ -89,3 +98,31 @@ struct scops_spare;
   __attribute__((overloadable)) TO##N NAME(T##N, struct scops_spare *);                                   \
   SCOPS_BODY TO##N NAME(T##N x) { return NAME(isnan(x) ? (T##N)0 : x, 0); }
 #define SCOPS_CONVERT_sat(...) SCOPS_SATURATED(float, __VA_ARGS__) SCOPS_SATURATED(double, __VA_ARGS__)
+
+// ---------------------------------------------------------------------------------------- Intel 2026.2
+#define SCOPS_INTEL_max SCOPS_REAL_max
+#define SCOPS_INTEL_min SCOPS_REAL_min
+
+// Its mad_sat can wrap for 32 and 64 bits.
+#define SCOPS_MAD_SAT_WIDE(N, T, WIDE)                                                                    \
+  SCOPS_BODY T##N mad_sat(T##N x, T##N y, T##N z) {                                                       \
+    return convert_##T##N##_sat(convert_##WIDE##N(x) * convert_##WIDE##N(y) + convert_##WIDE##N(z));      \
+  }
+#define SCOPS_INTEL_mad_sat \
+  SCOPS_MEND_mad_sat SCOPS_WIDTHS(SCOPS_MAD_SAT_WIDE, int, long) SCOPS_WIDTHS(SCOPS_MAD_SAT_WIDE, uint, ulong)
+
+// Its step of a vector gives 0 for a NaN.
+#define SCOPS_STEP(N, T)                                                                                  \
+  SCOPS_BODY T##N step(T##N edge, T##N x) { return x < edge ? (T##N)0 : (T##N)1; }                        \
+  SCOPS_BODY T##N step(T edge, T##N x) { return x < edge ? (T##N)0 : (T##N)1; }
+#define SCOPS_INTEL_step SCOPS_REALS(SCOPS_VECTORS, SCOPS_STEP)
+
+// Its shuffle of four 64-bit lanes takes the wrong ones.
+#define SCOPS_SHUFFLE_FOUR(T) \
+  SCOPS_SHUFFLE(4, 2, T, ulong) SCOPS_SHUFFLE(4, 4, T, ulong) SCOPS_SHUFFLE(4, 8, T, ulong) SCOPS_SHUFFLE(4, 16, T, ulong)
+#define SCOPS_INTEL_shuffle SCOPS_SHUFFLE_FOUR(long) SCOPS_SHUFFLE_FOUR(ulong) SCOPS_SHUFFLE_FOUR(double)
+
+// Its saturated conversion of a NaN to uint does not give 0, though that to long does.
+#define SCOPS_TO_UINT(T, NAME, N, LONG_NAME) \
+  SCOPS_BODY uint##N NAME(T##N x) { return convert_uint##N(clamp(LONG_NAME(x), 0L, (long)UINT_MAX)); }
+#define SCOPS_INTEL_CONVERT(...) SCOPS_TO_UINT(float, __VA_ARGS__) SCOPS_TO_UINT(double, __VA_ARGS__)
