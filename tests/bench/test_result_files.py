@@ -68,7 +68,7 @@ def test_a_value_that_is_no_plain_positive_number_is_refused_by_its_place(tmp_pa
 
 def test_a_file_past_the_limit_or_a_folder_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(result_files, "MOST_BYTES", 1000)
-    with pytest.raises(InputError, match="larger than"):
+    with pytest.raises(InputError, match="is too large"):
         load(SAMPLE)
     with pytest.raises(InputError, match="cannot read"):
         load(tmp_path)

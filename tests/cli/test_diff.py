@@ -42,7 +42,8 @@ def test_only_card_bound_tests_are_scaled_by_the_clock(diff):
 
 def test_the_text_gives_the_causes_first_and_the_two_kinds_apart(diff):
     _, verdict, card, host, *_ = diff("slow.xml", "fast.xml", "--clock", "1266,1303")[1].split("\n\n")
-    by_clock, by_host = verdict.splitlines()
+    by_clock, by_host, of_scatter = verdict.splitlines()
+    assert of_scatter.startswith("The scatter of 4 figures is not known")
     assert by_clock.startswith("Down to the clock: SHOC")
     assert "GPU (+38%) and SHOC: OpenCL, Bus Speed Readback (-11%)" in by_host
     assert (card.split()[0], card.count("core +2.9%"), card.count("+1.0%")) == ("Card-bound", 2, 2)
@@ -55,9 +56,47 @@ def test_without_clocks_nothing_is_put_down_to_them_and_the_option_is_named(diff
     assert "Down to the card, its clocks or its driver" in text
 
 
-def test_a_memory_clock_gives_a_sensitivity(diff):
-    Path("both.xml").write_text(composite(["stock", "lower"], (FFT, 101, 100)))
-    assert "memory clock -7.0%, time +1.0%: sensitivity 0.13" in diff("both.xml", "--memory-clock", "1000,930")[1]
+def test_a_memory_clock_gives_a_sensitivity_if_the_scatter_of_the_runs_is_known(diff):
+    Path("both.xml").write_text(composite(["stock", "lower"], (FFT, "100.9:101.1", "99.9:100.1"), (PEAK, 104, 100)))
+    text = diff("both.xml", "--memory-clock", "1GHz,930")[1]
+    assert "memory clock -7.0%, time +1.0%: sensitivity 0.13 (95%: 0.11 to 0.15); the task hardly" in text
+    assert "memory clock -7.0%, time +4.0%: no sensitivity" in text
+
+
+def qualified(name, speed, api="cuda", failed=None, **changes):
+    content = json.loads((Path(__file__).parents[1] / "vectors" / "qualify-1.json").read_text())
+    content["results"][0] |= {"ns_per_day": speed, "api": api, "precision": "mixed"}
+    for check in content["checks"]:
+        check["passed"] = check["name"] != failed
+    Path(name).write_text(json.dumps(content | {"system": "large", "kind": "gpu", "passed": not failed} | changes))
+    return name
+
+
+def test_two_qualifications_are_compared_whatever_api_was_best_on_each_card(diff):
+    (found,) = diff(qualified("a.json", 200), qualified("b.json", 150, "hip", "speed"), "--json")[1]["compared"]
+    assert (found["ratio"], found["api"], found["unit"]) == (0.75, "cuda / hip", "ns/day")
+    assert "The device FAILED scops qualify" in diff("a.json", "b.json")[1]
+
+
+def test_a_qualification_is_compared_with_the_same_system_in_a_bench_file(diff):
+    rows = [row("fold", api, 100, unit="ns/day", arguments="large, mixed precision") for api in ("opencl", "cuda")]
+    result_files.save(run_of(*rows), Path("bench.json"))
+    (found,) = diff("bench.json", qualified("a.json", 200), "--json")[1]["compared"]
+    assert (found["ratio"], found["api"]) == (2, "cuda")
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"), [({"failed": "selftest"}, "B is invalid"), ({"system": "dhfr"}, "arguments differ")]
+)
+def test_a_card_with_wrong_answers_or_another_system_gives_no_ratio(diff, changes, reason):
+    answer = diff(qualified("a.json", 200), qualified("b.json", 300, **changes), "--json")[1]
+    assert (answer["compared"], reason in answer["not_compared"][0]["reason"]) == ([], True)
+
+
+def test_a_page_of_qualifications_has_their_speeds_and_verdicts(diff):
+    assert run(["report", qualified("a.json", 217), qualified("b.json", 1, failed="fold"), "--out", "a.html"]) == 0
+    page = Path("a.html").read_text("utf-8")
+    assert [words in page for words in ("<b>217</b> ns/day", "device passed", "device FAILED")] == [True] * 3
 
 
 @pytest.mark.parametrize("clock", ["1303", "1,2,3", "0,1266", "-5,1266", "nan,inf", "1e999,1", "1.3,1.2", "a,b", ""])
@@ -115,7 +154,7 @@ def test_a_reference_is_found_by_name_unless_the_user_has_a_file_of_that_name(di
 def test_names_cannot_send_commands_to_the_terminal(diff):
     result_files.save(full_run("\x1b[2J\n[bold]"), Path("a.json"))
     status, text = diff("a.json", "a.json")
-    assert (status, "\x1b" in text, "stock [2J [bold]" in text) == (0, False, True)
+    assert (status, "\x1b" in text, r"stock\x1b[2J [bold]" in text) == (0, False, True)
 
 
 def test_the_files_of_two_programs_have_nothing_in_common(diff):

@@ -38,14 +38,24 @@ def test_a_busy_card_is_watched_without_being_opened(capsys, monkeypatch):
 @pytest.mark.parametrize(
     ("flag", "times", "limit", "value"),
     [
-        ("--memory-clock", "800,1000", "memory", 1),
-        ("--core-clock", "13:20, 0:15:00", "mixed", 0.5),
-        ("--memory-clock", "800s,802.0s", None, 0.01),
+        ("--memory-clock", ["792,800,808/990,1000,1010"], "memory", 1),
+        ("--memory-clock", ["792, 800, 808", "990 1000 1010"], "memory", 1),
+        ("--core-clock", ["13:12,13m20s,808s; 0:14:51,15min,909"], "mixed", 0.5),
+        ("--memory-clock", ["792 800 808,793.98 802 810.02"], None, 0.01),
     ],
 )
-def test_two_clocks_and_two_times_give_the_sensitivity(capsys, flag, times, limit, value):
-    status, found = watch(capsys, flag, "5000,4000 MHz", "--times", times, "--json")
+def test_two_clocks_and_their_times_give_the_sensitivity(capsys, flag, times, limit, value):
+    status, found = watch(capsys, flag, "5GHz,4000 MHz", *(f"--times={each}" for each in times), "--json")
     assert (status, found["limit"], found["sensitivity"]) == (0, limit, pytest.approx(value))
+    assert found["ci95"][0] < value < found["ci95"][1]
+
+
+@pytest.mark.parametrize("times", ["810,830", "13:30, 0:13:50", "810.0;830.0", "790,830,810/850,810,830"])
+def test_a_change_that_may_be_a_cards_ordinary_scatter_is_no_finding(capsys, times):
+    arguments = "--core-clock", "1860,1760", "--times", times
+    _, text = watch(capsys, *arguments)
+    assert ("time +2.5%" in text, "follows" in text, "depends" in text) == (True, False, False)
+    assert watch(capsys, *arguments, "--json")[1]["limit"] is None
 
 
 @pytest.mark.parametrize(
@@ -58,8 +68,11 @@ def test_two_clocks_and_two_times_give_the_sensitivity(capsys, flag, times, limi
         ("--core-clock 1900,1.8 --times 1,2", "both in MHz"),
         ("--core-clock 1900,1900 --times 1,2", "tells nothing"),
         ("--core-clock 1900,1800 --times 0,2", "positive"),
-        ("--core-clock 1900,1800 --times nan,2", "two times"),
-        ("--seconds nan", "--seconds must be"),
+        ("--core-clock 1900,1800 --times nan,2", "takes a time"),
+        ("--core-clock 1900,1800 --times 810,812,830,833", "a slash"),
+        ("--core-clock 1900,1800 --times 810,5/830,2", "decimals with a point"),
+        ("--core-clock 1900,1800 --times 810,812/", "a slash"),
+        ("--seconds nan", "--seconds takes a time"),
         ("--seconds 3601", "--seconds must be"),
         ("--device 99", "no device"),
         pytest.param("--pid 99999999", "no process", marks=pytest.mark.skipif(sys.platform != "linux", reason="/proc")),

@@ -12,6 +12,8 @@ from typing import Any, Literal
 
 from scops.base.errors import InputError
 from scops.base.store import write_atomically
+from scops.base.text import read_text
+from scops.bench import qualify_files
 from scops.bench.results import Run
 
 FORMAT, VERSION = "scops bench", 1
@@ -38,37 +40,43 @@ def save(run: Run, path: Path) -> None:
 
 def load(path: Path) -> Run:
     """Raises InputError for a file that is unreadable, damaged, another program's or too new."""
-    content = _parse(path)
-    if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise InputError(f"{path} is not a scops result file: make one with `scops bench --out FILE`")
+    return parse(read(path), path)
+
+
+def read(path: Path) -> str:
+    """Raises InputError."""
     try:
-        version = _convert(content.get("version"), int, "version")
-        if version > VERSION:
-            raise InputError(f"{path} has result format {version} and this scops reads up to {VERSION}: upgrade scops")
-        run: Run = _convert(content, Run, "")
+        return read_text(path, MOST_BYTES)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def parse(text: str, path: Path) -> Run:
+    """The text of a file of `scops bench` or `scops qualify`. Raises InputError."""
+    content = _parse_json(text, path)
+    if not isinstance(content, dict) or content.get("format") not in (FORMAT, qualify_files.FORMAT):
+        raise InputError(f"{path} is not a scops result file: make one with `scops bench --out FILE`")
+    is_bench = content["format"] == FORMAT
+    try:
+        version, newest = (
+            _convert(content.get("version"), int, "version"),
+            VERSION if is_bench else qualify_files.VERSION,
+        )
+        if version > newest:
+            raise InputError(f"{path} has result format {version} and this scops reads up to {newest}: upgrade scops")
+        run: Run = _convert(content, Run, "") if is_bench else _convert(content, qualify_files.QualifyFile, "").as_run()
         _check(run)
     except _Unfit as error:
         raise InputError(f"{path} is damaged: {error}") from None
     return run
 
 
-def _parse(path: Path) -> object:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if len(data) > MOST_BYTES:
-        raise InputError(f"{path} is not a scops result file: it is larger than {MOST_BYTES >> 20} MiB")
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeError:
-        text = data.decode("cp1252", errors="replace")  # as an older Windows editor saves it
+def _parse_json(text: str, path: Path) -> object:
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
-        if FORMAT not in text:
-            raise InputError(f"{path} is not a scops result file: it is {'not JSON' if data else 'empty'}") from None
+        if FORMAT not in text and qualify_files.FORMAT not in text:
+            raise InputError(f"{path} is not a scops result file: it is {'not JSON' if text else 'empty'}") from None
         place = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise InputError(f"{path} is damaged: its JSON breaks off or is wrong{place}") from None
 

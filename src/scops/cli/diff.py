@@ -7,7 +7,7 @@ import typer
 
 from scops.cli.common import JsonOption, show, show_json, show_table
 
-_FILE_HELP = "A file from `scops bench --out`, a reference such as h100, or a Phoronix composite.xml[:SYSTEM]."
+_FILE_HELP = "A file of `scops bench` or `qualify`, a reference such as h100, or a Phoronix composite.xml[:SYSTEM]."
 
 
 def diff(

@@ -10,7 +10,7 @@ from scops.cli.common import JsonOption, show, show_json
 
 def report(
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE", help="From `scops bench --out`, or a reference such as h100.")
+        list[str], typer.Argument(metavar="FILE", help="Of `scops bench` or `qualify`, or a reference such as h100.")
     ],
     out: Annotated[Path, typer.Option(metavar="PAGE.html", help="The page to write.")],
     json: JsonOption = False,

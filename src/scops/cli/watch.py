@@ -6,15 +6,16 @@ from typing import Annotated
 import typer
 
 from scops.base.errors import InputError
+from scops.base.quantities import parse_duration, parse_integer
 from scops.cli.common import JsonOption, show, show_json, tell
 
 _PAIR = "BEFORE,AFTER"
 
 
 def watch(
-    seconds: Annotated[float, typer.Option(metavar="N", help="How long to watch, up to 3600.")] = 10,
+    seconds: Annotated[str, typer.Option(metavar="TIME", help="How long to watch, up to an hour.")] = "10",
     pid: Annotated[
-        int | None, typer.Option(metavar="N", help="The process that feeds the card. By default it is sought.")
+        str | None, typer.Option(metavar="N", help="The process that feeds the card. By default it is sought.")
     ] = None,
     device: Annotated[
         str | None, typer.Option(metavar="INDEX|ID", help="As listed by `scops devices`. By default the busiest.")
@@ -22,17 +23,19 @@ def watch(
     core_clock: Annotated[str | None, typer.Option(metavar=_PAIR, help="In MHz, around a change of yours.")] = None,
     memory_clock: Annotated[str | None, typer.Option(metavar=_PAIR, help="Or this clock, likewise.")] = None,
     times: Annotated[
-        str | None, typer.Option(metavar=_PAIR, help="Of a task at those clocks, in seconds or as H:MM:SS.")
+        list[str] | None,
+        typer.Option(metavar="BEFORE,.../AFTER,...", help="Of several tasks at each clock: seconds, 8m30s or H:MM:SS."),
     ] = None,
     json: JsonOption = False,
 ) -> None:
     """Diagnose a card while another program uses it; or, given clocks and times, say how a task follows a clock."""
-    if (core_clock, memory_clock, times) == (None, None, None):
-        _observe(device, seconds, pid, json)
+    if core_clock is None and memory_clock is None and not times:
+        process = None if pid is None else parse_integer(pid, "--pid")
+        _observe(device, parse_duration(seconds, "--seconds"), process, json)
         return
     from scops.bench.watch.experiment import decide
 
-    if times is None or (core_clock is None) == (memory_clock is None):
+    if not times or (core_clock is None) == (memory_clock is None):
         raise InputError("give --times with either --core-clock or --memory-clock: change one clock at a time")
     outcome = decide("memory" if core_clock is None else "core", core_clock or memory_clock or "", times)
     if json:

@@ -57,6 +57,31 @@ def test_no_ratio_is_taken_between_different_versions_or_arguments(read, fields,
     assert (comparison.compared, reason in comparison.not_compared[0].reason) == ([], True)
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"Identifier": "", "Scale": "GFLOPS Per Watt"},
+        {"Scale": "GFLOPS Per Watt"},
+        {"Identifier": "", "Scale": "GFLOPS Per Core"},
+        {"Identifier": "", "Title": "Geometric Mean Of All Test Results", "Scale": "Geometric Mean"},
+        {"Parent": "0a1b", "Scale": "Cache Misses", "Proportion": "LIB"},
+        {"Description": "Test Install Time", "Scale": "Seconds", "Proportion": "LIB"},
+        {"Scale": "Joules", "Proportion": "LIB"},
+        {"Scale": "MB", "Proportion": "LIB"},
+    ],
+    ids=str,
+)
+def test_what_is_not_a_speed_is_never_told_as_one(read, fields):
+    comparison = compare(*read(composite("AB", (FFT | fields, 3, 2.5), (FFT, 300, 330))))
+    assert [row.ratio for row in comparison.compared] == [1.1]
+    assert ["not a test's speed" in row.reason for row in comparison.not_compared] == [True]
+
+
+@pytest.mark.parametrize("unit", ["MB/s", "Frames Per Second", "us", "Seconds", "H/s", "ns/day", "Score", "GBPS"])
+def test_rates_and_times_are_speeds(read, unit):
+    assert len(compare(*read(composite("AB", (FFT | {"Scale": unit}, 1, 2)))).compared) == 1
+
+
 def test_a_difference_within_the_spread_of_the_runs_is_none(read):
     rows = compare(*read(composite("AB", (FFT, "90:110", 105), (PEAK, "99:101", 105)))).compared
     assert [row.cause for row in rows] == ["none", "card"]

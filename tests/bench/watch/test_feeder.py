@@ -37,7 +37,7 @@ def test_the_busiest_thread_is_told_apart_from_the_whole_process(process, monkey
     meter = feeder.Meter(7)
     process(7, {7: 500 + 2 * ticks, 8: 100 + 9 * ticks, 9: 3 * ticks})
     meter.read()
-    assert meter.result() == feeder.Feeder(7, "evil?[2J", pytest.approx(0.9), pytest.approx(1.4), False)
+    assert meter.result() == feeder.Feeder(7, r"evil\x1b[2J", pytest.approx(0.9), pytest.approx(1.4), False)
 
 
 def test_the_drivers_numbers_are_trusted_unless_they_belong_to_other_processes(process):

@@ -25,6 +25,7 @@ class Difference:
     b: float
     ratio: float  # of B's speed over A's, also where lower is better
     noise: float  # of the ratio, as a share of it
+    has_scatter: bool  # on both sides, so that `noise` is all of it
     bound: Bound
     cause: Cause
     core_mhz: Clocks | None
@@ -39,6 +40,7 @@ class Difference:
 class Source:
     name: str
     device: str | None
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,14 @@ def compare(a: Side, b: Side) -> Comparison:
     pairs, rest = pair(a, b)
     same_model = not (a.device and b.device) or a.device.casefold() == b.device.casefold()
     compared = [_difference(first, second, same_model) for first, second in pairs]
-    return Comparison(Source(a.name, a.device), Source(b.name, b.device), same_model, compared, rest)
+    return Comparison(Source(a.name, a.device, a.notes), Source(b.name, b.device, b.notes), same_model, compared, rest)
 
 
 def _difference(a: Figure, b: Figure, same_model: bool) -> Difference:
     assert a.value
     assert b.value
-    ratio, noise = b.value / a.value if a.higher_is_better else a.value / b.value, math.hypot(a.noise, b.noise)
+    ratio = b.value / a.value if a.higher_is_better else a.value / b.value
+    noise, has_scatter = math.hypot(a.noise or 0, b.noise or 0), None not in (a.noise, b.noise)
     bound: Bound = "host" if "host" in (a.bound, b.bound) else a.bound if a.bound == b.bound else "unknown"
     given = {"core": (a.core_mhz, b.core_mhz), "memory": (a.memory_mhz, b.memory_mhz)}
     known = {name: (first, second) for name, (first, second) in given.items() if first and second}
@@ -75,7 +78,9 @@ def _difference(a: Figure, b: Figure, same_model: bool) -> Difference:
         cause = "none"
     elif any(_explains(second / first, ratio, noise, same_model) for first, second in changed.values()):
         cause = "clock"
-    found = sensitivity(changed[lone_clock], (1, 1 / ratio)) if lone_clock and 1e-9 < ratio < 1e9 else None
+    found = None
+    if lone_clock and 1e-9 < ratio < 1e9:
+        found = sensitivity(changed[lone_clock], (1, 1 / ratio), noise if has_scatter else None)
     if found and found.dependence == "other_cause" and cause in ("none", "clock"):
         found = None  # the clock changed so little that the slack decides the figure
     return Difference(
@@ -86,6 +91,7 @@ def _difference(a: Figure, b: Figure, same_model: bool) -> Difference:
         b=b.value,
         ratio=ratio,
         noise=noise,
+        has_scatter=has_scatter,
         bound=bound,
         cause=cause,
         core_mhz=known.get("core"),

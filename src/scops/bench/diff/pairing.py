@@ -35,7 +35,8 @@ def pair(a: Side, b: Side) -> tuple[list[tuple[Figure, Figure]], list[NotCompare
     """In the order of `a`. Both figures of a pair have a value."""
     partners: dict[int, Figure] = {}
     free = dict(enumerate(b.figures))
-    for key in _KEYS:
+    takes_any_api = any(figure.takes_any_api for figure in (*a.figures, *b.figures))
+    for key in [*_KEYS, lambda figure: figure.test] if takes_any_api else _KEYS:
         waiting: dict[Hashable, list[int]] = {}
         for place in reversed(free):
             waiting.setdefault(key(free[place]), []).append(place)

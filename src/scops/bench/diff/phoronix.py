@@ -1,6 +1,5 @@
 """The Phoronix Test Suite's composite.xml."""
 
-import codecs
 import itertools
 import re
 from pathlib import Path
@@ -9,7 +8,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from scops.base.errors import InputError
-from scops.bench.diff.phoronix_tests import bound_of
+from scops.bench.diff.phoronix_tests import bound_of, is_speed
 from scops.bench.diff.sides import Figure, Side
 from scops.bench.result_files import LARGEST, SMALLEST
 
@@ -17,34 +16,26 @@ MOST_BYTES, MOST_ELEMENTS = 16 << 20, 200_000
 _MOST_SYSTEMS = 1000
 
 
-def is_xml(start: bytes) -> bool:
-    return _decode(start).startswith("<")
-
-
-def read_systems(path: Path) -> list[Side]:
-    root = _parse(path)
+def read_systems(text: str, path: Path) -> list[Side]:
+    root = _parse(text, path)
     if root.tag != "PhoronixTestSuite" or root.find("Result") is None:
         raise InputError(f"{path} is XML, but not a composite.xml of the Phoronix Test Suite with results in it")
     cards = {_text(system, "Identifier"): _card(_text(system, "Hardware")) for system in root.iterfind("System")}
     figures: dict[str, list[Figure]] = {name: [] for name in cards}
+    has_profiles = any(_text(result, "Identifier") for result in root.iterfind("Result"))
     for result in root.iterfind("Result"):
         fields = {child.tag: _text(child, ".") for child in result}
+        # The suite's modules add results of their own, which name no profile.
+        is_added = bool(fields.get("Parent")) or (has_profiles and not fields.get("Identifier"))
         for entry in result.iterfind("Data/Entry"):
-            figures.setdefault(_text(entry, "Identifier"), []).append(_figure(fields, entry))
+            figures.setdefault(_text(entry, "Identifier"), []).append(_figure(fields, entry, is_added))
     if not 0 < len(figures) <= _MOST_SYSTEMS:
         raise InputError(f"{path} has {len(figures):,} systems, and scops reads from 1 to {_MOST_SYSTEMS:,}")
     return [Side(name or path.stem, cards.get(name), found) for name, found in figures.items()]
 
 
-def _decode(content: bytes) -> str:
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace").lstrip()
-
-
-def _parse(path: Path) -> Element:
-    with path.open("rb") as file:
-        content = file.read(MOST_BYTES + 1)
-    if len(content) > MOST_BYTES:
+def _parse(text: str, path: Path) -> Element:
+    if len(text) > MOST_BYTES:
         raise InputError(f"{path} is larger than {MOST_BYTES >> 20} MiB, the most that scops reads of a Phoronix file")
     tree, parser, count = TreeBuilder(), expat.ParserCreate(), itertools.count(1)
 
@@ -61,7 +52,7 @@ def _parse(path: Path) -> Element:
     parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = tree.data, refuse_doctype
     parser.buffer_text = True
     try:
-        parser.Parse(_decode(content), True)
+        parser.Parse(text, True)
     except expat.ExpatError as error:
         raise InputError(f"{path} is damaged: its XML breaks off or is wrong ({error})") from None
     return tree.close()
@@ -78,7 +69,7 @@ def _card(hardware: str) -> str | None:
     return re.sub(r"^.*?(?=NVIDIA |AMD |Intel )| \d+ ?[MG]B\b.*", "", found[1], count=2).strip() or None
 
 
-def _figure(fields: dict[str, str], entry: Element) -> Figure:
+def _figure(fields: dict[str, str], entry: Element, is_added: bool) -> Figure:
     identifier, title, description, arguments, unit = (
         fields.get(name, "")[:1000] for name in ("Identifier", "Title", "Description", "Arguments", "Scale")
     )
@@ -88,6 +79,8 @@ def _figure(fields: dict[str, str], entry: Element) -> Figure:
     value, problem = _number(given), ""
     if fields.get("DisplayFormat", "").upper() not in ("", "BAR_GRAPH"):
         problem = "a series or a chart, not one figure"
+    elif is_added or not is_speed(unit, description):
+        problem = f"not a test's speed ({unit})" if unit else "not a test's speed"
     elif proportion not in ("HIB", "LIB"):
         problem = "not marked as better when higher or when lower"
     elif value is None:
@@ -103,7 +96,7 @@ def _figure(fields: dict[str, str], entry: Element) -> Figure:
         bound=bound_of(profile or title, arguments, description),
         value=None if problem else value,
         problem=problem,
-        noise=(max(runs) - min(runs)) / 2 / value if runs and value else 0.0,
+        noise=(max(runs) - min(runs)) / 2 / value if len(runs) > 1 and value else None,
     )
 
 

@@ -1,4 +1,4 @@
-"""Whether the card or the host decides each of the Phoronix Test Suite's GPU tests."""
+"""Which results of the Phoronix Test Suite are speeds, and whether the card or the host decides each GPU test."""
 
 import re
 
@@ -17,6 +17,17 @@ _RULES: list[tuple[str, str, Bound]] = [
     ("smallpt-gpu", "gpu", "card"),
     *((name, "", "card") for name in ("cl-mem", "mixbench", "gpuowl", "hashcat", "vkpeak", "opencl-benchmark")),
 ]
+_OTHER_UNIT = re.compile(
+    r"\b(?:(?:milli|kilo)?(?:watt|joule)s?|wh|dollars?|cost|price|celsius|rpm|percent|db|psnr|ssim)\b|%|/ ?[wj]$"
+    r"|^(?:[kmgt]i?b|(?:kilo|mega|giga)?bytes|megahertz|mhz|m?w|j)$",
+    re.IGNORECASE,
+)
+_OTHER_DESCRIPTION = re.compile(r"Test (?:Install (?:Time|Size)|Run Time)\b", re.IGNORECASE)
+
+
+def is_speed(unit: str, description: str) -> bool:
+    """Efficiency, power, cost, size, quality and the time to install a test are not."""
+    return not (_OTHER_UNIT.search(unit) or _OTHER_DESCRIPTION.match(description))
 
 
 def bound_of(profile: str, arguments: str, description: str) -> Bound:

@@ -10,9 +10,8 @@ from scops.bench import references, result_files
 from scops.bench.diff import phoronix
 from scops.bench.diff.scops_files import name_of, side_of
 from scops.bench.diff.sides import LEAST_MHZ, MOST_MHZ, Side
-from scops.bench.diff.wording import listed, printable
-
-_SNIFFED_BYTES = 4096
+from scops.bench.diff.wording import listed, one_line
+from scops.bench.sensitivity import parse_clocks
 
 
 def read_sides(a: str, b: str | None, core_clocks: str | None, memory_clocks: str | None) -> tuple[Side, Side]:
@@ -29,12 +28,11 @@ def read_sides(a: str, b: str | None, core_clocks: str | None, memory_clocks: st
     return _with_clocks(first, core[0], memory[0]), _with_clocks(second, core[1], memory[1])
 
 
-def _parse_clocks(text: str | None, option: str) -> list[float] | list[None]:
+def _parse_clocks(text: str | None, option: str) -> tuple[float, float] | tuple[None, None]:
     if text is None:
-        return [None, None]
-    found = [re.fullmatch(r"([0-9]+(?:\.[0-9]*)?) *(?:mhz)?", part.strip()) for part in text.lower().split(",")]
-    clocks = [float(match[1]) for match in found if match]
-    if not len(found) == len(clocks) == 2 or not all(LEAST_MHZ <= clock <= MOST_MHZ for clock in clocks):
+        return None, None
+    clocks = parse_clocks(text, option)
+    if not all(LEAST_MHZ <= clock <= MOST_MHZ for clock in clocks):
         raise InputError(
             f"{option} takes the clocks of A and of B in MHz, from {LEAST_MHZ} to {MOST_MHZ}, such as 1303,1266; "
             f"not {text.strip()[:80]!r}"
@@ -64,15 +62,9 @@ def _systems(word: str) -> list[Side]:
 def _read(path: Path) -> list[Side]:
     if path.is_dir():  # as the Phoronix Test Suite saves a result
         path /= "composite.xml"
-    try:
-        if path.is_file():  # a pipe can be read only once
-            with path.open("rb") as file:
-                start = file.read(_SNIFFED_BYTES)
-            if phoronix.is_xml(start):
-                return phoronix.read_systems(path)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    run = result_files.load(path)
+    if (text := result_files.read(path)).lstrip().startswith("<"):
+        return phoronix.read_systems(text.lstrip(), path)
+    run = result_files.parse(text, path)
     return [side_of(run, name_of(run, path))]
 
 
@@ -85,4 +77,4 @@ def _only(systems: list[Side], word: str) -> Side:
 
 
 def _choices(systems: list[Side]) -> str:
-    return listed([f"{place} '{printable(side.name[:80])}'" for place, side in enumerate(systems, 1)], most=20)
+    return listed([f"{place} '{one_line(side.name[:80])}'" for place, side in enumerate(systems, 1)], most=20)

@@ -1,8 +1,9 @@
-"""A run of `scops bench` as one side of a comparison."""
+"""A run of `scops bench` or `scops qualify` as one side of a comparison."""
 
 from pathlib import Path
 
 from scops.bench.diff.sides import LEAST_MHZ, MOST_MHZ, Figure, Side
+from scops.bench.qualify_files import QualifyRun
 from scops.bench.results import Result, Run
 
 
@@ -12,7 +13,7 @@ def name_of(run: Run, path: Path) -> str:
 
 
 def side_of(run: Run, name: str) -> Side:
-    return Side(name, run.device.name, [_figure(row, run) for row in run.results])
+    return Side(name, run.device.name, [_figure(row, run) for row in run.results], run.notes)
 
 
 def arguments_of(row: Result, run: Run) -> str:
@@ -32,7 +33,8 @@ def _figure(row: Result, run: Run) -> Figure:
         value=row.value,
         problem="" if row.valid else f"invalid ({row.error})" if row.error else "invalid",
         api=row.api,
-        noise=(row.ci95[1] - row.ci95[0]) / 2 / row.value if row.ci95 and row.value else 0.0,
+        takes_any_api=isinstance(run, QualifyRun),
+        noise=(row.ci95[1] - row.ci95[0]) / 2 / row.value if row.ci95 and row.value else None,
         core_mhz=_plausible(row.core_mhz),
         memory_mhz=_plausible(row.memory_mhz),
     )

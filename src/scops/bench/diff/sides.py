@@ -1,6 +1,6 @@
 """What a comparison needs of a result file, whichever program wrote it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Bound = Literal["card", "host", "unknown"]
@@ -19,7 +19,8 @@ class Figure:
     value: float | None
     problem: str = ""  # why there is no value
     api: str | None = None
-    noise: float = 0.0  # how far the value may be off, as a share of it
+    takes_any_api: bool = False  # as its partner's, since its own was the best of its device
+    noise: float | None = None  # how far the value may be off, as a share of it, if that is known
     core_mhz: float | None = None
     memory_mhz: float | None = None
 
@@ -29,3 +30,4 @@ class Side:
     name: str
     device: str | None
     figures: list[Figure]
+    notes: list[str] = field(default_factory=list)  # what a reader of the figures should know

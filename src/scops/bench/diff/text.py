@@ -4,11 +4,12 @@ import statistics
 from collections.abc import Iterator
 
 from scops.bench.diff.comparison import Comparison, Difference
-from scops.bench.diff.wording import change, counted, listed, number, printable
+from scops.bench.diff.wording import change, counted, listed, number, one_line
 from scops.bench.sensitivity import can_tell
 
 Table = list[list[str]]
 
+_MOST_NOTES = 5
 _TITLES = {"card": "Card-bound", "host": "Host-bound", "unknown": "Not known to be either"}
 _CAUSES = {
     "clock": "Down to the clock",
@@ -25,7 +26,8 @@ def sources(comparison: Comparison) -> Iterator[str]:
         for name, clocks in (("core", core), ("memory", memory)):
             if any(clocks):
                 facts.append(f"{name} {statistics.median(both[place] for both in clocks if both):,.0f} MHz")
-        yield printable(f"{letter}: {', '.join(facts)}")
+        yield one_line(f"{letter}: {', '.join(facts)}")
+        yield from (one_line(f"   {note[:500]}") for note in source.notes[:_MOST_NOTES])
 
 
 def findings(comparison: Comparison) -> Iterator[str]:
@@ -43,9 +45,11 @@ def findings(comparison: Comparison) -> Iterator[str]:
             if row.cause == cause:
                 largest.setdefault(row.test, row.ratio)
         if largest:
-            yield printable(f"{words}: {listed([f'{test} ({change(ratio)})' for test, ratio in largest.items()])}.")
+            yield one_line(f"{words}: {listed([f'{test} ({change(ratio)})' for test, ratio in largest.items()])}.")
     if same := sum(row.cause == "none" for row in rows):
         yield f"No difference beyond 1% or the noise: {same} of {counted(len(rows), 'figure')}."
+    if lone := sum(not row.has_scatter and row.cause != "none" for row in rows):
+        yield f"The scatter of {counted(lone, 'figure')} is not known, so a change of a few percent there may be noise."
     if left_out:
         yield f"Not compared: {counted(left_out, 'figure')}."
 
@@ -91,4 +95,4 @@ def _cells(row: Difference) -> list[str]:
 def _table(head: list[str], rows: Table) -> Table:
     """Without the columns that are empty."""
     used = [place for place in range(len(head)) if not place or any(row[place] for row in rows)]
-    return [[printable(row[place][:200]) for place in used] for row in (head, *rows)]
+    return [[one_line(row[place][:200]) for place in used] for row in (head, *rows)]

@@ -1,14 +1,12 @@
 """Numbers and names as `diff` and `report` show them."""
 
 import math
-import re
 
-# Controls that a terminal obeys, marks that reverse the text after them, and halves of characters.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from scops.base.text import printable
 
 
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(" ", text)
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", " ").replace("\t", " ")
 
 
 def number(value: float) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from html import escape
 from typing import TypeAlias
 
-from scops.bench.diff.wording import printable
+from scops.bench.diff.wording import one_line
 
 
 class Html(str):
@@ -20,7 +20,7 @@ def tag(name: str, /, *content: Content, **attributes: str | int | None) -> Html
     element, *classes = name.split(".")
     attributes = {"class": " ".join(filter(None, classes)) or None, **attributes}
     given = (
-        f' {key.replace("_", "-")}="{escape(printable(str(value)))}"'
+        f' {key.replace("_", "-")}="{escape(one_line(str(value)))}"'
         for key, value in attributes.items()
         if value is not None
     )
@@ -30,7 +30,7 @@ def tag(name: str, /, *content: Content, **attributes: str | int | None) -> Html
 
 def _flatten(content: Content) -> str:
     if isinstance(content, str):
-        return content if isinstance(content, Html) else escape(printable(content))
+        return content if isinstance(content, Html) else escape(one_line(content))
     return "".join(map(_flatten, content or ()))
 
 

@@ -15,8 +15,8 @@ _BUSY_CONTROLLER, _QUIET_CONTROLLER, _BUSY_BUS = 0.6, 0.3, 0.35
 _RAMPED_CORE, _RAMPED_MEMORY = 0.7, 0.98  # of the highest clock, which for the core is beyond a usual boost
 _OFTEN, _AT_POWER_LIMIT = 0.1, 0.97
 _EXPERIMENT = (
-    "Time one task, change only the {0} clock by 5 to 10% with your card's own tool, time a like task, and run: "
-    "scops watch --{0}-clock BEFORE,AFTER --times BEFORE,AFTER"
+    "Time five tasks, change only the {0} clock by 5 to 10% with your card's own tool, time five like tasks, and run: "
+    "scops watch --{0}-clock BEFORE,AFTER --times BEFORE,.../AFTER,..."
 )
 _REMEDIES = {
     "power limit": "a higher limit would raise the clocks, at more joules for each task",

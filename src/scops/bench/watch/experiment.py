@@ -1,18 +1,21 @@
-"""The deciding experiment: the user has changed one clock, and timed a task before and after."""
+"""The deciding experiment: the user has changed one clock, and timed tasks before and after."""
 
-import re
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from scops.base.errors import InputError
-from scops.bench.sensitivity import sensitivity
+from scops.base.quantities import parse_duration, parse_list
+from scops.bench.sensitivity import parse_clocks, sensitivity
+from scops.bench.watch.scatter import ratio_noise
 
 Clock = Literal["core", "memory"]
 
-_NUMBER = r"(?:\d{1,12}(?:\.\d{0,12})?|\.\d{1,12})"
-_CLOCK = re.compile(rf"({_NUMBER})\s*(?:mhz)?")
-_TIME = re.compile(rf"((?:\d{{1,6}}:){{0,2}}{_NUMBER})\s*s?")
-_SMALL_CHANGE, _WIDEST_RANGE = 0.04, 100
+_WIDEST_RANGE = 100
+_LISTS = "--times 810,822,805/861,850,866"
+_MOST_SPREAD = 5  # of the times at one clock
 
 
 @dataclass(frozen=True)
@@ -23,37 +26,53 @@ class Outcome:
     clock_change: float
     time_change: float
     sensitivity: float
+    ci95: tuple[float, float] | None  # of that
     limit: Literal["core", "memory", "mixed"] | None
     evidence: list[str]
 
 
-def decide(clock: Clock, clocks: str, times: str) -> Outcome:
-    """Each text is BEFORE,AFTER. A time is in seconds, or as BOINC shows it: 1:02:03. Raises InputError."""
-    found = sensitivity(
-        _pair(clocks, _CLOCK, f"--{clock}-clock takes two clocks in MHz, such as 7000,6500"),
-        _pair(times, _TIME, "--times takes two times, such as 612,618 or 10:12,10:18"),
-    )
+def decide(clock: Clock, clocks: str, times: Sequence[str]) -> Outcome:
+    """`clocks` is BEFORE,AFTER, and `times` has the text of each --times. Raises InputError."""
+    mhz, (before, after) = parse_clocks(clocks, f"--{clock}-clock"), _parse_times(times)
+    means = statistics.geometric_mean(before), statistics.geometric_mean(after)
+    found = sensitivity(mhz, means, ratio_noise(before, after))
     if not 1 / _WIDEST_RANGE < 1 + found.clock_change < _WIDEST_RANGE:
         raise InputError(f"no clock changes as much as {clocks.strip()}: give both in MHz")
     other = "memory" if clock == "core" else "core"
-    meaning = {
+    advice = {
         "follows": f"A faster {clock} clock shortens tasks nearly in proportion.",
         "partly": f"Try the {other} clock too: what follows neither clock is spent on the host or the bus.",
         "independent": f"A lower {clock} clock may save power at little cost. Try the {other} clock next.",
         "other_cause": "Compare like tasks with nothing else running, and watch that the clock really held.",
+        "undecided": "Time more tasks at each clock, or change the clock by more.",
     }[found.dependence]
-    evidence = [f"{found.describe(clock).capitalize()}.", meaning]
-    if abs(found.clock_change) < _SMALL_CHANGE:
-        evidence.append("So small a change is easily lost in the spread of task times: average several tasks.")
+    if not found.ci95:
+        advice = f"Like tasks differ by some percent at one clock. Time several at each, and give them as {_LISTS}"
     limit: Literal["core", "memory", "mixed"] | None = None
     if found.dependence in ("follows", "partly"):
         limit = clock if found.dependence == "follows" else "mixed"
-    return Outcome(clock, found.clock_change, found.time_change, found.value, limit, evidence)
+    evidence = [f"{found.describe(clock).capitalize()}.", advice]
+    return Outcome(clock, found.clock_change, found.time_change, found.value, found.ci95, limit, evidence)
 
 
-def _pair(text: str, form: re.Pattern[str], wanted: str) -> tuple[float, float]:
-    matches = [form.fullmatch(part.strip().lower()) for part in text.split(",")]
-    values = [sum(float(n) * 60**place for place, n in enumerate(reversed(m[1].split(":")))) for m in matches if m]
-    if not len(values) == len(matches) == 2:
-        raise InputError(f"{wanted}, not {text.strip()[:80]!r}")
-    return values[0], values[1]
+def _parse_times(texts: Sequence[str]) -> tuple[list[float], list[float]]:
+    """Those before the change, and those after it."""
+    parts = [part for text in texts for part in text.split("/")]
+    if len(parts) == 1:
+        parts = parts[0].split(";" if ";" in parts[0] else ",")
+    if len(parts) == 2 and all(map(str.strip, parts)):
+        return _times_at_one_clock(parts[0]), _times_at_one_clock(parts[1])
+    shown = " ".join(text.strip() for text in texts)[:80]
+    raise InputError(f"give the times before the change, a slash, and those after it, as in {_LISTS}; not {shown!r}")
+
+
+def _times_at_one_clock(text: str) -> list[float]:
+    times = parse_list(text, "--times", partial(parse_duration, takes_m_ss=True))
+    if not min(times, default=0) > 0:
+        raise InputError(f"the times must be positive, unlike {text.strip()[:80]!r}")
+    if max(times) > _MOST_SPREAD * min(times):
+        raise InputError(
+            f"{min(times):g} s and {max(times):g} s are not times of like tasks. A comma separates two times, so write "
+            "decimals with a point, and thousands with no mark"
+        )
+    return times

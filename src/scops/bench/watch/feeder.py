@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from scops.base.text import decode, printable
+
 PROCESSES = Path("/proc")
 _CARD_FILE = re.compile(r"/dev/(nvidia\d+|nvidia-uvm|kfd|dxg|dri/renderD\d+)")
 _COMPUTE_FILE = re.compile(r"/dev/(nvidia-uvm|kfd|dxg)")  # which a desktop's programs do not open
@@ -76,8 +78,7 @@ def _holds(pid: int, device_file: re.Pattern[str]) -> bool | None:
 
 def _name(pid: int) -> str:
     with contextlib.suppress(OSError):
-        name = (PROCESSES / str(pid) / "comm").read_text("utf-8", errors="replace").strip()
-        return "".join(letter if letter.isprintable() else "?" for letter in name)
+        return printable(decode((PROCESSES / str(pid) / "comm").read_bytes()).strip()).replace("\n", " ")
     return "?"
 
 
