@@ -1,48 +1,36 @@
-"""Writes a work unit that runs soundly until one atom's velocity turns NaN on the device, to see the checks fail.
+"""Runs `scops qualify` on a device that seems faulty, to see it fail: one atom's velocity turns NaN in the first lap.
 
-    python benchmarks/planted_nan.py FOLDER [STEPS]
-    scops qualify FOLDER --seconds 30
+    python benchmarks/planted_nan.py [options of scops qualify]
 
-It is the built-in small system, and the NaN comes after 10,000 steps unless STEPS is given.
+The fault is planted in the device's memory. In a work unit it would be bad input, which is no verdict.
 """
 
+import math
 import sys
-from pathlib import Path
+from unittest import mock
 
-import openmm
-
-from scops.science.fold import names, systems
-
-
-def faulty_integrator(atoms: int, steps: int) -> openmm.CustomIntegrator:
-    """Leapfrog at 2 fs, from rest. Each component has a fuse, and that of one burns down.
-
-    The atoms move by a copy of the velocities, since a NaN in a position can make OpenMM's kernels fault a device.
-    """
-    integrator = openmm.CustomIntegrator(0.002)
-    integrator.addPerDofVariable("before", 0)
-    integrator.addPerDofVariable("sound", 0)
-    integrator.addPerDofVariable("fuse", 0)
-    fuses = [openmm.Vec3(steps, 1e15, 1e15)] + [openmm.Vec3(1e15, 1e15, 1e15)] * (atoms - 1)
-    integrator.setPerDofVariableByName("fuse", fuses)
-    integrator.addComputePerDof("before", "x")
-    integrator.addComputePerDof("x", "x + dt * (sound + dt * f / m)")
-    integrator.addConstrainPositions()
-    integrator.addComputePerDof("fuse", "fuse - 1")
-    integrator.addComputePerDof("sound", "(x - before) / dt")
-    integrator.addComputePerDof("v", "sound + 1e-20 * sqrt(fuse + 0.5)")
-    return integrator
+from scops.bench.fold import stages
+from scops.cli.main import run
+from scops.science.fold.score import Lap
 
 
-def main(folder: str, steps: str = "10000") -> None:
-    job = systems.build(names.SMALL)
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    parts = {"system": job.system, "state": job.state, "integrator": faulty_integrator(job.atoms, int(steps))}
-    for name, part in parts.items():
-        Path(folder, f"{name}.xml").write_text(openmm.XmlSerializer.serialize(part))
+def spoiled_lap(seconds: float) -> Lap:
+    """In the worker. The NaN comes after the last step, since one in a position can make OpenMM fault a device."""
+    simulation = stages._simulation
+    watch, context = simulation.watch, simulation._context
+
+    def spoil_and_watch() -> None:
+        velocities = context.getState(velocities=True).getVelocities(asNumpy=True)
+        velocities[0] *= math.nan
+        context.setVelocities(velocities)
+        watch()
+
+    simulation.watch = spoil_and_watch
+    return stages.lap(seconds)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
-        sys.exit(__doc__)
-    main(*sys.argv[1:])
+    import planted_nan  # a worker can import it by this name, and not as __main__
+
+    with mock.patch.object(stages, "lap", planted_nan.spoiled_lap):
+        sys.exit(run(["qualify", *sys.argv[1:]]))

@@ -1,13 +1,17 @@
 """`fold`, `qualify`, and the workload `fold`."""
 
+import importlib
 import json
+import shutil
 import sys
 from ctypes.util import find_library
+from pathlib import Path
 
-import openmm
 import pytest
 
 import fold_units
+from scops.bench.fold import stages
+from scops.bench.harness import setting
 from scops.cli.main import run
 from scops.mersenne import selftest
 from scops.mersenne.known_residues import Check
@@ -39,6 +43,12 @@ def self_test(monkeypatch):
     return errors
 
 
+@pytest.fixture
+def spoil_device(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    return lambda: monkeypatch.setattr(stages, "lap", importlib.import_module("planted_nan").spoiled_lap)
+
+
 def test_the_default_on_a_cpu_has_the_known_energy_and_is_labelled_as_a_cpu_run(scops):
     status, found = scops("fold", *ON_CPU, "--seconds", 0.01)
     (row,) = found["results"]
@@ -50,19 +60,55 @@ def test_the_default_on_a_cpu_has_the_known_energy_and_is_labelled_as_a_cpu_run(
 
 @pytest.mark.skipif(sys.platform != "linux" or not find_library("OpenCL"), reason="needs Linux's OpenCL loader")
 def test_openmm_runs_on_a_driver_that_only_scopss_loader_knows_and_the_run_is_labelled_as_a_cpus(scops, tmp_path):
-    fold_units.write(tmp_path / "unit")
+    fold_units.write(tmp_path / "unit", core={"precision": "double"})
     status, found = scops("fold", "unit", *ON_CPU, "--api", "opencl", "--seconds", 0.01)
     assert (status, found.get("error")) == (0, None)
     (row,) = found["results"]
-    assert (found["kind"], row["platform"], row["precision"]) == ("cpu", "OpenCL", "mixed")
+    assert (found["kind"], row["platform"], row["precision"]) == ("cpu", "OpenCL", "double")
     assert row["accuracy"]["potential_energy"] == pytest.approx(fold_units.ENERGY, rel=1e-3)
 
 
-def test_a_failed_check_is_named_and_leaves_no_score(capsys, tmp_path):
-    unit = fold_units.write(tmp_path / "unit", integrator=openmm.VerletIntegrator(0.05))
-    assert run(["fold", str(unit), *ON_CPU]) == 1
+def test_a_failed_check_is_named_and_leaves_no_score(capsys, tmp_path, spoil_device):
+    spoil_device()
+    assert run(["fold", str(fold_units.write(tmp_path / "unit")), *ON_CPU, "--seconds", "60ms"]) == 1
     out, err = capsys.readouterr()
-    assert ("FAILED" in out, "ns/day" in out, "the sanity check failed" in err) == (True, False, True)
+    assert ("FAILED" in out, "ns/day" in out, "the NaN check failed" in err) == (True, False, True)
+    assert "the reference platform took the same steps without a fault" in out
+
+
+def clashing():
+    """One bond is stretched to 2 nm."""
+    places = fold_units.positions()
+    places[1, 0] -= 2
+    return places
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"places": clashing()}, "the sanity check failed by step 1:"),
+        ({"places": fold_units.positions()[[0, 0, *range(2, fold_units.ATOMS)]]}, "the overlap check failed"),
+        ({"integrator": fold_units.faulty_integrator(700)}, "last sound state: the NaN check failed"),
+    ],
+    ids=["at once", "before the first step", "late"],
+)
+def test_a_unit_that_fails_on_the_reference_platform_too_is_no_verdict_on_the_device(scops, tmp_path, changes, cause):
+    fold_units.write(tmp_path / "unit", **changes)
+    status, found = scops("qualify", "unit", *ON_CPU)
+    assert (status, "unit is at fault" in found["error"], cause in found["error"]) == (2, True, True)
+    assert not (tmp_path / "scops-qualify.json").exists()
+
+
+def test_a_cores_unit_passes_if_it_is_sound_when_run_as_its_core_xml_says(scops, tmp_path, self_test):
+    core = {"minimize": 1, "numSteps": 20, "precision": "mixed", "forceTolerance": 7}
+    fold_units.write(tmp_path / "work" / "01", clashing(), fold_units.faulty_integrator(20), core)
+    shutil.make_archive(tmp_path / "p13400", "bztar", tmp_path, "work")
+    status, found = scops("qualify", "p13400.tar.bz2", *ON_CPU, "--seconds", 0.3)
+    (row,) = found["results"]
+    assert (status, found["system"], row["accuracy"]["reference_energy"] < 1) == (0, "p13400", True)
+    assert row["ns_per_day"] == pytest.approx(row["steps"] * 2e-6 * 86400 / row["seconds"])
+    assert row["ci95"][0] <= row["ns_per_day"] <= row["ci95"][1]
+    assert "7 kJ/mol/nm and 10 kJ/mol" in found["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -99,10 +145,14 @@ def test_without_openmm_the_install_command_is_given(scops, monkeypatch):
         ("selftest", [True, True, False], "a wrong residue"),
     ],
 )
-def test_qualify_passes_only_without_a_fault_and_saves_what_it_prints(scops, tmp_path, self_test, fault, passed, cause):
-    fold_units.write(tmp_path / "unit", integrator=fold_units.faulty_integrator(50) if fault == "nan" else None)
+def test_qualify_passes_only_without_a_fault_and_saves_what_it_prints(
+    scops, tmp_path, self_test, spoil_device, fault, passed, cause
+):
+    fold_units.write(tmp_path / "unit")
+    if fault == "nan":
+        spoil_device()
     self_test += ["a wrong residue"] * (fault == "selftest")
-    seconds, least = 3 if fault == "nan" else 0.01, 1e9 if fault == "slow" else 1e-9
+    seconds, least = 0.01, 1e9 if fault == "slow" else 1e-9
     status, found = scops("qualify", "unit", *ON_CPU, "--seconds", seconds, "--min-score", least)
     assert (status, found["passed"]) == ((1, False) if fault else (0, True))
     assert [check["passed"] for check in found["checks"]] == passed
@@ -110,6 +160,13 @@ def test_qualify_passes_only_without_a_fault_and_saves_what_it_prints(scops, tmp
     assert (found["results"][0]["ns_per_day"] is None) == (fault == "nan")
     assert (found["format"], found["version"]) == ("scops qualify", 1)
     assert json.loads((tmp_path / "scops-qualify.json").read_text()) == found
+
+
+def test_a_card_that_is_slow_while_another_program_uses_it_gets_no_verdict(scops, tmp_path, monkeypatch):
+    monkeypatch.setattr(setting, "is_busy", lambda reading: True)
+    fold_units.write(tmp_path / "unit")
+    status, found = scops("qualify", "unit", *ON_CPU, "--seconds", 0.01, "--min-score", "1e9")
+    assert (status, "no verdict" in found["error"], (tmp_path / "scops-qualify.json").exists()) == (2, True, False)
 
 
 def test_bench_times_the_workload_and_says_that_a_cpu_uses_no_driver(scops):

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from scops.base.errors import StorageError
+from scops.base.quantities import parse_duration, parse_real
 from scops.base.stop import stop_on_signals
 from scops.cli.common import DeviceOption, JsonOption, check_places, show, show_json, show_table, tell
 from scops.cli.fold import PlatformOption, PrecisionOption, WorkUnitArgument, show_run
@@ -15,8 +16,8 @@ _WORDS = {True: "passed", False: "FAILED", None: "-"}
 
 def qualify(
     work_unit: WorkUnitArgument = None,
-    seconds: Annotated[float, typer.Option(metavar="N", help="Of the sustained run.")] = 600,
-    min_score: Annotated[float, typer.Option(metavar="SCORE", help="The lowest scaled score that passes.")] = 0,
+    seconds: Annotated[str, typer.Option(metavar="TIME", help="Of the sustained run.")] = "600",
+    min_score: Annotated[str, typer.Option(metavar="SCORE", help="The lowest scaled score that passes.")] = "0",
     out: Annotated[Path, typer.Option(metavar="FILE", help="The result file.")] = Path("scops-qualify.json"),
     precision: PrecisionOption = None,
     device: DeviceOption = None,
@@ -27,12 +28,13 @@ def qualify(
     from scops.bench.fold import qualify, race, venue
     from scops.cli.progress import reporter
 
-    asked = race.request(work_unit, seconds, is_qualifying=True)
-    qualify.check_request(asked, min_score, out)
-    chosen = venue.choose(device, api, precision, tell)
+    asked = race.request(work_unit, parse_duration(seconds, "--seconds"), is_qualifying=True)
+    least = parse_real(min_score, "--min-score")
+    qualify.check_request(asked, least, out)
+    chosen = venue.choose(device, api, precision, tell, asked.precision)
     check_places(out)
     with stop_on_signals() as stop, reporter() as shown:
-        found = qualify.qualify(asked, chosen, min_score, shown, stop)
+        found = qualify.qualify(asked, chosen, least, shown, stop)
     is_saved = True
     try:
         found.save(out)

@@ -1,14 +1,16 @@
 from dataclasses import replace
 
+import openmm
 import pytest
 
 import fold_units
 from scops.base.errors import InputError
 from scops.base.stop import Stop, Stopped
-from scops.bench.fold import race, runner, text
+from scops.bench.fold import race, runner, stages, text
 from scops.bench.fold.venue import Venue
 from scops.runtime.sensors import Reading, Sensors
-from scops.science.fold.targets import CPU, Target
+from scops.science.fold import names, simulation
+from scops.science.fold.targets import CPU, REFERENCE, Target
 
 UNSEEN = Target("hip", "Absent", "gpu", "Radeon")
 
@@ -44,3 +46,14 @@ def test_a_stop_gives_no_score(tmp_path):
     (stop := Stop()).request()
     with pytest.raises(Stopped):
         run(tmp_path, [CPU], stop, seconds=1000)
+
+
+def test_a_unit_is_not_blamed_for_a_state_that_a_device_with_wrong_forces_has_reached(tmp_path):
+    unit = names.find(str(fold_units.write(tmp_path / "unit", integrator=fold_units.faulty_integrator(3))))
+    stages.reach(REFERENCE)
+    stages.load(unit)
+    sound = simulation.Simulation(simulation.load(unit), CPU).sound
+    with pytest.raises(InputError, match="unit is at fault"):
+        stages.replay_on_reference(stages.LeadUp(openmm.XmlSerializer.serialize(sound), 4, None), 60)
+    wrong = openmm.XmlSerializer.serialize(sound).replace('PotentialEnergy="', 'PotentialEnergy="1')
+    assert "wrong already" in stages.replay_on_reference(stages.LeadUp(wrong, 4, None), 60)

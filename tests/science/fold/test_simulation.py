@@ -77,6 +77,30 @@ def test_a_nan_in_mid_run_is_seen_at_the_next_look(tmp_path):
         simulation.watch()
 
 
+def test_a_unit_starts_over_at_its_last_step_and_is_checked_there(tmp_path):
+    simulation = simulate(tmp_path / "a", integrator=fold_units.faulty_integrator(20), core={"numSteps": 20})
+    lap = simulation.advance(70)
+    simulation.watch()
+    assert (lap.steps, lap.nanoseconds, simulation.steps_after_sound) == (70, pytest.approx(70 * 2e-6), (0, 10))
+    with pytest.raises(CheckFailed, match="NaN check failed by step 21"):
+        simulate(tmp_path / "b", integrator=fold_units.faulty_integrator(20), core={"numSteps": 21}).advance(70)
+
+
+@pytest.mark.parametrize(
+    ("core", "cause"),
+    [({"energyTolerance": 1e4}, "rms force"), ({"forceTolerance": 1e4}, "potential energy")],
+)
+def test_each_tolerance_of_core_xml_replaces_its_own_limit(tmp_path, core, cause):
+    simulation = simulate(tmp_path, core=core)
+    (bonds,) = simulation.job.system.getForces()
+    bonds.setBondParameters(0, 0, 1, 0.09, fold_units.STIFFNESS)  # off by 22.5 kJ/mol, and 481 kJ/mol/nm in rms
+    bonds.updateParametersInContext(simulation._context)
+    with pytest.raises(CheckFailed, match=cause):
+        simulation.recheck()
+    simulation.job.core = replace(simulation.job.core, tolerances=checks.Tolerances(500, 1e4))
+    assert simulation.recheck().force_error == pytest.approx(2500 * (2 / 54) ** 0.5)
+
+
 def test_forces_that_go_wrong_later_fail_the_last_comparison(tmp_path):
     simulation = simulate(tmp_path)
     (bonds,) = simulation.job.system.getForces()

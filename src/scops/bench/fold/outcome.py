@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from scops.bench.results import Verdict
+from scops.bench.results import Interval, Verdict
 from scops.science.fold.checks import Accuracy
 
 
@@ -16,6 +16,7 @@ class Score:
     valid: bool
     error: str | None = None
     ns_per_day: float | None = None
+    ci95: Interval | None = None  # of that, from the laps
     scaled_score: float | None = None
     ppd_ratio: float | None = None  # over that of the slowest API
     watts: float | None = None

@@ -13,15 +13,14 @@ from scops.base.stop import Stop
 from scops.base.store import write_atomically
 from scops.base.version import VERSION as RELEASE
 from scops.bench.fold.outcome import Outcome
-from scops.bench.fold.race import Request, race
+from scops.bench.fold.race import SHARED, Request, race
 from scops.bench.fold.venue import Venue
 from scops.bench.harness import setting
+from scops.bench.qualify_files import FORMAT, VERSION
 from scops.mersenne import selftest
 from scops.runtime.discovery import ways_in
 from scops.science.fold.names import WorkUnit
 from scops.science.fold.targets import CPU
-
-FORMAT, VERSION = "scops qualify", 1
 
 
 @dataclass(frozen=True)
@@ -81,6 +80,11 @@ def qualify(asked: Request, venue: Venue, min_score: float, reporter: Reporter, 
     checks = [Check("fold", result.valid, result.error or f"{result.steps:,} steps passed every check")]
     if result.scaled_score is not None:
         is_met = result.scaled_score >= min_score
+        if not is_met and SHARED in run.notes:
+            raise InputError(
+                f"there is no verdict: the scaled score {result.scaled_score:.6g} is below --min-score, but another "
+                "program was using the card. Pause it, and try again"
+            )
         relation = "meets" if is_met else "is below"
         checks.append(
             Check("speed", is_met, f"the scaled score {result.scaled_score:.6g} {relation} --min-score {min_score:g}")

@@ -9,7 +9,7 @@ from scops.base.errors import Error, InputError
 from scops.base.progress import duration
 from scops.base.stop import Stop
 from scops.bench import verdicts
-from scops.bench.fold import stages
+from scops.bench.fold import attribution, stages
 from scops.bench.fold.outcome import Outcome, Score
 from scops.bench.fold.runner import Runner, heats, prepare, side_by_side
 from scops.bench.fold.venue import Venue
@@ -17,6 +17,7 @@ from scops.bench.harness import setting
 from scops.bench.intervals import FEWEST_SAMPLES
 from scops.bench.results import Result, Verdict
 from scops.science.fold import names, require_openmm, score
+from scops.science.fold.core_settings import CoreSettings
 from scops.science.fold.names import BuiltIn, WorkUnit
 from scops.science.fold.targets import Unreachable
 
@@ -24,6 +25,7 @@ LONGEST_SECONDS = 86400
 _LONGEST_LAP_SECONDS = 5.0  # between two checks
 _WARM_UP_SECONDS, _WARM_UP_SHARE = 0.5, 0.1
 _TELL_SECONDS = 20.0
+SHARED = "Another program was using the card, so its speed is too low and its watts are shared."
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Request:
     source: BuiltIn | WorkUnit | None  # by default the size that suits the device
     seconds: float  # for each API
     is_qualifying: bool = False  # then only the best API runs, and its last state too is held against the reference
+
+    @property
+    def precision(self) -> str | None:
+        """That which a core would use."""
+        return self.source.core.precision if isinstance(self.source, WorkUnit) else None
 
 
 def request(word: str | None, seconds: float, is_qualifying: bool = False) -> Request:
@@ -59,6 +66,8 @@ class _Race:
 
     def run(self) -> Outcome:
         venue, is_shared = self._venue, setting.is_busy(self._venue.sensors.read())
+        if is_shared:
+            self._tell("Another program is using the card: pause it for a true speed")
         version, runners = self._reach(), self._runners
         source = self._asked.source or (names.SMALL if venue.kind == "cpu" else names.LARGE)
         loaded: stages.Loaded | None = next(filter(None, side_by_side(runners, stages.load, source)), None)
@@ -71,10 +80,21 @@ class _Race:
         valid = [runner for runner in runners if not runner.failure]
         slowest = min(score.ns_per_day(runner.laps) for runner in valid) if len(valid) > 1 else None
         scores = [runner.row(loaded.atoms, slowest) for runner in runners]
-        notes = ["Another program was using the card, so its speed is too low and its watts are shared."] * is_shared
+        notes = self._notes_on(source) if isinstance(source, WorkUnit) else []
+        if is_shared:
+            notes.append(SHARED)
         verdict = _verdict(scores, valid) if slowest else None
         passed = len(valid) == len(runners)
         return Outcome(passed, venue.name, venue.kind, *loaded, version, scores, verdict, self._skipped, notes)
+
+    def _notes_on(self, unit: WorkUnit) -> list[str]:
+        """Raises InputError if a failure was the unit's."""
+        notes = [] if unit.core == CoreSettings() else [f"As core.xml says, {unit.core}."]
+        for runner in self._runners:
+            if runner.failure:
+                self._tell(f"{runner.target.api} failed: {runner.failure}. Trying the unit on the reference platform")
+                notes.append(attribution.examine(runner, unit, min(self._asked.seconds, _LONGEST_LAP_SECONDS)))
+        return notes
 
     def _reach(self) -> str:
         """Leaves out the APIs by which OpenMM cannot reach the device. Gives OpenMM's version."""

@@ -1,16 +1,15 @@
 """One API's process, what has been measured through it, and the row that this makes."""
 
-import math
-import queue
 import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from scops.base.errors import DeviceError, Error, InputError
-from scops.base.stop import Stop
-from scops.base.worker import Worker
+from scops.base.errors import Error, InputError
+from scops.base.stop import Stop, Stopped
+from scops.base.worker import Deadline, Worker
+from scops.bench import intervals
 from scops.bench.fold import stages
 from scops.bench.fold.outcome import Score
 from scops.bench.harness.meter import AVERAGING_SECONDS, Meter
@@ -23,6 +22,7 @@ from scops.science.fold.targets import Target
 
 _POLL_SECONDS = 0.02  # often enough to place the energy counter's moves
 _READING_SECONDS, _FEWEST_READINGS = 0.25, 10  # in a lap
+_LONGEST_STAGE_SECONDS = 4 * 3600.0  # coupled constraints and minimising can take a CPU very long
 _LONGEST_WARM_UP_SECONDS = 600.0  # in which kernels are compiled
 _HUNG_SECONDS, _HUNG_STEPS = 60.0, 100  # by both of which a lap may overrun
 
@@ -47,21 +47,20 @@ class Runner:
         if not self.failure:
             self.worker.submit(stage, *arguments)
 
-    def result(self, seconds: float = math.inf, meanwhile: Callable[[], None] = lambda: None) -> Any:
+    def result(self, seconds: float = _LONGEST_STAGE_SECONDS, meanwhile: Callable[[], None] | None = None) -> Any:
         """Raises Stopped, and InputError, which is no fault of this API's."""
-        deadline = time.monotonic() + seconds
-        while not self.failure:
+        if not self.failure:
+            deadline = Deadline(seconds)
+            while meanwhile and not self.worker.done(deadline):
+                self.stop.check()
+                time.sleep(_POLL_SECONDS)
+                meanwhile()
             self.stop.check()
             try:
-                return self.worker.result(_POLL_SECONDS)
-            except queue.Empty:
-                meanwhile()
-                if time.monotonic() > deadline:
-                    self.failure = DeviceError(f"it hung: its steps had not ended after {seconds:.0f} s")
-            except InputError:
+                return self.worker.wait(self.stop, deadline)
+            except (InputError, Stopped):
                 raise
             except Error as error:
-                self.stop.check()  # the signal may have ended a process that was just starting
                 self.failure = error
         self.worker.close()  # or it might keep the card busy during another's turn
         return None
@@ -87,10 +86,12 @@ class Runner:
         if self.failure:
             return Score(*names, valid=False, error=" ".join(str(self.failure).split()))
         speed, watts = score.ns_per_day(self.laps), statistics.fmean(self.watts) if self.watts else None
+        _, low, high = intervals.estimate([score.ns_per_day([lap]) for lap in self.laps])
         return Score(
             *names,
             valid=True,
             ns_per_day=speed,
+            ci95=(min(low, speed), max(high, speed)),
             scaled_score=score.scaled_score(speed, atoms),
             ppd_ratio=slowest and score.ppd_ratio(speed / slowest),
             watts=watts,

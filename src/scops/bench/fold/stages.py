@@ -1,9 +1,11 @@
 """What a worker does for one API, in this order. Only workers import OpenMM, so that its crash costs one row."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from scops.base.errors import InputError
-from scops.science.fold.checks import Accuracy
+from scops.base.errors import CheckFailed, DeviceError, InputError
+from scops.science.fold import checks
 from scops.science.fold.names import BuiltIn, WorkUnit
 from scops.science.fold.score import Lap
 from scops.science.fold.targets import Target, lend_opencl_loader
@@ -11,6 +13,8 @@ from scops.science.fold.targets import Target, lend_opencl_loader
 if TYPE_CHECKING:
     from scops.science.fold.job import Job
     from scops.science.fold.simulation import Simulation
+
+_SPARE_STEPS = 32
 
 _target: Target
 _job: "Job"
@@ -21,6 +25,26 @@ class Loaded(NamedTuple):
     name: str
     description: str
     atoms: int
+
+
+class LeadUp(NamedTuple):
+    """The steps before a failure."""
+
+    state: str | None  # from which they began, as XML. None for the unit's own.
+    steps: int
+    steps_to_end: int | None  # of the unit, from that state
+
+    @property
+    def replay_steps(self) -> int:
+        """More than `steps`, as rounding makes no two trajectories alike."""
+        wanted = 2 * self.steps + _SPARE_STEPS
+        return wanted if self.steps_to_end is None else min(wanted, self.steps_to_end)
+
+
+class Breakdown(CheckFailed):
+    """A run failed after its start, in a check or within OpenMM."""
+
+    lead_up: LeadUp
 
 
 def reach(target: Target) -> str:
@@ -45,7 +69,7 @@ def load(source: BuiltIn | WorkUnit) -> Loaded:
     return Loaded(_job.name, _job.description, _job.atoms)
 
 
-def start() -> Accuracy:
+def start() -> checks.Accuracy:
     global _simulation
     from scops.science.fold.simulation import Simulation
 
@@ -54,15 +78,78 @@ def start() -> Accuracy:
 
 
 def warm_up(seconds: float) -> float:
-    return _simulation.warm_up(seconds)
+    with _keeping_lead_up():
+        return _simulation.warm_up(seconds)
 
 
 def lap(seconds: float) -> Lap:
     """The checks at its end are not timed."""
-    done = _simulation.advance(seconds=seconds)
-    _simulation.watch()
+    with _keeping_lead_up():
+        done = _simulation.advance(seconds=seconds)
+        _simulation.watch()
     return done
 
 
 def recheck() -> None:
-    _simulation.recheck()
+    with _keeping_lead_up():
+        _simulation.recheck()
+
+
+def replay(lead_up: LeadUp, seconds: float) -> None:
+    """In place of `start`, to meet a failure again with a shorter lead-up."""
+    _resume(lead_up)
+    try:
+        with _keeping_lead_up():
+            _simulation.replay(lead_up.replay_steps, seconds)
+    except Breakdown as error:
+        if lead_up.steps_to_end is not None:  # this simulation does not know where in the unit it began
+            before = _simulation.steps - error.lead_up.steps
+            error.lead_up = error.lead_up._replace(steps_to_end=lead_up.steps_to_end - before)
+        raise
+
+
+def replay_on_reference(lead_up: LeadUp, seconds: float) -> str:
+    """In place of `start`. Raises InputError if the unit fails here too, and otherwise says what that shows."""
+    import openmm
+
+    from scops.science.fold.job import snapshot
+
+    if lead_up.state:  # a state that a faulty device has reached says nothing of the unit
+        state = openmm.XmlSerializer.deserialize(lead_up.state)
+        try:
+            checks.accuracy(snapshot(state), _job.reference_at(state), "", _job.core.tolerances)
+        except CheckFailed:
+            return "the reference platform showed that its forces or energies had been wrong already"
+    try:
+        _resume(lead_up)
+        _simulation.replay(lead_up.replay_steps, seconds)
+    except (CheckFailed, DeviceError) as error:
+        since = ", counting from the device's last sound state" if lead_up.state else ""
+        raise InputError(
+            f"the work unit {_job.name} is at fault and not the device, as it fails on OpenMM's reference platform "
+            f"too{since}: {error}"
+        ) from None
+    if _simulation.steps < lead_up.steps:
+        return f"the reference platform had time for {_simulation.steps:,} of the {lead_up.steps:,} steps before that"
+    return "the reference platform took the same steps without a fault"
+
+
+def _resume(lead_up: LeadUp) -> None:
+    global _simulation
+    import openmm
+
+    from scops.science.fold.simulation import Simulation
+
+    _simulation = Simulation(_job, _target, openmm.XmlSerializer.deserialize(lead_up.state) if lead_up.state else None)
+
+
+@contextlib.contextmanager
+def _keeping_lead_up() -> Iterator[None]:
+    import openmm
+
+    try:
+        yield
+    except (CheckFailed, DeviceError) as error:
+        breakdown = Breakdown(str(error))
+        breakdown.lead_up = LeadUp(openmm.XmlSerializer.serialize(_simulation.sound), *_simulation.steps_after_sound)
+        raise breakdown from None

@@ -21,8 +21,13 @@ class Venue:
     skipped: dict[str, str] = field(default_factory=dict)  # the reason, by API
 
 
-def choose(which: str | None, api: str | None, precision: str | None, tell: discovery.Listener) -> Venue:
-    """A CPU gets OpenMM's own platform, which needs no driver, unless an OpenCL one is named. Raises InputError."""
+def choose(
+    which: str | None, api: str | None, precision: str | None, tell: discovery.Listener, usual: str | None = None
+) -> Venue:
+    """A CPU gets OpenMM's own platform, which needs no driver, unless an OpenCL one is named. Raises InputError.
+
+    `usual` is the precision for a platform that has several, unless `precision` is given.
+    """
     api, precision = (None if word is None else word.strip().lower() for word in (api, precision))
     if precision not in (None, *PRECISIONS):
         raise InputError(f"--precision must be one of {', '.join(PRECISIONS)}")
@@ -36,7 +41,7 @@ def choose(which: str | None, api: str | None, precision: str | None, tell: disc
         raise InputError(f"--api cpu is for the CPU, and device {which} is {first.name}")
     for way in ways:
         try:
-            targets.append(target_of(way, precision))
+            targets.append(target_of(way, precision or usual))
         except Unreachable as error:
             skipped[way.api] = str(error)
     return Venue(first.id, first.name, first.kind, Sensors.of(first), targets, skipped)

@@ -1,6 +1,6 @@
 """Molecular dynamics on OpenMM, as a stand-in for Folding@home's core.
 
-`checks`, `names`, `score` and `targets` need no OpenMM. Import the other modules only after `require_openmm`.
+`job`, `platforms`, `simulation`, `systems` and `work_units` need OpenMM: import them only after `require_openmm`.
 """
 
 from importlib.util import find_spec

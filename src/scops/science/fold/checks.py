@@ -13,7 +13,6 @@ from scops.base.errors import CheckFailed
 
 Floats = NDArray[np.float64]
 
-_FORCE_ERROR, _ENERGY_ERROR = 5.0, 10.0
 # Beyond this the energy's limit grows with the system, as does the effect of a platform's own choice of PME grid.
 _ENERGY_ATOMS = 200_000
 _FASTEST, _STRONGEST = 17.47, 50_000.0
@@ -27,6 +26,14 @@ class Snapshot:
     forces: Floats
     potential: float
     kinetic: float
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    """Of the accuracy check."""
+
+    force: float = 5.0
+    energy: float = 10.0
 
 
 @dataclass(frozen=True)
@@ -72,13 +79,13 @@ def sanity(seen: Snapshot, when: str) -> None:
         _fail("sanity", when, "more than half of all velocity components are exactly zero")
 
 
-def accuracy(seen: Snapshot, reference: Snapshot, when: str) -> Accuracy:
+def accuracy(seen: Snapshot, reference: Snapshot, when: str, tolerances: Tolerances = Tolerances()) -> Accuracy:
     finite(seen, when)
     force = float(np.sqrt(np.square(seen.forces - reference.forces).sum(axis=1).mean()))
     potential, kinetic = abs(seen.potential - reference.potential), abs(seen.kinetic - reference.kinetic)
-    energy_limit = _ENERGY_ERROR * max(1.0, len(seen.forces) / _ENERGY_ATOMS)
+    energy_limit = tolerances.energy * max(1.0, len(seen.forces) / _ENERGY_ATOMS)
     for name, error, limit, unit in (
-        ("rms force", force, _FORCE_ERROR, "kJ/mol/nm"),
+        ("rms force", force, tolerances.force, "kJ/mol/nm"),
         ("potential energy", potential, energy_limit, "kJ/mol"),
         ("kinetic energy", kinetic, energy_limit, "kJ/mol"),
     ):

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from openmm import unit
 
 from scops.base.errors import InputError
 from scops.science.fold.checks import Floats, Snapshot
+from scops.science.fold.core_settings import CoreSettings
 
 EVERYTHING = {"positions": True, "velocities": True, "forces": True, "energy": True}
 
@@ -22,6 +23,7 @@ class Job:
     system: Any
     integrator: Any  # never bound: a context gets a copy
     state: Any
+    core: CoreSettings = field(default_factory=CoreSettings)
 
     @property
     def atoms(self) -> int:

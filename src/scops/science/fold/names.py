@@ -1,11 +1,14 @@
 """What a user's word for a system means: a built-in one, or the files of a work unit."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from scops.base.errors import InputError
+from scops.science.fold import core_settings, unit_files
+from scops.science.fold.unit_files import UnitFile
 
-_PACKINGS = ("", ".bz2", ".gz")
+_NAMES = {"system.xml", "integrator.xml", "state.xml", "checkpointstate.xml", "core.xml", "wu.json"}
 
 
 @dataclass(frozen=True)
@@ -20,11 +23,12 @@ class BuiltIn:
 @dataclass(frozen=True)
 class WorkUnit:
     name: str
-    folder: Path  # resolved
-    system: Path
-    integrator: Path
-    state: Path
-    facts: Path | None  # FAHBench's wu.json
+    folder: Path  # resolved; or the archive
+    system: UnitFile
+    integrator: UnitFile
+    state: UnitFile
+    facts: UnitFile | None  # FAHBench's wu.json
+    core: core_settings.CoreSettings
 
 
 SMALL = BuiltIn("small", "villin in water", "test.pdb")
@@ -38,36 +42,47 @@ def find(word: str) -> BuiltIn | WorkUnit:
     """A built-in name wins, so a folder of that name is given as ./NAME. Raises InputError."""
     if built_in := BUILT_IN.get(word.strip().lower()):
         return built_in
-    folder = Path(word)
+    path = Path(word)
     try:
-        if word and folder.is_dir():
-            return _work_unit(folder)
-        if folder.is_file():
-            raise InputError(f"{folder} is a file: give the folder that holds system.xml, and unpack an archive first")
+        if word and path.is_dir():
+            return _work_unit(path, path.resolve().name, _files_near(path))
+        if path.is_file() and (suffix := unit_files.archive_suffix(path)):
+            return _work_unit(path, path.name[: -len(suffix)], unit_files.members(path, _NAMES))
+        if path.is_file():
+            raise InputError(f"{path} is a file: give the folder that holds system.xml, or a tar or zip archive of it")
     except OSError as error:
         raise InputError(f"cannot read {str(error.filename or word)[:200]}: {error.strerror}") from None
     raise InputError(f"there is no folder or built-in system {word[:200]!r}: those are {', '.join(BUILT_IN)}")
 
 
-def _work_unit(folder: Path) -> WorkUnit:
-    places = [folder]
-    if not _file(folder, "system.xml"):  # a core unpacks its download into 01
-        inner = sorted(each for each in folder.iterdir() if each.name.isdigit() and each.is_dir())
-        places = [each for each in inner if _file(each, "system.xml")] or places
-        if places == [folder] and _file(folder, "wudata_01.dat"):
-            raise InputError(f"{folder} has a download that no core has unpacked: try again while the unit is folding")
-    if len(places) > 1:
-        raise InputError(f"{folder} holds several work units: give one of them, such as {places[0]}")
-    (place,) = places
-    system, integrator = _file(place, "system.xml"), _file(place, "integrator.xml")
-    state = _file(place, "state.xml") or _file(place, "checkpointstate.xml")
+def _files_near(folder: Path) -> list[UnitFile]:
+    """Its own, and unless they are a unit, those of its numbered folders: a core unpacks its download into 01."""
+    paths = list(folder.iterdir())
+    if not _has_system(paths):
+        paths += [path for each in paths if each.name.isdigit() and each.is_dir() for path in each.iterdir()]
+    if not _has_system(paths) and any(path.name.lower() == "wudata_01.dat" for path in paths):
+        raise InputError(f"{folder} has a download that no core has unpacked: try again while the unit is folding")
+    return [UnitFile(path) for path in paths if unit_files.plain_name(path) in _NAMES and path.is_file()]
+
+
+def _has_system(paths: Iterable[Path]) -> bool:
+    return any(unit_files.plain_name(path) == "system.xml" for path in paths)
+
+
+def _work_unit(top: Path, name: str, files: list[UnitFile]) -> WorkUnit:
+    by_place: dict[Path, dict[str, UnitFile]] = {}
+    for file in sorted(files, key=lambda file: str(file).lower()):  # a plain file comes before its packed copies
+        by_place.setdefault(file.path.parent, {}).setdefault(unit_files.plain_name(file.path), file)
+    place, *others = [place for place, held in by_place.items() if "system.xml" in held] or [top]
+    if others:
+        advice = f"give one of them, such as {place}" if top.is_dir() else "unpack it, and give one of them"
+        raise InputError(f"{top} holds several work units: {advice}")
+    held = by_place.get(place, {})
+    system, integrator = held.get("system.xml"), held.get("integrator.xml")
+    state = held.get("state.xml") or held.get("checkpointstate.xml")
     if not (system and integrator and state):
         lacking = "system.xml" if not system else "integrator.xml" if not integrator else "state.xml"
         raise InputError(f"{place} is not a work unit: it has no {lacking}")
-    whole = folder.resolve()
-    return WorkUnit(whole.name, whole, system, integrator, state, _file(place, "wu.json"))
-
-
-def _file(folder: Path, name: str) -> Path | None:
-    files = {each.name.lower(): each for each in sorted(folder.iterdir()) if each.is_file()}
-    return next((files[name + packing] for packing in _PACKINGS if name + packing in files), None)
+    core_file = held.get("core.xml") or by_place.get(place.parent, {}).get("core.xml")
+    core = core_settings.read(core_file) if core_file else core_settings.CoreSettings()
+    return WorkUnit(name, top.resolve(), system, integrator, state, held.get("wu.json"), core)

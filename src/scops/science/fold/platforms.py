@@ -19,6 +19,8 @@ def properties_of(target: Target) -> dict[str, str]:
     names = [openmm.Platform.getPlatform(index).getName() for index in range(openmm.Platform.getNumPlatforms())]
     if target.platform not in names:
         raise Unreachable(_why_absent(target))
+    if target.platform == "Reference":
+        return {}
     if target.platform == "CPU":  # left alone, it would start a thread for every core, even in a small container
         return {} if "OPENMM_CPU_THREADS" in os.environ else {"Threads": str(usable_cores())}
     properties = {"DeviceIndex": str(target.index), "Precision": str(target.precision)}

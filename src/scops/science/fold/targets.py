@@ -30,6 +30,7 @@ class Target:
 
 
 CPU = Target("cpu", "CPU", "cpu")  # OpenMM's own code for it, which uses no OpenCL driver
+REFERENCE = Target("reference", "Reference", "cpu")
 
 
 def target_of(device: Device, precision: str | None = None) -> Target:
