@@ -1,14 +1,25 @@
 import json
+import os
 import re
 import sys
+from pathlib import Path
 
 import pytest
 
+from scops.base.errors import InputError, StorageError
+from scops.cli import cw as command
 from scops.cli import main, progress
+from scops.science import result_file
 from scops.science.cw import resampling, slicing
 
 SKY = ["--ra", "68.75", "--dec", "-22.92", "--device", "cpu"]
 SMALL = ["--f0", "100.1", "--inject", "hours=2"]
+
+
+@pytest.fixture(autouse=True)
+def results(tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(folder := tmp_path_factory.mktemp("results"))
+    return folder
 
 
 @pytest.fixture
@@ -74,6 +85,41 @@ def test_a_wave_is_found_in_a_box_whose_epoch_is_years_from_the_data(cw, epoch, 
     assert (found["two_f"] > 1750, found["epoch_gps"]) == (True, epoch)
     assert found["f0"] == pytest.approx(100.13, abs=1.2e-5)
     assert found["f0"] - 100.13 + (found["f1"] + 1.0011e-10) * (1238252418 - epoch) == pytest.approx(0, abs=1.5e-6)
+
+
+def test_a_search_whose_reader_has_left_keeps_its_result_and_another_search_does_not_replace_it(cw, results):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w") as pipe, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        assert main.run(["cw", *SKY, *SMALL, "--json"]) == 0
+    (path,) = results.iterdir()
+    kept = json.loads(path.read_text())
+    assert (kept["format"], kept["inputs"]["ra"], kept["result_file"]) == ("scops cw", 68.75, path.name)
+    other = cw(*SMALL, "--inject", "hours=2,seed=1")
+    assert json.loads(path.read_text())["candidates"] == cw(*SMALL)["candidates"] != other["candidates"]
+    assert {each.name for each in results.iterdir()} == {path.name, other["result_file"]}
+
+
+def test_a_result_that_cannot_be_kept_is_still_shown(capsys, monkeypatch):
+    def fail(*_):
+        raise StorageError("the disk is full")
+
+    monkeypatch.setattr(result_file, "write", fail)
+    assert main.run(["cw", *SKY, *SMALL, "--json"]) == 1
+    out, err = capsys.readouterr()
+    assert (len(json.loads(out)["candidates"]), json.loads(out)["result_file"], "is full" in err) == (1, None, True)
+
+
+def test_in_a_folder_that_is_only_for_reading_the_result_goes_to_the_users_own(cw, monkeypatch, tmp_path):
+    def check(_, folder):
+        if folder != tmp_path:
+            raise InputError("cannot write there")
+
+    monkeypatch.setattr(command, "check_places", check)
+    monkeypatch.setattr(command.platformdirs, "user_data_path", lambda *_, **__: tmp_path)
+    assert [Path(cw(*SMALL)["result_file"])] == list(tmp_path.iterdir())
+    assert cw(*SMALL, "--dir", "elsewhere", status=2)["error"] == "cannot write there"
 
 
 def test_values_as_papers_print_them_give_the_search_of_plain_numbers(cw):

@@ -1,15 +1,17 @@
 """`scops cw`"""
 
 import math
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import platformdirs
 import typer
 
 from scops.base.errors import InputError, StorageError
 from scops.base.quantities import parse_dec, parse_frequency, parse_integer, parse_ra, parse_range, parse_real
-from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_json, show_table, tell
+from scops.cli.common import ApiOption, DeviceOption, JsonOption, check_places, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
     from scops.science.cw.search import Request, Result
@@ -41,6 +43,9 @@ def cw(
     save_sfts: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the data of --inject as SFT files.")
     ] = None,
+    folder: Annotated[
+        Path | None, typer.Option("--dir", metavar="DIR", help="Where the result is kept. By default the current one.")
+    ] = None,
     device: DeviceOption = None,
     api: ApiOption = None,
     json: JsonOption = False,
@@ -48,7 +53,7 @@ def cw(
     """Search SFT files for a continuous gravitational wave. A stand-in for Einstein@Home's app: it fetches no work."""
     from scops.cli.progress import reporter
     from scops.runtime.discovery import ways_in
-    from scops.science import plots
+    from scops.science import plots, result_file
     from scops.science.cw import search, sft
     from scops.science.cw.injection import Injection
     from scops.science.cw.plot import draw
@@ -69,6 +74,7 @@ def cw(
         raise InputError("--save-sfts is for made-up data: give --inject, and no SFT files")
     if plot:
         plots.require(plot)
+    folder = _result_folder(folder)
     chosen = ways_in(device, api, tell)[0]
     with reporter() as shown:
         setting, sfts = search.gather(request, files or [], injection, shown)
@@ -76,9 +82,22 @@ def cw(
             place = f"--ra {request.ra} --dec {request.dec}"
             comment = f"Made up by scops cw {place} --epoch {setting.epoch} --inject {injection}"
             shown.notice(f"Wrote {' and '.join(map(str, sft.write(sfts, save_sfts, comment)))}")
+        kept = folder / result_file.name_for("cw", repr(request).encode(), sfts.times.starts.data, sfts.values.data)
         result = search.search(request, setting, sfts, chosen, shown)
-    _show(request, result, json)
+    content = result.as_json() | {"result_file": str(kept)}
+    inputs = asdict(request) | {"files": list(map(str, files or ())), "inject": injection and str(injection)}
     try:
+        try:
+            result_file.write(kept, content, inputs)
+            tell(f"The result is kept in {kept}")
+        except StorageError:
+            content["result_file"] = None
+            raise
+        finally:
+            if json:
+                show_json(content)
+            else:
+                _show(request, result)
         if plot:
             draw(result, plot)
     except StorageError as error:  # standard output has its one object already
@@ -86,10 +105,19 @@ def cw(
         raise typer.Exit(1) from None
 
 
-def _show(request: "Request", result: "Result", json: bool) -> None:
-    if json:
-        show_json(result.as_json())
-        return
+def _result_folder(given: Path | None) -> Path:
+    """Shared data often lie in a folder that cannot be written to."""
+    try:
+        check_places(None, given or Path())
+    except InputError:
+        if given:
+            raise
+        given = platformdirs.user_data_path("scops", appauthor=False)
+        check_places(None, given)
+    return given or Path()
+
+
+def _show(request: "Request", result: "Result") -> None:
     setting, grid = result.setting, result.setting.grid
     # Far from the epoch, a rounded spin-down would put the wave at another frequency in the data.
     steps = max(map(abs, request.f1)) * abs(grid.lead) / grid.f0.step

@@ -22,6 +22,7 @@ from scops.science.cw.sft_files import Files
 from scops.science.cw.top import Candidate, Leaders
 from scops.science.cw.whitening import WINDOW, typical_noise, whiten
 
+FORMAT, VERSION = "scops cw", 1
 MOST_BINS = 1 << 28  # of all SFTs together
 _MOST_NOISE_EXCESS = 1.2  # of the data's noise over --noise
 # Numbers that are dates in another scale, and the days from the zero of GPS time to that scale's.
@@ -148,6 +149,8 @@ class Result:
     def as_json(self) -> dict[str, object]:
         setting, grid = self.setting, self.setting.grid
         return {
+            "format": FORMAT,
+            "version": VERSION,
             "candidates": [asdict(candidate) | {"epoch_gps": setting.epoch} for candidate in self.candidates],
             "method": self.method,
             "api": self.api,
