@@ -17,6 +17,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.base.stop import SAVE_SECONDS
 from scops.base.store import write_atomically
@@ -25,7 +26,7 @@ from scops.mersenne import proof_file, proof_points, prp, residues, word_files
 from scops.mersenne.checkpoints import BLOCK, Checkpoints
 from scops.mersenne.choice import Chooser, Wishes
 from scops.mersenne.proof import Prover
-from scops.mersenne.supervisor import Supervisor, Surroundings
+from scops.mersenne.supervisor import Supervisor
 
 MOST_SHARE, MOST_BUILD_SECONDS, MOST_BYTES = 0.01, 120, 2e9
 RESIDUES, SAVES = 12, 4  # in a run
@@ -47,10 +48,10 @@ class Timer(Reporter):
 def timed_run(chosen, blocks: int, folder: Path, points: int = 0, saves: int = 0) -> tuple[float, int]:
     """Returns the seconds, and the residue's low bits."""
     exponent, goal, timer, method = chosen.engine.exponent, blocks * BLOCK, Timer(), prp.Prp()
-    checkpoints = Checkpoints(folder, "prp", exponent, timer)
+    checkpoints = Checkpoints(folder, "prp", exponent, JobContext(timer))
     Mirror(folder, "prp", exponent, timer).attach(checkpoints)
     checkpoints.proof._points = [goal * n // (points + 1) + 37 for n in range(1, points + 1)]
-    supervisor = Supervisor(method.start(exponent), goal, checkpoints, Surroundings(timer, save_seconds=1e9))
+    supervisor = Supervisor(method.start(exponent), goal, checkpoints, JobContext(timer, save_seconds=1e9))
     supervisor.use(chosen.engine, chosen.seconds_per_squaring)
 
     def save(iteration: int) -> None:
@@ -62,7 +63,7 @@ def timed_run(chosen, blocks: int, folder: Path, points: int = 0, saves: int = 0
     timer.at = {(k := blocks * n // (saves + 1) * BLOCK): partial(save, k) for n in range(1, saves + 1)}
     timer.began = time.perf_counter()
     method.run(supervisor)
-    checkpoints.proof.flush()
+    checkpoints.proof.flush(up_to=goal)
     assert len(checkpoints.proof.stored()) == points
     assert not timer.at
     checkpoints.discard()
@@ -72,7 +73,7 @@ def timed_run(chosen, blocks: int, folder: Path, points: int = 0, saves: int = 0
 def timed_build(chosen, power: int, folder: Path) -> tuple[float, float]:
     """The seconds to build and to write a proof. The residues are random, which does not change the work."""
     exponent = chosen.engine.exponent
-    stored = Checkpoints(folder, "prp", exponent, Reporter()).proof
+    stored = Checkpoints(folder, "prp", exponent, JobContext()).proof
     value = residues.reduce(residues.from_bytes(random.Random(0).randbytes(exponent // 8)), exponent)
     parts = word_files.encode(value, exponent)
     for point in proof_points.points(exponent, power):
@@ -82,7 +83,7 @@ def timed_build(chosen, power: int, folder: Path) -> tuple[float, float]:
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     stored.plan(power, exponent, sharers=1)
     began = time.perf_counter()
-    proof = Prover(chosen, Surroundings()).build(value, (), stored)
+    proof = Prover(chosen, JobContext()).build(value, (), stored)
     built = time.perf_counter()
     assert proof.power == power
     proof_file.write(proof, folder)
@@ -110,7 +111,7 @@ def main() -> int:
     options = parser.parse_args()
     exponent, power, built = options.exponent, options.power, min(options.built, options.power)
     # So few iterations hold no contest: the plan is the remembered one, or the planner's best guess.
-    chosen = Chooser(exponent, 1, Wishes(options.device, options.api, options.plan), Surroundings()).choose()
+    chosen = Chooser(exponent, 1, Wishes(options.device, options.api, options.plan), JobContext()).choose()
     print(f"M{exponent} on {chosen.engine.device_name} ({chosen.engine.api}), {chosen.engine.plan}", flush=True)
     with tempfile.TemporaryDirectory(dir=options.dir) as name:
         warm_seconds, _ = timed_run(chosen, 4, folder := Path(name), points=1)  # records every size of batch

@@ -16,8 +16,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from scops.base.job import JobContext
 from scops.mersenne.choice import Wishes
-from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.finder import Finder
 from scops.runtime import discovery
@@ -32,7 +32,7 @@ MFAKTC_SETTINGS = {"GPUSieveSize": 2047, "PrintMode": 0, "Checkpoints": 0}
 
 def measure(level: Level, wishes: Wishes, seconds: float) -> tuple[float, str]:
     """GHz-days a day, and a description. A first class shows how many will fill the time, unless it does so alone."""
-    finder = Finder(level.exponent, wishes, Surroundings())
+    finder = Finder(level.exponent, wishes, JobContext())
 
     def search(count: int) -> float:
         began = time.perf_counter() - finder.ready_seconds

@@ -68,6 +68,14 @@ def cpu():
     return scops.device("cpu")
 
 
+@pytest.fixture(autouse=True)
+def no_wait_for_the_disk(monkeypatch):
+    """Many tests make the disk fail for good. Those of a passing failure set their own times."""
+    for name in ("OUTAGE_SECONDS", "_REFUSAL_SECONDS", "_STOP_SECONDS"):
+        monkeypatch.setattr(f"scops.base.job.{name}", 0)
+    monkeypatch.setattr("scops.base.job._RETRY_SECONDS", 0.01)
+
+
 @pytest.fixture
 def volunteer(tmp_path, monkeypatch, capsys):
     return Volunteer(tmp_path, monkeypatch, capsys)

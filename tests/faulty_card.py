@@ -5,11 +5,11 @@ from unittest import mock
 
 import gmpy2
 
+from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
 from scops.mersenne import ll, primality, prp
 from scops.mersenne.engine import GmpEngine
-from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.trial import Chosen
 
 METHODS = {"prp": prp.Prp(), "ll": ll.LucasLehmer()}
@@ -50,8 +50,8 @@ class Card:
             mock.patch.multiple(ll, CHECK_SECONDS=0, _IDLE_FACTOR=0),
             mock.patch("scops.mersenne.pace._PIECE_SECONDS", 1e9),  # pieces of 1,000, however busy the machine is
         ):
-            surroundings = Surroundings(self.log, self.stop, save_seconds)
-            return primality.run_test(METHODS[test], exponent, None, None, iters, folder, surroundings, **keywords)
+            context = JobContext(self.log, self.stop, save_seconds)
+            return primality.run_test(METHODS[test], exponent, None, None, iters, folder, context, **keywords)
 
     def has_longer(self, words):
         return words < self.lengths

@@ -14,7 +14,7 @@ from scops.base import worker
 from scops.base.errors import Error
 from scops.base.stop import Stop
 from scops.cli import main, work
-from scops.gimps import in_place, job, sequels, session, workers
+from scops.gimps import chosen_devices, in_place, job, sequels, session, workers
 from scops.mersenne.supervisor import Supervisor
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.runner import Runner
@@ -39,8 +39,13 @@ class ThreadWorker:
         except BaseException as error:
             self._error = pickle.loads(pickle.dumps(error)) if isinstance(error, Error) else error
 
-    def done(self):
+    def done(self, deadline=None):
+        """A thread cannot be ended, so the tests of deadlines use real workers."""
         return not self._thread.is_alive()
+
+    def wait(self, stop, deadline):
+        self._thread.join()
+        return self.result()
 
     def result(self):
         if self._error:
@@ -49,9 +54,6 @@ class ThreadWorker:
 
     def ask_to_stop(self, status):
         self._caller.stop.status = status
-
-    def kill(self):
-        raise AssertionError("a worker was taken for hung")
 
     def close(self):
         self._thread.join()
@@ -63,6 +65,7 @@ class Volunteer:
         monkeypatch.chdir(folder)
         monkeypatch.delenv("SCOPS_TRACEBACK", raising=False)
         monkeypatch.setattr(workers, "Worker", ThreadWorker)
+        monkeypatch.setattr(chosen_devices, "Worker", ThreadWorker)
         monkeypatch.setattr(sequels, "Worker", ThreadWorker)
         monkeypatch.setattr(job, "CALLER", threading.local())
         monkeypatch.setattr(workers, "RESTART_PAUSES", (0, 0, 0))

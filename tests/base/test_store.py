@@ -99,7 +99,7 @@ def test_a_passing_error_is_retried_and_a_lasting_one_is_not_damage(path, monkey
     left[0] = 100
     with pytest.raises(StorageError, match="Input/output") as caught:
         write_and_read()
-    assert type(caught.value) is store.Inaccessible
+    assert type(caught.value) is store.PassingError
 
 
 def test_the_old_content_stays_until_the_new_is_whole(path):

@@ -15,9 +15,9 @@ import pytest
 
 from faulty_card import METHODS, Log
 from known_answers import FINAL, res64
+from scops.base.job import JobContext
 from scops.base.locks import exclusive
 from scops.mersenne.primality import run_test
-from scops.mersenne.supervisor import Surroundings
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 
@@ -40,7 +40,7 @@ def newest_iteration(folder):
 def resume(test, exponent, device, iters, folder):
     """Asserts that the run goes on from the newest checkpoint."""
     saved, log = newest_iteration(folder), Log()
-    result = run_test(METHODS[test], exponent, device, None, iters, folder, Surroundings(log))
+    result = run_test(METHODS[test], exponent, device, None, iters, folder, JobContext(log))
     assert min(report.done for report in log.reports) >= saved > 0
     assert f"resuming from iteration {saved:,}" in log
     assert result.errors == {}

@@ -137,8 +137,7 @@ def test_a_worker_that_loses_its_device_goes_on_with_the_next_class(volunteer):
 
 
 def test_a_long_level_that_only_memory_holds_waits_for_room(volunteer, monkeypatch):
-    monkeypatch.setattr("scops.mersenne.tf.runner._PRECIOUS_SECONDS", 0)
-    monkeypatch.setattr("scops.mersenne.tf.runner._RETRY_SECONDS", 0.01)
+    monkeypatch.setattr("scops.base.job._PRECIOUS_SECONDS", 0)
     put(volunteer.folder, "worktodo.txt", [f"Factor={P},38,39"])
     volunteer.when_told("done, and waits", volunteer.fill_the_disk_for(".*.partial"))
     assert volunteer.work().err.count("starting ") == 1
@@ -233,7 +232,7 @@ def test_the_device_goes_on_during_a_gcd_and_the_run_waits_for_it(volunteer, hel
 def until_the_test_is_stopped(volunteer, held_gcd):
     def wait(supervisor):
         held_gcd.set()
-        while supervisor._surroundings.stop.status is None:
+        while supervisor._context.stop.status is None:
             threading.Event().wait(0.001)
 
     volunteer.at(1, wait)

@@ -123,9 +123,11 @@ def test_a_result_that_a_power_cut_tore_is_made_whole(volunteer, monkeypatch):
 
 def test_a_short_form_of_the_benchmark_of_real_kills(cpu, request):
     script = request.config.rootpath / "benchmarks" / "kills.py"
-    done = subprocess.run([sys.executable, script, "--kills", "6"], capture_output=True, text=True, timeout=900)
+    done = subprocess.run(
+        [sys.executable, script, "--kills", "4", "--faults", "30"], capture_output=True, text=True, timeout=900
+    )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "6 kills" in done.stdout
+    assert "4 kills" in done.stdout
 
 
 @pytest.mark.parametrize("pattern", [".*.proof.*", ".*.finishing.*", "results.txt"])
@@ -155,8 +157,7 @@ def test_a_disk_too_full_for_checkpoints_leaves_the_earlier_ones_and_the_result_
 
 
 def test_much_work_that_only_memory_holds_waits_for_room(volunteer, monkeypatch):
-    monkeypatch.setattr("scops.mersenne.supervisor._PRECIOUS_SECONDS", 0)
-    monkeypatch.setattr("scops.mersenne.supervisor._RETRY_SECONDS", 0.01)
+    monkeypatch.setattr("scops.base.job._PRECIOUS_SECONDS", 0)
     put(volunteer.folder, "worktodo.txt", ["Test=1277"])
     volunteer.when_told(f"done (res64 {FINAL['ll', 1277]}), and waits", volunteer.fill_the_disk_for(".*.partial"))
     assert volunteer.work().err.count("starting ") == 1

@@ -3,7 +3,6 @@
 import codecs
 import hashlib
 import signal
-import threading
 import time
 
 import gmpy2
@@ -15,8 +14,7 @@ from known_answers import FINAL
 from scops.base.errors import CheckFailed, DeviceError
 from scops.gimps import log, session, workers
 from scops.mersenne.engine import GmpEngine
-from scops.mersenne.prp import Prp
-from volunteer import ThreadWorker, interrupt
+from volunteer import interrupt
 
 
 def outcomes(folder, name="results.txt"):
@@ -276,35 +274,6 @@ def test_a_worker_that_loses_its_device_goes_on_from_its_checkpoint(volunteer):
     err = volunteer.work("--save-every", 0, "--proof", 4).err
     assert (err.count("fell off the bus"), err.count("resuming from iteration 2,000")) == (3, 3)
     assert results(volunteer.folder)[0]["proof"]["md5"] == "352679ee98d1e5b5180407d5acc66371"
-
-
-def test_a_worker_that_hangs_is_ended_and_goes_on_from_its_checkpoint(volunteer, monkeypatch):
-    killed = threading.Event()
-
-    def hang(supervisor):
-        monkeypatch.setattr(workers, "_SILENT_SECONDS", 0.05)
-        assert killed.wait(60)
-        monkeypatch.setattr(workers, "_SILENT_SECONDS", 600)
-        lose_the_device(supervisor)
-
-    monkeypatch.setattr(ThreadWorker, "kill", lambda worker: killed.set())
-    put(volunteer.folder, "worktodo.txt", ["PRP=4099"])
-    volunteer.at(3000, hang)
-    err = volunteer.work("--save-every", 0).err
-    assert err.index("has made no progress") < err.index("resuming from iteration 2,000")
-    assert results(volunteer.folder)[0]["res64"] == FINAL["prp", 4099]
-
-
-def test_slow_work_after_the_last_squaring_is_not_taken_for_a_hang(volunteer, monkeypatch):
-    def slow(*arguments):
-        with monkeypatch.context() as patch:
-            patch.setattr(workers, "_SILENT_SECONDS", 0.01)
-            time.sleep(0.2)
-        return False
-
-    monkeypatch.setattr(Prp, "is_prime", slow)
-    put(volunteer.folder, "worktodo.txt", [PRP])
-    assert "no progress" not in volunteer.work().err
 
 
 def test_a_task_that_keeps_failing_is_left_and_the_next_runs(volunteer):

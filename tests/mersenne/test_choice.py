@@ -10,10 +10,10 @@ import pytest
 
 from faulty_card import Log
 from scops.base.errors import CheckFailed, DeviceError, InputError, OutOfMemory
+from scops.base.job import JobContext
 from scops.base.stop import Stop, Stopped
 from scops.mersenne import catalogue, choice, trial, tuning
 from scops.mersenne.choice import Chooser, Wishes
-from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.tune import tune
 from scops.runtime import choices, contest, discovery
 from scops.runtime.backends.protocol import Hardware, Offer, Survey
@@ -85,7 +85,7 @@ class Machine:
 
     def run(self, exponent=P, iterations=60_000, **wishes):
         self.raced, self.tried, self.log = [], [], Log()
-        self.chooser = Chooser(exponent, iterations, Wishes(**wishes), Surroundings(self.log, self.stop))
+        self.chooser = Chooser(exponent, iterations, Wishes(**wishes), JobContext(self.log, self.stop))
         return self.chooser.choose().engine.way
 
 

@@ -8,9 +8,9 @@ import pytest
 import scops
 from faulty_card import METHODS, Log
 from known_answers import FINAL, res64
+from scops.base.job import JobContext
 from scops.mersenne import trial
 from scops.mersenne.primality import run_test
-from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.two_pass import planner
 from scops.mersenne.two_pass.engine import TwoPassEngine
 
@@ -77,7 +77,7 @@ def test_a_transform_that_is_too_short_gives_way_to_a_longer_one(test, cpu, monk
 def resume(test, device, folder):
     """From iteration 1,100. Returns the plan."""
     log = Log()
-    result = run_test(METHODS[test], P, device, None, 1200, folder, Surroundings(log))
+    result = run_test(METHODS[test], P, device, None, 1200, folder, JobContext(log))
     assert (result.res64, result.errors, result.api) == (res64(test, P, 1200), {}, device.api)
     assert "resuming from iteration 1,100" in log
     return result.plan

@@ -18,12 +18,12 @@ from faulty_card import Card, Engine, ask_to_stop, flip, spoil, zero
 from gimps_files import put
 from known_answers import FINAL
 from scops.base.errors import CheckFailed, StorageError
+from scops.base.job import JobContext
 from scops.base.stop import Stopped
 from scops.base.store import Format, Record
 from scops.mersenne import cofactor, proof_file, proof_points
 from scops.mersenne.primality import Extras
 from scops.mersenne.proof import Prover
-from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.trial import Chosen
 
 P = 4099
@@ -164,7 +164,7 @@ def test_a_card_that_answers_zero_makes_no_proof_valid(tmp_path):
     proof = proof_file.read(put(tmp_path, "p.proof", files.proof(127, 2)))
     (card := Card(always=zero)).exponent = 127
     with pytest.raises(CheckFailed):
-        Prover(Chosen(Engine(card), 0, 0.0), Surroundings()).is_valid(proof)
+        Prover(Chosen(Engine(card), 0, 0.0), JobContext()).is_valid(proof)
 
 
 def test_a_proof_of_power_10_needs_few_trips_to_the_host(tmp_path, monkeypatch):

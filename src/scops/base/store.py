@@ -5,7 +5,7 @@ the order of `sizes`, and the SHA-256 of everything before it.
 
 A failure is one of four kinds. `DamagedFile` means that the content is wrong, `NewerFormat` that a later release wrote
 it, and `DiskFull` that there is no room. `Inaccessible` is any other refusal by the operating system: it says nothing
-of the content, so it is never a reason to delete anything. Errors that usually pass are first retried for some seconds.
+of the content, so it is never a reason to delete anything. Errors that usually pass are retried for some seconds.
 """
 
 import contextlib
@@ -44,6 +44,10 @@ class Inaccessible(StorageError):
     """The operating system refused a read or a write. The file may be intact, and a later try may succeed."""
 
 
+class PassingError(Inaccessible):
+    """An error of a kind that usually passes has outlasted the retries."""
+
+
 class DiskFull(Inaccessible):
     """The disk, or the user's quota on it, has no room."""
 
@@ -71,7 +75,8 @@ def retrying(action: Callable[[], T], is_worth_retrying: Callable[[OSError], boo
 
 def failure(doing: str, error: OSError) -> Inaccessible:
     """The error to raise for an OSError. `doing` goes on from "cannot"."""
-    kind = DiskFull if error.errno in (errno.ENOSPC, errno.EDQUOT) else Inaccessible
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    kind = DiskFull if is_full else PassingError if is_passing(error) else Inaccessible
     return kind(f"cannot {doing}: {error.strerror or error}")
 
 

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from scops.base.errors import DeviceError, Error
+from scops.base.errors import DeviceError, Error, describe_foreign
 from scops.base.progress import duration
 from scops.base.stop import Stop
 
@@ -193,7 +193,7 @@ def serve() -> None:
             except Error as error:
                 outcome = pickle.dumps((None, error))
             except Exception as error:
-                outcome = pickle.dumps((None, Error(f"unexpected {type(error).__name__}: {error}")))
+                outcome = pickle.dumps((None, Error(describe_foreign(error))))
             write(outcome)
 
     try:

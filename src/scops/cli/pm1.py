@@ -49,13 +49,13 @@ def pm1(
     json: JsonOption = False,
 ) -> None:
     """Look for factors of 2^P - 1 by the P-1 method."""
+    from scops.base.job import JobContext
     from scops.cli.progress import reporter
     from scops.gimps.settings import convert
     from scops.gimps.work_files import holding_test
     from scops.mersenne.choice import Wishes
     from scops.mersenne.pm1.bounds import best_bounds
     from scops.mersenne.pm1.search import Task, describe, memory_bytes, search
-    from scops.mersenne.supervisor import Surroundings
 
     p, most_bytes = parse_exponent(exponent), memory_bytes(memory)
     seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
@@ -68,10 +68,8 @@ def pm1(
         )
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:
-            surroundings = Surroundings(shown, stop, seconds)
-            result = search(
-                task, folder, Wishes(device, api, plan), surroundings, most_bytes, keep, describe(p, bounds)
-            )
+            context = JobContext(shown, stop, seconds)
+            result = search(task, folder, Wishes(device, api, plan), context, most_bytes, keep, describe(p, bounds))
         if json:
             show_json(result.as_json())
         else:

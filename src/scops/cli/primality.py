@@ -40,6 +40,7 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         plan: PlanOption = None,
         json: JsonOption = False,
     ) -> None:
+        from scops.base.job import JobContext
         from scops.cli.progress import reporter
         from scops.gimps.peers import Peers
         from scops.gimps.settings import convert
@@ -48,7 +49,6 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         from scops.mersenne.primality import Extras, run_test
         from scops.mersenne.proof_points import chosen_power
         from scops.mersenne.prp import Prp
-        from scops.mersenne.supervisor import Surroundings
 
         p = parse_exponent(exponent)
         seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
@@ -63,9 +63,9 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         method = Prp() if test == "prp" else LucasLehmer()
         with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
             with reporter() as shown:
-                surroundings = Surroundings(shown, stop, seconds)
-                extras = Extras(power, peer=Peers(folder, test, p, surroundings, mirrored=False))
-                result = run_test(method, p, device, api, iters, folder, surroundings, plan, extras)
+                context = JobContext(shown, stop, seconds)
+                extras = Extras(power, peer=Peers(folder, test, p, context, mirrored=False))
+                result = run_test(method, p, device, api, iters, folder, context, plan, extras)
             show_result(result, json)
 
     command.__name__, command.__doc__ = test, summary

@@ -39,12 +39,12 @@ def tf(
     json: JsonOption = False,
 ) -> None:
     """Find the factors 2kP + 1 of 2^P - 1 in a range, by trial factoring."""
+    from scops.base.job import JobContext
     from scops.cli.progress import reporter
     from scops.gimps import mfaktc
     from scops.gimps.settings import convert
     from scops.gimps.work_files import holding_test
     from scops.mersenne.choice import Wishes
-    from scops.mersenne.supervisor import Surroundings
     from scops.mersenne.tf.request import Request
     from scops.mersenne.tf.search import Extras, run_search
 
@@ -59,7 +59,7 @@ def tf(
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:
             extras = Extras(peer=mfaktc.Files(folder, p, low, high, shown, mirrored=False))
-            result = run_search(request, Wishes(device, api, plan), folder, Surroundings(shown, stop, seconds), extras)
+            result = run_search(request, Wishes(device, api, plan), folder, JobContext(shown, stop, seconds), extras)
         show_search(result, json)
 
 

@@ -17,13 +17,13 @@ def verify(
     json: JsonOption = False,
 ) -> None:
     """Check the proof of a PRP test."""
+    from scops.base.job import JobContext
     from scops.cli.progress import reporter
     from scops.mersenne.choice import Wishes
-    from scops.mersenne.supervisor import Surroundings
     from scops.mersenne.verify import verify as run
 
     with stop_on_signals() as stop, reporter() as shown:
-        verdict = run(file, Wishes(device, api), Surroundings(shown, stop))
+        verdict = run(file, Wishes(device, api), JobContext(shown, stop))
     number = "/".join([f"M{verdict.exponent}", *verdict.known_factors])
     if json:
         show_json(asdict(verdict))

@@ -1,11 +1,13 @@
 """The checkpoints of CUDALucas 2.06: the shifted residue in 32-bit words, and then ten more words."""
 
+import stat
 import struct
 import zlib
 from pathlib import Path
 
 from gmpy2 import mpz
 
+from scops.base import store
 from scops.base.errors import DamagedFile
 from scops.gimps.foreign import Foreign
 from scops.mersenne import residues, word_files
@@ -16,7 +18,8 @@ _MIRRORED_BYTES = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 def paths(folder: Path, test: str, exponent: int) -> list[Path]:
     """The newest, and the one before."""
-    return [path for letter in "ct" if test == "ll" and (path := folder / f"{letter}{exponent}").is_file()]
+    both = [folder / f"{letter}{exponent}" for letter in "ct"] if test == "ll" else []
+    return [path for path in both if (found := store.status(path)) and stat.S_ISREG(found.st_mode)]
 
 
 def read(path: Path, test: str, exponent: int) -> Foreign:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from scops.base.job import JobContext
 from scops.base.progress import Progress, Reporter
+from scops.base.stop import Stop
 from scops.base.worker import CALLER
 from scops.gimps.finishing import Claim, Outcome
 from scops.gimps.settings import Settings
-from scops.mersenne.supervisor import Surroundings
 
-_PROGRESS_SECONDS = 0.5
+_PROGRESS_SECONDS = _HEARTBEAT_SECONDS = 0.5
 
 Sequel = Callable[[], Outcome]  # the part of a job that needs no device. It survives pickling
 
@@ -26,15 +27,34 @@ class Job(abc.ABC):
     device: str | None
 
     def run_in_worker(self) -> Sequel | None:
-        """The caller gets each notice, as text, and some of the progress."""
-        settings = self.settings
-        return self._work(Surroundings(_Relay(CALLER.send), CALLER.stop, settings.save_every, settings.polite))
+        """The caller gets each notice as text, some of the progress, and None as a heartbeat."""
+        CALLER.send(None)
+        settings, stop = self.settings, _HeartbeatStop(CALLER.stop, CALLER.send)
+        return self._work(JobContext(_Relay(CALLER.send), stop, settings.save_every, settings.polite))
 
     @abc.abstractmethod
-    def _work(self, surroundings: Surroundings) -> Sequel | None: ...
+    def _work(self, context: JobContext) -> Sequel | None: ...
 
     def _signed(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         return {**fields, "user": self.settings.user, "computer": self.settings.computer}
+
+
+class _HeartbeatStop(Stop):
+    """Work that still looks for a request to stop has not hung, even if it has no progress to report."""
+
+    def __init__(self, stop: Stop, send: Callable[[object], None]) -> None:
+        self._stop, self._send, self._due = stop, send, 0.0
+
+    @property
+    def status(self) -> int | None:
+        if (now := time.monotonic()) >= self._due:
+            self._due = now + _HEARTBEAT_SECONDS
+            self._send(None)
+        return self._stop.status
+
+    @status.setter
+    def status(self, status: int | None) -> None:
+        self._stop.status = status
 
 
 class _Relay(Reporter):
@@ -46,7 +66,7 @@ class _Relay(Reporter):
         self._send(line)
 
     def progress(self, progress: Progress) -> None:
-        """The end is always sent, as silence before it is taken for a hang."""
+        """The end is always sent, as the work after it may be silent for longer."""
         is_at_end = progress.done == progress.total
         if (now := time.monotonic()) >= self._due or is_at_end != self._was_at_end:
             self._due, self._was_at_end = now + _PROGRESS_SECONDS, is_at_end

@@ -7,6 +7,7 @@ from typing import Any
 
 from scops.base import store
 from scops.base.errors import InputError
+from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.gimps import cert_files, head_start, mfaktc
 from scops.gimps.mirror import Mirror
@@ -37,7 +38,7 @@ def remove(folder: Path, task: Task, last_result: Mapping[str, Any], ends_line: 
 
 
 def _of_test(folder: Path, task: Task, reporter: Reporter) -> None:
-    checkpoints = Checkpoints(folder, task.test, task.exponent, reporter)
+    checkpoints = Checkpoints(folder, task.test, task.exponent, JobContext(reporter))
     with checkpoints.reserved(PATIENCE_SECONDS):
         checkpoints.discard()
         Mirror(folder, task.test, task.exponent, reporter).remove()

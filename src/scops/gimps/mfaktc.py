@@ -1,5 +1,6 @@
 """The checkpoints of mfaktc, one line of text each, and the copy of scops's own that AutoPrimeNet reads."""
 
+import fnmatch
 import re
 import zlib
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from scops.base.errors import DamagedFile, StorageError
 from scops.base.progress import Reporter
-from scops.base.store import remove, remove_partial_files, unused_name, write_atomically
+from scops.base.store import names, read_bytes, remove, remove_partial_files, status, unused_name, write_atomically
 from scops.gimps import cudalucas, text
 from scops.mersenne import factors
 from scops.mersenne.tf.checkpoints import Standing, Standings
@@ -24,7 +25,7 @@ _LINE = re.compile(
 
 
 def is_its_folder(folder: Path) -> bool:
-    return (folder / SETTINGS).exists() or (folder / RESULTS).exists()
+    return bool(status(folder / SETTINGS) or status(folder / RESULTS))
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ class Files:
 
     def join(self, standings: Standings) -> bool:
         """scops's own copy is read too, and gains nothing unless the real checkpoint is lost."""
-        paths = [*sorted(self._folder.glob(f"M{self._exponent}_*.ckp")), *self._folder.glob(f"M{self._exponent}.ckp")]
+        found, patterns = sorted(names(self._folder)), (f"M{self._exponent}_*.ckp", f"M{self._exponent}.ckp")
+        paths = [self._folder / name for pattern in patterns for name in fnmatch.filter(found, pattern)]
         gained = [path for path in paths if self._import(path, standings)]
         for path in gained:
             self._reporter.notice(f"importing the finished classes from {path}")
@@ -119,11 +121,8 @@ class Files:
     def _keep(self, path: Path) -> None:
         """An original that is in the copy's place gets another name before it can be overwritten."""
         if self._mirrored and path == self._copy:
-            try:
-                content = path.read_bytes()
-                if any(kept.read_bytes() == content for kept in self._folder.glob(f"{path.name}.orig*")):
-                    return
-            except OSError as error:
-                raise StorageError(f"cannot read {error.filename}: {error.strerror}") from error
+            content, copies = read_bytes(path), fnmatch.filter(names(self._folder), f"{path.name}.orig*")
+            if content is None or any(read_bytes(self._folder / name) == content for name in copies):
+                return
             write_atomically(kept := unused_name(path, ".orig"), [content])
             self._reporter.notice(f"{path.name} is kept as {kept.name}, as scops writes its own progress there")

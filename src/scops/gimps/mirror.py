@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scops.base.errors import DamagedFile, StorageError
 from scops.base.progress import Reporter
-from scops.base.store import Format, Record, link, remove, remove_partial_files, write_atomically
+from scops.base.store import Format, Record, link, remove, remove_partial_files, status, write_atomically
 from scops.gimps import prpll
 from scops.mersenne import checkpoints
 from scops.mersenne.checkpoints import Checkpoints, State
@@ -24,7 +24,7 @@ class Mirror:
         self._list_path = folder / f"{checkpoints.stem(test, exponent)}.mirror"
         self._checkpoints: set[int] = set()  # the iterations of the files that scops made
         self._residues: set[int] = set()
-        if self._list_path.exists():
+        if status(self._list_path):
             with contextlib.suppress(DamagedFile):  # those files then stay, as PRPLL's own do
                 fields = MIRROR.read(self._list_path).fields
                 self._checkpoints, self._residues = set(fields["checkpoints"]), set(fields["residues"])
@@ -38,7 +38,7 @@ class Mirror:
         return any(path == self._path(iteration) for iteration in self._checkpoints)
 
     def remove(self) -> None:
-        if self._list_path.exists():
+        if status(self._list_path):
             for iteration in self._checkpoints:
                 remove(self._path(iteration))
             for iteration in self._residues:
@@ -65,7 +65,7 @@ class Mirror:
 
     def _write(self, own: Checkpoints, state: State, seconds_each: float) -> None:
         iteration, path = state.iteration, self._path(state.iteration)
-        if path.exists() and iteration not in self._checkpoints:
+        if status(path) and iteration not in self._checkpoints:
             return
         residues = [point for point in own.proof.stored() if point <= iteration and self._lacks(own, point)]
         self._checkpoints.add(iteration)
@@ -87,7 +87,7 @@ class Mirror:
     def _lacks(self, own: Checkpoints, point: int) -> bool:
         """One that scops linked is out of date once its work has been done again."""
         target = self._proof_folder / str(point)
-        return not target.exists() or (point in self._residues and not target.samefile(own.proof.path(point)))
+        return not status(target) or (point in self._residues and not target.samefile(own.proof.path(point)))
 
     def _path(self, iteration: int) -> Path:
         return prpll.checkpoint_path(self._folder, self._test, self._exponent, iteration)

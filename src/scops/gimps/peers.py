@@ -2,30 +2,27 @@
 
 import contextlib
 import functools
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from gmpy2 import mpz
 
 from scops.base.errors import DamagedFile, StorageError
-from scops.base.progress import Reporter, amount
-from scops.base.store import free_bytes, link, write_atomically
+from scops.base.job import JobContext
+from scops.base.progress import amount
+from scops.base.store import failure, free_bytes, link, retrying, write_atomically
 from scops.gimps import cudalucas, prpll
 from scops.gimps.foreign import Foreign
 from scops.gimps.mirror import Mirror
-from scops.mersenne import proof_points, residues
+from scops.mersenne import jacobi, proof_points, residues
 from scops.mersenne.checkpoints import Checkpoints, State
 from scops.mersenne.choice import Chooser
 from scops.mersenne.engine import Engine
-from scops.mersenne.jacobi import Jacobi
 from scops.mersenne.ll import is_zeroed
 from scops.mersenne.proof_residues import ProofResidues, whole_files
 from scops.mersenne.prp import PRODUCT, RESIDUE
-from scops.mersenne.supervisor import Surroundings
 
 _ROOM_RESIDUES = 6  # for the imported checkpoint, the next one, and their copies
-_POLL_SECONDS = 0.05
 
 
 def require_room(folder: Path, exponent: int, purpose: str) -> None:
@@ -38,20 +35,20 @@ def require_room(folder: Path, exponent: int, purpose: str) -> None:
 
 def newest_iteration(folder: Path, test: str, exponent: int) -> int:
     """That any checkpoint of the test claims, of scops or of another program."""
-    iterations = [saved.iteration for saved in Checkpoints(folder, test, exponent, Reporter()).listing()]
+    iterations = [saved.iteration for saved in Checkpoints(folder, test, exponent, JobContext()).listing()]
     for program in (prpll, cudalucas):
         for path in program.paths(folder, test, exponent):
             with contextlib.suppress(StorageError, OSError):
-                iterations.append(program.read(path, test, exponent).iteration)
+                iterations.append(retrying(functools.partial(program.read, path, test, exponent)).iteration)
     return max(iterations, default=0)
 
 
 class Peers:
     """The files of other programs for one test. A copy for PRPLL is kept if it has any, or if `mirrored`."""
 
-    def __init__(self, folder: Path, test: str, exponent: int, surroundings: Surroundings, mirrored: bool) -> None:
+    def __init__(self, folder: Path, test: str, exponent: int, context: JobContext, mirrored: bool) -> None:
         self._folder, self._test, self._exponent, self._mirrored = folder, test, exponent, mirrored
-        self._reporter, self._stop = surroundings.reporter, surroundings.stop
+        self._reporter, self._stop = context.reporter, context.stop
 
     def join(self, checkpoints: Checkpoints, goal: int, proof_power: int, new_chooser: Callable[[], Chooser]) -> None:
         mirror, found = self._mirror(), [foreign for foreign in self._listing() if foreign.iteration <= goal]
@@ -78,7 +75,7 @@ class Peers:
         for program in (prpll, cudalucas):
             for path in program.paths(self._folder, self._test, self._exponent):
                 with self._reading(path):
-                    found.append(program.read(path, self._test, self._exponent))
+                    found.append(retrying(functools.partial(program.read, path, self._test, self._exponent)))
         return sorted(found, key=lambda foreign: -foreign.iteration)
 
     @contextlib.contextmanager
@@ -89,7 +86,7 @@ class Peers:
         except DamagedFile as error:
             self._reporter.notice(f"warning: {path} {error}. It is not imported")
         except OSError as error:
-            raise StorageError(f"cannot read {path}: {error.strerror}") from error
+            raise failure(f"read {path}", error) from error
 
     def _import_newest(self, ahead: list[Foreign], checkpoints: Checkpoints, new_chooser: Callable[[], Chooser]) -> int:
         """Returns the iteration of the first that is right, or 0."""
@@ -99,9 +96,9 @@ class Peers:
             self._reporter.notice(f"importing iteration {foreign.iteration:,} from {foreign.path}")
             with self._reading(foreign.path):
                 if self._test == "ll":
-                    checkpoints.save(self._ll_state(foreign, foreign.value()))
+                    checkpoints.save(self._ll_state(foreign, retrying(foreign.value)))
                 else:
-                    checkpoints.save(self._prp_state(foreign, foreign.value(), engine()))
+                    checkpoints.save(self._prp_state(foreign, retrying(foreign.value), engine()))
                 return foreign.iteration
         return 0
 
@@ -124,12 +121,8 @@ class Peers:
         """The shift stays as it was, so that the result does not pass for one that had a shift all along."""
         if residue == 0:  # at the last iteration it would pass every check, and be reported as a prime
             raise DamagedFile("holds nothing but zeros")
-        with contextlib.closing(Jacobi(residue, self._exponent)) as jacobi:
-            while not jacobi.done():
-                self._stop.check()
-                time.sleep(_POLL_SECONDS)
-            self._stop.check()
-            if is_zeroed(residue, foreign.iteration, self._exponent) or jacobi.symbol() == 1:
+        with contextlib.closing(jacobi.start(residue, self._exponent)) as check:
+            if is_zeroed(residue, foreign.iteration, self._exponent) or check.result(self._stop) == 1:
                 raise DamagedFile("holds a state that fails the Jacobi check")
         return State(foreign.iteration, residue, False, shift=foreign.shift)
 
@@ -147,4 +140,4 @@ class Peers:
             for point in unlinked:
                 self._stop.check()
                 with self._reading(source / str(point)):
-                    write_atomically(own.path(point), [(source / str(point)).read_bytes()])
+                    write_atomically(own.path(point), [retrying((source / str(point)).read_bytes)])

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from scops.base.job import JobContext
 from scops.gimps import peers, result_lines
 from scops.gimps.finishing import Outcome
 from scops.gimps.job import Job, Sequel
@@ -9,22 +10,21 @@ from scops.gimps.leftovers import PATIENCE_SECONDS
 from scops.mersenne.choice import Wishes
 from scops.mersenne.pm1 import search
 from scops.mersenne.pm1.bounds import Bounds, best_bounds
-from scops.mersenne.supervisor import Surroundings
 
 _MOST_BITS, _MOST_TESTS_SAVED = 128, 100  # that the choice of bounds takes. A line may say anything
 
 
 class Pm1Job(Job):
-    def _work(self, surroundings: Surroundings) -> Sequel:
+    def _work(self, context: JobContext) -> Sequel:
         exponent, bounds = self.claim.task.exponent, self._bounds()
         peers.require_room(self.folder, exponent, "keeping checkpoints")
-        surroundings.reporter.notice(search.describe(exponent, bounds))
+        context.reporter.notice(search.describe(exponent, bounds))
         wishes, memory = Wishes(self.device, self.settings.api), search.memory_bytes(self.settings.pm1_memory)
         task = search.Task(
             exponent, bounds.b1, bounds.b2, known_factors=self.claim.task.factors, ends_at_factor=self._ends_at_factor
         )
-        search.run_stages(task, self.folder, wishes, surroundings, memory, PATIENCE_SECONDS)
-        surroundings.reporter.notice("the device is free, and the host takes the GCD")
+        search.run_stages(task, self.folder, wishes, context, memory, PATIENCE_SECONDS)
+        context.reporter.notice("the device is free, and the host takes the GCD")
         return partial(self._conclude, task)
 
     @property

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gmpy2 import mpz
 
+from scops.base.job import JobContext
 from scops.gimps import cert_files, finishing, peers, result_lines, submission
 from scops.gimps.finishing import Outcome
 from scops.gimps.job import Job
@@ -16,7 +17,6 @@ from scops.mersenne.ll import LucasLehmer
 from scops.mersenne.primality import Extras, Result, run_test
 from scops.mersenne.prp import Prp
 from scops.mersenne.runner import Method
-from scops.mersenne.supervisor import Surroundings
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class PrimalityJob(Job):
     sharers: int = 1  # jobs that fill the disk at once
     iters: int | None = None  # where to stop short of the result
 
-    def run(self, surroundings: Surroundings) -> Result:
+    def run(self, context: JobContext) -> Result:
         folder, task, settings = self.folder, self.claim.task, self.settings
         peers.require_room(folder, task.exponent, "keeping checkpoints")
         is_mirrored = bool(self.claim.number)
@@ -33,18 +33,16 @@ class PrimalityJob(Job):
             proof_folder=folder / (submission.HELD_PROOFS if settings.hold_proofs else submission.RELEASED_PROOFS),
             sharers=self.sharers,
             patience=PATIENCE_SECONDS,
-            peer=None
-            if task.test == "cert"
-            else peers.Peers(folder, task.test, task.exponent, surroundings, is_mirrored),
+            peer=None if task.test == "cert" else peers.Peers(folder, task.test, task.exponent, context, is_mirrored),
             deliver=self._deliver,
         )
         method, api = _method(folder, task), settings.api
-        return run_test(method, task.exponent, self.device, api, self.iters, folder, surroundings, extras=extras)
+        return run_test(method, task.exponent, self.device, api, self.iters, folder, context, extras=extras)
 
-    def _work(self, surroundings: Surroundings) -> None:
+    def _work(self, context: JobContext) -> None:
         if self.claim.task.pm1_first and self.iters is None:
-            surroundings.reporter.notice("the test is well under way, so the P-1 that its line asks for is left out")
-        self.run(surroundings)
+            context.reporter.notice("the test is well under way, so the P-1 that its line asks for is left out")
+        self.run(context)
 
     def _deliver(self, result: Result, residue: mpz, words: int) -> None:
         fields = result_lines.of_test(self.claim.task, result, residue, words)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gmpy2 import mpz
 
+from scops.base import store
 from scops.base.errors import DamagedFile
 from scops.gimps.foreign import Foreign
 from scops.mersenne import residues, word_files
@@ -47,7 +48,7 @@ def paths(folder: Path, test: str, exponent: int) -> list[Path]:
     """gpuOwl kept LL's files in the folder that PRPLL has for PRP's."""
     name = re.compile(rf"{exponent}(-\w+)?\.({test}|{'ll.' if test == 'll' else ''}owl)")
     homes = {home(folder, test, exponent), home(folder, "prp", exponent)}
-    return sorted(path for place in homes for path in place.glob(f"{exponent}*") if name.fullmatch(path.name))
+    return sorted(place / found for place in homes for found in store.names(place) if name.fullmatch(found))
 
 
 def read(path: Path, test: str, exponent: int) -> Foreign:

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from scops.base.errors import Error, StorageError
 from scops.base.progress import Reporter
-from scops.base.worker import Worker
+from scops.base.store import PassingError
+from scops.base.worker import Deadline, Worker
 from scops.gimps import finishing
 from scops.gimps.finishing import Claim, Outcome
 from scops.gimps.given_up import GivenUp
 from scops.gimps.job import Sequel
 from scops.gimps.tasks import Task
+from scops.mersenne import background
 
 _MOST_FAILURES = 3
 
@@ -22,6 +24,7 @@ class _Pending:
     sequel: Sequel
     reporter: Reporter
     process: Worker | None = None
+    deadline: Deadline | None = None
 
 
 class Sequels:
@@ -47,8 +50,10 @@ class Sequels:
         for pending in self._pending[: self._most_at_once]:
             if pending.process is None:
                 pending.process = self._idle.pop() if self._idle else Worker()
+                task = pending.claim.task
+                pending.deadline = Deadline(background.longest_seconds(task.exponent, (task.pm1 and task.pm1.b2) or 0))
                 pending.process.submit(pending.sequel)
-            elif pending.process.done():
+            elif pending.process.done(pending.deadline):
                 self._pending.remove(pending)
                 ended[pending.claim.task] = outcome = self._store(pending, pending.process)
                 if outcome:
@@ -69,7 +74,8 @@ class Sequels:
             finishing.begin(self._folder, pending.claim, outcome)
         except Error as error:
             self._failures[task] += 1
-            if isinstance(error, StorageError) or self._failures[task] >= _MOST_FAILURES:
+            is_lasting = isinstance(error, StorageError) and not isinstance(error, PassingError)
+            if is_lasting or self._failures[task] >= _MOST_FAILURES:
                 self.given_up.add(task, str(error), may_pass=isinstance(error, StorageError))
                 pending.reporter.notice(f"left in the queue: {error}")
             else:

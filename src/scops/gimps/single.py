@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scops.base.errors import InputError
+from scops.base.job import JobContext
 from scops.gimps import finishing, peers, session, submission, tasks, work_files
 from scops.gimps.finishing import Claim
 from scops.gimps.lck import Locked
@@ -15,44 +16,41 @@ from scops.gimps.settings import Settings
 from scops.gimps.tasks import Task
 from scops.gimps.tf_job import TfJob
 from scops.mersenne.primality import Result
-from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.tf import search
 
 
-def run_test(
-    folder: Path, task: Task | None, more: int | None, settings: Settings, surroundings: Surroundings
-) -> Result:
+def run_test(folder: Path, task: Task | None, more: int | None, settings: Settings, context: JobContext) -> Result:
     """Runs the task, or else the queue's first test, to its end or for `more` iterations."""
     if more is not None and more < 1:
         raise InputError(f"the number of iterations must be 1 or more, not {more}")
-    with _claimed(folder, task, settings, surroundings) as claim:
+    with _claimed(folder, task, settings, context) as claim:
         if more is not None:
             more += peers.newest_iteration(folder, claim.task.test, claim.task.exponent)
-        return PrimalityJob(folder, claim, settings, next(iter(settings.device), None), iters=more).run(surroundings)
+        return PrimalityJob(folder, claim, settings, next(iter(settings.device), None), iters=more).run(context)
 
 
-def run_search(folder: Path, task: Task, settings: Settings, surroundings: Surroundings) -> search.Result:
+def run_search(folder: Path, task: Task, settings: Settings, context: JobContext) -> search.Result:
     """All its levels are reported at the end, as no line would tell a second run which have been."""
-    with _claimed(folder, task, settings, surroundings) as claim:
-        return TfJob(folder, claim, settings, next(iter(settings.device), None)).run(surroundings)
+    with _claimed(folder, task, settings, context) as claim:
+        return TfJob(folder, claim, settings, next(iter(settings.device), None)).run(context)
 
 
 @contextlib.contextmanager
-def _claimed(folder: Path, task: Task | None, settings: Settings, surroundings: Surroundings) -> Iterator[Claim]:
-    reporter = surroundings.reporter
+def _claimed(folder: Path, task: Task | None, settings: Settings, context: JobContext) -> Iterator[Claim]:
+    reporter = context.reporter
     if len(settings.device) > 1:
         raise InputError(f"one test runs on one device, not on {len(settings.device)}")
     session.require_folder(folder)
     with session.holding(folder):
-        _finish_tasks(folder, surroundings)
+        _finish_tasks(folder, context)
         queue = Queue(folder, reporter.notice, with_pm1=False)
-        queue.refresh(lambda hitch: reporter.notice(str(hitch)))
+        queue.settle(lambda hitch: reporter.notice(str(hitch)))
         queued = [each.claim for each in queue.runnable]
         claim = _first_test(folder, queued) if task is None else _claim(folder, task, queued)
         if finishing.path_for(folder, claim.task).exists():
             raise InputError(f"M{claim.task.exponent} is done, and its result waits for that lock")
         yield claim
-        _finish_tasks(folder, surroundings)
+        _finish_tasks(folder, context)
     if reminder := submission.reminder(folder):
         reporter.notice(reminder)
 
@@ -74,9 +72,9 @@ def _first_test(folder: Path, queued: list[Claim]) -> Claim:
     raise InputError(f"-iters needs -prp P, -ll P, or a test in a work file of {folder.absolute()}")
 
 
-def _finish_tasks(folder: Path, surroundings: Surroundings) -> None:
+def _finish_tasks(folder: Path, context: JobContext) -> None:
     for path in finishing.pending(folder):
         try:
-            finishing.complete(path, surroundings.reporter)
+            finishing.complete(path, context.reporter)
         except Locked as locked:
-            surroundings.reporter.notice(f"the result in {path} is {locked}. `scops work` then writes it")
+            context.reporter.notice(f"the result in {path} is {locked}. `scops work` then writes it")

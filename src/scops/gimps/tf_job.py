@@ -4,12 +4,12 @@ import contextlib
 import math
 
 from scops.base.errors import StorageError
+from scops.base.job import JobContext
 from scops.gimps import finishing, mfaktc, repeats, result_lines
 from scops.gimps.finishing import Outcome
 from scops.gimps.job import Job
 from scops.gimps.leftovers import PATIENCE_SECONDS
 from scops.mersenne.choice import Wishes
-from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.tf.checkpoints import Standings
 from scops.mersenne.tf.request import Request
 from scops.mersenne.tf.search import Extras, Result, run_search
@@ -18,16 +18,16 @@ _ENOUGH_SECONDS = 0.5  # levels that take less are reported together, as that co
 
 
 class TfJob(Job):
-    def run(self, surroundings: Surroundings, enough_seconds: float = math.inf) -> Result:
+    def run(self, context: JobContext, enough_seconds: float = math.inf) -> Result:
         folder, task = self.folder, self.claim.task
         request = Request(task.exponent, task.low, task.high, stop_after_factor=self.settings.stop_after_factor)
         is_mirrored = mfaktc.is_its_folder(folder)
-        peer = mfaktc.Files(folder, task.exponent, task.low, task.high, surroundings.reporter, is_mirrored)
+        peer = mfaktc.Files(folder, task.exponent, task.low, task.high, context.reporter, is_mirrored)
         extras = Extras(PATIENCE_SECONDS, peer, enough_seconds, self._deliver)
-        return run_search(request, Wishes(self.device, self.settings.api), folder, surroundings, extras)
+        return run_search(request, Wishes(self.device, self.settings.api), folder, context, extras)
 
-    def _work(self, surroundings: Surroundings) -> None:
-        self.run(surroundings, _ENOUGH_SECONDS)
+    def _work(self, context: JobContext) -> None:
+        self.run(context, _ENOUGH_SECONDS)
 
     def _deliver(self, searched: Standings, has_stopped_at_factor: bool) -> None:
         exponent, results, reported = self.claim.task.exponent, [], set[int]()

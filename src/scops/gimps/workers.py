@@ -1,36 +1,32 @@
 """The worker process of each device, and what becomes of one that fails."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from scops.base.errors import CheckFailed, Error, InputError, OutOfMemory, StorageError
 from scops.base.progress import Progress, Reporter, duration
 from scops.base.stop import Stopped
-from scops.base.worker import Worker
+from scops.base.store import PassingError
+from scops.base.worker import Deadline, Hung, Worker
+from scops.gimps.chosen_devices import ChosenDevice
 from scops.gimps.finishing import Claim
 from scops.gimps.given_up import GivenUp
 from scops.gimps.job import Job, Sequel
 from scops.gimps.queue import Queued
 from scops.gimps.tasks import Task
 from scops.mersenne.tf.audit import Unreliable
-from scops.runtime import discovery
-from scops.runtime.device import Device
 
 RESTART_PAUSES = (1.0, 10.0, 30.0)  # seconds; a driver takes a while to reset a card
 _MOST_TASKS_LOST = 2  # in a row; then the device is to blame, and not the tasks
 _HEALTHY_SECONDS = 3600.0  # a worker that has run so long has recovered from its earlier failures
-_SILENT_SECONDS = 600.0  # amid squarings or classes, which report twice a second
+_MOST_DISK_ERRORS = 20  # in a row; with the pauses, that waits out a disk that is away for ten minutes
+# The silence after which a worker is taken to have hung. It normally gives a sign of life twice a second.
+_STARTING_SECONDS = 60.0  # before its first
+_SILENT_SECONDS = 600.0  # amid squarings or classes
+_COMPILING_SECONDS = 1800.0  # at other times, as the largest kernels take minutes to compile
+_STOPPING_SECONDS, _SAVED_BITS_PER_SECOND = 20.0, 1e7  # once asked to stop, when it may be writing to a slow disk
+_NOTHING_TO_SAVE_SECONDS = 3.0  # likewise, if it has made no progress yet
 _INTERRUPTED = 143  # any status would do, as it is not passed on
-
-
-def chosen_devices(names: Sequence[str], api: str | None, notice: Callable[[str], None]) -> list[Device]:
-    """Those named, or else every usable card, and the CPU only if there is none. It opens none of them."""
-    if names:
-        return [next(discovery.cards(name, api))[0] for name in names]
-    usable = sorted((ways[0] for ways in discovery.cards(None, api, notice)), key=lambda device: device.index)
-    if not (cards := [device for device in usable if device.kind == "gpu"]):
-        notice("warning: no GPU can be used, so the work runs on the CPU, very slowly. `scops devices` says why")
-    return cards or usable
 
 
 class DeviceWorker:
@@ -38,7 +34,7 @@ class DeviceWorker:
 
     def __init__(
         self,
-        device: Device,
+        device: ChosenDevice,
         reporter_for: Callable[[str], Reporter],
         retries: bool,
         on_sequel: Callable[[Claim, Sequel, Reporter], None],
@@ -50,9 +46,10 @@ class DeviceWorker:
         self._reporter_for, self._reporter = reporter_for, Reporter()
         self._process: Worker | None = None
         self._began = self._resting_until = 0.0
-        self._failures = self._tasks_lost = 0  # in a row
+        self._failures = self._tasks_lost = self._disk_errors = 0  # in a row
         self._why_no_tf: str | None = None
-        self._is_squaring, self._silence, self._watched_at = False, 0.0, 0.0
+        self._deadline = Deadline(_STARTING_SECONDS)
+        self._is_squaring = self._has_progressed = self._is_stopping = False
 
     @property
     def is_retired(self) -> bool:
@@ -69,7 +66,8 @@ class DeviceWorker:
         return (self._why_no_tf if task.test == "tf" else None) or self.given_up.reason(task)
 
     def start(self, queued: Queued, job: Job) -> None:
-        self.running, self._began, self._is_squaring = queued, time.monotonic(), False
+        self.running, self._began, self._deadline = queued, time.monotonic(), Deadline(_STARTING_SECONDS)
+        self._is_squaring = self._has_progressed = self._is_stopping = False
         self._reporter = self._reporter_for(f"[{self.device.index}] M{job.claim.task.exponent}")
         self._reporter.notice(f"starting {queued.line[:200]}")
         self._process = self._process or Worker(self._relay)
@@ -79,8 +77,7 @@ class DeviceWorker:
         """Returns whether its job has just ended."""
         if not (self.running and self._process):
             return False
-        if not self._process.done():
-            self._watch(self._process)
+        if not self._process.done(self._deadline):  # a card that is lost may hang its driver, and raise no error
             return False
         claim, self.running = self.running.claim, None
         try:
@@ -91,9 +88,12 @@ class DeviceWorker:
                 self._reporter.notice(str(stopped))
         except Error as error:
             self.close()  # a context that has failed stays broken
-            self._recover(claim.task, error)
+            if isinstance(error, Hung) and self._is_stopping:
+                self._reporter.notice("the worker did not stop when asked, so it is ended. Its checkpoints are intact")
+            else:
+                self._recover(claim.task, error)
         else:
-            self._failures = self._tasks_lost = 0
+            self._failures = self._tasks_lost = self._disk_errors = 0
         if self.is_interrupted:
             self.is_interrupted = False
             self.close()  # its process would stop every later job too
@@ -107,6 +107,9 @@ class DeviceWorker:
     def ask_to_stop(self, status: int) -> None:
         if self._process:
             self._process.ask_to_stop(status)
+            if not self._is_stopping:
+                self._is_stopping = True
+                self._renew_deadline()
 
     def close(self) -> None:
         """Frees the device. The next job gets a new process."""
@@ -114,32 +117,37 @@ class DeviceWorker:
             self._process.close()
             self._process = None
 
-    def _watch(self, process: Worker) -> None:
-        """A card that is lost may hang its driver, and raise no error. Compiling and proving may rightly be silent."""
-        now = time.monotonic()
-        self._silence += min(now - self._watched_at, 1.0)  # the time that the computer slept does not count
-        self._watched_at = now
-        if self._is_squaring and self._silence >= _SILENT_SECONDS:
-            self._is_squaring = False
-            self._reporter.notice(f"the worker has made no progress for {duration(_SILENT_SECONDS)}, so it is ended")
-            process.kill()
-
-    def _relay(self, message: str | Progress) -> None:
-        self._silence, self._is_squaring = 0.0, isinstance(message, Progress) and message.done < message.total
-        if isinstance(message, Progress):
-            self._reporter.progress(message)
+    def _renew_deadline(self) -> None:
+        if not (self._is_stopping and (running := self.running)):
+            seconds = _SILENT_SECONDS if self._is_squaring else _COMPILING_SECONDS
+        elif self._has_progressed:
+            seconds = _STOPPING_SECONDS + running.claim.task.exponent / _SAVED_BITS_PER_SECOND
         else:
+            seconds = _NOTHING_TO_SAVE_SECONDS
+        self._deadline = Deadline(seconds)
+
+    def _relay(self, message: str | Progress | None) -> None:
+        if isinstance(message, Progress):
+            self._is_squaring, self._has_progressed = message.done < message.total, True
+            self._reporter.progress(message)
+        elif message is not None:
+            self._is_squaring = False
             self._reporter.notice(message)
+        self._renew_deadline()
 
     def _recover(self, task: Task, error: Error) -> None:
         now = time.monotonic()
         # A slow card can spend hours on failing its checks, and be no further for it.
         if now - self._began >= _HEALTHY_SECONDS and not isinstance(error, CheckFailed):
-            self._failures = self._tasks_lost = 0
+            self._failures = self._tasks_lost = self._disk_errors = 0
         if isinstance(error, Unreliable):  # given more tries, it would pass the audit of some level by chance
             self._why_no_tf = str(error)
             self._reporter.notice(f"left in the queue: {error}")
             self._reporter.notice(f"{self.device.name} gets no more trial factoring until scops is started again")
+        elif isinstance(error, PassingError) and self._disk_errors < _MOST_DISK_ERRORS and not self._is_stopping:
+            pause = RESTART_PAUSES[min(self._disk_errors, len(RESTART_PAUSES) - 1)]
+            self._disk_errors, self._resting_until = self._disk_errors + 1, now + pause
+            self._reporter.notice(f"warning: {error}. The task is tried again in {duration(pause)}")
         # Right after a failure, a device that is not found may still be coming back.
         elif isinstance(error, StorageError) or (isinstance(error, InputError | OutOfMemory) and not self._failures):
             self._give_up(task, str(error), may_pass=True)

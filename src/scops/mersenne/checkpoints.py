@@ -1,19 +1,18 @@
 """A test's state, and the files that keep it. A state is plain numbers, so it resumes on any device and transform."""
 
 import contextlib
-import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gmpy2 import mpz
 
 from scops.base.errors import DamagedFile, StorageError
-from scops.base.locks import exclusive
-from scops.base.progress import Reporter
-from scops.base.store import Format, Record, remove, remove_partial_files, replace
+from scops.base.job import CheckpointDir, JobContext
+from scops.base.store import Format, Record, names, remove
 from scops.mersenne import residues
 from scops.mersenne.proof_residues import ProofResidues
 
@@ -46,32 +45,30 @@ class Saved:
 class Checkpoints:
     """The files of one test in one folder. Use it inside `reserved()`."""
 
-    def __init__(self, folder: Path, test: str, exponent: int, reporter: Reporter) -> None:
+    def __init__(self, folder: Path, test: str, exponent: int, context: JobContext) -> None:
         self.folder = folder
-        self._test, self._exponent, self._reporter = test, exponent, reporter
-        self._stem = stem(test, exponent)
-        self.proof = ProofResidues(folder / f"{self._stem}-proof", exponent, reporter)
+        self._test, self._exponent, self._reporter = test, exponent, context.reporter
+        self._dir = CheckpointDir(folder, stem(test, exponent), "running this test", context.reporter)
+        self.proof = ProofResidues(self._dir.path("-proof"), exponent, context)
         self.on_save: Callable[[State, float], None] = lambda state, seconds_each: None
         self.on_distrust: Callable[[], None] = lambda: None  # `trusted` may have lost some
-        self._result_path = folder / f"{self._stem}.result"
+        self._result_path = self._dir.path(".result")
         self._written: set[Saved] = set()  # by this run
         self._doubted: set[Saved] = set()
 
     @contextlib.contextmanager
     def reserved(self, patience: float = 0) -> Iterator[None]:
-        taken = f"another scops is running this test in {self.folder}: wait for it, or choose another --dir"
-        with exclusive(self.folder / f"{self._stem}.lock", taken, patience):
-            remove_partial_files(self.folder, f"{self._stem}[-.]*")
+        with self._dir.reserved(patience):
             try:
                 yield
             finally:
-                self.proof.flush()
+                self.proof.abandon()
 
     def listing(self) -> list[Saved]:
         """The newest first."""
-        pattern = re.compile(rf"{self._stem}-(\d+)(-unchecked)?\.ckpt")
-        matches = ((pattern.fullmatch(path.name), path) for path in self.folder.glob(f"{self._stem}-*"))
-        return sorted((Saved(int(match[1]), not match[2], path) for match, path in matches if match), reverse=True)
+        pattern = re.compile(rf"{self._dir.stem}-(\d+)(-unchecked)?\.ckpt")
+        matches = filter(None, map(pattern.fullmatch, names(self.folder)))
+        return sorted((Saved(int(match[1]), not match[2], self.folder / match[0]) for match in matches), reverse=True)
 
     def trusted(self) -> list[Saved]:
         """Those that have failed no check in this run."""
@@ -79,11 +76,7 @@ class Checkpoints:
 
     def load(self, saved: Saved) -> State | None:
         """None if the file is gone, or damaged: it is then named and kept aside."""
-        try:
-            return self._decode(saved, CHECKPOINT.read(saved.path)) if saved.path.exists() else None
-        except DamagedFile as error:
-            self._set_aside(saved, str(error))
-            return None
+        return self._dir.load(saved.path, CHECKPOINT, partial(self._decode, saved))
 
     def doubt(self, saved: Saved) -> None:
         """For one that failed its check. The card may be at fault, so it stays until checked work has passed it."""
@@ -92,9 +85,9 @@ class Checkpoints:
 
     def save(self, state: State, seconds_each: float = 0.0) -> None:
         """Writes the state, and then removes what it makes obsolete. Later checkpoints are never touched."""
-        name = f"{self._stem}-{state.iteration:010d}{'' if state.checked else '-unchecked'}.ckpt"
-        saved = Saved(state.iteration, state.checked, self.folder / name)
-        self.proof.flush()  # a checkpoint must not get ahead of the residues before it
+        ending = f"-{state.iteration:010d}{'' if state.checked else '-unchecked'}.ckpt"
+        saved = Saved(state.iteration, state.checked, self._dir.path(ending))
+        self.proof.flush(up_to=state.iteration)  # a checkpoint must not get ahead of the residues before it
         if state.checked:
             self._set_aside_doubted(up_to=state.iteration)
         if saved not in self._doubted:
@@ -117,10 +110,10 @@ class Checkpoints:
             return
         try:
             RESULT.write(self._result_path, Record(result))
+            self._set_aside_doubted(up_to=self._exponent)
         except StorageError as error:
             self._reporter.notice(f"warning: {error}. The checkpoints are kept instead")
             return
-        self._set_aside_doubted(up_to=self._exponent)
         self.discard()
 
     def discard(self) -> None:
@@ -146,18 +139,9 @@ class Checkpoints:
     def _set_aside_doubted(self, up_to: int) -> None:
         for saved in self.listing():
             if saved in self._doubted and saved.iteration <= up_to:
+                reason = f"{saved.path} failed its check, and its work has been redone"
+                self._dir.set_aside(saved.path, DamagedFile(reason))
                 self._doubted.remove(saved)
-                self._set_aside(saved, f"{saved.path} failed its check, and its work has been redone")
-
-    def _set_aside(self, saved: Saved, reason: str) -> None:
-        names = (saved.path.with_name(f"{saved.path.name}.bad{number or ''}") for number in itertools.count())
-        aside = next(name for name in names if not name.exists())
-        try:
-            replace(saved.path, aside)
-        except OSError as error:
-            self._reporter.notice(f"{reason}. It cannot be renamed: {error.strerror}")
-        else:
-            self._reporter.notice(f"{reason}. It is kept as {aside.name}")
 
     def _encode(self, state: State) -> Record:
         fields = {"test": self._test, "exponent": self._exponent, "iteration": state.iteration}

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from scops.base.errors import CheckFailed, CompileError, DeviceError, InputError, OutOfMemory
+from scops.base.job import JobContext
 from scops.base.progress import duration
 from scops.mersenne import catalogue, trial
 from scops.mersenne.engine import GmpEngine
-from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.trial import Chosen
 from scops.mersenne.tuning import AUTOMATIC_PLANS, AUTOMATIC_RULES, Lineup
 from scops.mersenne.two_pass.engine import device_bytes
@@ -38,9 +38,9 @@ class Wishes:
 
 
 class Chooser:
-    def __init__(self, exponent: int, iterations: int, wishes: Wishes, surroundings: Surroundings) -> None:
+    def __init__(self, exponent: int, iterations: int, wishes: Wishes, context: JobContext) -> None:
         self._exponent, self._iterations, self._wishes = exponent, iterations, wishes
-        self._reporter, self._stop = surroundings.reporter, surroundings.stop
+        self._reporter, self._stop = context.reporter, context.stop
         self._device: Device | None = None  # on which the run began
         self._obstacles: list[str] = []
         self._failed: list[Way] = []  # for another reason than a lack of memory

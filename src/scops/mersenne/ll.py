@@ -13,10 +13,11 @@ from functools import partial
 
 from gmpy2 import mpz
 
-from scops.mersenne import residues
+from scops.base.stop import Stop
+from scops.mersenne import jacobi, residues
+from scops.mersenne.background import BackgroundCall
 from scops.mersenne.checkpoints import State
 from scops.mersenne.engine import Engine
-from scops.mersenne.jacobi import Jacobi
 from scops.mersenne.supervisor import BadStart, Fault, Supervisor
 
 CHECK_SECONDS = 60.0
@@ -85,7 +86,7 @@ class _Checker:
 
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
-        self._running: tuple[State, Jacobi] | None = None
+        self._running: tuple[State, BackgroundCall[int]] | None = None
         self._due = time.perf_counter() + CHECK_SECONDS
 
     def is_due(self) -> bool:
@@ -96,7 +97,7 @@ class _Checker:
         exponent = self._supervisor.engine.exponent
         if is_zeroed(state.residue, state.iteration, exponent):
             raise self._fault("the check for zeroed data failed")
-        self._running = state, Jacobi(state.residue, exponent)
+        self._running = state, jacobi.start(state.residue, exponent)
 
     def wait(self, latest: State) -> None:
         while True:
@@ -112,11 +113,11 @@ class _Checker:
     def _collect(self) -> bool:
         """Takes in a check that has ended. Returns whether none is running."""
         if self._running and self._running[1].done():
-            (state, jacobi), self._running = self._running, None
-            if jacobi.symbol() == 1:  # 0 is no fault: the sequence can meet a small factor of N
+            (state, check), self._running = self._running, None
+            if check.result(Stop()) == 1:  # 0 is no fault: the sequence can meet a small factor of N
                 raise self._fault("the Jacobi check failed")
             self._supervisor.confirm(state)
-            self._due = time.perf_counter() + max(CHECK_SECONDS, _IDLE_FACTOR * jacobi.seconds)
+            self._due = time.perf_counter() + max(CHECK_SECONDS, _IDLE_FACTOR * check.seconds)
         return self._running is None
 
     def _fault(self, description: str) -> Fault:

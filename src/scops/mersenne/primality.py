@@ -13,6 +13,7 @@ import gmpy2
 from gmpy2 import mpz
 
 from scops.base.errors import InputError, StorageError
+from scops.base.job import JobContext
 from scops.mersenne import proof_file, residues
 from scops.mersenne.cert import Cert
 from scops.mersenne.checkpoints import Checkpoints
@@ -23,7 +24,7 @@ from scops.mersenne.ll import LucasLehmer
 from scops.mersenne.proof import Prover
 from scops.mersenne.prp import Prp
 from scops.mersenne.runner import Method, Runner
-from scops.mersenne.supervisor import Supervisor, Surroundings
+from scops.mersenne.supervisor import Supervisor
 from scops.mersenne.trial import Chosen
 from scops.runtime.device import Device
 from scops.runtime.discovery import Which
@@ -78,12 +79,12 @@ _NO_EXTRAS = Extras()
 
 def prp(exponent: int, device: Device | Which = None, *, iters: int | None = None, dir: Folder = None) -> Result:
     """Tests whether 2^exponent - 1 is a probable prime, or stops after `iters` squarings. `dir` keeps checkpoints."""
-    return run_test(Prp(), exponent, device, None, iters, dir, Surroundings())
+    return run_test(Prp(), exponent, device, None, iters, dir, JobContext())
 
 
 def ll(exponent: int, device: Device | Which = None, *, iters: int | None = None, dir: Folder = None) -> Result:
     """Tests whether 2^exponent - 1 is prime, or stops after `iters` steps. `dir` keeps checkpoints."""
-    return run_test(LucasLehmer(), exponent, device, None, iters, dir, Surroundings())
+    return run_test(LucasLehmer(), exponent, device, None, iters, dir, JobContext())
 
 
 def run_test(
@@ -93,19 +94,19 @@ def run_test(
     api: str | None,
     iters: int | None,
     folder: Folder,
-    surroundings: Surroundings,
+    context: JobContext,
     plan: str | None = None,
     extras: Extras = _NO_EXTRAS,
 ) -> Result:
     has_factors = isinstance(method, Prp) and bool(method.factors)
     check_request(exponent, iters, odd_composite=has_factors or isinstance(method, Cert))
-    exponent, reporter = int(exponent), surroundings.reporter
+    exponent, reporter = int(exponent), context.reporter
     length = method.length(exponent)
     goal = length if iters is None else min(int(iters), length)
-    new_chooser = partial(Chooser, exponent, goal, Wishes(device, api, plan), surroundings)
+    new_chooser = partial(Chooser, exponent, goal, Wishes(device, api, plan), context)
     if exponent == 2:
         return _three(method, new_chooser())
-    checkpoints = None if folder is None else Checkpoints(Path(folder), method.name, exponent, reporter)
+    checkpoints = None if folder is None else Checkpoints(Path(folder), method.name, exponent, context)
     with checkpoints.reserved(extras.patience) if checkpoints else contextlib.nullcontext():
         if iters and not gmpy2.is_prime(exponent):
             reporter.notice(f"{exponent} is composite, and so is 2^{exponent} - 1: this run is only a benchmark")
@@ -114,7 +115,7 @@ def run_test(
             extras.peer.join(checkpoints, goal, power, new_chooser)
         if checkpoints and goal == length:
             checkpoints.mention_result()
-        runner = Runner(method, exponent, goal, new_chooser(), checkpoints, surroundings)
+        runner = Runner(method, exponent, goal, new_chooser(), checkpoints, context)
         supervisor = runner.supervisor
         if checkpoints and power:
             checkpoints.proof.plan(power, supervisor.base.iteration, extras.sharers)
@@ -129,9 +130,9 @@ def run_test(
         is_prime = method.is_prime(residue, exponent, supervisor.stop_if_asked)
         result = replace(result, res64=residues.res64(residue), is_prime=is_prime)
         if checkpoints and isinstance(method, Prp):
-            result = replace(result, proof=_prove(method, runner, checkpoints, extras, surroundings))
+            result = replace(result, proof=_prove(method, runner, checkpoints, extras, context))
         if extras.deliver:
-            extras.deliver(result, residue, runner.supply.words)
+            context.wait_for_disk(partial(extras.deliver, result, residue, runner.supply.words))
         elif checkpoints:
             checkpoints.finish(asdict(result))
             if extras.peer:
@@ -159,20 +160,20 @@ def _result(method: Method, supervisor: Supervisor) -> Result:
 
 
 def _prove(
-    method: Prp, runner: Runner, checkpoints: Checkpoints, extras: Extras, surroundings: Surroundings
+    method: Prp, runner: Runner, checkpoints: Checkpoints, extras: Extras, context: JobContext
 ) -> proof_file.Written | None:
-    checkpoints.proof.flush()
+    checkpoints.proof.flush(up_to=runner.supervisor.goal)
     if not checkpoints.proof.power:
         return None
     supervisor = runner.supervisor
     chosen = Chosen(supervisor.engine, runner.supply.words, supervisor.pace.seconds_per_iteration)
-    prover = Prover(chosen, replace(surroundings, polite=False), checkpoints.proof.folder)  # the engine is so already
+    prover = Prover(chosen, replace(context, polite=False), checkpoints.proof.folder)  # the engine is so already
     if not (proof := prover.prove(supervisor.base.residue, method.factors, checkpoints.proof)):
         return None
     try:
-        return proof_file.write(proof, extras.proof_folder or checkpoints.folder)
+        return context.wait_for_disk(partial(proof_file.write, proof, extras.proof_folder or checkpoints.folder))
     except StorageError as error:
-        raise StorageError(f"{error}. The test goes on from its checkpoints, which are intact") from error
+        raise type(error)(f"{error}. The test goes on from its checkpoints, which are intact") from error
 
 
 def check_request(exponent: object, iters: object, odd_composite: bool = False) -> None:

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from gmpy2 import mpz
 
-from scops.base.errors import CheckFailed, StorageError
+from scops.base.errors import CheckFailed, DamagedFile
+from scops.base.job import JobContext
 from scops.base.progress import duration
 from scops.mersenne import proof_points, residues
 from scops.mersenne.cert import Cert
@@ -21,7 +22,7 @@ from scops.mersenne.engine import REGISTERS
 from scops.mersenne.proof_file import Proof
 from scops.mersenne.proof_residues import ProofResidues
 from scops.mersenne.runner import Runner
-from scops.mersenne.supervisor import ROUND_OFF_LIMIT, Surroundings
+from scops.mersenne.supervisor import ROUND_OFF_LIMIT
 from scops.mersenne.trial import Chosen
 
 _HASH_BYTES = 8
@@ -31,9 +32,9 @@ _MOST_VERIFICATIONS = 3
 class Prover:
     """With a folder, the squarings of a verification keep checkpoints there: at a low power they can take days."""
 
-    def __init__(self, chosen: Chosen, surroundings: Surroundings, folder: Path | None = None) -> None:
+    def __init__(self, chosen: Chosen, context: JobContext, folder: Path | None = None) -> None:
         self._chosen, self._engine, self._folder = chosen, chosen.engine, folder
-        self._surroundings, self._notice = surroundings, surroundings.reporter.notice
+        self._context, self._notice = context, context.reporter.notice
 
     def prove(self, final: mpz, factors: tuple[int, ...], stored: ProofResidues) -> Proof | None:
         """The proof of the highest power that the residues allow, verified. Raises CheckFailed for a faulty device."""
@@ -59,7 +60,7 @@ class Prover:
         for level in proof_points.levels(exponent, stored.power):
             try:
                 register = self._fold(stored.read(level), chain.values, set(range(REGISTERS)))
-            except StorageError as error:
+            except DamagedFile as error:
                 stored.lower(len(middles), str(error))
                 break
             middles.append(self._engine.read(register))
@@ -105,10 +106,10 @@ class Prover:
 
     def _squared(self, first: mpz, times: int) -> mpz:
         """This is the part that the server hands out as a Cert."""
-        method, exponent, reporter = Cert(first, times), self._engine.exponent, self._surroundings.reporter
-        checkpoints = Checkpoints(self._folder, method.name, exponent, reporter) if self._folder else None
+        method, exponent = Cert(first, times), self._engine.exponent
+        checkpoints = Checkpoints(self._folder, method.name, exponent, self._context) if self._folder else None
         title = f"{times:,} squarings to verify the proof,"
-        runner = Runner(method, exponent, times, _OneEngine(self._chosen), checkpoints, self._surroundings, title)
+        runner = Runner(method, exponent, times, _OneEngine(self._chosen), checkpoints, self._context, title)
         runner.run()
         if checkpoints:
             checkpoints.discard()
@@ -139,7 +140,7 @@ class Prover:
 
     def _absorb(self, total: int, base: int, weight: int, is_first: bool = False) -> None:
         """total *= base^weight, where a total that `is_first` counts as 1. Spoils `base`."""
-        self._surroundings.stop.check()
+        self._context.stop.check()
         if is_first and not weight:
             self._engine.load(total, mpz(1))
         reached = 0

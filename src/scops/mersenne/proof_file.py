@@ -10,7 +10,7 @@ from typing import BinaryIO
 from gmpy2 import mpz
 
 from scops.base.errors import InputError
-from scops.base.store import remove_partial_files, write_atomically
+from scops.base.store import failure, remove_partial_files, retrying, write_atomically
 from scops.mersenne import cofactor, residues
 from scops.mersenne.exponents import LARGEST_EXPONENT
 
@@ -47,7 +47,10 @@ def write(proof: Proof, folder: Path) -> Written:
     digest = hashlib.md5(usedforsecurity=False)
     for part in parts:
         digest.update(part)
-    path = place(folder, proof.exponent, proof.power, digest.hexdigest())
+    try:
+        path = place(folder, proof.exponent, proof.power, digest.hexdigest())
+    except OSError as error:
+        raise failure(f"read the proofs in {folder}", error) from error
     remove_partial_files(folder, f"{proof.exponent}-*{SUFFIX}.*")
     write_atomically(path, parts)
     return Written(str(path), proof.power, digest.hexdigest())
@@ -60,19 +63,27 @@ def place(folder: Path, exponent: int, power: int, checksum: str) -> Path:
 
 
 def md5(path: Path) -> str | None:
-    """None if there is no such file."""
-    try:
+    """None if there is no such file. Raises OSError."""
+
+    def digest() -> str:
         with path.open("rb") as file:
             return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+    try:
+        return retrying(digest)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
 
 def read(path: Path) -> Proof:
     """Raises InputError for a file that cannot be a valid proof, and reads no residue of one of the wrong size."""
-    try:
+
+    def parse() -> Proof:
         with path.open("rb") as file:
             return _parse(file)
+
+    try:
+        return retrying(parse)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except InputError as error:

@@ -2,6 +2,7 @@
 
 Each file has PRPLL's layout, so that the two programs can share gigabytes of them through hard links. The folder's
 `index` carries the version. A residue is written before any check has covered it: work that is done again replaces it.
+Residues are given up only for a disk that stays full. After any other error the test waits, or ends with all intact.
 """
 
 import bisect
@@ -9,31 +10,35 @@ import contextlib
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from gmpy2 import mpz
 
+from scops.base import job, store
 from scops.base.errors import DamagedFile, StorageError
-from scops.base.progress import Reporter, amount
-from scops.base.store import Format, Record, free_bytes, remove, remove_partial_files, write_atomically
+from scops.base.job import JobContext
+from scops.base.progress import amount
+from scops.base.store import DiskFull, Format, Inaccessible, Record
 from scops.mersenne import proof_points, word_files
 
 INDEX = Format("proof-residues", 1)
 _SPARE_RESIDUES = 16  # room for the checkpoints, in both programs' formats
 _DISK_BLOCK = 4096
+_FULL_SECONDS = 60.0  # for which a disk must stay full before residues are given up
 
 
 class ProofResidues:
     """It keeps nothing until `plan` is called. `power` only ever falls, and 0 means no proof."""
 
-    def __init__(self, folder: Path, exponent: int, reporter: Reporter) -> None:
+    def __init__(self, folder: Path, exponent: int, context: JobContext) -> None:
         self.folder, self.power = folder, 0
         self.file_bytes = word_files.CRC_BYTES + word_files.word_bytes(exponent)
         self.on_drop: Callable[[int], None] = lambda iteration: None  # for whoever has given a residue a second name
-        self._exponent, self._reporter = exponent, reporter
+        self._exponent, self._context = exponent, context
         self._points: list[int] = []
         self._thread = ThreadPoolExecutor(1)
-        self._writing: Future[None] | None = None
+        self._writing: tuple[int, Future[list[bytes] | None]] | None = None  # gives what it could not write
 
     def path(self, iteration: int) -> Path:
         return self.folder / str(iteration)
@@ -42,24 +47,25 @@ class ProofResidues:
         """Of the right size. Checksums are left until the residues are used."""
         return whole_files(self.folder, self.file_bytes)
 
-    def open(self, wanted: int | None) -> int:
-        """Returns the power to aim for: if none is wanted, the one that the test has had so far, or 0.
+    def open(self, wanted: int | None, usual: int = 0) -> int:
+        """Returns the power to aim for: if none is wanted, the one that the test has had so far, or else `usual`.
 
-        Raises StorageError if a later release wrote the folder.
+        Raises StorageError if the folder cannot be read, or a later release wrote it.
         """
         index, begun = self.folder / "index", 0
-        remove_partial_files(self.folder)
+        store.remove_partial_files(self.folder)
         with contextlib.suppress(DamagedFile):
-            begun = INDEX.read(index).fields["power"] if index.exists() else 0
-        if wanted and wanted != begun:
-            with contextlib.suppress(StorageError):  # a full disk, of which `plan` tells
-                INDEX.write(index, Record({"exponent": self._exponent, "power": wanted}))
-        return begun if wanted is None else wanted
+            begun = INDEX.read(index).fields["power"] if store.status(index) else 0
+        power = (begun or usual) if wanted is None else wanted
+        if power and power != begun:
+            with contextlib.suppress(DiskFull):  # `plan` tells of it
+                INDEX.write(index, Record({"exponent": self._exponent, "power": power}))
+        return power
 
     def plan(self, wanted: int, iteration: int, sharers: int) -> None:
         """Takes the highest power up to `wanted` that a test at `iteration` can still reach, and the disk can hold.
 
-        So many tests share the disk.
+        So many tests share the disk. A test that has residues keeps them all until the disk is really full.
         """
         stored = self.stored()
         self._set_power(wanted)
@@ -68,6 +74,8 @@ class ProofResidues:
         if lost := [point for point in self._points if point <= iteration and point not in stored]:
             more = f" and {len(lost) - 1:,} more are" if lost[1:] else " is"
             self.lower(self._power_without(lost), f"the proof residue {self.path(lost[0])}{more} missing")
+        if stored and not self._is_full():
+            return
         room, need = self._room(sharers), self._need(self.power, stored)
         if self.power and need > room and (fitting := self._make_room(stored, sharers)) < self.power:
             shortage = f"needs {amount(need)} more on the disk, which has {amount(room)} for it"
@@ -76,32 +84,50 @@ class ProofResidues:
     def lower(self, power: int, reason: str) -> None:
         self._set_power(power)
         outcome = f"the proof's power is lowered to {power}" if power else "this test will have no proof"
-        self._reporter.notice(f"warning: {reason}: {outcome}")
+        self._context.reporter.notice(f"warning: {reason}: {outcome}")
 
     def due(self, after: int, up_to: int) -> list[int]:
         points = self._points
         return points[bisect.bisect_right(points, after) : bisect.bisect_right(points, up_to)]
 
     def keep(self, iteration: int, value: Callable[[], mpz]) -> None:
-        """Returns at once, unless the last one is still being written."""
-        self.flush()
-        self._writing = self._thread.submit(self._write, iteration, value)
+        """Returns at once, unless the last one is still to be written. Raises StorageError."""
+        self.flush(up_to=self._exponent)
+        self._writing = iteration, self._thread.submit(self._try_to_write, iteration, value)
 
-    def flush(self) -> None:
+    def flush(self, up_to: int) -> None:
+        """Returns once the residues up to that iteration are on the disk, or given up. Raises StorageError."""
+        if self._writing and self._writing[0] <= up_to:
+            iteration, writing = self._writing
+            if parts := writing.result():
+                self._write_patiently(iteration, parts)
+            self._writing = None
+
+    def abandon(self) -> None:
+        """Lets the write that is under way end. No checkpoint depends on it yet, so it does not matter how."""
         if self._writing:
-            self._writing.result()
+            self._writing[1].exception()
+            self._writing = None
 
     def read(self, iterations: Sequence[int]) -> Iterator[mpz]:
-        """Reads one ahead, so that the disk and the device work together. Raises StorageError."""
+        """Reads one ahead, so that the disk and the device work together.
+
+        Raises DamagedFile for a residue that is lost, and Inaccessible for one that may be intact.
+        """
         ahead = self._thread.submit(self._read, iterations[0])
-        for following in iterations[1:]:
-            value = ahead.result()
-            ahead = self._thread.submit(self._read, following)
+        for iteration, following in zip(iterations, [*iterations[1:], None], strict=True):
+            try:
+                value = ahead.result()
+            except StorageError:  # also for damage, which may lie in the reading and not in the file
+                value = self._read_patiently(iteration)
+            if following is not None:
+                ahead = self._thread.submit(self._read, following)
             yield value
-        yield ahead.result()
 
     def discard(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            store.retrying(partial(shutil.rmtree, self.folder))
+        shutil.rmtree(self.folder, ignore_errors=True)  # all but what cannot be removed
 
     def _set_power(self, power: int) -> None:
         self.power, self._points = power, sorted(proof_points.points(self._exponent, power))
@@ -122,7 +148,7 @@ class ProofResidues:
     def _drop_above(self, power: int) -> None:
         for point in self.stored() - proof_points.points(self._exponent, power):
             self.on_drop(point)
-            remove(self.path(point))
+            store.remove(self.path(point))
 
     def _need(self, power: int, stored: set[int]) -> int:
         files = len(proof_points.points(self._exponent, power) - stored) + power + 1 + _SPARE_RESIDUES
@@ -130,32 +156,64 @@ class ProofResidues:
 
     def _room(self, sharers: int) -> int:
         """Each test may fill an equal share of what is free or already holds residues."""
-        free = free_bytes(self.folder)
+        free = store.free_bytes(self.folder)
         if sharers == 1:
             return free
         held = {folder: _size_of(folder) for folder in self.folder.parent.glob("M*-prp-proof")}
         return max(0, min(free, (free + sum(held.values())) // sharers - held.get(self.folder, 0)))
 
-    def _write(self, iteration: int, value: Callable[[], mpz]) -> None:
-        """On a full disk, the residues of the highest power make room for the rest and for the checkpoints."""
+    def _is_full(self) -> bool:
+        """Whether not even the checkpoints have room."""
+        return store.free_bytes(self.folder) < _SPARE_RESIDUES * _on_disk(self.file_bytes)
+
+    def _try_to_write(self, iteration: int, value: Callable[[], mpz]) -> list[bytes] | None:
+        """In the other thread. Returns the file's content if it could not be written."""
         parts = word_files.encode(value(), self._exponent)
-        remove(self.path(iteration))  # it may be from work that then failed its check
+        try:
+            if iteration in self._points:
+                store.write_atomically(self.path(iteration), parts)
+        except StorageError:
+            return parts
+        return None
+
+    def _write_patiently(self, iteration: int, parts: list[bytes]) -> None:
+        """On a disk that stays full, the residues of the highest power make room for the rest."""
         while iteration in self._points:
             try:
-                return write_atomically(self.path(iteration), parts)
-            except StorageError as error:
+                self._context.wait_for_disk(
+                    partial(store.write_atomically, self.path(iteration), parts), self._patience
+                )
+                return
+            except DiskFull as error:
+                if self._context.stop.status is not None:  # which cut the wait short
+                    raise
                 self.lower(self.power - 1, str(error))
                 self._drop_above(self.power)
-        return None
+
+    def _patience(self, error: Inaccessible) -> float:
+        """A disk that claims to be full while it shows free space may have reached a quota, or be in error."""
+        with contextlib.suppress(Inaccessible):
+            if isinstance(error, DiskFull) and self._is_full():
+                return _FULL_SECONDS
+        return job.OUTAGE_SECONDS
+
+    def _read_patiently(self, iteration: int) -> mpz:
+        try:
+            return self._context.wait_for_disk(partial(self._read, iteration))
+        except Inaccessible as error:
+            raise type(error)(
+                f"{error}. The test and its residues are kept, and the same command builds the proof. "
+                "If that file is lost for good, delete it, and the proof gets a lower power"
+            ) from error
 
     def _read(self, iteration: int) -> mpz:
         path = self.path(iteration)
+        if (content := store.read_bytes(path)) is None:
+            if not store.status(self.folder.parent):  # the disk has been unplugged, or the share unmounted
+                raise store.PassingError(f"cannot read {path}: {self.folder.parent} is gone")
+            raise DamagedFile(f"the proof residue {path} is missing")
         try:
-            value = word_files.decode(path.read_bytes(), self._exponent)
-        except FileNotFoundError:
-            raise DamagedFile(f"the proof residue {path} is missing") from None
-        except OSError as error:
-            raise StorageError(f"cannot read {path}: {error.strerror}") from error
+            value = word_files.decode(content, self._exponent)
         except DamagedFile as error:
             raise DamagedFile(f"the proof residue {path} {error}") from None
         if value == 0:
@@ -177,6 +235,6 @@ def _size_of(folder: Path) -> int:
 
 
 def _sizes(folder: Path) -> Iterator[tuple[str, int]]:
-    for path in folder.glob("*"):
-        with contextlib.suppress(OSError):  # another test's file may go meanwhile
-            yield path.name, path.stat().st_size
+    for name in store.names(folder):
+        if status := store.status(folder / name):  # another test's file may go meanwhile
+            yield name, status.st_size

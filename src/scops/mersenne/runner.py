@@ -5,11 +5,12 @@ from typing import Protocol
 
 from gmpy2 import mpz
 
+from scops.base.job import JobContext
 from scops.base.stop import Stopped
 from scops.mersenne.checkpoints import Checkpoints, Saved, State
 from scops.mersenne.polite import PoliteEngine
 from scops.mersenne.recovery import Engines, EngineSupply, give_up_if_hopeless
-from scops.mersenne.supervisor import ROUND_OFF, BadStart, Fault, Supervisor, Surroundings
+from scops.mersenne.supervisor import ROUND_OFF, BadStart, Fault, Supervisor
 from scops.mersenne.trial import Chosen
 
 
@@ -46,18 +47,18 @@ class Runner:
         goal: int,
         chooser: Engines,
         checkpoints: Checkpoints | None,
-        surroundings: Surroundings,
+        context: JobContext,
         title: str = "",
     ) -> None:
         self._method, self._exponent, self._goal = method, exponent, goal
-        self._checkpoints, self._notice = checkpoints, surroundings.reporter.notice
+        self._checkpoints, self._notice = checkpoints, context.reporter.notice
         self._starts = self._starting_points()
         self._origin, start = next(self._starts)
-        self.supervisor = supervisor = Supervisor(start, goal, checkpoints, surroundings)
+        self.supervisor = supervisor = Supervisor(start, goal, checkpoints, context)
 
         def use(chosen: Chosen) -> None:  # as a method it would close a cycle, which keeps an engine's memory allocated
             engine, seconds = chosen.engine, chosen.seconds_per_squaring
-            supervisor.use(PoliteEngine(engine, seconds) if surroundings.polite else engine, seconds)
+            supervisor.use(PoliteEngine(engine, seconds) if context.polite else engine, seconds)
 
         self.supply = EngineSupply(chooser, title or method.name.upper(), use, self._notice, supervisor.stop_if_asked)
 

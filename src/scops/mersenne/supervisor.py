@@ -4,11 +4,11 @@ import contextlib
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 
-from scops.base.errors import StorageError
-from scops.base.progress import Progress, Reporter
-from scops.base.stop import SAVE_SECONDS, Stop, Stopped
+from scops.base.job import JobContext, SavePolicy
+from scops.base.progress import Progress
 from scops.mersenne.checkpoints import Checkpoints, State
 from scops.mersenne.engine import Engine
 from scops.mersenne.pace import Pace
@@ -18,8 +18,6 @@ ROUND_OFF_LIMIT = 0.4
 _ROUND_OFF_SECONDS = 5.0  # asking drains the device's queue
 # How long a stop and a periodic save may wait for the end of a block, where other programs can take a state up.
 _STOP_DELAY_SECONDS, _SAVE_DELAY_SECONDS = 1.5, 60.0
-_PRECIOUS_SECONDS = 900.0  # of unsaved work, which is then worth waiting for room on the disk
-_RETRY_SECONDS = 2.0
 
 Snapshot = Callable[[], State]
 
@@ -42,28 +40,19 @@ def require_small_round_off(distance: float) -> None:
         raise Fault(ROUND_OFF, f"round-off reached {distance:.2f}")
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    """The defaults suit a library call: silent, and never stopped."""
-
-    reporter: Reporter = field(default_factory=Reporter)
-    stop: Stop = field(default_factory=Stop)
-    save_seconds: float = SAVE_SECONDS
-    polite: bool = False
-
-
 class Supervisor:
     """Lasts for a whole run, through every rollback and change of engine."""
 
     engine: Engine
     pace: Pace
 
-    def __init__(self, start: State, goal: int, checkpoints: Checkpoints | None, surroundings: Surroundings) -> None:
+    def __init__(self, start: State, goal: int, checkpoints: Checkpoints | None, context: JobContext) -> None:
         self.goal = goal
         self.errors = Counter(start.errors)
         self.worst_round_off = 0.0
-        self._checkpoints, self._surroundings = checkpoints, surroundings
-        self._saved_at = self._written_at = self._round_off_at = time.perf_counter()
+        self._checkpoints, self._context = checkpoints, context
+        self._saves = SavePolicy(context, checkpoints.folder if checkpoints else None)
+        self._round_off_at = time.perf_counter()
         self.start_from(start)
 
     def start_from(self, state: State) -> None:
@@ -99,15 +88,13 @@ class Supervisor:
         self.pace.iterations += iteration - self.iteration
         self.iteration = iteration
         progress = Progress(iteration, self.goal, self.pace.seconds_per_iteration, self.errors.total())
-        self._surroundings.reporter.progress(progress)
+        self._context.reporter.progress(progress)
         delay = left_in_block * progress.seconds_each
         if not 0 < delay < _STOP_DELAY_SECONDS:
             self.stop_if_asked(snapshot)
-        now = time.perf_counter()
-        is_due = self._checkpoints and now - self._saved_at >= self._surroundings.save_seconds
-        if is_due and not 0 < delay < _SAVE_DELAY_SECONDS:
+        if self._saves.is_due() and not 0 < delay < _SAVE_DELAY_SECONDS:
             self.save_if_possible(self._vetted(snapshot))
-        elif now - self._round_off_at >= _ROUND_OFF_SECONDS:
+        elif time.perf_counter() - self._round_off_at >= _ROUND_OFF_SECONDS:
             self.check_round_off()
 
     def check_round_off(self) -> None:
@@ -130,41 +117,21 @@ class Supervisor:
         self.engine.round_off()  # forgets what the faulty stretch left
 
     def save_if_possible(self, state: State) -> None:
-        """A full disk is no reason to throw away work that only memory holds."""
-        try:
-            self._save(state)
-        except StorageError as error:
-            self._surroundings.reporter.notice(f"warning: {error}. Any earlier checkpoints are intact")
-        self._saved_at = time.perf_counter()
+        self._saves.save_if_possible(partial(self._save, state))
 
     def secure(self, outcome: str) -> None:
-        """Saves the final state, before steps that need the disk. It waits for room if much work is at stake."""
-        self.save_if_possible(self.base)
-        if self._checkpoints and not self._base_is_saved and self._saved_at - self._written_at >= _PRECIOUS_SECONDS:
-            place = self._checkpoints.folder.absolute()
-            self._surroundings.reporter.notice(f"the test is done ({outcome}), and waits until it can write in {place}")
-            while not self._base_is_saved:
-                time.sleep(_RETRY_SECONDS)
-                self.stop_if_asked()
-                with contextlib.suppress(StorageError):
-                    self._save(self.base)
+        """Saves the final state, before steps that need the disk."""
+        self._saves.secure(partial(self._save, self.base), f"the test is done ({outcome})")
 
     def stop_if_asked(self, snapshot: Snapshot | None = None) -> None:
         """Saves, and raises Stopped. Without `snapshot` it needs no engine."""
-        if (status := self._surroundings.stop.status) is None:
+        if self._context.stop.status is None:
             return
         state = self.base
         if self._checkpoints and snapshot:
             with contextlib.suppress(Fault):
                 state = self._vetted(snapshot)
-        if self._checkpoints is None or state.iteration == 0:
-            raise Stopped("stopped, with nothing saved", status)
-        try:
-            self._save(state)
-        except StorageError as error:
-            raise StorageError(f"stopped without saving: {error}. Any earlier checkpoints are intact") from error
-        where = self._checkpoints.folder.absolute()
-        raise Stopped(f"stopped at iteration {state.iteration:,}, saved in {where}: the same command resumes", status)
+        self._saves.stop(partial(self._save, state), f"at iteration {state.iteration:,}" if state.iteration else None)
 
     def _vetted(self, snapshot: Snapshot) -> State:
         state = snapshot()
@@ -179,4 +146,3 @@ class Supervisor:
             self._base_is_saved = True
         if state.iteration > self.base.iteration:
             self._checkpoints.save(replace(state, errors=self.errors), self.pace.seconds_per_iteration)
-        self._written_at = time.perf_counter()

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from scops.base.job import JobContext
 from scops.mersenne import proof_file, proof_points, residues
 from scops.mersenne.choice import Chooser, Wishes
 from scops.mersenne.proof import Prover
 from scops.mersenne.prp import Prp
-from scops.mersenne.supervisor import Surroundings
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,14 @@ class Verdict:
     res64: str | None
 
 
-def verify(path: Path, wishes: Wishes, surroundings: Surroundings) -> Verdict:
+def verify(path: Path, wishes: Wishes, context: JobContext) -> Verdict:
     proof = proof_file.read(path)
     exponent, factors = proof.exponent, [str(factor) for factor in proof.factors]
     squarings = proof_points.spans(exponent, proof.power)[-1]
-    chosen = Chooser(exponent, squarings, wishes, surroundings).choose()
-    if not Prover(chosen, surroundings).is_valid(proof):
+    chosen = Chooser(exponent, squarings, wishes, context).choose()
+    if not Prover(chosen, context).is_valid(proof):
         return Verdict(False, exponent, factors, proof.power, None, None)
     method = Prp(proof.factors)
     residue = method.final_residue(proof.final, exponent)
-    is_prime = method.is_prime(residue, exponent, surroundings.stop.check)
+    is_prime = method.is_prime(residue, exponent, context.stop.check)
     return Verdict(True, exponent, factors, proof.power, is_prime, residues.res64(residue))

@@ -14,8 +14,8 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, Protocol, TypeVar
 
 from scops.base.errors import CheckFailed, Error
-from scops.base.stop import Stop
-from scops.base.worker import Worker, usable_cores
+from scops.base.stop import Stop, Stopped
+from scops.base.worker import Deadline, Worker, usable_cores
 from scops.runtime.device import Device
 from scops.runtime.sensors import Sensors
 
@@ -24,7 +24,8 @@ _CONTEXT_BYTES = 600 << 20  # what a driver may take on the card for each proces
 _COMPILER_THREADS = 3  # that an entrant keeps busy
 _WARM_UP_SECONDS = 0.6  # a card runs above its power limit for the first half second
 _ROUNDS = 5
-_POLL_SECONDS, _SENSOR_SECONDS = 0.002, 0.05
+_SENSOR_SECONDS = 0.05
+_LONGEST_PREPARATION_SECONDS, _LONGEST_TURN_SECONDS = 1500.0, 120.0  # after which an entrant is taken to have hung
 _BUSY_LOAD = 0.2  # a desktop takes less
 _UNSTEADY = 0.08  # the spread of the winner's middle rounds, over their median
 
@@ -84,6 +85,7 @@ class _Contest(Generic[E]):
         self._turn_seconds, self._deadline = rules.turn_seconds, time.monotonic() + rules.budget_seconds
         self._workers: dict[E, Worker] = {}
         self._preparing: dict[E, float] = {}  # since when
+        self._deadlines: dict[E, Deadline] = {}  # of each one's last call
         self._preparation_seconds = 0.0  # of the last that got ready
         self._loads: list[float] = []
         self._spreads: dict[E, float] = {}
@@ -117,13 +119,15 @@ class _Contest(Generic[E]):
             while len(self._workers) < self._places and len(self._preparing) < most_preparing and self._may_start():
                 entrant = self._waiting.popleft()
                 self._workers[entrant], self._preparing[entrant] = Worker(), time.monotonic()
+                self._deadlines[entrant] = Deadline(_LONGEST_PREPARATION_SECONDS)
                 self._workers[entrant].submit(_prepare, entrant)
             if not self._preparing or (time.monotonic() >= self._deadline and self._favourite() not in self._preparing):
                 break
-            self._pause(_SENSOR_SECONDS)
+            time.sleep(_SENSOR_SECONDS)
+            self._stop.check()
             if not self._outcome.seconds and (load := self._sensors.load()) is not None:  # a heat leaves its own load
                 self._loads.append(load)
-            for entrant in [each for each in self._preparing if self._workers[each].done()]:
+            for entrant in [each for each in self._preparing if self._workers[each].done(self._deadlines[each])]:
                 began = self._preparing.pop(entrant)
                 if self._answer(entrant) is not None:
                     self._preparation_seconds = time.monotonic() - began
@@ -143,6 +147,8 @@ class _Contest(Generic[E]):
     def _round(self, entrants: Sequence[E], seconds: float) -> dict[E, float]:
         times = {}
         for entrant in entrants:
+            self._stop.check()
+            self._deadlines[entrant] = Deadline(_LONGEST_TURN_SECONDS + seconds)
             self._workers[entrant].submit(_time, entrant, seconds)
             if (step := self._answer(entrant)) is not None:
                 times[entrant] = step
@@ -150,22 +156,17 @@ class _Contest(Generic[E]):
 
     def _answer(self, entrant: E) -> float | None:
         """None if the entrant failed, which takes it out of the contest."""
-        while not self._workers[entrant].done():
-            self._pause(_POLL_SECONDS)
         try:
-            return float(self._workers[entrant].result())
+            return float(self._workers[entrant].wait(self._stop, self._deadlines[entrant]))
+        except Stopped:
+            raise
         except Error as error:
-            self._stop.check()  # the signal may have ended the process too
             self._outcome.failures[entrant] = str(error).partition("\n")[0]
             if isinstance(error, CheckFailed):
                 self._outcome.wrong.add(entrant)
             self._outcome.seconds.pop(entrant, None)
             self._dismiss(entrant)
             return None
-
-    def _pause(self, seconds: float) -> None:
-        time.sleep(seconds)
-        self._stop.check()
 
     def _dismiss(self, *entrants: E) -> None:
         for entrant in entrants:

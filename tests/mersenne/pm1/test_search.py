@@ -12,11 +12,11 @@ from faulty_card import Log
 from faulty_factoring import Card, stage_1_residue
 from known_answers import rows
 from scops.base.errors import CheckFailed, InputError
+from scops.base.job import JobContext
 from scops.base.worker import Worker
 from scops.mersenne.choice import Wishes
 from scops.mersenne.pm1 import gcd, known, search
 from scops.mersenne.pm1.search import Task, pm1
-from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.two_pass.factoring import TwoPassFactoringEngine
 
 ROWS = {int(row["exponent"]): [int(row[key]) for key in ("B1", "B2", "factor")] for row in rows("pm1.csv")}
@@ -67,7 +67,7 @@ def test_a_plan_with_a_wrong_operation_does_no_work(cpu, monkeypatch, operation,
     monkeypatch.setattr(TwoPassFactoringEngine, operation, wrong)
     log = Log()
     with pytest.raises(CheckFailed, match="gave a wrong answer in P-1"):
-        search.search(Task(6373, 100, 1000), None, Wishes(cpu, plan="fp64"), Surroundings(log))
+        search.search(Task(6373, 100, 1000), None, Wishes(cpu, plan="fp64"), JobContext(log))
     assert log.reports == []
 
 
@@ -75,7 +75,7 @@ def test_stage_2_fits_the_memory_that_it_is_given(cpu, set_limits):
     def residues_used(memory):
         log = Log()
         task = Task(6373, 100, 5000, ends_at_factor=False)
-        assert 207849023 in search.search(task, None, Wishes(cpu), Surroundings(log), memory).factors
+        assert 207849023 in search.search(task, None, Wishes(cpu), JobContext(log), memory).factors
         return int(next(line for line in log.lines if "residues" in line).split(" with ")[1].split()[0])
 
     assert residues_used(30_000) < 5 < residues_used(None)
@@ -122,7 +122,7 @@ def test_factors_that_the_search_meets_at_the_same_prime_are_told_apart_too(b1):
 
 
 def test_the_gcd_is_taken_here_if_no_process_can_start(monkeypatch):
-    monkeypatch.setattr(gcd, "_INLINE_BITS", 0)
+    monkeypatch.setattr("scops.mersenne.background._INLINE_BITS", 0)
     monkeypatch.setattr("sys.executable", "no such interpreter")
     assert pm1(67, 100, 3000).factors == [193707721]
 
@@ -141,7 +141,7 @@ def test_a_factor_from_stage_1_ends_the_search_unless_it_is_known():
 
 
 def test_stage_1s_gcd_in_another_process_ends_a_stage_2_that_is_under_way(monkeypatch):
-    monkeypatch.setattr(gcd, "_INLINE_BITS", 0)
+    monkeypatch.setattr("scops.mersenne.background._INLINE_BITS", 0)
     card = Card()
     result = card.run(Task(6373, 100, 10**10))
     assert (result.factors, result.b2) == ([38239, 140207], 100)

@@ -3,6 +3,7 @@
 from gmpy2 import mpz
 
 from scops.base.errors import CheckFailed, InputError, OutOfMemory
+from scops.base.job import JobContext
 from scops.base.progress import amount
 from scops.mersenne import residues, trial
 from scops.mersenne.choice import Chooser, Wishes
@@ -10,7 +11,6 @@ from scops.mersenne.pm1.engine import SCRATCH, FactoringEngine, GmpFactoringEngi
 from scops.mersenne.pm1.pairing import MOST_BABIES
 from scops.mersenne.pm1.stage2 import FIRST_BABY
 from scops.mersenne.prp import PRODUCT, RESIDUE, SPARE
-from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.trial import Chosen
 from scops.mersenne.two_pass.engine import array_sizes
 from scops.mersenne.two_pass.factoring import TwoPassFactoringEngine, factoring_bytes
@@ -30,11 +30,11 @@ class FactoringChooser(Chooser):
     """`memory` is the most bytes that the work may take on its device. Without it, that depends on what is free."""
 
     def __init__(
-        self, exponent: int, squarings: int, wishes: Wishes, surroundings: Surroundings, memory: int | None, slots: int
+        self, exponent: int, squarings: int, wishes: Wishes, context: JobContext, memory: int | None, slots: int
     ) -> None:
         """The work cannot do with fewer than `slots`."""
         may_time = memory is None and squarings >= _LEAST_TIMED_SQUARINGS  # a contest fills memory as it likes
-        super().__init__(exponent, squarings if may_time else 0, wishes, surroundings)
+        super().__init__(exponent, squarings if may_time else 0, wishes, context)
         self._memory, self._least_slots = memory, slots
         self.most_slots = FIRST_BABY + MOST_BABIES  # for the engine that was chosen last
 

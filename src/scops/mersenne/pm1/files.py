@@ -1,14 +1,14 @@
 """The checkpoints of one search in one folder: docs/pm1.md gives their format."""
 
 import contextlib
-from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
-from scops.base.errors import DamagedFile, StorageError
-from scops.base.locks import exclusive
+from scops.base.errors import DamagedFile
+from scops.base.job import CheckpointDir
 from scops.base.progress import Reporter
-from scops.base.store import Format, Record, remove, remove_partial_files, replace, unused_name
+from scops.base.store import Format, Record, remove, replace, status
 from scops.mersenne import factors, residues
 from scops.mersenne.checkpoints import stem
 from scops.mersenne.pm1.state import State, Task, Work
@@ -20,26 +20,24 @@ class Files:
     """The newest state, and the one before it. Searches with another B1 have other files."""
 
     def __init__(self, folder: Path, task: Task, reporter: Reporter) -> None:
-        self.folder, self._task, self._reporter = folder, task, reporter
-        self._stem = f"{stem('pm1', task.exponent)}-{task.b1}"
-        self.newest, self._older = (folder / f"{self._stem}{ending}.ckpt" for ending in ("", "-older"))
-        self.result = folder / f"{self._stem}.result"
+        self.folder, self._task = folder, task
+        name = f"{stem('pm1', task.exponent)}-{task.b1}"
+        self._dir = CheckpointDir(folder, name, "running this P-1 search", reporter)
+        self.newest, self._older, self.result = map(self._dir.path, (".ckpt", "-older.ckpt", ".result"))
+        self.reserved = self._dir.reserved
 
-    @contextlib.contextmanager
-    def reserved(self, patience: float = 0) -> Iterator[None]:
-        taken = f"another scops is running this P-1 search in {self.folder}: wait for it, or choose another --dir"
-        with exclusive(self.folder / f"{self._stem}.lock", taken, patience):
-            remove_partial_files(self.folder, f"{self._stem}[-.]*")
-            yield
+    def load(self) -> State | None:
+        """A damaged file is named and kept aside. Raises StorageError for an unreadable or newer one."""
+        paths = self.newest, self._older
+        return next(
+            filter(None, (self._dir.load(path, CHECKPOINT, partial(self._decode, path)) for path in paths)), None
+        )
 
-    def load(self, tidy: bool = True) -> State | None:
-        """With `tidy`, a damaged file is named and kept aside. Raises StorageError for an unreadable or newer one."""
-        for path in filter(Path.exists, (self.newest, self._older)):
-            try:
+    def peek(self) -> State | None:
+        """Like `load`, but it changes no file, and so needs no reservation."""
+        for path in filter(status, (self.newest, self._older)):
+            with contextlib.suppress(DamagedFile):
                 return self._decode(path, CHECKPOINT.read(path))
-            except DamagedFile as error:
-                if tidy:
-                    self._set_aside(path, str(error))
         return None
 
     def save(self, state: State) -> None:
@@ -48,18 +46,10 @@ class Files:
         CHECKPOINT.write(self.newest, self._encode(state))
 
     def discard(self, keep_newest: bool = False) -> None:
-        if not keep_newest or self.newest.exists():  # after a failed save or a damaged file, the older is the newest
+        if not keep_newest or status(self.newest):  # after a failed save or a damaged file, the older is the newest
             remove(self._older)
         if not keep_newest:
             remove(self.newest)
-
-    def _set_aside(self, path: Path, reason: str) -> None:
-        aside = unused_name(path, ".bad")
-        try:
-            replace(path, aside)
-        except OSError as error:
-            raise StorageError(f"{reason}. It cannot be renamed: {error.strerror}") from error
-        self._reporter.notice(f"{reason}. It is kept as {aside.name}")
 
     def _encode(self, state: State) -> Record:
         exponent = self._task.exponent

@@ -1,16 +1,16 @@
 """Takes the factors out of a residue. At record size that is minutes of GMP, so it can run in another process."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import gmpy2
 from gmpy2 import mpz
 
 from scops.base.errors import CheckFailed
-from scops.base.worker import Worker
 from scops.mersenne import factors, residues
+from scops.mersenne.background import BackgroundCall
 from scops.mersenne.pm1 import primes
 
-_INLINE_BITS = 1_000_000  # takes no longer than starting a process
 _LONGEST_TRUE_DIVISOR = 10_000  # bits. All that is known of any large Mersenne number is far shorter
 
 
@@ -56,22 +56,6 @@ def _steps(modulus: mpz, head: int, b1: int, b2: int) -> Iterator[tuple[int, mpz
         yield prime, gmpy2.powmod(x, prime, modulus)
 
 
-class Gcd:
-    """`factors_in`, beside the caller. Close it to abandon the computation."""
-
-    def __init__(self, value: mpz, exponent: int, b1: int, b2: int) -> None:
-        self._arguments = (value, exponent, b1, b2)
-        self._worker = Worker() if exponent > _INLINE_BITS else None
-        if self._worker:
-            self._worker.submit(factors_in, *self._arguments)
-
-    def done(self) -> bool:
-        return self._worker is None or self._worker.done()
-
-    def factors(self) -> list[int]:
-        """Call it once. Raises Error if the process could not start or was killed."""
-        return list(self._worker.result()) if self._worker else factors_in(*self._arguments)
-
-    def close(self) -> None:
-        if self._worker:
-            self._worker.close()
+def start(value: mpz, exponent: int, b1: int, b2: int) -> BackgroundCall[list[int]]:
+    """`factors_in`, beside the caller."""
+    return BackgroundCall(partial(factors_in, value, exponent, b1, b2), exponent, b2)

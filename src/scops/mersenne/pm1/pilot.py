@@ -8,15 +8,17 @@ from typing import cast
 
 from gmpy2 import mpz
 
-from scops.base.errors import Error, StorageError
+from scops.base.errors import Error
+from scops.base.job import JobContext, SavePolicy
 from scops.base.progress import Progress
-from scops.base.stop import Stopped
+from scops.base.stop import Stop
 from scops.mersenne import polite
+from scops.mersenne.background import BackgroundCall
+from scops.mersenne.pm1 import gcd
 from scops.mersenne.pm1.engine import FactoringEngine
 from scops.mersenne.pm1.files import Files
-from scops.mersenne.pm1.gcd import Gcd
 from scops.mersenne.pm1.state import State, Task, Work
-from scops.mersenne.supervisor import Fault, Surroundings, require_small_round_off
+from scops.mersenne.supervisor import Fault, require_small_round_off
 from scops.mersenne.trial import Chosen
 
 _CHECK_SECONDS = 60.0  # and half as long after each error
@@ -29,16 +31,17 @@ class Pilot:
 
     engine: FactoringEngine
 
-    def __init__(self, task: Task, start: State, files: Files | None, surroundings: Surroundings) -> None:
+    def __init__(self, task: Task, start: State, files: Files | None, context: JobContext) -> None:
         self.task, self.base = task, start  # a fault rolls back to `base`
         self.errors, self.faults_in_a_row = Counter(start.errors), 0
-        self.notice = surroundings.reporter.notice
+        self.notice = context.reporter.notice
         self.seconds_per_squaring = 0.0  # a first guess
-        self._files, self._surroundings = files, surroundings
+        self._files, self._context = files, context
         self._work, self._round_off = start.work, start.round_off
         self._saved = start
-        self._gcd: Gcd | None = None
-        self._saved_at = self._checked_at = self._round_off_at = self._rested_at = time.perf_counter()
+        self._gcd: BackgroundCall[list[int]] | None = None
+        self._saves = SavePolicy(context, files.folder if files else None)
+        self._checked_at = self._round_off_at = self._rested_at = time.perf_counter()
         self.begin("", 0, 0)
 
     def use(self, chosen: Chosen) -> None:
@@ -49,11 +52,11 @@ class Pilot:
     @property
     def careful(self) -> bool:
         """After a fault every round-off is measured, to learn if that is the cause. Short bursts hold no sample."""
-        return self.faults_in_a_row > 0 or self._surroundings.polite
+        return self.faults_in_a_row > 0 or self._context.polite
 
     def burst(self, most: int) -> int:
         """How many squarings may be queued between two calls of `pulse`."""
-        if not self._surroundings.polite:
+        if not self._context.polite:
             return most
         return max(1, min(most, int(polite.BURST_SECONDS / max(self.seconds_per_squaring, 1e-6))))
 
@@ -63,12 +66,12 @@ class Pilot:
 
     def report(self, done: int) -> None:
         each = (time.perf_counter() - self._began) / max(1, done - self._first)
-        self._surroundings.reporter.progress(Progress(done, self._total, each, self.errors.total(), self._stage))
+        self._context.reporter.progress(Progress(done, self._total, each, self.errors.total(), self._stage))
 
     def pulse(self) -> None:
         """Call it after each product or burst. Raises Fault."""
         now = time.perf_counter()
-        if self._surroundings.polite:
+        if self._context.polite:
             self._rest()
         elif now - self._round_off_at >= _ROUND_OFF_SECONDS:
             self.check_round_off()
@@ -85,14 +88,14 @@ class Pilot:
     def is_check_due(self) -> bool:
         seconds = max(_LEAST_CHECK_SECONDS, _CHECK_SECONDS / 2 ** min(self.errors.total(), 10))
         now = time.perf_counter()
-        return now - self._checked_at >= seconds or self._is_save_due() or self._surroundings.stop.status is not None
+        return now - self._checked_at >= seconds or self._saves.is_due() or self._context.stop.status is not None
 
     def confirm(self, state: State) -> None:
         """`state` has passed its check. Raises Stopped."""
         self.base = replace(state, errors=dict(self.errors), round_off=self._round_off, work=self._work)
         self.faults_in_a_row = 0
         self.stop_if_asked()
-        if self._is_save_due():
+        if self._saves.is_due():
             self.save_if_possible()
         self._checked_at = time.perf_counter()
 
@@ -105,14 +108,14 @@ class Pilot:
     def start_gcd(self) -> None:
         """That of stage 1, unless it is known or under way."""
         if self.base.factors is None and self._gcd is None:
-            self._gcd = Gcd(self.base.residue - 1, self.task.exponent, self.task.b1, self.task.b1)
+            self._gcd = gcd.start(self.base.residue - 1, self.task.exponent, self.task.b1, self.task.b1)
 
     def is_cut_short(self) -> bool:
         """Whether stage 1's GCD has come back with a factor that ends the search."""
         if self._gcd and self.base.factors is None and self._gcd.done():
-            gcd, self._gcd = self._gcd, None
-            with contextlib.closing(gcd), contextlib.suppress(Error):  # the last GCD covers stage 1 too
-                self.base = replace(self.base, factors=tuple(gcd.factors()))
+            done, self._gcd = self._gcd, None
+            with contextlib.suppress(Error):  # the last GCD covers stage 1 too
+                self.base = replace(self.base, factors=tuple(done.result(Stop())))
                 for factor in self.task.new(self.base.factors or ()):
                     self.notice(f"stage 1 has found the factor {factor}")
         return self.base.is_cut_short(self.task)
@@ -127,28 +130,16 @@ class Pilot:
             self._saved = self.base
 
     def save_if_possible(self) -> None:
-        """A full disk is no reason to throw away work that only memory holds."""
-        try:
-            self.save()
-        except StorageError as error:
-            self.notice(f"warning: {error}. Any earlier checkpoint is intact")
-        self._saved_at = time.perf_counter()
+        self._saves.save_if_possible(self.save)
+
+    def secure(self) -> None:
+        """Saves the end of the stages, before steps that need the disk."""
+        self._saves.secure(self.save, "P-1 is done but for its GCD")
 
     def stop_if_asked(self) -> None:
         """Saves the last checked state, and raises Stopped."""
-        if (status := self._surroundings.stop.status) is None:
-            return
-        if self._files is None or self.base.work == Work():
-            raise Stopped("stopped, with nothing saved", status)
-        try:
-            self.save()
-        except StorageError as error:
-            raise StorageError(f"stopped without saving: {error}. Any earlier checkpoint is intact") from error
-        where = self.base.place(self.task)
-        raise Stopped(f"stopped {where}, saved in {self._files.folder.absolute()}: the same command resumes", status)
-
-    def _is_save_due(self) -> bool:
-        return self._files is not None and time.perf_counter() - self._saved_at >= self._surroundings.save_seconds
+        if self._context.stop.status is not None:
+            self._saves.stop(self.save, None if self.base.work == Work() else self.base.place(self.task))
 
     def _rest(self) -> None:
         self.check_round_off()  # which waits for the device

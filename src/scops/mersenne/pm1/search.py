@@ -2,7 +2,7 @@
 
 In turn:
     task = Task(exponent, b1, b2)                   # `best_bounds` finds good ones, and `describe` words them
-    run_stages(task, folder, wishes, surroundings)  # returns at once if only the GCD is left
+    run_stages(task, folder, wishes, context)  # returns at once if only the GCD is left
     result = conclude(task, folder)                 # in any process, such as a Worker
     Files(folder, task, reporter).discard()         # once the result is safe
 """
@@ -19,25 +19,25 @@ from pathlib import Path
 
 from gmpy2 import mpz
 
-from scops.base.errors import Error, InputError, StorageError
+from scops.base.errors import InputError, StorageError
+from scops.base.job import JobContext
 from scops.base.progress import Reporter
+from scops.base.stop import Stop, Stopped
 from scops.base.store import Format, Record
 from scops.mersenne import factors
 from scops.mersenne.choice import Wishes
+from scops.mersenne.pm1 import gcd
 from scops.mersenne.pm1.bounds import Bounds, best_bounds
 from scops.mersenne.pm1.files import Files
-from scops.mersenne.pm1.gcd import Gcd, factors_in
 from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.stages import Stages
 from scops.mersenne.pm1.state import State
 from scops.mersenne.pm1.state import Task as Task
-from scops.mersenne.supervisor import Surroundings
 from scops.runtime.device import Device
 from scops.runtime.discovery import Which
 
 RESULT = Format("pm1-result", 1)
 _WORTH_KEEPING_SECONDS = 60
-_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def pm1(
     """
     bounds = best_bounds(exponent, None, 1, b1, b2)
     task = Task(int(exponent), bounds.b1, bounds.b2, known_factors=_integers(known_factors), ends_at_factor=b2 is None)
-    return search(task, None if dir is None else Path(dir), Wishes(device), Surroundings(), memory_bytes(memory))
+    return search(task, None if dir is None else Path(dir), Wishes(device), JobContext(), memory_bytes(memory))
 
 
 def memory_bytes(gigabytes: float | None) -> int | None:
@@ -96,7 +96,7 @@ def search(
     task: Task,
     folder: Path | None,
     wishes: Wishes,
-    surroundings: Surroundings,
+    context: JobContext,
     memory: int | None = None,
     keep: bool = False,
     preface: str = "",
@@ -105,44 +105,45 @@ def search(
 
     `preface` is shown when the work begins, so that a refusal stands alone.
     """
-    files, began = None if folder is None else Files(folder, task, surroundings.reporter), time.monotonic()
+    files, began = None if folder is None else Files(folder, task, context.reporter), time.monotonic()
     with files.reserved() if files else contextlib.nullcontext():
-        stages = Stages(task, files, wishes, surroundings, memory)
+        stages = Stages(task, files, wishes, context, memory)
         stages.run(preface)
         stages.pilot.save_if_possible()
-        result = _result(task, stages.pilot.base, _factors_unless_stopped(stages.pilot))
+        result = _result(task, stages.pilot.base, _factors_unless_stopped(stages.pilot, context.stop))
         if files:
             try:
                 if stages.is_resumed or time.monotonic() - began >= _WORTH_KEEPING_SECONDS:
                     RESULT.write(files.result, Record(result.as_json()))  # so that it is not lost with its terminal
                 files.discard(keep_newest=keep)
             except StorageError as error:
-                surroundings.reporter.notice(f"warning: {error}. The checkpoints are kept instead")
+                context.reporter.notice(f"warning: {error}. The checkpoints are kept instead")
         return result
 
 
 def run_stages(
-    task: Task, folder: Path, wishes: Wishes, surroundings: Surroundings, memory: int | None = None, patience: float = 0
+    task: Task, folder: Path, wishes: Wishes, context: JobContext, memory: int | None = None, patience: float = 0
 ) -> None:
     """The device's half: runs or resumes both stages, and leaves their residues in the folder.
 
     `memory` is in bytes, and `patience` the seconds to wait for another process to let go of the search. Raises
     Stopped, or StorageError if the last checkpoint cannot be written.
     """
-    files = Files(folder, task, surroundings.reporter)
+    files = Files(folder, task, context.reporter)
     with files.reserved(patience):
-        stages = Stages(task, files, wishes, surroundings, memory)
+        stages = Stages(task, files, wishes, context, memory)
         stages.run()
-        stages.pilot.save()
+        stages.pilot.secure()
+        context.wait_for_disk(stages.pilot.save)
 
 
 def conclude(task: Task, folder: Path) -> Result:
     """The host's half, which needs no device and changes no file. It cannot be interrupted: run it in a Worker."""
-    state = Files(folder, task, Reporter()).load(tidy=False)
+    state = Files(folder, task, Reporter()).peek()
     if state is None or not state.is_complete(task):
         raise StorageError(f"{folder} has no checkpoint from the end of P-1 on M{task.exponent}")
     arguments = _last_gcd(task, state)
-    return _result(task, state, factors_in(*arguments) if arguments else [])
+    return _result(task, state, gcd.factors_in(*arguments) if arguments else [])
 
 
 def _integers(known_factors: Iterable[int]) -> tuple[int, ...]:
@@ -159,18 +160,17 @@ def _last_gcd(task: Task, state: State) -> tuple[mpz, int, int, int] | None:
     return (state.residue - 1, task.exponent, task.b1, task.b1) if state.factors is None else None
 
 
-def _factors_unless_stopped(pilot: Pilot) -> list[int]:
+def _factors_unless_stopped(pilot: Pilot, stop: Stop) -> list[int]:
     if not (arguments := _last_gcd(pilot.task, pilot.base)):
         return []
-    with contextlib.closing(Gcd(*arguments)) as gcd:
-        if not gcd.done():
+    with contextlib.closing(gcd.start(*arguments)) as running:
+        if not running.done():
             pilot.notice("the device is free, and the host takes the GCD")
-        while not gcd.done():
-            pilot.stop_if_asked()
-            time.sleep(_POLL_SECONDS)
-        with contextlib.suppress(Error):
-            return gcd.factors()
-    return factors_in(*arguments)  # the process could not start, or was killed
+        try:
+            return running.result(stop)
+        except Stopped:
+            pilot.stop_if_asked()  # which saves, and says where
+            raise
 
 
 def _result(task: Task, state: State, found: list[int]) -> Result:

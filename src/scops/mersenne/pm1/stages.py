@@ -2,6 +2,7 @@
 
 import contextlib
 
+from scops.base.job import JobContext
 from scops.base.stop import Stopped
 from scops.mersenne.choice import Wishes
 from scops.mersenne.pm1 import stage1, stage2
@@ -10,22 +11,22 @@ from scops.mersenne.pm1.files import Files
 from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.state import State, Task
 from scops.mersenne.recovery import EngineSupply, give_up_if_hopeless
-from scops.mersenne.supervisor import ROUND_OFF, Fault, Surroundings
+from scops.mersenne.supervisor import ROUND_OFF, Fault
 
 
 class Stages:
     """One run of one search. After `run`, `pilot.base` is complete and the device is free."""
 
     def __init__(
-        self, task: Task, files: Files | None, wishes: Wishes, surroundings: Surroundings, memory: int | None
+        self, task: Task, files: Files | None, wishes: Wishes, context: JobContext, memory: int | None
     ) -> None:
         saved: State | None = files.load() if files else None
         if files and saved:
-            surroundings.reporter.notice(f"resuming {saved.place(task)}, from the checkpoint in {files.folder}")
+            context.reporter.notice(f"resuming {saved.place(task)}, from the checkpoint in {files.folder}")
         self.is_resumed = saved is not None
-        self.pilot = pilot = Pilot(task, saved or stage1.start(task), files, surroundings)
+        self.pilot = pilot = Pilot(task, saved or stage1.start(task), files, context)
         slots = stage2.FIRST_BABY + 1 if pilot.base.stage_2_from(task) < task.b2 else 2
-        self._chooser = FactoringChooser(task.exponent, pilot.base.bits_left, wishes, surroundings, memory, slots)
+        self._chooser = FactoringChooser(task.exponent, pilot.base.bits_left, wishes, context, memory, slots)
         self._supply = EngineSupply(self._chooser, "P-1", pilot.use, pilot.notice, pilot.stop_if_asked)
 
     def run(self, preface: str = "") -> None:

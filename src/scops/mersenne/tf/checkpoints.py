@@ -3,16 +3,15 @@
 Each level stands for itself there, so a run over another range, or on another device, takes up whatever it can use.
 """
 
-import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from scops.base.errors import DamagedFile, StorageError
-from scops.base.locks import exclusive
+from scops.base.job import CheckpointDir
 from scops.base.progress import Reporter
-from scops.base.store import Format, Record, remove, remove_partial_files, set_aside
+from scops.base.store import Format, Record, remove
 from scops.mersenne import factors
 from scops.mersenne.checkpoints import stem
 from scops.mersenne.tf.classes import LARGEST_BITS, Level
@@ -39,25 +38,13 @@ class Checkpoint:
     """Use it inside `reserved()`."""
 
     def __init__(self, folder: Path, exponent: int, reporter: Reporter) -> None:
-        self._exponent, self._reporter, self._stem = exponent, reporter, stem("tf", exponent)
-        self.path = folder / f"{self._stem}.ckpt"
-
-    @contextlib.contextmanager
-    def reserved(self, patience: float = 0) -> Iterator[None]:
-        folder = self.path.parent
-        taken = f"another scops is trial factoring M{self._exponent} in {folder}: wait for it, or choose another --dir"
-        with exclusive(self.path.with_suffix(".lock"), taken, patience):
-            remove_partial_files(folder, f"{self._stem}[-.]*")
-            yield
+        self._exponent, self._reporter = exponent, reporter
+        self._dir = CheckpointDir(folder, stem("tf", exponent), f"trial factoring M{exponent}", reporter)
+        self.path, self.reserved = self._dir.path(".ckpt"), self._dir.reserved
 
     def load(self) -> Standings:
         """A damaged file is named and kept aside, and counts as none."""
-        try:
-            return self._decode(CHECKPOINT.read(self.path).fields) if self.path.exists() else {}
-        except DamagedFile as error:
-            aside = set_aside(self.path, error)
-            self._reporter.notice(f"{error}. It is kept as {aside.name}, and its classes are searched again")
-            return {}
+        return self._dir.load(self.path, CHECKPOINT, self._decode, ", and its classes are searched again") or {}
 
     def save(self, standings: Standings) -> None:
         if not standings:
@@ -81,12 +68,13 @@ class Checkpoint:
         """Replaces what was saved of the range, if anything, with the result, lest it be lost with a terminal."""
         try:
             if any(low < bits <= high for bits in self.load()):
-                RESULT.write(self.path.with_name(f"{self._stem}-{low}-{high}.result"), Record(result))
+                RESULT.write(self._dir.path(f"-{low}-{high}.result"), Record(result))
                 self.discard(range(low + 1, high + 1))
         except StorageError as error:
             self._reporter.notice(f"warning: {error}. The checkpoint is kept instead")
 
-    def _decode(self, fields: Mapping[str, Any]) -> Standings:
+    def _decode(self, record: Record) -> Standings:
+        fields = record.fields
         if fields.get("exponent") != self._exponent:
             raise DamagedFile(f"{self.path} holds another exponent than its name says")
         try:

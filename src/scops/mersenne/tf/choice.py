@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from scops.base.errors import CheckFailed, CompileError, DeviceError, InputError
+from scops.base.job import JobContext
 from scops.base.progress import duration
 from scops.mersenne import trial
 from scops.mersenne.choice import Wishes
-from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.tf import known, plan
 from scops.mersenne.tf.arithmetic import FAMILIES, Arithmetic, of_family
 from scops.mersenne.tf.audit import SHALLOW, Audit
@@ -34,8 +34,8 @@ Way = tuple[Device, Plan]
 class Chooser:
     """For the levels of one exponent."""
 
-    def __init__(self, wishes: Wishes, surroundings: Surroundings) -> None:
-        self._wishes, self._reporter, self._stop = wishes, surroundings.reporter, surroundings.stop
+    def __init__(self, wishes: Wishes, context: JobContext) -> None:
+        self._wishes, self._reporter, self._stop = wishes, context.reporter, context.stop
         self._sweeper: Sweeper | None = None
         self._tested: set[str] = set()  # the kernels that have found their known factors in it
         self._failed: set[Way] = set()

@@ -5,9 +5,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from scops.base.errors import CheckFailed
+from scops.base.job import JobContext
 from scops.mersenne import factors, polite
 from scops.mersenne.choice import Wishes
-from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.tf.audit import Audit, Unreliable
 from scops.mersenne.tf.choice import Chooser, aim
 from scops.mersenne.tf.classes import CLASSES, Level, class_of
@@ -22,13 +22,13 @@ _MOST_ERRORS = 2
 
 
 class Finder:
-    def __init__(self, exponent: int, wishes: Wishes, surroundings: Surroundings) -> None:
+    def __init__(self, exponent: int, wishes: Wishes, context: JobContext) -> None:
         self.api, self.plan, self.kernel, self.device_name = "gmp", "gmp on the host", "gmp", "the host"
         self.near_misses, self.expected_near_misses = 0, 0.0
         self.errors = 0  # faults that were noticed, and whose work was done again
         self.ready_seconds = 0.0  # spent on compiling, choosing and self-tests
-        self._exponent, self._surroundings = exponent, surroundings
-        self._chooser = Chooser(wishes, surroundings)
+        self._exponent, self._context = exponent, context
+        self._chooser = Chooser(wishes, context)
 
     def search(
         self, level: Level, classes: Sequence[int], on_advance: Callable[[float], None] = lambda share: None
@@ -60,7 +60,7 @@ class Finder:
         self, sweeper: Sweeper, classes: Sequence[int], on_advance: Callable[[float], None]
     ) -> Iterator[tuple[int, Iterable[int]]]:
         """In rounds, each as long as the last one's speed allows. A round may end many classes, or none."""
-        level, is_polite = sweeper.arithmetic.level, self._surroundings.polite
+        level, is_polite = sweeper.arithmetic.level, self._context.polite
         audit = Audit(sweeper.arithmetic, sweeper.depth)
         round_seconds = polite.BURST_SECONDS if is_polite else _ROUND_SECONDS
         left = deque(Span(*level.span(number)) for number in classes)
@@ -68,7 +68,7 @@ class Finder:
         length = _FIRST_ROUND * sweeper.plan.limits.compute_units // (_MOST_GROWTH if is_polite else 1)
         longest = length
         while left:
-            self._surroundings.stop.check()
+            self._context.stop.check()
             spans, began = _take(left, length), time.perf_counter()
             for candidate in self._sweep(sweeper, audit, spans, longest):
                 reported[class_of(self._exponent, candidate)].append(candidate)
@@ -97,7 +97,7 @@ class Finder:
                     self.errors += 1
                     if self.errors > _MOST_ERRORS:
                         raise CheckFailed(f"{error}, which is error {self.errors}") from None
-                    self._surroundings.reporter.notice(f"warning: {error} ({where}). That part is searched again")
+                    self._context.reporter.notice(f"warning: {error} ({where}). That part is searched again")
                 sweeper.reset()
                 aim(sweeper, sweeper.arithmetic.level)
             audit.accept(count)

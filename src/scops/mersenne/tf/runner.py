@@ -1,15 +1,14 @@
 """One run through the levels of a request: its progress, its checkpoints, and when it stops."""
 
-import contextlib
 import math
-import time
+from functools import partial
 from typing import Protocol
 
 from scops.base.errors import StorageError
+from scops.base.job import JobContext, SavePolicy
 from scops.base.progress import Progress
 from scops.base.stop import Stopped
 from scops.base.store import remove
-from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.checkpoints import Checkpoint, Standing, Standings
 from scops.mersenne.tf.classes import Level
@@ -18,9 +17,6 @@ from scops.mersenne.tf.meter import DAY_SECONDS, Meter
 from scops.mersenne.tf.request import Request
 
 _BRIEF_SECONDS = 1.0  # the end of a level that took less is not worth a line
-_WORK_PER_SAVE = 10  # times the time that a save takes, at least: a low level's class takes microseconds
-_PRECIOUS_SECONDS = 900.0  # of unsaved work, which is then worth waiting for room on the disk
-_RETRY_SECONDS = 2.0
 
 
 class Peer(Protocol):
@@ -43,10 +39,10 @@ class Runner:
         finder: Finder,
         checkpoint: Checkpoint | None,
         peer: Peer | None,
-        surroundings: Surroundings,
+        context: JobContext,
     ) -> None:
         self._request, self._finder, self._checkpoint, self._peer = request, finder, checkpoint, peer
-        self._surroundings, self._reporter, self._stop = surroundings, surroundings.reporter, surroundings.stop
+        self._context, self._reporter, self._stop = context, context.reporter, context.stop
         self.searched: Standings = {}  # the levels of the request, as far as it got
         self.has_stopped_at_factor = False
         self._standings = checkpoint.load() if checkpoint else {}
@@ -55,8 +51,8 @@ class Runner:
         if checkpoint and peer and peer.join(self._standings):
             checkpoint.save(self._standings)
         self._level, self._seconds_each = Level(request.exponent, request.low + 1), 0.0
-        self._save_at = time.perf_counter() + surroundings.save_seconds
-        self.meter, self._saved_seconds = Meter(finder), 0.0  # the meter's, at the last save
+        self._saves = SavePolicy(context, checkpoint.path.parent if checkpoint else None, limits_cost=True)
+        self.meter = Meter(finder)
 
     def run(self, enough_seconds: float = math.inf) -> None:
         """It ends early with the level that takes it past `enough_seconds`. Raises Stopped, or CheckFailed."""
@@ -66,8 +62,8 @@ class Runner:
                 self.has_stopped_at_factor = self._ends_search(bits)
                 if self.has_stopped_at_factor or self.meter.seconds >= enough_seconds:
                     return
-        except Stopped as stopped:
-            raise self._saved_for(stopped) from None
+        except Stopped:
+            self._saves.stop(self._save, self._place() if self._standings else None)
         except Unreliable:
             self._retract()
             raise
@@ -76,29 +72,12 @@ class Runner:
             raise
 
     def save_if_possible(self) -> None:
-        """A full disk is no reason to throw away work that only memory holds."""
-        began = time.perf_counter()
-        try:
-            self._save()
-        except StorageError as error:
-            self._reporter.notice(f"warning: {error}. Any earlier checkpoint is intact")
-        now = time.perf_counter()
-        self._save_at = now + max(self._surroundings.save_seconds, _WORK_PER_SAVE * (now - began))
+        self._saves.save_if_possible(self._save)
 
     def secure(self) -> None:
-        """Before steps that need the disk: if much work is unsaved, it waits until that can be. Raises Stopped."""
-        if self.meter.seconds - self._saved_seconds < _PRECIOUS_SECONDS:
-            return
-        self.save_if_possible()
-        if self._checkpoint and self._saved_seconds < self.meter.seconds:
-            place = self._checkpoint.path.parent.absolute()
-            self._reporter.notice(f"the search is done, and waits until it can write in {place}")
-            while self._saved_seconds < self.meter.seconds:
-                time.sleep(_RETRY_SECONDS)
-                if self._stop.status is not None:
-                    raise self._saved_for(Stopped("stopped", self._stop.status))
-                with contextlib.suppress(StorageError):
-                    self._save()
+        """Before steps that need the disk: if much work is unsaved, it waits until that can be saved."""
+        if self._saves.is_much_unsaved():
+            self._saves.secure(self._save, "the search is done")
 
     def _search(self, level: Level) -> None:
         classes = self._request.classes(level)
@@ -129,7 +108,7 @@ class Runner:
                 return
             if standing.left:  # else the level's result is at hand
                 self._stop.check()
-                if time.perf_counter() >= self._save_at:
+                if self._saves.is_due():
                     self.save_if_possible()
         if self.meter.seconds - began >= _BRIEF_SECONDS:
             advance(0.0)
@@ -159,20 +138,12 @@ class Runner:
     def _save(self) -> None:
         if self._checkpoint:
             self._checkpoint.save(self._standings)
-            self._saved_seconds = self.meter.seconds
             if self._peer and self._seconds_each:
                 self._peer.follow(self._level, self.searched[self._level.bits], self._seconds_each)
 
-    def _saved_for(self, stopped: Stopped) -> Stopped:
-        if not (self._checkpoint and self._standings):
-            return Stopped("stopped, with nothing saved", stopped.status)
-        try:
-            self._save()
-        except StorageError as error:
-            raise StorageError(f"stopped without saving: {error}. Any earlier checkpoint is intact") from error
-        bits, where = self._level.bits, self._checkpoint.path.parent.absolute()
-        place = f"with {len(self.searched[bits].left):,} classes of 2^{bits - 1} to 2^{bits} left"
-        return Stopped(f"stopped {place}, saved in {where}: the same command resumes", stopped.status)
+    def _place(self) -> str:
+        bits = self._level.bits
+        return f"with {len(self.searched[bits].left):,} classes of 2^{bits - 1} to 2^{bits} left"
 
     def _retract(self) -> None:
         """A lack of near misses shows only after many classes, so an earlier run may have ended too soon to tell."""
@@ -182,7 +153,7 @@ class Runner:
             self._peer.leave()
         if self._checkpoint:
             try:
-                self._checkpoint.save(self._standings)
+                self._context.wait_for_disk(partial(self._checkpoint.save, self._standings))
             except StorageError as error:
                 remove(self._checkpoint.path)
                 self._reporter.notice(f"warning: {error}. The checkpoint is removed, as it holds classes in doubt")

@@ -4,12 +4,13 @@ import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from scops.base.job import JobContext
 from scops.mersenne.choice import Wishes
 from scops.mersenne.primality import Folder
-from scops.mersenne.supervisor import Surroundings
 from scops.mersenne.tf.checkpoints import Checkpoint, Standings
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.request import Request
@@ -72,24 +73,24 @@ def trial_factor(
     `only_class` narrows the search to the factors 2kp + 1 with that k mod 4620. `stop_after_factor` may be "level" or
     "class", to end with the bit level or the class that has the first.
     """
-    return run_search(Request(exponent, low, high, only_class, stop_after_factor), Wishes(device), dir, Surroundings())
+    return run_search(Request(exponent, low, high, only_class, stop_after_factor), Wishes(device), dir, JobContext())
 
 
 def run_search(
-    request: Request, wishes: Wishes, folder: Folder, surroundings: Surroundings, extras: Extras = _NO_EXTRAS
+    request: Request, wishes: Wishes, folder: Folder, context: JobContext, extras: Extras = _NO_EXTRAS
 ) -> Result:
     """A search of one class touches no file, so that it can never pass for a whole level."""
     is_kept = folder is not None and request.only_class is None
-    checkpoint = Checkpoint(Path(folder or ""), request.exponent, surroundings.reporter) if is_kept else None
+    checkpoint = Checkpoint(Path(folder or ""), request.exponent, context.reporter) if is_kept else None
     with checkpoint.reserved(extras.patience) if checkpoint else contextlib.nullcontext():
-        finder = Finder(request.exponent, wishes, surroundings)
-        runner = Runner(request, finder, checkpoint, extras.peer, surroundings)
+        finder = Finder(request.exponent, wishes, context)
+        runner = Runner(request, finder, checkpoint, extras.peer, context)
         runner.run(extras.enough_seconds)
         result = _result(request, runner, finder)
         if checkpoint and extras.deliver:
             runner.secure()
             try:
-                extras.deliver(runner.searched, runner.has_stopped_at_factor)
+                context.wait_for_disk(partial(extras.deliver, runner.searched, runner.has_stopped_at_factor))
             except BaseException:
                 runner.save_if_possible()
                 raise
