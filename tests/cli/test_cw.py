@@ -1,16 +1,18 @@
 import json
 import os
 import re
+import signal
 import sys
 from pathlib import Path
 
 import pytest
 
-from scops.base.errors import InputError, StorageError
+from scops.base.errors import DeviceError, InputError, StorageError
+from scops.base.job import SavePolicy
 from scops.cli import cw as command
 from scops.cli import main, progress
 from scops.science import result_file
-from scops.science.cw import resampling, slicing
+from scops.science.cw import demodulation, resampling, scan, slicing
 
 SKY = ["--ra", "68.75", "--dec", "-22.92", "--device", "cpu"]
 SMALL = ["--f0", "100.1", "--inject", "hours=2"]
@@ -120,6 +122,35 @@ def test_in_a_folder_that_is_only_for_reading_the_result_goes_to_the_users_own(c
     monkeypatch.setattr(command.platformdirs, "user_data_path", lambda *_, **__: tmp_path)
     assert [Path(cw(*SMALL)["result_file"])] == list(tmp_path.iterdir())
     assert cw(*SMALL, "--dir", "elsewhere", status=2)["error"] == "cannot write there"
+
+
+@pytest.mark.parametrize("method", ["demodulation", "resampling"])
+@pytest.mark.parametrize("ending", ["Ctrl-C", "crash"])
+def test_a_search_that_ends_early_resumes_and_gives_the_same_candidates(cw, monkeypatch, results, method, ending):
+    monkeypatch.setattr(slicing, "_LONGEST", 1 << 11)
+    monkeypatch.setattr(resampling, "_POINTS_FOR_A_UNIT", 1)
+    monkeypatch.setattr(demodulation, "_WORK_FOR_A_CORE", 1)
+    monkeypatch.setattr(SavePolicy, "is_due", lambda self: ending == "crash")
+    width = 0.3 if method == "resampling" else 0.02
+    search = "--f0", f"100:{100 + width}", "--f1", "-4e-8:0", "--inject", "hours=2", "--method", method, "--top", 999
+    offers, offer, last = [], scan.TopList.offer, None
+
+    def count_offers(self, *batch):
+        offer(self, *batch)
+        offers.append(batch)
+        if len(offers) == last:
+            if ending == "crash":
+                raise DeviceError("the card fell off the bus")
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(scan.TopList, "offer", count_offers)
+    whole, every = cw(*search), list(offers)
+    assert len(every) == 12
+    last = len(every) + 6
+    cw(*search, status=1 if ending == "crash" else 130)
+    assert cw(*search)["candidates"] == whole["candidates"]
+    assert offers[last:] == every[5 if ending == "crash" else 6 :]
+    assert [path.suffix for path in results.iterdir()] == [".json"]
 
 
 def test_values_as_papers_print_them_give_the_search_of_plain_numbers(cw):

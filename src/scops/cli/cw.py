@@ -1,6 +1,8 @@
 """`scops cw`"""
 
+import contextlib
 import math
+from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -10,8 +12,21 @@ import platformdirs
 import typer
 
 from scops.base.errors import InputError, StorageError
+from scops.base.job import CheckpointDir, JobContext
 from scops.base.quantities import parse_dec, parse_frequency, parse_integer, parse_ra, parse_range, parse_real
-from scops.cli.common import ApiOption, DeviceOption, JsonOption, check_places, show, show_json, show_table, tell
+from scops.base.stop import SAVE_SECONDS, stop_on_signals
+from scops.base.store import remove
+from scops.cli.common import (
+    ApiOption,
+    DeviceOption,
+    JsonOption,
+    SaveOption,
+    check_places,
+    show,
+    show_json,
+    show_table,
+    tell,
+)
 
 if TYPE_CHECKING:
     from scops.science.cw.search import Request, Result
@@ -44,16 +59,18 @@ def cw(
         Path | None, typer.Option(metavar="DIR", help="Write the data of --inject as SFT files.")
     ] = None,
     folder: Annotated[
-        Path | None, typer.Option("--dir", metavar="DIR", help="Where the result is kept. By default the current one.")
+        Path | None, typer.Option("--dir", metavar="DIR", help="For the checkpoint and the result. By default here.")
     ] = None,
+    save_every: SaveOption = None,
     device: DeviceOption = None,
     api: ApiOption = None,
     json: JsonOption = False,
 ) -> None:
     """Search SFT files for a continuous gravitational wave. A stand-in for Einstein@Home's app: it fetches no work."""
     from scops.cli.progress import reporter
+    from scops.gimps.settings import convert
     from scops.runtime.discovery import ways_in
-    from scops.science import plots, result_file
+    from scops.science import plots
     from scops.science.cw import search, sft
     from scops.science.cw.injection import Injection
     from scops.science.cw.plot import draw
@@ -74,35 +91,51 @@ def cw(
         raise InputError("--save-sfts is for made-up data: give --inject, and no SFT files")
     if plot:
         plots.require(plot)
+    seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
     folder = _result_folder(folder)
     chosen = ways_in(device, api, tell)[0]
-    with reporter() as shown:
-        setting, sfts = search.gather(request, files or [], injection, shown)
-        if save_sfts:
-            place = f"--ra {request.ra} --dec {request.dec}"
-            comment = f"Made up by scops cw {place} --epoch {setting.epoch} --inject {injection}"
-            shown.notice(f"Wrote {' and '.join(map(str, sft.write(sfts, save_sfts, comment)))}")
-        kept = folder / result_file.name_for("cw", repr(request).encode(), sfts.times.starts.data, sfts.values.data)
-        result = search.search(request, setting, sfts, chosen, shown)
-    content = result.as_json() | {"result_file": str(kept)}
     inputs = asdict(request) | {"files": list(map(str, files or ())), "inject": injection and str(injection)}
+    with contextlib.ExitStack() as until_kept:
+        with reporter() as shown:
+            setting, sfts = search.gather(request, files or [], injection, shown)
+            if save_sfts:
+                place = f"--ra {request.ra} --dec {request.dec}"
+                comment = f"Made up by scops cw {place} --epoch {setting.epoch} --inject {injection}"
+                shown.notice(f"Wrote {' and '.join(map(str, sft.write(sfts, save_sfts, comment)))}")
+            own_files, scan = search.files_of(request, sfts, folder, shown), setting.scan(sfts, request, chosen)
+            stop = until_kept.enter_context(stop_on_signals())  # so that a late Ctrl-C cannot hide the result
+            result = search.search(request, setting, scan, own_files, JobContext(shown, stop, seconds))
+        content = _keep(result, inputs, own_files)
+        if json:
+            show_json(content)
+        else:
+            _show(request, result)
     try:
-        try:
-            result_file.write(kept, content, inputs)
-            tell(f"The result is kept in {kept}")
-        except StorageError:
-            content["result_file"] = None
-            raise
-        finally:
-            if json:
-                show_json(content)
-            else:
-                _show(request, result)
         if plot:
             draw(result, plot)
     except StorageError as error:  # standard output has its one object already
         tell(f"scops: {error}")
         raise typer.Exit(1) from None
+    if not content["result_file"]:
+        raise typer.Exit(1)
+
+
+def _keep(result: "Result", inputs: Mapping[str, object], files: CheckpointDir) -> dict[str, object]:
+    """Gives the result's JSON. A failure to write must not keep that from being shown."""
+    from scops.science import result_file
+    from scops.science.cw import checkpoint
+
+    path = files.path(".json")
+    content = result.as_json() | {"result_file": str(path)}
+    try:
+        result_file.write(path, content, inputs)
+    except StorageError as error:
+        tell(f"scops: {error}")
+        return content | {"result_file": None}
+    tell(f"The result is kept in {path}")
+    with contextlib.suppress(StorageError):
+        remove(files.path(checkpoint.SUFFIX))
+    return content
 
 
 def _result_folder(given: Path | None) -> Path:

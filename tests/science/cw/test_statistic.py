@@ -1,6 +1,7 @@
 """2F against figures from LAL (lalsuite 8.0.2, with the ephemeris DE421), its definition in NumPy, and chi-squared."""
 
 import math
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +12,11 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 from scops.base.errors import CheckFailed, InputError
+from scops.base.job import CheckpointDir, JobContext
 from scops.base.progress import Reporter
 from scops.bench.suite.science import cw_reference
 from scops.science.cw import demodulation, resampling, slicing, whitening
+from scops.science.cw.checkpoint import run_resumably
 from scops.science.cw.grid import CELL, Axis, Grid
 from scops.science.cw.injection import Injection
 from scops.science.cw.search import Request, Setting
@@ -222,3 +225,16 @@ def test_segments_in_gaps_or_of_one_sft_are_left_out():
     assert (setting.segments, setting.grid.f0.step) == ([range(2), range(3, 5)], 1 / 7200)
     with pytest.raises(InputError, match="needs two SFTs"):
         Setting.of(replace(AT_THE_WAVE, segments=40), times, Reporter())
+
+
+def test_the_sample_checkpoint_is_resumed_on_a_device_that_cuts_the_search_otherwise(device, tmp_path):
+    """It covers 128 of 289 frequencies, and 2 of 4 spin-downs of the next 128. Its first cell was set to 1000."""
+    request = replace(AT_THE_WAVE, f0=(100, 100.02), f1=(-4e-8, 0), method="demodulation")
+    wave = replace(WAVE, h0=0, noise=NOISE, hours=2)
+    setting, sfts = set_up(request, wave.times(), wave)
+    whole = setting.scan(sfts, request, device).run(Reporter())
+    shutil.copy(Path(__file__).parents[2] / "vectors" / "cw.ckpt", tmp_path)
+    resumed = run_resumably(
+        setting.scan(sfts, request, device), CheckpointDir(tmp_path, "cw", "", Reporter()), JobContext()
+    )
+    assert resumed.two_f == pytest.approx([1000, *whole.two_f[1:]], rel=1e-3)

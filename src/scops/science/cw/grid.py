@@ -29,8 +29,8 @@ class Axis:
     def last(self) -> float:
         return self[self.count - 1]
 
-    def parts(self, size: int) -> Iterator[range]:
-        return (range(start, min(start + size, self.count)) for start in range(0, self.count, size))
+    def parts(self, size: int, first: int = 0) -> Iterator[range]:
+        return (range(start, min(start + size, self.count)) for start in range(first, self.count, size))
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
-"""Takes every template of a grid through a method and into the top list. Nothing comes back to the host meanwhile."""
+"""Takes every template of a grid through a method and into the top list."""
 
 import math
 import time
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol
 
 from scops.base.errors import InputError
 from scops.base.progress import Progress, Reporter
@@ -47,33 +47,61 @@ def choose_method(device: Device, observation: Observation, grid: Grid, name: st
     return Demodulation(device, observation, grid)
 
 
+class Covered(NamedTuple):
+    """The templates that are done: the first `whole` frequencies, and the first `begun` with so many spin-downs."""
+
+    whole: int = 0
+    begun: int = 0
+    spindowns: int = 0
+
+    def first_missing(self, frequencies: range, grid: Grid) -> int:
+        """The first spin-down that some of these frequencies lack."""
+        if frequencies.stop <= self.whole:
+            return grid.f1.count
+        return self.spindowns if frequencies.stop <= self.begun else 0
+
+    def share_of(self, grid: Grid) -> float:
+        return (self.whole * grid.f1.count + (self.begun - self.whole) * self.spindowns) / grid.templates
+
+
+_NOTHING = Covered()
+
+
 class Scan:
     def __init__(self, device: Device, grid: Grid, method: Method) -> None:
-        self._device, self.grid, self.method = device, grid, method
+        self.device, self.grid, self.method = device, grid, method
         self.top = TopList(device, grid, method.terms)
 
-    def queue(self) -> Iterator[None]:
-        """Queues a batch at each step."""
-        batch, _, width = self.method.terms.shape
-        for frequencies in self.grid.f0.parts(width):
+    def queue(self, earlier: Covered = _NOTHING) -> Iterator[Covered]:
+        """Queues a batch at each step. The `earlier` templates may have come in other batches, on another device."""
+        grid, (batch, _, width) = self.grid, self.method.terms.shape
+        for frequencies in grid.f0.parts(width):
+            if (first := earlier.first_missing(frequencies, grid)) == grid.f1.count:
+                continue
             self.method.prepare(frequencies)
-            for spindowns in self.grid.f1.parts(batch):
+            for spindowns in grid.f1.parts(batch, first):
                 self.method.compute(spindowns)
                 self.top.offer(frequencies, spindowns)
-                yield
+                yield Covered(frequencies.start, frequencies.stop, spindowns.stop)
             self.top.close(frequencies)
 
-    def run(self, reporter: Reporter) -> Leaders:
-        batch, _, width = self.method.terms.shape
-        total = math.ceil(self.grid.f0.count / width) * math.ceil(self.grid.f1.count / batch)
-        ahead = 1 if self._device.limits.is_cpu else _BATCHES_AHEAD
-        began, earlier = time.perf_counter(), self._device.mark(timed=False)
-        for queued, _ in enumerate(self.queue(), 1):
+    def run(
+        self, reporter: Reporter, earlier: Covered = _NOTHING, between_batches: Callable[[Covered], None] | None = None
+    ) -> Leaders:
+        grid, (batch, _, width) = self.grid, self.method.terms.shape
+        total = math.ceil(grid.f0.count / width) * math.ceil(grid.f1.count / batch)
+        missing = (grid.f1.count - earlier.first_missing(each, grid) for each in grid.f0.parts(width))
+        left = sum(math.ceil(count / batch) for count in missing)
+        ahead = 1 if self.device.limits.is_cpu else _BATCHES_AHEAD
+        began, marker = time.perf_counter(), self.device.mark(timed=False)
+        for queued, covered in enumerate(self.queue(earlier), 1):
             if queued % ahead == 0:
-                latest = self._device.mark(timed=False)
-                earlier.wait()
+                latest = self.device.mark(timed=False)
+                marker.wait()
                 if done := queued - ahead:
                     each = (time.perf_counter() - began) / done
-                    reporter.progress(Progress(done, total, each, 0, "searching", unit="batches"))
-                earlier = latest
+                    reporter.progress(Progress(total - left + done, total, each, 0, "searching", unit="batches"))
+                marker = latest
+                if between_batches:
+                    between_batches(covered)
         return self.top.take()

@@ -8,10 +8,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from scops.base.errors import InputError
+from scops.base.job import CheckpointDir, JobContext
 from scops.base.progress import Reporter
 from scops.runtime.device import Device
+from scops.science import result_file
 from scops.science.barycentre import DAY
 from scops.science.cw import sft
+from scops.science.cw.checkpoint import run_resumably
 from scops.science.cw.geometry import TT_AHEAD, Geometry, longest_sft
 from scops.science.cw.grid import Grid, split
 from scops.science.cw.injection import Injection
@@ -201,15 +204,23 @@ def _check_noise(found: float, stated: float | None, reporter: Reporter) -> None
         )
 
 
-def search(request: Request, setting: Setting, sfts: sft.Sfts, device: Device, reporter: Reporter) -> Result:
-    scan = setting.scan(sfts, request, device)
+def files_of(request: Request, sfts: sft.Sfts, folder: Path, reporter: Reporter) -> CheckpointDir:
+    """Those of the result and the checkpoint."""
+    times = sfts.times.detectors.tobytes(), sfts.times.starts.tobytes()
+    name = result_file.name_for("cw", repr(request).encode(), *times, sfts.values.data)
+    return CheckpointDir(folder, Path(name).stem, "running this search", reporter)
+
+
+def search(request: Request, setting: Setting, scan: Scan, files: CheckpointDir, context: JobContext) -> Result:
+    """Raises Stopped."""
+    reporter, device = context.reporter, scan.device
     grid = setting.grid
     reporter.notice(
         f"Trying {grid.f0.count:,} x {grid.f1.count:,} templates, for {_range_text(request.f0)} Hz and "
         f"{_range_text(request.f1)} Hz/s, by {scan.method.name} on {device}"
     )
     began = time.perf_counter()
-    leaders = scan.run(reporter)
+    leaders = run_resumably(scan, files, context)
     return Result(
         leaders.best(request.top), leaders, setting, scan.method.name, device.api, time.perf_counter() - began
     )

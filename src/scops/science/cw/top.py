@@ -75,7 +75,8 @@ class TopList:
         self._grid, self._terms, self._quads = grid, terms, width // _QUAD
         self._lanes = 1 if limits.is_cpu else min(batch, -(-_ITEMS_FOR_A_UNIT * limits.compute_units // self._quads))
         self._running = device.zeros((self._lanes, self._quads, 2), np.uint32)
-        self._cells = device.zeros((padded(grid.f0.count, CELL) // CELL, 2), np.uint32)
+        self.shape = padded(grid.f0.count, CELL) // CELL, 2  # for each cell, the bits of its 2F and its label
+        self._cells = device.zeros(self.shape, np.uint32)
         program = device.build(source("top.cl", CELL=CELL))
         self._keep_best, self._close_slice = program["keep_best"], program["close_slice"]
 
@@ -90,10 +91,23 @@ class TopList:
         arguments = self._running, self._lanes, self._quads, frequencies.start // CELL, cells, self._cells
         self._close_slice(*arguments, global_size=padded(cells), local_size=GROUP)
 
+    def so_far(self, frequencies: range) -> NDArray[np.uint32]:
+        """The cells, with what has been offered of the slice in hand."""
+        self.close(frequencies)
+        return _finite(self._cells.get())
+
+    def restore(self, cells: NDArray[np.uint32]) -> None:
+        self._cells.set(cells)
+
     def take(self) -> Leaders:
         """Wipes it too, so that it cannot pass for the work of a later search."""
-        bits, labels = np.ascontiguousarray(self._cells.get().T)
+        cells = self._cells.get()
         self._cells.fill(0)
-        if not np.isfinite(two_f := bits.view(np.float32)).all():
-            raise CheckFailed("2F is not finite: the data are far louder than their noise, or the device has failed")
-        return Leaders(self._grid, two_f, labels)
+        bits, labels = np.ascontiguousarray(_finite(cells).T)
+        return Leaders(self._grid, bits.view(np.float32), labels)
+
+
+def _finite(cells: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    if not np.isfinite(cells[:, 0].view(np.float32)).all():
+        raise CheckFailed("2F is not finite: the data are far louder than their noise, or the device has failed")
+    return cells

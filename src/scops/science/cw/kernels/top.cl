@@ -34,7 +34,7 @@ kernel void close_slice(global Leader *restrict running, uint lanes, uint quads,
                         global Leader *restrict cells) {
   const uint cell = (uint)get_global_id(0);
   if (cell >= count) return;
-  Leader leader = 0;
+  Leader leader = cells[first_cell + cell];  // a slice is also closed in its middle, for a checkpoint
   for (uint lane = 0; lane < lanes; lane++) FOR(k, CELL / 4) {
     global Leader *own = running + (lane * quads + cell * (CELL / 4) + k);
     leader = better(leader, *own), *own = 0;
