@@ -15,7 +15,7 @@ from scops.science.cw import sft
 from scops.science.cw.crc import crc64
 from scops.science.cw.geometry import longest_sft
 from scops.science.cw.search import Request, gather
-from scops.science.cw.sft_files import Files
+from scops.science.cw.sft_files import SftFiles
 
 START = 1238166018
 # What lalsuite 8.0.2 makes of two bins at 100 Hz, with a Tukey window.
@@ -52,7 +52,7 @@ def read(tmp_path):
     def from_files(*contents):
         for number, content in enumerate(contents):
             (tmp_path / f"{number}.sft").write_bytes(content)
-        files = Files([tmp_path])
+        files = SftFiles([tmp_path])
         return files.read(files.bands[0], Reporter())
 
     return from_files
@@ -111,9 +111,9 @@ def test_a_bad_file_is_refused_with_the_cause(read, contents, words):
 
 def test_a_pattern_is_expanded_and_a_file_that_is_named_twice_counts_once(tmp_path):
     (tmp_path / "a.SFT").write_bytes(block())
-    assert len(Files([tmp_path / "*.SFT", tmp_path / "a.SFT", tmp_path]).times) == 1
+    assert len(SftFiles([tmp_path / "*.SFT", tmp_path / "a.SFT", tmp_path]).times) == 1
     with pytest.raises(InputError, match=r"there is no file .*b\.sft"):
-        Files([tmp_path / "b.sft"])
+        SftFiles([tmp_path / "b.sft"])
 
 
 def test_what_is_written_is_version_3_under_the_conventional_name(read, tmp_path):
@@ -160,10 +160,10 @@ def test_subfolders_are_searched_and_a_compressed_file_there_is_not_passed_over(
     if sys.platform != "win32":
         (tmp_path / "L1" / "loop").symlink_to(tmp_path)
     for name in tmp_path, tmp_path / "*":
-        assert Files([name]).times.detectors.tolist() == ["H1", "L1"]
+        assert SftFiles([name]).times.detectors.tolist() == ["H1", "L1"]
     (tmp_path / "L1" / "d.sft.gz").touch()
     with pytest.raises(InputError, match=r"d\.sft\.gz is compressed"):
-        Files([tmp_path])
+        SftFiles([tmp_path])
 
 
 def test_no_stretch_of_one_detectors_data_counts_twice(tmp_path):
@@ -210,7 +210,7 @@ def test_a_huge_block_is_refused_from_its_header(tmp_path, bins, comment):
         file.write(struct.pack("<diidiiQ2sHi", 3, START, 0, 1800, 0, bins, 0, b"H1", 1, comment))
         file.truncate(48 + 8 * bins + comment)
     with pytest.raises(InputError, match="the limit is 512 MiB"):
-        Files([tmp_path])
+        SftFiles([tmp_path])
     (tmp_path / "a.sft").unlink()
 
 
@@ -218,7 +218,7 @@ def test_a_wide_block_is_checked_without_being_held(tmp_path):
     values = np.arange(1 << 21, dtype="c8")[None]
     sft.write(sft.Sfts(sft.Times(np.array(["H1"]), np.array([START], float), 1800.0), 0, values), tmp_path, "")
     tracemalloc.start()
-    found = Files([tmp_path]).read(range(131_000, 131_200), Reporter())
+    found = SftFiles([tmp_path]).read(range(131_000, 131_200), Reporter())
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert found.values[0].tolist() == list(range(131_000, 131_200))

@@ -21,7 +21,7 @@ from scops.science.cw.injection import Injection
 from scops.science.cw.observation import Observation, sees_both_polarisations
 from scops.science.cw.programs import MOST_ROW
 from scops.science.cw.scan import METHODS, Scan, choose_method
-from scops.science.cw.sft_files import Files
+from scops.science.cw.sft_files import SftFiles
 from scops.science.cw.top import Candidate, Leaders
 from scops.science.cw.whitening import WINDOW, typical_noise, whiten
 
@@ -179,7 +179,7 @@ def gather(
         setting = Setting.of(request, injection.times(), reporter)
         _check_noise(injection.noise, request.noise, reporter)
         return setting, setting.made_up(injection)
-    files = Files(paths)
+    files = SftFiles(paths)
     if files.repeats:
         reporter.notice(f"Leaving out {files.repeats:,} repeated SFTs")
     if files.overlapping:

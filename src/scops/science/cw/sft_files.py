@@ -23,7 +23,7 @@ _PACKED = (".sft.gz", ".sft.bz2", ".sft.xz", ".sft.zst", ".sft.zip")
 Pieces = list[Block]  # of one SFT, in the order of their first bins
 
 
-class Files:
+class SftFiles:
     """Reads the headers at once, and the bins when it is known which are needed. Raises InputError."""
 
     def __init__(self, names: Sequence[Path]) -> None:
