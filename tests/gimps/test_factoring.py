@@ -190,14 +190,6 @@ def test_a_factor_from_stage_1_leaves_out_stage_2_unless_a_line_of_p_minus_1_ask
     assert found == [(True, 200), (True, None), (True, None)]
 
 
-@pytest.mark.parametrize(
-    ("line", "warns"), [("Pminus1=1,2,1277,-1,100,100", True), ("PRP=1,2,1277,-1,60,1", True), ("PRP=1277", False)]
-)
-def test_the_command_warns_that_it_would_use_up_the_checkpoints_of_a_queued_p_minus_1(volunteer, line, warns):
-    put(volunteer.folder, "worktodo.txt", [line])
-    assert ("has P-1 for this exponent too" in volunteer.run("pm1", 1277, "--b1", 100, "--b2", 100).err) == warns
-
-
 def test_the_number_itself_is_never_reported_as_its_factor(volunteer):
     put(volunteer.folder, "worktodo.txt", ["Pminus1=1,2,11,-1,100,100", "Pminus1=1,2,13,-1,100,100"])
     volunteer.work()

@@ -131,6 +131,7 @@ def test_classes_that_are_in_doubt_do_not_come_back_through_the_copy(volunteer):
     asked = volunteer.watch_classes()
     volunteer.after_class(4000, fail)
     assert "too few near misses" in volunteer.work(status=1).err
+    next(volunteer.folder.glob("tf-ban-*")).unlink()
     volunteer.work()
     assert (39, 2588) in asked
 

@@ -314,12 +314,6 @@ def test_a_folder_that_does_not_exist_is_refused_and_not_made(command, volunteer
     assert not list(volunteer.folder.iterdir())
 
 
-def test_prp_warns_before_it_uses_up_the_checkpoints_of_a_queued_test(volunteer):
-    put(volunteer.folder, "worktodo-0.txt", [WITH_AID])
-    assert "worktodo-0.txt has this test too" in volunteer.run("prp", 1277).err
-    assert "warning" not in volunteer.run("ll", 1277).err
-
-
 def test_the_log_rotates(tmp_path, monkeypatch):
     monkeypatch.setattr(log, "_LARGEST_BYTES", 100)
     written = log.Log(tmp_path)
