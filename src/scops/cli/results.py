@@ -29,8 +29,11 @@ def results(
     """Show the results that await manual submission to PrimeNet."""
     from scops.gimps import finishing, session, submission
     from scops.gimps.shown import Viewer
+    from scops.mersenne import new_primes
 
     session.require_folder(folder)
+    for line in new_primes.notices(folder):
+        tell(line)
     count = None if first is None else parse_integer(first, "--first")
     if count is not None and count < 1:
         raise InputError(f"--first must be 1 or more, not {count}")

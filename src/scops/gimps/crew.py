@@ -9,6 +9,7 @@ from pathlib import Path
 from scops.base import store
 from scops.base.progress import Reporter
 from scops.gimps import finishing, head_start
+from scops.gimps.chosen_devices import ChosenDevice
 from scops.gimps.job import Job
 from scops.gimps.pm1_job import Pm1Job
 from scops.gimps.primality_job import PrimalityJob
@@ -18,7 +19,6 @@ from scops.gimps.settings import Settings
 from scops.gimps.tasks import Task
 from scops.gimps.tf_job import TfJob
 from scops.gimps.workers import DeviceWorker
-from scops.runtime.device import Device
 
 # While others work, a device with nothing to do looks only so far down the queue, and at all of it only so often.
 _NEAR_LINES, _FAR_SECONDS = 100, 60.0
@@ -28,7 +28,7 @@ class Crew:
     """While the GCD of a test's P-1 runs, the test gets a head start, which never goes as far as a result."""
 
     def __init__(
-        self, folder: Path, settings: Settings, devices: Sequence[Device], reporter_for: Callable[[str], Reporter]
+        self, folder: Path, settings: Settings, devices: Sequence[ChosenDevice], reporter_for: Callable[[str], Reporter]
     ) -> None:
         self._folder, self._settings = folder, settings
         self._sequels = Sequels(folder, len(devices), settings.wait)

@@ -4,6 +4,7 @@ import platform
 import re
 from pathlib import Path
 
+from scops.base import store
 from scops.base.version import VERSION
 from scops.gimps import text
 from scops.gimps.result_lines import PROGRAM
@@ -12,7 +13,7 @@ from scops.gimps.result_lines import PROGRAM
 def name_warning(folder: Path) -> str | None:
     """Unless `sw_version` says otherwise, AutoPrimeNet tells the server that the program of its mode is at work."""
     path, section, registered = folder / "prime.ini", "", ""
-    if not path.exists():
+    if not store.status(path):
         return None
     for line in text.read(path).cleaned():
         if line.startswith("["):

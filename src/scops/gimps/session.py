@@ -1,24 +1,25 @@
 """`scops work`: the one process that reads and changes a folder's queue, and hands its tasks to the workers."""
 
 import contextlib
+import stat
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from scops.base import locks
+from scops.base import locks, store
 from scops.base.errors import InputError, StorageError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop, Stopped
-from scops.base.store import Inaccessible, PassingError, is_passing, remove_partial_files
-from scops.gimps import finishing, lck, work_files
+from scops.base.store import Inaccessible, PassingError
+from scops.gimps import chosen_devices, finishing, in_place, lck, result_index, tf_bans, work_files
 from scops.gimps.crew import Crew
 from scops.gimps.in_place import BeingWritten
 from scops.gimps.lck import Locked
 from scops.gimps.queue import Hitch, Queue, Skipped, catching
 from scops.gimps.reminders import Reminders
 from scops.gimps.settings import Settings
-from scops.gimps.workers import chosen_devices
+from scops.mersenne import new_primes
 
 _TICK_SECONDS = 0.02
 _LOOK_SECONDS = 1.0  # between looks at the folder
@@ -28,8 +29,8 @@ _FAILED = 1
 
 
 def require_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        hint = f": name the folder that holds it, {folder.parent}" if folder.is_file() else ""
+    if not ((status := store.status(folder)) and stat.S_ISDIR(status.st_mode)):
+        hint = f": name the folder that holds it, {folder.parent}" if status else ""
         raise InputError(f"there is no folder {folder}{hint}")
 
 
@@ -39,7 +40,10 @@ def holding(folder: Path) -> Iterator[None]:
     with locks.exclusive(folder / "scops.lock", f"another scops is already working in {folder.absolute()}"):
         lck.clear_ours(folder)
         for name in ("worktodo*", ".worktodo*", ".results*", "results.*", "results-*", f"M*{finishing.SUFFIX}.*"):
-            remove_partial_files(folder, name)
+            store.remove_partial_files(folder, name)
+        for number in result_index.numbers(folder):
+            for path in result_index.results_paths(folder, number):
+                in_place.recover(path, lambda warning: None)
         locks.remove_abandoned(folder, "M")
         try:
             yield
@@ -62,7 +66,7 @@ class Session:
         self, folder: Path, settings: Settings, reporter: Reporter, reporter_for: Callable[[str], Reporter], stop: Stop
     ) -> None:
         self._folder, self._settings, self._reporter, self._stop = folder, settings, reporter, stop
-        self._devices = chosen_devices(settings.device, settings.api, reporter.notice)
+        self._devices = chosen_devices.choose(settings.device, settings.api, reporter.notice, stop)
         self._crew = Crew(folder, settings, self._devices, reporter_for)
         self._queue, self._summary = Queue(folder, reporter.notice), Summary()
         self._reminders = Reminders(folder, reporter.notice)
@@ -73,12 +77,14 @@ class Session:
         """Raises Stopped, or StorageError if nothing is left to do but what cannot be read or written."""
         devices = ", ".join(f"[{device.index}] {device.name}" for device in self._devices)
         self._reporter.notice(f"working in {self._folder.absolute()} on {devices}")
+        self._tell_of_new_primes()
         try:
             self._work()
         finally:
             unsaved = self._crew.stop(self._stop.status or _FAILED, _TICK_SECONDS)
         self._finish_tasks(lambda hitch: self._reporter.notice(str(hitch)))
         self._queue.close()
+        self._tell_of_new_primes()
         if unsaved:
             raise StorageError(unsaved[0])
         if self._stop.status is not None:
@@ -87,6 +93,10 @@ class Session:
         for queued in self._queue.runnable:
             self._summary.failed.append(Skipped(queued.file, queued.line, self._crew.why_not(queued.claim.task)))
         return self._summary
+
+    def _tell_of_new_primes(self) -> None:
+        for line in new_primes.notices(self._folder):
+            self._reporter.notice(line)
 
     def _work(self) -> None:
         look_at = 0.0
@@ -138,10 +148,12 @@ class Session:
                 with catching(on_hitch):
                     if not self._crew.holds_files_of(path.stem):
                         self._summary.lines += finishing.complete(path, self._reporter)
+        with catching(on_hitch):
+            tf_bans.hold_back(self._folder, self._reporter.notice)
         return len(self._summary.lines) > count
 
 
 def _patience(error: Hitch) -> float:
-    if isinstance(error, PassingError) or (isinstance(error, OSError) and is_passing(error)):
+    if isinstance(error, PassingError) or (isinstance(error, OSError) and store.is_passing(error)):
         return _OUTAGE_SECONDS
     return _REFUSAL_SECONDS if isinstance(error, Inaccessible | OSError) else 0.0

@@ -56,16 +56,6 @@ def with_exponent(folder: Path, number: str, exponent: int) -> list[Line]:
     return [line for line in lines if line.task and line.task.exponent == exponent]
 
 
-def holding_test(folder: Path, test: str, exponent: int) -> Path | None:
-    """The first work file that has a line for the test. It takes no lock, and passes over what it cannot read."""
-    for number in numbers(folder):
-        with contextlib.suppress(StorageError):
-            for task in (line.task for line in with_exponent(folder, number, exponent)):
-                if task and (task.test == test or (test == "pm1" and task.pm1_first)):
-                    return WorkFile(folder, number).path
-    return None
-
-
 def add(folder: Path, number: str, lines: Sequence[str], notice: Callable[[str], None] = lambda line: None) -> None:
     """Appends those that are not there already. Only the folder's holder may. Raises Locked, or StorageError."""
     file = opened(folder, number)
