@@ -69,7 +69,7 @@ def test_a_card_is_listed_once_with_its_opencl_twin_even_if_that_hides_the_pci_d
     ("variables", "reason"),
     [
         ({"FAKE_TRIAL": "1"}, "the answer is wrong"),
-        ({"FAKE_TRIAL": "2"}, "ends with status 134"),
+        ({"FAKE_TRIAL": "2"}, "ended with status 134"),
         ({"HIP_VISIBLE_DEVICES": ""}, "HIP_VISIBLE_DEVICES=''"),
         ({"FAKE_INIT_STATUS": "3"}, "reinstall ROCm"),
         ({"SCOPS_DISABLE": "cuda,hip"}, "remove 'hip'"),

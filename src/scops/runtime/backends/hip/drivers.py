@@ -1,23 +1,18 @@
 """Loads the HIP runtime, and says which cards it offers."""
 
 import functools
-import os
 import re
-import subprocess
-import sys
 from ctypes import byref, c_int
-from pathlib import Path
 
-from scops.base.errors import DeviceError, missing_extra
-from scops.base.store import Record
+from scops.base.errors import DeviceError, Error, missing_extra
 from scops.compiler import hiprtc
 from scops.compiler.cache import cached
 from scops.compiler.rtc import NoCompiler
 from scops.runtime.backends.hip.calls import INVALID_DEVICE, NO_DEVICE, ask, attribute, check, runtime, target, text
 from scops.runtime.backends.protocol import Hardware, Offer, Survey
+from scops.runtime.backends.trial import try_apart
 
 _LANES = 64  # FP32 lanes in a compute unit
-_TRIAL_SECONDS = 120
 
 
 def survey() -> Survey:
@@ -63,32 +58,16 @@ def _obstacle(card: int, hardware: Hardware, version: int) -> str | None:
     """ROCm offers cards that it cannot drive, and may then end the process. So the trial runs in another one."""
     from scops.compiler.cuda import missing_translator, own_digest
     from scops.compiler.hip import identity
-
-    def run_trial() -> Record:
-        command = [sys.executable, "-P", "-m", f"{__package__}.trial", str(card)]
-        paths = os.pathsep.join(filter(None, [str(Path(__file__).parents[4]), os.environ.get("PYTHONPATH")]))
-        try:
-            trial = subprocess.run(
-                command,
-                env=os.environ | {"PYTHONPATH": paths},
-                capture_output=True,
-                timeout=_TRIAL_SECONDS,
-                check=False,
-            )
-        except (OSError, subprocess.SubprocessError) as error:
-            raise DeviceError(str(error)) from error
-        if trial.returncode:
-            last_words = trial.stderr.decode(errors="replace").strip().splitlines()[-1:]
-            raise DeviceError("".join(last_words) or f"its process ends with status {trial.returncode}")
-        return Record({})
+    from scops.runtime.backends.hip.trial import run
 
     if missing_translator():
         return missing_extra("hip", "HIP")
     try:
         software = [str(version), identity(hiprtc.find()), own_digest()]
-        cached(["hip trial", *software, target(card), hardware.name, str(hardware.pci)], run_trial)
+        cached(["hip trial", *software, target(card), hardware.name, str(hardware.pci)], lambda: try_apart(run, card))
     except NoCompiler as error:
         return str(error)
-    except DeviceError as error:
-        return f"HIP fails on a trial kernel ({error}): use OpenCL, or a ROCm that supports this card"
+    except Error as error:
+        reason = " ".join(str(error).split())[:300]
+        return f"HIP fails on a trial kernel ({reason}): use OpenCL, or a ROCm that supports this card"
     return None

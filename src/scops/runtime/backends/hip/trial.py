@@ -1,11 +1,10 @@
-"""Known answers that HIP must give before scops uses it. `drivers` runs this module, with a card's ordinal."""
+"""Known answers that HIP must give before scops uses it. `drivers` calls `run` in another process."""
 
-import sys
 from dataclasses import replace
 
 import numpy as np
 
-from scops.base.errors import Error
+from scops.base.errors import DeviceError
 from scops.runtime.arguments import LocalMemory
 from scops.runtime.backends.hip.drivers import offer
 from scops.runtime.backends.protocol import Survey
@@ -49,13 +48,8 @@ def gives_right_answers(device: Device) -> bool:
     return bool(pairs.get().tolist() == values and counter.get()[0] == total)
 
 
-def _main(ordinal: int) -> str | None:
-    try:
-        (card,) = join({"hip": Survey([replace(offer(ordinal), probe=lambda: None)])}).cards
-        return None if gives_right_answers(Device(card, card.routes[0])) else "the answer is wrong"
-    except Error as error:
-        return " ".join(str(error).split())[:300]
-
-
-if __name__ == "__main__":
-    sys.exit(_main(int(sys.argv[1])))
+def run(ordinal: int) -> None:
+    """Raises an Error unless the card passes."""
+    (card,) = join({"hip": Survey([replace(offer(ordinal), probe=lambda: None)])}).cards
+    if not gives_right_answers(Device(card, card.routes[0])):
+        raise DeviceError("the answer is wrong")

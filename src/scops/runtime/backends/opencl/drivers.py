@@ -7,20 +7,19 @@ import os
 import re
 import shutil
 import struct
-import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import pyopencl as cl
 
-from scops.base.errors import DeviceError
+from scops.base.errors import Error
 from scops.base.store import Record
 from scops.compiler.cache import cached
 from scops.runtime.backends import nvidia
 from scops.runtime.backends.opencl.backend import OpenCL, limits_of
 from scops.runtime.backends.opencl.calls import attempt, extensions, is_nvidia, raw_info
 from scops.runtime.backends.protocol import Hardware, Offer, Survey
+from scops.runtime.backends.trial import try_apart
 
 # A word in a platform's name, and what scops calls that driver. The best come first.
 _DRIVERS = {
@@ -33,15 +32,6 @@ _DRIVERS = {
 }
 _LANES = {0x10DE: nvidia.LANES, 0x1002: 64}  # FP32 lanes in a compute unit, by PCI vendor; others have about 8
 _UUID_QUERY, _PCI_QUERY = 0x106A, 0x410F
-
-_TRIAL_SECONDS = 120
-_TRIAL = """
-import sys, pyopencl as cl
-context = cl.Context([next(p for p in cl.get_platforms() if p.version == sys.argv[1]).get_devices()[0]])
-queue = cl.CommandQueue(context)
-cl.Program(context, "kernel void trial() {}").build(cache_dir=False).trial(queue, (1,), (1,))
-queue.finish()
-"""
 
 
 def survey() -> Survey:
@@ -161,18 +151,21 @@ def _trial_obstacle(version: str, processor: str) -> str | None:
     """PoCL links at the first launch and aborts the process if it cannot, so that launch is tried in another one."""
 
     def launch() -> Record:
-        command, uncached = [sys.executable, "-P", "-c", _TRIAL, version], os.environ | {"POCL_KERNEL_CACHE": "0"}
-        try:
-            subprocess.run(command, env=uncached, capture_output=True, timeout=_TRIAL_SECONDS, check=True)
-        except (OSError, subprocess.SubprocessError) as error:
-            raise DeviceError(
-                "PoCL fails on a trial kernel; it needs a processor that it knows, a linker and the C library's "
-                "development files: install gcc, or use the driver in the 'cpu' extra"
-            ) from error
-        return Record({})
+        return try_apart(_launch_a_kernel, version, environment={"POCL_KERNEL_CACHE": "0"})
 
     try:
         cached(["pocl trial", version, processor, shutil.which("ld") or ""], launch)
-    except DeviceError as error:
-        return str(error)
+    except Error:
+        return (
+            "PoCL fails on a trial kernel; it needs a processor that it knows, a linker and the C library's "
+            "development files: install gcc, or use the driver in the 'cpu' extra"
+        )
     return None
+
+
+def _launch_a_kernel(version: str) -> None:
+    context = cl.Context([next(p for p in cl.get_platforms() if p.version == version).get_devices()[0]])
+    queue = cl.CommandQueue(context)
+    program = cl.Program(context, "kernel void trial() {}").build(cache_dir=False)
+    cl.Kernel(program, "trial")(queue, (1,), (1,))
+    queue.finish()
