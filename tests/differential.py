@@ -21,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 from builtin_cases import FLOATS, SCALARS, SIZES, every_case, named, signed
-from host_cuda import HostProgram
+from host_cuda import HostProgram, aligned
 
 import scops
 from scops.runtime.types import TYPES
@@ -113,7 +113,7 @@ def _run(way, text, kernels, size):
     out, data = np.zeros(size, np.uint8), inputs()[1]
     if way == "host":
         built = HostProgram(text, optimise=False)
-        out, data = _aligned(out), _aligned(data)
+        out, data = aligned(out), aligned(data)
         for name in kernels:
             built.launch(name, [out, data], ITEMS, 1)
         return out
@@ -122,13 +122,6 @@ def _run(way, text, kernels, size):
     for name in kernels:
         built[name](*arrays, global_size=ITEMS, local_size=64)
     return arrays[0].get()
-
-
-def _aligned(data):
-    room = np.empty(data.size + 128, np.uint8)
-    copy = room[-room.ctypes.data % 128 :][: data.size]
-    copy[:] = data
-    return copy
 
 
 def _wrong(case, ours, theirs):

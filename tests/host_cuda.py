@@ -30,13 +30,17 @@ class HostProgram:
             pytest.skip("running translated kernels needs Linux and g++")
         translation = translate(Source(source) if isinstance(source, str) else source)
         self.kernels, self._takes_launch = translation.kernels, translation.takes_launch
-        text = translation.text + "".join(f"HOST_ENTRY({name}, {kernel_symbol(name)})\n" for name in self.kernels)
+        text = self._cpp(translation)
+        text += "".join(f"HOST_ENTRY({name}, {kernel_symbol(name)})\n" for name in self.kernels)
         with tempfile.TemporaryDirectory() as folder:
             library = Path(folder, "program.so")
             command = ["g++", *_FLAGS, f"-O{int(optimise)}", "-include", _SHIM, "-o", library, "-x", "c++", "-"]
             result = subprocess.run(command, input=text, capture_output=True, text=True)
             assert result.returncode == 0, result.stderr[:4000]
             self._library = ctypes.CDLL(str(library))
+
+    def _cpp(self, translation):
+        return translation.text
 
     def launch(self, name, args, global_size, local_size=None, global_offset=()):
         """Each argument is a NumPy array, changed in place; a scalar; bytes; or the size of a `local` pointer."""
@@ -61,6 +65,14 @@ class HostProgram:
         entry.restype = ctypes.c_bool
         pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
         assert entry(pointers, ctypes.c_void_p(shape.ctypes.data)), f"only some work-items reach a barrier in {name}"
+
+
+def aligned(data):
+    """A copy that is aligned as a device's buffer is."""
+    room = np.empty(data.nbytes + 128, np.uint8)
+    copy = room[-room.ctypes.data % 128 :][: data.nbytes].view(data.dtype).reshape(data.shape)
+    copy[...] = data
+    return copy
 
 
 def _axes(size):

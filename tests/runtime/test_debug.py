@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -187,3 +188,49 @@ def test_without_oclgrind_the_error_names_the_extra():
     environment = os.environ | {"OCL_ICD_VENDORS": "absent.so", "OCL_ICD_FILENAMES": "absent.so"}
     process = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     assert ('".[debug]"' if sys.platform == "linux" else "WSL") in process.stderr
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        ("constant struct { constant int *p; } h = {w};", "x[i] = h.p[i];"),
+        ("", "constant int *p[2] = {w, w + 1}; x[i] = *p[i % 2];"),
+    ],
+)
+def test_an_address_in_an_initialiser_is_refused_as_oclgrinds_limit_and_blames_no_kernel(debug, capfd, before, body):
+    for _ in range(2):  # the second build comes from the cache
+        with pytest.raises(scops.CompileError, match=r"no fault of its own.*constant address"):
+            run(debug, body, head=f"constant int w[4] = {{5, 6, 7, 8}}; {before}\n{HEAD}")
+    assert capfd.readouterr().err == ""
+
+
+def test_a_function_whose_name_is_pasted_together_gets_its_stand_in(debug):
+    head = f"#define DOWN(type, x) convert_##type##_rtn(x)\n{HEAD}"
+    assert run(debug, "x[i] = DOWN(int, -0.5f - i);", head=head).tolist() == [-1, -2, -3, -4]
+
+
+def test_constants_have_single_precision_on_request(debug):
+    text = HEAD + "x[0] = sizeof 1.0; x[1] = sizeof(1e3 + .5 + 0x1p2 + 2.f); x[2] = sizeof M_PI; x[3] = 0x1e3; }"
+    x = debug.zeros(4, np.int32)
+    debug.compile(text, options="-cl-single-precision-constant")["probe"](x, x, global_size=1)
+    assert x.get().tolist() == [4, 4, 4, 0x1E3]
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
+def test_it_shares_no_variable_with_the_llvm_of_another_driver(debug, tmp_path):
+    """The stand-in for that driver has one of the variables that GCC makes unique in a process, with another value."""
+    symbol = "_ZN4llvm8RegistryIN5clang14ParsedAttrInfoEE4HeadE"
+    assembly = f".data\n.globl {symbol}\n.type {symbol}, @gnu_unique_object\n{symbol}: .quad 1\n.quad {symbol}\n"
+    library = tmp_path / "other.so"
+    command = ["gcc", "-shared", "-Wa,--noexecstack", "-o", library, "-x", "assembler", "-"]
+    subprocess.run(command, input=assembly, text=True, check=True)
+    script = f"""if True:
+        import ctypes, numpy as np, scops
+        other = ctypes.CDLL({str(library)!r})
+        device = scops.device("debug")
+        x = device.zeros(1, np.int32)
+        device.compile("kernel __attribute__((other)) void k(global int *x) {{ *x = 42; }}")["k"](x, global_size=1)
+        print(x.get()[0])"""
+    environment = os.environ | {"SCOPS_CACHE_DIR": str(tmp_path)}
+    process = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert process.stdout == "42\n", process.stderr

@@ -98,8 +98,9 @@ def _check_elements(parameter: Parameter, array: Array) -> None:
     elif array.dtype.itemsize > 1 or len(array.shape) > 1:  # plain bytes may hold anything
         row = array.dtype.itemsize * math.prod(array.shape[1:] or array.shape)
         if row % parameter.nbytes and array.nbytes != parameter.nbytes:
+            given = f"rows of {row}" if array.shape[1:] else f"{row} in all"
             raise InputError(
-                f"has elements of {parameter.nbytes} bytes, and this array {'rows of ' if array.shape[1:] else ''}{row}: "
+                f"has elements of {parameter.nbytes} bytes, and this array {given}: "
                 "use a structured dtype with the struct's fields and padding"
             )
 

@@ -55,7 +55,7 @@ def settings(variables: dict[str, str]) -> Iterator[None]:
 def fatal_errors() -> Iterator[list[str]]:
     """Gathers those of a build, which Oclgrind only prints to standard error. Any other output there is passed on."""
     errors: list[str] = []
-    with tempfile.TemporaryFile() as capture, open(os.dup(2), "wb") as terminal:
+    with tempfile.TemporaryFile() as capture, os.fdopen(os.dup(2), "wb") as terminal:
         os.dup2(capture.fileno(), 2)
         try:
             yield errors

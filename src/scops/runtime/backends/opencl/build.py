@@ -16,7 +16,7 @@ from scops.compiler.cache import cached, forget
 from scops.compiler.expansion import check_expansion
 from scops.compiler.source import Parameter, Source, original_place
 from scops.runtime.backends.opencl import intel, mends
-from scops.runtime.backends.opencl.calls import is_intel_cpu, is_nvidia
+from scops.runtime.backends.opencl.calls import is_intel_cpu, is_nvidia, is_pocl
 from scops.runtime.backends.opencl.signatures import DUMMY, signatures
 from scops.runtime.backends.protocol import Entry, Module, Resource
 
@@ -81,7 +81,7 @@ class Builder:
         options = ["-cl-std=CL1.2", *flags]
         if "-Werror" not in flags:
             options.append("-w")  # or drivers count their warnings on the terminal
-        if self._device.platform.name == "Portable Computing Language" and self._device.image_support:
+        if is_pocl(self._device) and self._device.image_support:
             options.append("-D__opencl_c_images=1")  # PoCL 7.1 declares no image function without OpenCL 3's macro
         return " ".join(options)
 

@@ -63,3 +63,7 @@ def is_nvidia(device: cl.Device) -> bool:
 def is_intel_cpu(device: cl.Device) -> bool:
     """Whether this is a processor, of any make, under Intel's driver."""
     return bool(device.type & cl.device_type.CPU) and "Intel" in device.platform.name
+
+
+def is_pocl(device: cl.Device) -> bool:
+    return device.platform.name == "Portable Computing Language"

@@ -9,8 +9,8 @@
 #define SCOPS_INTEGERS(EACH, F) \
   EACH(F, char) EACH(F, uchar) EACH(F, short) EACH(F, ushort) EACH(F, int) EACH(F, uint) EACH(F, long) EACH(F, ulong)
 
-// ---------------------------------------------------------------------------------------- Intel 2026.2 and Oclgrind
-// OpenCL leaves max and min open for a NaN. These two drivers ignore it only as the first operand, and a card as either.
+// ---------------------------------------------------------------------------------------- Intel and Oclgrind
+// OpenCL leaves max and min open for a NaN. These drivers ignore it only as the first operand, and a card as either.
 #define SCOPS_EXTREME(N, T, F) SCOPS_BODY T##N F(T##N x, T##N y) { return f##F(x, y); }
 #define SCOPS_EXTREME_SCALAR(N, T, F) SCOPS_BODY T##N F(T##N x, T y) { return f##F(x, (T##N)y); }
 #define SCOPS_EXTREMES(T, F) SCOPS_WIDTHS(SCOPS_EXTREME, T, F) SCOPS_VECTORS(SCOPS_EXTREME_SCALAR, T, F)

@@ -45,7 +45,7 @@ def signatures(program: Any, text: str, extensions: str, evaluate: Evaluate, poi
         meanings |= _ask_types(unclear, extensions, evaluate)
     kinds = ("scalar", "global", "constant") if pointees else ("scalar",)
     structs = sorted({p.type for p in every if p.kind in kinds and meanings[p.type] in ("struct", None)})
-    layouts = _ask_layouts({name: _read_members(name, text) for name in structs}, evaluate)
+    layouts = _ask_layouts({name: _read_members(name, text) for name in structs if _has_body(name, text)}, evaluate)
 
     def resolved(p: Parameter) -> Parameter:
         meaning, (nbytes, members) = meanings[p.type] or "struct", layouts.get(p.type, (0, []))
@@ -70,6 +70,12 @@ def _ask_layouts(structs: dict[str, dict[str, str]], evaluate: Evaluate) -> dict
         return {name: _ask_layouts({name: members}, evaluate)[name] for name, members in structs.items()}
     [(name, members)] = structs.items()
     return _ask_layouts({name: {}}, evaluate) if members else {name: (0, [])}
+
+
+def _has_body(struct: str, text: str) -> bool:
+    """False for a struct that is only declared. Asking its size would make some drivers print an error."""
+    mentions = re.findall(rf"\b{re.escape(struct.split()[-1])}\s*([^\s*;]?)", text)
+    return " " not in struct or not mentions or any(mentions)
 
 
 def _read_members(struct: str, text: str) -> dict[str, str]:

@@ -1,0 +1,102 @@
+"""Sources that an OpenCL driver gets wrong on its own, against NumPy and the specification."""
+
+import re
+
+import differential
+import numpy as np
+import pytest
+from builtin_cases import every_case
+from numpy.testing import assert_allclose
+
+import scops
+from scops.runtime.backends.opencl import intel, mends
+
+X = np.random.default_rng(0).random(64, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("-x[i]", "t", -X),
+        ("-(float)i", "t", -np.arange(64)),
+        ("exp(-x[i])", "t", np.exp(-X)),
+        ("2 - x[i] * x[i]", "3 - x[i] * t", 3 - X * (2 - X * X)),
+        ("fma(-x[i], 2, 1)", "fma(-x[i], t, 1)", 1 - X * (1 - 2 * X)),
+        ("as_float(as_uint(x[i]) ^ 1u << 31)", "t", -X),
+    ],
+)
+def test_a_negated_float_keeps_its_value_across_a_barrier(device, before, after, expected):
+    text = f"""
+        kernel void test(global const float *restrict x, global float *y) {{
+          const int i = get_global_id(0);
+          const float t = y[i] = {before};
+          barrier(CLK_GLOBAL_MEM_FENCE);
+          y[i + 64] = {after};
+        }}"""
+    y = device.zeros(128, np.float32)
+    device.compile(text)["test"](device.array(X), y, global_size=64, local_size=64)
+    assert_allclose(y.get()[64:], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "kernel void k(global float *x) { x[0] = -x[1]; } // no barrier()",
+        "kernel void k(global int *x) { barrier(1); x[0] = -x[1]; }",
+        '#line 1 "a-b.cl"\nkernel void k(global float *x) { barrier(1); x[0] += x[1]; } /* work-item */',
+    ],
+)
+def test_a_source_that_cannot_meet_that_fault_is_still_optimised(text):
+    assert not intel.may_negate_before_barrier(text)
+
+
+def test_the_cpus_faulty_built_in_functions_give_what_the_specification_says():
+    faulty = re.compile(r"(u?int|long) mad_sat|\w+ step|(u?long|double) shuffle\(|(float|double) convert_uint\d*_sat")
+    cases = [case for case in every_case() if case.width in (1, 4) and faulty.match(f"{case.type} {case.expression}")]
+    pairs = zip(cases, differential.answers(cases, "cpu"), strict=True)
+    assert not [case for case, ours in pairs if differential._wrong(case, ours, differential._mended(case, ours)).any()]
+
+
+def test_a_saturated_conversion_to_uint_is_right_under_a_pasted_name(device):
+    text = """
+        #define CONVERT(type, x) convert_##type##_sat_rtp(x)
+        kernel void test(global const float *x, global uint *y) { y[get_global_id(0)] = CONVERT(uint, x[get_global_id(0)]); }"""
+    x, y = np.float32([np.nan, -np.inf, -1.5, 1.25, 2**31, 2**32 - 256, 2**32, np.inf] * 4), device.zeros(32, np.uint32)
+    device.compile(text)["test"](device.array(x), y, global_size=32)
+    assert y.get().tolist() == [0, 0, 0, 2, 2**31, 2**32 - 256, 2**32 - 1, 2**32 - 1] * 4
+
+
+def test_max_and_min_ignore_a_nan_on_either_side(device):
+    text = """
+        kernel void test(global float *x) {
+          const float n = x[0], two = x[1];
+          x[0] = max(n, two), x[1] = max(two, n), x[2] = min(two, n), x[3] = min((float4)two, n).y;
+        }"""
+    x = device.array(np.float32([np.nan, 2, 0, 0]))
+    device.compile(text)["test"](x, global_size=1)
+    assert x.get().tolist() == [2, 2, 2, 2]
+
+
+def test_a_source_keeps_its_own_use_of_a_corrected_name(cpu):
+    text = """
+        #define max(a, b) 7
+        kernel void step(global float *x) { x[0] = max(1, 2); }"""
+    x = cpu.zeros(1, np.float32)
+    cpu.compile(text)["step"](x, global_size=1)
+    assert x.get()[0] == 7
+
+
+def test_a_function_counts_as_named_through_a_macro_or_by_pasting_and_not_as_part_of_a_word():
+    text = "#define F sign\n#define G(a, b) a##b\nG(tan, pi)(x) + my_fract(y) + steps(z)"
+    assert mends.named(text, ["sign", "tanpi", "fract", "step"]) == ["sign", "tanpi"]
+
+
+def test_an_image_is_read_on_pocl():
+    try:
+        pocl = scops.device(api="opencl:pocl")
+    except scops.Error as error:
+        pytest.skip(str(error))
+    text = "kernel void k(read_only image2d_t a, global float4 *out) { *out = read_imagef(a, (int2)(1, 0)); }"
+    out = pocl.zeros(4, np.float32)
+    pocl.compile(text)["k"](pocl.image(np.arange(8, dtype=np.float32).reshape(1, 2, 4)), out, global_size=1)
+    assert out.get().tolist() == [4, 5, 6, 7]
