@@ -1,6 +1,11 @@
 """`scops results`, and living beside AutoPrimeNet."""
 
+import contextlib
+import errno
 import json
+import os
+import signal
+import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -105,3 +110,118 @@ def test_a_result_that_waits_for_a_lock_is_mentioned(volunteer):
     err = volunteer.run("results").err
     assert "M1277-prp.finishing is not in a results file yet" in err
     assert "warning" not in err
+
+
+def arrive(volunteer, *exponents):
+    new = [json.dumps({"exponent": p, "program": {"name": "scops"}}) for p in exponents]
+    put(volunteer.folder, "results.txt", [*lines(Path("results.txt")), *new])
+
+
+def sent():
+    return [json.loads(line)["exponent"] for line in lines(Path("results_sent.txt"))]
+
+
+def list_as_json(volunteer, patch):
+    volunteer.run("results", "--json")
+
+
+def list_from_another_program(volunteer, patch):
+    for caller in range(20):
+        patch.setattr(os, "getppid", lambda caller=caller: -caller)
+        volunteer.run("results")
+
+
+def list_to_no_reader(volunteer, patch):
+    patch.setattr("scops.cli.results.show", lambda text: False)
+    volunteer.run("results")
+
+
+def list_to_the_null_device(volunteer, patch):
+    with Path(os.devnull).open("w") as nowhere, contextlib.redirect_stdout(nowhere):
+        volunteer.run("results")
+
+
+def mark_early(volunteer, patch):
+    volunteer.run("results", "--mark-sent")
+
+
+@pytest.mark.parametrize("words", [[], ["--json"]], ids=["text", "json"])
+@pytest.mark.parametrize(
+    "meanwhile", [list_as_json, list_from_another_program, list_to_no_reader, list_to_the_null_device, mark_early]
+)
+def test_what_others_are_shown_meanwhile_is_not_marked(meanwhile, words, volunteer, monkeypatch):
+    if meanwhile is list_to_the_null_device and sys.platform == "win32":
+        pytest.skip("the null device has no file number here")
+    arrive(volunteer, 11)
+    volunteer.run("results")
+    arrive(volunteer, 23)
+    with monkeypatch.context() as patch:
+        meanwhile(volunteer, patch)
+    volunteer.run("results", "--mark-sent", *words)
+    assert sent() == [11]
+
+
+def test_a_person_at_a_terminal_marks_nothing_that_only_a_scheduled_job_listed(volunteer, monkeypatch):
+    arrive(volunteer, 11)
+    volunteer.run("results")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    volunteer.run("results", "--mark-sent")
+    assert sent() == []
+
+
+def test_marking_from_a_new_connection_takes_what_every_listing_had(volunteer, monkeypatch):
+    for caller, exponent in enumerate([11, 23]):
+        monkeypatch.setattr(os, "getppid", lambda caller=caller: caller)
+        arrive(volunteer, exponent)
+        volunteer.run("results")
+    monkeypatch.setattr(os, "getppid", lambda: 2)
+    volunteer.run("results", "--mark-sent")
+    assert sent() == [11]
+
+
+def test_a_script_marks_what_it_listed_as_json(volunteer):
+    arrive(volunteer, 11)
+    volunteer.run("results", "--json")
+    arrive(volunteer, 23)
+    volunteer.run("results", "--mark-sent", "--json")
+    assert sent() == [11]
+
+
+def test_a_part_of_a_batch_can_be_shown_or_marked(volunteer):
+    arrive(volunteer, 11, 23, 29, 37, 41)
+    assert len(volunteer.run("results", "--first", 4).out.splitlines()) == 4
+    volunteer.run("results", "--mark-sent", "--only", "M29,41")
+    assert sent() == [29]
+    volunteer.run("results", "--mark-sent", "--first", 1)
+    assert sent() == [29, 11]
+    volunteer.run("results", "--mark-sent")
+    assert sent() == [29, 11, 23, 37]
+    assert "1 or more" in volunteer.run("results", "--first", 0, status=2).err
+
+
+def test_results_releases_the_proof_of_a_result_that_was_sent_after_work_ended(volunteer):
+    put(volunteer.folder, "results_sent-0.txt", finish(volunteer, "PRP=1277"))
+    assert "1277-2.proof is released" in volunteer.run("results").err
+    assert (snapshot(Path("proof")), snapshot(Path("proof-held"))) == ({"1277-2.proof": files.proof(1277, 2)}, {})
+
+
+def test_a_waiting_scops_releases_a_proof_as_soon_as_its_result_is_sent(volunteer):
+    ours = finish(volunteer, "PRP=1277")
+    volunteer.when_told("waiting for more", lambda: put(volunteer.folder, "results_sent-0.txt", ours))
+    volunteer.when_told("is released", lambda: signal.raise_signal(signal.SIGINT))
+    volunteer.work("--wait", status=130)
+    assert list(snapshot(Path("proof"))) == ["1277-2.proof"]
+
+
+def test_a_proof_is_released_to_another_disk(volunteer, monkeypatch):
+    def replace(source, target):
+        if source.parent != target.parent:
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        return real(source, target)
+
+    finish(volunteer, "PRP=1277")
+    real = Path.replace
+    monkeypatch.setattr(Path, "replace", replace)
+    volunteer.run("results")
+    volunteer.run("results", "--mark-sent")
+    assert (snapshot(Path("proof")), snapshot(Path("proof-held"))) == ({"1277-2.proof": files.proof(1277, 2)}, {})

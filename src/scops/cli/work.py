@@ -39,7 +39,7 @@ def work(
     stop_after_factor: StopOption = None,
     pm1_memory: Annotated[
         str | None,
-        typer.Option(metavar="GB", help="The most for P-1 to take on a device. By default most of what is free."),
+        typer.Option(metavar="SIZE", help="The most for P-1 to take on a device. By default most of what is free."),
     ] = None,
     device: Annotated[
         str | None, typer.Option(metavar="0,2", help="As listed by `scops devices`. By default every card.")
