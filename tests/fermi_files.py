@@ -50,11 +50,27 @@ def write_braking_pulsar(path, f2, ra=100, dec=50):
     random, spin = np.random.default_rng(2), np.polynomial.Polynomial([0, 11.2, -1.5e-11 / 2, f2 / 6])
     t = random.uniform(-5e7, 5e7, 3000)
     t[::3] -= (spin(t[::3]) + random.uniform(0, 0.1, 1000)) % 1 / spin.deriv()(t[::3])
-    times = arrivals = t + (56000 - MJDREFI - MJDREFF) * 86400
+    return write_table(path, {"TIME": _at_the_earth(t + (56000 - MJDREFI - MJDREFF) * 86400, ra, dec)})
+
+
+def write_two_peaks(path, f0, f1, apart, days=101, position=None, pulsed=600):
+    """Photons about MJD 56000, some in two like peaks and 900 in none. With a position they are geocentric."""
+    random = np.random.default_rng(4)
+    t = random.uniform(-days / 2, days / 2, pulsed + 900) * 86400
+    wanted = random.normal(0, 0.02, pulsed) + apart * (np.arange(pulsed) % 2)
+    t[:pulsed] -= ((f0 * t + f1 * t * t / 2)[:pulsed] - wanted) % 1 / (f0 + f1 * t[:pulsed])
+    arrivals = t + (56000 - MJDREFI - MJDREFF) * 86400
+    if position:
+        return write_table(path, {"TIME": _at_the_earth(arrivals, *position)})
+    return write_table(path, {"TIME": arrivals}, TIMEREF="SOLARSYSTEM", TIMESYS="TDB")
+
+
+def _at_the_earth(arrivals, ra, dec):
+    times = arrivals
     for _ in range(3):
         earth = Earth.at(2400000.5 + MJDREFI, MJDREFF + times / 86400)
-        times = arrivals - earth.delay(direction(*np.radians([ra, dec])), np.zeros((t.size, 3)))
-    return write_table(path, {"TIME": times})
+        times = arrivals - earth.delay(direction(*np.radians([ra, dec])))
+    return times
 
 
 def write_pulsar(path, f0, f1, count, days):

@@ -1,13 +1,25 @@
 import json
+import os
 import re
 import signal
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from fermi_files import WEIGHTS, real_files, write_braking_pulsar, write_pulsar
-from scops.base.errors import DeviceError
+from fermi_files import (
+    WEIGHTS,
+    real_columns,
+    real_files,
+    write_braking_pulsar,
+    write_pulsar,
+    write_table,
+    write_two_peaks,
+)
+from scops.base.errors import DeviceError, StorageError
 from scops.cli import main
+from scops.science import result_file
 from scops.science.pulsar import choice
 from scops.science.pulsar.checkpoint import FORMAT
 from scops.science.pulsar.trials import Trials
@@ -54,7 +66,89 @@ def test_a_blind_search_finds_the_real_pulsar_and_its_motion_from_a_position_an_
     # Along the ecliptic, which is all that this pulsar's arrivals tell well: the .par file's position and motion.
     assert 0.92 * (best["ra"] - 7.6142773) + 0.39 * (best["dec"] - 4.861033) == pytest.approx(0, abs=3e-6)
     assert 0.92 * best["pmra"] + 0.39 * best["pmdec"] == pytest.approx(0.92 * -5.3 + 0.39 * -2, abs=1)
-    assert not list(tmp_path.iterdir())
+    assert [path.suffix for path in tmp_path.iterdir()] == [".json"]
+
+
+def test_a_fit_from_six_arcseconds_off_ends_on_the_source_and_gives_its_errors(pulsar):
+    search = f"--weights {WEIGHTS} --ra 0h30m27.826s --dec +04:51:39.74 --f0 205.52:205.54Hz --f1 \u22121e-15:0 --top 2"
+    text = pulsar(real_files()[0], search)
+    assert re.search(r"RA 7.61427\d+ \+/- 0.00000\d+, Dec 4.8610\d+ \+/- ", text)
+    best, second = json.loads(next(Path().glob("*.json")).read_text())["candidates"]
+    assert best["h"] > 8000 > 60 > second["h"]  # and not a sideband of the orbit
+    for key, published in (("ra", 7.6142773), ("dec", 4.861033), ("pmra", -5.3), ("pmdec", -2)):
+        assert abs(best[key] - published) < 3 * best[f"{key}_error"]
+    assert best["dec_error"] * 3600 < 0.1
+
+
+def test_a_fit_that_does_not_reach_the_source_is_withheld(pulsar, tmp_path):
+    """At 29.9 Hz, 150 arcseconds swing the phase by 11 turns."""
+    events = write_two_peaks(tmp_path / "a.fits", 29.9461, 0, 0, 1100, (90, 53.4), 2000)
+    text = pulsar(events, "--ra 90.07 --dec 53.4 --f0 29.94:29.95 --f1 0 --top 1")
+    assert "does not keep phase" in text
+    assert "+/-" not in text
+    (best,) = json.loads(next(Path().glob("*.json")).read_text())["candidates"]
+    assert [best[key] for key in ("ra", "dec", "pmra", "ra_error", "coherent")] == [90.07, 53.4, 0, None, False]
+
+
+@pytest.mark.parametrize(("apart", "f0", "harmonic"), [(0.42, "14:31", 2), (0.31, "44.9:45", 3)])
+def test_a_pulsar_with_two_like_peaks_is_listed_once_at_its_own_frequency(pulsar, tmp_path, apart, f0, harmonic):
+    events = write_two_peaks(tmp_path / "a.fits", 14.973, -2e-13, apart)
+    found = pulsar(events, f"--ra 1 --dec 2 --f0 {f0} --f1 -1e-12:0 --window 3e4 --top 3 --json")
+    best, *others = found["candidates"]
+    assert best["f0"] == pytest.approx(14.973, abs=4 * best["f0_error"])
+    assert best["f0_error"] < 1e-9
+    assert best["found_at_harmonic"] in (1, harmonic)
+    assert [other["h"] < found["noise_h"] for other in others] == [True, True]
+
+
+def test_the_position_is_fitted_for_a_pulsar_that_is_seen_at_twice_its_frequency(pulsar, tmp_path):
+    events = write_two_peaks(tmp_path / "a.fits", 29.9461, 0, 0.46, 1100, (90, 53.4))
+    (best,) = pulsar(events, "--ra 90.004 --dec 53.4 --f0 59.89:59.9 --f1 0 --top 1 --json")["candidates"]
+    for key, true in (("f0", 29.9461), ("ra", 90), ("dec", 53.4)):
+        assert best[key] == pytest.approx(true, abs=4 * best[f"{key}_error"], rel=0)
+    assert best["ra_error"] < 1e-4
+
+
+def test_photons_that_are_given_twice_make_no_discovery(pulsar, tmp_path):
+    twice = {name: np.tile(values[::3], 2) for name, values in real_columns().items()}
+    events = write_table(tmp_path / "twice.fits", twice)
+    found = pulsar(events, f"{events} --weights {WEIGHTS} --ra 7.614 --dec 4.861 --f0 150:150.02 --top 1 --json")
+    assert found["photons"] == 2325
+    assert found["candidates"][0]["h"] < 55 < found["noise_h"]
+    assert [box["f1"] for box in found["searched"]] == [[0, 0], [-2e-13, 0]]
+
+
+@pytest.mark.parametrize(("f1", "boxes"), [(0, 1), (-3.77e-10, 2)])
+def test_without_a_range_the_spin_downs_widen_until_a_pulsar_keeps_its_phase(pulsar, tmp_path, f1, boxes):
+    events = write_pulsar(tmp_path / "a.fits", 29.9461, f1, 2000, 30)
+    found = pulsar(events, "--ra 83.6 --dec 22 --f0 29.94:29.95 --window 8h --top 1 --json")
+    assert (found["candidates"][0]["f1"], len(found["searched"])) == (pytest.approx(f1, abs=1e-13), boxes)
+    assert not list(tmp_path.glob("*.ckpt"))
+
+
+def test_the_result_is_kept_when_nobody_reads_the_output(pulsar, young, tmp_path, monkeypatch):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as closed, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", closed)
+        pulsar(young, f"{YOUNG} --f1 -3.77e-10")
+    (path,) = tmp_path.iterdir()
+    kept, sample = (json.loads(one.read_text()) for one in (path, SAMPLE.with_name("pulsar-result-1.json")))
+    assert path.name in pulsar.messages
+    assert (kept["format"], kept["version"], kept["inputs"]["files"]) == ("scops pulsar", 1, [str(young)])
+    assert kept["candidates"][0]["f0"] == pytest.approx(29.9461, abs=1e-8)
+    assert kept.keys() >= sample.keys()
+    assert kept["candidates"][0].keys() >= sample["candidates"][0].keys()
+
+
+def test_the_checkpoint_stays_if_the_result_cannot_be_written(pulsar, young, tmp_path, monkeypatch):
+    def refuse(path, parts):
+        raise StorageError("no room")
+
+    monkeypatch.setattr(result_file, "write_atomically", refuse)
+    assert "checkpoint is kept" in pulsar(young, f"{YOUNG} --f1 -3.77e-10 --json", status=1)["error"]
+    assert "29.9461000" in pulsar.messages
+    assert [path.suffix for path in tmp_path.iterdir()] == [".ckpt"]
 
 
 @pytest.mark.parametrize(("f2", "dec"), [(0, 50), (6e-23, 50), (4e-22, 50), (6e-23, 50.001)])
@@ -93,7 +187,7 @@ def test_a_young_pulsar_is_found_and_a_search_that_was_interrupted_ends_alike(pu
     assert "iteration" not in pulsar.messages
     visits = stop_at_visit(monkeypatch, 3, lambda: signal.raise_signal(signal.SIGINT))
     pulsar(young, YOUNG, status=130)
-    (saved,) = tmp_path.iterdir()
+    (saved,) = tmp_path.glob("*.ckpt")
     assert f"the same command resumes from {saved.name}" in pulsar.messages
     assert pulsar(young, f"{YOUNG} --json") == whole
     assert visits[4][0] == sum(visits[2]) > 0  # after the self-test, it goes on where it was
@@ -117,7 +211,7 @@ def test_a_checkpoint_of_the_first_release_is_resumed(pulsar, young, tmp_path):
     """It has passed the pulsar, which the rest of the search would not find."""
     (tmp_path / f"pulsar-{FORMAT.read(SAMPLE).fields['search'][:16]}.ckpt").write_bytes(SAMPLE.read_bytes())
     assert pulsar(young, f"{YOUNG} --json")["candidates"][0]["h"] > 500
-    assert "resuming after 160" in pulsar.messages
+    assert "resuming after 144" in pulsar.messages
 
 
 def test_a_plan_that_cannot_run_gives_place_to_the_next(pulsar, young, monkeypatch):
@@ -139,10 +233,10 @@ def test_a_plan_that_cannot_run_gives_place_to_the_next(pulsar, young, monkeypat
         ("--ra 1 --dec 2", "needs --ra, --dec and --f0"),
         (f"{YOUNG} --par a.par", "goes without"),
         ("--par absent.par", "cannot read absent.par"),
-        (f"{YOUNG} --dec 91", "--dec -90 to 90"),
-        (f"{YOUNG} --ra nan", "--ra must be"),
+        (f"{YOUNG} --dec 91", "--dec takes -90 to 90"),
+        (f"{YOUNG} --ra nan", "--ra takes"),
         (f"{YOUNG} --f0 0:10", "within 0.01 to 10000 Hz"),
-        (f"{YOUNG} --f0 1:inf", "a number or LO:HI"),
+        (f"{YOUNG} --f0 1:inf", "--f0 takes a frequency"),
         (f"{YOUNG} --f1 -1e-6:0 --window 1e7", "narrow the ranges"),
         (f"{YOUNG} --window 0", "--window must be"),
         (f"{YOUNG} --cone -1", "--cone must be"),

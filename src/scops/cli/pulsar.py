@@ -1,49 +1,61 @@
 """`scops pulsar`"""
 
+import contextlib
+import functools
 import math
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from scops.base import quantities
 from scops.base.errors import InputError, StorageError
+from scops.base.job import JobContext
 from scops.base.stop import SAVE_SECONDS, stop_on_signals
 from scops.base.store import remove
 from scops.cli.common import ApiOption, DeviceOption, JsonOption, SaveOption, show, show_json, show_table, tell
-from scops.cli.ranges import parse_range
 
 if TYPE_CHECKING:
-    from scops.science.pulsar.grid import Ranges
-    from scops.science.pulsar.par import Position
-    from scops.science.pulsar.search import Result
+    from scops.science.pulsar.candidates import Candidate
+    from scops.science.pulsar.events import Selection
+    from scops.science.pulsar.result import Result, Searched
+    from scops.science.pulsar.search import PulsarQuery
 
 
 def pulsar(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Photons of the Fermi LAT: an FT1 file, maybe gzipped.")],
-    ra: Annotated[float | None, typer.Option(metavar="DEG", help="Right ascension, J2000.")] = None,
-    dec: Annotated[float | None, typer.Option(metavar="DEG", help="Declination, J2000.")] = None,
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Photons of the Fermi LAT: FT1 files, maybe gzipped.")
+    ],
+    ra: Annotated[
+        str | None, typer.Option(metavar="DEG", help="Right ascension, J2000: degrees, or hours as 05:34:31.97.")
+    ] = None,
+    dec: Annotated[str | None, typer.Option(metavar="DEG", help="Declination, J2000: degrees, or +22:00:52.1.")] = None,
     f0: Annotated[str | None, typer.Option(metavar="LO:HI", help="Spin frequencies in Hz, or just one.")] = None,
     f1: Annotated[
-        str | None, typer.Option(metavar="LO:HI", help="Spin-downs in Hz/s, such as -1e-12:0. By default 0.")
+        str | None,
+        typer.Option(metavar="LO:HI", help="Spin-downs in Hz/s, such as -1e-12:0. By default ever wider ones."),
     ] = None,
     par: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Test the known pulsar of this .par file, and do not search.")
     ] = None,
     spacecraft: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The FT2 file, for photons with spacecraft times.")
+        list[Path] | None, typer.Option(metavar="FILE", help="An FT2 file, for spacecraft times. May be repeated.")
     ] = None,
     weights: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Each photon's chance of coming from the source.")
     ] = None,
-    cone: Annotated[float | None, typer.Option(metavar="DEG", help="Use only photons this near the source.")] = None,
-    window: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="The longest lag of a pair. By default 524288, six days.")
+    cone: Annotated[
+        str | None, typer.Option(metavar="DEG", help="Use only photons this near. Without weights, one is chosen.")
     ] = None,
-    top: Annotated[int, typer.Option(metavar="N", help="How many candidates to follow up.")] = 10,
+    window: Annotated[
+        str | None, typer.Option(metavar="SECONDS", help="The longest lag of a pair. By default up to six days.")
+    ] = None,
+    top: Annotated[str, typer.Option(metavar="N", help="How many candidates to list.")] = "10",
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the best one's pulse profile: .png, .svg or .pdf.")
     ] = None,
-    folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Where checkpoints live.")] = Path(),
+    folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Where checkpoints and results live.")] = Path(),
     save_every: SaveOption = None,
     device: DeviceOption = None,
     api: ApiOption = None,
@@ -54,13 +66,13 @@ def pulsar(
     from scops.gimps.settings import convert
     from scops.runtime import discovery
     from scops.science import plots
-    from scops.science.pulsar import profile, search
+    from scops.science.pulsar import search
     from scops.science.pulsar.events import Selection, read_photons
     from scops.science.pulsar.par import read_par
 
-    search.require_top(top)
     seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
-    selection, name = Selection(file, spacecraft, weights, cone), ""
+    radius = None if cone is None else quantities.parse_angle(cone, "--cone")
+    selection, name = Selection(files, spacecraft or (), weights, radius), ""
     if par and (ra, dec, f0, f1, window) != (None,) * 5:
         raise InputError(
             "--par gives the position and the spin, so it goes without --ra, --dec, --f0, --f1 and --window"
@@ -70,44 +82,61 @@ def pulsar(
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:
             if par:
-                known, chosen = read_par(par, shown), discovery.ways_in(device, api, tell)[0]
+                known, chosen = read_par(par), discovery.ways_in(device, api, tell)[0]
                 photons, name = read_photons(selection, known.position, known.epoch_mjd, shown, stop), known.name
                 result = search.fold_known(photons, known, chosen)
             else:
-                (position, ranges), devices = _sought(ra, dec, f0, f1, window), discovery.ways_in(device, api, tell)
-                photons = read_photons(selection, position, None, shown, stop)
-                around = search.Surroundings(folder, shown, stop, seconds)
-                result = search.search(photons, position, ranges, top, devices, around)
-        if plot and result.candidates:
-            try:
-                profile.draw(plot, result.photons, result.candidates[0].fold, name)
-            except StorageError as error:
-                if not json:
-                    _show(result)
-                raise StorageError(f"{error}. The checkpoint is kept" if result.checkpoint else str(error)) from None
+                query, devices = _query(ra, dec, f0, f1, window, top), discovery.ways_in(device, api, tell)
+                photons = read_photons(selection, query.position, None, shown, stop)
+                result = search.search(photons, query, devices, folder, JobContext(shown, stop, seconds))
+        try:
+            _write_files(result, selection, plot, name)
+        except StorageError as error:
+            with contextlib.redirect_stdout(sys.stderr if json else sys.stdout):  # the JSON object is the error
+                _show(result)
+            is_kept = result.searched and all(map(Path.exists, result.searched.checkpoints))
+            raise StorageError(f"{error}. The checkpoint is kept" if is_kept else str(error)) from None
+        for checkpoint in result.searched.checkpoints if result.searched else ():
+            remove(checkpoint)
         if json:
             show_json(result.as_json())
         else:
             _show(result)
-        if result.checkpoint:
-            remove(result.checkpoint)
 
 
-def _sought(
-    ra: float | None, dec: float | None, f0: str | None, f1: str | None, window: float | None
-) -> tuple["Position", "Ranges"]:
-    from scops.science.pulsar.grid import WINDOW, Ranges
+def _query(
+    ra: str | None, dec: str | None, f0: str | None, f1: str | None, window: str | None, top: str
+) -> "PulsarQuery":
     from scops.science.pulsar.par import Position
+    from scops.science.pulsar.search import PulsarQuery
 
     if ra is None or dec is None or f0 is None:
         raise InputError("a search needs --ra, --dec and --f0. To test a known pulsar, give --par")
-    if not (0 <= ra <= 360 and -90 <= dec <= 90):
-        raise InputError(f"--ra must be 0 to 360 degrees and --dec -90 to 90, not {ra:g} and {dec:g}")
-    spins = parse_range(f0, "--f0"), parse_range("0" if f1 is None else f1, "--f1")
-    return Position(ra, dec), Ranges(*spins, WINDOW if window is None else window)
+    parse_spin_down = functools.partial(quantities.parse_real, unit="Hz/s")
+    return PulsarQuery(
+        Position(quantities.parse_ra(ra, "--ra"), quantities.parse_dec(dec, "--dec")),
+        quantities.parse_range(f0, "--f0", quantities.parse_frequency),
+        None if f1 is None else quantities.parse_range(f1, "--f1", parse_spin_down),
+        None if window is None else quantities.parse_duration(window, "--window"),
+        quantities.parse_integer(top, "--top"),
+    )
+
+
+def _write_files(result: "Result", selection: "Selection", plot: Path | None, name: str) -> None:
+    from scops.science import result_file
+    from scops.science.pulsar import profile
+
+    if result.searched:
+        paths = {"files": list(map(str, selection.events)), "spacecraft": list(map(str, selection.spacecraft))}
+        inputs = paths | {"weights": selection.weights, "cone": selection.cone}
+        result_file.write(result.searched.result_file, result.as_json(), inputs)
+    if plot and result.candidates:
+        profile.draw(plot, result.photons, result.candidates[0].fold, name)
 
 
 def _show(result: "Result") -> None:
+    from scops.science.pulsar.noise import H_TAIL
+
     if not result.candidates:
         show("No frequency in this range has a positive S.")
         return
@@ -115,15 +144,60 @@ def _show(result: "Result") -> None:
     for rank, one in enumerate(result.candidates, 1):
         spin, s = one.fold.spin, "" if one.s is None else f"{one.s:.2f}"
         rows.append([str(rank), f"{spin.f0:.11f}", f"{spin.f1:.8e}", f"{one.fold.h:.1f}", str(one.fold.harmonics), s])
-    show_table([row if result.checkpoint else row[1:-1] for row in rows])
+    show_table([row if result.searched else row[1:-1] for row in rows])
     best = result.candidates[0]
     show(f"At MJD {result.photons.epoch_mjd:.15g} (TDB), from {result.photons.times.size:,} photons.")
-    if result.checkpoint and (at := best.position).epoch_mjd:
+    if result.searched:
         show(
-            f"The first is at its fitted position: RA {at.ra:.7f}, Dec {at.dec:.7f}, "
-            f"moving by {at.ra_motion:.1f} and {at.dec_motion:.1f} mas a year."
+            "\n".join(
+                [
+                    *_verdict(result.candidates, result.searched),
+                    f"This result is kept in {result.searched.result_file}.",
+                ]
+            )
         )
-    if result.checkpoint and best.fold.spin.f2:
-        show(f"The first has a fitted second derivative: f2 = {best.fold.spin.f2:.6e} Hz/s^2.")
-    many = ", but a search tries many" * bool(result.checkpoint)
-    show(f"On noise, one spin in 10^{0.4 * best.fold.h / math.log(10):.1f} reaches H = {best.fold.h:.1f}{many}.")
+    else:
+        show(f"On noise, one spin in 10^{H_TAIL * best.fold.h / math.log(10):.1f} reaches H = {best.fold.h:.1f}.")
+
+
+def _verdict(candidates: list["Candidate"], searched: "Searched") -> list[str]:
+    """What may be said of the first candidate."""
+    best, needed = candidates[0], f"H > {searched.noise.h:.0f} in a search of this size"
+    if best.is_coherent is None:
+        lowest, highest = min(box.f1[0] for box in searched.ranges), max(box.f1[1] for box in searched.ranges)
+        lines = [f"No pulsar is detected at spin-downs from {lowest:.3g} to {highest:.3g} Hz/s: that takes {needed}."]
+        if (peak := max(candidates, key=lambda one: one.s or 0)).s and peak.s > searched.noise.s:
+            lines.append(
+                f"But S = {peak.s:.1f} near {peak.fold.spin.f0:.5f} Hz is high: a pulsar gives that without a high H "
+                "if the position is arcseconds off or more, or if its frequency lies outside --f0."
+            )
+        return lines
+    lines = [f"The first is a detection, which takes {needed}."]
+    if best.found_at != 1:
+        lines.append(f"The first stage saw it at {best.found_at} times its frequency.")
+    if not (errors := best.uncertainties):
+        return [
+            *lines,
+            "Its pulse does not keep phase through the data, so f0 and f1 are only rough, and no position is fitted.",
+            "The position may be arcseconds off or more, the spin-down may lie outside --f1, or it may have glitched.",
+        ]
+    spin, at = best.fold.spin, best.position
+    parts = [f"f0 = {_measured(spin.f0, errors.f0)} Hz", f"f1 = {_measured(spin.f1, errors.f1, 'e')} Hz/s"]
+    if errors.f2:
+        parts.append(f"f2 = {_measured(spin.f2, errors.f2, 'e')} Hz/s^2")
+    if not (errors.ra and errors.dec and errors.pmra and errors.pmdec):
+        return [*lines, f"If the position is exact, {', '.join(parts)}."]
+    return [
+        *lines,
+        f"It has {', '.join(parts)}.",
+        f"Its fitted position is RA {_measured(at.ra, errors.ra)}, Dec {_measured(at.dec, errors.dec)} degrees,",
+        f"moving by {_measured(at.ra_motion, errors.pmra)} and {_measured(at.dec_motion, errors.pmdec)} mas a year.",
+    ]
+
+
+def _measured(value: float, error: float, notation: str = "f") -> str:
+    """To the second digit of its error."""
+    last = math.floor(math.log10(error)) - 1
+    if notation == "f":
+        return f"{value:.{max(0, -last)}f} +/- {error:.{max(0, -last)}f}"
+    return f"{value:.{math.floor(math.log10(max(abs(value), error))) - last}e} +/- {error:.1e}"

@@ -35,9 +35,7 @@ PUBLISHED = Spin(205.530699090543, -4.2976e-16)  # at MJD 55950
 @pytest.fixture(scope="module")
 def photons():
     events, par = real_files()
-    return read_photons(
-        Selection(events, weights=WEIGHTS), read_par(par, Reporter()).position, 55950, Reporter(), Stop()
-    )
+    return read_photons(Selection([events], weights=WEIGHTS), read_par(par).position, 55950, Reporter(), Stop())
 
 
 def whole_bands(window, length, lowest_middle, bands):
@@ -162,12 +160,33 @@ def test_noise_has_no_copy_of_the_peak_at_zero_and_no_peak_outside_the_range(dev
     trials.verify(peaks[:: 1 + peaks.size // 40])
 
 
+def test_a_single_frequency_with_no_positive_s_is_no_fault_of_the_device(cpu):
+    ranges, highest = Ranges((10, 10)), []
+    for seed in range(12):
+        noise = Photons(np.sort(np.random.default_rng(seed).uniform(-2.5e6, 2.5e6, 400)), np.ones(400), 56000)
+        made = Pairs.of(noise, ranges.window, Reporter())
+        grid = Grid.covering(ranges, noise.span, made.lags.size)
+        trials = Trials(cpu, plans(grid.length, cpu.limits)[0], made, grid, ranges)
+        trials.self_test()
+        s, step, frequency_bin = trials.run(0, 1)[0].tolist()
+        assert grid.spin(frequency_bin, step).f0 == pytest.approx(10, abs=1e-5)
+        highest.append(s)
+    assert 0 in highest
+
+
 def test_too_many_pairs_leave_the_heaviest_photons_or_without_weights_are_refused(monkeypatch):
     monkeypatch.setattr(pairs, "MOST_PAIRS", 2000)
     made_up = simulated(3000, Spin(10.0))
     assert 1500 < Pairs.of(made_up, 2.0**19, Reporter()).lags.size <= 2000
     with pytest.raises(InputError, match="give --weights"):
         Pairs.of(replace(made_up, weights=np.ones(3000)), 2.0**19, Reporter())
+
+
+def test_the_window_is_shortened_until_photons_without_weights_make_few_enough_pairs(monkeypatch):
+    plain = replace(simulated(3000, Spin(10.0)), weights=np.ones(3000))
+    assert pairs.usual_window(plain) == 2**19
+    monkeypatch.setattr(pairs, "MOST_PAIRS", 4000)
+    assert pairs.usual_window(plain) == 2**16  # n^2 T / span is 2,700 there, and 5,400 at twice the window
 
 
 def test_the_kernels_compile_for_cuda_without_spills():

@@ -1,7 +1,9 @@
-"""Reads the photons of an FT1 file, and refers their times to the barycentre."""
+"""Reads the photons of FT1 files, and refers their times to the barycentre."""
 
 import hashlib
 import math
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +13,9 @@ from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
 from scops.science.barycentre import DAY, Earth, direction
-from scops.science.pulsar import spacecraft
-from scops.science.pulsar.fits_tables import Table, read_table
-from scops.science.pulsar.par import Position
+from scops.science.pulsar import region, spacecraft
+from scops.science.pulsar.fits_tables import Table
+from scops.science.pulsar.par import Position, east_and_north
 from scops.science.pulsar.photons import Floats, Photons
 
 FEWEST_PHOTONS, MOST_PHOTONS = 10, 2_000_000
@@ -22,16 +24,19 @@ _KNOWN_MJDS = 15020, 88069  # the ephemeris holds from 1900 to 2100
 _FRAMES = {"LOCAL": "TT", "GEOCENTRIC": "TT", "SOLARSYSTEM": "TDB"}
 _NUDGE = 1e-6  # radians
 _AT_ONCE = 10_000  # photons, which take the ephemeris under a second
+_MOST_SAMPLED = 200_000  # rows that tell where the photons lie
+_SAME_EVENT = 2e-5  # seconds. The LAT is dead for 26 µs after an event.
+_LIKE_WEIGHTS = re.compile(r".*WEIGHT.*|PSR.*|_?[0-9]FGL.*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Selection:
     """Which photons of which files."""
 
-    events: Path
-    spacecraft: Path | None = None
+    events: Sequence[Path]
+    spacecraft: Sequence[Path] = ()
     weights: str | None = None  # the column's name
-    cone: float | None = None  # its radius in degrees
+    cone: float | None = None  # its radius in degrees. Without it and without weights, one is chosen.
 
 
 def read_photons(
@@ -40,24 +45,28 @@ def read_photons(
     """Without an epoch, it lies near their middle. Raises InputError and Stopped."""
     if selection.cone is not None and not 0 < selection.cone <= 180:
         raise InputError(f"--cone must be above 0 and up to 180 degrees, not {selection.cone:g}")
-    columns = ["TIME", *["RA", "DEC"] * (selection.cone is not None)]
-    table = read_table(
-        selection.events, "FT1", "EVENTS", columns + [selection.weights or ""] * (selection.weights is not None)
-    )
-    frame, (whole, part) = _frame(table, selection, reporter), _reference(table)
-    times, weights = _selected(table, selection, position)
+    tables = [Table(path, "FT1", "EVENTS") for path in selection.events]
+    frame, (whole, part) = _frame(tables, selection, reporter), min(map(_reference, tables))
+    cone = _checked_cone(tables, selection, position, reporter, stop)
+    times, weights = _selected(tables, selection.weights, cone, position, stop)
     first, last = whole + part + times[[0, -1]] / DAY
     if not _KNOWN_MJDS[0] < first < last < _KNOWN_MJDS[1]:
         raise InputError(
-            f"the photons of {table.path} run from MJD {first:g} to {last:g}: they must span some time in 1900 to 2100"
+            f"the photons of {_named(tables)} run from MJD {first:g} to {last:g}: "
+            "they must span some time in 1900 to 2100"
         )
+    # A photon that is there twice agrees with itself at every frequency, which gives noise the H of a pulsar.
+    is_new = np.diff(times, prepend=-math.inf) > _SAME_EVENT
+    if not is_new.all():
+        reporter.notice(f"{np.count_nonzero(~is_new):,} rows repeat the time of another, and are left out")
+        times, weights = times[is_new], weights[is_new]
+        _require_count(times.size, tables)
     if epoch_mjd is None:
         epoch_mjd = round(float(first + last) / 2, 0 if last - first > 100 else 4)
-    offsets = np.zeros((times.size, 3))
-    if frame == "LOCAL" and selection.spacecraft:
-        offsets = spacecraft.positions(selection.spacecraft, times)
+    offsets = spacecraft.positions(selection.spacecraft, times, stop) if frame == "LOCAL" else np.zeros((times.size, 3))
     origin = hashlib.sha256(repr((frame, whole, part, position)).encode() + times.tobytes() + weights.tobytes())
-    delays, levers = np.zeros(times.size), np.zeros((times.size, 2))
+    delays, levers = np.zeros(times.size), np.zeros((times.size, 3))
+    axes = np.vstack([east_and_north(position.ra, position.dec), position.at(position.epoch_mjd)])
     for start in range(0, times.size if frame != "SOLARSYSTEM" else 0, _AT_ONCE):
         stop.check()
         if start == 5 * _AT_ONCE:
@@ -66,35 +75,37 @@ def read_photons(
         days = part + times[some] / DAY
         earth, source = Earth.at(_MJD_ZERO + whole, days), position.at(whole + days)
         delays[some] = earth.delay(source, offsets[some])
-        for axis, nudge in enumerate(_NUDGE * _east_and_north(position)):
+        for axis, nudge in enumerate(_NUDGE * axes):
             levers[some, axis] = (earth.delay(source + nudge, offsets[some]) - delays[some]) / _NUDGE
     times = times - ((epoch_mjd - whole) - part) * DAY + delays
     order = np.argsort(times, kind="stable")
     return Photons(times[order], weights[order], epoch_mjd, origin.hexdigest(), levers[order] if levers.any() else None)
 
 
-def _east_and_north(position: Position) -> Floats:
-    ra, dec = np.radians([position.ra, position.dec])
-    return direction([ra + np.pi / 2, ra], [0, dec + np.pi / 2])
+def _named(tables: Sequence[Table]) -> str:
+    return str(tables[0].path) if len(tables) == 1 else f"the {len(tables)} files"
 
 
-def _frame(table: Table, selection: Selection, reporter: Reporter) -> str:
-    frame = table.word("TIMEREF", "LOCAL")
-    scale, unit = table.word("TIMESYS", _FRAMES.get(frame, "")), table.word("TIMEUNIT", "S")
-    if _FRAMES.get(frame) != scale or unit != "S":
+def _frame(tables: Sequence[Table], selection: Selection, reporter: Reporter) -> str:
+    path, frame = tables[0].path, tables[0].word("TIMEREF", "LOCAL")
+    for table in tables:
+        if (other := table.word("TIMEREF", "LOCAL")) != frame:
+            raise InputError(f"{path} has TIMEREF {frame} and {table.path} has {other}: give files of one kind")
+        scale, unit = table.word("TIMESYS", _FRAMES.get(frame, "")), table.word("TIMEUNIT", "S")
+        if _FRAMES.get(frame) != scale or unit != "S":
+            raise InputError(
+                f"{table.path} has TIMEREF {frame}, TIMESYS {scale} and TIMEUNIT {unit.lower()}. scops reads seconds, "
+                "as LOCAL or GEOCENTRIC in TT, or as SOLARSYSTEM in TDB"
+            )
+    if frame == "LOCAL" and not selection.spacecraft:
         raise InputError(
-            f"{table.path} has TIMEREF {frame}, TIMESYS {scale} and TIMEUNIT {unit.lower()}. scops reads seconds, "
-            "as LOCAL or GEOCENTRIC in TT, or as SOLARSYSTEM in TDB"
-        )
-    if frame == "LOCAL" and selection.spacecraft is None:
-        raise InputError(
-            f"{table.path} has spacecraft times (TIMEREF LOCAL), which the orbit shifts by up to 23 ms: "
+            f"{path} has spacecraft times (TIMEREF LOCAL), which the orbit shifts by up to 23 ms: "
             "give its FT2 file with --spacecraft"
         )
-    if frame != "LOCAL" and selection.spacecraft is not None:
-        reporter.notice(f"{selection.spacecraft} is not needed: {table.path} has TIMEREF {frame}")
+    if frame != "LOCAL" and selection.spacecraft:
+        reporter.notice(f"{selection.spacecraft[0]} is not needed: {path} has TIMEREF {frame}")
     if frame == "SOLARSYSTEM":
-        reporter.notice(f"{table.path} is barycentred already, so its times hold only for the position used then")
+        reporter.notice(f"{path} is barycentred already, so its times hold only for the position used then")
     return frame
 
 
@@ -106,25 +117,80 @@ def _reference(table: Table) -> tuple[float, float]:
     return table.number("MJDREFI"), table.number("MJDREFF")
 
 
-def _selected(table: Table, selection: Selection, position: Position) -> tuple[Floats, Floats]:
-    """Times and weights, in the order of time whatever that of the rows."""
-    for name, values in table.columns.items():
-        if values.ndim != 1:
-            raise InputError(f"the column {name} of {table.path} has several numbers in a row")
-        is_weight = name == selection.weights
-        if (wrong := np.flatnonzero(~((values >= 0) & (values <= 1) if is_weight else np.isfinite(values)))).size:
-            rule = "a weight lies in 0 to 1" if is_weight else "it must be a finite number"
-            raise InputError(f"row {wrong[0] + 1} of {table.path} has {name} {values[wrong[0]]:g}, and {rule}")
-    times = table.columns["TIME"] + table.number("TIMEZERO", 0.0)
-    weights = np.ones(times.size) if selection.weights is None else table.columns[selection.weights]
-    kept = weights > 0
-    if selection.cone is not None:
-        seen = direction(np.radians(table.columns["RA"]), np.radians(table.columns["DEC"]))
-        kept &= seen @ direction(*np.radians([position.ra, position.dec])) >= math.cos(math.radians(selection.cone))
-    if not FEWEST_PHOTONS <= (count := np.count_nonzero(kept)) <= MOST_PHOTONS:
+def _checked_cone(
+    tables: Sequence[Table], selection: Selection, position: Position, reporter: Reporter, stop: Stop
+) -> float | None:
+    """Refuses a position that does not fit the photons, and gives the radius to select them by, if any."""
+    column, cone = selection.weights, selection.cone
+    if column is None and (offered := [name for name in tables[0].columns if _LIKE_WEIGHTS.fullmatch(name)]):
+        reporter.notice(f"if the column {offered[0]} holds this source's weights, --weights {offered[0]} finds more")
+    if not all(table.has("RA", "DEC") for table in tables):
+        return cone
+    stride = 1 + sum(table.rows for table in tables) // _MOST_SAMPLED
+    samples = [
+        np.column_stack([weights, *angles])[-first % stride :: stride].copy()
+        for table in tables
+        for first, weights, angles in _chunks(table, column, ["RA", "DEC"], stop)
+    ]
+    if not samples:
+        return cone
+    weights, ra, dec = np.concatenate(samples).T
+    directions = direction(np.radians(ra), np.radians(dec))
+    region.require_near(position, directions, None if column is None else weights, tables[0])
+    if column is None and cone is None:
+        cone = region.best_cone(region.distances(directions, direction(*np.radians([position.ra, position.dec]))))
+        if cone is not None:
+            reporter.notice(f"without --weights or --cone, the photons within {cone:g} degrees suit this source best")
+    return cone
+
+
+def _chunks(
+    table: Table, weights: str | None, columns: list[str], stop: Stop
+) -> Iterator[tuple[int, Floats, list[Floats]]]:
+    """For each run of rows, the number of the first, the weights and those columns."""
+    names = columns if weights is None else [*columns, weights]
+    for first, chunk in table.chunks(names):
+        stop.check()
+        for place, (name, values) in enumerate(zip(names, chunk, strict=True)):
+            if values.ndim != 1:
+                raise InputError(f"the column {name} of {table.path} has several numbers in a row")
+            is_weight = place == len(columns)
+            if (wrong := np.flatnonzero(~((values >= 0) & (values <= 1) if is_weight else np.isfinite(values)))).size:
+                rule = "a weight lies in 0 to 1" if is_weight else "it must be a finite number"
+                raise InputError(
+                    f"row {first + wrong[0] + 1} of {table.path} has {name} {values[wrong[0]]:g}, and {rule}"
+                )
+        yield first, np.ones(len(chunk[0])) if weights is None else chunk[-1], chunk[: len(columns)]
+
+
+def _selected(
+    tables: Sequence[Table], column: str | None, cone: float | None, position: Position, stop: Stop
+) -> tuple[Floats, Floats]:
+    """Times from the earliest MJDREF, and weights, in the order of time whatever that of the files and their rows."""
+    source, origin = direction(*np.radians([position.ra, position.dec])), min(map(_reference, tables))
+    chosen, count = [], 0
+    for table in tables:
+        whole, part = np.subtract(_reference(table), origin)
+        zero = table.number("TIMEZERO", 0.0) + (whole + part) * DAY
+        for _, weights, (times, *angles) in _chunks(table, column, ["TIME", "RA", "DEC"] if cone else ["TIME"], stop):
+            kept = weights > 0
+            if cone:
+                kept &= direction(*np.radians(angles)) @ source >= math.cos(math.radians(cone))
+            chosen.append(np.stack([times[kept] + zero, weights[kept]]))
+            if (count := count + int(np.count_nonzero(kept))) > MOST_PHOTONS:
+                raise InputError(
+                    f"over {MOST_PHOTONS:,} photons of {_named(tables)} are selected, which is the most that scops "
+                    "takes: give a smaller --cone"
+                )
+    _require_count(count, tables)
+    times, weights = np.concatenate(chosen, axis=1)
+    order = np.lexsort((weights, times))
+    return times[order], weights[order]
+
+
+def _require_count(count: int, tables: Sequence[Table]) -> None:
+    if count < FEWEST_PHOTONS:
         raise InputError(
-            f"{count:,} of the {times.size:,} photons of {table.path} are selected, and scops takes {FEWEST_PHOTONS} "
-            f"to {MOST_PHOTONS:,}: check the position, --cone and --weights"
+            f"{count:,} of the {sum(table.rows for table in tables):,} photons of {_named(tables)} are selected, and "
+            f"scops needs {FEWEST_PHOTONS}: check the position, --cone and --weights"
         )
-    order = np.lexsort((weights[kept], times[kept]))
-    return times[kept][order], weights[kept][order]

@@ -6,20 +6,20 @@ import numpy as np
 
 from scops.fft.large.plan import SHORTEST, shortlist
 from scops.runtime.device import Device
-from scops.science.pulsar.grid import Grid
+from scops.science.pulsar import harmonics
+from scops.science.pulsar.grid import FOLLOW_UP_REACH, Grid
 from scops.science.pulsar.h_test import Fold, HTest
 from scops.science.pulsar.photons import Photons, Spin
 from scops.science.pulsar.sweep import Outputs, Sweep, Terms, batch_for
 
 _OVERSAMPLING = 4  # frequencies in 1 / span
-_REACH = 2  # in the first stage's steps of spin-down: noise can move a weak peak by more than one
 
 
 class FollowUp:
     def __init__(self, device: Device, photons: Photons, grid: Grid) -> None:
         self._photons, self._h_test, span, limits = photons, HTest(device, photons), photons.span, device.limits
         self._length = length = max(SHORTEST, 1 << math.ceil(math.log2(2 * _OVERSAMPLING * span / grid.window)))
-        self._reach = math.ceil(_REACH * grid.f1_step * span**2)
+        self._reach = math.ceil(FOLLOW_UP_REACH * grid.f1_step * span**2)
         self._steps = 2 * self._reach + 1
         bins = np.floor(photons.times * (length / (_OVERSAMPLING * span)) + 0.5).astype(np.int64) % length
         plan = shortlist(length, limits, batch_for(length, bins.size, limits), natural_ends=False)[0]
@@ -28,6 +28,11 @@ class FollowUp:
     def around(self, spin: Spin) -> Fold:
         """Raises CheckFailed."""
         return self._h_test.refined(self.strongest_tone(spin)[0])
+
+    def fundamental(self, fold: Fold) -> tuple[Fold, int]:
+        """The fold at the pulsar's own spin, and which harmonic of that the given one is. Raises CheckFailed."""
+        number = harmonics.harmonic_number(self._photons, fold.spin)
+        return fold if number == 1 else self._h_test.refined(fold.spin.divided(number)), number
 
     def strongest_tone(self, spin: Spin) -> tuple[Spin, float]:
         """With the power of its first harmonic, which an FFT gives for all frequencies at once."""

@@ -7,29 +7,46 @@ from scops.base.errors import InputError
 from scops.science.pulsar.photons import Spin
 
 WINDOW = 2.0**19  # seconds: six days
-_FREQUENCIES = 0.01, 10_000.0  # below, the spacecraft's orbit and the exposure outshine any pulsar
+FREQUENCIES = 0.01, 10_000.0  # below, the spacecraft's orbit and the exposure outshine any pulsar
 _WINDOWS = 1e3, 1e8
 _LENGTHS = [1 << bits for bits in range(16, 25)]
 _POINTS_A_PAIR = 4  # of the FFT, which cost as much
 _MOST_STEPS = 1 << 24  # and bands: a phase's rounding to 32 bits, times this, is 0.002 turns
 _MOST_WINDOWS = 1 << 14  # in the span. The follow-up's cost grows as their square.
+_FASTEST_YOUNG, _RECYCLED_F1, _YOUNG_F1 = 100.0, -2e-13, -1e-9  # Hz and Hz/s, beyond any pulsar known
+_YOUNGEST = 700 * 365.25 * 86400  # the least characteristic age, f0 / (2 |f1|)
+FOLLOW_UP_REACH = 2  # in steps of spin-down: noise can move a weak peak by more than one
 
 
 @dataclass(frozen=True)
 class Ranges:
-    """What the user asks for."""
+    """A box of spins to search."""
 
     f0: tuple[float, float]  # the lower end first
     f1: tuple[float, float] = (0.0, 0.0)
     window: float = WINDOW  # the longest lag of a pair
 
     def __post_init__(self) -> None:
-        if not _FREQUENCIES[0] <= self.f0[0] <= self.f0[1] <= _FREQUENCIES[1]:
-            raise InputError(f"--f0 must lie within {_FREQUENCIES[0]:g} to {_FREQUENCIES[1]:g} Hz")
+        if not FREQUENCIES[0] <= self.f0[0] <= self.f0[1] <= FREQUENCIES[1]:
+            raise InputError(f"--f0 must lie within {FREQUENCIES[0]:g} to {FREQUENCIES[1]:g} Hz")
         if max(map(abs, self.f1)) > 1e-6:
             raise InputError("--f1 must lie within -1e-6 to 1e-6 Hz/s. The Crab pulsar has -3.7e-10")
         if not _WINDOWS[0] <= self.window <= _WINDOWS[1]:
             raise InputError(f"--window must be {_WINDOWS[0]:g} to {_WINDOWS[1]:g} seconds, not {self.window:g}")
+
+
+def widening(f0: tuple[float, float], window: float, span: float) -> list[Ranges]:
+    """Ever wider spin-downs, for a search that names none: 0, a recycled pulsar's, and a young one's."""
+    boxes = [Ranges(f0, (0.0, 0.0), window), Ranges(f0, (_RECYCLED_F1, 0.0), window)]
+    if f0[0] < _FASTEST_YOUNG:
+        highest = min(f0[1], _FASTEST_YOUNG)
+        boxes.append(Ranges((f0[0], highest), (max(_YOUNG_F1, -highest / (2 * _YOUNGEST)), 0.0), window))
+    # The trial at 0 covers half a step to either side.
+    return [box for box in boxes if not 0 < -box.f1[0] < 1 / (4 * min(window, 2 * span) * span)]
+
+
+def shortest_window(span: float) -> float:
+    return max(_WINDOWS[0], span / _MOST_WINDOWS)
 
 
 @dataclass(frozen=True)

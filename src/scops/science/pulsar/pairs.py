@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from scops.base.errors import InputError
 from scops.base.progress import Reporter
-from scops.science.pulsar.grid import Grid
+from scops.science.pulsar.grid import WINDOW, Grid, shortest_window
 from scops.science.pulsar.photons import Floats, Photons
 from scops.science.pulsar.sweep import Terms
 
@@ -29,17 +29,13 @@ class Pairs:
     @classmethod
     def of(cls, photons: Photons, window: float, reporter: Reporter) -> "Pairs":
         """If there are too many, of the heaviest photons. Raises InputError."""
-        chosen = photons
-        while (count := int((later := _partners(chosen, window)).sum())) > MOST_PAIRS:
-            share = 0.97 * math.sqrt(MOST_PAIRS / count)
-            fewer = chosen.heavier_than(float(np.quantile(chosen.weights, 1 - share)))
-            if 2 * fewer.times.size < share * chosen.times.size:
-                raise InputError(
-                    f"{chosen.times.size:,} photons make {count:,} pairs, and scops takes {MOST_PAIRS:,}: "
-                    "give --weights, a smaller --cone or a shorter --window"
-                )
-            chosen = fewer
-        if not count:
+        if (chosen := _few_enough(photons, window)) is None:
+            raise InputError(
+                f"{photons.times.size:,} photons make {_partners(photons, window).sum():,} pairs, and scops takes "
+                f"{MOST_PAIRS:,}: give --weights, a smaller --cone or a shorter --window"
+            )
+        later = _partners(chosen, window)
+        if not (count := int(later.sum())):
             raise InputError(f"no two photons lie within {window:g} s of each other: give a longer --window")
         if chosen is not photons:
             reporter.notice(f"pairs are made of the {chosen.times.size:,} heaviest photons, and H of all")
@@ -71,6 +67,25 @@ class Pairs:
 
     def _rounded_lags(self, grid: Grid) -> Floats:
         return np.floor(self.lags * (grid.length / (2 * grid.window)) + 0.5)
+
+
+def usual_window(photons: Photons) -> float:
+    """Halved for as long as the photons would make too many pairs."""
+    window = WINDOW
+    while _few_enough(photons, window) is None and window / 2 >= shortest_window(photons.span):
+        window /= 2
+    return window
+
+
+def _few_enough(photons: Photons, window: float) -> Photons | None:
+    """The heaviest that make few enough pairs. None if their weights do not tell them apart."""
+    while (count := int(_partners(photons, window).sum())) > MOST_PAIRS:
+        share = 0.97 * math.sqrt(MOST_PAIRS / count)
+        fewer = photons.heavier_than(float(np.quantile(photons.weights, 1 - share)))
+        if 2 * fewer.times.size < share * photons.times.size:
+            return None
+        photons = fewer
+    return photons
 
 
 def _partners(photons: Photons, window: float) -> NDArray[np.int64]:

@@ -1,4 +1,7 @@
-"""Reads the position and the spin of a known pulsar from a .par file of tempo, tempo2 or PINT."""
+"""Reads the position and the spin of a known pulsar from a .par file of tempo, tempo2, PINT or the ATNF catalogue.
+
+Each key is used, is known not to change the phases of gamma rays, or is refused.
+"""
 
 import math
 import re
@@ -8,27 +11,63 @@ from pathlib import Path
 import numpy as np
 
 from scops.base.errors import InputError
-from scops.base.progress import Reporter
+from scops.base.quantities import parse_dec, parse_ra, parse_real
+from scops.base.store import retrying
+from scops.base.text import read_text
 from scops.science.barycentre import direction
 from scops.science.pulsar.photons import Floats, Spin
 
 _LARGEST_FILE = 1 << 20
 _TCB_RATE, _TCB_ORIGIN = 1.550519768e-8, 43144.0003725  # by which TCB outruns TDB, and the MJD since when
 _MAS_A_YEAR = math.radians(1 / 3.6e6) / 365.25  # in radians a day
-_UNMODELLED = re.compile(r"WAVE.*|GL.*|IFUNC.*|F(?:[3-9]|[1-9][0-9])")
-_NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[DE][+-]?[0-9]+)?", re.IGNORECASE)
-_SEXAGESIMAL = re.compile(r"([+-]?)([0-9]{1,3}):([0-5]?[0-9](?:\.[0-9]*)?)(?::([0-5]?[0-9](?:\.[0-9]*)?))?")
+_LARGEST_P1 = 1e-7  # a magnetar has 1e-10
+# How far the ecliptic values may lie from the equatorial ones, in degrees and mas a year: catalogues round them.
+_SAME_PLACE, _SAME_MOTION = 0.01, 1.0
+_SAME_SPIN = 1e-9  # the share by which the period and the frequency may disagree beyond their last digits
+_OBLIQUITIES = {  # in arcseconds
+    "IAU1976": 84381.448,
+    "IERS1992": 84381.412,
+    "DE403": 84381.412,
+    "IERS2003": 84381.4059,
+    "IERS2010": 84381.406,
+    "IAU2005": 84381.406,
+    "DEFAULT": 84381.406,
+}
+_ALIASES = {"RA": "RAJ", "DEC": "DECJ", "F": "F0", "P": "P0", "PDOT": "P1"}
+_ALIASES |= {"LAMBDA": "ELONG", "BETA": "ELAT", "PMLAMBDA": "PMELONG", "PMBETA": "PMELAT"}
+_ORBIT = "BINARY", "PB", "FB0", "A1"
+_USED = "PSR[JB]? RAJ DECJ PMRA PMDEC ELONG ELAT PMELONG PMELAT ECL POSEPOCH F[012] P[01] PEPOCH UNITS EPHVER"
+_HARMLESS = (
+    # Delays that vanish at a gamma ray's frequency, and offsets between radio receivers.
+    r"DM\d* DMEPOCH DMX(?:R[12]|EP|F[12])?(?:_\d+)? DMJUMP DMMODEL DMOFF (?:DM|CM)WX\w+ CM\d* CMEPOCH CMX\w+ FD\d+ "
+    r"FDJUMP\w* FD\d+JUMP CHROMGAUSS\w+ NE_SW\d* NE1AU SOLARN0 SW[MP] SWEPOCH SWX\w+ IPM DILATEFREQ "
+    r"CORRECT_TROPOSPHERE RM JUMP "
+    # A shift of every phase alike.
+    r"TZR(?:MJD|SITE|FRQ) PHOFF "
+    # The statistics and the settings of the fit that made the file.
+    r"(?:T2|DM)?(?:EFAC|EQUAD) ECORR TN\w+ RNAMP RNIDX TDSW\w+ START FINISH NTOA TRES DMRES CHI2R? NITS NPRNT IBOOT "
+    r"MODE TRACK INFO DMDATA "
+    # Conventions and small terms, of the order of the error of scops's own ephemeris.
+    r"EPHEM CLK CLOCK TIMEEPH T2CMETHOD PLANET_SHAPIRO PX "
+    # What a catalogue tells of a pulsar, or derives from the keys that are used.
+    r"G[LB] RAJD DECJD PMTOT PM[LB] DIST\w* AGE(?:_I)? BSURF(?:_I)? B_LC EDOT(?:D2|_I)? P1_I VTRANS [SW]\d+G? "
+    r"R_LUM\d* SPINDX TAU_SC ASSOC SURVEY TYPE DATE NGLT JNAME BNAME NAME"
+)
+_KNOWN = re.compile("|".join(f"{_USED} {_HARMLESS}".split()))
+_HIGHER_DERIVATIVE = re.compile(r"F[1-9]\d*")
 
 
 @dataclass(frozen=True)
 class Position:
+    """Its repr is part of the name of a search's checkpoint."""
+
     ra: float  # degrees, J2000
     dec: float
     ra_motion: float = 0.0  # mas a year, times cos(dec)
     dec_motion: float = 0.0
     epoch_mjd: float = 0.0
 
-    def at(self, mjd: Floats) -> Floats:
+    def at(self, mjd: Floats | float) -> Floats:
         """Unit vectors."""
         moved, dec = _MAS_A_YEAR * (np.asarray(mjd) - self.epoch_mjd), math.radians(self.dec)
         return direction(math.radians(self.ra) + self.ra_motion * moved / math.cos(dec), dec + self.dec_motion * moved)
@@ -44,57 +83,59 @@ class Pulsar:
     epoch_mjd: float
 
 
-def fortran_number(text: str) -> float | None:
-    """Its exponent may have a D. None for anything but a finite number."""
-    if not _NUMBER.fullmatch(text := text.strip()):
-        return None
-    return number if math.isfinite(number := float(text.upper().replace("D", "E"))) else None
+def east_and_north(longitude: float, latitude: float) -> Floats:
+    """The two unit vectors along the sky at a point, which is given in degrees."""
+    longitude, latitude = math.radians(longitude), math.radians(latitude)
+    return direction([longitude + np.pi / 2, longitude], [0, latitude + np.pi / 2])
 
 
-def read_par(path: Path, reporter: Reporter) -> Pulsar:
+def coordinates(vector: Floats) -> tuple[float, float]:
+    """The right ascension and the declination that it points to, in degrees."""
+    x, y, z = vector.tolist()
+    return math.degrees(math.atan2(y, x)) % 360, math.degrees(math.atan2(z, math.hypot(x, y)))
+
+
+def read_par(path: Path) -> Pulsar:
     """Raises InputError."""
     lines = _Lines(path)
-    if orbit := next((name for name in ("BINARY", "PB", "FB0", "A1") if name in lines), None):
+    if orbit := next((name for name in _ORBIT if name in lines), None):
         raise InputError(f"{path} is of a binary pulsar ({orbit} {lines.word(orbit)}), and scops models no orbits")
-    if "RAJ" not in lines and ("ELONG" in lines or "LAMBDA" in lines):
-        raise InputError(f"{path} has an ecliptic position: give it as RAJ and DECJ")
+    if others := [name[:40] for name in lines.names if not _is_known(lines, name)]:
+        raise InputError(
+            f"{path} has {', '.join(others[:4])}{', ...' if others[4:] else ''}, which scops does not model, so its "
+            "phases would be wrong. Fold such a pulsar with PINT or tempo2, or remove those lines"
+        )
     # tempo2 writes EPHVER 5, and means TCB unless it says otherwise.
     units = lines.word("UNITS", "TCB" if lines.word("EPHVER", "") == "5" else "TDB").upper()
     if units not in ("TDB", "TCB", "SI"):
         raise InputError(f"{path} has UNITS {units}, and scops knows only TDB and TCB")
     rate = 0.0 if units == "TDB" else _TCB_RATE
-    given = lines.number("F0"), lines.number("F1", 0.0), lines.number("F2", 0.0)
-    if given[0] <= 0:
-        raise InputError(f"{path} has F0 {given[0]:g}, and a frequency must be positive")
+    spin = Spin(*(value / (1 - rate) ** (order + 1) for order, value in enumerate(_derivatives(lines))))
     spin_epoch = lines.number("PEPOCH")
     epoch, position_epoch = (
         mjd - rate * (mjd - _TCB_ORIGIN) for mjd in (spin_epoch, lines.number("POSEPOCH", spin_epoch))
     )
-    motion = lines.number("PMRA", 0.0), lines.number("PMDEC", 0.0)
-    position = Position(15 * lines.angle("RAJ", 0, 24), lines.angle("DECJ", -90, 90), *motion, position_epoch)
-    if ignored := [name for name in lines.names if _UNMODELLED.fullmatch(name)]:
-        reporter.notice(
-            f"warning: scops models no glitches, timing noise or derivatives beyond F2, so H may be too low: "
-            f"{path} has {', '.join(ignored[:3])}{', ...' * (len(ignored) > 3)}"
-        )
-    spin = Spin(*(value / (1 - rate) ** (order + 1) for order, value in enumerate(given)))
-    return Pulsar(lines.word("PSRJ", lines.word("PSR", path.stem)), position, spin, epoch)
+    name = next((lines.word(key) for key in ("PSRJ", "PSR", "PSRB") if key in lines), path.stem)
+    return Pulsar(name, _position(lines, position_epoch), spin, epoch)
 
 
 class _Lines:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         try:
-            with path.open("rb") as file:
-                content = file.read(_LARGEST_FILE + 1)
+            text = retrying(lambda: read_text(path, _LARGEST_FILE))
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
-        if len(content) > _LARGEST_FILE or b"\0" in content:
-            raise InputError(f"{path} is not a .par file, which is UTF-8 or ASCII text of up to 1 MiB")
-        self.names: dict[str, list[str]] = {}  # a comment that starts with C counts as a name that nobody asks for
-        for line in content.decode("utf-8-sig", "replace").splitlines():
-            if words := line.partition("#")[0].split():
-                self.names.setdefault(words[0].upper(), []).append("".join(words[1:2]))
+        if "\0" in text:
+            raise InputError(f"{path} is not a .par file, which is text")
+        self.names: dict[str, list[str]] = {}
+        for line in text.splitlines():
+            name, value = [*line.partition("#")[0].split(), "", ""][:2]
+            name = _ALIASES.get(name.upper(), name.upper())
+            if name == "JUMP" and value.upper() == "MJD":  # unlike a receiver's jump, it applies to photons too
+                name = "JUMP MJD"
+            if name not in ("", "C") and not name.startswith("@"):  # comments, and the end of a catalogue's entry
+                self.names.setdefault(name, []).append(value)
 
     def __contains__(self, name: str) -> bool:
         return name in self.names
@@ -102,21 +143,88 @@ class _Lines:
     def word(self, name: str, default: str | None = None) -> str:
         values = list(dict.fromkeys(self.names.get(name, [] if default is None else [default])))
         if not values:
-            raise InputError(f"{self._path} has no {name} line, which a .par file needs")
+            raise InputError(f"{self.path} has no {name} line, which a .par file needs")
         if len(values) > 1:
-            raise InputError(f"{self._path} gives {name} twice, as {values[0][:40]!r} and {values[1][:40]!r}")
+            raise InputError(f"{self.path} gives {name} twice, as {values[0][:40]!r} and {values[1][:40]!r}")
         return values[0][:80]
 
     def number(self, name: str, default: float | None = None) -> float:
         if default is not None and name not in self:
             return default
-        if (number := fortran_number(self.word(name))) is None:
-            raise InputError(f"{self._path} has {name} {self.word(name)!r}, which is not a number")
-        return number
+        return parse_real(self.word(name), f"{name} in {self.path}")
 
-    def angle(self, name: str, least: float, most: float) -> float:
-        if match := _SEXAGESIMAL.fullmatch(self.word(name)):
-            size = float(match[2]) + float(match[3]) / 60 + float(match[4] or 0) / 3600
-            if least <= (angle := -size if match[1] == "-" else size) <= most:
-                return angle
-        raise InputError(f"{self._path} has {name} {self.word(name)!r}: write it like 04:51:39.7, in {least} to {most}")
+    def rounding(self, name: str) -> float:
+        """The value of a number's last digit."""
+        decimals = re.search(r"[.,](\d*)", word := self.word(name))
+        power = re.search(r"[ed]([-+]?\d+)", word.replace("\N{MINUS SIGN}", "-"), re.IGNORECASE)
+        return float(f"1e{(int(power[1]) if power else 0) - (len(decimals[1]) if decimals else 0)}")
+
+    def angle(self, name: str) -> float:
+        """In degrees. A plain number might be hours, degrees or radians."""
+        if ":" not in (word := self.word(name)):
+            raise InputError(f"{self.path} has {name} {word!r}: write it like 04:51:39.7")
+        return (parse_ra if name == "RAJ" else parse_dec)(word, f"{name} in {self.path}")
+
+    def contradiction(self, first: str, second: str) -> InputError:
+        return InputError(f"{self.path} gives both {first} and {second}, and they disagree: remove one")
+
+
+def _is_known(lines: _Lines, name: str) -> bool:
+    if _KNOWN.fullmatch(name):
+        return True
+    return bool(_HIGHER_DERIVATIVE.fullmatch(name)) and lines.number(name) == 0
+
+
+def _derivatives(lines: _Lines) -> tuple[float, float, float]:
+    """F0, F1 and F2. The first two may be given by way of the period."""
+    for name in ("F0", "P0"):
+        if name in lines and lines.number(name) <= 0:
+            raise InputError(f"{lines.path} has {name} {lines.number(name):g}, which must be positive")
+    if abs(p1 := lines.number("P1", 0.0)) > _LARGEST_P1:
+        raise InputError(
+            f"{lines.path} has P1 {p1:g}, which may be in tempo's unit of 1e-15: write it in seconds per second"
+        )
+    f0 = lines.number("F0") if "P0" not in lines else _finer(lines, "F0", "P0", 1 / lines.number("P0"))
+    f1 = lines.number("F1", 0.0) if p1 == 0 else _finer(lines, "F1", "P1", -p1 * f0 * f0)
+    return f0, f1, lines.number("F2", 0.0)
+
+
+def _finer(lines: _Lines, name: str, of_period: str, converted: float) -> float:
+    """The value of `name`, or the one converted from `of_period` if that has more digits. The two must agree."""
+    if name not in lines:
+        return converted
+    own, other = lines.rounding(name), lines.rounding(of_period) * abs(converted / lines.number(of_period))
+    if not math.isclose(lines.number(name), converted, rel_tol=_SAME_SPIN, abs_tol=own + other):
+        raise lines.contradiction(name, of_period)
+    return lines.number(name) if own <= other else converted
+
+
+def _position(lines: _Lines, epoch_mjd: float) -> Position:
+    """The place and the proper motion may each be equatorial or ecliptic."""
+    if (convention := lines.word("ECL", "DEFAULT").upper()) not in _OBLIQUITIES:
+        raise InputError(f"{lines.path} has ECL {convention}, and scops knows only {', '.join(_OBLIQUITIES)}")
+    tilt = math.radians(_OBLIQUITIES[convention] / 3600)
+    to_equator = np.array([[1, 0, 0], [0, math.cos(tilt), -math.sin(tilt)], [0, math.sin(tilt), math.cos(tilt)]])
+    if "ELONG" in lines or "ELAT" in lines:
+        longitude, latitude = lines.number("ELONG"), lines.number("ELAT")
+        if not (0 <= longitude <= 360 and -90 <= latitude <= 90):
+            raise InputError(f"{lines.path} has ELONG {longitude:g} and ELAT {latitude:g}, which are no degrees")
+        place = to_equator @ direction(*np.radians([longitude, latitude]))
+        ra, dec = coordinates(place)
+        if "RAJ" in lines or "DECJ" in lines:
+            ra, dec = lines.angle("RAJ"), lines.angle("DECJ")
+            if math.degrees(np.linalg.norm(direction(*np.radians([ra, dec])) - place)) > _SAME_PLACE:
+                raise lines.contradiction("RAJ, DECJ", "ELONG, ELAT")
+    else:
+        ra, dec = lines.angle("RAJ"), lines.angle("DECJ")
+    motion = np.array([lines.number("PMRA", 0.0), lines.number("PMDEC", 0.0)])
+    if "PMELONG" in lines or "PMELAT" in lines:
+        axes = east_and_north(*coordinates(direction(*np.radians([ra, dec])) @ to_equator))
+        along_ecliptic = np.array([lines.number("PMELONG", 0.0), lines.number("PMELAT", 0.0)])
+        converted = east_and_north(ra, dec) @ to_equator @ (along_ecliptic @ axes)
+        if "PMRA" not in lines and "PMDEC" not in lines:
+            motion = converted
+        elif np.linalg.norm(converted - motion) > _SAME_MOTION:
+            raise lines.contradiction("PMRA, PMDEC", "PMELONG, PMELAT")
+    ra_motion, dec_motion = motion.tolist()
+    return Position(ra, dec, ra_motion, dec_motion, epoch_mjd)

@@ -1,5 +1,7 @@
 """The top list of the first stage."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,11 +18,10 @@ def highest(*lists: Peaks) -> Peaks:
     return np.asarray(peaks[np.lexsort((peaks["step"], peaks["bin"], -peaks["s"]))[:KEPT]])
 
 
-def distinct(peaks: Peaks, count: int) -> Peaks:
-    """The best that are no flank of a better one. Flanks fall as 1 / distance, so they reach S bins or steps."""
-    chosen: list[np.void] = []
-    while peaks.size and len(chosen) < count:
-        chosen.append(best := peaks[0])
+def distinct(peaks: Peaks) -> Iterator[tuple[float, int, int]]:
+    """Those that are no flank of a better one. Flanks fall as 1 / distance, so they reach S bins or steps."""
+    while peaks.size:
+        best = peaks[0]
+        yield best.item()
         bins, steps = (np.abs(peaks[axis].astype(np.int64) - int(best[axis])) for axis in ("bin", "step"))
         peaks = peaks[np.maximum(bins, steps) > max(_LEAST_REACH, best["s"])]
-    return np.array(chosen, PEAK)

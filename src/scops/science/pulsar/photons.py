@@ -16,6 +16,10 @@ class Spin:
     f1: float = 0.0  # Hz/s
     f2: float = 0.0
 
+    def divided(self, harmonic: int) -> "Spin":
+        """The spin of which this is that harmonic."""
+        return Spin(self.f0 / harmonic, self.f1 / harmonic, self.f2 / harmonic)
+
 
 @dataclass(frozen=True)
 class Photons:
@@ -23,7 +27,7 @@ class Photons:
     weights: Floats
     epoch_mjd: float
     origin: str = ""  # a digest of what they were read from, which a new ephemeris library does not change
-    levers: Floats | None = None  # the seconds that each time gains if the source lies a radian further east, and north
+    levers: Floats | None = None  # the seconds that each time gains for a unit of direction: east, north and outwards
 
     @property
     def span(self) -> float:
@@ -32,6 +36,10 @@ class Photons:
     def heavier_than(self, weight: float) -> "Photons":
         kept = self.weights > weight
         return replace(self, times=self.times[kept], weights=self.weights[kept], levers=None)
+
+    def stretches(self, count: int) -> NDArray[np.int64]:
+        """In which of so many equal parts of the span each lies."""
+        return np.asarray(np.clip((self.times - self.times[0]) * (count / self.span), 0, count - 1), np.int64)
 
     def phases(self, spin: Spin) -> Floats:
         """In turns, from 0 to 1."""

@@ -47,7 +47,8 @@ class Trials:
         peaks = np.empty(chosen.size, PEAK)
         bands, peaks["step"] = np.divmod(first + chosen // self.sweep.plan.groups, self.grid.steps)
         peaks["s"] = values[chosen]
-        peaks["bin"] = np.maximum(bands * self.grid.width, self._lowest_bin) + tiles["place"][chosen]
+        places = np.where(values[chosen] == 0, 0, tiles["place"][chosen])  # a tile with no positive value has no place
+        peaks["bin"] = np.maximum(bands * self.grid.width, self._lowest_bin) + places
         return highest(peaks)
 
     def verify(self, peaks: Peaks) -> None:

@@ -1,0 +1,51 @@
+"""The result of a search or of the test of a known pulsar."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+from scops.runtime.device import Device
+from scops.science.pulsar.astrometry import Uncertainties
+from scops.science.pulsar.candidates import Candidate
+from scops.science.pulsar.grid import Ranges
+from scops.science.pulsar.noise import NoiseLevels
+from scops.science.pulsar.photons import Photons
+
+FORMAT, VERSION = "scops pulsar", 1
+
+
+@dataclass(frozen=True)
+class Searched:
+    """What a search has covered, and its files."""
+
+    ranges: Sequence[Ranges]
+    noise: NoiseLevels
+    result_file: Path
+    checkpoints: Sequence[Path]  # to remove once the result is safe
+
+
+@dataclass(frozen=True)
+class Result:
+    photons: Photons  # as the best candidate has them
+    candidates: list[Candidate]  # the highest H first
+    device: Device
+    searched: Searched | None = None  # None for a known pulsar
+
+    def as_json(self) -> Mapping[str, object]:
+        content: dict[str, object] = {"format": FORMAT, "version": VERSION}
+        content["candidates"] = [self._described(candidate) for candidate in self.candidates]
+        content |= {"photons": self.photons.times.size, "api": self.device.api}
+        if searched := self.searched:
+            content["searched"] = [asdict(ranges) for ranges in searched.ranges]
+            content |= {"noise_h": searched.noise.h, "result_file": str(searched.result_file)}
+        return content
+
+    def _described(self, one: Candidate) -> Mapping[str, object]:
+        spin, position = one.fold.spin, one.position
+        return (
+            {"f0": spin.f0, "f1": spin.f1, "f2": spin.f2, "epoch_mjd": self.photons.epoch_mjd}
+            | {"h": one.fold.h, "harmonics": one.fold.harmonics, "s": one.s, "found_at_harmonic": one.found_at}
+            | {"ra": position.ra, "dec": position.dec, "pmra": position.ra_motion, "pmdec": position.dec_motion}
+            | {"coherent": one.is_coherent}
+            | {f"{key.name}_error": getattr(one.uncertainties, key.name, None) for key in fields(Uncertainties)}
+        )
