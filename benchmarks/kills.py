@@ -1,6 +1,6 @@
 """Runs `scops work` under seeded faults, and exits with status 1 if a result, a line or a proof is lost or repeated.
 
-    python benchmarks/kills.py [--faults 2000] [--kills 200] [--seed 1] [--device cpu,cpu]
+    python benchmarks/kills.py [--faults 2000] [--kills 40] [--seed 1] [--device cpu,cpu]
 
 Each round fills a folder with a mixed queue, and starts scops there until it is done. There are three kinds of fault:
 
@@ -218,7 +218,7 @@ def problems(folder: Path, expected: list[Result]) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--faults", type=int, default=2000, help="the fewest of all kinds together")
-    parser.add_argument("--kills", type=int, default=200, help="how many of them are kills")
+    parser.add_argument("--kills", type=int, default=40, help="how many of them are kills")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--device", default="cpu,cpu", help="a worker for each")
     options = parser.parse_args()

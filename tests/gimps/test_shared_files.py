@@ -185,6 +185,20 @@ def test_a_work_file_stays_the_same_file_with_its_mode_and_other_names(volunteer
     assert (path.stat().st_ino, path.stat().st_mode, lines(other)) == (before.st_ino, before.st_mode, ["# keep"])
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="a file that cannot be written cannot be replaced there")
+def test_a_work_file_that_only_another_user_may_write_is_replaced(volunteer, monkeypatch):
+    def opened(file, mode="r", *rest, **keywords):
+        if "+" in mode and file.name == path.name and path.stat().st_ino == theirs:
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real(file, mode, *rest, **keywords)
+
+    path = put(volunteer.folder, "worktodo.txt", ["Test=127", "# keep", "Test=61"])
+    real, theirs = Path.open, path.stat().st_ino
+    monkeypatch.setattr(Path, "open", opened)
+    volunteer.work()
+    assert (exponents(volunteer.folder), lines(path)) == ([127, 61], ["# keep"])
+
+
 def tear_a_rewrite(folder, monkeypatch, length):
     def torn(file, data):
         file.write(data[:length])
@@ -192,9 +206,10 @@ def tear_a_rewrite(folder, monkeypatch, length):
 
     put(folder, "worktodo.txt", LONG)
     (file := loaded(folder)).edit({file.lines[0]: None})
-    with monkeypatch.context() as patch, pytest.raises(Killed):
+    with monkeypatch.context() as patch:
         patch.setattr(in_place, "write_all", torn)
-        file.compact()
+        with pytest.raises(Killed):
+            file.compact()
 
 
 @pytest.mark.parametrize("length", [0, 7, 512, 10**6])
@@ -289,9 +304,10 @@ def test_a_kill_while_a_lock_is_made_without_links_stalls_nothing_and_spares_a_l
     monkeypatch.setattr(os, "link", no_link)
     real, lock = Path.open, tmp_path / "worktodo.txt.lck"
     for is_theirs in (False, True):
-        with monkeypatch.context() as patch, pytest.raises(Killed):
+        with monkeypatch.context() as patch:
             patch.setattr(Path, "open", killed)
-            lck.held(tmp_path / "worktodo.txt").__enter__()
+            with pytest.raises(Killed):
+                lck.held(tmp_path / "worktodo.txt").__enter__()
         if is_theirs:
             os.utime(lock, (later := lock.stat().st_mtime + 60, later))
         lck.clear_ours(tmp_path)

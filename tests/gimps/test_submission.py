@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import sys
+import threading
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import pytest
 import gimps_files as files
 from gimps_files import lines, put, snapshot
 
+not_on_windows = pytest.mark.skipif(sys.platform == "win32", reason="scops cannot tell there")
 THEIRS = '{"status":"C", "exponent":127, "program":{"name":"prpll", "version":"0.15"}}'
 
 
@@ -141,17 +143,35 @@ def list_to_the_null_device(volunteer, patch):
         volunteer.run("results")
 
 
+def list_to_a_reader_that_leaves_early(volunteer, patch):
+    def head():
+        os.read(reading, 10)
+        os.close(reading)
+
+    reading, writing = os.pipe()
+    patch.setattr("scops.cli.results._READER_MILLISECONDS", 60_000)
+    threading.Thread(target=head).start()
+    with os.fdopen(writing, "w") as pipe, contextlib.redirect_stdout(pipe):
+        volunteer.run("results")
+
+
 def mark_early(volunteer, patch):
     volunteer.run("results", "--mark-sent")
 
 
 @pytest.mark.parametrize("words", [[], ["--json"]], ids=["text", "json"])
 @pytest.mark.parametrize(
-    "meanwhile", [list_as_json, list_from_another_program, list_to_no_reader, list_to_the_null_device, mark_early]
+    "meanwhile",
+    [
+        list_as_json,
+        list_from_another_program,
+        list_to_no_reader,
+        mark_early,
+        pytest.param(list_to_the_null_device, marks=not_on_windows),
+        pytest.param(list_to_a_reader_that_leaves_early, marks=not_on_windows),
+    ],
 )
 def test_what_others_are_shown_meanwhile_is_not_marked(meanwhile, words, volunteer, monkeypatch):
-    if meanwhile is list_to_the_null_device and sys.platform == "win32":
-        pytest.skip("the null device has no file number here")
     arrive(volunteer, 11)
     volunteer.run("results")
     arrive(volunteer, 23)

@@ -1,6 +1,8 @@
 """`scops results`"""
 
 import os
+import select
+import stat
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +12,8 @@ import typer
 from scops.base.errors import InputError, StorageError
 from scops.base.quantities import parse_exponent, parse_integer, parse_list
 from scops.cli.common import FolderArgument, JsonOption, show, show_json, tell
+
+_READER_MILLISECONDS = 200
 
 
 def results(
@@ -78,15 +82,19 @@ def results(
         tell(f"{described}. {submission.instructions(listed)}.")
         tell("Once the page has accepted them, run this command again with --mark-sent.")
     try:
-        if is_shown and not _is_output_discarded():
+        if is_shown and _is_output_read():
             submission.note_shown(folder, Viewer.current(of_json=json), listed)
     except (StorageError, InputError) as error:
         tell(f"warning: they cannot be marked as sent from here: {error}")
 
 
-def _is_output_discarded() -> bool:
+def _is_output_read() -> bool:
+    """Not if it goes to the null device, or to a program such as `head`, which leaves before the output has ended."""
     try:
-        status = os.fstat(sys.stdout.fileno())
-        return bool(status.st_ino) and os.path.samestat(status, Path(os.devnull).stat())
-    except (OSError, AttributeError):
-        return sys.stdout is None
+        status = os.fstat(descriptor := sys.stdout.fileno())
+    except OSError:  # a stream of Python's own
+        return True
+    if sys.platform != "win32" and stat.S_ISFIFO(status.st_mode):
+        (pipe := select.poll()).register(descriptor, select.POLLERR)
+        return not pipe.poll(_READER_MILLISECONDS)
+    return not (status.st_ino and os.path.samestat(status, Path(os.devnull).stat()))

@@ -25,8 +25,8 @@ def choose(names: Sequence[str], api: str | None, notice: Callable[[str], None],
     """Those named, or else every usable card, and the CPU only if there is none. It opens none of them."""
     with contextlib.closing(Worker()) as worker:
         worker.submit(functools.partial(_listed, names, api))
-        devices: list[ChosenDevice]
-        devices, notices = worker.wait(stop, Deadline(_LISTING_SECONDS))
+        listed: tuple[list[ChosenDevice], list[str]] = worker.wait(stop, Deadline(_LISTING_SECONDS))
+    devices, notices = listed
     for line in notices:
         notice(line)
     return devices

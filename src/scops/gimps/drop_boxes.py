@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from scops.base import store
-from scops.gimps import in_place, lck, text
+from scops.gimps import lck, text
 from scops.gimps.in_place import Activity, BeingWritten
 from scops.gimps.work_files import WorkFile
 
@@ -37,8 +37,10 @@ class DropBoxes:
             if box != self._taken:
                 with lck.held(box):
                     self._lines_of(box)
-                    if self._file.unfinished or in_place.has_writer(self._file.path):
-                        raise self._file.unfinished or BeingWritten(self._file.path, is_stalled=True)
+                    if busy := self._file.unfinished or self._file.activity.unfinished(
+                        ends_line=True, is_open_ended=True
+                    ):
+                        raise busy
                     self._rename(box)
                 time.sleep(_OPEN_SECONDS)
             self._move_lines()

@@ -209,11 +209,26 @@ def _changed(path: Path, mode: str, change: Callable[[BinaryIO, bool], bool]) ->
             return is_made and os.path.samestat(os.fstat(file.fileno()), path.stat())
 
     try:
-        return store.retrying(attempt)
+        try:
+            return store.retrying(attempt)
+        except PermissionError:
+            if sys.platform == "win32":  # there it mostly means that another program has the file open
+                raise
+            _take_over(path.resolve())
+            return store.retrying(attempt)
     except FileNotFoundError:
         return False
     except OSError as error:
         raise store.failure(f"write {path}", error) from error
+
+
+def _take_over(path: Path) -> None:
+    """Replaces a file that this user may not write, such as one that another user's program has saved, by a copy."""
+    with path.open("rb") as old:
+        store.write_atomically(path, [old.read()])
+        path.chmod(os.fstat(old.fileno()).st_mode & 0o777 | 0o600)
+        with path.open("ab") as new:
+            new.write(old.read())  # what was appended meanwhile
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from scops.base import store
 from scops.base.errors import InputError, StorageError
+from scops.base.store import PassingError
 from scops.gimps import cert_files, head_start, lck, prpll, repeats, result_index, submission, work_files
 from scops.gimps.drop_boxes import DropBoxes
 from scops.gimps.finishing import Claim
@@ -196,7 +197,9 @@ class Queue:
         try:
             if task.test == "cert":
                 cert_files.check(self._folder, task.exponent)
-        except InputError as error:
+        except PassingError:
+            raise
+        except (InputError, StorageError) as error:
             return str(error)
         return ""
 

@@ -167,7 +167,7 @@ class _IndexedFile:
                 for span in lines if start < status.st_size else ():
                     if fields := result_lines.decode(span.text):
                         self._enter(hash(span.text), fields)
-                    if fields or span.end < span.after:  # else the rest of the line may be to come
+                    if fields or span.end < status.st_size:  # else the rest of the line may be to come
                         self._read_to = span.after
                 if self._read_to > start:
                     self._tail = text.read_at(
