@@ -40,6 +40,7 @@ PARSERS = [getattr(q, name) for name in dir(q) if name.startswith("parse_") and 
         (q.parse_dec, ["-00:30:36", f"{MINUS}0°30\u203236\u2033", "-0d30m36s.0", "-0.51deg", "-5.1D-1"], -0.51),
         (q.parse_angle, ["1.5", "90arcmin", "1d30m"], 1.5),
         (q.parse_range, ["-2e-10:-1e-10", "-1D-10 .. -2D-10", "-2e-10--1e-10"], (-2e-10, -1e-10)),
+        (q.parse_range, ["100.1"], (100.1, 100.1)),
         (frequencies, ["100:200", "100-200Hz", "0.1kHz to 0.2kHz", "100\u2013200"], (100, 200)),
         (clocks, ["1266,1303", "1266 1303 MHz", "1.266GHz, 1.303GHz", "1266,0;1303,0"], [1266e6, 1303e6]),
     ],
@@ -81,7 +82,7 @@ def test_a_text_with_two_readings_is_refused_with_the_doubt(parse, text, doubt):
         (q.parse_ra, ["83:37:59", "24:00:01", "5:60:00", "-1", "361"]),
         (q.parse_dec, ["5h30m", "90:00:01", "-91"]),
         (q.parse_bits, ["77", "1:2:3", "3^2:4"]),
-        (q.parse_range, ["1:2:3", "1:", ":"]),
+        (q.parse_range, ["", "1:2:3", "1:", ":", "1:nan", "inf", "1e999"]),
     ],
 )
 def test_what_is_no_such_value_is_refused_by_the_name_of_its_option(parse, texts):

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from typing import get_args, get_type_hints
 
 import pytest
 import typer
@@ -91,6 +92,13 @@ def test_output_survives_a_narrow_code_page():
     script = "from scops.cli import main; main.VERSION = chr(0x9A71) + chr(0xE9); main.main()"
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     assert subprocess.check_output([sys.executable, "-c", script, "--version"], env=environment).split()[1] == b"?\xe9"
+
+
+def test_no_command_leaves_a_number_to_the_parser_of_options():
+    functions = [command.callback for command in main.app.registered_commands]
+    kinds = {(each.__name__, name): kind for each in functions for name, kind in get_type_hints(each).items()}
+    assert kinds["prp", "iters"] == str | None
+    assert [option for option, kind in kinds.items() if {int, float} & {kind, *get_args(kind)}] == []
 
 
 def test_a_message_cannot_steer_the_terminal(capsys):

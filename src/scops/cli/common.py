@@ -13,7 +13,6 @@ from typing import Annotated, TextIO
 import typer
 
 from scops.base.errors import InputError, StorageError
-from scops.base.quantities import parse_exponent as parse_exponent
 from scops.base.stop import SAVE_SECONDS
 from scops.base.text import printable
 
