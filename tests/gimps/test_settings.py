@@ -1,5 +1,6 @@
 """`scops.toml`, and the flags and `config.txt` of other programs."""
 
+import errno
 import json
 import re
 from pathlib import Path
@@ -84,6 +85,19 @@ def test_settings_take_units_and_accented_names_as_windows_saves_them(encoding, 
     assert load(tmp_path)[0] == settings.Settings(user="Søren Müller", save_every=1800, pm1_memory=7.5)
 
 
+def test_a_passing_read_error_loses_no_setting(monkeypatch, tmp_path):
+    put(tmp_path, "scops.toml", ['user = "me"'])
+    errors, real = [OSError(errno.EIO, "Input/output error")], settings.read_text
+
+    def read_text(*arguments):
+        if errors:
+            raise errors.pop()
+        return real(*arguments)
+
+    monkeypatch.setattr(settings, "read_text", read_text)
+    assert (load(tmp_path)[0].user, errors) == ("me", [])
+
+
 def test_flags_that_scops_cannot_honour_are_named_as_typed(capsys, tmp_path):
     in_own_words(["-prp", "521", "-B1", "1000", "-cleanup"])
     assert [line.split(" is ignored")[0] for line in capsys.readouterr().err.splitlines()] == ["-cleanup", "-B1 1000"]
@@ -145,7 +159,7 @@ def test_a_bad_setting_is_refused_in_one_line_before_any_work(name, line, reason
         ("tf 127 --bits 1:40 -d 0", "tf 127 --bits 1:40 --device=0"),
         ("-st2 -d 1", "selftest --device=1"),
         ("-pm1 4447 -B1 1M -B2 30M -cleanup -proof 8", "pm1 4447 --b1=1M --b2=30M"),
-        ("pm1 4447 -B1 1000", "pm1 4447 --b1=1000"),
+        ("pm1 4447 -B1 1000 -user me", "pm1 4447 --b1=1000 --user=me"),
         ("-prp 521 -B1 1000 -rB2 30", "one-test --prp=521"),
         ("-v", "-v"),
         ("-version", "--version"),

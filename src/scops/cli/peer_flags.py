@@ -53,8 +53,8 @@ def in_own_words(words: Sequence[str]) -> list[str]:
     command = command or (ONE_TEST if options.keys() & {"prp", "ll", "tf", "iters"} else "work")
     if command in ("work", "results") and "dir" in options:
         arguments = [options.pop("dir")]
-    if command in ("prp", "ll", "tf", "pm1", "verify") and options.pop("user", ""):
-        tell(f"-user is ignored: `scops {command}` writes no result line")
+    if command == "verify" and options.pop("user", ""):
+        tell("-user is ignored: `scops verify` writes no result line")
     for name in ("proof",) if command == "pm1" else ("b1", "b2"):
         if name in options:
             tell(f"{found.typed[name]} {options.pop(name)} is ignored: {_MISPLACED[name]}")

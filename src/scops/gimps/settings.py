@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from scops.base import store
 from scops.base.errors import InputError
 from scops.base.quantities import parse_duration, parse_integer, parse_size
 from scops.base.stop import LONGEST_SAVE_SECONDS, SAVE_SECONDS
@@ -36,9 +37,9 @@ class Settings:
 
 
 def load(folder: Path, given: Mapping[str, object], notice: Callable[[str], None]) -> Settings:
-    """`given` has None for what the command line leaves open. Raises InputError."""
+    """`given` has None for what the command line leaves open. Raises InputError, or StorageError."""
     values = {}
-    paths = {path: read for name, read in _FILES.items() if (path := folder / name).exists()}
+    paths = {path: read for name, read in _FILES.items() if store.status(path := folder / name)}
     sources = {f"{path}: ": read(path, _lines(path), notice) for path, read in paths.items()}
     for source, found in {**sources, "--": given}.items():
         for name, value in found.items():
@@ -60,9 +61,12 @@ def convert(name: str, value: object, label: str) -> Any:
 
 def _lines(path: Path) -> list[str]:
     try:
-        return [cleaned(line) for line in read_text(path, _LARGEST_FILE).split("\n")]
+        text = store.retrying(lambda: read_text(path, _LARGEST_FILE))
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+        failure = store.failure(f"read {path}", error)
+        # A service manager starts scops again after a failure, but not after a bad setting.
+        raise (failure if store.is_passing(error) else InputError(str(failure))) from error
+    return [cleaned(line) for line in text.split("\n")]
 
 
 def _toml(path: Path, lines: list[str], notice: Callable[[str], None]) -> dict[str, object]:
