@@ -29,17 +29,15 @@ _HOMES = {
     "Workload": "scops.bench.workload",
     "device": "scops.runtime.discovery",
     "devices": "scops.runtime.discovery",
-    "ll": "scops.mersenne.primality",
-    "pm1": "scops.mersenne.pm1.search",
-    "prp": "scops.mersenne.primality",
-    "trial_factor": "scops.mersenne.tf.search",
+    "ll": "scops.gimps.direct",
+    "pm1": "scops.gimps.direct",
+    "prp": "scops.gimps.direct",
+    "trial_factor": "scops.gimps.direct",
 }
 
 if TYPE_CHECKING:
     from scops.bench.workload import Workload
-    from scops.mersenne.pm1.search import pm1
-    from scops.mersenne.primality import ll, prp
-    from scops.mersenne.tf.search import trial_factor
+    from scops.gimps.direct import ll, pm1, prp, trial_factor
     from scops.runtime.arguments import LocalMemory
     from scops.runtime.discovery import device, devices
     from scops.runtime.expressions.table import FunctionTable

@@ -9,9 +9,9 @@ import pytest
 
 from scops.base.errors import DeviceError, Error, InputError
 from scops.base.locks import exclusive
+from scops.base.quantities import parse_exponent
 from scops.base.stop import Stop, Stopped
 from scops.base.worker import Deadline, Hung, Worker
-from scops.cli.common import parse_exponent
 
 HOLDING = """
 import time, scops.base.locks
@@ -67,7 +67,7 @@ def test_closing_abandons_a_call(worker):
     assert not worker.done()
     worker.close()
     with pytest.raises(DeviceError):
-        worker.result()
+        worker.result(60)
 
 
 def test_a_call_past_its_deadline_is_ended(worker):

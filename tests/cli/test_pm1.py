@@ -53,7 +53,7 @@ def test_json_has_factors_as_strings_and_the_library_as_numbers(capsys):
         ("250011", "is composite"),
         ("4294967291", "too large"),
         ("250013 --known 7", "7 is not a factor of M250013"),
-        ("250013 --known seven", "--known takes factors"),
+        ("250013 --known seven", "--known takes a whole number"),
         ("250013 --memory 0", "a number of GB above 0"),
         ("250013 --memory nan", "--memory takes a size"),
         ("250013 --factored-to 200", "between 0 and 128 bits"),

@@ -79,6 +79,12 @@ def test_the_result_is_left_to_a_scops_that_holds_the_folder(volunteer):
     assert [result["res64"] for result in results(volunteer.folder)] == [FINAL["ll", 1277]]
 
 
+def test_the_lock_file_of_a_killed_command_goes_though_no_line_has_its_work(volunteer):
+    put(volunteer.folder, "M29-tf.lock", b"")
+    volunteer.work()
+    assert not list(volunteer.folder.glob("*.lock"))
+
+
 def test_the_squarings_are_kept_for_a_queued_cofactor(volunteer):
     put(volunteer.folder, "worktodo.txt", [f'PRP=1,2,{P},-1,"73783"'])
     volunteer.run("prp", P)

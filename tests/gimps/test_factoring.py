@@ -304,7 +304,7 @@ def test_p_minus_1_that_has_begun_is_finished_and_costs_a_test_under_way_no_chec
     put(volunteer.folder, "worktodo.txt", [FINDS])
     assert "checkpoints of the cancelled test of M4099 are kept" in volunteer.work().err
     assert kinds(volunteer.folder) == [("P-1", "F")]
-    assert set(snapshot(volunteer.folder)) == {*CLEAN, "M4099-prp-0000001000.ckpt"}
+    assert set(snapshot(volunteer.folder)) == {*CLEAN, "M4099-prp-0000001000.ckpt", "M4099-prp-proof/513"}
 
 
 def test_a_test_from_the_command_line_runs_at_once_though_its_line_asks_for_p_minus_1(volunteer):

@@ -82,6 +82,24 @@ def test_an_error_that_lasts_ends_the_run_and_deletes_nothing(name, fail, tmp_pa
     assert not list(tmp_path.glob("*.bad*"))
 
 
+@pytest.mark.parametrize(("seconds", "power"), [(600, 4), (0, 3)], ids=["for a moment", "for good"])
+def test_only_a_disk_that_stays_full_costs_a_power(seconds, power, fail, tmp_path, monkeypatch):
+    prove(tmp_path, iters=2000)
+    monkeypatch.setattr("scops.mersenne.proof_residues._FULL_SECONDS", seconds)
+    state = fail(errno.ENOSPC, 3, lambda path: path.match(".2307.*"), [(Path, "replace")])
+    monkeypatch.setattr(store, "free_bytes", lambda folder: 0 if state["has_begun"] else 10**9)
+    result = Card().run("prp", P, folder=tmp_path, extras=Extras(4), save_seconds=1e9)
+    assert Path(result.proof.file).read_bytes() == files.proof(P, power)
+
+
+def test_p_minus_1_that_only_memory_holds_waits_for_room(volunteer, monkeypatch):
+    monkeypatch.setattr(job, "_PRECIOUS_SECONDS", 0)
+    put(volunteer.folder, "worktodo.txt", ["Pminus1=1,2,67,-1,100,3000"])
+    volunteer.when_told("waits until it can write", volunteer.fill_the_disk_for(".*.ckpt.*"))
+    assert volunteer.work().err.count("starting") == 1
+    assert [result["factors"] for result in results(volunteer.folder)] == [["193707721"]]
+
+
 def test_residues_are_kept_while_the_disk_has_room_though_not_for_all_that_are_to_come(tmp_path, monkeypatch):
     Card().run("prp", P, 1000, tmp_path, extras=Extras(6))
     monkeypatch.setattr(store, "free_bytes", lambda folder: 30 * 4096)

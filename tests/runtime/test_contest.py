@@ -1,6 +1,7 @@
 """The contest's logic, with a stand-in for its processes, its clock and its card."""
 
 import itertools
+import math
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import pytest
 
 from scops.base.errors import CheckFailed, DeviceError
 from scops.base.stop import Stop, Stopped
+from scops.base.worker import Hung
 from scops.runtime import contest
 
 GB = 1 << 30
@@ -20,6 +22,7 @@ class Entrant:
     compiles_in: float = 4
     is_wrong: bool = False
     crashes_at_turn: int | None = None
+    turn_seconds: float = 0  # beyond those asked for
 
 
 class Machine:
@@ -32,6 +35,7 @@ class Machine:
         )
         monkeypatch.setattr(contest, "time", SimpleNamespace(monotonic=lambda: self.now, sleep=self.sleep))
         monkeypatch.setattr(contest, "Worker", lambda: Process(self))
+        monkeypatch.setattr(contest, "Deadline", lambda seconds: self.now + seconds)
         monkeypatch.setattr(contest, "Sensors", lambda device_id: sensors)
         monkeypatch.setattr(contest, "usable_cores", lambda: self.cores)
 
@@ -63,13 +67,18 @@ class Process:
             assert all(other.done() for other in machine.alive), "it is timed beside other work"
             machine.turns.append(entrant.name)
             self.error = machine.turns.count(entrant.name) == entrant.crashes_at_turn and DeviceError("it crashed")
-        self.due = machine.now + (entrant.compiles_in if seconds is None else seconds)
+        self.due = machine.now + (entrant.compiles_in if seconds is None else seconds + entrant.turn_seconds)
         self.value = entrant.step * (1 if seconds is None else machine.slowdown())
 
-    def done(self):
+    def done(self, deadline=math.inf):
+        if deadline <= self.machine.now < self.due:
+            self.due, self.error = 0, Hung("it hung")
         return self.machine.now >= self.due
 
-    def result(self):
+    def wait(self, stop, deadline):
+        while not self.done(deadline):
+            self.machine.sleep(0.002)
+            stop.check()
         if self.error:
             raise self.error
         return self.value
@@ -104,6 +113,12 @@ def test_an_entrant_that_crashes_while_it_is_timed_is_out_even_if_it_led_an_earl
     machine.memory = 5 * GB
     assert machine.hold(Entrant("a", 1, crashes_at_turn=turn), Entrant("b", 3), Entrant("c", 2)) == "cb"
     assert list(machine.outcome.failures.values()) == ["it crashed"]
+
+
+@pytest.mark.parametrize("hang", [{"compiles_in": math.inf}, {"turn_seconds": math.inf}], ids=["compiling", "timed"])
+def test_a_best_guess_that_hangs_is_out(machine, hang):
+    assert machine.hold(Entrant("a", 1, **hang), Entrant("b", 2)) == "b"
+    assert list(machine.outcome.failures.values()) == ["it hung"]
 
 
 def test_what_has_not_compiled_within_the_budget_is_dropped_and_is_no_failure(machine):

@@ -120,7 +120,7 @@ class Worker:
             self.kill()
         return not self._answers.empty()
 
-    def result(self, seconds: float | None = None) -> Any:
+    def result(self, seconds: float = 0) -> Any:
         """Of a call that is done. Raises Error if it failed, and queue.Empty if it is not done within `seconds`."""
         value, error = self._answers.get(timeout=seconds)
         if error:

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from scops.base.errors import InputError
+from scops.base.quantities import parse_exponent, parse_integer
 from scops.base.stop import SAVE_SECONDS, stop_on_signals
 from scops.cli.common import (
+    UserOption,
     ApiOption,
     DeviceOption,
     JsonOption,
     PlanOption,
     ProofOption,
     SaveOption,
-    parse_exponent,
     show,
     show_json,
-    tell,
 )
 
 if TYPE_CHECKING:
@@ -30,10 +30,11 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
     def command(
         exponent: Annotated[str, typer.Argument(metavar="P", help="The exponent, a prime.")],
         iters: Annotated[
-            int | None, typer.Option(metavar="N", help="Stop after iteration N, and show the interim residue.")
+            str | None, typer.Option(metavar="N", help="Stop after iteration N, and show the interim residue.")
         ] = None,
         folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Where checkpoints live.")] = Path(),
         save_every: SaveOption = None,
+        user: UserOption = None,
         proof: ProofOption = None,
         device: DeviceOption = None,
         api: ApiOption = None,
@@ -42,30 +43,20 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
     ) -> None:
         from scops.base.job import JobContext
         from scops.cli.progress import reporter
-        from scops.gimps.peers import Peers
+        from scops.gimps.direct import run_test
         from scops.gimps.settings import convert
-        from scops.gimps.work_files import holding_test
-        from scops.mersenne.ll import LucasLehmer
-        from scops.mersenne.primality import Extras, run_test
+        from scops.mersenne.choice import Wishes
         from scops.mersenne.proof_points import chosen_power
-        from scops.mersenne.prp import Prp
 
-        p = parse_exponent(exponent)
+        p, goal = parse_exponent(exponent), None if iters is None else parse_integer(iters, "--iters")
         seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
         power = None if proof is None else chosen_power(convert("proof", proof, "--proof"), p)
         if power and test == "ll":
             raise InputError("a Lucas-Lehmer test has no proof: leave out --proof, or use `scops prp`")
-        if queue := holding_test(folder, test, p):
-            tell(
-                f"warning: {queue} has this test too. `scops {test}` writes no result line, and uses up the "
-                "checkpoints when it finishes: for GIMPS, stop it and run `scops work`"
-            )
-        method = Prp() if test == "prp" else LucasLehmer()
         with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
             with reporter() as shown:
                 context = JobContext(shown, stop, seconds)
-                extras = Extras(power, peer=Peers(folder, test, p, context, mirrored=False))
-                result = run_test(method, p, device, api, iters, folder, context, plan, extras)
+                result = run_test(test, p, Wishes(device, api, plan), goal, folder, context, power, user)
             show_result(result, json)
 
     command.__name__, command.__doc__ = test, summary

@@ -16,7 +16,7 @@ _MOST_BITS, _MOST_TESTS_SAVED = 128, 100  # that the choice of bounds takes. A l
 
 class Pm1Job(Job):
     def _work(self, context: JobContext) -> Sequel:
-        exponent, bounds = self.claim.task.exponent, self._bounds()
+        exponent, bounds = self.claim.task.exponent, self.bounds()
         peers.require_room(self.folder, exponent, "keeping checkpoints")
         context.reporter.notice(search.describe(exponent, bounds))
         wishes, memory = Wishes(self.device, self.settings.api), search.memory_bytes(self.settings.pm1_memory)
@@ -33,12 +33,22 @@ class Pm1Job(Job):
         task = self.claim.task
         return bool(task.before) or not (task.pm1 and task.pm1.b2)
 
+    def is_answered_by(self, done: search.Task, result: search.Result) -> bool:
+        """Whether a search that was begun without the line has found a factor, or gone as far as the line asks."""
+        bounds = self.bounds()
+        is_covered = result.b1 >= bounds.b1 and result.b2 >= bounds.b2 and result.b2_start == result.b1
+        is_alike = sorted(done.known_factors) == list(self.claim.task.factors)
+        return is_alike and (is_covered or (bool(result.factors) and self._ends_at_factor))
+
     def _conclude(self, done: search.Task) -> Outcome:
-        task, result = self.claim.task, search.conclude(done, self.folder)
+        return self.outcome(search.conclude(done, self.folder))
+
+    def outcome(self, result: search.Result) -> Outcome:
+        task = self.claim.task
         fields = self._signed(result_lines.of_pm1(task, result))
         return Outcome([fields], ends_line=bool(result.factors or not task.before))
 
-    def _bounds(self) -> Bounds:
+    def bounds(self) -> Bounds:
         """They depend on the line alone, so every run finds the same checkpoints."""
         exponent, asked = self.claim.task.exponent, self.claim.task.pm1
         assert asked

@@ -25,26 +25,29 @@ class PrimalityJob(Job):
     iters: int | None = None  # where to stop short of the result
 
     def run(self, context: JobContext) -> Result:
-        folder, task, settings = self.folder, self.claim.task, self.settings
+        folder, task = self.folder, self.claim.task
         peers.require_room(folder, task.exponent, "keeping checkpoints")
+        method, api, extras = _method(folder, task), self.settings.api, self.extras(context)
+        return run_test(method, task.exponent, self.device, api, self.iters, folder, context, extras=extras)
+
+    def extras(self, context: JobContext) -> Extras:
+        folder, task, settings = self.folder, self.claim.task, self.settings
         is_mirrored = bool(self.claim.number)
-        extras = Extras(
+        return Extras(
             proof_power=proof_points.chosen_power(settings.proof, task.exponent) if task.test == "prp" else 0,
             proof_folder=folder / (submission.HELD_PROOFS if settings.hold_proofs else submission.RELEASED_PROOFS),
             sharers=self.sharers,
             patience=PATIENCE_SECONDS,
             peer=None if task.test == "cert" else peers.Peers(folder, task.test, task.exponent, context, is_mirrored),
-            deliver=self._deliver,
+            deliver=self.deliver,
         )
-        method, api = _method(folder, task), settings.api
-        return run_test(method, task.exponent, self.device, api, self.iters, folder, context, extras=extras)
 
     def _work(self, context: JobContext) -> None:
         if self.claim.task.pm1_first and self.iters is None:
             context.reporter.notice("the test is well under way, so the P-1 that its line asks for is left out")
         self.run(context)
 
-    def _deliver(self, result: Result, residue: mpz, words: int) -> None:
+    def deliver(self, result: Result, residue: mpz, words: int) -> None:
         fields = result_lines.of_test(self.claim.task, result, residue, words)
         finishing.begin(self.folder, self.claim, Outcome([self._signed(fields)]))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from scops.base.errors import InputError
 from scops.base.job import JobContext
-from scops.gimps import finishing, peers, session, submission, tasks, work_files
+from scops.gimps import finishing, peers, session, submission, tasks, tf_bans, work_files
 from scops.gimps.finishing import Claim
 from scops.gimps.lck import Locked
 from scops.gimps.primality_job import PrimalityJob
@@ -15,8 +15,10 @@ from scops.gimps.queue import Queue
 from scops.gimps.settings import Settings
 from scops.gimps.tasks import Task
 from scops.gimps.tf_job import TfJob
+from scops.mersenne import new_primes
 from scops.mersenne.primality import Result
 from scops.mersenne.tf import search
+from scops.mersenne.tf.audit import Unreliable
 
 
 def run_test(folder: Path, task: Task | None, more: int | None, settings: Settings, context: JobContext) -> Result:
@@ -42,20 +44,26 @@ def _claimed(folder: Path, task: Task | None, settings: Settings, context: JobCo
         raise InputError(f"one test runs on one device, not on {len(settings.device)}")
     session.require_folder(folder)
     with session.holding(folder):
-        _finish_tasks(folder, context)
+        for line in new_primes.notices(folder):
+            reporter.notice(line)
+        finish_tasks(folder, context)
         queue = Queue(folder, reporter.notice, with_pm1=False)
         queue.settle(lambda hitch: reporter.notice(str(hitch)))
         queued = [each.claim for each in queue.runnable]
-        claim = _first_test(folder, queued) if task is None else _claim(folder, task, queued)
+        claim = _first_test(folder, queued) if task is None else claim_for(folder, task, queued)
         if finishing.path_for(folder, claim.task).exists():
             raise InputError(f"M{claim.task.exponent} is done, and its result waits for that lock")
-        yield claim
-        _finish_tasks(folder, context)
+        try:
+            yield claim
+        except Unreliable:
+            finish_tasks(folder, context)  # which holds back the card's results
+            raise
+        finish_tasks(folder, context)
     if reminder := submission.reminder(folder):
         reporter.notice(reminder)
 
 
-def _claim(folder: Path, task: Task, queued: list[Claim]) -> Claim:
+def claim_for(folder: Path, task: Task, queued: list[Claim]) -> Claim:
     """If the task is queued too, this run finishes that line, so that it is not done twice."""
     tasks.check(task)
     number = next(filter(None, work_files.numbers(folder)), "")
@@ -72,9 +80,13 @@ def _first_test(folder: Path, queued: list[Claim]) -> Claim:
     raise InputError(f"-iters needs -prp P, -ll P, or a test in a work file of {folder.absolute()}")
 
 
-def _finish_tasks(folder: Path, context: JobContext) -> None:
+def finish_tasks(folder: Path, context: JobContext) -> None:
     for path in finishing.pending(folder):
         try:
             finishing.complete(path, context.reporter)
         except Locked as locked:
             context.reporter.notice(f"the result in {path} is {locked}. `scops work` then writes it")
+    try:
+        tf_bans.hold_back(folder, context.reporter.notice)
+    except Locked as locked:
+        context.reporter.notice(f"warning: submit no result of trial factoring until `scops work` has run: {locked}")

@@ -33,7 +33,7 @@ def ban(folder: Path, card: str, name: str, reason: str) -> None:
 
 def banned(folder: Path) -> dict[str, str]:
     """Why each card is refused, by its id, and also by its name, which earlier checkpoints have in place of the id."""
-    found = {}
+    found: dict[str, str] = {}
     for path in (folder / name for name in store.names(folder) if name.startswith(_BAN_PREFIX)):
         fields: Mapping[str, Any] = {"card": path.name.removeprefix(_BAN_PREFIX), "name": "a card"}
         with contextlib.suppress(DamagedFile):  # the ban stands

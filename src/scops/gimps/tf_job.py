@@ -2,15 +2,17 @@
 
 import contextlib
 import math
+from functools import partial
 
 from scops.base.errors import StorageError
 from scops.base.job import JobContext
-from scops.gimps import finishing, mfaktc, repeats, result_lines
+from scops.gimps import finishing, mfaktc, repeats, result_lines, tf_bans
 from scops.gimps.finishing import Outcome
 from scops.gimps.job import Job
 from scops.gimps.leftovers import PATIENCE_SECONDS
 from scops.mersenne.choice import Wishes
 from scops.mersenne.tf.checkpoints import Standings
+from scops.mersenne.tf.classes import LARGEST_BITS
 from scops.mersenne.tf.request import Request
 from scops.mersenne.tf.search import Extras, Result, run_search
 
@@ -18,12 +20,14 @@ _ENOUGH_SECONDS = 0.5  # levels that take less are reported together, as that co
 
 
 class TfJob(Job):
-    def run(self, context: JobContext, enough_seconds: float = math.inf) -> Result:
+    def run(self, context: JobContext, enough_seconds: float = math.inf, up_to: int = LARGEST_BITS) -> Result:
         folder, task = self.folder, self.claim.task
-        request = Request(task.exponent, task.low, task.high, stop_after_factor=self.settings.stop_after_factor)
+        high = min(task.high, up_to)
+        request = Request(task.exponent, task.low, high, stop_after_factor=self.settings.stop_after_factor)
         is_mirrored = mfaktc.is_its_folder(folder)
         peer = mfaktc.Files(folder, task.exponent, task.low, task.high, context.reporter, is_mirrored)
-        extras = Extras(PATIENCE_SECONDS, peer, enough_seconds, self._deliver)
+        banned, ban = tf_bans.banned(folder), partial(tf_bans.ban, folder)
+        extras = Extras(PATIENCE_SECONDS, peer, enough_seconds, self._deliver, banned=banned, ban=ban)
         return run_search(request, Wishes(self.device, self.settings.api), folder, context, extras)
 
     def _work(self, context: JobContext) -> None:
@@ -38,3 +42,5 @@ class TfJob(Job):
             results.append(self._signed(result_lines.of_level(exponent, bits, standing, reported)))
             reported |= standing.factors
         finishing.begin(self.folder, self.claim, Outcome(results, has_stopped_at_factor))
+        for standing, result in zip(searched.values(), results, strict=True):
+            tf_bans.note_result(self.folder, standing.searched_by, result)

@@ -143,7 +143,7 @@ class DeviceWorker:
         if isinstance(error, Unreliable):  # given more tries, it would pass the audit of some level by chance
             self._why_no_tf = str(error)
             self._reporter.notice(f"left in the queue: {error}")
-            self._reporter.notice(f"{self.device.name} gets no more trial factoring until scops is started again")
+            self._reporter.notice(f"{self.device.name} gets no more trial factoring")
         elif isinstance(error, PassingError) and self._disk_errors < _MOST_DISK_ERRORS and not self._is_stopping:
             pause = RESTART_PAUSES[min(self._disk_errors, len(RESTART_PAUSES) - 1)]
             self._disk_errors, self._resting_until = self._disk_errors + 1, now + pause

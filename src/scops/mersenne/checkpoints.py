@@ -109,12 +109,15 @@ class Checkpoints:
             self.discard()
             return
         try:
-            RESULT.write(self._result_path, Record(result))
+            self.write_result(result)
             self._set_aside_doubted(up_to=self._exponent)
         except StorageError as error:
             self._reporter.notice(f"warning: {error}. The checkpoints are kept instead")
             return
         self.discard()
+
+    def write_result(self, result: Mapping[str, Any]) -> None:
+        RESULT.write(self._result_path, Record(result))
 
     def discard(self) -> None:
         """For a test whose result is safe elsewhere."""

@@ -1,4 +1,4 @@
-"""`scops.prp` and `scops.ll`: checks the request, runs the test, and words the result."""
+"""One test: checks the request, runs the test, and words the result."""
 
 import contextlib
 import numbers
@@ -14,13 +14,12 @@ from gmpy2 import mpz
 
 from scops.base.errors import InputError, StorageError
 from scops.base.job import JobContext
-from scops.mersenne import proof_file, residues
+from scops.mersenne import new_primes, proof_file, proof_points, residues
 from scops.mersenne.cert import Cert
 from scops.mersenne.checkpoints import Checkpoints
 from scops.mersenne.choice import Chooser, Wishes
 from scops.mersenne.exponents import LARGEST_EXPONENT as LARGEST_EXPONENT
 from scops.mersenne.exponents import check_exponent
-from scops.mersenne.ll import LucasLehmer
 from scops.mersenne.proof import Prover
 from scops.mersenne.prp import Prp
 from scops.mersenne.runner import Method, Runner
@@ -66,25 +65,17 @@ class Extras:
     """What a test that has a folder can do beside finding its residue."""
 
     proof_power: int | None = None  # 0 for no proof, and None to go on with one that the test has begun
+    usual_power: int = 0  # where it has begun none, residues are kept for this, and a delivered result gets its proof
     proof_folder: Path | None = None  # for the finished proof, if that is not the test's own
     sharers: int = 1  # tests that fill the disk at once
     patience: float = 0  # seconds to wait for another process to let go of the test
     peer: Peer | None = None
+    keeps_files: bool = False  # at the end, for other work that needs them
     # Takes charge of the result, its whole residue and the transform's length, and so of removing the test's files.
     deliver: Callable[[Result, mpz, int], None] | None = None
 
 
 _NO_EXTRAS = Extras()
-
-
-def prp(exponent: int, device: Device | Which = None, *, iters: int | None = None, dir: Folder = None) -> Result:
-    """Tests whether 2^exponent - 1 is a probable prime, or stops after `iters` squarings. `dir` keeps checkpoints."""
-    return run_test(Prp(), exponent, device, None, iters, dir, JobContext())
-
-
-def ll(exponent: int, device: Device | Which = None, *, iters: int | None = None, dir: Folder = None) -> Result:
-    """Tests whether 2^exponent - 1 is prime, or stops after `iters` steps. `dir` keeps checkpoints."""
-    return run_test(LucasLehmer(), exponent, device, None, iters, dir, JobContext())
 
 
 def run_test(
@@ -110,7 +101,9 @@ def run_test(
     with checkpoints.reserved(extras.patience) if checkpoints else contextlib.nullcontext():
         if iters and not gmpy2.is_prime(exponent):
             reporter.notice(f"{exponent} is composite, and so is 2^{exponent} - 1: this run is only a benchmark")
-        power = checkpoints.proof.open(extras.proof_power) if checkpoints else 0
+        power = asked_power = checkpoints.proof.open(extras.proof_power) if checkpoints else 0
+        if not power and extras.proof_power is None:
+            power = min(extras.usual_power, proof_points.highest_power(exponent))
         if checkpoints and extras.peer:
             extras.peer.join(checkpoints, goal, power, new_chooser)
         if checkpoints and goal == length:
@@ -125,15 +118,17 @@ def run_test(
             supervisor.save_if_possible(supervisor.base)
             return result
         residue = method.final_residue(supervisor.base.residue, exponent)
-        if power or extras.deliver:
+        if asked_power or extras.deliver or extras.keeps_files:
             supervisor.secure(f"res64 {residues.res64(residue)}")
         is_prime = method.is_prime(residue, exponent, supervisor.stop_if_asked)
         result = replace(result, res64=residues.res64(residue), is_prime=is_prime)
-        if checkpoints and isinstance(method, Prp):
+        if is_prime and not has_factors and exponent not in new_primes.KNOWN:
+            _announce(result, supervisor, checkpoints, context)
+        if checkpoints and isinstance(method, Prp) and (asked_power or extras.deliver):
             result = replace(result, proof=_prove(method, runner, checkpoints, extras, context))
         if extras.deliver:
             context.wait_for_disk(partial(extras.deliver, result, residue, runner.supply.words))
-        elif checkpoints:
+        elif checkpoints and not extras.keeps_files:
             checkpoints.finish(asdict(result))
             if extras.peer:
                 extras.peer.leave()
@@ -157,6 +152,14 @@ def _result(method: Method, supervisor: Supervisor) -> Result:
         round_off=supervisor.worst_round_off,
         shift_count=state.shift,
     )
+
+
+def _announce(result: Result, supervisor: Supervisor, checkpoints: Checkpoints | None, context: JobContext) -> None:
+    for line in new_primes.notice(result.test, result.exponent, checkpoints.folder if checkpoints else None):
+        context.reporter.notice(line)
+    if checkpoints:
+        context.wait_for_disk(supervisor.save_base)
+        context.wait_for_disk(partial(new_primes.keep, checkpoints))
 
 
 def _prove(

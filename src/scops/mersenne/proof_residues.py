@@ -47,8 +47,8 @@ class ProofResidues:
         """Of the right size. Checksums are left until the residues are used."""
         return whole_files(self.folder, self.file_bytes)
 
-    def open(self, wanted: int | None, usual: int = 0) -> int:
-        """Returns the power to aim for: if none is wanted, the one that the test has had so far, or else `usual`.
+    def open(self, wanted: int | None) -> int:
+        """Returns the power to aim for: if none is wanted, the one that the test has had so far, or 0.
 
         Raises StorageError if the folder cannot be read, or a later release wrote it.
         """
@@ -56,11 +56,10 @@ class ProofResidues:
         store.remove_partial_files(self.folder)
         with contextlib.suppress(DamagedFile):
             begun = INDEX.read(index).fields["power"] if store.status(index) else 0
-        power = (begun or usual) if wanted is None else wanted
-        if power and power != begun:
+        if wanted and wanted != begun:
             with contextlib.suppress(DiskFull):  # `plan` tells of it
-                INDEX.write(index, Record({"exponent": self._exponent, "power": power}))
-        return power
+                INDEX.write(index, Record({"exponent": self._exponent, "power": wanted}))
+        return begun if wanted is None else wanted
 
     def plan(self, wanted: int, iteration: int, sharers: int) -> None:
         """Takes the highest power up to `wanted` that a test at `iteration` can still reach, and the disk can hold.

@@ -119,9 +119,13 @@ class Supervisor:
     def save_if_possible(self, state: State) -> None:
         self._saves.save_if_possible(partial(self._save, state))
 
+    def save_base(self) -> None:
+        """Raises StorageError."""
+        self._save(self.base)
+
     def secure(self, outcome: str) -> None:
         """Saves the final state, before steps that need the disk."""
-        self._saves.secure(partial(self._save, self.base), f"the test is done ({outcome})")
+        self._saves.secure(self.save_base, f"the test is done ({outcome})")
 
     def stop_if_asked(self, snapshot: Snapshot | None = None) -> None:
         """Saves, and raises Stopped. Without `snapshot` it needs no engine."""

@@ -13,13 +13,14 @@ from hypothesis import strategies as st
 import faulty_factoring as events
 from faulty_factoring import Card, ask_to_stop, stage_1_residue
 from known_answers import VECTORS
+from scops import pm1
 from scops.base.errors import CheckFailed, InputError, OutOfMemory, StorageError
 from scops.base.progress import Reporter
 from scops.base.stop import Stopped
 from scops.base.store import Record
 from scops.mersenne.pm1 import search
 from scops.mersenne.pm1.files import CHECKPOINT, Files
-from scops.mersenne.pm1.search import Task, pm1
+from scops.mersenne.pm1.search import Task
 from scops.mersenne.prp import PRODUCT
 
 # The factor's k is 23 * 709. Stage 1 finds two others.
@@ -85,8 +86,9 @@ def test_stage_2_does_not_repeat_what_a_checkpoint_covers(tmp_path):
 
 def test_a_stop_between_the_last_checkpoint_and_the_gcd_loses_no_factor(tmp_path, monkeypatch):
     card, task = Card(most_slots=200), Task(250013, 1000, 50000)
-    monkeypatch.setattr(search.Gcd, "done", lambda gcd: False)
-    monkeypatch.setattr(search.time, "sleep", lambda seconds: card.stop.request())
+    monkeypatch.setattr("scops.mersenne.background._INLINE_BITS", 0)
+    monkeypatch.setattr("scops.base.worker._PROGRAM", "import time; time.sleep(600)")
+    monkeypatch.setattr(card.log, "notice", lambda line: "takes the GCD" in line and card.stop.request())
     with pytest.raises(Stopped, match="stopped before the GCD"):
         card.run(task, tmp_path)
     monkeypatch.undo()

@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 from faulty_card import Log
 from faulty_factoring import Card, stage_1_residue
 from known_answers import rows
+from scops import pm1
 from scops.base.errors import CheckFailed, InputError
 from scops.base.job import JobContext
 from scops.base.worker import Worker
 from scops.mersenne.choice import Wishes
 from scops.mersenne.pm1 import gcd, known, search
-from scops.mersenne.pm1.search import Task, pm1
+from scops.mersenne.pm1.search import Task
 from scops.mersenne.two_pass.factoring import TwoPassFactoringEngine
 
 ROWS = {int(row["exponent"]): [int(row[key]) for key in ("B1", "B2", "factor")] for row in rows("pm1.csv")}
@@ -164,7 +165,7 @@ def test_the_host_half_runs_in_another_process_from_the_folder_alone(tmp_path):
     worker = Worker()
     try:
         worker.submit(search.conclude, task, tmp_path)
-        result = worker.result()
+        result = worker.result(120)
     finally:
         worker.close()
     assert (result.factors, result.b2, result.fft_length) == ([207849023], 1000, 1)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import scops
-from gimps_files import put, small_factors, snapshot
+from gimps_files import small_factors, snapshot
 from known_answers import VECTORS
 from scops.base.errors import DeviceError
 from scops.base.locks import exclusive
@@ -104,8 +104,8 @@ def test_one_class_is_searched_alone_and_touches_no_file(volunteer):
         (f"{P} --bits 70:70", "70:70 is empty"),
         (f"{P} --bits 70:96", "up to 2^95"),
         (f"{P} --bits -1:5", "below 0"),
-        (f"{P} --bits 70", "must be LO:HI"),
-        (f"{P}", "Missing option '--bits'"),
+        (f"{P} --bits 70", "takes two bit levels as LO:HI"),
+        (f"{P}", "give the bit range"),
         (f"{P} --bits 70:71 --class 4620", "there is no class 4620"),
         (f"{P} --bits 70:71 --class -1", "there is no class -1"),
         (f"{P} --bits 70:71 --class 2", "class 2 cannot hold a factor"),
@@ -195,7 +195,7 @@ def test_a_failure_keeps_the_finished_classes_unless_it_casts_doubt_on_their_dev
         raise error("no good")
 
     def search(finder, *arguments):
-        finder.device_name = names[-1]
+        finder.device_id = names[-1]
         return real(finder, *arguments)
 
     real, names, frees = Finder.search, ["the same"], []
@@ -206,6 +206,8 @@ def test_a_failure_keeps_the_finished_classes_unless_it_casts_doubt_on_their_dev
     assert "no good" in tf(volunteer, "38:39", status=1).err
     for free in frees:
         free()
+    for ban in volunteer.folder.glob("tf-ban-*"):
+        ban.unlink()
     asked = volunteer.watch_classes()
     assert tf(volunteer, "38:39").factors == [SECOND, THIRD]
     assert goes_on_after < min(asked)[1] < goes_on_after + 50
@@ -222,9 +224,3 @@ def test_a_full_disk_costs_no_result_and_a_stop_does_not_claim_to_have_saved(vol
 def test_two_searches_never_share_a_checkpoint(volunteer):
     with exclusive(volunteer.folder / f"M{P}-tf.lock", ""):
         assert "another scops is trial factoring" in tf(volunteer, "38:39", status=2).err
-
-
-def test_the_command_warns_that_it_does_no_queued_work(volunteer):
-    put(volunteer.folder, "worktodo.txt", [f"Factor={P},38,39"])
-    assert "writes no result line" in tf(volunteer, "38:39").err
-    assert list(snapshot(volunteer.folder)) == ["worktodo.txt"]

@@ -1,4 +1,4 @@
-"""`scops.pm1`, and its two halves for a caller that has other work for the device while the host takes the GCD.
+"""One P-1 search, and its two halves for a caller that has other work for the device while the host takes the GCD.
 
 In turn:
     task = Task(exponent, b1, b2)                   # `best_bounds` finds good ones, and `describe` words them
@@ -10,10 +10,7 @@ In turn:
 import contextlib
 import math
 import numbers
-import operator
-import os
 import time
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -27,14 +24,12 @@ from scops.base.store import Format, Record
 from scops.mersenne import factors
 from scops.mersenne.choice import Wishes
 from scops.mersenne.pm1 import gcd
-from scops.mersenne.pm1.bounds import Bounds, best_bounds
+from scops.mersenne.pm1.bounds import Bounds
 from scops.mersenne.pm1.files import Files
 from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.stages import Stages
 from scops.mersenne.pm1.state import State
 from scops.mersenne.pm1.state import Task as Task
-from scops.runtime.device import Device
-from scops.runtime.discovery import Which
 
 RESULT = Format("pm1-result", 1)
 _WORTH_KEEPING_SECONDS = 60
@@ -58,26 +53,6 @@ class Result:
 
     def as_json(self) -> dict[str, object]:
         return asdict(self) | {"factors": [str(factor) for factor in self.factors]}
-
-
-def pm1(
-    exponent: int,
-    b1: int | None = None,
-    b2: int | None = None,
-    device: Device | Which = None,
-    *,
-    dir: str | os.PathLike[str] | None = None,
-    memory: float | None = None,
-    known_factors: Iterable[int] = (),
-) -> Result:
-    """Looks for factors of 2^exponent - 1 by the P-1 method. A bound that is left out is chosen.
-
-    A given `b2` is always reached; a chosen one only if stage 1 finds nothing.
-    `dir` keeps checkpoints, and `memory` is the most to take on the device, in GB.
-    """
-    bounds = best_bounds(exponent, None, 1, b1, b2)
-    task = Task(int(exponent), bounds.b1, bounds.b2, known_factors=_integers(known_factors), ends_at_factor=b2 is None)
-    return search(task, None if dir is None else Path(dir), Wishes(device), JobContext(), memory_bytes(memory))
 
 
 def memory_bytes(gigabytes: float | None) -> int | None:
@@ -144,13 +119,6 @@ def conclude(task: Task, folder: Path) -> Result:
         raise StorageError(f"{folder} has no checkpoint from the end of P-1 on M{task.exponent}")
     arguments = _last_gcd(task, state)
     return _result(task, state, gcd.factors_in(*arguments) if arguments else [])
-
-
-def _integers(known_factors: Iterable[int]) -> tuple[int, ...]:
-    try:
-        return tuple(map(operator.index, known_factors))
-    except TypeError:
-        raise InputError(f"the known factors must be a list of whole numbers, not {known_factors!r}") from None
 
 
 def _last_gcd(task: Task, state: State) -> tuple[mpz, int, int, int] | None:

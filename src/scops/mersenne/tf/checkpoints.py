@@ -3,7 +3,7 @@
 Each level stands for itself there, so a run over another range, or on another device, takes up whatever it can use.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ class Standing:
     factors: set[int] = field(default_factory=set)  # primes; those of a composite hit belong to lower levels
     kernel: str = ""  # that last worked on it, and through which API
     api: str = ""
-    searched_by: dict[str, set[int]] = field(default_factory=dict)  # by the device's name, in case it proves faulty
+    searched_by: dict[str, set[int]] = field(default_factory=dict)  # by the device's id, in case it proves faulty
 
 
 Standings = dict[int, Standing]  # by the level's bits
@@ -64,12 +64,13 @@ class Checkpoint:
         if gone := standings.keys() & set(levels):
             self.save({bits: standing for bits, standing in standings.items() if bits not in gone})
 
-    def finish(self, low: int, high: int, result: Mapping[str, Any]) -> None:
+    def finish(self, low: int, high: int, result: Mapping[str, Any], kept: Collection[int] = ()) -> None:
         """Replaces what was saved of the range, if anything, with the result, lest it be lost with a terminal."""
+        levels = set(range(low + 1, high + 1)).difference(kept)
         try:
-            if any(low < bits <= high for bits in self.load()):
+            if levels.intersection(self.load()):
                 RESULT.write(self._dir.path(f"-{low}-{high}.result"), Record(result))
-                self.discard(range(low + 1, high + 1))
+                self.discard(levels)
         except StorageError as error:
             self._reporter.notice(f"warning: {error}. The checkpoint is kept instead")
 

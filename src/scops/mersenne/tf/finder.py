@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from scops.base.errors import CheckFailed
 from scops.base.job import JobContext
@@ -14,6 +14,7 @@ from scops.mersenne.tf.classes import CLASSES, Level, class_of
 from scops.mersenne.tf.plan import DEEPEST
 from scops.mersenne.tf.sweeper import Span, Sweeper
 
+HOST = "host"  # in place of a device's id
 _MOST_ON_THE_HOST = 100_000  # candidates in a level, which take it less time than 960 launches
 _ROUND_SECONDS, _LAUNCH_SECONDS = 0.8, 0.02  # the device idles for about 2 ms between rounds
 _FIRST_ROUND, _MOST_GROWTH = 1 << 19, 16  # candidates for each compute unit; from one round to the next
@@ -22,7 +23,11 @@ _MOST_ERRORS = 2
 
 
 class Finder:
-    def __init__(self, exponent: int, wishes: Wishes, context: JobContext) -> None:
+    def __init__(
+        self, exponent: int, wishes: Wishes, context: JobContext, banned: Mapping[str, str] | None = None
+    ) -> None:
+        """`banned` says why each of some devices may search nothing, by its id."""
+        self.device_id, self.banned = HOST, banned or {}
         self.api, self.plan, self.kernel, self.device_name = "gmp", "gmp on the host", "gmp", "the host"
         self.near_misses, self.expected_near_misses = 0, 0.0
         self.errors = 0  # faults that were noticed, and whose work was done again
@@ -43,9 +48,11 @@ class Finder:
             found = self._on_the_host(level, classes)
         else:
             sweeper = self._chooser.ready(level, len(classes) / len(level.classes))
-            self.api, self.device_name = sweeper.device.api, sweeper.device.name
+            self.api, self.device_id, self.device_name = sweeper.device.api, sweeper.device.id, sweeper.device.name
             self.plan, self.kernel = str(sweeper.plan), sweeper.arithmetic.kernel
             found = self._on_the_device(sweeper, classes, on_advance)
+        if self.device_id in self.banned:
+            raise Unreliable(self.banned[self.device_id])
         self.ready_seconds += time.perf_counter() - began
         on_advance(0.0)
         for number, candidates in found:
@@ -104,7 +111,7 @@ class Finder:
         except CheckFailed as error:
             raise Unreliable(
                 f"{where} may be missing factors: {error}. The classes that it searched do not count. "
-                "Check the card's cooling and overclock, or try another --api"
+                "Check the card's cooling and overclock"
             ) from None
         self.near_misses += count.seen
         self.expected_near_misses += count.expected

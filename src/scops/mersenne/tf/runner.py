@@ -1,6 +1,7 @@
 """One run through the levels of a request: its progress, its checkpoints, and when it stops."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
 from typing import Protocol
 
@@ -46,6 +47,8 @@ class Runner:
         self.searched: Standings = {}  # the levels of the request, as far as it got
         self.has_stopped_at_factor = False
         self._standings = checkpoint.load() if checkpoint else {}
+        if self._forget(finder.banned) and peer:
+            peer.leave()
         if checkpoint and self._standings.keys() & set(request.levels):
             self._reporter.notice(f"resuming from {checkpoint.path}")
         if checkpoint and peer and peer.join(self._standings):
@@ -63,7 +66,7 @@ class Runner:
                 if self.has_stopped_at_factor or self.meter.seconds >= enough_seconds:
                     return
         except Stopped:
-            self._saves.stop(self._save, self._place() if self._standings else None)
+            self._saves.stop(self.save, self._place() if self._standings else None)
         except Unreliable:
             self._retract()
             raise
@@ -72,12 +75,12 @@ class Runner:
             raise
 
     def save_if_possible(self) -> None:
-        self._saves.save_if_possible(self._save)
+        self._saves.save_if_possible(self.save)
 
     def secure(self) -> None:
         """Before steps that need the disk: if much work is unsaved, it waits until that can be saved."""
         if self._saves.is_much_unsaved():
-            self._saves.secure(self._save, "the search is done")
+            self._saves.secure(self.save, "the search is done")
 
     def _search(self, level: Level) -> None:
         classes = self._request.classes(level)
@@ -119,7 +122,7 @@ class Runner:
                 self._reporter.notice(f"M{self._request.exponent} has the factor {prime}")
         standing.factors.update(primes)
         standing.left.remove(number)
-        standing.searched_by.setdefault(self._finder.device_name, set()).add(number)
+        standing.searched_by.setdefault(self._finder.device_id, set()).add(number)
         standing.kernel, standing.api = self._finder.kernel, self._finder.api
         self._standings[self._level.bits] = standing
 
@@ -135,7 +138,7 @@ class Runner:
     def _has_factor(self, bits: int) -> bool:
         return bits in self._standings and any(prime.bit_length() == bits for prime in self._standings[bits].factors)
 
-    def _save(self) -> None:
+    def save(self) -> None:
         if self._checkpoint:
             self._checkpoint.save(self._standings)
             if self._peer and self._seconds_each:
@@ -145,10 +148,18 @@ class Runner:
         bits = self._level.bits
         return f"with {len(self.searched[bits].left):,} classes of 2^{bits - 1} to 2^{bits} left"
 
+    def _forget(self, devices: Iterable[str]) -> bool:
+        """Returns whether they had searched any class."""
+        had_any = False
+        for standing in self._standings.values():
+            for device in standing.searched_by.keys() & devices:
+                standing.left |= standing.searched_by.pop(device)
+                had_any = True
+        return had_any
+
     def _retract(self) -> None:
         """A lack of near misses shows only after many classes, so an earlier run may have ended too soon to tell."""
-        for standing in self._standings.values():
-            standing.left |= standing.searched_by.pop(self._finder.device_name, set())
+        self._forget((self._finder.device_id, self._finder.device_name))  # earlier checkpoints have the name
         if self._peer:
             self._peer.leave()
         if self._checkpoint:

@@ -1,9 +1,9 @@
-"""`scops.trial_factor`: runs a search, and words the result."""
+"""Runs a search, and words the result."""
 
 import contextlib
 import math
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,11 @@ from typing import Any
 from scops.base.job import JobContext
 from scops.mersenne.choice import Wishes
 from scops.mersenne.primality import Folder
+from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.checkpoints import Checkpoint, Standings
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.request import Request
 from scops.mersenne.tf.runner import Peer, Runner
-from scops.runtime.device import Device
-from scops.runtime.discovery import Which
 
 
 @dataclass(frozen=True)
@@ -53,27 +52,12 @@ class Extras:
     enough_seconds: float = math.inf  # the search ends with the level that takes it past these
     # Takes charge of the levels that were searched, and of their checkpoint. It is told if a factor ended the search.
     deliver: Callable[[Standings, bool], None] | None = None
+    kept_levels: Collection[int] = ()  # that stay in the checkpoint at the end, for other work that needs them
+    banned: Mapping[str, str] = field(default_factory=dict)  # why each of these devices may search nothing, by its id
+    ban: Callable[[str, str, str], None] | None = None  # takes the id and name of one that fails its audit, and why
 
 
 _NO_EXTRAS = Extras()
-
-
-def trial_factor(
-    exponent: int,
-    low: int,
-    high: int,
-    device: Device | Which = None,
-    *,
-    only_class: int | None = None,
-    stop_after_factor: str = "never",
-    dir: Folder = None,
-) -> Result:
-    """Finds the prime factors of 2^exponent - 1 between 2^low and 2^high. `dir` keeps checkpoints.
-
-    `only_class` narrows the search to the factors 2kp + 1 with that k mod 4620. `stop_after_factor` may be "level" or
-    "class", to end with the bit level or the class that has the first.
-    """
-    return run_search(Request(exponent, low, high, only_class, stop_after_factor), Wishes(device), dir, JobContext())
 
 
 def run_search(
@@ -83,9 +67,14 @@ def run_search(
     is_kept = folder is not None and request.only_class is None
     checkpoint = Checkpoint(Path(folder or ""), request.exponent, context.reporter) if is_kept else None
     with checkpoint.reserved(extras.patience) if checkpoint else contextlib.nullcontext():
-        finder = Finder(request.exponent, wishes, context)
+        finder = Finder(request.exponent, wishes, context, extras.banned)
         runner = Runner(request, finder, checkpoint, extras.peer, context)
-        runner.run(extras.enough_seconds)
+        try:
+            runner.run(extras.enough_seconds)
+        except Unreliable as error:
+            if extras.ban and finder.device_id not in extras.banned:
+                context.wait_for_disk(partial(extras.ban, finder.device_id, finder.device_name, str(error)))
+            raise
         result = _result(request, runner, finder)
         if checkpoint and extras.deliver:
             runner.secure()
@@ -95,7 +84,10 @@ def run_search(
                 runner.save_if_possible()
                 raise
         elif checkpoint:
-            checkpoint.finish(request.low, max(runner.searched), result.as_json())
+            if extras.kept_levels:
+                runner.secure()
+                context.wait_for_disk(runner.save)
+            checkpoint.finish(request.low, max(runner.searched), result.as_json(), extras.kept_levels)
         return result
 
 
