@@ -8,12 +8,12 @@ import typer
 from scops.base.quantities import parse_bit_level, parse_exponent, parse_integer, parse_list, parse_real, parse_size
 from scops.base.stop import SAVE_SECONDS, stop_on_signals
 from scops.cli.common import (
-    UserOption,
     ApiOption,
     DeviceOption,
     JsonOption,
     PlanOption,
     SaveOption,
+    UserOption,
     show,
     show_json,
 )

@@ -11,13 +11,13 @@ from scops.base.errors import InputError
 from scops.base.quantities import parse_exponent, parse_integer
 from scops.base.stop import SAVE_SECONDS, stop_on_signals
 from scops.cli.common import (
-    UserOption,
     ApiOption,
     DeviceOption,
     JsonOption,
     PlanOption,
     ProofOption,
     SaveOption,
+    UserOption,
     show,
     show_json,
 )
