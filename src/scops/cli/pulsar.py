@@ -179,14 +179,15 @@ def _verdict(candidates: list["Candidate"], searched: "Searched") -> list[str]:
         return [
             *lines,
             "Its pulse does not keep phase through the data, so f0 and f1 are only rough, and no position is fitted.",
-            "The position may be arcseconds off or more, the spin-down may lie outside --f1, or it may have glitched.",
+            "The position may be arcseconds off or more, the spin may lie outside the ranges, or it may have glitched.",
         ]
     spin, at = best.fold.spin, best.position
     parts = [f"f0 = {_measured(spin.f0, errors.f0)} Hz", f"f1 = {_measured(spin.f1, errors.f1, 'e')} Hz/s"]
     if errors.f2:
         parts.append(f"f2 = {_measured(spin.f2, errors.f2, 'e')} Hz/s^2")
     if not (errors.ra and errors.dec and errors.pmra and errors.pmdec):
-        return [*lines, f"If the position is exact, {', '.join(parts)}."]
+        held = "the position is exact" if errors.f2 else "the position is exact and f2 is 0"
+        return [*lines, f"If {held}, {', '.join(parts)}."]
     return [
         *lines,
         f"It has {', '.join(parts)}.",
