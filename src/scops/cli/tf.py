@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 def tf(
     exponent: Annotated[str, typer.Argument(metavar="P", help="The exponent, a prime below 2^32.")],
     levels: Annotated[
-        list[str] | None, typer.Argument(metavar="[LO HI]", help="The same as --bits LO:HI.", show_default=False)
+        list[str] | None, typer.Argument(metavar="LO HI", help="The same as --bits LO:HI.", show_default=False)
     ] = None,
     bits: Annotated[
         str | None, typer.Option(metavar="LO:HI", help="Search from 2^LO to 2^HI, which may be up to 2^95.")

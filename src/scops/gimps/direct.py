@@ -146,7 +146,9 @@ def run_test(
     return result
 
 
-def run_tf(request: Request, wishes: Wishes, folder: Path | None, context: JobContext, user: str | None = None) -> tf_search.Result:
+def run_tf(
+    request: Request, wishes: Wishes, folder: Path | None, context: JobContext, user: str | None = None
+) -> tf_search.Result:
     if folder is None or request.only_class is not None:
         return tf_search.run_search(request, wishes, None, context)
     task = Task("tf", request.exponent, low=request.low, high=request.high)
