@@ -7,6 +7,7 @@ Residues are given up only for a disk that stays full. After any other error the
 
 import bisect
 import contextlib
+import fnmatch
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -158,7 +159,8 @@ class ProofResidues:
         free = store.free_bytes(self.folder)
         if sharers == 1:
             return free
-        held = {folder: _size_of(folder) for folder in self.folder.parent.glob("M*-prp-proof")}
+        names = fnmatch.filter(store.names(self.folder.parent), "M*-prp-proof")
+        held = {folder: _size_of(folder) for folder in map(self.folder.with_name, names)}
         return max(0, min(free, (free + sum(held.values())) // sharers - held.get(self.folder, 0)))
 
     def _is_full(self) -> bool:
