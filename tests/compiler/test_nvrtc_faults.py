@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from generated import answer
 from host_cuda import aligned
 from host_ptx import PtxProgram
 
@@ -53,6 +54,19 @@ SWAP_NEIGHBOURS = """
 def test_no_copy_of_a_record_with_a_vector_and_tail_padding_is_lost(run, record, size):
     records = np.arange(4, dtype=np.uint8).repeat(size)
     assert run(f"typedef {record} T;{SWAP_NEIGHBOURS}", records)[::size].tolist() == [1, 0, 3, 2]
+
+
+@pytest.mark.parametrize("seed", [341, 785, 1040, 1546])
+def test_no_byte_of_a_struct_is_loaded_after_a_store_that_overwrites_it(seed):
+    assert answer(seed, "ptx") == answer(seed, "reference")
+
+
+@pytest.mark.parametrize("literal", ["(T){x[1].a, x[1].b}", "(T){.b = x[1].b, .a = x[1].a}", "*&(T){x[1].a, x[1].b}"])
+def test_what_a_compound_literal_leaves_out_is_zero_in_a_branch_of_a_conditional(run, literal):
+    text = f"""
+        typedef struct {{ short2 a; ulong4 b; int2 rest[2]; }} T;
+        kernel void test(global T *x) {{ x[0] = x[1].a.x > 0 ? {literal} : x[1]; }}"""
+    assert run(text, np.full(48, 7, np.int32))[14:20].tolist() == [7, 7, 0, 0, 0, 0]
 
 
 def test_padding_takes_no_value_from_an_initialiser_without_inner_braces(run):

@@ -6,10 +6,12 @@ import differential
 import numpy as np
 import pytest
 from builtin_cases import every_case
+from generated import answer
 from numpy.testing import assert_allclose
+from random_programs import generate
 
 import scops
-from scops.runtime.backends.opencl import intel, mends
+from scops.runtime.backends.opencl import intel, mends, struct_arrays
 
 X = np.random.default_rng(0).random(64, np.float32)
 
@@ -60,7 +62,9 @@ def test_the_cpus_faulty_built_in_functions_give_what_the_specification_says():
 def test_a_saturated_conversion_to_uint_is_right_under_a_pasted_name(device):
     text = """
         #define CONVERT(type, x) convert_##type##_sat_rtp(x)
-        kernel void test(global const float *x, global uint *y) { y[get_global_id(0)] = CONVERT(uint, x[get_global_id(0)]); }"""
+        kernel void test(global const float *x, global uint *y) {
+          y[get_global_id(0)] = CONVERT(uint, x[get_global_id(0)]);
+        }"""
     x, y = np.float32([np.nan, -np.inf, -1.5, 1.25, 2**31, 2**32 - 256, 2**32, np.inf] * 4), device.zeros(32, np.uint32)
     device.compile(text)["test"](device.array(x), y, global_size=32)
     assert y.get().tolist() == [0, 0, 0, 2, 2**31, 2**32 - 256, 2**32 - 1, 2**32 - 1] * 4
@@ -89,6 +93,48 @@ def test_a_source_keeps_its_own_use_of_a_corrected_name(cpu):
 def test_a_function_counts_as_named_through_a_macro_or_by_pasting_and_not_as_part_of_a_word():
     text = "#define F sign\n#define G(a, b) a##b\nG(tan, pi)(x) + my_fract(y) + steps(z)"
     assert mends.named(text, ["sign", "tanpi", "fract", "step"]) == ["sign", "tanpi"]
+
+
+def test_a_function_that_is_not_to_be_inlined_gives_the_same_answer_with_the_cpus_optimiser():
+    assert "noinline" in generate(26).text
+    assert answer(26, "cpu") == answer(26, "reference")
+
+
+def test_no_copy_within_a_private_array_of_structs_is_lost(device):
+    text = """
+        typedef struct { float a, b; } Pair;
+        void fetch(Pair *to, global Pair *from) {
+          Pair held[4];
+          for (int j = 0; j < 4; j++) held[j] = from[3 - j];
+          for (int j = 0; j < 4; j++) to[j] = held[(j + 1) % 4];
+        }
+        kernel void test(global Pair *x) {
+          Pair first[4], second[4];
+          fetch(first, x);
+          for (int j = 0; j < 4; j++) second[j] = first[3 - j];
+          for (int h = 0; h < 2; h++) {
+            Pair *two = second + 2 * h, spare[4];
+            for (int j = 0; j < 2; j++) spare[j] = two[1 - j];
+            for (int j = 0; j < 2; j++) two[j] = spare[j];
+          }
+          for (int j = 0; j < 4; j++) x[j] = second[j];
+        }"""
+    x = device.array(np.arange(4, dtype=np.float32).repeat(2))
+    device.compile(text)["test"](x, global_size=1)
+    assert x.get()[::2].tolist() == [0, 3, 2, 1]
+
+
+def test_only_private_arrays_of_structs_are_kept_in_memory_for_nvidias_opencl():
+    text = """
+        typedef struct { int a; } T; typedef T Alias; struct S { T member[2]; };
+        constant T table[1] = {{1}};
+        T f(T parameter[2], T other[2]) {
+          T one[2] = {{1}, {table[0].a}}, value = g(1, parameter[0]), *pointer = one, two[3]; // T comment[2];
+          const Alias three[1] = {value}; struct S four[2]; local T shared[4]; int numbers[4]; T *pointers[2];
+        }"""
+    kept = struct_arrays.kept_in_memory(text)
+    assert re.findall(r"\(ulong\)(\w+)", kept) == ["one", "two", "three", "four"]
+    assert kept.count("\n") == text.count("\n")
 
 
 def test_an_image_is_read_on_pocl():

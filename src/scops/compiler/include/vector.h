@@ -119,6 +119,24 @@ template <class Result, class F, class... A> OCL_INLINE Result each_lane(F funct
   return result;
 }
 
+// Reads a struct or vector that has narrow parts as whole words. NVRTC (12.9, 13.0) would load it once to copy it and
+// again to take it apart, and may put the second load after a store to the same place.
+template <class T> OCL_INLINE T load_words(const T &place) {
+#if defined(__CUDACC_RTC__) && !defined(__HIP__)
+  using Word = typename Integers<alignof(T) < 4 ? alignof(T) : 4>::Unsigned;
+  struct alignas(T) Words { Word each[sizeof(T) / sizeof(Word)]; };
+  union Both {
+    Words words;
+    T value;
+    OCL_INLINE Both() {}
+  } both;
+  both.words = *(const Words *)&place;
+  return both.value;
+#else
+  return place;
+#endif
+}
+
 // `condition ? a : b` for a vector condition, of which only the top bits count.
 template <class V, class C, int N> OCL_INLINE V choose(Vec<C, N> condition, V a, V b) {
   OCL_EACH(i, N) a.s[i] = Signed<C>(condition.s[i]) < 0 ? a.s[i] : b.s[i];

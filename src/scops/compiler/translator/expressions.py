@@ -8,6 +8,7 @@ from scops.compiler.translator.types import Type
 # Values of CXBinaryOperatorKind and CXUnaryOperatorKind.
 _SHIFTS, _ASSIGNMENTS, _INCREMENTS = (8, 9, 28, 29), range(22, 33), range(1, 5)
 _DEREFERENCE = 6
+_MOST_WORD_BYTES = 512  # each word is an instruction
 
 
 class Expressions:
@@ -36,6 +37,8 @@ class Expressions:
             self._tokens.wrap(node.span, f"(({new.cpp})", ")")
             return
         if old.cpp == new.cpp:
+            if self._loads_narrow_parts(node.children[0].written):
+                self._tokens.wrap(node.span, "ocl::load_words(", ")")
             return
         if new.kind == "vector":
             self._check_splat(node)
@@ -44,6 +47,17 @@ class Expressions:
                 self._tokens.wrap(node.span, f"(({new.cpp_value})(", "))")
         elif "enum" in (old.kind, new.kind) or (new.kind == "scalar" and _is_list_item(node)):
             self._tokens.wrap(node.span, f"(({new.cpp}){_as_integer(old)}(", "))")
+
+    def _loads_narrow_parts(self, place: Node) -> bool:
+        """Whether it is a struct or vector in memory that has parts of 8 or 16 bits. See `load_words` in vector.h."""
+        type = place.type
+        if type.kind not in ("struct", "vector") or type.size > _MOST_WORD_BYTES or not type.has_narrow_parts:
+            return False
+        if "volatile" in type.qualifiers or (self._tokens.mentions("packed") and place.kind != Kind.UNARY):
+            return False  # a reference to it would lose the qualifier, or be taken for aligned
+        if place.kind == Kind.UNARY:
+            return bool(clang.getCursorUnaryOperatorKind(place.cursor) == _DEREFERENCE)
+        return place.kind in (Kind.SUBSCRIPT, Kind.MEMBER) or (place.kind == Kind.NAME and type.space == "local")
 
     def _check_splat(self, node: Node) -> None:
         if node.children[-1].written.type.name == "bool":  # clang gives 1 in some places and -1 in others

@@ -116,13 +116,16 @@ class Initialisers:
         return f"{{{value}}}" if is_literal else value
 
     def compound_literal(self, node: Node) -> None:
+        """Each is made in a function of its own: in a branch of `?:`, NVRTC does not zero the parts left out."""
         tokens, first = self._tokens, node.span.first
         name, user = Span(first, tokens.closing(first)), node.user
         if node.type.kind == "vector":
             tokens.replace_span(name, node.type.cpp)
         elif node.type.kind != "array" and user and user.is_implicit:  # only its value is used
             tokens.replace(name.first, "ocl::Literal<")
-            tokens.replace(name.last, ">")
+            tokens.replace(name.last, ">" if _is_constant(node) else "> __ocl_value")
+            if not _is_constant(node):
+                tokens.wrap(node.span, "([&] { ", "; return __ocl_value; }())")
         else:  # it must outlive its statement, so it gets a variable
             statement = node
             while statement.parent and statement.parent.kind != Kind.BLOCK:
@@ -131,7 +134,7 @@ class Initialisers:
                 raise tokens.unsupported(first, "this compound literal", "Declare a variable")
             tokens.headers.add("c_rules.h")
             tokens.precede(statement.span.first, f"{node.type.cpp} __ocl_literal{first}; ")
-            tokens.wrap(node.span, f"ocl::assign(__ocl_literal{first}, {{", "})")
+            tokens.wrap(node.span, f"([&]() -> auto & {{ return ocl::assign(__ocl_literal{first}, {{", "}); }())")
             tokens.replace_span(name, "")
         node.children[:] = node.children[-1:]
 

@@ -71,6 +71,13 @@ class Type:
         parts = [self.target] if self.kind == "array" else [member.type for member in self.fields]
         return self.kind == kind or any(part.contains(kind) for part in parts)
 
+    @functools.cached_property
+    def has_narrow_parts(self) -> bool:
+        """Whether any number in it has fewer than 32 bits."""
+        if self.kind in ("array", "vector"):
+            return self.target.has_narrow_parts
+        return self.size < 4 if self.kind == "scalar" else any(member.type.has_narrow_parts for member in self.fields)
+
     @property
     def is_nameable(self) -> bool:
         return "(" not in self.cpp and bool(self.cpp)  # clang's name for the rest is "struct (unnamed at ...)"

@@ -5,6 +5,7 @@ import functools
 import re
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyopencl as cl
@@ -18,6 +19,7 @@ from scops.compiler.source import Parameter, Source, original_place
 from scops.runtime.backends.opencl import intel, mends
 from scops.runtime.backends.opencl.calls import is_intel_cpu, is_nvidia, is_pocl
 from scops.runtime.backends.opencl.signatures import DUMMY, signatures
+from scops.runtime.backends.opencl.struct_arrays import kept_in_memory
 from scops.runtime.backends.protocol import Entry, Module, Resource
 
 _DESCRIBE = " -cl-kernel-arg-info"
@@ -39,10 +41,20 @@ class Builder:
         text, device = source.flattened(), self._device
         with self._turn:
             if is_nvidia(device):
-                return mends.build_mended(text, lambda mended: self._build(source, mended, registers))
+                return self._build_for_nvidia(source, text, registers)
             if is_intel_cpu(device):
                 return intel.build_mended(source, text, lambda safe, mended: self._build(safe, mended, registers))
             return self._build(source, text, registers)
+
+    def _build_for_nvidia(self, source: Source, text: str, registers: int | None) -> Module:
+        def build(source: Source, text: str) -> Module:
+            return mends.build_mended(text, lambda mended: self._build(source, mended, registers))
+
+        if not source.from_user or (kept := kept_in_memory(text)) == text:
+            return build(source, text)
+        with contextlib.suppress(CompileError):
+            return build(source, kept)
+        return build(replace(source, options=[*source.flags, "-cl-opt-disable"]), text)  # macros spoilt the statements
 
     def _build(self, source: Source, text: str, registers: int | None) -> Module:
         device = self._device

@@ -166,6 +166,6 @@ def _trial_obstacle(version: str, processor: str) -> str | None:
 def _launch_a_kernel(version: str) -> None:
     context = cl.Context([next(p for p in cl.get_platforms() if p.version == version).get_devices()[0]])
     queue = cl.CommandQueue(context)
-    program = cl.Program(context, "kernel void trial() {}").build(cache_dir=False)
+    program = cl.Program(context, "kernel void trial() {}").build(cache_dir=False)  # type: ignore[arg-type]
     cl.Kernel(program, "trial")(queue, (1,), (1,))
     queue.finish()

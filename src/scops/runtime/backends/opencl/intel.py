@@ -21,12 +21,15 @@ _NOT_CODE = re.compile(rf"^#line .*?$|{mends.COMMENT.pattern}", re.M | re.S)
 _REAL = re.compile(r"float|double|half|image|\d\.|\.\d|\d[eEpP][-+]?\d|\bM_")
 # A compiler makes a negation of a minus, of a product with -1 and of a change to the sign bit.
 _NEGATION = re.compile(r"-(?!>)|[~^]|\b(?:as_|union\b|0[xX][8fF])")
+_NO_INLINING = re.compile(r"(__attribute(?:__)?\s*\(\((?:[^;{}]*?,)??\s*)(?:__)?noinline(?:__)?\b")
 _NOTE = "note: built without optimisation, because Intel's driver can lose a negated float at a barrier"
 
 
 def build_mended(source: Source, text: str, build: Callable[[Source, str], Module]) -> Module:
     is_at_risk = source.from_user and may_negate_before_barrier(text)
     safe = replace(source, options=[*source.flags, "-cl-opt-disable"]) if is_at_risk else source
+    if source.from_user:  # it can vectorise a call wrongly across work-items
+        text = _NO_INLINING.sub(r"\1", text)
     module = mends.build_mended(text, lambda mended: build(safe, mended), _called, _prelude)
     return replace(module, log=f"{_NOTE}\n{module.log}".strip()) if is_at_risk else module
 

@@ -83,7 +83,7 @@ def _read_members(struct: str, text: str) -> dict[str, str]:
     name, body = re.escape(struct).replace(r"\ ", r"\s+"), r"{([^{}#]*)}"
     definition = rf"\b{name}\s*{body}" if " " in struct else rf"\btypedef\s+struct\b[^{{}};]*{body}\s*{name}\s*;"
     bodies = re.findall(definition, COMMENT.sub(" ", text))
-    members = {}
+    members: dict[str, str] = {}
     for declaration in bodies[0].split(";") if len(bodies) == 1 else []:
         if match := re.fullmatch(r"\s*([\w\s]+?)\s+(\w+(?:\s*,\s*\w+)*)\s*", re.sub(r"\[[^\]]*\]", "", declaration)):
             members |= dict.fromkeys(re.findall(r"\w+", match[2]), _without_unsigned(match[1]))
