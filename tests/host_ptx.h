@@ -1,5 +1,5 @@
 // The helpers of the C++ that host_ptx.py makes of PTX. It follows host_cuda.h, which runs the work-items.
-// Every register is a u64 that holds the bits of its value. Shared memory has 32-bit addresses; the rest are the host's.
+// Every register is a u64 that holds its value's bits. Shared memory has 32-bit addresses; the rest are the host's.
 using u8 = unsigned char; using u16 = unsigned short; using u32 = unsigned; using u64 = unsigned long long;
 using s8 = signed char; using s16 = short; using s32 = int; using s64 = long long;
 using f32 = float; using f64 = double;

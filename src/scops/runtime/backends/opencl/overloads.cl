@@ -119,7 +119,8 @@ struct scops_spare;
 
 // Its shuffle of four 64-bit lanes takes the wrong ones.
 #define SCOPS_SHUFFLE_FOUR(T) \
-  SCOPS_SHUFFLE(4, 2, T, ulong) SCOPS_SHUFFLE(4, 4, T, ulong) SCOPS_SHUFFLE(4, 8, T, ulong) SCOPS_SHUFFLE(4, 16, T, ulong)
+  SCOPS_SHUFFLE(4, 2, T, ulong) SCOPS_SHUFFLE(4, 4, T, ulong) \
+  SCOPS_SHUFFLE(4, 8, T, ulong) SCOPS_SHUFFLE(4, 16, T, ulong)
 #define SCOPS_INTEL_shuffle SCOPS_SHUFFLE_FOUR(long) SCOPS_SHUFFLE_FOUR(ulong) SCOPS_SHUFFLE_FOUR(double)
 
 // Its saturated conversion of a NaN to uint does not give 0, though that to long does.
