@@ -2,10 +2,11 @@
 
     python benchmarks/prp_speed.py [CASE ...] [--api cuda,opencl] [--seconds 20] [--plan NAME] [--cold]
     python benchmarks/prp_speed.py all --seconds 20 --prpll COMMAND --prpll-opencl COMMAND
+    python benchmarks/prp_speed.py consumer --stand-in --seconds 20 --prpll COMMAND
 
 A case is an exponent with a known residue, or P:ITERATIONS for one row of tests/vectors/prp.csv. The default is
-136279841. `all` is the table of docs/performance.md, with PRPLL's CUDA and OpenCL builds beside it if they are given.
-Its rows fix their own API and plan. With --seconds, a second run goes on from the known residue under the Gerbicz
+136279841. `all` and `consumer` are the tables of docs/performance.md, with PRPLL beside them if it is given.
+Their rows fix their own API and plan. With --seconds, a second run goes on from the known residue under the Gerbicz
 check, and the figures are that run's.
 
   core     the process's share of one core while it iterates (Linux only)
@@ -36,6 +37,7 @@ import prpll
 from scops.runtime.sensors import Sensors
 
 VECTORS = Path(__file__).resolve().parents[1] / "tests" / "vectors" / "prp.csv"
+STAND_IN = Path(__file__).resolve().with_name("stand_in")
 SCOPS = [sys.executable, "-m", "scops"]
 SAMPLE_SECONDS = 0.025
 SETTLING_SECONDS = 0.5  # a card runs above its power limit at first
@@ -46,7 +48,7 @@ COLUMNS = "{:>10}  {:>10}  {:7}  {:>7}  {:>5}  {:>4}  {:>7}  {:>10}  {:20}  {:>6
 class Case:
     exponent: int
     iterations: int
-    res64: str
+    res64: str | None
     prpll_flags: str = ""
     api: str = "auto"
     plan: str | None = None
@@ -60,7 +62,17 @@ TABLE = [  # the residues are PRPLL's
     Case(82589933, 60000, "0ce59e1ab093421b", f"-fft 512:9:512:202 -use {prpll.TUNED}"),
     Case(332192831, 20000, "3d976712ceb70401", f"-fft 1K:9:1K:202 -use {prpll.PARTLY_TUNED}"),
     Case(6972593, 100000, "cd559010f9ee88b5", f"-fft 256:3:256 -use {prpll.PARTLY_TUNED}"),
-    Case(136279841, 20000, "6a5c8b8989125413", "-fft 1:512:8:512:202 -use INPLACE=1", plan="ntt"),
+]
+INTEGERS = "-fft 1:512:8:512:202 -use INPLACE=1"
+CONSUMER_TABLE = [  # PRPLL runs its fastest transform without FP64. Where a residue is missing, it supplies that too
+    Case(136279841, 20000, "6a5c8b8989125413", INTEGERS),
+    Case(136279841, 20000, "6a5c8b8989125413", INTEGERS, api="opencl"),
+    Case(142537627, 20000, None, INTEGERS),
+    Case(150021293, 20000, None, INTEGERS),
+    Case(82589933, 60000, "0ce59e1ab093421b", "-fft 1:512:4:512:202 -use INPLACE=1"),
+    Case(130000001, 20000, None, "-fft 2:512:8:512:202 -use INPLACE=1"),
+    Case(160000003, 20000, None, INTEGERS),
+    Case(332192831, 20000, "3d976712ceb70401", "-fft 4:1K:8:512:202 -use INPLACE=1"),
 ]
 
 
@@ -140,7 +152,9 @@ def measure(case: Case, options: argparse.Namespace, sensors: Sensors) -> list[R
     exponent, iterations, known = case.exponent, case.iterations, case.res64
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"PYTHONIOENCODING": "utf-8"}
-        if options.cold:  # NVIDIA's driver has a cache of its own
+        if options.stand_in:
+            environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(STAND_IN), os.environ.get("PYTHONPATH")]))
+        if options.cold or options.stand_in:  # NVIDIA's driver has a cache of its own
             environment |= {"SCOPS_CACHE_DIR": f"{folder}/cache", "CUDA_CACHE_PATH": f"{folder}/driver"}
         flags = {"--api": None if case.api == "auto" else case.api, "--device": options.device, "--plan": case.plan}
         command = [*SCOPS, "prp", str(exponent), "--json", "--dir", folder]
@@ -177,18 +191,27 @@ def describe(runs: list[Run], idle_megabytes: float, peer: str) -> list[str]:
     ]
 
 
-def time_peer(case: Case, options: argparse.Namespace) -> str:
+def with_peer(case: Case, options: argparse.Namespace) -> tuple[Case, str]:
+    """The case with a residue, and PRPLL's time."""
     command = options.prpll_opencl if case.api == "opencl" else options.prpll
     if not (command and case.prpll_flags):
-        return "-"
-    return str(prpll.microseconds(command, case.exponent, case.iterations, case.res64, case.prpll_flags) or "MISS")
+        if case.res64 is None:
+            raise Miss("only PRPLL can supply this residue: give --prpll")
+        return case, "-"
+    found = prpll.run(command, case.exponent, case.iterations, case.prpll_flags)
+    if found is None or case.res64 not in (None, found[0]):
+        raise Miss(f"PRPLL gave {found}")
+    return replace(case, res64=found[0]), str(found[1])
 
 
 def chosen_cases(options: argparse.Namespace, parser: argparse.ArgumentParser) -> list[Case]:
-    if options.cases == ["all"]:
-        return TABLE
+    if options.cases in (["all"], ["consumer"]):
+        return TABLE if options.cases == ["all"] else CONSUMER_TABLE
     rows = csv.DictReader(VECTORS.read_text("utf-8").splitlines())
-    known = [*TABLE, *(Case(int(row["exponent"]), int(row["iterations"]), row["res64"]) for row in rows)]
+    known = [
+        *(CONSUMER_TABLE if options.stand_in else TABLE),
+        *(Case(int(row["exponent"]), int(row["iterations"]), row["res64"]) for row in rows),
+    ]
     cases = []
     for word in options.cases:
         if not (fitting := [c for c in known if word in (str(c.exponent), f"{c.exponent}:{c.iterations}")]):
@@ -216,6 +239,7 @@ def main() -> int:
     parser.add_argument("--plan")
     parser.add_argument("--seconds", type=float, default=0, help="the least length of the run that is reported")
     parser.add_argument("--cold", action="store_true", help="begin each case with no compiled program or stored choice")
+    parser.add_argument("--stand-in", action="store_true", help="plan under an RTX 4090's limits. It implies --cold")
     parser.add_argument("--prpll", metavar="COMMAND", help="that starts its CUDA build")
     parser.add_argument("--prpll-opencl", metavar="COMMAND")
     parser.add_argument("--verbose", action="store_true", help="show what scops printed")
@@ -230,12 +254,13 @@ def main() -> int:
     for case in cases:
         idle_megabytes = (sensors.used_bytes() or 0) / 2**20
         try:
+            case, peer = with_peer(case, options)
             runs = measure(case, options, sensors)
         except Miss as miss:
             print(f"{case.exponent:>10}  {case.iterations:>10}  {case.api:7}  MISS: {miss}", flush=True)
             status = 1
             continue
-        print(COLUMNS.format(*describe(runs, idle_megabytes, time_peer(case, options))), flush=True)
+        print(COLUMNS.format(*describe(runs, idle_megabytes, peer)), flush=True)
         for line in (line for run in runs for line in run.log):
             if options.verbose or "failed" in line or "not remembered" in line:
                 print(f"    {line}", flush=True)

@@ -10,8 +10,8 @@ TUNED = "INPLACE=1,LOADS=0,STORES=2,TABMUL_CHAIN=1,ZEROHACK_H=0,WMUL=4,MULTI_Q=1
 PARTLY_TUNED = "INPLACE=1,TABMUL_CHAIN=1,ZEROHACK_H=0"
 
 
-def microseconds(command: str, exponent: int, iterations: int, known: str, flags: str) -> float | None:
-    """For an iteration in the second half of a run. None if the run does not end at the known residue."""
+def run(command: str, exponent: int, iterations: int, flags: str) -> tuple[str, float] | None:
+    """The last residue, and the microseconds of an iteration in the second half of the run. None if it failed."""
     words = [*shlex.split(command), "-prp", str(exponent), "-iters", str(iterations), "-log", str(iterations // 2)]
     try:
         with tempfile.TemporaryDirectory() as folder:
@@ -19,7 +19,7 @@ def microseconds(command: str, exponent: int, iterations: int, known: str, flags
         output = ran.stdout + ran.stderr
     except (OSError, subprocess.TimeoutExpired) as error:
         output = str(error)
-    found = re.search(rf" {iterations} {known} +([\d.]+)", output)
+    found = re.search(rf" {iterations} ([0-9a-f]{{16}}) +([\d.]+)", output)
     if found is None:
         print(*(f"    {line}" for line in output.splitlines()[-3:]), sep="\n")
-    return float(found[1]) if found else None
+    return (found[1], float(found[2])) if found else None

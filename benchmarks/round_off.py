@@ -20,19 +20,14 @@ import gmpy2
 
 import scops
 from scops.base.worker import usable_cores
-from scops.fft.fields import FP64, NTT
 from scops.mersenne import trial
+from scops.mersenne.catalogue import ARITHMETICS
 from scops.mersenne.engine import Engine
-from scops.mersenne.two_pass import planner
 from scops.mersenne.two_pass.plan import length_name
 
 LEAST_Z = 28
 EULER_GAMMA = 0.5772156649
-UNITS = {"K": 2**10, "M": 2**20}
-DEFAULT_LENGTHS = {
-    FP64.name: [length_name(words) for words in planner.LENGTHS if 3.25 * 2**20 <= words <= 11 * 2**20],
-    NTT.name: ["2.25M", "3M", "3.5M", "4M"],
-}
+EXPONENTS = (60e6, 200e6)  # between which every length is measured by default
 
 
 def errors_of(engine: Engine, squarings: int) -> list[float]:
@@ -49,11 +44,17 @@ def gumbel_z(errors: list[float]) -> float:
     return (0.5 - statistics.fmean(errors)) / scale + EULER_GAMMA
 
 
+def default_lengths(name: str) -> list[str]:
+    arithmetic = ARITHMETICS[name]
+    first, last = (arithmetic.lengths_for(int(exponent))[0] for exponent in EXPONENTS)
+    return [length_name(words) for words in arithmetic.lengths if first <= words <= last]
+
+
 def measure(length: str, options: argparse.Namespace) -> tuple[float, str]:
-    field, device = {f.name: f for f in (FP64, NTT)}[options.engine], scops.device(options.device, options.api)
-    words = round(float(length.rstrip("KM")) * UNITS.get(length[-1], 1))
-    exponent = int(gmpy2.prev_prime(planner.largest_exponent(field, words) + 1))
-    plan = next(planner.plans(field, words, device.limits))
+    arithmetic, device = ARITHMETICS[options.engine], scops.device(options.device, options.api)
+    words = next(words for words in arithmetic.lengths if length_name(words) == length)
+    exponent = int(gmpy2.prev_prime(arithmetic.largest_exponent(words) + 1))
+    plan = next(arithmetic.plans(words, device.limits))
     errors = errors_of(trial.checked(exponent, plan, device).engine, options.squarings)
     z = gumbel_z(errors)
     figures = f"{exponent / words:9.2f}  {statistics.fmean(errors):5.3f}  {max(errors):7.3f}  {z:5.1f}"
@@ -63,13 +64,13 @@ def measure(length: str, options: argparse.Namespace) -> tuple[float, str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("lengths", nargs="*", metavar="LENGTH", type=str.upper)
-    parser.add_argument("--engine", choices=[FP64.name, NTT.name], default=FP64.name)
+    parser.add_argument("--engine", choices=ARITHMETICS, default="fp64")
     parser.add_argument("--squarings", type=int, default=3000)
     parser.add_argument("--device")
     parser.add_argument("--api")
     options = parser.parse_args()
     print(f"{'length':>7}  {'exponent':>10}  bits/word   mean  largest      Z  plan")
-    least, lengths = math.inf, options.lengths or DEFAULT_LENGTHS[options.engine]
+    least, lengths = math.inf, options.lengths or default_lengths(options.engine)
     with ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn")) as pool:
         for z, line in pool.map(partial(measure, options=options), lengths):
             least = min(least, z)

@@ -13,10 +13,9 @@ import gmpy2
 from round_off import LEAST_Z, errors_of, gumbel_z
 
 import scops
-from scops.fft.fields import FP64
 from scops.mersenne import catalogue
-from scops.mersenne.two_pass import planner
 from scops.mersenne.two_pass.engine import TwoPassEngine
+from scops.mersenne.two_pass.fp64 import FP64
 
 TOPS, PASSED_TOPS = (3.5, 4.5, 6, 7.5, 10), (4, 4.5, 5.5, 8, 9)  # lengths, in M words
 LEAST_SECONDS_PER_BIT = 7e-13  # of an H100
@@ -24,7 +23,7 @@ LEAST_SECONDS_PER_BIT = 7e-13  # of an H100
 
 def default_exponents() -> list[int]:
     def top(length: float) -> int:
-        return planner.largest_exponent(FP64, int(length * 2**20))
+        return FP64.largest_exponent(int(length * 2**20))
 
     below = [gmpy2.prev_prime(limit + 1) for limit in (*map(top, TOPS), 200_000_000)]
     above = [gmpy2.next_prime(limit) for limit in (*map(top, PASSED_TOPS), 60_000_000)]

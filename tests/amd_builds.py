@@ -17,6 +17,7 @@ ROCM = replace(SMALL_CARD, local_memory=64 << 10)
 CHIPS = {
     "gfx803": (SMALL_CARD, ["isa_version_803", "wavefrontsize64_on"]),
     "gfx906": (ROCM, ["isa_version_906", "wavefrontsize64_on"]),
+    "gfx1030": (ROCM, ["isa_version_1030", "wavefrontsize64_off"]),
     "gfx1100": (ROCM, ["isa_version_1030", "wavefrontsize64_off"]),
 }
 

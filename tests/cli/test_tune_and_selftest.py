@@ -111,7 +111,7 @@ def test_selftest_passes_through_every_engine_and_api(kind, cpu, scops_json, req
     result = scops_json(f"selftest --device {device.index}")
     covered = {(check["plan"].partition(":")[0], check["api"]) for check in result["checks"] if check["iterations"]}
     assert result["passed"] is True
-    assert covered == {(engine, api) for engine in catalogue.ENGINES for api in device.apis}
+    assert covered == {(engine, api) for engine in catalogue.ARITHMETICS for api in device.apis}
     assert result["factoring"] == [{"method": m, "api": api, "error": None} for m in methods for api in device.apis]
     assert_documented(result, request)
 

@@ -14,7 +14,7 @@ from scops.mersenne import catalogue
 from scops.mersenne.tf import plan as tf_plan
 from scops.mersenne.tf.arithmetic import FAMILIES, of_kernel
 from scops.mersenne.tf.classes import Level
-from scops.mersenne.two_pass.passes import column_pass, row_pass
+from scops.mersenne.two_pass.engine import passes_of
 from scops.runtime.backends.hip import trial
 
 EXPONENT = 136279841
@@ -32,15 +32,17 @@ def build():
     )
 
 
-@pytest.mark.parametrize("engine", catalogue.ENGINES)
+@pytest.mark.parametrize("engine", catalogue.ARITHMETICS)
 @pytest.mark.parametrize("chip", CHIPS)
 def test_every_kernel_of_a_record_size_test_and_of_p_minus_1_compiles_and_fits(build, chip, engine):
     limits, usage = CHIPS[chip], {}
-    plan = catalogue.named(engine, EXPONENT, limits)
-    for one in row_pass(plan, limits, True), column_pass(plan, EXPONENT, limits, True):
+    plan = catalogue.starting_with(engine, EXPONENT, limits)
+    for one in passes_of(plan, EXPONENT, limits, True):
         for source in one.sources:
             usage |= build(source, chip, one.registers).usage
-    assert {"square_rows", "carry_columns", "mend_seams", "triple_columns", "multiply_rows_by_difference"} <= {*usage}
+    assert {"square_rows", "carry_columns", "fix_up_carries", "triple_columns", "multiply_rows_by_difference"} <= {
+        *usage
+    }
     assert all(used.registers > 0 and used.spilled_bytes <= 64 for used in usage.values()), usage
 
 

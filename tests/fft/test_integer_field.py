@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from scops.compiler.source import Source
-from scops.fft.fields import NTT
 from scops.fft.generator import generate
 from scops.fft.roots import mersenne_roots
-from scops.mersenne.two_pass.plan import Plan
+from scops.mersenne.two_pass.interleaved.plan import InterleavedPlan
+from scops.mersenne.two_pass.ntt import NTT
 
 M61, M31, UNIT, EXCESS = 2**61 - 1, 2**31 - 1, 2**60, 2**20
 POINT = np.dtype([("big", np.int64, 2), ("small", np.uint32, 2), ("padding", np.uint32, 2)])
@@ -17,7 +17,7 @@ CASES = 2048
 KERNELS = """
 #include "field.cl"
 kernel void multiply(global cx *a, global const cx *b) {
-  a[get_global_id(0)] = mul(a[get_global_id(0)], factor_of(b[get_global_id(0)]));
+  a[get_global_id(0)] = mul(a[get_global_id(0)], twiddle_of(b[get_global_id(0)]));
 }
 kernel void squares(global cx *a) { a[get_global_id(0)] = square(a[get_global_id(0)]); }
 kernel void transform(global cx *a) {
@@ -30,7 +30,7 @@ kernel void transform(global cx *a) {
 
 
 def run(device, name, *inputs, radix=8):
-    headers = generate(Plan(NTT, 8 * radix, 64, radix, 8, 8, 2, 1).column_chip, 1, 1).headers
+    headers = generate(InterleavedPlan(NTT, 8 * radix, 64, radix, 8, 8, 2, 1).column_layout, 1, 1).headers
     program = device.build(Source(KERNELS.replace("kernel void", "SCALAR_KERNEL void"), headers=headers))
     arrays = [device.array(points.view(np.uint64)) for points in inputs]
     program[name](*arrays, global_size=CASES, local_size=64)

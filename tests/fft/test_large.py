@@ -9,8 +9,8 @@ from compilers import nvrtc_for
 
 from scops.base.errors import InputError
 from scops.compiler.cuda import compile_for_cuda
-from scops.fft.large.passes import Pass
-from scops.fft.large.plan import Plan, shortlist
+from scops.fft.large.passes import FftPass
+from scops.fft.large.plan import FftPlan, shortlist
 from scops.fft.large.transforms import End, Transforms, source
 
 TOLERANCE = 4e-7  # of the rms error, over the rms output
@@ -27,7 +27,7 @@ def error(found, points):
 
 @pytest.mark.parametrize(
     "plan",
-    [Plan((1024,), 1024, 16, False), Plan((64, 128), 2048, 32, False), Plan((32, 32, 64), 512, 16, True)],
+    [FftPlan((1024,), 1024, 16, False), FftPlan((64, 128), 2048, 32, False), FftPlan((32, 32, 64), 512, 16, True)],
     ids=str,
 )
 def test_one_two_and_three_passes_work_in_place_and_leave_the_rest_of_a_batch_alone(device, plan):
@@ -58,7 +58,7 @@ def test_a_caller_can_make_its_own_points_and_consume_the_spectrum(device):
     }"""
     ends = End(load, ("uint tone",)), End(store, ("global uint *peaks",))
     peaks = device.zeros(2, np.uint32)
-    Transforms(device, Plan((32, 64), 512, 16, False), 2, *ends).run([1234], [peaks])
+    Transforms(device, FftPlan((32, 64), 512, 16, False), 2, *ends).run([1234], [peaks])
     assert peaks.get().tolist() == [1234, 1235]
 
 
@@ -68,7 +68,7 @@ def test_every_length_has_plans_that_fit_the_card(limits):
         for plan in shortlist(1 << bits, limits, count=2):
             assert plan.length == 1 << bits
             assert plan.group_size <= limits.group_size
-            assert max(Pass(plan, p).local_bytes for p in range(len(plan.factors))) <= limits.local_memory
+            assert max(FftPass(plan, p).local_bytes for p in range(len(plan.factors))) <= limits.local_memory
 
 
 @pytest.mark.parametrize("length", [0, 128, 3000, 1 << 27])
@@ -80,5 +80,5 @@ def test_a_length_without_a_plan_is_refused(length):
 def test_the_passes_of_a_long_transform_compile_for_cuda_without_spills():
     nvrtc = nvrtc_for(90)
     plan = shortlist(1 << 24, H100_CUDA)[0]
-    native = replace(source(Pass(plan, 1), 32), defines={"SCOPS_PTX": 90})
+    native = replace(source(FftPass(plan, 1), 32), defines={"SCOPS_PTX": 90})
     assert compile_for_cuda(native, nvrtc, 90, plan.registers).usage["fft_pass_2"].stack_bytes == 0

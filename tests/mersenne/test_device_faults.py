@@ -11,8 +11,8 @@ from known_answers import FINAL, res64
 from scops.base.job import JobContext
 from scops.mersenne import trial
 from scops.mersenne.primality import run_test
-from scops.mersenne.two_pass import planner
 from scops.mersenne.two_pass.engine import TwoPassEngine
+from scops.mersenne.two_pass.fp64 import FP64
 
 P = 9941
 both_tests = pytest.mark.parametrize("test", ["prp", "ll"])
@@ -63,9 +63,11 @@ def test_a_bit_flipped_on_the_device_is_caught_by_lls_round_off(device, monkeypa
 
 @both_tests
 def test_a_transform_that_is_too_short_gives_way_to_a_longer_one(test, cpu, monkeypatch):
-    usual_plan, safe_bits = scops.prp(P, cpu, iters=1).plan, planner.bits_per_word
-    short = max(words for words in planner.LENGTHS if P / words > safe_bits(words) + 1.5)
-    monkeypatch.setattr(planner, "bits_per_word", lambda words: P / short + 0.1 if words == short else safe_bits(words))
+    usual_plan, safe_bits = scops.prp(P, cpu, iters=1).plan, FP64.bits_per_word
+    short = max(words for words in FP64.lengths if P / words > safe_bits(words) + 1.5)
+    monkeypatch.setattr(
+        type(FP64), "bits_per_word", lambda self, words: P / short + 0.1 if words == short else safe_bits(words)
+    )
     # The trial at the start would refuse so bad a transform, and a marginal one would fail only by chance.
     monkeypatch.setattr(trial, "ROUND_OFF_LIMIT", math.inf)
     monkeypatch.setattr(trial, "chain_holds", lambda *arguments, blocks: True)
@@ -85,8 +87,8 @@ def resume(test, device, folder):
 
 @both_tests
 def test_a_checkpoint_resumes_through_another_driver_and_on_another_length(test, cpu, tmp_path, monkeypatch):
-    first_plan, safe_bits = getattr(scops, test)(P, cpu, iters=1100, dir=tmp_path).plan, planner.bits_per_word
-    monkeypatch.setattr(planner, "bits_per_word", lambda words: safe_bits(words) - 3)
+    first_plan, safe_bits = getattr(scops, test)(P, cpu, iters=1100, dir=tmp_path).plan, FP64.bits_per_word
+    monkeypatch.setattr(type(FP64), "bits_per_word", lambda self, words: safe_bits(words) - 3)
     assert resume(test, scops.device("cpu", cpu.apis[-1]), tmp_path) != first_plan
 
 

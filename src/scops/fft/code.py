@@ -1,6 +1,6 @@
 """Lines of OpenCL C for generated headers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import resources
 from typing import Any
 
@@ -13,6 +13,12 @@ def kernel_files(package: str) -> dict[str, str]:
 
 def function(signature: str, value: object) -> str:
     return f"FUNCTION {signature} {{ return {value}; }}"
+
+
+def by_stage(kind: str, name: str, values: Sequence[object], arguments: str = "") -> str:
+    """A function of the stage. Callers pass a constant, so the choice folds away."""
+    choices = "" if len(set(values)) == 1 else "".join(f"s == {s} ? {v} : " for s, v in enumerate(values[:-1]))
+    return function(f"{kind} {name}(int s{arguments})", f"{choices}{values[-1]}")
 
 
 def table(kind: str, name: str, values: Iterable[Any]) -> str:

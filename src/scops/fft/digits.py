@@ -1,6 +1,6 @@
 """Indices written as mixed-radix digits.
 
-Every address in an FFT (a cell of local memory, a twiddle, a place in the array) is a weighted sum of digits. The
+Every address in an FFT, whether in local memory, in the twiddles or in the array, is a weighted sum of digits. The
 same weights give the kernel its index expression and the host its tables, so the two cannot disagree.
 """
 

@@ -15,7 +15,7 @@ from scops.fft.roots import mersenne_roots, unit_roots
 class Field(ABC):
     name: str
     point_bytes: int  # in the array and in an exchange
-    entry: np.dtype[Any]  # a `Factor`, and as large as a `cx`
+    entry: np.dtype[Any]  # a `Twiddle`, and as large as a `cx`
     conjugating_power: int  # of any root of unity
 
     def __reduce__(self) -> str:

@@ -39,10 +39,17 @@ def mersenne_roots(exponents: ArrayLike, order: int, bits: int, divisor: int = 1
 
     The odd part of `order` must divide 63. The roots of all orders are powers of one element.
     """
-    modulus, step = 2**bits - 1, math.isqrt(order)
-    root = _gaussian_power(_generator(bits), (_ODD_ORDER << bits) // order, modulus)
-    first = (pow(divisor, -1, modulus), 0)
-    coarse = _powers(first, _gaussian_power(root, step, modulus), -(-order // step), modulus)
+    modulus = 2**bits - 1
+    root = gaussian_power(_generator(bits), (_ODD_ORDER << bits) // order, modulus)
+    return gaussian_powers(root, exponents, order, modulus, pow(divisor, -1, modulus))
+
+
+def gaussian_powers(
+    root: tuple[int, int], exponents: ArrayLike, order: int, modulus: int, factor: int = 1
+) -> NDArray[np.int64]:
+    """Powers of a Gaussian integer whose order divides `order`, times `factor`, as (real, imaginary)."""
+    step, first = math.isqrt(order), (factor, 0)
+    coarse = _powers(first, gaussian_power(root, step, modulus), -(-order // step), modulus)
     high, low = np.divmod(np.asarray(exponents, np.int64) % order, step)
     product = _gaussian_product(coarse[:, high], _powers((1, 0), root, step, modulus)[:, low], modulus)
     return np.stack(product, axis=-1).astype(np.int64)
@@ -52,7 +59,7 @@ def _gaussian_product(a: Any, b: Any, modulus: int) -> tuple[Any, Any]:
     return (a[0] * b[0] - a[1] * b[1]) % modulus, (a[0] * b[1] + a[1] * b[0]) % modulus
 
 
-def _gaussian_power(base: tuple[int, int], exponent: int, modulus: int) -> tuple[int, int]:
+def gaussian_power(base: tuple[int, int], exponent: int, modulus: int) -> tuple[int, int]:
     result = (1, 0)
     for bit in f"{exponent:b}":
         result = _gaussian_product(result, result, modulus)
@@ -60,9 +67,10 @@ def _gaussian_power(base: tuple[int, int], exponent: int, modulus: int) -> tuple
     return result
 
 
-def _powers(first: tuple[int, int], ratio: tuple[int, int], count: int, modulus: int) -> NDArray[np.object_]:
+@functools.lru_cache(maxsize=32)
+def _powers(first: tuple[int, int], ratio: tuple[int, int], count: int, modulus: int) -> NDArray[Any]:
     terms = accumulate(range(count - 1), lambda term, _: _gaussian_product(term, ratio, modulus), initial=first)
-    return np.array(list(terms), object).T
+    return np.array(list(terms), np.int64 if modulus < 2**31 else object).T
 
 
 @functools.cache
@@ -72,10 +80,10 @@ def _generator(bits: int) -> tuple[int, int]:
     reals = (pow(base, (modulus - 1) // _ODD_ORDER, modulus) for base in range(2, 1000))
     odd = next(real for real in reals if all(pow(real, _ODD_ORDER // prime, modulus) != 1 for prime in (3, 7)))
     # Any conj(z) / z has norm 1, and one in eight of them has this eighth root.
-    evens = (_gaussian_power((real, 1), modulus - 1, modulus) for real in range(2, 1000))
+    evens = (gaussian_power((real, 1), modulus - 1, modulus) for real in range(2, 1000))
     candidates = (_gaussian_product(even, (odd, 0), modulus) for even in evens)
     return next(
-        z for z in candidates if _gaussian_power(z, (_ODD_ORDER << bits) // 8, modulus) == (half, modulus - half)
+        z for z in candidates if gaussian_power(z, (_ODD_ORDER << bits) // 8, modulus) == (half, modulus - half)
     )
 
 

@@ -22,8 +22,8 @@ class Stage:
     layout: Layout
 
     @property
-    def spectators(self) -> Digits:
-        """Register digits that only tell one butterfly from another."""
+    def batch_digits(self) -> Digits:
+        """The register digits of the batch index, which tells one of a work-item's butterflies from another."""
         return self.layout.registers[len(self.digits) :]
 
 
@@ -60,7 +60,7 @@ class Transform:
     @property
     def points(self) -> tuple[int, ...]:
         """How many points a work-item holds in each stage."""
-        return tuple(radix * size(stage.spectators) for radix, stage in zip(self.radices, self.stages, strict=True))
+        return tuple(radix * size(stage.batch_digits) for radix, stage in zip(self.radices, self.stages, strict=True))
 
     def frequencies(self, digits: Digits, stages: int) -> NDArray[np.int64]:
         """The low part of the frequency that the first `stages` stages have produced, for each value of `digits`."""
@@ -110,12 +110,12 @@ def split_into_stages(position: Digits, points: int, last_points: int) -> list[D
     return [*stages, position]
 
 
-def stage_of(stages: Sequence[Digits], number: int, lanes: Digits, spectators: Digits = ()) -> Stage:
+def stage_of(stages: Sequence[Digits], number: int, lanes: Digits, batch_digits: Digits = ()) -> Stage:
     """Lays a stage out with `lanes` as the fastest digits of the work-item, and the first stage's as the slowest.
 
     Later exchanges then stay among neighbouring work-items.
     """
-    registers = stages[number] + spectators
+    registers = stages[number] + batch_digits
     others = [digit for digits in reversed(stages) for digit in digits]
     return Stage(stages[number], Layout(registers, without(lanes + without(others, lanes), registers)))
 

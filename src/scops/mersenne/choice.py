@@ -11,7 +11,7 @@ from scops.mersenne.engine import GmpEngine
 from scops.mersenne.trial import Chosen
 from scops.mersenne.tuning import AUTOMATIC_PLANS, AUTOMATIC_RULES, Lineup
 from scops.mersenne.two_pass.engine import device_bytes
-from scops.mersenne.two_pass.plan import Plan
+from scops.mersenne.two_pass.plan import TwoPassPlan
 from scops.runtime.device import Device
 from scops.runtime.discovery import Which, cards
 
@@ -21,7 +21,7 @@ SMALLEST_ON_DEVICE = 5000
 _LEAST_TIMED_EXPONENT, _LEAST_TIMED_BITS = 4_000_000, 5 * 10**11
 _LONG_TEST_SECONDS = 600
 
-Way = tuple[Device, Plan]
+Way = tuple[Device, TwoPassPlan]
 
 
 @dataclass(frozen=True)
@@ -126,10 +126,10 @@ class Chooser:
             return False
         return True
 
-    def _checked(self, device: Device, plan: Plan) -> Chosen:
+    def _checked(self, device: Device, plan: TwoPassPlan) -> Chosen:
         return trial.checked(self._exponent, plan, device)
 
-    def _try(self, device: Device, plan: Plan) -> Chosen | None:
+    def _try(self, device: Device, plan: TwoPassPlan) -> Chosen | None:
         try:
             return self._checked(device, plan)
         except OutOfMemory:
@@ -156,5 +156,5 @@ def no_plans(exponent: int) -> InputError:
     return InputError(f"M{exponent} has no plans: below P = {SMALLEST_ON_DEVICE:,} GMP does the work on the host")
 
 
-def _failure(device: Device, plan: Plan, error: str) -> str:
+def _failure(device: Device, plan: TwoPassPlan, error: str) -> str:
     return f"{plan} failed on {device}: {error.splitlines()[0]}"

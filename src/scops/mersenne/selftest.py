@@ -13,7 +13,7 @@ from itertools import product
 from scops.base.errors import Error, InputError
 from scops.base.progress import Reporter, duration
 from scops.base.stop import Stop
-from scops.base.worker import Worker
+from scops.base.worker import Deadline, Worker
 from scops.mersenne import catalogue
 from scops.mersenne.known_factors import METHODS, FactoringCheck, FactoringEntry
 from scops.mersenne.known_residues import Check, verify
@@ -28,6 +28,7 @@ from scops.runtime.discovery import Which, ways_in
 _EXPONENTS = {"gpu": (152_816_047, 39_397_201, 756_839), "cpu": (9941,)}
 _BURN_IN_EXPONENTS = {"gpu": (152_816_047, 39_397_201), "cpu": (7_661_567,)}
 _BUDGET_SECONDS = 40  # for sizes beyond the first of each engine and API
+_LONGEST_CHECK_SECONDS = 1800  # after which its process counts as hung
 _POLL_SECONDS = 0.05
 
 _AnyEntry = Entry | FactoringEntry
@@ -79,7 +80,7 @@ class _Sizes:
     def __init__(self, devices: Sequence[Device], exponents: Sequence[int]) -> None:
         self.nbytes = 0
         self.refusals: list[str] = []
-        pairs = [self._fitting(device, engine, exponents) for engine, device in product(catalogue.ENGINES, devices)]
+        pairs = [self._fitting(device, engine, exponents) for engine, device in product(catalogue.ARITHMETICS, devices)]
         self.entries = [each[rank] for rank in range(len(exponents)) for each in pairs if rank < len(each)]
         self.essential = sum(map(bool, pairs))
         if not self.entries:
@@ -89,7 +90,7 @@ class _Sizes:
         entries, refusal = [], ""
         for exponent in exponents:
             try:
-                plan = catalogue.named(engine, exponent, device.limits)
+                plan = catalogue.starting_with(engine, exponent, device.limits)
             except InputError as error:
                 refusal = f"{engine}: {device} {error}"
             else:
@@ -103,24 +104,24 @@ class _Sizes:
 def _run(entries: Sequence[_AnyEntry], essential: int, at_once: int, seconds: float, stop: Stop) -> list[_AnyCheck]:
     """An entry after the essential ones starts only if it can be expected to end within the budget."""
     waiting, deadline, longest = deque(entries), time.monotonic() + _BUDGET_SECONDS, 0.0
-    running: dict[_AnyEntry, tuple[Worker, float]] = {}
+    running: dict[_AnyEntry, tuple[Worker, float, Deadline]] = {}
     checks: dict[_AnyEntry, _AnyCheck] = {}
     try:
         while True:
             while waiting and len(running) < at_once:
                 entry, now = waiting.popleft(), time.monotonic()
                 if entry in entries[:essential] or now + longest < deadline:
-                    running[entry] = Worker(), now
+                    running[entry] = Worker(), now, Deadline(_LONGEST_CHECK_SECONDS + seconds)
                     running[entry][0].submit(_verify, entry, seconds)
             if not running:
                 return [checks[entry] for entry in entries if entry in checks]
             time.sleep(_POLL_SECONDS)
             stop.check()
-            for entry in [each for each, (worker, _) in running.items() if worker.done()]:
-                worker, began = running.pop(entry)
+            for entry in [each for each, (worker, _, limit) in running.items() if worker.done(limit)]:
+                worker, began, _ = running.pop(entry)
                 checks[entry], longest = _result(worker, entry), max(longest, time.monotonic() - began)
     finally:
-        for worker, _ in running.values():
+        for worker, _, _ in running.values():
             worker.close()
 
 

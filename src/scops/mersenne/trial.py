@@ -14,7 +14,7 @@ from scops.mersenne.engine import Engine
 from scops.mersenne.prp import PRODUCT, RESIDUE, SPARE, identity_holds
 from scops.mersenne.supervisor import ROUND_OFF_LIMIT
 from scops.mersenne.two_pass.engine import TwoPassEngine
-from scops.mersenne.two_pass.plan import Plan
+from scops.mersenne.two_pass.plan import TwoPassPlan
 from scops.runtime.device import Device
 
 _SHORTEST_BLOCK = 2
@@ -28,7 +28,7 @@ class Chosen:
     seconds_per_squaring: float  # a first guess
 
 
-def checked(exponent: int, plan: Plan, device: Device) -> Chosen:
+def checked(exponent: int, plan: TwoPassPlan, device: Device) -> Chosen:
     """Raises CheckFailed, CompileError or DeviceError."""
     engine = TwoPassEngine(exponent, plan, device, device.limits)
     return Chosen(engine, plan.words, prove(engine, device))

@@ -10,7 +10,7 @@ from scops.base.stop import Stop
 from scops.mersenne import catalogue, trial
 from scops.mersenne.prp import RESIDUE
 from scops.mersenne.two_pass.engine import device_bytes
-from scops.mersenne.two_pass.plan import Plan
+from scops.mersenne.two_pass.plan import TwoPassPlan
 from scops.runtime import contest, discovery
 from scops.runtime.choices import Choice, Slot
 from scops.runtime.contest import Outcome, Rules, Stopwatch
@@ -67,7 +67,7 @@ class Lineup:
         lengths = sorted({plan.words for _, plan in self.ways.values()})
         return Slot(f"mersenne {' '.join(map(str, lengths))}", self._devices)
 
-    def recall(self) -> tuple[Device, Plan] | None:
+    def recall(self) -> tuple[Device, TwoPassPlan] | None:
         """The remembered winner, if it is valid for this exponent too."""
         choice = self.slot().recall()
         device = next((device for device in self._devices if choice and device.api == choice.api), None)
@@ -91,7 +91,7 @@ class Lineup:
             return False
         return self.slot().keep(Choice(winner.api, winner.plan), outcome.doubt, reporter)
 
-    def _shortlist(self, device: Device, count: int) -> list[tuple[Entry, Device, Plan]]:
+    def _shortlist(self, device: Device, count: int) -> list[tuple[Entry, Device, TwoPassPlan]]:
         try:
             with trial.about(device):
                 plans = catalogue.shortlist(self._exponent, device.limits, count)

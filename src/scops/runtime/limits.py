@@ -20,5 +20,7 @@ class Limits:
     coherent_groups: bool = False  # `arrive()` and `observe()` of scops.h order memory between the groups of a launch
     async_copies: bool = False  # `copy_async()` returns at once
     group_shape: tuple[int, ...] = (1024, 1024, 64)  # most work-items in a group along each axis
-    partial_barriers: bool = False  # sub-groups run independently, so `meet()` and the gates of scops.h work
+    partial_barriers: bool = (
+        False  # sub-groups run independently, so `named_barrier()` and the mbarriers of scops.h work
+    )
     shares_memory: bool = False  # its memory is the host's, so a transfer crosses no bus

@@ -4,20 +4,20 @@ import amd_builds
 import pytest
 
 from scops.mersenne import catalogue
-from scops.mersenne.two_pass.passes import column_pass, row_pass
+from scops.mersenne.two_pass.engine import passes_of
 
 EXPONENT = 136279841
 
 
-@pytest.mark.parametrize("engine", catalogue.ENGINES)
+@pytest.mark.parametrize("engine", catalogue.ARITHMETICS)
 @pytest.mark.parametrize("chip", amd_builds.CHIPS)
 def test_the_kernels_of_a_product_spill_next_to_nothing(chip, engine):
     limits, _ = amd_builds.CHIPS[chip]
-    plan, spills = catalogue.named(engine, EXPONENT, limits), {}
+    plan, spills = catalogue.starting_with(engine, EXPONENT, limits), {}
     factoring = chip == "gfx906"  # P-1's kernels too, on one chip
-    passes = row_pass(plan, limits, factoring), column_pass(plan, EXPONENT, limits, factoring)
+    passes = passes_of(plan, EXPONENT, limits, factoring)
     for source in (source for one in passes for source in one.sources if source.name != "convert.cl"):
         spills |= amd_builds.spills(source, chip)
-    assert {"square_rows", "carry_columns", "mend_seams"} <= spills.keys()
+    assert {"square_rows", "carry_columns", "fix_up_carries"} <= spills.keys()
     assert ({"triple_columns", "multiply_rows_by_difference"} <= spills.keys()) == factoring
     assert max(spills.values()) <= 16

@@ -8,10 +8,10 @@ from compilers import nvrtc_for
 
 from scops.compiler.cuda import compile_for_cuda
 from scops.mersenne import catalogue
-from scops.mersenne.two_pass.passes import column_pass, row_pass
+from scops.mersenne.two_pass.engine import passes_of
 
 EXPONENT = 136279841
-CARDS = {61: PASCAL, 75: TURING, 89: GEFORCE, 90: H100_CUDA, 120: GEFORCE}
+CARDS = {61: PASCAL, 75: TURING, 86: GEFORCE, 89: GEFORCE, 90: H100_CUDA, 120: GEFORCE}
 
 
 @pytest.mark.parametrize(("capability", "limits"), CARDS.items(), ids=[f"sm_{capability}" for capability in CARDS])
@@ -19,12 +19,11 @@ def test_the_kernels_of_a_squaring_spill_next_to_nothing(capability, limits):
     nvrtc = nvrtc_for(capability)
     plan, usage = catalogue.shortlist(EXPONENT, limits, 1)[0], {}
     factoring = capability in (89, 90)  # P-1's kernels too, once for each engine
-    for one in (row_pass(plan, limits, factoring), column_pass(plan, EXPONENT, limits, factoring)):
+    for one in passes_of(plan, EXPONENT, limits, factoring):
         for source in one.sources:
             native = replace(source, defines={"SCOPS_PTX": capability})
             usage |= compile_for_cuda(native, nvrtc, capability, one.registers).usage
-    # Pascal builds each product from halves, and makes room by storing the carries: once in 12,000 instructions.
-    allowed = {"square_rows": 64, "carry_columns": 160 if capability == 61 else 64, "mend_seams": 64}
+    allowed = {"square_rows": 64, "carry_columns": 64, "fix_up_carries": 64}
     if factoring:
         allowed |= {"triple_columns": 64, "multiply_rows_by_difference": 64, "store_and_multiply_rows": 64}
     assert not {name: usage[name] for name in allowed if usage[name].spilled_bytes > allowed[name]}

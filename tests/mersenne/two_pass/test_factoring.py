@@ -8,25 +8,34 @@ from cards import SMALL_CARD
 from host_device import HostDevice
 
 from scops.base.errors import OutOfMemory
-from scops.fft.cells import Packing
-from scops.fft.chip import Staging
-from scops.fft.fields import FP64, NTT
-from scops.mersenne.two_pass import planner
+from scops.fft.exchange_buffer import Packing
+from scops.fft.local_layout import Staging
 from scops.mersenne.two_pass.factoring import TwoPassFactoringEngine
-from scops.mersenne.two_pass.plan import Plan
+from scops.mersenne.two_pass.fp64 import FP64
+from scops.mersenne.two_pass.interleaved.plan import InterleavedPlan
+from scops.mersenne.two_pass.mixed import MIXED
+from scops.mersenne.two_pass.ntt import NTT
+from scops.mersenne.two_pass.planar.plan import PlanarPlan
 
-PREFETCHING = Staging(Packing.SPLIT, tables_on_chip=True, prefetches=True, factored=True)
-PAIRED = Staging(Packing.WHOLE, tables_on_chip=True, prefetches=True, teams=2)
+PREFETCHING = Staging(Packing.SPLIT, local_tables=True, prefetches=True, factored=True)
+PAIRED = Staging(Packing.WHOLE, local_tables=True, prefetches=True, teams=2)
 # Those of test_engine.py, whose other programs are then compiled already.
 PLANS = {
-    "prefetch and hand-over": Plan(FP64, 112, 64, 7, 4, 4, 2, 2, 13, PREFETCHING, PREFETCHING, True, kept_share=0.25),
-    "integers": Plan(NTT, 128, 128, 4, 4, 4, 2, 4, 0, Staging(Packing.WHOLE), Staging(Packing.QUARTERED), True),
+    "prefetch and hand-over": InterleavedPlan(
+        FP64, 112, 64, 7, 4, 4, 2, 2, 13, PREFETCHING, PREFETCHING, True, kept_share=0.25
+    ),
+    "integers": InterleavedPlan(
+        NTT, 128, 128, 4, 4, 4, 2, 4, 0, Staging(Packing.WHOLE), Staging(Packing.QUARTERED), True
+    ),
+    "mixed": PlanarPlan(
+        MIXED, (6, 4, 8), 32, 4, 4, run=2, hand_over=True, local_planes=2, kept_planes=1, groups_ahead=5
+    ),
 }
-TWO_TEAMS = Plan(FP64, 112, 128, 7, 4, 4, 2, 4, 14, PAIRED, PAIRED, True, 1, 0.25)
+TWO_TEAMS = InterleavedPlan(FP64, 112, 128, 7, 4, 4, 2, 4, 14, PAIRED, PAIRED, True, 1, 0.25)
 
 
 def engine_at_the_top(plan, device, limits):
-    exponent = int(gmpy2.prev_prime(planner.largest_exponent(plan.field, plan.words) + 1))
+    exponent = int(gmpy2.prev_prime(plan.arithmetic.largest_exponent(plan.words) + 1))
     return TwoPassFactoringEngine(exponent, plan, device, limits)
 
 

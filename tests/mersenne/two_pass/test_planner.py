@@ -2,34 +2,63 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
-from cards import GEFORCE, H100_CUDA, H100_OPENCL, PASCAL, SMALL_CARD
+from cards import GEFORCE, H100_CUDA, H100_OPENCL, PASCAL, RX7900, SMALL_CARD
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from scops.base.errors import InputError
-from scops.fft.fields import FP64, NTT
 from scops.mersenne import catalogue
 from scops.mersenne.choice import SMALLEST_ON_DEVICE
 from scops.mersenne.primality import LARGEST_EXPONENT
-from scops.mersenne.two_pass import planner
 from scops.mersenne.two_pass.engine import device_bytes
+from scops.mersenne.two_pass.fp64 import FP64
+from scops.mersenne.two_pass.interleaved.plan import team_needs
+from scops.mersenne.two_pass.mixed import MIXED
+from scops.mersenne.two_pass.ntt import NTT
 from scops.mersenne.two_pass.occupancy import register_cap
+from scops.mersenne.two_pass.plan import smallest_exponent
+from scops.mersenne.two_pass.planar.planner import column_team, row_team
 
 EXPONENTS = st.floats(0, 1).map(lambda x: int(SMALLEST_ON_DEVICE * (LARGEST_EXPONENT / SMALLEST_ON_DEVICE) ** x))
 CARDS = st.sampled_from([H100_CUDA, H100_OPENCL, GEFORCE, PASCAL, SMALL_CARD, replace(SMALL_CARD, fp64_rate=0)])
 
 
+def teams_of(plan):
+    if plan.arithmetic == MIXED:
+        return row_team(plan), column_team(plan)
+    return team_needs(plan.row_layout), team_needs(plan.column_layout)
+
+
+def test_mixed_lengths_are_at_most_an_eighth_apart_and_7_percent_from_60_to_200_million():
+    for shorter, longer in pairwise(MIXED.lengths):
+        is_current = MIXED.largest_exponent(longer) >= 60e6 and MIXED.largest_exponent(shorter) <= 200e6
+        assert longer / shorter <= (1.07 if is_current else 1.125)
+        assert not is_current or next(MIXED.plans(longer, SMALL_CARD))
+
+
+@settings(max_examples=15)
+@given(EXPONENTS, st.sampled_from([GEFORCE, PASCAL, RX7900]))
+@example(SMALLEST_ON_DEVICE, GEFORCE)
+@example(LARGEST_EXPONENT, GEFORCE)
+def test_a_consumer_card_has_a_mixed_plan_for_every_exponent(exponent, limits):
+    assert catalogue.named("mixed", exponent, limits).arithmetic == MIXED
+
+
+def test_a_mixed_test_at_150_million_fits_a_card_of_2_gb_with_room_for_its_driver():
+    assert device_bytes(catalogue.named("mixed", 150021293, PASCAL), 150021293) < 500e6
+
+
 def test_lengths_are_at_most_15_percent_apart_and_8_percent_from_1m_words():
-    for shorter, longer in pairwise(planner.LENGTHS):
+    for shorter, longer in pairwise(FP64.lengths):
         assert longer / shorter <= (1.08 if shorter >= 2**20 else 1.15)
 
 
-@pytest.mark.parametrize("field", [FP64, NTT], ids=lambda field: field.name)
+@pytest.mark.parametrize("arithmetic", [FP64, MIXED, NTT], ids=lambda arithmetic: arithmetic.name)
 @given(EXPONENTS)
 @example(SMALLEST_ON_DEVICE)
 @example(LARGEST_EXPONENT)
-def test_each_engine_has_a_length_for_every_exponent(field, exponent):
-    assert planner.lengths_for(field, exponent)
+def test_each_engine_has_a_length_for_every_exponent(arithmetic, exponent):
+    assert arithmetic.lengths_for(exponent)
 
 
 @settings(max_examples=30)
@@ -41,23 +70,34 @@ def test_every_exponent_has_plans_and_each_keeps_to_the_limits(exponent, limits)
     plans = catalogue.shortlist(exponent, limits, 8)
     assert len({str(plan) for plan in plans}) == len(plans)
     for plan in plans:
-        assert planner.smallest_exponent(plan.words) <= exponent <= planner.largest_exponent(plan.field, plan.words)
-        assert max(plan.row_local_memory, plan.column_local_memory) <= limits.local_memory
+        assert smallest_exponent(plan.words) <= exponent <= plan.arithmetic.largest_exponent(plan.words)
+        assert plan.local_memory <= limits.local_memory
         assert device_bytes(plan, exponent) <= limits.memory
-        assert plan.field is NTT or limits.fp64_rate
+        assert limits.fp64_rate or not plan.arithmetic.needs_fp64
         assert limits.coherent_groups or not plan.hand_over
-        for chip in (plan.row_chip, plan.column_chip):
-            group_size = chip.staging.teams * chip.transform.team_size
+        for team, count in zip(teams_of(plan), (plan.row_teams, plan.runs), strict=True):
+            group_size = team.in_group * team.size
             assert group_size <= limits.group_size
-            assert (register_cap(chip, limits) or 0) * group_size <= limits.registers
-            assert chip.staging.teams == 1 or limits.partial_barriers
-        assert plan.row_teams % plan.row_staging.teams == plan.runs % plan.column_staging.teams == 0
+            assert (register_cap(team, limits) or 0) * group_size <= limits.registers
+            assert team.in_group == 1 or limits.partial_barriers
+            assert count % team.in_group == 0
     assert catalogue.named(str(plans[-1]).upper(), exponent, limits) == plans[-1]
 
 
-@pytest.mark.parametrize(("limits", "engine"), [(H100_CUDA, "fp64:7.5M"), (GEFORCE, "ntt:3.5M"), (PASCAL, "ntt:3.5M")])
-def test_a_card_with_slow_doubles_is_offered_the_integer_engine_first(limits, engine):
-    assert str(catalogue.shortlist(136279841, limits, 1)[0]).startswith(engine)
+@pytest.mark.parametrize(("limits", "start"), [(H100_CUDA, "fp64:7.5M"), (GEFORCE, "mixed:4M"), (PASCAL, "mixed:4M")])
+def test_a_card_with_slow_doubles_is_offered_the_mixed_arithmetic_first(limits, start):
+    assert str(catalogue.shortlist(136279841, limits, 1)[0]).startswith(start)
+
+
+@pytest.mark.parametrize(("cache", "names"), [(4 << 20, {"mixed", "ntt"}), (72 << 20, {"mixed"})])
+def test_the_denser_arithmetic_is_timed_too_where_the_residue_outgrows_the_cache(cache, names):
+    plans = catalogue.shortlist(136279841, replace(GEFORCE, cache=cache), 3)
+    assert {plan.arithmetic.name for plan in plans} == names
+
+
+def test_ntt_alone_names_the_best_plan_without_doubles_and_with_a_length_that_arithmetic():
+    assert str(catalogue.named(" NTT", 136279841, H100_CUDA)).startswith("mixed:4M")
+    assert str(catalogue.named("ntt:3.5M", 136279841, H100_CUDA)) == "ntt:3.5M:1792x1024:7-8-8:1"
 
 
 @pytest.mark.parametrize("name", ["fp64:4M", "fp64:7.5M:1920x2048:15-16-16:9", "fp", "", "ntt:7.5M"])

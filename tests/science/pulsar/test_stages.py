@@ -15,7 +15,7 @@ from scops.base.progress import Reporter
 from scops.base.stop import Stop
 from scops.bench.suite.science import pulsar as workload
 from scops.compiler.cuda import compile_for_cuda
-from scops.fft.large.passes import Pass
+from scops.fft.large.passes import FftPass
 from scops.fft.large.transforms import source
 from scops.runtime.device import Device
 from scops.science.pulsar import choice, h_test, pairs, programs
@@ -193,7 +193,7 @@ def test_the_kernels_compile_for_cuda_without_spills():
     nvrtc = nvrtc_for(90)
     plan = plans(1 << 24, H100_CUDA)[0]
     passes = (
-        source(Pass(plan, p), 32, programs.GATHER, programs.peak(values)) for p, values in ((0, 2), (1, 2), (1, 1))
+        source(FftPass(plan, p), 32, programs.GATHER, programs.peak(values)) for p, values in ((0, 2), (1, 2), (1, 1))
     )
     for code in (programs.SUMS, programs.HARMONIC_SUMS, *passes):
         native = replace(code, defines={**code.defines, "SCOPS_PTX": 90})

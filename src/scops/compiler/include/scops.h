@@ -17,8 +17,8 @@
 
 // The same constant, hidden from the compiler, in a launch with one axis. NVRTC unrolls a short loop in spite of any
 // pragma, unless its count is hidden.
-FUNCTION int hidden(int n) { return n + (int)get_group_id(1); }
-#define LOOP(i, n) _Pragma("unroll 1") for (int i = 0; i < hidden(n); i++)
+FUNCTION int opaque_count(int n) { return n + (int)get_group_id(1); }
+#define LOOP(i, n) _Pragma("unroll 1") for (int i = 0; i < opaque_count(n); i++)
 
 // Orders local memory among the work-items of a sub-group. The whole group must call it.
 FUNCTION void sync_subgroup(void) {
@@ -32,18 +32,20 @@ FUNCTION void sync_subgroup(void) {
 }
 
 // Waiting for a part of a group, on devices whose Limits promise `partial_barriers`. Others may hang.
-// A gate opens each time that `count` more work-items have signalled it. Await each opening before the next can happen.
-// `meet` is a barrier for `count` work-items, in whole sub-groups, with a gate and a number below 15 of its own.
-typedef ulong Gate;
+// An mbarrier completes a phase each time that `count` more work-items have arrived. mbarrier_wait waits until so many
+// `phases` are complete, and must be called for each before the next can complete. A named barrier is for `count`
+// work-items, in whole sub-groups, and needs an mbarrier and a number below 15 of its own.
+typedef ulong MBarrier;
 #if SCOPS_PTX >= 80
-FUNCTION void prepare_gate(local Gate *gate, uint count) {
-  __asm__ volatile("mbarrier.init.shared.b64 [%0], %1;" : : "r"((uint)(size_t)gate), "r"(count) : "memory");
+FUNCTION void mbarrier_init(local MBarrier *mbarrier, uint count) {
+  __asm__ volatile("mbarrier.init.shared.b64 [%0], %1;" : : "r"((uint)(size_t)mbarrier), "r"(count) : "memory");
 }
-FUNCTION void signal_gate(local Gate *gate) {
-  __asm__ volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}" : : "r"((uint)(size_t)gate) : "memory");
+FUNCTION void mbarrier_arrive(local MBarrier *mbarrier) {
+  __asm__ volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}"
+                   : : "r"((uint)(size_t)mbarrier) : "memory");
 }
-FUNCTION void await_gate(local Gate *gate, uint count, uint openings) {
-  for (uint is_open = 0; !is_open;)
+FUNCTION void mbarrier_wait(local MBarrier *mbarrier, uint count, uint phases) {
+  for (uint is_complete = 0; !is_complete;)
     __asm__ volatile("{.reg .pred p; mbarrier."
 #if SCOPS_PTX >= 90
                      "try_wait"
@@ -51,23 +53,23 @@ FUNCTION void await_gate(local Gate *gate, uint count, uint openings) {
                      "test_wait"
 #endif
                      ".parity.shared.b64 p, [%1], %2; selp.b32 %0, 1, 0, p;}"
-                     : "=r"(is_open) : "r"((uint)(size_t)gate), "r"((openings - 1) % 2) : "memory");
+                     : "=r"(is_complete) : "r"((uint)(size_t)mbarrier), "r"((phases - 1) % 2) : "memory");
 }
-FUNCTION void meet(local Gate *gate, uint number, uint count) {
+FUNCTION void named_barrier(local MBarrier *mbarrier, uint number, uint count) {
   __asm__ volatile("bar.sync %0, %1;" : : "r"(number + 1), "r"(count) : "memory");
 }
 #else
-FUNCTION void prepare_gate(local Gate *gate, uint count) { *(local uint *)gate = 0; }
-FUNCTION uint signal_gate(local Gate *gate) {
+FUNCTION void mbarrier_init(local MBarrier *mbarrier, uint count) { *(local uint *)mbarrier = 0; }
+FUNCTION uint mbarrier_arrive(local MBarrier *mbarrier) {
   mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-  return atomic_inc((local uint *)gate);
+  return atomic_inc((local uint *)mbarrier);
 }
-FUNCTION void await_gate(local Gate *gate, uint count, uint openings) {
-  while (atomic_or((local uint *)gate, 0) < count * openings) continue;
+FUNCTION void mbarrier_wait(local MBarrier *mbarrier, uint count, uint phases) {
+  while (atomic_or((local uint *)mbarrier, 0) < count * phases) continue;
   mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 }
-FUNCTION void meet(local Gate *gate, uint number, uint count) {
-  await_gate(gate, count, signal_gate(gate) / count + 1);
+FUNCTION void named_barrier(local MBarrier *mbarrier, uint number, uint count) {
+  mbarrier_wait(mbarrier, count, mbarrier_arrive(mbarrier) / count + 1);
 }
 #endif
 
@@ -99,7 +101,25 @@ FUNCTION long signed_multiply_add(int a, int b, long c) {
           "mov.b64 %0, {x, y};}" : "+l"(c) : "r"(a), "r"(b));
   return c;
 }
+FUNCTION long signed_multiply(int a, int b) {
+  long product;
+  __asm__("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+  return product;
+}
+FUNCTION long signed_multiply_subtract(int a, int b, long c) {
+  __asm__("{.reg .b64 x; mul.wide.s32 x, %1, %2; sub.s64 %0, x, %0;}" : "+l"(c) : "r"(a), "r"(b));
+  return c;
+}
+FUNCTION int signed_multiply_add_high(int a, int b, long c) {  // or the compiler keeps both halves across a loop
+  int high;
+  __asm__("{.reg .b32 x, y; mov.b64 {x, y}, %3; mad.lo.cc.s32 x, %1, %2, x; madc.hi.s32 %0, %1, %2, y;}"
+          : "=r"(high) : "r"(a), "r"(b), "l"(c));
+  return high;
+}
 #else
+FUNCTION int signed_multiply_add_high(int a, int b, long c) { return (int)(((long)a * b + c) >> 32); }
+FUNCTION long signed_multiply(int a, int b) { return (long)a * b; }
+FUNCTION long signed_multiply_subtract(int a, int b, long c) { return (long)a * b - c; }
 FUNCTION ulong multiply_add(uint a, uint b, ulong c) { return (ulong)a * b + c; }
 FUNCTION long signed_multiply_add(int a, int b, long c) { return as_long(as_ulong((long)a * b) + as_ulong(c)); }
 #endif
@@ -119,7 +139,7 @@ FUNCTION double rough_reciprocal(double x) {
 
 // The same pointer, with its origin hidden. Otherwise NVIDIA's compiler spends two instructions and a register on each
 // constant offset from it, and ptxas 12.9 and 13.0 may build an illegal instruction from a hinted copy_async to it.
-FUNCTION local void *anchor(local const void *pointer) {
+FUNCTION local void *opaque_pointer(local const void *pointer) {
 #if SCOPS_PTX
   uint address = (uint)(size_t)pointer;
   __asm__("min.u32 %0, %0, 0x7fffffff;" : "+r"(address));  // changes nothing, but ptxas cannot know that
@@ -131,7 +151,7 @@ FUNCTION local void *anchor(local const void *pointer) {
 
 // The same value, but what depends on it is computed here. Left alone, compilers work out all they can ahead of a
 // loop, and spill the results.
-FUNCTION uint afresh(uint x) {
+FUNCTION uint opaque_value(uint x) {
 #if SCOPS_PTX || SCOPS_HIP
   __asm__ volatile("" : "+r"(x));
 #elif defined(__AMDGCN__)
@@ -145,7 +165,7 @@ FUNCTION uint local_index(void) {
 #if SCOPS_PTX >= 70
   return (uint)get_local_id(0);
 #else
-  return afresh((uint)get_local_id(0));
+  return opaque_value((uint)get_local_id(0));
 #endif
 }
 
@@ -180,6 +200,35 @@ FUNCTION void store_hinted(global ulong2 *to, ulong2 value, int hint) {
 FUNCTION ulong2 load_hinted(global const ulong2 *from, int hint) { return *from; }
 FUNCTION void store_hinted(global ulong2 *to, ulong2 value, int hint) { *to = value; }
 #endif
+
+// The same for 8 bytes.
+#if SCOPS_PTX >= 80
+FUNCTION int2 load_int2_hinted(global const int2 *from, int hint) {
+  int x, y;
+  if (hint == CACHE_NORMAL)
+    __asm__ volatile("ld.global.L1::no_allocate.v2.b32 {%0, %1}, [%2];" : "=r"(x), "=r"(y) : "l"(from) : "memory");
+  else
+    __asm__ volatile("ld.global.L1::no_allocate.L2::cache_hint.v2.b32 {%0, %1}, [%2], %3;"
+                     : "=r"(x), "=r"(y) : "l"(from), "l"(cache_policy(hint)) : "memory");
+  return (int2)(x, y);
+}
+FUNCTION void store_int2_hinted(global int2 *to, int2 value, int hint) {
+  if (hint == CACHE_NORMAL) *to = value;
+  else
+    __asm__ volatile("st.global.L2::cache_hint.v2.b32 [%0], {%1, %2}, %3;"
+                     : : "l"(to), "r"(value.x), "r"(value.y), "l"(cache_policy(hint)) : "memory");
+}
+#else
+FUNCTION int2 load_int2_hinted(global const int2 *from, int hint) { return *from; }
+FUNCTION void store_int2_hinted(global int2 *to, int2 value, int hint) { *to = value; }
+#endif
+
+// Asks the last-level cache for a line.
+FUNCTION void prefetch_line(global const void *address) {
+#if SCOPS_PTX
+  __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(address));
+#endif
+}
 
 // copy_async starts a copy of 16 bytes. After await_copies, this work-item may read all that it has copied.
 #if SCOPS_PTX >= 80

@@ -2,13 +2,13 @@
 // As in fp64.cl, a twist is given as o[l] = o^(2^l). Products are left to the compiler to fuse, because `fma` is slow
 // on cards that cannot round it once.
 typedef float2 cx;
-typedef cx Factor;
+typedef cx Twiddle;
 enum { UNITS = 1, HAS_SHORT_TWISTS = true };
 
 FUNCTION cx zero(void) { return 0; }
 FUNCTION cx copy_of(cx a) { return a; }
-FUNCTION Factor factor_of(cx a) { return a; }
-FUNCTION cx value_of(Factor a) { return a; }
+FUNCTION Twiddle twiddle_of(cx a) { return a; }
+FUNCTION cx value_of(Twiddle a) { return a; }
 FUNCTION cx mul(cx a, cx b) { return (cx)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x); }
 
 FUNCTION ulong unit_of(cx a, int k) { return as_ulong(a); }
@@ -27,7 +27,7 @@ FUNCTION void even_dft(cx *v, int n, int how, const cx *o) {  // PLAIN or TWISTE
     v[i + (1 << l)] = v[i] - product, v[i] += product;
   }
   cx sorted[MOST_EVEN];
-  FOR(j, MOST_EVEN) if (j < n) sorted[j] = v[output_place(j, n, how)];
+  FOR(j, MOST_EVEN) if (j < n) sorted[j] = v[output_register(j, n, how)];
   FOR(j, MOST_EVEN) if (j < n) v[j] = sorted[j];
 }
 

@@ -1,14 +1,14 @@
 // Complex doubles, with the interface of field.cl. Every fused multiply-add is spelled out, so that all compilers round
 // alike. A twist is given as o[l] = o^(2^l), and costs nothing beyond the six FMAs of each radix-2 butterfly.
 typedef double2 cx;
-typedef cx Factor;
+typedef cx Twiddle;
 enum { UNITS = 2, HAS_SHORT_TWISTS = true };
 
 FUNCTION int twist_power(int l) { return 1 << l; }
 FUNCTION cx zero(void) { return 0; }
 FUNCTION cx copy_of(cx a) { return a; }
-FUNCTION Factor factor_of(cx a) { return a; }
-FUNCTION cx value_of(Factor a) { return a; }
+FUNCTION Twiddle twiddle_of(cx a) { return a; }
+FUNCTION cx value_of(Twiddle a) { return a; }
 FUNCTION cx mul(cx a, cx b) { return (cx)(fma(a.x, b.x, -a.y * b.y), fma(a.x, b.y, a.y * b.x)); }
 FUNCTION cx conjugate(cx a) { return a * (cx)(1, -1); }
 FUNCTION cx mul_conjugate(cx a, cx b) { return mul(a, conjugate(b)); }
@@ -19,11 +19,11 @@ FUNCTION cx axpy(double s, cx a, cx b) { return (cx)(fma(s, a.x, b.x), fma(s, a.
 FUNCTION ulong unit_of(cx a, int k) { return as_ulong(k ? a.y : a.x); }
 FUNCTION cx with_unit(cx a, int k, ulong unit) { return k ? (cx)(a.x, as_double(unit)) : (cx)(as_double(unit), a.y); }
 
-FUNCTION cx load_point(global const ulong2 *data, uint place, long offset, int hint) {
-  return as_double2(load_hinted(data + place + offset, hint));
+FUNCTION cx load_point(global const ulong2 *data, uint base, long offset, int hint) {
+  return as_double2(load_hinted(data + base + offset, hint));
 }
-FUNCTION void store_point(global ulong2 *data, uint place, long offset, cx a, int hint) {
-  store_hinted(data + place + offset, as_ulong2(a), hint);
+FUNCTION void store_point(global ulong2 *data, uint base, long offset, cx a, int hint) {
+  store_hinted(data + base + offset, as_ulong2(a), hint);
 }
 
 // cos(2 pi e / 32), and tan(2 pi e / 32) up to 45 degrees.
@@ -65,7 +65,7 @@ FUNCTION void even_dft(cx *v, int n, int how, const cx *o) {  // n is a power of
     else butterfly(v + i, v + i + (1 << l), turn(negative == !(how & BACK) ? conjugate(o[l]) : o[l], turns));
   }
   cx sorted[MOST_EVEN];
-  FOR(j, MOST_EVEN) if (j < n) sorted[j] = v[output_place(j, n, how)];
+  FOR(j, MOST_EVEN) if (j < n) sorted[j] = v[output_register(j, n, how)];
   FOR(j, MOST_EVEN) if (j < n) v[j] = sorted[j];
 }
 

@@ -8,8 +8,8 @@
 #define M31 0x7fffffffu
 
 typedef struct { long2 big; uint2 small; } cx;
-// For x + iy: the factor_limbs of -x - y, y - x and x, which Karatsuba's product wants, and twice `small`.
-typedef struct { int4 crossed; int2 real; uint2 small; } Factor;
+// For x + iy: the twiddle_limbs of -x - y, y - x and x, which Karatsuba's product wants, and twice `small`.
+typedef struct { int4 crossed; int2 real; uint2 small; } Twiddle;
 enum { UNITS = 3, HAS_SHORT_TWISTS = false };
 
 FUNCTION cx point_of(long big_x, long big_y, uint small_x, uint small_y) {
@@ -37,8 +37,8 @@ FUNCTION long rotate61(long x, uint bits) { return as_long(as_ulong(x) << bits &
 // A product takes any a as a.x + a.y 2^30, and a folded b as b.x + b.y 2^31, with |b.x| <= 2^30. It is then
 // a.x b.x + a.y b.y + (a.y b.x + 2 a.x b.y) 2^30, with parts of at most 2 and 3. So two products fit one Sum.
 FUNCTION int2 limbs(long a) { return (int2)(((int)a & 0x3fffffff) + (int)(a >> 61), (int)(a >> 30) & (int)M31); }
-FUNCTION int2 factor_limbs(long b) { return (int2)(as_int((uint)b << 1) >> 1, (int)((b + (1 << 30)) >> 31)); }
-FUNCTION long factor_value(int2 b) { return signed_multiply_add(-b.y, INT_MIN, b.x); }
+FUNCTION int2 twiddle_limbs(long b) { return (int2)(as_int((uint)b << 1) >> 1, (int)((b + (1 << 30)) >> 31)); }
+FUNCTION long twiddle_value(int2 b) { return signed_multiply_add(-b.y, INT_MIN, b.x); }
 
 typedef struct { long low, middle; } Sum;
 FUNCTION Sum empty_sum(void) {
@@ -54,7 +54,7 @@ FUNCTION long total(Sum sum) {  // folded
   const long low = signed_multiply_add((int)(sum.middle >> 32), 2, sum.low);
   return fold_biased(multiply_add((uint)sum.middle, 1u << 30, as_ulong(low)));
 }
-FUNCTION long product61(long a, long folded) { return total(accumulate(empty_sum(), limbs(a), factor_limbs(folded))); }
+FUNCTION long product61(long a, long folded) { return total(accumulate(empty_sum(), limbs(a), twiddle_limbs(folded))); }
 
 FUNCTION int twist_power(int l) { return l + 1; }
 FUNCTION cx zero(void) { return point_of(0, 0, 0, 0); }
@@ -70,17 +70,18 @@ FUNCTION cx sub(cx a, cx b) {
 }
 FUNCTION cx swapped(cx a) { return point_of(a.big.y, a.big.x, a.small.y, a.small.x); }
 
-FUNCTION Factor factor_of(cx a) {  // a is folded
-  const int2 minus_sum = factor_limbs(fold61(-a.big.x - a.big.y)), difference = factor_limbs(fold61(a.big.y - a.big.x));
-  const Factor b = {(int4)(minus_sum, difference), factor_limbs(a.big.x), 2 * a.small};
+FUNCTION Twiddle twiddle_of(cx a) {  // a is folded
+  const int2 minus_sum = twiddle_limbs(fold61(-a.big.x - a.big.y));
+  const int2 difference = twiddle_limbs(fold61(a.big.y - a.big.x));
+  const Twiddle b = {(int4)(minus_sum, difference), twiddle_limbs(a.big.x), 2 * a.small};
   return b;
 }
-FUNCTION cx value_of(Factor b) {  // at most 2
-  const long x = factor_value(b.real);
-  return point_of(x, x + factor_value(b.crossed.zw), b.small.x / 2, b.small.y / 2);
+FUNCTION cx value_of(Twiddle b) {  // at most 2
+  const long x = twiddle_value(b.real);
+  return point_of(x, x + twiddle_value(b.crossed.zw), b.small.x / 2, b.small.y / 2);
 }
 
-FUNCTION cx mul(cx a, Factor b) {
+FUNCTION cx mul(cx a, Twiddle b) {
   const int2 x = limbs(a.big.x), y = limbs(a.big.y);
   const uint2 minus_m61 = (uint2)(1 - (1u << 30), 1 - (1u << 31));  // brings the limbs of x + y back into range
   const Sum both = accumulate(empty_sum(), as_int2(as_uint2(x) + as_uint2(y) + minus_m61), b.real);
@@ -93,7 +94,7 @@ FUNCTION cx square(cx a) {  // a is folded
   return point_of(product61(a.big.x + a.big.y, fold61(a.big.x - a.big.y)), product61(2 * a.big.x, a.big.y),
                   dot31(a.small.x, twice.x, a.small.y, 2 * M31 - twice.y), dot31(twice.x, twice.y, 0, 0));
 }
-FUNCTION cx mul_conjugate(cx a, Factor b) { return swapped(mul(swapped(a), b)); }
+FUNCTION cx mul_conjugate(cx a, Twiddle b) { return swapped(mul(swapped(a), b)); }
 FUNCTION cx conjugate(cx a) { return point_of(a.big.x, -a.big.y, a.small.x, M31 - a.small.y); }
 FUNCTION cx conjugate_if(cx a, uint one) { return one ? conjugate(a) : a; }
 
@@ -105,7 +106,7 @@ FUNCTION cx turn(cx a, int e) {
     a = point_of(times_root_half(a.big.x + a.big.y), times_root_half(a.big.y - a.big.x),
                  rotate31(add31(a.small.x, a.small.y), 15), rotate31(sub31(a.small.y, a.small.x), 15));
   else if (e % 8)
-    a = mul(a, factor_of(point_of(BIG_ROOTS[e % 8 * 2], BIG_ROOTS[e % 8 * 2 + 1],
+    a = mul(a, twiddle_of(point_of(BIG_ROOTS[e % 8 * 2], BIG_ROOTS[e % 8 * 2 + 1],
                                   SMALL_ROOTS[e % 8 * 2], SMALL_ROOTS[e % 8 * 2 + 1])));
   if (e & 8) a = point_of(a.big.y, -a.big.x, a.small.y, M31 - a.small.x);
   return e & 16 ? point_of(-a.big.x, -a.big.y, M31 - a.small.x, M31 - a.small.y) : a;
@@ -117,7 +118,7 @@ FUNCTION cx quarter_difference(cx a, cx b) {  // turn(a - b, 8), without a negat
 
 // From folded inputs, the sizes double with each level. A radix of 8 would end at 8, but its last level meets terms
 // of 4 and 2 in the odd half, thanks to w_8, and of 4 and 1 in the even half, thanks to a fold.
-FUNCTION void even_dft(cx *v, int n, int how, const Factor *o) {
+FUNCTION void even_dft(cx *v, int n, int how, const Twiddle *o) {
   FOR(i, MOST_EVEN) if (i < n && n > 1) {
     const bool negative = how & SIGNED && 2 * i >= n + !!(how & MIDDLE_HIGH);
     if (!(how & TWISTED) || i == 0) v[i] = fold(v[i]);
@@ -134,7 +135,7 @@ FUNCTION void even_dft(cx *v, int n, int how, const Factor *o) {
     v[i] = gap >= 8 ? fold(sum) : sum, v[i + gap] = gap >= 8 && e % 8 == 0 ? fold(turned) : turned;
   }
   cx sorted[MOST_EVEN];
-  FOR(j, MOST_EVEN) if (j < n) sorted[j] = v[output_place(j, n, how)];
+  FOR(j, MOST_EVEN) if (j < n) sorted[j] = v[output_register(j, n, how)];
   FOR(j, MOST_EVEN) if (j < n) v[j] = copy_of(sorted[j]);
 }
 
@@ -147,7 +148,7 @@ FUNCTION cx two_terms(const cx *terms, int i, int j, int part) {
   FOR(more, 2) if (i + more < ODD_HALF) {
     const cx a = terms[i + more];
     const int e = (i + more + 1) * (j + 1) % FIRST_ODD * 2 + part;
-    const int2 big = factor_limbs(BIG_ODD_PARTS[e]);
+    const int2 big = twiddle_limbs(BIG_ODD_PARTS[e]);
     x = accumulate(x, limbs(a.big.x), big), small_x = multiply_add(a.small.x, 2 * SMALL_ODD_PARTS[e], small_x);
     y = accumulate(y, limbs(a.big.y), big), small_y = multiply_add(a.small.y, 2 * SMALL_ODD_PARTS[e], small_y);
   }
@@ -169,7 +170,7 @@ FUNCTION void odd_dft(cx *v) {  // of up to 9 points, by its symmetry about the 
   }
 }
 
-FUNCTION void scale_back_dft(cx *v, int n, Factor *o, Factor factor) {
+FUNCTION void scale_back_dft(cx *v, int n, Twiddle *o, Twiddle factor) {
   FOR(j, MOST_EVEN) if (j < n) v[j] = mul_conjugate(v[j], factor);
 }
 
@@ -179,12 +180,12 @@ FUNCTION cx with_unit(cx a, int k, ulong unit) {
   return point_of(k == 0 ? as_long(unit) : a.big.x, k == 1 ? as_long(unit) : a.big.y, small.x, small.y);
 }
 
-FUNCTION cx load_point(global const ulong2 *data, uint place, long offset, int hint) {
-  global const uint2 *small = (global const uint2 *)(data + STORED_POINTS) + place;
-  const cx a = {as_long2(load_hinted(data + place + offset, hint)), small[offset]};
+FUNCTION cx load_point(global const ulong2 *data, uint base, long offset, int hint) {
+  global const uint2 *small = (global const uint2 *)(data + STORED_POINTS) + base;
+  const cx a = {as_long2(load_hinted(data + base + offset, hint)), small[offset]};
   return a;
 }
-FUNCTION void store_point(global ulong2 *data, uint place, long offset, cx a, int hint) {
-  store_hinted(data + place + offset, as_ulong2(a.big), hint);
-  ((global uint2 *)(data + STORED_POINTS) + place)[offset] = a.small;
+FUNCTION void store_point(global ulong2 *data, uint base, long offset, cx a, int hint) {
+  store_hinted(data + base + offset, as_ulong2(a.big), hint);
+  ((global uint2 *)(data + STORED_POINTS) + base)[offset] = a.small;
 }

@@ -12,8 +12,6 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from scops.fft.cells import Packing
-from scops.fft.chip import Chip, Staging
 from scops.fft.code import enum, function, kernel_files
 from scops.fft.digits import (
     Digit,
@@ -28,17 +26,19 @@ from scops.fft.digits import (
     size,
     without,
 )
+from scops.fft.exchange_buffer import Packing
 from scops.fft.fields import FP32
 from scops.fft.generator import generate
-from scops.fft.large.plan import Plan
+from scops.fft.large.plan import FftPlan
+from scops.fft.local_layout import LocalLayout, Staging
 from scops.fft.transform import Stage, Transform
 
 _NO_ROUNDS = Digit("none", 1)
 
 
 @dataclass(frozen=True)
-class Pass:
-    plan: Plan
+class FftPass:
+    plan: FftPlan
     number: int
 
     @property
@@ -56,23 +56,23 @@ class Pass:
 
     @property
     def local_bytes(self) -> int:
-        return self._chip.buffer * FP32.point_bytes
+        return self._local.buffer * FP32.point_bytes
 
     def headers(self, subgroup_width: int) -> dict[str, str]:
         """All that `#include "pass.cl"` needs, but for the caller's load and store."""
-        layouts = self._chip.cells.layouts
+        layouts = self._local.exchange_buffer.layouts
         lines = [
             enum(LENGTH=self.plan.length, GROUPS=self.plan.groups, BACKWARDS=self.number % 2, IS_FIRST=self.is_first),
-            *self._places("input", layouts[0], self._source),
-            *self._places("output", layouts[-1], self._target),
+            *self._offsets("input", layouts[0], self._source),
+            *self._offsets("output", layouts[-1], self._target),
             function("uint twist_phase(int s, uint t, uint g)", self._twist_phases()),
         ]
-        generated = generate(self._chip, self.plan.length, subgroup_width)
+        generated = generate(self._local, self.plan.length, subgroup_width)
         return generated.headers | kernel_files("scops.fft.large") | {"pass.h": "\n".join(lines)}
 
     def holders(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
         """Who loads these points of the first pass: j + points * (work-item + group size * tile), as in pass.cl."""
-        layout, half = self._chip.cells.layouts[0], len(self._position) // 2
+        layout, half = self._local.exchange_buffer.layouts[0], len(self._position) // 2
         weights = place_values(layout.registers + layout.threads + self._groups)
         low, high = (evaluate(digits, weights) for digits in (self._position[:half], self._position[half:]))
         return np.asarray(low[indices % low.size] + high[indices >> half])
@@ -126,7 +126,7 @@ class Pass:
         return without(self._others, self._columns)
 
     @cached_property
-    def _chip(self) -> Chip:
+    def _local(self) -> LocalLayout:
         """Neighbouring work-items hold neighbours in the source at first, and in the target at last."""
         digits = self._all_stages[self.number]
         own = tuple(digit for stage in reversed(digits) for digit in stage)
@@ -138,9 +138,9 @@ class Pass:
             stages.append(Stage(stage, Layout(registers, tuple(threads))))
         transform = Transform(tuple(stages), tuple(range(size(digits[0]))))
         staging = Staging(Packing.QUARTERED if self.plan.split else Packing.SPLIT)
-        return Chip(FP32, transform, staging, _NO_ROUNDS, len(stages) - 1)
+        return LocalLayout(FP32, transform, staging, _NO_ROUNDS, len(stages) - 1)
 
-    def _places(self, name: str, layout: Layout, weights: Weights) -> list[str]:
+    def _offsets(self, name: str, layout: Layout, weights: Weights) -> list[str]:
         return [
             function(f"uint {name}_of_item(uint t, uint g)", self._sum(layout, weights)),
             function(f"uint {name}_of_register(uint j)", expression("j", layout.registers, weights)),
@@ -151,7 +151,7 @@ class Pass:
         choices = []
         for number, stage in enumerate(self._all_stages[self.number]):
             done = self._frequency[: self._frequency.index(stage[0])]
-            frequency = self._sum(self._chip.cells.layouts[number], place_values(done))
+            frequency = self._sum(self._local.exchange_buffer.layouts[number], place_values(done))
             choices.append(f"s == {number} ? (uint)({frequency}) << {32 - len(done) - len(stage)} : ")
         return f"{''.join(choices)}0"
 

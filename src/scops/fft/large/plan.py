@@ -11,7 +11,7 @@ from scops.runtime.limits import Limits
 
 SHORTEST, LONGEST = 1 << 8, 1 << 26
 _TILES = ((4096, 16), (8192, 16), (8192, 32), (4096, 32), (16384, 32), (2048, 16))  # points of a group and of an item
-_PADDING = 1.125  # at most, of the cells in local memory
+_PADDING = 1.125  # at most, of the exchange buffer
 _REGISTERS_A_POINT = 4  # half of them hold the points
 _USUAL_REGISTER_FILE = 65536
 # Guesses that only order the plans: what a pass costs if it moves runs of so many points, and not whole cache lines.
@@ -20,7 +20,7 @@ _LONE_GROUP_COST, _SPLIT_COST, _EXCHANGE_COST = 1.15, 1.03, 0.04
 
 
 @dataclass(frozen=True)
-class Plan:
+class FftPlan:
     """In pass p a group transforms a tile: `tile / factors[p]` neighbouring columns of `factors[p]` points."""
 
     factors: tuple[int, ...]
@@ -55,7 +55,9 @@ class Plan:
         return int(self.tile * (4 if self.split else 8) * _PADDING)
 
 
-def shortlist(length: int, limits: Limits, batch: int = 1, *, natural_ends: bool = True, count: int = 4) -> list[Plan]:
+def shortlist(
+    length: int, limits: Limits, batch: int = 1, *, natural_ends: bool = True, count: int = 4
+) -> list[FftPlan]:
     """Valid plans, the most promising first. Raises InputError if there is none.
 
     Without `natural_ends`, the caller's own load and store do not go through arrays in natural order.
@@ -70,20 +72,20 @@ def shortlist(length: int, limits: Limits, batch: int = 1, *, natural_ends: bool
     return [*plans[: count - 1], rival] if rival in plans[count:] and rival and count > 1 else plans[:count]
 
 
-def _valid(length: int, limits: Limits) -> Iterator[Plan]:
+def _valid(length: int, limits: Limits) -> Iterator[FftPlan]:
     register_file = limits.registers or _USUAL_REGISTER_FILE
     shapes = dict.fromkeys((min(tile, length), points) for tile, points in _TILES)
     for (tile, points), passes in itertools.product(shapes, (1, 2, 3)):
         factors = tuple(1 << (log2(length) + number) // passes for number in range(passes))
         if points < factors[0] and factors[-1] <= tile and tile * _REGISTERS_A_POINT <= register_file:
-            # Where a compute unit has room for two groups' registers, it should have it for their cells too.
+            # Where a compute unit has room for two groups' registers, it should have it for their exchange buffers too.
             room = limits.local_memory // (2 if limits.local_memory > 64 << 10 and tile < 16384 else 1)
-            plans = (Plan(factors, tile, points, split) for split in (False, True))
+            plans = (FftPlan(factors, tile, points, split) for split in (False, True))
             fitting = (one for one in plans if one.local_bytes <= room and one.group_size <= limits.group_size)
             yield from itertools.islice(fitting, 1)
 
 
-def _cost(plan: Plan, limits: Limits, batch: int, natural_ends: bool) -> float:
+def _cost(plan: FftPlan, limits: Limits, batch: int, natural_ends: bool) -> float:
     columns = [plan.tile // factor for factor in plan.factors]
     between = columns[0] * columns[-1]
     runs = [] if len(columns) == 1 else [columns[0], columns[-1]] if natural_ends else [between]

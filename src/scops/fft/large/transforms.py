@@ -14,8 +14,8 @@ import numpy as np
 
 from scops.base.errors import InputError
 from scops.compiler.source import Source
-from scops.fft.large.passes import Pass
-from scops.fft.large.plan import Plan
+from scops.fft.large.passes import FftPass
+from scops.fft.large.plan import FftPlan
 from scops.runtime.arguments import LocalMemory
 from scops.runtime.device import Device
 from scops.runtime.program import Kernel
@@ -33,7 +33,7 @@ LOAD_ARRAY = End('#include "load_array.cl"', ("global const cx *in",))
 STORE_ARRAY = End('#include "store_array.cl"', ("global cx *out",))
 
 
-def source(one: Pass, subgroup_width: int, load: End = LOAD_ARRAY, store: End = STORE_ARRAY) -> Source:
+def source(one: FftPass, subgroup_width: int, load: End = LOAD_ARRAY, store: End = STORE_ARRAY) -> Source:
     headers, lines = one.headers(subgroup_width), []
     for name, end in (("load", load if one.is_first else LOAD_ARRAY), ("store", store if one.is_last else STORE_ARRAY)):
         names = (parameter.replace("*", " ").split()[-1] for parameter in end.parameters)
@@ -44,7 +44,7 @@ def source(one: Pass, subgroup_width: int, load: End = LOAD_ARRAY, store: End = 
     return Source(text, "pass.cl", headers=headers | {"ends.h": "\n".join(lines)})
 
 
-def work_bytes(plan: Plan, batch: int) -> int:
+def work_bytes(plan: FftPlan, batch: int) -> int:
     """What `Transforms` allocates."""
     return 8 * batch * plan.length * (len(plan.factors) > 1)
 
@@ -53,13 +53,13 @@ class Transforms:
     """Up to `batch` at a time. Between the passes they stay in the device's cache if they fill under half of it."""
 
     def __init__(
-        self, device: Device, plan: Plan, batch: int = 1, load: End = LOAD_ARRAY, store: End = STORE_ARRAY
+        self, device: Device, plan: FftPlan, batch: int = 1, load: End = LOAD_ARRAY, store: End = STORE_ARRAY
     ) -> None:
         self.plan, self.batch, limits = plan, batch, device.limits
-        self.passes = [Pass(plan, number) for number in range(len(plan.factors))]
+        self.passes = [FftPass(plan, number) for number in range(len(plan.factors))]
         self._work = [device.empty((batch, plan.length), np.complex64)] if len(self.passes) > 1 else []
 
-        def build(one: Pass) -> tuple[Kernel, LocalMemory]:
+        def build(one: FftPass) -> tuple[Kernel, LocalMemory]:
             registers = plan.registers if limits.registers else None
             program = device.build(source(one, limits.subgroup_width, load, store), registers, overlapping=True)
             return program[one.kernel], LocalMemory(one.local_bytes)

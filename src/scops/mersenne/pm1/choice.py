@@ -14,7 +14,7 @@ from scops.mersenne.prp import PRODUCT, RESIDUE, SPARE
 from scops.mersenne.trial import Chosen
 from scops.mersenne.two_pass.engine import array_sizes
 from scops.mersenne.two_pass.factoring import TwoPassFactoringEngine, factoring_bytes
-from scops.mersenne.two_pass.plan import Plan
+from scops.mersenne.two_pass.plan import TwoPassPlan
 from scops.runtime.device import Device
 from scops.runtime.sensors import Sensors
 
@@ -42,7 +42,7 @@ class FactoringChooser(Chooser):
         super()._on_the_host()
         return Chosen(GmpFactoringEngine(self._exponent), 0, 0.0)
 
-    def _checked(self, device: Device, plan: Plan) -> Chosen:
+    def _checked(self, device: Device, plan: TwoPassPlan) -> Chosen:
         fixed, each = self._needs(device, plan)
         if self._memory is not None and self._memory < (least := fixed + (self._least_slots - 1) * each):
             raise InputError(
@@ -54,7 +54,7 @@ class FactoringChooser(Chooser):
         self.most_slots = max(self._least_slots, 1 + room // each)
         return chosen
 
-    def _needs(self, device: Device, plan: Plan) -> tuple[int, int]:
+    def _needs(self, device: Device, plan: TwoPassPlan) -> tuple[int, int]:
         """The bytes that the engine takes, and those of each further slot."""
         fixed, each = factoring_bytes(plan, self._exponent), array_sizes(plan, self._exponent).spectrum
         if device.kind == "cpu":
@@ -69,7 +69,7 @@ def _free_bytes(device: Device, fixed: int) -> int:
     return int((_HOST_SHARE if device.kind == "cpu" else _UNKNOWN_SHARE) * device.limits.memory) - fixed
 
 
-def checked(exponent: int, plan: Plan, device: Device) -> Chosen:
+def checked(exponent: int, plan: TwoPassPlan, device: Device) -> Chosen:
     """Raises CheckFailed, CompileError or DeviceError."""
     engine = TwoPassFactoringEngine(exponent, plan, device, device.limits)
     seconds = trial.prove(engine, device)

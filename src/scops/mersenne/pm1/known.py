@@ -15,9 +15,9 @@ _SEARCHES = {"1": (1000, 1000), "2": (100, 1000)}
 
 def check(device: Device) -> None:
     """Finds a factor in each stage, with each engine that the device can run. Raises CheckFailed on a miss."""
-    for engine in catalogue.ENGINES:
+    for engine in catalogue.ARITHMETICS:
         try:
-            plan = str(catalogue.named(engine, _EXPONENT, device.limits))
+            plan = str(catalogue.starting_with(engine, _EXPONENT, device.limits))
         except InputError:
             continue
         for stage, (b1, b2) in _SEARCHES.items():

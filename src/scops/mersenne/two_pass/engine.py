@@ -14,8 +14,7 @@ from numpy.typing import DTypeLike
 
 from scops.mersenne import residues
 from scops.mersenne.engine import REGISTERS
-from scops.mersenne.two_pass.passes import Pass, column_pass, row_pass
-from scops.mersenne.two_pass.plan import Plan
+from scops.mersenne.two_pass.plan import SquaringPass, TwoPassPlan
 from scops.runtime.arguments import LocalMemory
 from scops.runtime.array import Array
 from scops.runtime.batch import Batch
@@ -31,17 +30,23 @@ _SHORTEST_NAP_SECONDS = 3e-4
 _PACK_GROUP = 64
 
 
-def device_bytes(plan: Plan, exponent: int) -> int:
+def passes_of(plan: TwoPassPlan, exponent: int, limits: Limits, factoring: bool = False) -> list[SquaringPass]:
+    """The row pass and the column pass."""
+    builders = plan.arithmetic.row_pass, plan.arithmetic.column_pass
+    return [build(plan, exponent, limits, factoring) for build in builders]
+
+
+def device_bytes(plan: TwoPassPlan, exponent: int) -> int:
     """What the engine allocates, leaving out its small tables."""
     sizes = array_sizes(plan, exponent)
     return REGISTERS * sizes.register + sizes.spectrum + sizes.digits + sizes.carries + sizes.limbs * 5 // 4
 
 
-def largest_array(plan: Plan, exponent: int) -> int:
+def largest_array(plan: TwoPassPlan, exponent: int) -> int:
     return max(array_sizes(plan, exponent))
 
 
-class Sizes(NamedTuple):
+class ArraySizes(NamedTuple):
     """In bytes."""
 
     register: int
@@ -51,12 +56,12 @@ class Sizes(NamedTuple):
     limbs: int
 
 
-def array_sizes(plan: Plan, exponent: int) -> Sizes:
-    return Sizes(
-        register=plan.field.point_bytes * plan.stored_points,
-        spectrum=plan.field.entry.itemsize * 2 * plan.pairs * plan.columns,
-        digits=plan.digit_bytes * plan.words,
-        carries=plan.carry_bytes(exponent) * plan.words // 2 // plan.run,
+def array_sizes(plan: TwoPassPlan, exponent: int) -> ArraySizes:
+    return ArraySizes(
+        register=plan.arithmetic.point_bytes * plan.stored_points,
+        spectrum=plan.arithmetic.spectrum_point.itemsize * 2 * plan.pairs * plan.columns,
+        digits=plan.arithmetic.digit_bytes * plan.words,
+        carries=plan.arithmetic.carry_bytes(plan.words, exponent) * plan.words // 2 // plan.run,
         limbs=4 * (exponent // 32 // _PACK_GROUP + 2) * _PACK_GROUP,
     )
 
@@ -73,7 +78,7 @@ class _Steps(NamedTuple):
 class _BuiltPass:
     """Every kernel of a pass ends its parameters with the pass's tables and its local memory."""
 
-    def __init__(self, description: Pass, programs: Iterable[Program], device: Device) -> None:
+    def __init__(self, description: SquaringPass, programs: Iterable[Program], device: Device) -> None:
         self.kernels = {name: program[name] for program in programs for name in program}
         self._team_size, self._group_size = description.team_size, description.team_size * description.teams
         self._last = (*map(device.array, description.tables), LocalMemory(description.local_memory))
@@ -85,7 +90,9 @@ class _BuiltPass:
 class TwoPassEngine:
     """A register holds its residue between the two passes: weighted, and with its columns transformed."""
 
-    def __init__(self, exponent: int, plan: Plan, device: Device, limits: Limits, factoring: bool = False) -> None:
+    def __init__(
+        self, exponent: int, plan: TwoPassPlan, device: Device, limits: Limits, factoring: bool = False
+    ) -> None:
         self.exponent, self.plan, self.api, self.device_name = exponent, str(plan), device.api, device.name
         self._plan, self._device = plan, device
         sizes = array_sizes(plan, exponent)
@@ -94,14 +101,14 @@ class TwoPassEngine:
             return device.zeros(nbytes // np.dtype(dtype).itemsize, dtype)
 
         self._registers = [allocate(sizes.register, np.uint64) for _ in range(REGISTERS)]
-        self._spectrum = allocate(sizes.spectrum, plan.field.entry)
-        self._digits = allocate(sizes.digits, f"i{plan.digit_bytes}")
-        self._carries = allocate(sizes.carries, f"i{plan.carry_bytes(exponent)}")
+        self._spectrum = allocate(sizes.spectrum, plan.arithmetic.spectrum_point)
+        self._digits = allocate(sizes.digits, f"i{plan.arithmetic.digit_bytes}")
+        self._carries = allocate(sizes.carries, f"i{plan.arithmetic.carry_bytes(plan.words, exponent)}")
         self._arrivals = device.zeros(plan.columns // plan.run, np.uint32)
         self._limbs = allocate(sizes.limbs, np.uint32)
         self._limb_carries = device.zeros(self._limbs.size, np.uint8)
         self._round_off, self._shift = (device.zeros(1, np.uint32) for _ in range(2))
-        passes = (row_pass(plan, limits, factoring), column_pass(plan, exponent, limits, factoring))
+        passes = passes_of(plan, exponent, limits, factoring)
         with ThreadPoolExecutor() as pool:  # compilers release the GIL
             builds = [
                 [pool.submit(device.build, source, one.registers, True) for source in one.sources] for one in passes
@@ -171,7 +178,7 @@ class TwoPassEngine:
         else:
             self._columns.launch("carry_columns", runs, *common)
         if not self._plan.hand_over:
-            self._columns.launch("mend_seams", runs, *common)
+            self._columns.launch("fix_up_carries", runs, *common)
 
     def _replay(self, steps: _Steps) -> None:
         if steps not in self._batches:

@@ -6,7 +6,7 @@ import numpy as np
 
 from scops.base.errors import OutOfMemory
 from scops.mersenne.two_pass.engine import TwoPassEngine, array_sizes, batch_sizes, device_bytes
-from scops.mersenne.two_pass.plan import Plan
+from scops.mersenne.two_pass.plan import TwoPassPlan
 from scops.runtime.batch import Batch
 from scops.runtime.device import Device
 from scops.runtime.limits import Limits
@@ -15,19 +15,19 @@ _BATCH_SIZES = (64, 8, 1)  # squarings, whose bits of the exponent fit one word
 _PRODUCTS_PER_MARKER = 32
 
 
-def factoring_bytes(plan: Plan, exponent: int) -> int:
+def factoring_bytes(plan: TwoPassPlan, exponent: int) -> int:
     """What the engine allocates with its first slot, leaving out its small tables."""
     return device_bytes(plan, exponent) + 8 * _carry_count(plan)
 
 
-def _carry_count(plan: Plan) -> int:
+def _carry_count(plan: TwoPassPlan) -> int:
     return plan.words // 2 // plan.run
 
 
 class TwoPassFactoringEngine(TwoPassEngine):
     """A slot holds a whole transform, so a product with it is one row pass and one column pass."""
 
-    def __init__(self, exponent: int, plan: Plan, device: Device, limits: Limits) -> None:
+    def __init__(self, exponent: int, plan: TwoPassPlan, device: Device, limits: Limits) -> None:
         super().__init__(exponent, plan, device, limits, factoring=True)
         self.slot_bytes = array_sizes(plan, exponent).spectrum
         self._slots = [self._spectrum]
@@ -51,7 +51,7 @@ class TwoPassFactoringEngine(TwoPassEngine):
         del self._slots[slots:]
         with contextlib.suppress(OutOfMemory):
             while len(self._slots) < slots:
-                self._slots.append(self._device.zeros(self._spectrum.size, self._plan.field.entry))
+                self._slots.append(self._device.zeros(self._spectrum.size, self._spectrum.dtype))
         return len(self._slots)
 
     def store(self, slot: int, register: int) -> None:
@@ -92,5 +92,5 @@ class TwoPassFactoringEngine(TwoPassEngine):
                 else:
                     self._columns.launch("triple_columns", runs, self._bits, place, *common)
                 if not self._plan.hand_over:
-                    self._columns.launch("mend_wide_seams", runs, *common)
+                    self._columns.launch("fix_up_wide_carries", runs, *common)
         return batch

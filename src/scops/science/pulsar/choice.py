@@ -8,7 +8,7 @@ from itertools import zip_longest
 from scops.base.errors import CheckFailed, CompileError, DeviceError, InputError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
-from scops.fft.large.plan import Plan
+from scops.fft.large.plan import FftPlan
 from scops.fft.large.transforms import work_bytes
 from scops.runtime import contest, discovery
 from scops.runtime.choices import Choice, Slot
@@ -24,7 +24,7 @@ _RULES = Rules(budget_seconds=12, turn_seconds=0.05)
 _TIMING_PAYS = 10**11  # points of FFTs for each compute unit: a minute or more on any card
 _WINDOW, _POINTS_A_PAIR, _MOST_TIMED = 2.0**21, 32, 4096  # of the made-up search that is timed
 
-Way = tuple[Device, Plan]
+Way = tuple[Device, FftPlan]
 
 
 def ready(devices: list[Device], pairs: Pairs, grid: Grid, ranges: Ranges, reporter: Reporter, stop: Stop) -> Trials:
@@ -81,7 +81,7 @@ class Entry:
     length: int
     device_id: str
     api: str
-    plan: Plan
+    plan: FftPlan
 
     def prepare(self) -> Stopwatch:
         device = discovery.exact_device(self.device_id, self.api)

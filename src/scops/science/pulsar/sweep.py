@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from scops.fft.large.plan import Plan
+from scops.fft.large.plan import FftPlan
 from scops.fft.large.transforms import Transforms
 from scops.runtime.device import Device
 from scops.runtime.limits import Limits
@@ -52,7 +52,7 @@ class Sweep:
     """Trial number `band * steps + step`, of `trials` in all."""
 
     def __init__(
-        self, device: Device, plan: Plan, bins: NDArray[np.int64], outputs: Outputs, steps: int, trials: int
+        self, device: Device, plan: FftPlan, bins: NDArray[np.int64], outputs: Outputs, steps: int, trials: int
     ) -> None:
         self.device, self.plan, self._outputs, self._steps = device, plan, outputs, steps
         self._last_band = (trials - 1) // steps

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scops.base.errors import CheckFailed
-from scops.fft.large.plan import Plan, shortlist
+from scops.fft.large.plan import FftPlan, shortlist
 from scops.runtime.device import Device
 from scops.runtime.limits import Limits
 from scops.science.pulsar.grid import Grid, Ranges
@@ -16,13 +16,13 @@ _NARROW = 128  # points of a band that may have no positive value
 _TOLERANCE, _RELATIVE_TOLERANCE = 0.05, 1e-3  # of S: the last of 2^24 steps has phases that move it by 0.01
 
 
-def plans(length: int, limits: Limits) -> list[Plan]:
+def plans(length: int, limits: Limits) -> list[FftPlan]:
     """For a grid of this length. Raises InputError."""
     return shortlist(length // 2, limits, batch_for(length // 2, 1, limits), natural_ends=False, count=_PLANS)
 
 
 class Trials:
-    def __init__(self, device: Device, plan: Plan, pairs: Pairs, grid: Grid, ranges: Ranges | None = None) -> None:
+    def __init__(self, device: Device, plan: FftPlan, pairs: Pairs, grid: Grid, ranges: Ranges | None = None) -> None:
         """Without `ranges`, every bin of the grid counts."""
         self.pairs, self.grid = pairs, grid
         self._lowest_bin, above = grid.overhang(ranges) if ranges else (0, 0)

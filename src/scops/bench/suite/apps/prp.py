@@ -9,7 +9,7 @@ from scops.mersenne.prp import PRODUCT, RESIDUE, SPARE, identity_holds
 from scops.mersenne.supervisor import ROUND_OFF_LIMIT
 from scops.mersenne.tuning import Lineup
 from scops.mersenne.two_pass.engine import TwoPassEngine, array_sizes
-from scops.mersenne.two_pass.plan import Plan
+from scops.mersenne.two_pass.plan import TwoPassPlan
 from scops.runtime import choices, discovery
 from scops.runtime.device import Device
 
@@ -48,7 +48,7 @@ class Prp(Builtin):
         return bool(self.engine.read(RESIDUE) == self._expected) and self.engine.round_off() <= ROUND_OFF_LIMIT
 
 
-def _plan(exponent: int, device: Device) -> Plan:
+def _plan(exponent: int, device: Device) -> TwoPassPlan:
     """The one that won a contest through this API, or else the planner's first."""
     alone = Lineup(exponent, [device])
     if alone.refusals:

@@ -10,10 +10,10 @@ from scops.bench.suite.builtin import Builtin
 from scops.bench.suite.card.patterns import PRIME, Patterns, noise, source
 from scops.bench.suite.card.sizes import Sizes
 from scops.compiler.source import Source
-from scops.fft.chip import Chip, Staging
 from scops.fft.digits import bits, log2
 from scops.fft.fields import FP32
 from scops.fft.generator import generate
+from scops.fft.local_layout import LocalLayout, Staging
 from scops.fft.transform import Transform, split_into_stages, stage_of
 from scops.runtime.device import Device
 
@@ -29,8 +29,8 @@ class Fft(Builtin):
         digits = split_into_stages(bits("n", self.length), self.radix, self.radix)
         last, low_frequency = len(digits) - 1, tuple(digit for stage in digits[:-1] for digit in stage)
         stages = (*(stage_of(digits, number, ()) for number in range(last)), stage_of(digits, last, low_frequency))
-        chip = Chip(FP32, Transform(stages, tuple(range(self.radix))), Staging(), digits[0][0], last)
-        code = generate(chip, self.length, subgroup_width)
+        local = LocalLayout(FP32, Transform(stages, tuple(range(self.radix))), Staging(), digits[0][0], last)
+        code = generate(local, self.length, subgroup_width)
         return source("fft.cl", code.headers), code.twiddles
 
     def setup(self, device: Device) -> None:

@@ -42,7 +42,7 @@ FUNCTION void twisted_dft(cx *v, int n, const cx *o) {
   FOR(j, MOST_EVEN) if (j < n) v[j] = sorted[j];
 }
 
-SCALAR_KERNEL void fft_pass(local Factor *memory, LOAD_PARAMETERS, STORE_PARAMETERS) {
+SCALAR_KERNEL void fft_pass(local Twiddle *memory, LOAD_PARAMETERS, STORE_PARAMETERS) {
   cx v[POINTS], o[LEVELS];
   await_previous_kernel();
   load(v, memory, LOAD_ARGUMENTS);
@@ -52,7 +52,7 @@ SCALAR_KERNEL void fft_pass(local Factor *memory, LOAD_PARAMETERS, STORE_PARAMET
     else twisted_dft(v + b * FIRST_RADIX, FIRST_RADIX, o);
   }
   FOR(s, LAST_STAGE) {
-    exchange(v, chip_at(memory, 0, 0), s, s + 1);
+    exchange(v, team_at(memory, 0, 0), s, s + 1);
     find_twist(o, s + 1);
     twisted_dft(v, POINTS, o);
   }

@@ -61,7 +61,7 @@ SCALAR_KERNEL void search(global uint *tested, uint tested_length, uint tag, uin
                           global uint *tally, global uint2 *reports, uint capacity, local uint *memory,
                           ARITHMETIC_PARAMETERS) {
   local uint claimed, pushed;
-  local uint *stack = anchor(memory);
+  local uint *stack = opaque_pointer(memory);
   const uint t = local_index();
   if (t == 0) pushed = 0, tally[CURSORS + 1 - tag % 2] = 0;
   uint popped = 0;

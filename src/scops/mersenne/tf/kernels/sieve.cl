@@ -56,7 +56,7 @@ FUNCTION void strike_in_teams(local uint *words, uint segment, global const uint
 #pragma unroll 1
   for (uint n = local_index() / TEAM; n < end; n += GROUP / TEAM) {
     const uint4 prime = primes[n];
-    const uint i = first_strike(prime, segment) + lane * prime.x, bit = 1u << i % 32, step = afresh(4 * prime.x);
+    const uint i = first_strike(prime, segment) + lane * prime.x, bit = 1u << i % 32, step = opaque_value(4 * prime.x);
     uint byte = min(i / 32 * 4, spare);
 #pragma unroll 1
     do FOR(j, 4) mark((local uint *)((local char *)words + byte), bit), byte = min(byte + step, spare);

@@ -2,7 +2,7 @@
 //
 // Layout     `limbs` is the number in little-endian 32-bit limbs, followed by zeros. `digits` is Digit[WORDS].
 // Ownership  A team of load_columns or unload_columns owns one tile, and a work-item of pack_digits one limb.
-#include "tiles.cl"
+#include "chosen_tiles.h"
 
 FUNCTION ulong bits_from(global const uint *limbs, uint bit) {
   limbs += bit / 32;
@@ -16,28 +16,28 @@ FUNCTION Digit balanced_digit(global const uint *limbs, uint word, int bits) {
 }
 
 SCALAR_KERNEL void load_columns(global const uint *limbs, KERNEL_TILE_PARAMETERS) {
-  const Chip chip = chip_at(memory, twiddles, 0);
+  DECLARE_TILE_STATE;
   const uint run = team_number() / RUN, step = team_number() % RUN, column = column_of(run, step);
   prepare_tiles(run, step, false, TILE_ARGUMENTS);
   Words words[2];
-  find_words(words, chip, weights, run, step);
+  find_words(words, team, weights, run, step);
   Digit2 digits[FIRST_RADIX];
   FOR(i, FIRST_RADIX) {
     const uint word = 2 * (row_of(i) * COLUMNS + column);
     digits[i].x = balanced_digit(limbs, word, bits_of(words[0], i));
     digits[i].y = balanced_digit(limbs, word + 1, bits_of(words[1], i));
   }
-  forward_digits(digits, words, column, true, false, TILE_ARGUMENTS);
+  forward_digits(digits, words, column, true, false, false, TILE_ARGUMENTS);
 }
 
 SCALAR_KERNEL void unload_columns(global Digit2 *digits, global uint *round_off, KERNEL_TILE_PARAMETERS) {
-  const Chip chip = chip_at(memory, twiddles, 0);
+  DECLARE_TILE_STATE;
   const uint run = team_number() / RUN, step = team_number() % RUN, column = column_of(run, step);
   cx v[FIRST_RADIX];
   prepare_tiles(run, step, true, TILE_ARGUMENTS);
-  inverse_tile(v, column, false, TILE_ARGUMENTS);
+  inverse_tile(v, column, false, false, TILE_ARGUMENTS);
   Words words[2];
-  find_words(words, chip, weights, run, step);
+  find_words(words, team, weights, run, step);
   uint worst = 0;
   if (takes_part(0)) FOR(i, FIRST_RADIX) {
     const Digit real = exact_word(v[i], 0, words, i, &worst), imaginary = exact_word(v[i], 1, words, i, &worst);
@@ -46,7 +46,7 @@ SCALAR_KERNEL void unload_columns(global Digit2 *digits, global uint *round_off,
   report_round_off(round_off, worst);
 }
 
-// A digit that has absorbed a seam's carry can be about as large as WORDS, however few bits it stands for.
+// A digit that has absorbed a run boundary's carry can be about as large as WORDS, however few bits it stands for.
 enum { HEADROOM = BITS < 38 ? 24 : 62 - BITS };
 
 // What the digits contribute to one limb. Adding 2^HEADROOM (2^P - 1), spread over all of them, makes each positive and

@@ -8,24 +8,26 @@
 FUNCTION uint multiplier_at(global const ulong *bits, uint place) { return *bits >> place & 1 ? 3 : 1; }
 
 SCALAR_KERNEL void triple_columns(global const ulong *bits, uint place, KERNEL_CARRY_PARAMETERS) {
-  const Chip chip = chip_at(memory, twiddles, 0);
-  local Notes notes[TEAMS];
+  DECLARE_TILE_STATE;
+  local HandOver state[TEAMS];
   prepare_tiles(team_number(), 0, true, TILE_ARGUMENTS);
-  walk_run(CARRY_ARGUMENTS, notes + team(), false, arrivals, NO_BIT, true, multiplier_at(bits, place));
+  const Extras extras = {false, NO_BIT, true, multiplier_at(bits, place)};
+  walk_run(CARRY_ARGUMENTS, state + team_index(), extras, 0);
 }
 
 // Also measures the round-off.
 SCALAR_KERNEL void triple_columns_carefully(global uint *round_off, global const ulong *bits, uint place,
                                             KERNEL_CARRY_PARAMETERS) {
-  const Chip chip = chip_at(memory, twiddles, 0);
-  local Notes notes[TEAMS];
+  DECLARE_TILE_STATE;
+  local HandOver state[TEAMS];
   prepare_tiles(team_number(), 0, true, TILE_ARGUMENTS);
-  walk_run(CARRY_ARGUMENTS, notes + team(), true, round_off, NO_BIT, true, multiplier_at(bits, place));
+  const Extras extras = {true, NO_BIT, true, multiplier_at(bits, place)};
+  walk_run(CARRY_ARGUMENTS, state + team_index(), extras, round_off);
 }
 
-SCALAR_KERNEL void mend_wide_seams(KERNEL_CARRY_PARAMETERS) {
-  const Chip chip = chip_at(memory, twiddles, 0);
+SCALAR_KERNEL void fix_up_wide_carries(KERNEL_CARRY_PARAMETERS) {
+  DECLARE_TILE_STATE;
   if (HAND_OVER) return;
   prepare_tiles(team_number(), 0, false, TILE_ARGUMENTS);
-  mend(team_number(), 0, true, CARRY_ARGUMENTS);
+  fix_up(team_number(), 0, true, CARRY_ARGUMENTS);
 }

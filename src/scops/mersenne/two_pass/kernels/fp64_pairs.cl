@@ -1,4 +1,4 @@
-// The pointwise work of the row pass, in doubles: see rows.cl. The frequency's root of unity is turn(root, e).
+// The pointwise work of interleaved_rows.cl, in doubles. The frequency's root of unity is turn(root, e).
 FUNCTION cx coupling(cx root, int e) {
   const cx w = turn(0.25 * root, e);
   return (cx)(w.x + 0.25, w.y);
@@ -16,7 +16,7 @@ FUNCTION void multiply_pair(cx *u, cx *v, cx other_u, cx other_v, cx root, int e
 }
 
 // Of two spectra that stream through the cache once, and should not push `data` out of it.
-FUNCTION cx difference_at(global const cx *a, global const cx *b, int place) {
-  return load_point((global const ulong2 *)a, 0, place, CACHE_DROP) -
-         load_point((global const ulong2 *)b, 0, place, CACHE_DROP);
+FUNCTION cx difference_at(global const cx *a, global const cx *b, int offset) {
+  return load_point((global const ulong2 *)a, 0, offset, CACHE_DROP) -
+         load_point((global const ulong2 *)b, 0, offset, CACHE_DROP);
 }

@@ -20,19 +20,19 @@ typedef struct {
 
 enum { RUN_WORDS = 2 * TILE_COLUMNS * (RUN + 1) };
 
-FUNCTION local cx *own_weights(Chip chip) { return own_tables(chip, ROW_STEP + RUN_WORDS); }
+FUNCTION local cx *own_weights(Team team) { return own_tables(team, ROW_STEP + RUN_WORDS); }
 
-FUNCTION void copy_weights(Chip chip, global const cx *weights, uint run) {
-  if (!TABLES_ON_CHIP) return;
-  copy_to_chip(own_weights(chip), weights, ROW_STEP);
-  copy_to_chip(own_weights(chip) + ROW_STEP, weights + ROW_STEP + RUN_WORDS * run, RUN_WORDS);
+FUNCTION void copy_weights(Team team, global const cx *weights, uint run) {
+  if (!LOCAL_TABLES) return;
+  copy_to_local(own_weights(team), weights, ROW_STEP);
+  copy_to_local(own_weights(team) + ROW_STEP, weights + ROW_STEP + RUN_WORDS * run, RUN_WORDS);
 }
 
-FUNCTION void find_words(Words *words, Chip chip, global const cx *weights, uint run, uint step) {
-  const uint place = 2 * (TILE_COLUMNS * step + thread() % TILE_COLUMNS);
-  const cx of_row = table_entry(own_weights(chip), weights, row_number(), 0);
+FUNCTION void find_words(Words *words, Team team, global const cx *weights, uint run, uint step) {
+  const uint offset = 2 * (TILE_COLUMNS * step + thread() % TILE_COLUMNS);
+  const cx of_row = table_entry(own_weights(team), weights, row_number(), 0);
   FOR(h, 2) {
-    const cx both = of_row * table_entry(own_weights(chip), weights + RUN_WORDS * run, place, ROW_STEP + h);
+    const cx both = of_row * table_entry(own_weights(team), weights + RUN_WORDS * run, offset, ROW_STEP + h);
     const uint phase = first_phase(column_of(run, step), h);
     const ulong big = (1UL << (P % WORDS + PHASE_STEP - 1 - phase % PHASE_STEP) / PHASE_STEP) - 1;
     words[h].weight = both.x, words[h].inverse = both.y;

@@ -11,9 +11,9 @@ FUNCTION Digit2 digits_in(ulong2 entry, int i) { return as_long2(entry); }
 
 typedef struct { uint phase, big_turn, small_turn; } Words;  // in register 0; a turn is the weight's power of two
 
-FUNCTION void copy_weights(Chip chip, global const Factor *weights, uint run) {}
+FUNCTION void copy_weights(Team team, global const Twiddle *weights, uint run) {}
 
-FUNCTION void find_words(Words *words, Chip chip, global const Factor *weights, uint run, uint step) {
+FUNCTION void find_words(Words *words, Team team, global const Twiddle *weights, uint run, uint step) {
   FOR(h, 2) {
     const uint phase = first_phase(column_of(run, step), h);
     words[h].phase = phase, words[h].big_turn = phase * BIG_ROOT % 61, words[h].small_turn = phase * SMALL_ROOT % 31;
@@ -25,10 +25,8 @@ FUNCTION int bits_of(Words words, int i) {
   const uint phase = words.phase + register_phase(i) * PHASE_STEP;
   return BITS + (min(phase, phase - WORDS) < P % WORDS);
 }
-FUNCTION Digit low_digit(long x, int bits) {
-  if (BITS > 32) return as_long((int2)((int)x, sign_extend((int)(x >> 32), bits - 32)));
-  return as_long(as_ulong(x) << (64 - bits)) >> (64 - bits);
-}
+
+#include "long_digits.cl"
 
 // A phase that passes WORDS loses a factor of two.
 FUNCTION uint turn_of(Words words, int i, uint first, uint root, uint bits) {
@@ -73,18 +71,8 @@ FUNCTION Digit carry_word(cx point, int h, const Words *words, int i, Carry *car
   return digit;
 }
 
-// The coefficient is split first, as a multiple of it could overflow.
-FUNCTION Digit carry_multiple(cx point, int h, const Words *words, int i, uint multiplier, Carry *carry, uint *worst) {
-  Carry high = 0;
-  const long sum = carry_word(point, h, words, i, &high, worst) * multiplier + *carry;
-  const int bits = bits_of(words[h], i);
-  const Digit digit = low_digit(sum, bits);
-  *carry = high * multiplier + ((sum - digit) >> bits);
-  return digit;
-}
-
 FUNCTION Digit exact_word(cx point, int h, const Words *words, int i, uint *worst) {
-  const cx digits = mul(point, factor_of(point_of(BIG_OVER_ROWS, 0, SMALL_OVER_ROWS, 0)));
+  const cx digits = mul(point, twiddle_of(point_of(BIG_OVER_ROWS, 0, SMALL_OVER_ROWS, 0)));
   int top;
   const long rest = join_residues(digits, h, words[h], i, &top, worst);
   return as_long(as_ulong(rest) + (as_ulong((long)top) << 61));

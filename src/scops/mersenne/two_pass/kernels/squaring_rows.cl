@@ -1,5 +1,5 @@
-// The row kernels that every engine has. rows.cl gives their layout and ownership.
-#include "rows.cl"
+// The row kernels that every engine has. Each arithmetic's file of rows gives their layout and ownership.
+#include "chosen_rows.h"
 
 SCALAR_KERNEL void square_rows(ROW_PARAMETERS) { walk_pairs(ROW_ARGUMENTS, spectrum, SQUARE); }
 

@@ -6,15 +6,14 @@
 // Layout  A work-item holds both words of one column in FIRST_RADIX rows, ROW_STEP apart: word h is the real (0) or the
 //         imaginary (1) part of register i.
 //
-// fp64_words.cl and ntt_words.cl each provide `Words`, what a work-item knows about its words h of a tile, and:
-//   entry_of, digits_in         Digits in entries of 16 bytes, and back.
-//   copy_weights, find_words    Set-up for a team, and for each of its tiles.
+// Each arithmetic's file of words provides `Digit`, `Digit2` and `Words`, which is what a work-item knows about its
+// words h of a tile, and these functions:
+//   find_words                  Fills in the two `Words` of a tile.
 //   bits_of, low_digit, weigh   A word's size; the balanced low bits of an integer; the point that two digits make.
 //   carry_word                  Unweights a word of a product, adds the carry, and passes on what does not fit.
 //   carry_multiple              The same for up to 3 times the product. `Carry` must have 64 bits.
 //   exact_word                  Unweights a digit that has only been transformed down its column and back.
 //   error_code                  `worst`, as those two gather it, as the high half of a double that is 0.5 at failure.
-#include "transform.cl"
 #include "columns.h"
 
 enum { WORDS = 2 * ROWS * COLUMNS, BITS = P / WORDS, ROW_STEP = ROWS / FIRST_RADIX, PHASE_STEP = WORDS / FIRST_RADIX };
@@ -22,6 +21,7 @@ enum { WORD_PHASE = WORDS - P % WORDS };  // from one word to the next
 
 FUNCTION uint first_bit(uint word) { return ((ulong)word * P + WORDS - 1) / WORDS; }
 FUNCTION uint word_at(uint bit) { return (ulong)bit * WORDS / P; }
+FUNCTION uint team_number(void) { return (uint)get_group_id(0) * TEAMS + team_index(); }
 FUNCTION uint row_number(void) { return thread() / TILE_COLUMNS % ROW_STEP; }  // among the work-items of a column
 FUNCTION uint row_of(int i) { return (FIRST_ODD * row_number() + ROW_STEP * i) % ROWS; }
 FUNCTION uint column_of(uint run, uint step) {

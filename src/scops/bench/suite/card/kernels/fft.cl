@@ -8,13 +8,13 @@
 
 enum { LENGTH = POINTS * TEAM_SIZE };
 
-SCALAR_KERNEL void transform(global const cx *restrict in, global cx *restrict out, global const Factor *twiddles) {
-  local Factor memory[BUFFER];
-  const Chip chip = chip_at(memory, twiddles, 0);
+SCALAR_KERNEL void transform(global const cx *restrict in, global cx *restrict out, global const Twiddle *twiddles) {
+  local Twiddle memory[BUFFER];
+  const Team team = team_at(memory, twiddles, 0);
   const uint first = get_group_id(0) * LENGTH + thread();
   cx v[POINTS];
   FOR(j, POINTS) v[j] = (in + first)[j * TEAM_SIZE];
   even_dft(v, POINTS, PLAIN, 0);
-  FOR(s, LAST_STAGE) forward_stage(v, chip, false, memory, s + 1);
+  FOR(s, LAST_STAGE) forward_stage(v, team, false, memory, s + 1);
   FOR(j, POINTS) (out + first)[j * TEAM_SIZE] = v[j];
 }

@@ -15,37 +15,37 @@
 
 enum { LOAD_HINT = SHARES_LINES ? CACHE_WHOLE_LINE : CACHE_NORMAL };
 enum { SQUARE, TRANSFORM, MULTIPLY, STORE_AND_MULTIPLY, MULTIPLY_DIFFERENCE };  // the last two have a `second` spectrum
-enum { CONJUGATED = 1, TWIN = 2, PLACE_FLAGS = 4 };  // a twin is the V of a row that pairs with itself
-enum { SPECTATORS = POINTS / LAST_RADIX / 2, FINE = 1 << FINE_BITS };
+enum { CONJUGATED = 1, TWIN = 2, OFFSET_FLAGS = 4 };  // a twin is the V of a row that pairs with itself
+enum { BATCH = POINTS / LAST_RADIX / 2, FINE = 1 << FINE_BITS };
 
 typedef struct {  // W^(k e), for:
-  Factor first[FIRST_RADIX];                    // e = i COLUMNS / FIRST_RADIX
-  Factor coarse[COLUMNS / FIRST_RADIX / FINE];  // e = i FINE
-  Factor fine[FINE];                            // e = i; on the way back, times what normalises the whole product
-} Twiddles;
+  Twiddle first[FIRST_RADIX];                    // e = i COLUMNS / FIRST_RADIX
+  Twiddle coarse[COLUMNS / FIRST_RADIX / FINE];  // e = i FINE
+  Twiddle fine[FINE];                            // e = i; on the way back, times what normalises the whole product
+} RowTwiddles;
 
 typedef struct {
-  Factor shifts[SHIFTS];            // the powers of W^k that shift_twist needs
-  Twiddles ways[WAYS];              // forth and back; where conj(W) is 1 / W, one set may serve for both
-  uint places[sizeof(Factor) / 4];  // of each side: where it starts, times PLACE_FLAGS, plus its flags
+  Twiddle shifts[SHIFTS];            // the powers of W^k that shift_twist needs
+  RowTwiddles ways[WAYS];              // forth and back; where conj(W) is 1 / W, one set may serve for both
+  uint offsets[sizeof(Twiddle) / 4];  // of each side: where it starts, times OFFSET_FLAGS, plus its flags
 } Pair;
-enum { PAIR_ENTRIES = sizeof(Pair) / sizeof(Factor) };
+enum { PAIR_ENTRIES = sizeof(Pair) / sizeof(Twiddle) };
 
 // For this work-item's first column. On the way forth, short twists take it in more cheaply as shifts.
-FUNCTION Factor own_twiddle(local const Twiddles *way) {
+FUNCTION Twiddle own_twiddle(local const RowTwiddles *way) {
   const uint column = column_of(thread());
   return product(way->coarse[column / FINE], way->fine[column % FINE]);
 }
 
 // The last stage forward, the pointwise work, and the last stage back. The spectra are this work-item's parts.
-FUNCTION void turn_around(cx *v, int job, global cx *spectrum, global cx *second, Chip chip,
-                          local const Factor *shifts) {
-  Factor o[TWIST];
-  load_forward_twist(o, chip, LAST_STAGE);
+FUNCTION void turn_around(cx *v, int job, global cx *spectrum, global cx *second, Team team,
+                          local const Twiddle *shifts) {
+  Twiddle o[TWIST];
+  load_forward_twist(o, team, LAST_STAGE);
   const cx root = mul(value_of(shifts[(LAST_STAGE - 1) * forward_entries(1)]), o[0]);
   if (HAS_SHORT_TWISTS) shift_twist(o, shifts, LAST_STAGE);
-  FOR(h, SPECTATORS) {
-    const int turns = spectator_turns(h, POINTS / 2);
+  FOR(h, BATCH) {
+    const int turns = batch_turns(h, POINTS / 2);
     cx *u = v + 2 * LAST_RADIX * h;
     global cx *other = spectrum + 2 * LAST_RADIX * h * TEAM_SIZE, *third = second + 2 * LAST_RADIX * h * TEAM_SIZE;
     FOR(side, 2) even_dft(u + LAST_RADIX * side, LAST_RADIX, TWISTED + TURNED * turns, o);
@@ -63,75 +63,75 @@ FUNCTION void turn_around(cx *v, int job, global cx *spectrum, global cx *second
   }
 }
 
-FUNCTION uint place_of(local const Pair *pair) { return pair->places[side_of(thread())]; }
-FUNCTION uint first_point(uint place) { return place / PLACE_FLAGS + thread_place(thread()); }
+FUNCTION uint flagged_offset(local const Pair *pair) { return pair->offsets[side_of(thread())]; }
+FUNCTION uint first_point(uint start) { return start / OFFSET_FLAGS + thread_offset(thread()); }
 
-FUNCTION void prefetch_pair(global ulong2 *data, Chip chip, uint place) {
-  if (PREFETCH) FOR(i, POINTS) prefetch_point(chip, i, data + first_point(place) + register_place(i), LOAD_HINT);
+FUNCTION void prefetch_pair(global ulong2 *data, Team team, uint start) {
+  if (PREFETCH) FOR(i, POINTS) prefetch_point(team, i, data + first_point(start) + register_offset(i), LOAD_HINT);
 }
 
 // `pairs_left` counts this one, and all that the group takes after it.
-FUNCTION void process_pair(global ulong2 *data, global cx *spectrum, global cx *second, Chip chip,
+FUNCTION void process_pair(global ulong2 *data, global cx *spectrum, global cx *second, Team team,
                            local const Pair *pair, int pairs_left, int job) {
   const uint t = thread();
   const bool more = pairs_left > TEAMS;
   cx v[POINTS];
-  Factor o[TWIST];
+  Twiddle o[TWIST];
   if (PREFETCH) await_copies();
-  const uint first = first_point(place_of(pair));
-  FOR(i, POINTS) v[i] = PREFETCH ? *landing_place(chip, i) : load_point(data, first, register_place(i), CACHE_NORMAL);
-  if (TEAMS == 1 && more) prefetch_pair(data, next_step(chip), place_of(pair + 1));
-  const uint conjugated = place_of(pair) & CONJUGATED;
+  const uint first = first_point(flagged_offset(pair));
+  FOR(i, POINTS) v[i] = PREFETCH ? *prefetch_slot(team, i) : load_point(data, first, register_offset(i), CACHE_NORMAL);
+  if (TEAMS == 1 && more) prefetch_pair(data, next_step(team), flagged_offset(pair + 1));
+  const uint conjugated = flagged_offset(pair) & CONJUGATED;
   FOR(i, POINTS) v[i] = conjugate_if(v[i], conjugated);
   FOR(l, TWIST) o[l] = pair->ways->first[twist_power(l)];
   even_dft(v, POINTS, TWISTED, o);
   if (!HAS_SHORT_TWISTS) {
-    const Factor own = own_twiddle(pair->ways);
+    const Twiddle own = own_twiddle(pair->ways);
     FOR(i, POINTS) v[i] = mul(v[i], own);
   }
-  leave_dock(chip);
-  forward_between(v, chip, HAS_SHORT_TWISTS, pair->shifts);
+  sync_warp_buffer(team);
+  forward_between(v, team, HAS_SHORT_TWISTS, pair->shifts);
 
-  if (TEAMS > 1 && more) claim_next_dock(chip), prefetch_pair(data, next_step(chip), place_of(pair + 1));
-  turn_around(v, job, spectrum + t, second + t, chip, pair->shifts);
+  if (TEAMS > 1 && more) claim_next_warp_buffer(team), prefetch_pair(data, next_step(team), flagged_offset(pair + 1));
+  turn_around(v, job, spectrum + t, second + t, team, pair->shifts);
 
   if (job == TRANSFORM) {
-    sync_team(chip, CLK_LOCAL_MEM_FENCE);  // the cells go back to the first stage's work-items
-    if (pairs_left > TEAMS + 1) release_dock(chip);
+    sync_team(team, CLK_LOCAL_MEM_FENCE);  // the elements go back to the first stage's work-items
+    if (pairs_left > TEAMS + 1) release_warp_buffer(team);
     return;
   }
 
-  inverse_between(v, o, chip);
-  if (pairs_left > TEAMS + 1) release_dock(chip);
-  local const Twiddles *back = pair->ways + WAYS - 1;
+  inverse_between(v, o, team);
+  if (pairs_left > TEAMS + 1) release_warp_buffer(team);
+  local const RowTwiddles *back = pair->ways + WAYS - 1;
   scale_back_dft(v, POINTS, o, own_twiddle(back));
   even_dft(v, POINTS, TWISTED | BACK, o);
-  const uint place = place_of(pair);
+  const uint start = flagged_offset(pair);
   // Side 0 overwrites what a twin has read, but only with results that depend on those reads.
-  if (!(place & TWIN)) FOR(i, POINTS) {
+  if (!(start & TWIN)) FOR(i, POINTS) {
     const cx point = i ? mul_conjugate(v[i], back->first[i]) : v[i];
-    store_point(data, first_point(place), register_place(i), conjugate_if(point, place & CONJUGATED), CACHE_NORMAL);
+    store_point(data, first_point(start), register_offset(i), conjugate_if(point, start & CONJUGATED), CACHE_NORMAL);
   }
 }
 
 #define ROW_PARAMETERS \
-  global ulong2 *data, global cx *spectrum, global const Factor *pairs, global const Factor *twiddles, \
-  local Factor *memory
+  global ulong2 *data, global cx *spectrum, global const Twiddle *pairs, global const Twiddle *twiddles, \
+  local Twiddle *memory
 #define ROW_ARGUMENTS data, spectrum, pairs, twiddles, memory
 
 FUNCTION void walk_pairs(ROW_PARAMETERS, global cx *second, int job) {
-  const uint number = (uint)get_group_id(0) + WALKERS / TEAMS * team();
+  const uint number = (uint)get_group_id(0) + WALKERS / TEAMS * team_index();
   const int count = RUN == 1 && TEAMS == 1 ? 1 : (PAIRS - 1 - number) / (WALKERS / TEAMS) + 1;
-  Chip chip = chip_at(memory, twiddles, 0);
-  local Factor *own = own_tables(chip, RUN * PAIR_ENTRIES);
-  copy_to_chip(own, pairs + number * RUN * PAIR_ENTRIES, RUN * PAIR_ENTRIES);
-  const uint place = PREFETCH ? ((global const Pair *)pairs)[number * RUN].places[side_of(thread())] : 0;
-  await_first_turn(chip);
-  prefetch_pair(data, chip, place);
-  await_tables(chip);
-  _Pragma("unroll 1") for (; TEAMS * chip.step < count; chip.step++) {
-    const uint start = (number + WALKERS * chip.step) * 2 * COLUMNS;
-    process_pair(data, spectrum + start, second + start, chip, (local const Pair *)own + chip.step,
-                 count - TEAMS * chip.step, job);
+  Team team = team_at(memory, twiddles, 0);
+  local Twiddle *own = own_tables(team, RUN * PAIR_ENTRIES);
+  copy_to_local(own, pairs + number * RUN * PAIR_ENTRIES, RUN * PAIR_ENTRIES);
+  const uint start = PREFETCH ? ((global const Pair *)pairs)[number * RUN].offsets[side_of(thread())] : 0;
+  await_first_turn(team);
+  prefetch_pair(data, team, start);
+  await_tables(team);
+  _Pragma("unroll 1") for (; TEAMS * team.step < count; team.step++) {
+    const uint start = (number + WALKERS * team.step) * 2 * COLUMNS;
+    process_pair(data, spectrum + start, second + start, team, (local const Pair *)own + team.step,
+                 count - TEAMS * team.step, job);
   }
 }

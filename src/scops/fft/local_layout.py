@@ -1,10 +1,10 @@
-"""What a transform keeps in local memory, and where: its cells, prefetched points, and twiddles."""
+"""What a transform keeps in local memory, and where: its exchange buffer, prefetched points, and twiddles."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
-from scops.fft.cells import BANK_BYTES, WARP, Cells, Packing, arrange_cells
 from scops.fft.digits import Digit, Digits, log2
+from scops.fft.exchange_buffer import BANK_BYTES, WARP, ExchangeBuffer, Packing, arrange_buffer
 from scops.fft.fields import Field
 from scops.fft.transform import Transform, Twist
 
@@ -13,18 +13,18 @@ ROW_OF_BANKS = BANK_BYTES // 16  # in prefetched points
 
 @dataclass(frozen=True)
 class Staging:
-    """chip.cl explains each."""
+    """team.cl explains each."""
 
     packing: Packing = Packing.SPLIT
-    tables_on_chip: bool = False
+    local_tables: bool = False
     prefetches: bool = False
     factored: bool = False  # the largest twist table is kept as two small ones
     teams: int = 1  # two need all of the first three at their fastest
 
 
 @dataclass(frozen=True)
-class Chip:
-    """Places are counted in table entries."""
+class LocalLayout:
+    """Offsets are counted in table entries."""
 
     field: Field
     transform: Transform
@@ -33,57 +33,58 @@ class Chip:
     loading_stage: int  # whose work-items read the points from memory
 
     @cached_property
-    def cells(self) -> Cells:
+    def exchange_buffer(self) -> ExchangeBuffer:
         layouts = [stage.layout for stage in self.transform.stages]
-        fixed, docks = (layouts[0], layouts[self.loading_stage]), self.dock_digits if self.staging.teams > 1 else ()
-        return arrange_cells(layouts, fixed, self.staging.packing, self.round_digit, docks)
+        fixed, outermost = (layouts[0], layouts[self.loading_stage]), self.warp_digits if self.staging.teams > 1 else ()
+        return arrange_buffer(layouts, fixed, self.staging.packing, self.round_digit, outermost)
 
     @property
     def parts(self) -> int:
         """In which a point passes."""
         packing = self.staging.packing
-        return 1 if packing is Packing.WHOLE else self.field.point_bytes // packing.cell_bytes
+        return 1 if packing is Packing.WHOLE else self.field.point_bytes // packing.element_bytes
 
     @property
-    def dock_digits(self) -> Digits:
-        """A dock takes the prefetched points of one warp."""
+    def warp_digits(self) -> Digits:
+        """These number the warp buffers, each of which takes the prefetched points of one warp."""
         return self.transform.stages[self.loading_stage].layout.threads[log2(WARP) :]
 
     @property
-    def has_whole_docks(self) -> bool:
-        """Whether each warp's cells can lie together."""
+    def has_whole_warp_buffers(self) -> bool:
+        """Whether each warp's elements can lie together."""
         threads = self.transform.stages[self.loading_stage].layout.threads
         return [digit.size for digit in threads[: log2(WARP)]] == [2] * log2(WARP)
 
     @property
-    def dock_size(self) -> int:
-        return WARP * self.transform.points[self.loading_stage] * self.staging.prefetches
+    def warp_buffer_size(self) -> int:
+        return WARP * self.transform.points[self.loading_stage] if self.staging.prefetches else 0
 
     @property
     def buffer(self) -> int:
-        """The room for one team's cells."""
-        end = -(-self.cells.count * self.field.point_bytes // (self.parts * self.field.entry.itemsize))
-        end += (ROW_OF_BANKS - 1) * (self.staging.teams > 1)  # the last dock may be rounded up too
-        return end + -end % ROW_OF_BANKS * self.staging.prefetches
+        """The room for one team's exchange buffer."""
+        end = -(-self.exchange_buffer.count * self.field.point_bytes // (self.parts * self.field.entry.itemsize))
+        if self.staging.teams > 1:
+            end += ROW_OF_BANKS - 1  # the last warp buffer may be rounded up too
+        return end + -end % ROW_OF_BANKS if self.staging.prefetches else end
 
     @property
     def twiddles_at(self) -> int:
         if self.staging.teams > 1:
             return (self.staging.teams + 1) * self.buffer
-        return self.buffer + self.dock_size * -(-self.transform.team_size // WARP)
+        return self.buffer + self.warp_buffer_size * -(-self.transform.team_size // WARP)
 
     @property
-    def gates_at(self) -> int:
+    def mbarriers_at(self) -> int:
         twists = [twist for twists in self.twists.values() for twist in twists]
         entries = sum(len(self.field.twist_powers(twist.radix)) * twist.exponents.size for twist in twists)
-        return self.twiddles_at + entries * self.staging.tables_on_chip
+        return self.twiddles_at + (entries if self.staging.local_tables else 0)
 
     @property
     def end(self) -> int:
         """From here on, local memory is the caller's."""
         teams = self.staging.teams
-        gates = teams * (self.transform.team_size // WARP + 1) + 1 if teams > 1 else 0
-        return self.gates_at + -(-8 * gates // self.field.entry.itemsize)
+        mbarriers = teams * (self.transform.team_size // WARP + 1) + 1 if teams > 1 else 0
+        return self.mbarriers_at + -(-8 * mbarriers // self.field.entry.itemsize)
 
     @property
     def twists(self) -> dict[str, list[Twist]]:

@@ -1,8 +1,9 @@
-"""Where the points of a transform meet in local memory.
+"""The exchange buffer, through which the points of a transform pass from stage to stage in local memory.
 
-A point keeps one cell through all stages, so a work-item only overwrites cells that it was the last to read. Cell
-numbers are weighted sums of digits, which lets each access be one base plus a constant. Work-items that are served
-together hit different banks if the weights of their digits have different powers of two as factors: their "colours".
+A point keeps one element of it through all stages, so a work-item only overwrites elements that it was the last to
+read. An element's number is a weighted sum of digits, which lets each access be one base plus a constant. Work-items
+that are served together hit different banks if the weights of their digits have different powers of two as factors.
+Choosing those powers is a graph colouring, so they are called colours here.
 """
 
 import functools
@@ -22,27 +23,27 @@ class Packing(IntEnum):
 
     WHOLE = 0  # a point passes at once
     SPLIT = 1  # it passes 64 bits at a time
-    HALVED = 2  # besides, two points share each cell and take turns
+    HALVED = 2  # besides, two points share each element and take turns
     QUARTERED = 3  # besides, it passes only 32 bits at a time
 
     @property
-    def cell_bytes(self) -> int:
+    def element_bytes(self) -> int:
         """Of one access."""
         return (16, 8, 8, 4)[self]
 
 
 @dataclass(frozen=True)
-class Cells:
+class ExchangeBuffer:
     layouts: tuple[Layout, ...]  # the stages', with their lanes in the order that suits the banks
     weights: Weights
-    round_digit: Digit | None  # points that differ only here share a cell
+    round_digit: Digit | None  # points that differ only here share a element
 
     @property
     def count(self) -> int:
         return _extent(self.weights)
 
     def stays_in_subgroup(self, stage: int, width: int) -> bool:
-        """Whether each cell of the exchange after this stage is used by the work-items of a single sub-group."""
+        """Whether each element of the exchange after this stage is used by the work-items of a single sub-group."""
         before, after = (layout.threads for layout in self.layouts[stage : stage + 2])
         fits = max(size(before), size(after)) <= width
         while before and after and before[-1] == after[-1] != self.round_digit:
@@ -50,15 +51,15 @@ class Cells:
         return fits or (size(before) == size(after) and width % size(before) == 0)
 
 
-def arrange_cells(
+def arrange_buffer(
     layouts: Sequence[Layout], fixed: Sequence[Layout], packing: Packing, round_digit: Digit, outermost: Digits
-) -> Cells:
+) -> ExchangeBuffer:
     """The `fixed` layouts keep their order of lanes.
 
-    Cells that agree in the `outermost` digits lie together, with room to be rounded up to the first bank.
+    Elements that agree in the `outermost` digits lie together, with room to be rounded up to the first bank.
     """
     shared = (round_digit,) if packing >= Packing.HALVED else ()
-    together = log2(BANK_BYTES // packing.cell_bytes)
+    together = log2(BANK_BYTES // packing.element_bytes)
     lanes = [_lanes(layout, together if shared or layout in fixed else log2(WARP)) for layout in layouts]
     colours = _colours(tuple(without(digits, shared) for digits in lanes), together)
     inner = without(layouts[0].threads + layouts[0].registers, shared + outermost)
@@ -68,7 +69,7 @@ def arrange_cells(
         _distinct_first(layout, digits, colours) if len(digits) > together else layout
         for layout, digits in zip(layouts, lanes, strict=True)
     )
-    return Cells(tuple(reordered), weights, round_digit if shared else None)
+    return ExchangeBuffer(tuple(reordered), weights, round_digit if shared else None)
 
 
 def _lanes(layout: Layout, count: int) -> Digits:
@@ -105,7 +106,7 @@ def _colours(lanes: tuple[Digits, ...], count: int) -> Weights:
 
 
 def _padded_weights(digits: Digits, colours: Weights, extent: int) -> dict[Digit, int]:
-    """Gives each coloured digit an odd multiple of its colour. Those that waste cells come last, to waste them once."""
+    """Gives each coloured digit an odd multiple of its colour. Those that need padding come last, to pad only once."""
     weights: dict[Digit, int] = {}
     while waiting := without(digits, list(weights)):
         waste = {digit: (colours[digit] - extent) % (2 * colours[digit]) for digit in waiting if digit in colours}

@@ -1,0 +1,1 @@
+"""FFTs that run in three planes, one after another: mod two primes, and in FP32."""
