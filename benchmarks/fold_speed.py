@@ -17,9 +17,9 @@ import time
 from concurrent.futures import Future, ProcessPoolExecutor
 from unittest import mock
 
-from scops.bench import intervals
 from scops.bench.fold import race, stages
 from scops.bench.fold.runner import Runner
+from scops.bench.results import statistics as intervals
 from scops.cli.main import run
 from scops.science.fold import names, score
 from scops.science.fold.targets import Target, lend_opencl_loader

@@ -19,12 +19,11 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
-from generated import answer
-from random_programs import generate
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
 import scops
+from generated import answer
+from random_programs import generate
 
 
 def fingerprint(seed):

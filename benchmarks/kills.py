@@ -30,7 +30,7 @@ from pathlib import Path
 
 import gmpy2
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "support"))
 import gimps_files as files
 
 EXPONENTS = [p for p in range(2000, 5000) if gmpy2.is_prime(p)]

@@ -20,11 +20,12 @@ from gmpy2 import mpz
 
 import scops
 from scops.base.worker import usable_cores
-from scops.mersenne import catalogue, residues
-from scops.mersenne.choice import SMALLEST_ON_DEVICE
-from scops.mersenne.engine import Engine, GmpEngine
-from scops.mersenne.supervisor import ROUND_OFF_LIMIT
-from scops.mersenne.two_pass.engine import TwoPassEngine
+from scops.mersenne.engine import catalogue
+from scops.mersenne.engine.monitor import ROUND_OFF_LIMIT
+from scops.mersenne.engine.protocol import Engine, GmpEngine
+from scops.mersenne.engine.select import SMALLEST_ON_DEVICE
+from scops.mersenne.engine.two_pass.engine import TwoPassEngine
+from scops.mersenne.numbers import residues
 from scops.runtime import discovery
 
 VECTORS = Path(__file__).resolve().parents[1] / "tests" / "vectors" / "prp.csv"

@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 
 import scops
-from scops.bench.result_files import load
+from scops.bench.results.file import load
 
 TARGET = 0.95
 H100 = {"triad": 2980, "fp32": 64900, "fp64": 33400}

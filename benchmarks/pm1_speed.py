@@ -29,8 +29,8 @@ import scops
 from scops.base.job import JobContext
 from scops.base.progress import Progress, Reporter
 from scops.base.worker import usable_cores
-from scops.mersenne import catalogue, trial
-from scops.mersenne.choice import Wishes
+from scops.mersenne.engine import catalogue, validate
+from scops.mersenne.engine.select import Wishes
 from scops.mersenne.pm1 import pairing, primes, search
 from scops.mersenne.pm1.files import Files
 from scops.mersenne.pm1.state import Task
@@ -113,7 +113,7 @@ def check(task: Task, factor: int | None, folder: Path, with_gcd: bool) -> str:
 
 
 def bare_squaring_seconds(exponent: int, plan: str, device: Device) -> float:
-    chosen = trial.checked(exponent, catalogue.named(plan, exponent, device.limits), device)
+    chosen = validate.checked(exponent, catalogue.named(plan, exponent, device.limits), device)
     each = chosen.seconds_per_squaring
     for _ in range(2):
         count, began = max(1, int(PRP_SECONDS / each)), device.mark()

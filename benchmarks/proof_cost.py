@@ -21,12 +21,15 @@ from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.base.stop import SAVE_SECONDS
 from scops.base.store import write_atomically
-from scops.gimps.mirror import Mirror
-from scops.mersenne import proof_file, proof_points, prp, residues, word_files
-from scops.mersenne.checkpoints import BLOCK, Checkpoints
-from scops.mersenne.choice import Chooser, Wishes
-from scops.mersenne.proof import Prover
-from scops.mersenne.supervisor import Supervisor
+from scops.gimps.compat.mirror import Mirror
+from scops.mersenne.engine.monitor import Supervisor
+from scops.mersenne.engine.select import Chooser, Wishes
+from scops.mersenne.numbers import residues, word_files
+from scops.mersenne.primality import prp
+from scops.mersenne.primality.checkpoints import BLOCK, Checkpoints
+from scops.mersenne.primality.prover import Prover
+from scops.mersenne.proof import file as proof_file
+from scops.mersenne.proof import points as proof_points
 
 MOST_SHARE, MOST_BUILD_SECONDS, MOST_BYTES = 0.01, 120, 2e9
 RESIDUES, SAVES = 12, 4  # in a run

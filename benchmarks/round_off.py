@@ -20,10 +20,10 @@ import gmpy2
 
 import scops
 from scops.base.worker import usable_cores
-from scops.mersenne import trial
-from scops.mersenne.catalogue import ARITHMETICS
-from scops.mersenne.engine import Engine
-from scops.mersenne.two_pass.plan import length_name
+from scops.mersenne.engine import validate
+from scops.mersenne.engine.catalogue import ARITHMETICS
+from scops.mersenne.engine.protocol import Engine
+from scops.mersenne.engine.two_pass.plan import length_name
 
 LEAST_Z = 28
 EULER_GAMMA = 0.5772156649
@@ -55,7 +55,7 @@ def measure(length: str, options: argparse.Namespace) -> tuple[float, str]:
     words = next(words for words in arithmetic.lengths if length_name(words) == length)
     exponent = int(gmpy2.prev_prime(arithmetic.largest_exponent(words) + 1))
     plan = next(arithmetic.plans(words, device.limits))
-    errors = errors_of(trial.checked(exponent, plan, device).engine, options.squarings)
+    errors = errors_of(validate.checked(exponent, plan, device).engine, options.squarings)
     z = gumbel_z(errors)
     figures = f"{exponent / words:9.2f}  {statistics.fmean(errors):5.3f}  {max(errors):7.3f}  {z:5.1f}"
     return z, f"{length_name(words):>7}  {exponent:10}  {figures}  {plan}"

@@ -13,9 +13,9 @@ import gmpy2
 from round_off import LEAST_Z, errors_of, gumbel_z
 
 import scops
-from scops.mersenne import catalogue
-from scops.mersenne.two_pass.engine import TwoPassEngine
-from scops.mersenne.two_pass.fp64 import FP64
+from scops.mersenne.engine import catalogue
+from scops.mersenne.engine.two_pass.engine import TwoPassEngine
+from scops.mersenne.engine.two_pass.fp64 import FP64
 
 TOPS, PASSED_TOPS = (3.5, 4.5, 6, 7.5, 10), (4, 4.5, 5.5, 8, 9)  # lengths, in M words
 LEAST_SECONDS_PER_BIT = 7e-13  # of an H100

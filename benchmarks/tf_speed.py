@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 from scops.base.job import JobContext
-from scops.mersenne.choice import Wishes
+from scops.mersenne.engine.select import Wishes
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.finder import Finder
 from scops.runtime import discovery

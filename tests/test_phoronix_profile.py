@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from made_up_results import invalid, row, run_of
-from scops.bench.result_files import as_json
+from scops.bench.results.file import as_json
 from scops.bench.suite.catalogue import SUITE
 
 (PROFILE,) = (Path(__file__).parents[1] / "phoronix").glob("scops-*")

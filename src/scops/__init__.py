@@ -24,24 +24,24 @@ __all__ = [
 # These are imported on first use, so that `import scops` loads neither NumPy nor a driver.
 _HOMES = {
     "FunctionTable": "scops.runtime.expressions.table",
-    "LocalMemory": "scops.runtime.arguments",
-    "Sampler": "scops.runtime.image",
+    "LocalMemory": "scops.runtime.launch.arguments",
+    "Sampler": "scops.runtime.memory.image",
     "Workload": "scops.bench.workload",
     "device": "scops.runtime.discovery",
     "devices": "scops.runtime.discovery",
-    "ll": "scops.gimps.direct",
-    "pm1": "scops.gimps.direct",
-    "prp": "scops.gimps.direct",
-    "trial_factor": "scops.gimps.direct",
+    "ll": "scops.gimps.scheduler.direct",
+    "pm1": "scops.gimps.scheduler.direct",
+    "prp": "scops.gimps.scheduler.direct",
+    "trial_factor": "scops.gimps.scheduler.direct",
 }
 
 if TYPE_CHECKING:
     from scops.bench.workload import Workload
-    from scops.gimps.direct import ll, pm1, prp, trial_factor
-    from scops.runtime.arguments import LocalMemory
+    from scops.gimps.scheduler.direct import ll, pm1, prp, trial_factor
     from scops.runtime.discovery import device, devices
     from scops.runtime.expressions.table import FunctionTable
-    from scops.runtime.image import Sampler
+    from scops.runtime.launch.arguments import LocalMemory
+    from scops.runtime.memory.image import Sampler
 else:
 
     def __getattr__(name: str) -> object:

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from scops.bench.kernel_facts import facts_of, occupancy
-from scops.bench.results import KernelFacts
+from scops.bench.results.model import KernelFacts
 from scops.runtime.backends.protocol import Entry, Launch
 
 LOG = """ptxas info    : Compiling entry function 'other' for 'sm_90'

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scops.base.errors import InputError
-from scops.bench import result_files, summary
-from scops.bench.result_files import as_json, load, save
+from scops.bench.results import file as result_files
+from scops.bench.results import text as summary
+from scops.bench.results.file import as_json, load, save
 
 SAMPLE = Path(__file__).parents[1] / "vectors" / "bench-1.json"
 TEXT = SAMPLE.read_text("utf-8")

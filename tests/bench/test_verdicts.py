@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from scops.bench import intervals
 from scops.bench.harness import pace
-from scops.bench.results import KernelFacts, Result, Split
-from scops.bench.verdicts import judge
+from scops.bench.results import statistics as intervals
+from scops.bench.results.model import KernelFacts, Result, Split
+from scops.bench.results.verdicts import judge
 
 ROUNDS = sorted({each.rounds for each in (pace.HURRIED, pace.QUICK, pace.FULL)})
 

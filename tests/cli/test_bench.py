@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from scops.bench.result_files import load
+from scops.bench.results.file import load
 from scops.bench.suite.catalogue import ON_REQUEST, SUITE
 from scops.cli import bench, main
 

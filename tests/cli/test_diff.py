@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from made_up_results import FFT, JULIA, PEAK, READBACK, composite, full_run, row, run_of
-from scops.bench import references, result_files
+from scops.bench import references
+from scops.bench.results import file as result_files
 from scops.cli.main import run
 
 

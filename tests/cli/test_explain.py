@@ -5,8 +5,8 @@ import runpy
 from pathlib import Path
 
 import pytest
-from compilers import nvrtc_for
 
+from compilers import nvrtc_for
 from scops.bench.explain import experiments, rules
 from scops.cli.main import run
 from scops.compiler.cuda import compile_for_cuda

@@ -9,7 +9,7 @@ import pytest
 from known_answers import FINAL, res64
 from scops.base.progress import Progress
 from scops.cli import main, progress
-from scops.mersenne import choice
+from scops.mersenne.engine import select as choice
 from scops.runtime import discovery
 from scops.runtime.cards import inventory
 

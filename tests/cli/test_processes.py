@@ -17,7 +17,7 @@ from faulty_card import METHODS, Log
 from known_answers import FINAL, res64
 from scops.base.job import JobContext
 from scops.base.locks import exclusive
-from scops.mersenne.primality import run_test
+from scops.mersenne.primality.run import run_test
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 

@@ -10,10 +10,12 @@ import pytest
 import scops
 from known_answers import INTERIM, rows
 from scops.cli import main
-from scops.mersenne import catalogue, known_factors, known_residues, selftest, tune
+from scops.mersenne import known_factors, known_residues, selftest, tune
+from scops.mersenne.engine import catalogue
+from scops.mersenne.engine.two_pass.engine import TwoPassEngine
 from scops.mersenne.tf.sweeper import Harvest, Sweeper
-from scops.mersenne.two_pass.engine import TwoPassEngine
-from scops.runtime import choices, contest
+from scops.runtime.tuning import autotune
+from scops.runtime.tuning import cache as choices
 
 
 @pytest.fixture(autouse=True)
@@ -61,8 +63,8 @@ def assert_documented(result, request):
 
 def test_tune_times_every_api_and_a_test_then_takes_the_winner(cpu, scops_json, monkeypatch, request):
     monkeypatch.setattr(tune, "_PLANS", 1)
-    monkeypatch.setattr(tune, "_RULES", contest.Rules(budget_seconds=600, turn_seconds=0.01))
-    monkeypatch.setattr(contest, "_UNSTEADY", 1e9)
+    monkeypatch.setattr(tune, "_RULES", autotune.Rules(budget_seconds=600, turn_seconds=0.01))
+    monkeypatch.setattr(autotune, "_UNSTEADY", 1e9)
     result = scops_json("tune 9941 --device cpu")
     times = [plan["us_per_iteration"] for plan in result["plans"]]
     assert (sorted(plan["api"] for plan in result["plans"]), result["stored"]) == (sorted(cpu.apis), True)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from compilers import nvrtc_for
-from host_cuda import HostProgram
 
 import scops
+from compilers import nvrtc_for
+from host_cuda import HostProgram
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.hiprtc import find
 from scops.compiler.rtc import NoCompiler

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from host_cuda import HostProgram
 
+from host_cuda import HostProgram
 from scops.base.errors import CompileError
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.source import Source

@@ -4,13 +4,13 @@ import os
 import random
 import re
 
-import differential
 import numpy as np
 import pytest
+
+import differential
+import scops
 from builtin_cases import Case, every_case
 from differential import _wrong, answers, compare_all, differences, load, program, reference
-
-import scops
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.hip import compile_for_hip
 from scops.compiler.source import Source

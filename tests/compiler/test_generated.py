@@ -1,10 +1,10 @@
 """Random programs give the same results through NVIDIA's compiler as on the CPU's OpenCL driver."""
 
 import pytest
+
 from generated import answer
 from host_ptx import PtxProgram
 from random_programs import generate
-
 from scops.compiler.translator import layout, variables
 
 

@@ -3,18 +3,18 @@
 from dataclasses import replace
 
 import pytest
-from cards import MI210, RX7900
 
+from cards import MI210, RX7900
 from scops.base.errors import CompileError
 from scops.compiler import hiprtc
 from scops.compiler.hip import compile_for_hip
 from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Source
-from scops.mersenne import catalogue
+from scops.mersenne.engine import catalogue
+from scops.mersenne.engine.two_pass.engine import passes_of
 from scops.mersenne.tf import plan as tf_plan
 from scops.mersenne.tf.arithmetic import FAMILIES, of_kernel
 from scops.mersenne.tf.classes import Level
-from scops.mersenne.two_pass.engine import passes_of
 from scops.runtime.backends.hip import trial
 
 EXPONENT = 136279841

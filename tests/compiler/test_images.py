@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 import pyopencl as cl
 import pytest
-from host_cuda import HostProgram
 
+from host_cuda import HostProgram
 from scops.compiler import passing
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.hip import compile_for_hip

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+
+import scops
 from generated import answer
 from host_cuda import aligned
 from host_ptx import PtxProgram
-
-import scops
 
 
 @pytest.fixture(params=["ptx", pytest.param("cuda", marks=pytest.mark.gpu)])

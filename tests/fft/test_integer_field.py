@@ -8,8 +8,8 @@ import pytest
 from scops.compiler.source import Source
 from scops.fft.generator import generate
 from scops.fft.roots import mersenne_roots
-from scops.mersenne.two_pass.interleaved.plan import InterleavedPlan
-from scops.mersenne.two_pass.ntt import NTT
+from scops.mersenne.engine.two_pass.interleaved.plan import InterleavedPlan
+from scops.mersenne.engine.two_pass.ntt import NTT
 
 M61, M31, UNIT, EXCESS = 2**61 - 1, 2**31 - 1, 2**60, 2**20
 POINT = np.dtype([("big", np.int64, 2), ("small", np.uint32, 2), ("padding", np.uint32, 2)])

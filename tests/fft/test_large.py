@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
 from cards import GEFORCE, H100_CUDA, H100_OPENCL, MI210, SMALL_CARD
 from compilers import nvrtc_for
-
 from scops.base.errors import InputError
 from scops.compiler.cuda import compile_for_cuda
 from scops.fft.large.passes import FftPass

@@ -3,16 +3,16 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from cards import H100_CUDA
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from cards import H100_CUDA
 from scops.fft.digits import Digit, evaluate, expression
 from scops.fft.exchange_buffer import Packing
 from scops.fft.generator import generate
 from scops.fft.local_layout import Staging
-from scops.mersenne.two_pass.fp64 import FP64
-from scops.mersenne.two_pass.interleaved.plan import InterleavedPlan
+from scops.mersenne.engine.two_pass.fp64 import FP64
+from scops.mersenne.engine.two_pass.interleaved.plan import InterleavedPlan
 
 RECORD_SIZE = InterleavedPlan(FP64, 1920, 2048, 15, 16, 16, 2, 4)
 FOUR_STAGES = InterleavedPlan(FP64, 2048, 1024, 8, 8, 8, 2, 4)

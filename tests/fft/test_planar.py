@@ -12,8 +12,8 @@ from scops.fft.planar.codelets import dft_gain, standard_codelets
 from scops.fft.planar.primes import FftPrime, largest_primes
 from scops.fft.planar.rings import ModularRing, Size
 from scops.fft.planar.stages import PlanarStages
-from scops.mersenne.two_pass.mixed import MIXED
-from scops.mersenne.two_pass.planar.pointwise import row_codelets
+from scops.mersenne.engine.two_pass.mixed import MIXED
+from scops.mersenne.engine.two_pass.planar.pointwise import row_codelets
 
 CASES = 512
 KERNEL = """

@@ -6,8 +6,8 @@ import gimps_files as files
 import scops
 from gimps_files import AID, lines, put, results
 from known_answers import FINAL
-from scops.gimps import direct, session
-from scops.mersenne import new_primes
+from scops.gimps.scheduler import direct, session
+from scops.mersenne.primality import new_primes
 from volunteer import interrupt
 
 P, USUAL_POWER = 4099, 3

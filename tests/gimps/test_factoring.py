@@ -10,7 +10,7 @@ import gimps_files as files
 from gimps_files import AID, lines, put, results, small_factors, snapshot
 from known_answers import FINAL
 from scops.base.errors import DeviceError
-from scops.gimps import pm1_job, tf_job
+from scops.gimps.scheduler import pm1_job, tf_job
 from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.finder import Finder
 from volunteer import interrupt

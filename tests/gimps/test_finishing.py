@@ -13,7 +13,7 @@ import gimps_files as files
 from gimps_files import AID, lines, put, results, snapshot
 from known_answers import FINAL, VECTORS
 from scops.base.store import Format, Record
-from scops.mersenne.checkpoints import CHECKPOINT
+from scops.mersenne.primality.checkpoints import CHECKPOINT
 from volunteer import Killed, interrupt
 
 QUEUE = ["ECM2=1,2,1277,-1,50000", f"PRP={AID},1,2,1277,-1", "Test=127", "Test=127", "Cert=1,2,521,-1,100"]
@@ -37,7 +37,7 @@ def states_between_changes(volunteer, monkeypatch):
         return change
 
     with monkeypatch.context() as patch:
-        patch.setattr("scops.gimps.session._LOOK_SECONDS", 60)
+        patch.setattr("scops.gimps.scheduler.session._LOOK_SECONDS", 60)
         for name in ("fsync", "replace", "unlink", "link", "rmdir"):
             patch.setattr(os, name, recording(getattr(os, name)))
         volunteer.work()
@@ -70,7 +70,9 @@ def test_a_kill_between_any_two_changes_to_the_folder_leaves_each_result_exactly
 def test_a_kill_between_any_two_changes_leaves_each_result_of_factoring_exactly_once(
     volunteer, monkeypatch, tmp_path_factory
 ):
-    monkeypatch.setattr("scops.gimps.tf_job._ENOUGH_SECONDS", 0)  # so that a line is shortened after each level
+    monkeypatch.setattr(
+        "scops.gimps.scheduler.tf_job._ENOUGH_SECONDS", 0
+    )  # so that a line is shortened after each level
     put(volunteer.folder, "mfaktc.ini", [])
     put(volunteer.folder, "M29_7-12_4620.ckp", files.mfaktc(29, 7, 12, 10, [233]))
     tests = ["B1=20,B2=20;Test=127,10,0", "B1=20,B2=20;PRP=1,2,83,-1,5,1", "Pminus1=1,2,61,-1,20,100"]
@@ -96,7 +98,7 @@ def kill_once_the_result_is_appended(volunteer, monkeypatch):
         raise Killed
 
     with monkeypatch.context() as patch:
-        patch.setattr("scops.gimps.work_files.WorkFile.edit", die)
+        patch.setattr("scops.gimps.files.worktodo.WorkFile.edit", die)
         with pytest.raises(Killed):
             volunteer.work()
 

@@ -9,7 +9,7 @@ import pytest
 from gimps_files import put, results
 from known_answers import FINAL
 from scops.base import worker
-from scops.gimps import workers
+from scops.gimps.scheduler import device_worker
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
 
@@ -41,7 +41,7 @@ PLACES = {
 
 
 def freeze_in(place, volunteer, monkeypatch, before="pass"):
-    monkeypatch.setattr(workers, "Worker", worker.Worker)
+    monkeypatch.setattr(device_worker, "Worker", worker.Worker)
     planted = FREEZE.format(before=before) + PLACES[place]
     monkeypatch.setattr(worker, "_PROGRAM", worker._PROGRAM.replace("\nserve()", f"\n{planted}\nserve()"))
     put(volunteer.folder, "worktodo.txt", ["PRP=4099"])
@@ -71,14 +71,14 @@ def test_a_worker_that_hangs_is_ended_and_goes_on_from_its_checkpoint(place, vol
 @pytest.mark.parametrize("place", ["starting", "proving"])
 def test_ctrl_c_ends_scops_though_its_worker_hangs(place, volunteer, monkeypatch):
     for name in ("_STOPPING_SECONDS", "_NOTHING_TO_SAVE_SECONDS"):
-        monkeypatch.setattr(workers, name, 0.2)
+        monkeypatch.setattr(device_worker, name, 0.2)
     freeze_in(place, volunteer, monkeypatch, before=f"os.kill({os.getpid()}, {signal.SIGINT:d})")
     assert "did not stop when asked" in volunteer.work(status=130).err
     assert (volunteer.folder / "M4099-prp-0000004099.ckpt").exists() == (place == "proving")
 
 
 def test_slow_work_that_still_looks_for_a_stop_is_not_taken_for_a_hang(volunteer, monkeypatch):
-    renewals, real = [], workers.DeviceWorker._renew_deadline
+    renewals, real = [], device_worker.DeviceWorker._renew_deadline
 
     def is_prime(method, residue, exponent, pulse):
         before = len(renewals)
@@ -87,9 +87,9 @@ def test_slow_work_that_still_looks_for_a_stop_is_not_taken_for_a_hang(volunteer
         assert len(renewals) == before + 3
         return False
 
-    monkeypatch.setattr("scops.gimps.job._HEARTBEAT_SECONDS", 0)
-    monkeypatch.setattr(workers.DeviceWorker, "_renew_deadline", lambda self: renewals.append(real(self)))
-    monkeypatch.setattr("scops.mersenne.prp.Prp.is_prime", is_prime)
+    monkeypatch.setattr("scops.gimps.scheduler.job._HEARTBEAT_SECONDS", 0)
+    monkeypatch.setattr(device_worker.DeviceWorker, "_renew_deadline", lambda self: renewals.append(real(self)))
+    monkeypatch.setattr("scops.mersenne.primality.prp.Prp.is_prime", is_prime)
     put(volunteer.folder, "worktodo.txt", ["PRP=1277"])
     volunteer.work()
     assert results(volunteer.folder)[0]["res64"] == FINAL["prp", 1277]

@@ -7,7 +7,7 @@ import pytest
 
 import gimps_files as files
 from gimps_files import AID, lines, put, results, small_factors, snapshot
-from scops.gimps import mfaktc
+from scops.gimps.compat import mfaktc
 from scops.mersenne.tf.audit import Unreliable
 from volunteer import interrupt
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 import gimps_files as files
 from gimps_files import lines, put, results, snapshot
 from known_answers import FINAL, res64
-from scops.gimps import cudalucas
-from scops.mersenne.checkpoints import CHECKPOINT
-from scops.mersenne.supervisor import Fault
+from scops.gimps.compat import cudalucas
+from scops.mersenne.engine.monitor import Fault
+from scops.mersenne.primality.checkpoints import CHECKPOINT
 from volunteer import interrupt
 
 P = 4099

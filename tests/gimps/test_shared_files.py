@@ -15,9 +15,10 @@ from gimps_files import AID, lines, put, results, snapshot
 from known_answers import VECTORS
 from scops.base import store
 from scops.base.errors import StorageError
-from scops.gimps import in_place, lck, result_lines, submission, tasks, text, work_files
-from scops.gimps.in_place import BeingWritten
-from scops.gimps.queue import Queue
+from scops.gimps import lck, text_files
+from scops.gimps.files import in_place, result_lines, submission, tasks, worktodo
+from scops.gimps.files.in_place import BeingWritten
+from scops.gimps.scheduler.queue import Queue
 from volunteer import Killed
 
 tells_of_writers = pytest.mark.skipif(sys.platform not in ("linux", "win32"), reason="the system names no writers")
@@ -29,7 +30,7 @@ def exponents(folder):
 
 
 def loaded(folder):
-    (file := work_files.WorkFile(folder, "")).load(pytest.fail)
+    (file := worktodo.WorkFile(folder, "")).load(pytest.fail)
     return file
 
 
@@ -43,7 +44,7 @@ def looked(queue):
 @pytest.mark.parametrize("seed", range(3))
 def test_random_edits_and_appends_leave_what_a_list_of_lines_would(encoding, seed, volunteer, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    monkeypatch.setattr(work_files, "_SHORT_BYTES", 1 if seed else 10**6)  # fillers stay, or go at once
+    monkeypatch.setattr(worktodo, "_SHORT_BYTES", 1 if seed else 10**6)  # fillers stay, or go at once
     chance, fresh = random.Random(seed), (f"Factor=10007,{low},95" for low in range(20, 90))
     model = ["# mine  ", " \t", *(next(fresh) for _ in range(20)), "", "ECM2=1,2,1277,-1,50000"]
     path = put(volunteer.folder, "worktodo.txt", "".join(f"{line}\r\n" for line in model).encode(encoding))
@@ -100,7 +101,7 @@ def test_a_program_that_opens_the_file_as_it_is_being_cut_waits_and_loses_nothin
 
     def checked(*arguments):
         found = real(*arguments)
-        writers.append(threading.Thread(target=text.append, args=(path, "Test=61")))
+        writers.append(threading.Thread(target=text_files.append, args=(path, "Test=61")))
         writers[0].start()
         writers[0].join(0.2)
         return found
@@ -152,7 +153,7 @@ def test_a_result_waits_for_an_editor_that_is_saving_its_line(volunteer, monkeyp
     path, editors = put(volunteer.folder, "worktodo.txt", ["Test=1277"]), []
     monkeypatch.setattr(in_place, "_LINE_SECONDS", 1000)
     volunteer.at(1000, lambda _: editors.append(path.open("w")))
-    real = work_files.WorkFile.alike
+    real = worktodo.WorkFile.alike
 
     def alike(file, task):
         """The save ends only after scops has looked for the line in vain."""
@@ -161,7 +162,7 @@ def test_a_result_waits_for_an_editor_that_is_saving_its_line(volunteer, monkeyp
             editors[0].close()
         return found
 
-    monkeypatch.setattr(work_files.WorkFile, "alike", alike)
+    monkeypatch.setattr(worktodo.WorkFile, "alike", alike)
     volunteer.work()
     assert (sorted(exponents(volunteer.folder)), lines(path)) == ([61, 1277], [])
 
@@ -215,7 +216,7 @@ def tear_a_rewrite(folder, monkeypatch, length):
 @pytest.mark.parametrize("length", [0, 7, 512, 10**6])
 def test_a_rewrite_that_a_crash_tore_is_completed_and_keeps_what_was_appended_since(length, volunteer, monkeypatch):
     tear_a_rewrite(volunteer.folder, monkeypatch, length)
-    text.append(volunteer.folder / "worktodo.txt", "Test=61")
+    text_files.append(volunteer.folder / "worktodo.txt", "Test=61")
     loaded(volunteer.folder).compact()
     assert snapshot(volunteer.folder) == {"worktodo.txt": "".join(f"{x}\n" for x in [*LONG[1:], "Test=61"]).encode()}
 
@@ -277,15 +278,15 @@ def test_an_append_whose_flush_fails_is_there_once_or_not_at_all(failures, tmp_p
     path = put(tmp_path, "results.txt", ["a", "b"])
     if failures == 99:
         with pytest.raises(StorageError, match="Input/output error"):
-            text.append(path, "b", "c")
+            text_files.append(path, "b", "c")
     else:
-        text.append(path, "b", "c")
+        text_files.append(path, "b", "c")
     assert lines(path) == (["a", "b"] if failures == 99 else ["a", "b", "b", "c"])
 
 
 @pytest.mark.parametrize("name", ["worktodo.txt", "worktodo.add"])
 def test_a_huge_work_file_is_refused_unread(name, volunteer):
-    os.truncate(path := put(volunteer.folder, name, ["Test=127"]), size := text.LARGEST_BYTES + 1)
+    os.truncate(path := put(volunteer.folder, name, ["Test=127"]), size := text_files.LARGEST_BYTES + 1)
     assert f"{name} has 33,554,433 bytes, and scops reads up to" in volunteer.work(status=1).err
     assert (path.stat().st_size, results(volunteer.folder)) == (size, [])
 
@@ -315,14 +316,14 @@ def test_a_kill_while_a_lock_is_made_without_links_stalls_nothing_and_spares_a_l
 
 
 def test_a_task_parses_and_reads_no_more_beside_a_long_queue_and_many_results(volunteer, monkeypatch):
-    monkeypatch.setattr(work_files, "_COMPARE_SECONDS", 1e9)
-    monkeypatch.setattr(work_files, "_SHORT_BYTES", 10)
+    monkeypatch.setattr(worktodo, "_COMPARE_SECONDS", 1e9)
+    monkeypatch.setattr(worktodo, "_SHORT_BYTES", 10)
     path = put(volunteer.folder, "worktodo.txt", queue := [f"Test={n + 1:032X},127" for n in range(3000)])
     past = [f'{{"exponent":{n},"aid":"{AID}","program":{{"name":"scops"}}}}' for n in range(3000)]
     put(volunteer.folder, "results.txt", past)
     put(volunteer.folder, "results_sent.txt", past[:2000])
     calls, counts = [], []
-    for module, name in ((tasks, "parse"), (result_lines, "decode"), (text, "cleaned"), (text, "read")):
+    for module, name in ((tasks, "parse"), (result_lines, "decode"), (text_files, "cleaned"), (text_files, "read")):
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda argument, real=real: calls.append(1) or real(argument))
     volunteer.when_told("1,002 results await", lambda: counts.append(len(calls)))
@@ -343,6 +344,6 @@ def test_withdrawn_results_go_and_no_longer_count(volunteer):
     first, second, third = volunteer.work().out.splitlines()
     submission.withdraw(volunteer.folder, "", [second])
     assert lines(Path("results.txt")) == [first, third]
-    work_files.add(volunteer.folder, "", [f"Test={AID},127"])
+    worktodo.add(volunteer.folder, "", [f"Test={AID},127"])
     volunteer.work()
     assert exponents(volunteer.folder) == [61, 89, 127]

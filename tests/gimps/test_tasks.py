@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from gimps_files import AID, tf_checksum
 from scops.base.errors import InputError
-from scops.gimps import result_lines
-from scops.gimps.tasks import Pm1, Task, parse, with_low, with_pm1_done
+from scops.gimps.files import result_lines
+from scops.gimps.files.tasks import Pm1, Task, parse, with_low, with_pm1_done
 
 LINES = {
     f"DoubleCheck={AID},70198703,75,1": Task("ll", 70198703, aid=AID),

@@ -7,7 +7,7 @@ import pytest
 import gimps_files as files
 from gimps_files import AID, lines, put, results
 from known_answers import VECTORS
-from scops.gimps import tf_bans, work_files
+from scops.gimps.files import tf_bans, worktodo
 from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.finder import Finder
 from volunteer import Killed
@@ -58,7 +58,7 @@ def test_its_unsent_levels_are_held_back_and_redone_by_another_card_only(way, ca
     put(folder, "worktodo.add", ["Factor=41,13,14"])
     if way == "killed":
         with monkeypatch.context() as patch:
-            patch.setattr(work_files, "add", die)
+            patch.setattr(worktodo, "add", die)
             with pytest.raises(Killed):
                 volunteer.work()
     for _ in range(2):

@@ -12,8 +12,8 @@ import gimps_files as files
 from gimps_files import AID, OTHER_AID, lines, put, results
 from known_answers import FINAL
 from scops.base.errors import CheckFailed, DeviceError
-from scops.gimps import log, session, workers
-from scops.mersenne.engine import GmpEngine
+from scops.gimps.scheduler import device_worker, log, session
+from scops.mersenne.engine.protocol import GmpEngine
 from volunteer import interrupt
 
 
@@ -288,7 +288,7 @@ def test_a_long_run_earns_more_restarts_unless_it_ends_in_failed_checks(error, s
     def fail(supervisor):
         raise error("no good")
 
-    monkeypatch.setattr(workers, "_HEALTHY_SECONDS", 0)
+    monkeypatch.setattr(device_worker, "_HEALTHY_SECONDS", 0)
     put(volunteer.folder, "worktodo.txt", [PRP])
     volunteer.at(1000, fail, times=6)
     assert volunteer.work(status=status).err.count("starting ") == starts

@@ -19,7 +19,7 @@ from known_answers import FINAL, VECTORS, res64, residue
 from scops.base.errors import CheckFailed, DeviceError, InputError, StorageError
 from scops.base.stop import Stopped
 from scops.base.store import Format, Record
-from scops.mersenne.checkpoints import CHECKPOINT, RESULT
+from scops.mersenne.primality.checkpoints import CHECKPOINT, RESULT
 
 P = 4099
 both_tests = pytest.mark.parametrize("test", ["prp", "ll"])

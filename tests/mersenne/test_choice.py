@@ -12,12 +12,15 @@ from faulty_card import Log
 from scops.base.errors import CheckFailed, DeviceError, InputError, OutOfMemory
 from scops.base.job import JobContext
 from scops.base.stop import Stop, Stopped
-from scops.mersenne import catalogue, choice, trial, tuning
-from scops.mersenne.choice import Chooser, Wishes
+from scops.mersenne.engine import catalogue, tuning, validate
+from scops.mersenne.engine import select as choice
+from scops.mersenne.engine.select import Chooser, Wishes
 from scops.mersenne.tune import tune
-from scops.runtime import choices, contest, discovery
+from scops.runtime import discovery
 from scops.runtime.backends.protocol import Hardware, Offer, Survey
 from scops.runtime.cards import join
+from scops.runtime.tuning import autotune
+from scops.runtime.tuning import cache as choices
 
 P = 136_279_841
 CARD, CPU = Hardware("Card", "gpu", b"c" * 16, (0, 1, 0), nvidia=True), Hardware("Processor", "cpu")
@@ -48,8 +51,8 @@ class Machine:
         monkeypatch.setattr(choices, "folder", lambda: folder)
         monkeypatch.setattr(catalogue, "shortlist", self.shortlist)
         monkeypatch.setattr(catalogue, "named", self.named)
-        monkeypatch.setattr(trial, "checked", self.checked)
-        monkeypatch.setattr(contest, "hold", self.hold)
+        monkeypatch.setattr(validate, "checked", self.checked)
+        monkeypatch.setattr(autotune, "hold", self.hold)
         for module in (choice, tuning):
             monkeypatch.setattr(module, "device_bytes", lambda plan, exponent: plan.words)
         self.opened, self.raced, self.tried = [], [], []
@@ -74,14 +77,14 @@ class Machine:
         self.tried.append(way := f"{'cpu' if device.kind == 'cpu' else device.api} {plan}")
         if error := self.errors.get(way) or self.errors.get(way.split()[0]):
             raise error
-        return trial.Chosen(SimpleNamespace(way=way), plan.words, 0.0)
+        return validate.Chosen(SimpleNamespace(way=way), plan.words, 0.0)
 
     def hold(self, entries, device, nbytes, rules, stop):
         names = {entry: f"{entry.api} {entry.plan}" for entry in entries}
         self.raced = list(names.values())
         failures = {entry: str(self.errors[name]) for entry, name in names.items() if name in self.errors}
         seconds = {entry: self.times.get(name, 9) for entry, name in names.items() if entry not in failures}
-        return contest.Outcome(dict(sorted(seconds.items(), key=lambda item: item[1])), failures, self.doubt)
+        return autotune.Outcome(dict(sorted(seconds.items(), key=lambda item: item[1])), failures, self.doubt)
 
     def run(self, exponent=P, iterations=60_000, **wishes):
         self.raced, self.tried, self.log = [], [], Log()

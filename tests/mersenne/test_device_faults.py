@@ -9,10 +9,10 @@ import scops
 from faulty_card import METHODS, Log
 from known_answers import FINAL, res64
 from scops.base.job import JobContext
-from scops.mersenne import trial
-from scops.mersenne.primality import run_test
-from scops.mersenne.two_pass.engine import TwoPassEngine
-from scops.mersenne.two_pass.fp64 import FP64
+from scops.mersenne.engine import validate
+from scops.mersenne.engine.two_pass.engine import TwoPassEngine
+from scops.mersenne.engine.two_pass.fp64 import FP64
+from scops.mersenne.primality.run import run_test
 
 P = 9941
 both_tests = pytest.mark.parametrize("test", ["prp", "ll"])
@@ -69,9 +69,9 @@ def test_a_transform_that_is_too_short_gives_way_to_a_longer_one(test, cpu, monk
         type(FP64), "bits_per_word", lambda self, words: P / short + 0.1 if words == short else safe_bits(words)
     )
     # The trial at the start would refuse so bad a transform, and a marginal one would fail only by chance.
-    monkeypatch.setattr(trial, "ROUND_OFF_LIMIT", math.inf)
-    monkeypatch.setattr(trial, "chain_holds", lambda *arguments, blocks: True)
-    monkeypatch.setattr(trial, "_lucas_steps_agree", lambda *arguments: True)
+    monkeypatch.setattr(validate, "ROUND_OFF_LIMIT", math.inf)
+    monkeypatch.setattr(validate, "chain_holds", lambda *arguments, blocks: True)
+    monkeypatch.setattr(validate, "_lucas_steps_agree", lambda *arguments: True)
     result = getattr(scops, test)(P, cpu, iters=1100)
     assert (result.res64, result.errors, result.plan) == (res64(test, P, 1100), {"round_off": 2}, usual_plan)
 

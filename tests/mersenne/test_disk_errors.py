@@ -11,7 +11,7 @@ from faulty_card import Card
 from gimps_files import put, results
 from scops.base import job, store
 from scops.base.errors import StorageError
-from scops.mersenne.primality import Extras
+from scops.mersenne.primality.run import Extras
 
 P = 4099
 CALLS = [(os, "listdir"), (os, "link"), (Path, "open"), (Path, "stat"), (Path, "replace")]
@@ -85,7 +85,7 @@ def test_an_error_that_lasts_ends_the_run_and_deletes_nothing(name, fail, tmp_pa
 @pytest.mark.parametrize(("seconds", "power"), [(600, 4), (0, 3)], ids=["for a moment", "for good"])
 def test_only_a_disk_that_stays_full_costs_a_power(seconds, power, fail, tmp_path, monkeypatch):
     prove(tmp_path, iters=2000)
-    monkeypatch.setattr("scops.mersenne.proof_residues._FULL_SECONDS", seconds)
+    monkeypatch.setattr("scops.mersenne.proof.stored_residues._FULL_SECONDS", seconds)
     state = fail(errno.ENOSPC, 3, lambda path: path.match(".2307.*"), [(Path, "replace")])
     monkeypatch.setattr(store, "free_bytes", lambda folder: 0 if state["has_begun"] else 10**9)
     result = Card().run("prp", P, folder=tmp_path, extras=Extras(4), save_seconds=1e9)

@@ -6,7 +6,7 @@ from itertools import combinations
 import pytest
 
 from scops.base.errors import CheckFailed
-from scops.mersenne.factors import divides, split
+from scops.mersenne.numbers.factors import divides, split
 
 PUBLISHED = {
     11: [23, 89],

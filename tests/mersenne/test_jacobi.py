@@ -7,7 +7,8 @@ import pytest
 from faulty_card import Card, spoil
 from known_answers import FINAL
 from scops.base.stop import Stop, Stopped
-from scops.mersenne import background, jacobi
+from scops.mersenne.numbers import background
+from scops.mersenne.primality import jacobi
 
 P = 4423
 VALUES = [gmpy2.mpz(random.Random(seed).getrandbits(P - 1)) for seed in range(12)]

@@ -21,10 +21,12 @@ from scops.base.errors import CheckFailed, StorageError
 from scops.base.job import JobContext
 from scops.base.stop import Stopped
 from scops.base.store import Format, Record
-from scops.mersenne import cofactor, proof_file, proof_points
-from scops.mersenne.primality import Extras
-from scops.mersenne.proof import Prover
-from scops.mersenne.trial import Chosen
+from scops.mersenne.engine.validate import Chosen
+from scops.mersenne.numbers import cofactor
+from scops.mersenne.primality.prover import Prover
+from scops.mersenne.primality.run import Extras
+from scops.mersenne.proof import file as proof_file
+from scops.mersenne.proof import points
 
 P = 4099
 PUBLISHED = {
@@ -84,7 +86,7 @@ def test_a_test_that_began_with_a_proof_keeps_it_when_resumed_without_a_word_of_
 
 def test_the_usual_power_is_that_of_gimps():
     exponents = [127, 10007, 6972593, 59_999_999, 60_000_001, 136279841, 240_000_001, 1_159_999_999]
-    assert [proof_points.chosen_power(None, p) for p in exponents] == [1, 3, 8, 9, 10, 10, 11, 12]
+    assert [points.chosen_power(None, p) for p in exponents] == [1, 3, 8, 9, 10, 10, 11, 12]
 
 
 LOSSES = {
@@ -206,7 +208,7 @@ REJECTED = {
 
 @pytest.mark.parametrize("reason", REJECTED)
 def test_a_file_that_cannot_be_a_proof_is_rejected_before_any_work(reason, volunteer, monkeypatch):
-    monkeypatch.setattr("scops.mersenne.verify.Chooser", None)
+    monkeypatch.setattr("scops.mersenne.primality.verify.Chooser", None)
     put(volunteer.folder, "p.proof", REJECTED[reason])
     assert reason in volunteer.run("verify", "p.proof", "--json", status=2).json["error"]
 

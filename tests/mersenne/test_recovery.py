@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from faulty_card import Card, flip, round_badly, spoil, zero
 from known_answers import FINAL, res64, residue
 from scops.base.errors import CheckFailed, InputError
-from scops.mersenne import pace
+from scops.mersenne.engine import pace
 
 P = 4099  # 2^P - 1 is composite, so its residues are no special values
 both_tests = pytest.mark.parametrize("test", ["prp", "ll"])

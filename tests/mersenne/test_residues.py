@@ -5,7 +5,7 @@ from gmpy2 import mpz
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from scops.mersenne import residues
+from scops.mersenne.numbers import residues
 
 exponents = st.integers(1, 150).map(lambda n: 2 * n + 1)
 values = st.integers(0, 2**1000)

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from scops.base.errors import CheckFailed
-from scops.mersenne import trial
-from scops.mersenne.engine import GmpEngine
+from scops.mersenne.engine import validate
+from scops.mersenne.engine.protocol import GmpEngine
 
 
 class WrongInLongBatches(GmpEngine):
@@ -43,9 +43,9 @@ class RoundsBadly(GmpEngine):
 
 
 def check(engine_type, monkeypatch):
-    monkeypatch.setattr(trial, "TwoPassEngine", lambda exponent, *rest: engine_type(exponent))
-    monkeypatch.setattr(trial, "_BLOCK_SECONDS", 1e9)
-    return trial.checked(1277, SimpleNamespace(words=64), SimpleNamespace(limits=None, wait=lambda: None))
+    monkeypatch.setattr(validate, "TwoPassEngine", lambda exponent, *rest: engine_type(exponent))
+    monkeypatch.setattr(validate, "_BLOCK_SECONDS", 1e9)
+    return validate.checked(1277, SimpleNamespace(words=64), SimpleNamespace(limits=None, wait=lambda: None))
 
 
 def test_an_exact_engine_passes(monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from scops.base.errors import InputError, OutOfMemory
-from scops.runtime.array import Array
+from scops.runtime.memory.array import Array
 from scops.runtime.queue import Queue
 
 RECORD = np.dtype([("a", "f8"), ("b", "i2"), ("c", "u1")])  # 11 bytes, so not a whole number of words

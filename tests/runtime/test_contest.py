@@ -10,7 +10,7 @@ import pytest
 from scops.base.errors import CheckFailed, DeviceError
 from scops.base.stop import Stop, Stopped
 from scops.base.worker import Hung
-from scops.runtime import contest
+from scops.runtime.tuning import autotune
 
 GB = 1 << 30
 
@@ -33,11 +33,11 @@ class Machine:
         sensors = SimpleNamespace(
             load=lambda: self.load(), used_bytes=lambda: self.used, is_exclusive=lambda: self.exclusive
         )
-        monkeypatch.setattr(contest, "time", SimpleNamespace(monotonic=lambda: self.now, sleep=self.sleep))
-        monkeypatch.setattr(contest, "Worker", lambda: Process(self))
-        monkeypatch.setattr(contest, "Deadline", lambda seconds: self.now + seconds)
-        monkeypatch.setattr(contest, "Sensors", lambda device_id: sensors)
-        monkeypatch.setattr(contest, "usable_cores", lambda: self.cores)
+        monkeypatch.setattr(autotune, "time", SimpleNamespace(monotonic=lambda: self.now, sleep=self.sleep))
+        monkeypatch.setattr(autotune, "Worker", lambda: Process(self))
+        monkeypatch.setattr(autotune, "Deadline", lambda seconds: self.now + seconds)
+        monkeypatch.setattr(autotune, "Sensors", lambda device_id: sensors)
+        monkeypatch.setattr(autotune, "usable_cores", lambda: self.cores)
 
     def sleep(self, seconds):
         self.now += seconds
@@ -47,7 +47,7 @@ class Machine:
     def hold(self, *entrants, budget=17):
         device = SimpleNamespace(id="card", limits=SimpleNamespace(memory=self.memory))
         try:
-            self.outcome = contest.hold(entrants, device, GB, contest.Rules(budget, 0.1), self.stop)
+            self.outcome = autotune.hold(entrants, device, GB, autotune.Rules(budget, 0.1), self.stop)
         finally:
             assert not self.alive
         return "".join(entrant.name for entrant in self.outcome.seconds)

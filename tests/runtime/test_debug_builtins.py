@@ -5,12 +5,12 @@ import random
 import re
 from importlib.metadata import distributions
 
-import differential
 import numpy as np
 import pytest
-from builtin_cases import WIDTHS, every_case, named
 
+import differential
 import scops
+from builtin_cases import WIDTHS, every_case, named
 from scops.runtime.types import TYPES
 
 pytestmark = pytest.mark.skipif(

@@ -2,15 +2,15 @@
 
 import re
 
-import differential
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
+
+import differential
+import scops
 from builtin_cases import every_case
 from generated import answer
-from numpy.testing import assert_allclose
 from random_programs import generate
-
-import scops
 from scops.runtime.backends.opencl import intel, mends, struct_arrays
 
 X = np.random.default_rng(0).random(64, np.float32)

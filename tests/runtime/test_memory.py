@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from scops.base.errors import InputError, OutOfMemory
-from scops.runtime.array import Array
 from scops.runtime.backends.protocol import Resource
-from scops.runtime.pool import Buffer, Pool
+from scops.runtime.memory.array import Array
+from scops.runtime.memory.pool import Buffer, Pool
 from scops.runtime.queue import Queue
 
 

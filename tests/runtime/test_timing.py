@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from scops.base.errors import InputError
-from scops.runtime.timing import Timing
+from scops.runtime.tuning.timing import Timing
 
 SOURCE = """
 kernel void churn(global uint *x, int rounds) {

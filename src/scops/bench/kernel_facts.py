@@ -2,7 +2,7 @@
 
 import math
 
-from scops.bench.results import KernelFacts
+from scops.bench.results.model import KernelFacts
 from scops.bench.tracer import Call
 from scops.compiler.cuda import usage_in
 from scops.runtime.backends.nvidia import WARP

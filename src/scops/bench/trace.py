@@ -8,7 +8,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 
-from scops.bench.results import Split
+from scops.bench.results.model import Split
 from scops.bench.tracer import Call, Trace, Tracer
 from scops.bench.workload import Workload
 from scops.runtime.device import Device

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 from scops.bench.stopwatch import Job, stopwatch
 from scops.runtime.backends.protocol import Bytes, Launch
-from scops.runtime.batch import Batch
 from scops.runtime.device import Device
+from scops.runtime.launch.batch import Batch
 from scops.runtime.marker import sleep_until
-from scops.runtime.peers import in_step
+from scops.runtime.memory.interop import in_step
 from scops.runtime.program import Kernel
 
 _MOST_PUT_OFF = 256  # launches: drivers' queues hold more than this without blocking

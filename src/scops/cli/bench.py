@@ -14,7 +14,7 @@ from scops.cli.common import DeviceOption, JsonOption, check_places, show, show_
 
 if TYPE_CHECKING:
     from scops.bench.loading import Handle
-    from scops.bench.results import Run
+    from scops.bench.results.model import Run
 
 _LONGEST_TIMEOUT, _LONGEST_LABEL, _WIDEST = 86400, 200, 120
 
@@ -41,10 +41,10 @@ def bench(
     json: JsonOption = False,
 ) -> None:
     """Run workloads through every API of a device, and say which is faster, at what power, and why."""
-    from scops.bench import result_files
     from scops.bench.harness.pace import STEP_SECONDS
     from scops.bench.harness.run import Options, run
     from scops.bench.loading import choose
+    from scops.bench.results import file as result_files
     from scops.runtime.discovery import ways_in
 
     seconds = STEP_SECONDS if timeout is None else parse_duration(timeout, "--timeout")
@@ -73,7 +73,7 @@ def bench(
 
 def _save(found: "Run", out: Path) -> bool:
     """A failure must not keep the results from being shown."""
-    from scops.bench.result_files import save
+    from scops.bench.results.file import save
 
     try:
         save(found, out)
@@ -93,7 +93,7 @@ def _list(handles: "list[Handle]", json: bool) -> None:
 
 
 def _show(found: "Run") -> None:
-    from scops.bench import summary
+    from scops.bench.results import text as summary
 
     width = max(40, min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST))
     show(textwrap.fill(_plain(summary.headline(found)), width) + "\n")

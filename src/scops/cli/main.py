@@ -36,7 +36,7 @@ from scops.cli import (
     work,
 )
 from scops.cli.common import fill_closed_streams, flush_messages, show, show_json, tell
-from scops.gimps import flags
+from scops.gimps.compat import flags
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 

@@ -23,7 +23,7 @@ from scops.cli.common import (
 )
 from scops.cli.primality import show_result
 from scops.cli.tf import show_search
-from scops.gimps import flags
+from scops.gimps.compat import flags
 
 ONE_TEST = "one-test"  # the hidden command
 _COMMANDS = ("prp", "ll", "tf", "pm1", "verify", "work", "results")
@@ -85,8 +85,9 @@ def one_test(
     """What -prp, -ll, -tf and -iters run."""
     from scops.base.job import JobContext
     from scops.cli.progress import reporter
-    from scops.gimps import settings, single
-    from scops.gimps.tasks import Task
+    from scops.gimps import settings
+    from scops.gimps.files.tasks import Task
+    from scops.gimps.scheduler import single
 
     named = [Task(test, parse_exponent(exponent)) for test, exponent in (("prp", prp), ("ll", ll)) if exponent]
     more = None if iters is None else parse_integer(iters, "-iters")

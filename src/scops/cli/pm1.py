@@ -51,9 +51,9 @@ def pm1(
     """Look for factors of 2^P - 1 by the P-1 method."""
     from scops.base.job import JobContext
     from scops.cli.progress import reporter
-    from scops.gimps.direct import run_pm1
+    from scops.gimps.scheduler.direct import run_pm1
     from scops.gimps.settings import convert
-    from scops.mersenne.choice import Wishes
+    from scops.mersenne.engine.select import Wishes
     from scops.mersenne.pm1.bounds import best_bounds
     from scops.mersenne.pm1.search import Task, describe, memory_bytes
 

@@ -23,7 +23,7 @@ from scops.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from scops.mersenne.primality import Result
+    from scops.mersenne.primality.run import Result
 
 
 def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
@@ -43,10 +43,10 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
     ) -> None:
         from scops.base.job import JobContext
         from scops.cli.progress import reporter
-        from scops.gimps.direct import run_test
+        from scops.gimps.scheduler.direct import run_test
         from scops.gimps.settings import convert
-        from scops.mersenne.choice import Wishes
-        from scops.mersenne.proof_points import chosen_power
+        from scops.mersenne.engine.select import Wishes
+        from scops.mersenne.proof.points import chosen_power
 
         p, goal = parse_exponent(exponent), None if iters is None else parse_integer(iters, "--iters")
         seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")

@@ -31,9 +31,10 @@ def results(
     json: JsonOption = False,
 ) -> None:
     """Show the results that await manual submission to PrimeNet."""
-    from scops.gimps import finishing, session, submission
-    from scops.gimps.shown import Viewer
-    from scops.mersenne import new_primes
+    from scops.gimps.files import journal, submission
+    from scops.gimps.files.shown import Viewer
+    from scops.gimps.scheduler import session
+    from scops.mersenne.primality import new_primes
 
     session.require_folder(folder)
     for line in new_primes.notices(folder):
@@ -57,7 +58,7 @@ def results(
         tell(f"{path} is released for upload.")
     for warning in submission.stray_proof_warnings(folder):
         tell(warning)
-    for path in finishing.pending(folder):
+    for path in journal.pending(folder):
         tell(f"The result in {path} is not in a results file yet: `scops work` writes it, or says what it waits for.")
     waiting = submission.unsent(folder)
     listed = waiting if mark_sent else selection.among(waiting)

@@ -46,9 +46,9 @@ def tf(
     """Find the factors 2kP + 1 of 2^P - 1 in a range, by trial factoring."""
     from scops.base.job import JobContext
     from scops.cli.progress import reporter
-    from scops.gimps.direct import run_tf
+    from scops.gimps.scheduler.direct import run_tf
     from scops.gimps.settings import convert
-    from scops.mersenne.choice import Wishes
+    from scops.mersenne.engine.select import Wishes
     from scops.mersenne.tf.request import Request
 
     if bool(levels) == (bits is not None):

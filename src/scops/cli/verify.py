@@ -19,8 +19,8 @@ def verify(
     """Check the proof of a PRP test."""
     from scops.base.job import JobContext
     from scops.cli.progress import reporter
-    from scops.mersenne.choice import Wishes
-    from scops.mersenne.verify import verify as run
+    from scops.mersenne.engine.select import Wishes
+    from scops.mersenne.primality.verify import verify as run
 
     with stop_on_signals() as stop, reporter() as shown:
         verdict = run(file, Wishes(device, api), JobContext(shown, stop))

@@ -49,8 +49,10 @@ def work(
 ) -> None:
     """Run the GIMPS tasks in worktodo.txt, and append their results to results.txt."""
     from scops.cli.progress import LogLines, timestamped
-    from scops.gimps import result_index, session, settings
-    from scops.gimps.log import Log
+    from scops.gimps import settings
+    from scops.gimps.files import result_index
+    from scops.gimps.scheduler import session
+    from scops.gimps.scheduler.log import Log
 
     given: dict[str, object] = {"wait": wait, "user": user, "computer": computer, "proof": proof, "polite": polite}
     given |= {"save_every": save_every, "stop_after_factor": stop_after_factor, "pm1_memory": pm1_memory}

@@ -13,8 +13,8 @@ from scops.base.errors import InputError
 from scops.base.quantities import parse_duration, parse_integer, parse_size
 from scops.base.stop import LONGEST_SAVE_SECONDS, SAVE_SECONDS
 from scops.base.text import cleaned, read_text
-from scops.gimps import flags, mfaktc, mfaktc_ini
-from scops.mersenne.proof_points import LARGEST_POWER
+from scops.gimps.compat import flags, mfaktc, mfaktc_ini
+from scops.mersenne.proof.points import LARGEST_POWER
 from scops.mersenne.tf.request import STOPS
 
 _LONGEST_NAME = 100

@@ -8,10 +8,11 @@ from importlib.resources import files
 from gmpy2 import mpz
 
 from scops.base.errors import CheckFailed
-from scops.mersenne import residues, trial
-from scops.mersenne.engine import Engine
-from scops.mersenne.prp import BLOCK, RESIDUE
-from scops.mersenne.tuning import Entry
+from scops.mersenne.engine import validate
+from scops.mersenne.engine.protocol import Engine
+from scops.mersenne.engine.tuning import Entry
+from scops.mersenne.numbers import residues
+from scops.mersenne.primality.prp import BLOCK, RESIDUE
 
 _ROW_SECONDS = 2.0  # a slow device leaves out the later rows
 _CHAIN_SECONDS = 30.0  # between Gerbicz checks
@@ -47,10 +48,10 @@ def verify(entry: Entry, seconds: float) -> Check:
         end = time.monotonic() + seconds
         while (began := time.monotonic()) < end:
             length = min(end - began, _CHAIN_SECONDS)
-            block = trial.squarings_within(length / 10, each, most=BLOCK)
+            block = validate.squarings_within(length / 10, each, most=BLOCK)
             blocks = max(2, round(length / each / block))
-            holds = trial.chain_holds(engine, value + done, block, blocks)  # new data for each chain
-            trial.require_round_off(engine)
+            holds = validate.chain_holds(engine, value + done, block, blocks)  # new data for each chain
+            validate.require_round_off(engine)
             if not holds:
                 raise CheckFailed("the Gerbicz check failed")
             done, each = done + block * blocks, (time.monotonic() - began) / block / (blocks + 1)
@@ -65,5 +66,5 @@ def _known_row(engine: Engine, value: mpz, start: int, iteration: int, known: st
     value = engine.read(RESIDUE)
     if (found := residues.res64(value)) != known:
         raise CheckFailed(f"iteration {iteration:,} gave res64 {found}, not {known}")
-    trial.require_round_off(engine)
+    validate.require_round_off(engine)
     return value

@@ -14,14 +14,14 @@ from scops.base.errors import Error, InputError
 from scops.base.progress import Reporter, duration
 from scops.base.stop import Stop
 from scops.base.worker import Deadline, Worker
-from scops.mersenne import catalogue
+from scops.mersenne.engine import catalogue
+from scops.mersenne.engine.tuning import Entry
+from scops.mersenne.engine.two_pass.engine import device_bytes
 from scops.mersenne.known_factors import METHODS, FactoringCheck, FactoringEntry
 from scops.mersenne.known_residues import Check, verify
-from scops.mersenne.tuning import Entry
-from scops.mersenne.two_pass.engine import device_bytes
-from scops.runtime import contest
 from scops.runtime.device import Device
 from scops.runtime.discovery import Which, ways_in
+from scops.runtime.tuning import autotune
 
 # For a card: the size of today's tests, which streams through its memory; one that stays in a large cache; and one
 # that is bound by launches.
@@ -57,7 +57,7 @@ def selftest(which: Which, api: str | None, minutes: float, reporter: Reporter, 
     reporter.notice(f"checking known residues and factors on {card.name}")
     factoring = [FactoringEntry(method, device.id, device.api) for method in METHODS for device in devices]
     entries: list[_AnyEntry] = [*sizes.entries[: sizes.essential], *factoring, *sizes.entries[sizes.essential :]]
-    at_once = min(contest.room(card, sizes.nbytes), contest.compilers())
+    at_once = min(autotune.room(card, sizes.nbytes), autotune.compilers())
     checks = _run(entries, sizes.essential + len(factoring), at_once, 0, stop)
     for number, entry in enumerate(burn_in):
         if any(check.error for check in checks):

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from scops.base.errors import CheckFailed, InputError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
-from scops.mersenne.choice import SMALLEST_ON_DEVICE, no_plans
-from scops.mersenne.primality import check_request
-from scops.mersenne.tuning import Lineup
-from scops.runtime.contest import Rules
+from scops.mersenne.engine.select import SMALLEST_ON_DEVICE, no_plans
+from scops.mersenne.engine.tuning import Lineup
+from scops.mersenne.primality.run import check_request
 from scops.runtime.discovery import Which, ways_in
+from scops.runtime.tuning.autotune import Rules
 
 _PLANS = 12  # for each API
 _RULES = Rules(budget_seconds=180, turn_seconds=0.2)

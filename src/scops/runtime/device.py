@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from scops.compiler.source import Source
 from scops.runtime import fork
-from scops.runtime.array import Array, borrow
-from scops.runtime.batch import Batch
 from scops.runtime.cards import Card, Route
 from scops.runtime.expressions.expression import Expression
-from scops.runtime.image import Image
-from scops.runtime.layout import ShapeLike, as_host_array
+from scops.runtime.launch.batch import Batch
 from scops.runtime.limits import Limits
 from scops.runtime.marker import Marker
-from scops.runtime.memory import empty_pools
-from scops.runtime.pinned import pinned_array
+from scops.runtime.memory.allocator import empty_pools
+from scops.runtime.memory.array import Array, borrow
+from scops.runtime.memory.image import Image
+from scops.runtime.memory.layout import ShapeLike, as_host_array
+from scops.runtime.memory.pinned import pinned_array
 from scops.runtime.program import Program
 from scops.runtime.queue import Queue
 from scops.runtime.sources import Folder, read_source

@@ -9,15 +9,15 @@ from dataclasses import replace
 from scops.base.errors import InputError
 from scops.compiler import cache
 from scops.compiler.source import Source
-from scops.runtime import grid
-from scops.runtime.arguments import adopt, convert
-from scops.runtime.array import Array
 from scops.runtime.backends.protocol import Entry, Launch
-from scops.runtime.layout import ShapeLike
-from scops.runtime.peers import in_step
+from scops.runtime.launch import grid
+from scops.runtime.launch.arguments import adopt, convert
+from scops.runtime.launch.fast_launch import MISSES, Shortcut, kind_of, shortcut
+from scops.runtime.memory.array import Array
+from scops.runtime.memory.interop import in_step
+from scops.runtime.memory.layout import ShapeLike
 from scops.runtime.queue import Queue
-from scops.runtime.shortcut import MISSES, Shortcut, kind_of, shortcut
-from scops.runtime.timing import Timing, measure
+from scops.runtime.tuning.timing import Timing, measure
 
 _MOST_SHORTCUTS = 256
 

@@ -11,7 +11,7 @@ from typing import Any
 from scops.base.errors import DeviceError, InputError
 from scops.runtime.backends.protocol import Backend, Launch, Resource
 from scops.runtime.marker import Marker
-from scops.runtime.memory import Memory
+from scops.runtime.memory.allocator import Memory
 
 
 class _ThreadState(threading.local):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from compilers import nvrtc_for
 
+from compilers import nvrtc_for
 from scops.base.errors import InputError
 from scops.bench.explain.ballast import Ballast
 from scops.bench.explain.graft import GRAFTED, graft

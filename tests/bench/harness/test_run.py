@@ -14,11 +14,12 @@ import pytest
 from scops.base.errors import DeviceError, Error, OutOfMemory
 from scops.base.stop import Stop
 from scops.base.worker import Worker
-from scops.bench import result_files, summary
 from scops.bench.harness import pace, referee, room, run
 from scops.bench.harness.crew import Lane
 from scops.bench.harness.trial import Trial
 from scops.bench.loading import choose
+from scops.bench.results import file as result_files
+from scops.bench.results import text as summary
 from scops.bench.suite import catalogue
 from scops.bench.suite.builtin import Builtin, Unavailable
 from scops.runtime.discovery import ways_in

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from made_up_results import PICTURE, full_run, invalid, row, run_of
-from scops.bench import summary
 from scops.bench.report.page import render
-from scops.bench.results import PowerSample, Split, Verdict
-from scops.bench.verdicts import judge
+from scops.bench.results import text as summary
+from scops.bench.results.model import PowerSample, Split, Verdict
+from scops.bench.results.verdicts import judge
 
 PNG = base64.b64decode(PICTURE)
 POSITIVE = st.sampled_from([1e-30, 0.3, 1.0, 1e30])

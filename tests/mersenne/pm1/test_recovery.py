@@ -21,7 +21,7 @@ from scops.base.store import Record
 from scops.mersenne.pm1 import search
 from scops.mersenne.pm1.files import CHECKPOINT, Files
 from scops.mersenne.pm1.search import Task
-from scops.mersenne.prp import PRODUCT
+from scops.mersenne.primality.prp import PRODUCT
 
 # The factor's k is 23 * 709. Stage 1 finds two others.
 TASK, FACTOR = Task(6373, 100, 3000, known_factors=(38239, 140207)), 207849023
@@ -86,13 +86,13 @@ def test_stage_2_does_not_repeat_what_a_checkpoint_covers(tmp_path):
 
 def test_a_stop_between_the_last_checkpoint_and_the_gcd_loses_no_factor(tmp_path, monkeypatch):
     card, task = Card(most_slots=200), Task(250013, 1000, 50000)
-    monkeypatch.setattr("scops.mersenne.background._INLINE_BITS", 0)
+    monkeypatch.setattr("scops.mersenne.numbers.background._INLINE_BITS", 0)
     monkeypatch.setattr("scops.base.worker._PROGRAM", "import time; time.sleep(600)")
     monkeypatch.setattr(card.log, "notice", lambda line: "takes the GCD" in line and card.stop.request())
     with pytest.raises(Stopped, match="stopped before the GCD"):
         card.run(task, tmp_path)
     monkeypatch.undo()
-    monkeypatch.setattr("scops.mersenne.choice.Chooser.choose", None)
+    monkeypatch.setattr("scops.mersenne.engine.select.Chooser.choose", None)
     result = pm1(250013, 1000, 50000, dir=tmp_path)
     assert (result.factors, result.b1, result.b2) == ([30586418411057], 1000, 50000)
 

@@ -15,10 +15,10 @@ from scops import pm1
 from scops.base.errors import CheckFailed, InputError
 from scops.base.job import JobContext
 from scops.base.worker import Worker
-from scops.mersenne.choice import Wishes
+from scops.mersenne.engine.select import Wishes
+from scops.mersenne.engine.two_pass.factoring import TwoPassFactoringEngine
 from scops.mersenne.pm1 import gcd, known, search
 from scops.mersenne.pm1.search import Task
-from scops.mersenne.two_pass.factoring import TwoPassFactoringEngine
 
 ROWS = {int(row["exponent"]): [int(row[key]) for key in ("B1", "B2", "factor")] for row in rows("pm1.csv")}
 
@@ -123,7 +123,7 @@ def test_factors_that_the_search_meets_at_the_same_prime_are_told_apart_too(b1):
 
 
 def test_the_gcd_is_taken_here_if_no_process_can_start(monkeypatch):
-    monkeypatch.setattr("scops.mersenne.background._INLINE_BITS", 0)
+    monkeypatch.setattr("scops.mersenne.numbers.background._INLINE_BITS", 0)
     monkeypatch.setattr("sys.executable", "no such interpreter")
     assert pm1(67, 100, 3000).factors == [193707721]
 
@@ -142,7 +142,7 @@ def test_a_factor_from_stage_1_ends_the_search_unless_it_is_known():
 
 
 def test_stage_1s_gcd_in_another_process_ends_a_stage_2_that_is_under_way(monkeypatch):
-    monkeypatch.setattr("scops.mersenne.background._INLINE_BITS", 0)
+    monkeypatch.setattr("scops.mersenne.numbers.background._INLINE_BITS", 0)
     card = Card()
     result = card.run(Task(6373, 100, 10**10))
     assert (result.factors, result.b2) == ([38239, 140207], 100)

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-import amd_builds
 import pytest
+
+import amd_builds
 from cards import GEFORCE, H100_CUDA, H100_OPENCL, PASCAL, SMALL_CARD, TURING
 from compilers import nvrtc_for
-
 from scops.base.errors import InputError
 from scops.compiler.cuda import compile_for_cuda
 from scops.mersenne.tf import plan

@@ -13,15 +13,16 @@ from faulty_card import Log
 from scops.base.errors import CheckFailed, InputError
 from scops.base.job import JobContext
 from scops.base.stop import Stop, Stopped
-from scops.mersenne.choice import Wishes
+from scops.mersenne.engine.select import Wishes
 from scops.mersenne.tf import choice, finder, known, plan, sweeper
 from scops.mersenne.tf.arithmetic import of_kernel
 from scops.mersenne.tf.audit import Audit, Count, Unreliable
 from scops.mersenne.tf.classes import Level, class_of
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.sweeper import Span, Sweeper
-from scops.runtime import choices, contest
-from scops.runtime.contest import Outcome
+from scops.runtime.tuning import autotune
+from scops.runtime.tuning import cache as choices
+from scops.runtime.tuning.autotune import Outcome
 
 P, FACTOR = 60008833, 105383223083217161
 LEVEL, SHORT = Level(P, 57), Level(P, 50)
@@ -199,7 +200,7 @@ def test_a_long_level_times_the_plans_once_and_takes_the_fastest(cpu, monkeypatc
         return Outcome({entries[-1]: 1.0, entries[0]: 2.0})
 
     monkeypatch.setattr(choices, "folder", lambda: tmp_path)
-    monkeypatch.setattr(contest, "hold", hold)
+    monkeypatch.setattr(autotune, "hold", hold)
     monkeypatch.setattr(choice, "_pays", lambda level, device, candidates: candidates == choice._TIMING_PAYS)
     plans = [search(cpu, LEVEL, LEVEL.classes[:1])[0].plan for _ in range(2)]
     assert [[entry.plan for entry in entries] for entries in held] == [["int:32k:16", "int:48k:16", "fp64:32k:16"]]
@@ -211,7 +212,7 @@ def test_a_miss_while_the_plans_are_timed_blocks_the_work(cpu, monkeypatch, tmp_
         return Outcome({entries[0]: 1.0}, {entries[1]: "it missed"}, wrong={entries[1]})
 
     monkeypatch.setattr(choices, "folder", lambda: tmp_path)
-    monkeypatch.setattr(contest, "hold", hold)
+    monkeypatch.setattr(autotune, "hold", hold)
     monkeypatch.setattr(choice, "_pays", lambda *arguments: True)
     with pytest.raises(CheckFailed, match=r"int:48k:16 failed the self-test on .*: it missed"):
         search(cpu)

@@ -7,11 +7,11 @@ from dataclasses import replace
 import gmpy2
 import numpy as np
 import pytest
-from cards import H100_CUDA, SMALL_CARD
-from host_device import HostDevice
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cards import H100_CUDA, SMALL_CARD
+from host_device import HostDevice
 from scops.base.errors import CheckFailed
 from scops.compiler.source import Source
 from scops.mersenne.tf import known, plan, sweeper

@@ -1,10 +1,10 @@
 """Record-size plans compile for AMD's cards with clang, and keep their points in registers. Nothing is run."""
 
-import amd_builds
 import pytest
 
-from scops.mersenne import catalogue
-from scops.mersenne.two_pass.engine import passes_of
+import amd_builds
+from scops.mersenne.engine import catalogue
+from scops.mersenne.engine.two_pass.engine import passes_of
 
 EXPONENT = 136279841
 

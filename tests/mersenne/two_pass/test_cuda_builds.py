@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import pytest
+
 from cards import GEFORCE, H100_CUDA, PASCAL, TURING
 from compilers import nvrtc_for
-
 from scops.compiler.cuda import compile_for_cuda
-from scops.mersenne import catalogue
-from scops.mersenne.two_pass.engine import passes_of
+from scops.mersenne.engine import catalogue
+from scops.mersenne.engine.two_pass.engine import passes_of
 
 EXPONENT = 136279841
 CARDS = {61: PASCAL, 75: TURING, 86: GEFORCE, 89: GEFORCE, 90: H100_CUDA, 120: GEFORCE}

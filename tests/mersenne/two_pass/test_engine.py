@@ -7,20 +7,20 @@ from itertools import product
 
 import gmpy2
 import pytest
-from cards import GEFORCE, H100_CUDA, H100_OPENCL, SMALL_CARD
-from host_device import HostDevice
 
 import scops
+from cards import GEFORCE, H100_CUDA, H100_OPENCL, SMALL_CARD
+from host_device import HostDevice
 from scops.fft.exchange_buffer import Packing
 from scops.fft.local_layout import Staging
-from scops.mersenne import catalogue
-from scops.mersenne.two_pass.engine import TwoPassEngine, passes_of
-from scops.mersenne.two_pass.fp64 import FP64
-from scops.mersenne.two_pass.interleaved.plan import InterleavedPlan
-from scops.mersenne.two_pass.mixed import MIXED
-from scops.mersenne.two_pass.ntt import NTT
-from scops.mersenne.two_pass.plan import smallest_exponent
-from scops.mersenne.two_pass.planar.plan import PlanarPlan
+from scops.mersenne.engine import catalogue
+from scops.mersenne.engine.two_pass.engine import TwoPassEngine, passes_of
+from scops.mersenne.engine.two_pass.fp64 import FP64
+from scops.mersenne.engine.two_pass.interleaved.plan import InterleavedPlan
+from scops.mersenne.engine.two_pass.mixed import MIXED
+from scops.mersenne.engine.two_pass.ntt import NTT
+from scops.mersenne.engine.two_pass.plan import smallest_exponent
+from scops.mersenne.engine.two_pass.planar.plan import PlanarPlan
 
 PREFETCHING = Staging(Packing.SPLIT, local_tables=True, prefetches=True, factored=True)
 # What large transforms use, at sizes that compile quickly.

@@ -4,18 +4,18 @@ import random
 
 import gmpy2
 import pytest
+
 from cards import SMALL_CARD
 from host_device import HostDevice
-
 from scops.base.errors import OutOfMemory
 from scops.fft.exchange_buffer import Packing
 from scops.fft.local_layout import Staging
-from scops.mersenne.two_pass.factoring import TwoPassFactoringEngine
-from scops.mersenne.two_pass.fp64 import FP64
-from scops.mersenne.two_pass.interleaved.plan import InterleavedPlan
-from scops.mersenne.two_pass.mixed import MIXED
-from scops.mersenne.two_pass.ntt import NTT
-from scops.mersenne.two_pass.planar.plan import PlanarPlan
+from scops.mersenne.engine.two_pass.factoring import TwoPassFactoringEngine
+from scops.mersenne.engine.two_pass.fp64 import FP64
+from scops.mersenne.engine.two_pass.interleaved.plan import InterleavedPlan
+from scops.mersenne.engine.two_pass.mixed import MIXED
+from scops.mersenne.engine.two_pass.ntt import NTT
+from scops.mersenne.engine.two_pass.planar.plan import PlanarPlan
 
 PREFETCHING = Staging(Packing.SPLIT, local_tables=True, prefetches=True, factored=True)
 PAIRED = Staging(Packing.WHOLE, local_tables=True, prefetches=True, teams=2)

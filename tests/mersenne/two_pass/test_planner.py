@@ -2,22 +2,22 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
-from cards import GEFORCE, H100_CUDA, H100_OPENCL, PASCAL, RX7900, SMALL_CARD
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from cards import GEFORCE, H100_CUDA, H100_OPENCL, PASCAL, RX7900, SMALL_CARD
 from scops.base.errors import InputError
-from scops.mersenne import catalogue
-from scops.mersenne.choice import SMALLEST_ON_DEVICE
-from scops.mersenne.primality import LARGEST_EXPONENT
-from scops.mersenne.two_pass.engine import device_bytes
-from scops.mersenne.two_pass.fp64 import FP64
-from scops.mersenne.two_pass.interleaved.plan import team_needs
-from scops.mersenne.two_pass.mixed import MIXED
-from scops.mersenne.two_pass.ntt import NTT
-from scops.mersenne.two_pass.occupancy import register_cap
-from scops.mersenne.two_pass.plan import smallest_exponent
-from scops.mersenne.two_pass.planar.planner import column_team, row_team
+from scops.mersenne.engine import catalogue
+from scops.mersenne.engine.select import SMALLEST_ON_DEVICE
+from scops.mersenne.engine.two_pass.engine import device_bytes
+from scops.mersenne.engine.two_pass.fp64 import FP64
+from scops.mersenne.engine.two_pass.interleaved.plan import team_needs
+from scops.mersenne.engine.two_pass.mixed import MIXED
+from scops.mersenne.engine.two_pass.ntt import NTT
+from scops.mersenne.engine.two_pass.occupancy import register_cap
+from scops.mersenne.engine.two_pass.plan import smallest_exponent
+from scops.mersenne.engine.two_pass.planar.planner import column_team, row_team
+from scops.mersenne.primality.run import LARGEST_EXPONENT
 
 EXPONENTS = st.floats(0, 1).map(lambda x: int(SMALLEST_ON_DEVICE * (LARGEST_EXPONENT / SMALLEST_ON_DEVICE) ** x))
 CARDS = st.sampled_from([H100_CUDA, H100_OPENCL, GEFORCE, PASCAL, SMALL_CARD, replace(SMALL_CARD, fp64_rate=0)])

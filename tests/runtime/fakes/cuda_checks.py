@@ -14,7 +14,7 @@ import pytest
 import scops
 from scops.base.errors import DeviceError, InputError, OutOfMemory
 from scops.compiler.source import Source
-from scops.runtime import memory
+from scops.runtime.memory import allocator
 
 SOURCE = """
 kernel void mix(global uint *x, uint a, uint b) { x[get_global_id(0)] = a * x[get_global_id(0)] + b; }
@@ -216,11 +216,11 @@ def next_job(gpu):
 
 def idle_pool(gpu):
     gpu.trim()
-    patience, memory.IDLE_SECONDS, deadline = memory.IDLE_SECONDS, 0, time.monotonic() + 30
+    patience, allocator.IDLE_SECONDS, deadline = allocator.IDLE_SECONDS, 0, time.monotonic() + 30
     gpu.zeros(7)
     while counter("buffers").value and time.monotonic() < deadline:
         time.sleep(0.02)
-    memory.IDLE_SECONDS = patience
+    allocator.IDLE_SECONDS = patience
     assert counter("buffers").value == 0
 
 
@@ -241,7 +241,7 @@ def fault(gpu):
 
 
 def run(checks):
-    memory.IDLE_SECONDS = 1000  # so that the counters move only when a check moves them
+    allocator.IDLE_SECONDS = 1000  # so that the counters move only when a check moves them
     for name in sys.argv[1:]:
         try:
             checks[name](scops.device(api="cuda"))

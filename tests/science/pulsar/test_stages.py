@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from cards import H100_CUDA
-from compilers import nvrtc_for
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cards import H100_CUDA
+from compilers import nvrtc_for
 from fermi_files import WEIGHTS, real_files
 from scops.base.errors import CheckFailed, InputError
 from scops.base.progress import Reporter

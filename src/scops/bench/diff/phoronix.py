@@ -10,7 +10,7 @@ from xml.parsers import expat
 from scops.base.errors import InputError
 from scops.bench.diff.phoronix_tests import bound_of, is_speed
 from scops.bench.diff.sides import Figure, Side
-from scops.bench.result_files import LARGEST, SMALLEST
+from scops.bench.results.file import LARGEST, SMALLEST
 
 MOST_BYTES, MOST_ELEMENTS = 16 << 20, 200_000
 _MOST_SYSTEMS = 1000

@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from scops.base.errors import InputError
-from scops.bench import references, result_files
+from scops.bench import references
 from scops.bench.diff import phoronix
 from scops.bench.diff.scops_files import name_of, side_of
 from scops.bench.diff.sides import LEAST_MHZ, MOST_MHZ, Side
 from scops.bench.diff.wording import listed, one_line
+from scops.bench.results import file as result_files
 from scops.bench.sensitivity import parse_clocks
 
 

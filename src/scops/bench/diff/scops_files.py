@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from scops.bench.diff.sides import LEAST_MHZ, MOST_MHZ, Figure, Side
-from scops.bench.qualify_files import QualifyRun
-from scops.bench.results import Result, Run
+from scops.bench.results.model import Result, Run
+from scops.bench.results.qualify_files import QualifyRun
 
 
 def name_of(run: Run, path: Path) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from scops.bench.explain import rules
 from scops.bench.explain.findings import Findings, KernelFindings, Limit
 from scops.bench.explain.mix import TYPES
-from scops.runtime.timing import _text as duration
+from scops.runtime.tuning.timing import _text as duration
 
 NAMES = {
     "memory": "memory",

@@ -20,10 +20,10 @@ from scops.bench.explain.mix import operation_mix
 from scops.bench.stopwatch import stopwatch
 from scops.bench.tracer import Call, Trace, Tracer
 from scops.bench.workload import Workload
-from scops.runtime.array import Array
 from scops.runtime.device import Device
-from scops.runtime.image import Image
 from scops.runtime.marker import _LONGEST_SLEEP_SECONDS
+from scops.runtime.memory.array import Array
+from scops.runtime.memory.image import Image
 from scops.runtime.program import Kernel
 
 _WARM_SECONDS, _TIMING_SECONDS, _BALLAST_SECONDS = 0.15, 0.1, 1.5

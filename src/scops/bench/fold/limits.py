@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from scops.bench.explain.findings import Limit
-from scops.bench.why import time_text
+from scops.bench.results.why import time_text
 from scops.runtime.sensors import Reading
 
 _DOMINANT = 0.6  # of a step

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from scops.bench.results import Interval, Verdict
+from scops.bench.results.model import Interval, Verdict
 from scops.science.fold.checks import Accuracy
 
 

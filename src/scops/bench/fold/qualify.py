@@ -16,7 +16,7 @@ from scops.bench.fold.outcome import Outcome
 from scops.bench.fold.race import SHARED, Request, race
 from scops.bench.fold.venue import Venue
 from scops.bench.harness import setting
-from scops.bench.qualify_files import FORMAT, VERSION
+from scops.bench.results.qualify_files import FORMAT, VERSION
 from scops.mersenne import selftest
 from scops.runtime.discovery import ways_in
 from scops.science.fold.names import WorkUnit

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from scops.base.errors import Error, InputError
 from scops.base.progress import duration
 from scops.base.stop import Stop
-from scops.bench import verdicts
 from scops.bench.fold import attribution, stages
 from scops.bench.fold.outcome import Outcome, Score
 from scops.bench.fold.runner import Runner, heats, prepare, side_by_side
 from scops.bench.fold.venue import Venue
 from scops.bench.harness import setting
-from scops.bench.intervals import FEWEST_SAMPLES
-from scops.bench.results import Result, Verdict
+from scops.bench.results import verdicts
+from scops.bench.results.model import Result, Verdict
+from scops.bench.results.statistics import FEWEST_SAMPLES
 from scops.science.fold import names, require_openmm, score
 from scops.science.fold.core_settings import CoreSettings
 from scops.science.fold.names import BuiltIn, WorkUnit

@@ -9,11 +9,11 @@ from typing import Any
 from scops.base.errors import Error, InputError
 from scops.base.stop import Stop, Stopped
 from scops.base.worker import Deadline, Worker
-from scops.bench import intervals
 from scops.bench.fold import stages
 from scops.bench.fold.outcome import Score
 from scops.bench.harness.meter import AVERAGING_SECONDS, Meter
 from scops.bench.harness.pace import FULL
+from scops.bench.results import statistics as intervals
 from scops.runtime.sensors import Reading, Sensors
 from scops.science.fold import score
 from scops.science.fold.checks import Accuracy

@@ -1,7 +1,7 @@
 """A run of molecular dynamics as text for a terminal."""
 
 from scops.bench.fold.outcome import Outcome, Score
-from scops.bench.summary import NOT_AVAILABLE
+from scops.bench.results.text import NOT_AVAILABLE
 
 
 def headline(run: Outcome) -> str:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from scops.bench.results import PowerSample
+from scops.bench.results.model import PowerSample
 from scops.runtime.sensors import Reading, Sensors
 
 AVERAGING_SECONDS = 1.1  # that a power reading may look back

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from scops.bench.intervals import FEWEST_SAMPLES
+from scops.bench.results.statistics import FEWEST_SAMPLES
 
 STEP_SECONDS = 20.0  # after which a step is taken to hang
 _FEW_WORKLOADS = 8

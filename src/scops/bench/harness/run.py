@@ -20,9 +20,9 @@ from scops.bench.harness.meter import Meter
 from scops.bench.harness.referee import Match, Referee
 from scops.bench.harness.tally import Tally
 from scops.bench.loading import Handle
-from scops.bench.results import Run
+from scops.bench.results.model import Run
+from scops.bench.results.verdicts import judge
 from scops.bench.suite.builtin import Unavailable
-from scops.bench.verdicts import judge
 from scops.runtime.device import Device
 from scops.runtime.sensors import Sensors
 

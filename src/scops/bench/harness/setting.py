@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from scops.base.worker import usable_cores
-from scops.bench.results import CardFacts
+from scops.bench.results.model import CardFacts
 from scops.runtime.device import Device
 from scops.runtime.sensors import Reading
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from scops.base.errors import CheckFailed
 from scops.bench.harness.crew import Entrant
 from scops.bench.harness.trial import Sheet, Turn
-from scops.bench.intervals import estimate
-from scops.bench.results import KernelFacts, Result, Split
+from scops.bench.results.model import KernelFacts, Result, Split
+from scops.bench.results.statistics import estimate
 from scops.runtime.sensors import Reading
 
 _SAME_PACE = 1.15  # beyond which a long run's watts do not belong to the timed steps

@@ -15,7 +15,7 @@ from scops.base.errors import CheckFailed, DeviceError, Error, OutOfMemory
 from scops.bench import png, stopwatch, trace
 from scops.bench.kernel_facts import facts_of
 from scops.bench.loading import Handle, describe
-from scops.bench.results import KernelFacts, Result, Split
+from scops.bench.results.model import KernelFacts, Result, Split
 from scops.bench.suite.builtin import Builtin, Unavailable
 from scops.runtime.discovery import exact_device
 

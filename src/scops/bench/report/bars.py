@@ -6,7 +6,7 @@ from scops.bench.diff.scops_files import arguments_of
 from scops.bench.diff.wording import counted, number, percent
 from scops.bench.report.markup import Content, Html, missing, share, tag
 from scops.bench.report.sheet import GROUPS, Sheet, api_name, lead
-from scops.bench.results import Result
+from scops.bench.results.model import Result
 
 _OUTCOMES = {"tie": "Tie", "undecided": "Too close to call", "only_api": "No contest"}
 

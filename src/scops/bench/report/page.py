@@ -7,7 +7,7 @@ from pathlib import Path
 
 from scops.base.errors import InputError
 from scops.base.store import write_atomically
-from scops.bench import references, result_files
+from scops.bench import references
 from scops.bench.diff.comparison import compare
 from scops.bench.diff.scops_files import name_of, side_of
 from scops.bench.diff.text import findings
@@ -20,7 +20,8 @@ from scops.bench.report.roofline import roofline
 from scops.bench.report.sheet import Sheet, api_name, colours_of
 from scops.bench.report.summary import summary
 from scops.bench.report.why import why
-from scops.bench.results import Run
+from scops.bench.results import file as result_files
+from scops.bench.results.model import Run
 
 MOST_FILES, MOST_APIS = 8, 32
 _LONGEST_API_NAME = 18  # characters before it wraps

@@ -7,7 +7,7 @@ from scops.bench.diff.wording import number
 from scops.bench.report.chart import Chart, linear_axis
 from scops.bench.report.markup import Content, share, tag
 from scops.bench.report.sheet import Sheet
-from scops.bench.results import PowerSample
+from scops.bench.results.model import PowerSample
 
 _COLUMNS = 600  # of each, only the least and the most are drawn
 

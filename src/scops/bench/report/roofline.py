@@ -6,7 +6,7 @@ from scops.bench.diff.wording import number
 from scops.bench.report.chart import Chart, Point, logarithmic_axis
 from scops.bench.report.markup import Content, table, tag
 from scops.bench.report.sheet import Sheet
-from scops.bench.results import Result
+from scops.bench.results.model import Result
 
 _PEAK = "fp32"  # it moves next to no memory, so it has no place along the axis
 _STREAMS = ("triad", "read")

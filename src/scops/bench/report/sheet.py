@@ -5,7 +5,7 @@ from functools import cached_property
 
 from scops.bench.diff.wording import number, percent
 from scops.bench.report.markup import Content, Html, tag
-from scops.bench.results import Result, Run, Verdict
+from scops.bench.results.model import Result, Run, Verdict
 
 GROUPS = {  # in the order of the page
     "user": "Your workloads",

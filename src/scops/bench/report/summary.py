@@ -8,7 +8,7 @@ from scops.bench.diff.wording import counted, listed, number, percent
 from scops.bench.report import roofline
 from scops.bench.report.markup import Content, Html, missing, tag
 from scops.bench.report.sheet import Sheet, api_name, lead
-from scops.bench.results import Result, Verdict
+from scops.bench.results.model import Result, Verdict
 from scops.bench.suite.builtin import WHOLE_JOBS
 
 _APPLICATIONS = (*WHOLE_JOBS, "user")

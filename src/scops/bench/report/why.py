@@ -7,8 +7,8 @@ from scops.bench.diff.wording import change, counted, number
 from scops.bench.report.bars import outcome
 from scops.bench.report.markup import Content, Html, missing, share, table, tag
 from scops.bench.report.sheet import Sheet, api_name, with_prefix
-from scops.bench.results import KernelFacts, Result, Verdict
-from scops.bench.why import without_absences
+from scops.bench.results.model import KernelFacts, Result, Verdict
+from scops.bench.results.why import without_absences
 
 _PARTS = ("Kernels", "Idle gaps", "Transfers")
 _MOST_OPEN, _MOST_KERNELS = 6, 4

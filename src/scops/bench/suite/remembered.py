@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from scops.runtime import discovery
-from scops.runtime.choices import Slot
 from scops.runtime.device import Device
+from scops.runtime.tuning.cache import Slot
 
 _Plan = TypeVar("_Plan")
 

@@ -16,8 +16,8 @@ from scops.base.errors import InputError
 from scops.compiler.source import Source
 from scops.fft.large.passes import FftPass
 from scops.fft.large.plan import FftPlan
-from scops.runtime.arguments import LocalMemory
 from scops.runtime.device import Device
+from scops.runtime.launch.arguments import LocalMemory
 from scops.runtime.program import Kernel
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scops.base.errors import InputError
-from scops.mersenne.exponents import check_exponent
+from scops.mersenne.numbers.exponents import check_exponent
 from scops.mersenne.pm1.state import LARGEST_B1, LARGEST_B2, check_bounds
 
 # In squarings. It is the same for every device and memory size, so that a search finds its checkpoints again.

@@ -5,16 +5,17 @@ from gmpy2 import mpz
 from scops.base.errors import CheckFailed, InputError, OutOfMemory
 from scops.base.job import JobContext
 from scops.base.progress import amount
-from scops.mersenne import residues, trial
-from scops.mersenne.choice import Chooser, Wishes
+from scops.mersenne.engine import validate
+from scops.mersenne.engine.select import Chooser, Wishes
+from scops.mersenne.engine.two_pass.engine import array_sizes
+from scops.mersenne.engine.two_pass.factoring import TwoPassFactoringEngine, factoring_bytes
+from scops.mersenne.engine.two_pass.plan import TwoPassPlan
+from scops.mersenne.engine.validate import Chosen
+from scops.mersenne.numbers import residues
 from scops.mersenne.pm1.engine import SCRATCH, FactoringEngine, GmpFactoringEngine
 from scops.mersenne.pm1.pairing import MOST_BABIES
 from scops.mersenne.pm1.stage2 import FIRST_BABY
-from scops.mersenne.prp import PRODUCT, RESIDUE, SPARE
-from scops.mersenne.trial import Chosen
-from scops.mersenne.two_pass.engine import array_sizes
-from scops.mersenne.two_pass.factoring import TwoPassFactoringEngine, factoring_bytes
-from scops.mersenne.two_pass.plan import TwoPassPlan
+from scops.mersenne.primality.prp import PRODUCT, RESIDUE, SPARE
 from scops.runtime.device import Device
 from scops.runtime.sensors import Sensors
 
@@ -72,21 +73,21 @@ def _free_bytes(device: Device, fixed: int) -> int:
 def checked(exponent: int, plan: TwoPassPlan, device: Device) -> Chosen:
     """Raises CheckFailed, CompileError or DeviceError."""
     engine = TwoPassFactoringEngine(exponent, plan, device, device.limits)
-    seconds = trial.prove(engine, device)
+    seconds = validate.prove(engine, device)
     prove(engine, seconds)
     return Chosen(engine, plan.words, seconds)
 
 
 def prove(engine: FactoringEngine, seconds_per_squaring: float) -> None:
     """Holds P-1's operations to GMP's sums and to the engine's plain products, which must be proven already."""
-    x, y, z = (trial.random_residue(engine.exponent, seed) for seed in (1, 2, 3))
-    is_fast = trial.squarings_within(0.1, seconds_per_squaring, most=100) == 100
+    x, y, z = (validate.random_residue(engine.exponent, seed) for seed in (1, 2, 3))
+    is_fast = validate.squarings_within(0.1, seconds_per_squaring, most=100) == 100
     if engine.reserve(2) < 2:
         raise OutOfMemory(f"{engine.device_name} has no room for a second slot")
     if not (_powers_agree(engine, x, _TRIAL_BITS if is_fast else "01") and _slots_agree(engine, x, y, z)):
         raise CheckFailed("it gave a wrong answer in P-1")
     engine.reserve(1)
-    trial.require_round_off(engine)
+    validate.require_round_off(engine)
 
 
 def _powers_agree(engine: FactoringEngine, x: mpz, bits: str) -> bool:

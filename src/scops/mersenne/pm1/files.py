@@ -9,9 +9,9 @@ from scops.base.errors import DamagedFile
 from scops.base.job import CheckpointDir
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record, remove, replace, status
-from scops.mersenne import factors, residues
-from scops.mersenne.checkpoints import stem
+from scops.mersenne.numbers import factors, residues
 from scops.mersenne.pm1.state import State, Task, Work
+from scops.mersenne.primality.checkpoints import stem
 
 CHECKPOINT = Format("pm1-checkpoint", 1)
 

@@ -2,8 +2,8 @@
 
 from scops.base.errors import CheckFailed, InputError
 from scops.base.job import JobContext
-from scops.mersenne import catalogue
-from scops.mersenne.choice import Wishes
+from scops.mersenne.engine import catalogue
+from scops.mersenne.engine.select import Wishes
 from scops.mersenne.pm1.search import search
 from scops.mersenne.pm1.state import Task
 from scops.runtime.device import Device

@@ -12,14 +12,14 @@ from scops.base.errors import Error
 from scops.base.job import JobContext, SavePolicy
 from scops.base.progress import Progress
 from scops.base.stop import Stop
-from scops.mersenne import polite
-from scops.mersenne.background import BackgroundCall
+from scops.mersenne.engine import polite
+from scops.mersenne.engine.monitor import Fault, require_small_round_off
+from scops.mersenne.engine.validate import Chosen
+from scops.mersenne.numbers.background import BackgroundCall
 from scops.mersenne.pm1 import gcd
 from scops.mersenne.pm1.engine import FactoringEngine
 from scops.mersenne.pm1.files import Files
 from scops.mersenne.pm1.state import State, Task, Work
-from scops.mersenne.supervisor import Fault, require_small_round_off
-from scops.mersenne.trial import Chosen
 
 _CHECK_SECONDS = 60.0  # and half as long after each error
 _LEAST_CHECK_SECONDS = 5.0

@@ -21,8 +21,8 @@ from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.base.stop import Stop, Stopped
 from scops.base.store import Format, Record
-from scops.mersenne import factors
-from scops.mersenne.choice import Wishes
+from scops.mersenne.engine.select import Wishes
+from scops.mersenne.numbers import factors
 from scops.mersenne.pm1 import gcd
 from scops.mersenne.pm1.bounds import Bounds
 from scops.mersenne.pm1.files import Files

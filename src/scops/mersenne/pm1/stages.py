@@ -4,14 +4,14 @@ import contextlib
 
 from scops.base.job import JobContext
 from scops.base.stop import Stopped
-from scops.mersenne.choice import Wishes
+from scops.mersenne.engine.monitor import ROUND_OFF, Fault
+from scops.mersenne.engine.recovery import EngineSupply, give_up_if_hopeless
+from scops.mersenne.engine.select import Wishes
 from scops.mersenne.pm1 import stage1, stage2
 from scops.mersenne.pm1.choice import FactoringChooser
 from scops.mersenne.pm1.files import Files
 from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.state import State, Task
-from scops.mersenne.recovery import EngineSupply, give_up_if_hopeless
-from scops.mersenne.supervisor import ROUND_OFF, Fault
 
 
 class Stages:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from gmpy2 import mpz
 
 from scops.base.errors import InputError
-from scops.mersenne.cofactor import check_factors
-from scops.mersenne.exponents import check_exponent
+from scops.mersenne.numbers.cofactor import check_factors
+from scops.mersenne.numbers.exponents import check_exponent
 
 SMALLEST_B1, LARGEST_B1, LARGEST_B2 = 3, 10**8, 10**12
 

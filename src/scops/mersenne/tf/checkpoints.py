@@ -12,8 +12,8 @@ from scops.base.errors import DamagedFile, StorageError
 from scops.base.job import CheckpointDir
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record, remove
-from scops.mersenne import factors
-from scops.mersenne.checkpoints import stem
+from scops.mersenne.numbers import factors
+from scops.mersenne.primality.checkpoints import stem
 from scops.mersenne.tf.classes import LARGEST_BITS, Level
 
 CHECKPOINT = Format("tf-checkpoint", 1)

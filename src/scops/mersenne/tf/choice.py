@@ -8,18 +8,19 @@ from itertools import zip_longest
 from scops.base.errors import CheckFailed, CompileError, DeviceError, InputError
 from scops.base.job import JobContext
 from scops.base.progress import duration
-from scops.mersenne import trial
-from scops.mersenne.choice import Wishes
+from scops.mersenne.engine import validate
+from scops.mersenne.engine.select import Wishes
 from scops.mersenne.tf import known, plan
 from scops.mersenne.tf.arithmetic import FAMILIES, Arithmetic, of_family
 from scops.mersenne.tf.audit import SHALLOW, Audit
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.plan import Plan
 from scops.mersenne.tf.sweeper import Span, Sweeper
-from scops.runtime import contest, discovery
-from scops.runtime.choices import Choice, Slot
-from scops.runtime.contest import Rules, Stopwatch
+from scops.runtime import discovery
 from scops.runtime.device import Device
+from scops.runtime.tuning import autotune
+from scops.runtime.tuning.autotune import Rules, Stopwatch
+from scops.runtime.tuning.cache import Choice, Slot
 
 # A compute unit of the fastest cards takes 1.4e9 candidates a second. These many for each unit pay for a compile of the
 # exponent's own kernel, and for timing the plans.
@@ -47,7 +48,7 @@ class Chooser:
         if self._wishes != Wishes():
             device = next(self._wishes.cards(self._obstacles.append))[0]
             if (name := self._wishes.plan) is not None and name.strip().lower().partition(":")[0] not in FAMILIES:
-                with trial.about(device):
+                with validate.about(device):
                     plan.named(name, level, device.limits)
 
     def ready(self, level: Level, share: float) -> Sweeper:
@@ -111,7 +112,7 @@ class Chooser:
         elif len(entries) > 1 and _pays(level, card, _TIMING_PAYS):
             self._reporter.notice(f"first run of this kind on {card.name}: timing up to {len(entries)} plans")
             nbytes = max(one.device_bytes for _, one in entries.values())
-            outcome = contest.hold(list(entries), card, nbytes, _RULES, self._stop)
+            outcome = autotune.hold(list(entries), card, nbytes, _RULES, self._stop)
             for entry, error in outcome.failures.items():
                 if entry in outcome.wrong:
                     raise _miss(*entries[entry], error)

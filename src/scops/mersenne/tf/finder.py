@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from scops.base.errors import CheckFailed
 from scops.base.job import JobContext
-from scops.mersenne import factors, polite
-from scops.mersenne.choice import Wishes
+from scops.mersenne.engine import polite
+from scops.mersenne.engine.select import Wishes
+from scops.mersenne.numbers import factors
 from scops.mersenne.tf.audit import Audit, Unreliable
 from scops.mersenne.tf.choice import Chooser, aim
 from scops.mersenne.tf.classes import CLASSES, Level, class_of

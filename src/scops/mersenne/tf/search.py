@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from scops.base.job import JobContext
-from scops.mersenne.choice import Wishes
-from scops.mersenne.primality import Folder
+from scops.mersenne.engine.select import Wishes
+from scops.mersenne.primality.run import Folder
 from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.checkpoints import Checkpoint, Standings
 from scops.mersenne.tf.finder import Finder

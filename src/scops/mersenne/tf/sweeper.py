@@ -13,8 +13,8 @@ from scops.mersenne.tf.arithmetic import Arithmetic
 from scops.mersenne.tf.classes import CLASSES
 from scops.mersenne.tf.plan import SHALLOWEST, Plan
 from scops.mersenne.tf.primes import sieving_primes
-from scops.runtime.arguments import LocalMemory
 from scops.runtime.device import Device
+from scops.runtime.launch.arguments import LocalMemory
 from scops.runtime.program import Program
 
 CAPACITY = 1 << 14  # reports of one sweep

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from scops.compiler.source import Source
-from scops.runtime.array import Array
 from scops.runtime.backends.protocol import Shape
 from scops.runtime.expressions import code
 from scops.runtime.expressions.code import BOOL, COMPUTED, HALF, STORED, Dtype, Value, Writer
 from scops.runtime.expressions.formula import CONSTANTS, Formula
+from scops.runtime.memory.array import Array
 from scops.runtime.program import Kernel
 
 if TYPE_CHECKING:

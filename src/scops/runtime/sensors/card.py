@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from scops.runtime.device import Device
-from scops.runtime.memory import empty_pools
+from scops.runtime.memory.allocator import empty_pools
 from scops.runtime.sensors import amdgpu, nvml
 from scops.runtime.sensors.reading import Reading
 

@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 from scops.base.errors import InputError
 from scops.base.progress import Progress, Reporter
-from scops.runtime.array import Array
 from scops.runtime.device import Device
+from scops.runtime.memory.array import Array
 from scops.science.cw.demodulation import Demodulation
 from scops.science.cw.grid import Grid
 from scops.science.cw.observation import Observation

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scops.base.errors import CheckFailed
-from scops.runtime.array import Array
 from scops.runtime.device import Device
+from scops.runtime.memory.array import Array
 from scops.science.cw.grid import CELL, Grid
 from scops.science.cw.programs import GROUP, padded, source
 

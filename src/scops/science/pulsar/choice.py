@@ -10,10 +10,11 @@ from scops.base.progress import Reporter
 from scops.base.stop import Stop
 from scops.fft.large.plan import FftPlan
 from scops.fft.large.transforms import work_bytes
-from scops.runtime import contest, discovery
-from scops.runtime.choices import Choice, Slot
-from scops.runtime.contest import Rules, Stopwatch
+from scops.runtime import discovery
 from scops.runtime.device import Device
+from scops.runtime.tuning import autotune
+from scops.runtime.tuning.autotune import Rules, Stopwatch
+from scops.runtime.tuning.cache import Choice, Slot
 from scops.science.pulsar.grid import Grid, Ranges
 from scops.science.pulsar.pairs import Pairs
 from scops.science.pulsar.photons import Spin
@@ -56,7 +57,7 @@ def _ways(devices: list[Device], grid: Grid, reporter: Reporter, stop: Stop) -> 
         yield from ((device, plan) for device, plan in ways if choice == Choice(device.api, str(plan)))
     elif len(ways) > 1 and _pays(grid, card):
         reporter.notice(f"first search of this kind on {card.name}: timing up to {len(ways)} plans")
-        outcome = contest.hold(list(entries), card, 2 * work_bytes(ways[0][1], 1), _RULES, stop)
+        outcome = autotune.hold(list(entries), card, 2 * work_bytes(ways[0][1], 1), _RULES, stop)
         for entry, error in outcome.failures.items():
             if entry in outcome.wrong:
                 raise CheckFailed(error)

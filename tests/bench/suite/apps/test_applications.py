@@ -7,12 +7,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+
+import scops
 from amd_builds import spills
 from cards import H100_CUDA, H100_OPENCL, SMALL_CARD
 from compilers import nvrtc_for
 from host_device import HostDevice
-
-import scops
 from scops.bench import png
 from scops.bench.suite.apps import WORKLOADS, application, denoise, heat, path_reference, scene
 from scops.bench.suite.apps.application import Frame, bands
@@ -140,7 +140,7 @@ def test_steps_that_do_nothing_cannot_live_on_an_earlier_answer(workload, monkey
     workload.step()
     assert workload.check()
     workload.picture()
-    monkeypatch.setattr(scops.runtime.batch.Batch, "run", lambda batch: None)
+    monkeypatch.setattr(scops.runtime.launch.batch.Batch, "run", lambda batch: None)
     workload.step()
     assert not workload.check()
 
@@ -212,7 +212,7 @@ def test_the_readback_is_what_is_checked_and_is_not_called_a_bus_on_a_cpu(cpu, m
     assert workload.check()
     assert not workload.is_host_bound
     assert "crosses no bus" in workload.tests
-    monkeypatch.setattr(scops.runtime.array.Array, "get", lambda array, out: out)
+    monkeypatch.setattr(scops.runtime.memory.array.Array, "get", lambda array, out: out)
     workload.step()
     assert not workload.check()
 

@@ -5,14 +5,14 @@ import pytest
 
 from scops.bench.suite.apps import prp, tf
 from scops.bench.suite.builtin import Unavailable
-from scops.mersenne import catalogue, trial
-from scops.mersenne.prp import RESIDUE
+from scops.mersenne.engine import catalogue, validate
+from scops.mersenne.engine.tuning import Lineup
+from scops.mersenne.engine.two_pass.engine import TwoPassEngine
+from scops.mersenne.primality.prp import RESIDUE
 from scops.mersenne.tf import choice, plan
 from scops.mersenne.tf.classes import CLASSES
 from scops.mersenne.tf.sweeper import Span, Sweeper
-from scops.mersenne.tuning import Lineup
-from scops.mersenne.two_pass.engine import TwoPassEngine
-from scops.runtime.choices import Choice
+from scops.runtime.tuning.cache import Choice
 
 EXPONENT = 9941
 
@@ -35,7 +35,7 @@ def factoring(cpu):
 
 
 def test_every_step_of_prp_is_a_hundred_squarings_of_the_same_residue(squarings):
-    expected = gmpy2.powmod(trial.random_residue(EXPONENT, 0), 2**100, 2**EXPONENT - 1)
+    expected = gmpy2.powmod(validate.random_residue(EXPONENT, 0), 2**100, 2**EXPONENT - 1)
     for _ in range(2):
         squarings.step()
         assert squarings.check()

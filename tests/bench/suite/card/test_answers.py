@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from compilers import nvrtc_for
 
+from compilers import nvrtc_for
 from scops.bench.kernel_facts import occupancy
 from scops.bench.suite.builtin import Unavailable
 from scops.bench.suite.card import WORKLOADS, chains, compiling, overheads, peaks, texture

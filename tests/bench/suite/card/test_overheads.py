@@ -25,7 +25,7 @@ def test_a_transfer_within_one_memory_is_not_called_the_speed_of_a_bus(ready, cp
 
 @pytest.mark.parametrize(("name", "calls"), [("allocate", 3), ("release", 3), ("allocate-pooled", 0)])
 def test_only_the_pooled_allocation_is_served_by_the_pool(ready, cpu, monkeypatch, name, calls):
-    monkeypatch.setattr("scops.runtime.memory.IDLE_SECONDS", 1000)
+    monkeypatch.setattr("scops.runtime.memory.allocator.IDLE_SECONDS", 1000)
     workload, backend, sizes = ready(name, cpu), cpu._open().backend, []
     workload.step()
     allocate = backend.allocate

@@ -1,9 +1,9 @@
 from dataclasses import replace
 
 import pytest
-from cards import GEFORCE, H100_CUDA, H100_OPENCL, MI210, PASCAL, RX7900, SMALL_CARD
 
 import scops
+from cards import GEFORCE, H100_CUDA, H100_OPENCL, MI210, PASCAL, RX7900, SMALL_CARD
 from scops.bench.suite.card.sizes import MIB, Sizes
 
 TWO_GIGABYTES = replace(PASCAL, compute_units=3, cache=MIB // 2, memory=1990 * MIB, largest_array=497 * MIB)

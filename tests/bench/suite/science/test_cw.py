@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+
 from cards import H100_CUDA, SMALL_CARD
 from compilers import nvrtc_for
-
 from scops.bench.suite import builtin
 from scops.bench.suite.science.cw import Cw, Search, Size
 from scops.compiler.cuda import compile_for_cuda

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scops.bench.suite.builtin import Builtin
 from scops.compiler.source import Source
 from scops.fft.code import kernel_files
-from scops.runtime.array import Array
 from scops.runtime.device import Device
 from scops.runtime.limits import Limits
+from scops.runtime.memory.array import Array
 
 # Left alone, NVIDIA's OpenCL approximates division and roots and CUDA does not. That would pass for a gap between APIs.
 OPTIONS = "-cl-fast-relaxed-math -cl-denorms-are-zero"

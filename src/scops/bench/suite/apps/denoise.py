@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scops.bench.suite.apps import colours
 from scops.bench.suite.apps.application import Application, Floats, Frame, bands, share_astray, source
 from scops.bench.suite.builtin import Unavailable
-from scops.runtime.array import Array
 from scops.runtime.device import Device
 from scops.runtime.limits import Limits
+from scops.runtime.memory.array import Array
 
 SEARCH, RIM, NOISE = 5, 2, 0.09
 FORGIVEN = 6.0  # for the difference that noise alone makes between two patches

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 
 from scops.bench.suite.apps import colours
 from scops.bench.suite.apps.application import Application, Floats, Frame, source
-from scops.runtime.array import Array
 from scops.runtime.device import Device
 from scops.runtime.limits import Limits
+from scops.runtime.memory.array import Array
 
 RATE, COOLING, SWEEPS = 0.2, 0.001, 8
 _ROWS, _GROUP = 4, (32, 4)

@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from scops.bench.suite.apps import colours, julia_reference
 from scops.bench.suite.apps.application import Application, Floats, Frame, bands, constants_of, share_astray, source
-from scops.runtime.array import Array
 from scops.runtime.device import Device
 from scops.runtime.limits import Limits
+from scops.runtime.memory.array import Array
 
 _TILE, _RAYS = 8, 4  # as in julia.cl
 _PIXELS_FOR_A_UNIT = 16384

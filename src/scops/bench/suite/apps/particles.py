@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from scops.bench.suite.apps import colours
 from scops.bench.suite.apps.application import Application, Floats, Frame, bands, share_astray, source
-from scops.runtime.array import Array
 from scops.runtime.device import Device
 from scops.runtime.limits import Limits
+from scops.runtime.memory.array import Array
 
 SIDE = 2.5  # of a cell: a particle that far away counts 1.3% of one that is near
 _DEEP, _OWN, _NEIGHBOURS = 3, 2, 27

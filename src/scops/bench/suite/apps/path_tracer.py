@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from scops.bench.suite.apps import colours, path_reference, scene
 from scops.bench.suite.apps.application import Application, Floats, Frame, bands, constants_of, share_astray, source
-from scops.runtime.array import Array
 from scops.runtime.device import Device
 from scops.runtime.limits import Limits
+from scops.runtime.memory.array import Array
 
 _TILE = 8  # as in path_tracer.cl
 _PIXELS_FOR_A_UNIT = 16384

@@ -3,15 +3,16 @@
 from gmpy2 import mpz
 
 from scops.bench.suite.builtin import Builtin, Unavailable
-from scops.mersenne import trial
-from scops.mersenne.engine import Engine
-from scops.mersenne.prp import PRODUCT, RESIDUE, SPARE, identity_holds
-from scops.mersenne.supervisor import ROUND_OFF_LIMIT
-from scops.mersenne.tuning import Lineup
-from scops.mersenne.two_pass.engine import TwoPassEngine, array_sizes
-from scops.mersenne.two_pass.plan import TwoPassPlan
-from scops.runtime import choices, discovery
+from scops.mersenne.engine import validate
+from scops.mersenne.engine.monitor import ROUND_OFF_LIMIT
+from scops.mersenne.engine.protocol import Engine
+from scops.mersenne.engine.tuning import Lineup
+from scops.mersenne.engine.two_pass.engine import TwoPassEngine, array_sizes
+from scops.mersenne.engine.two_pass.plan import TwoPassPlan
+from scops.mersenne.primality.prp import PRODUCT, RESIDUE, SPARE, identity_holds
+from scops.runtime import discovery
 from scops.runtime.device import Device
+from scops.runtime.tuning import cache as choices
 
 _BLOCK, _BLOCKS = 10, 10
 SQUARINGS = _BLOCK * _BLOCKS  # in a step: one of the engine's longest batches
@@ -36,7 +37,7 @@ class Prp(Builtin):
         if register < limits.cache:
             self.tests = "FP64 or integer arithmetic, on data that fits the cache: the squarings of a GIMPS test."
         self.engine = TwoPassEngine(exponent, plan, device, limits)
-        first = trial.random_residue(exponent, seed=0)
+        first = validate.random_residue(exponent, seed=0)
         self._expected = _proven_result(self.engine, first)
         self.engine.load(SPARE, first)
 

@@ -7,9 +7,9 @@ import numpy as np
 from scops.bench.suite.builtin import Builtin
 from scops.bench.suite.card.patterns import PRIME, Patterns, noise, source
 from scops.bench.suite.card.sizes import MIB, in_mib
-from scops.runtime.array import Array
 from scops.runtime.device import Device
-from scops.runtime.memory import empty_pools
+from scops.runtime.memory.allocator import empty_pools
+from scops.runtime.memory.array import Array
 
 SOURCE = source("count.cl")
 _MICROSECOND = 1e-6

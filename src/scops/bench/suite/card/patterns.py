@@ -12,8 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from scops.compiler.source import Source
 from scops.fft.code import kernel_files
-from scops.runtime.array import Array
 from scops.runtime.device import Device
+from scops.runtime.memory.array import Array
 
 PRIME = 61
 _WORD = 4

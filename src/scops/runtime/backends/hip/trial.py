@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from scops.base.errors import DeviceError
-from scops.runtime.arguments import LocalMemory
 from scops.runtime.backends.hip.drivers import offer
 from scops.runtime.backends.protocol import Survey
 from scops.runtime.cards import join
 from scops.runtime.device import Device
+from scops.runtime.launch.arguments import LocalMemory
 
 _GROUP, _ITEMS, _FACTOR, _LAUNCHES = 256, 1024, 0x9E3779B97F4A7C15, 3
 _SOURCE = """

@@ -1,0 +1,1 @@
+"""What a run found: its model, file, statistics, verdicts and text."""

@@ -1,0 +1,47 @@
+"""Medians with 95% intervals that assume no distribution, and the rule that names a winner."""
+
+import functools
+import itertools
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from scops.bench.results.model import Outcome
+
+MARGIN = 1.01  # the ratio that a winner's interval must clear
+FEWEST_SAMPLES = 6  # below which not even the extremes hold the median 95 times in 100
+
+
+class Estimate(NamedTuple):
+    median: float
+    low: float
+    high: float
+
+
+def estimate(samples: Sequence[float]) -> Estimate:
+    """The interval is the sign test's: a pair of the samples themselves, so the size of an outlier is nothing to it."""
+    ordered, spared = sorted(samples), _spared(len(samples))
+    return Estimate(statistics.median(ordered), ordered[spared], ordered[-1 - spared])
+
+
+def ratio(over: Sequence[float], under: Sequence[float]) -> Estimate:
+    """Round by round, so that a drift which reaches both cancels."""
+    logs = [math.log(above / below) for above, below in zip(over, under, strict=True)]
+    return Estimate(*map(math.exp, estimate(logs)))
+
+
+def outcome(slower_over_faster: Estimate) -> Outcome:
+    _, low, high = slower_over_faster
+    if low > MARGIN:
+        return "winner"
+    return "tie" if low >= 1 / MARGIN and high <= MARGIN else "undecided"
+
+
+@functools.cache
+def _spared(count: int) -> int:
+    """How many samples may lie beyond each end."""
+    if count < FEWEST_SAMPLES:
+        raise ValueError(f"an interval needs {FEWEST_SAMPLES} samples, not {count}")
+    tails = itertools.accumulate(math.comb(count, below) for below in range(count))
+    return sum(40 * tail <= 2**count for tail in tails) - 1

@@ -1,0 +1,145 @@
+"""A verdict's reasons, in words for someone who has never written a kernel."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple
+
+from scops.bench.results.model import KernelFacts, Outcome, Result
+from scops.bench.results.statistics import MARGIN, Estimate
+
+_CAUSES = ("its kernels run longer", "the device idles longer between launches", "its transfers take longer")
+_HOST_MAY_DECIDE = "The host can favour the copies of one API's process for a whole run, so run it again to be sure"
+_MAIN_SHARE = 2 / 3  # of the lost time, for one cause to be named alone
+_SMALLEST_GAP = 1.03  # that a split is fine enough to place
+_SAME_POWER = 1.05  # what the sensors can tell apart
+_CLOCK_GAP = 1.02
+_MOST_KERNELS = 2
+
+
+def between(faster: Result, slower: Result, outcome: Outcome, gap: Estimate, failures: Sequence[str]) -> str:
+    pair, bounds = f"{faster.api} and {slower.api}", f"{gap.low:.3f} to {gap.high:.3f}"
+    if outcome == "tie":
+        said = [f"{pair} are equally fast, to within {MARGIN - 1:.0%}"]
+    elif outcome == "undecided":
+        said = [f"Too close to call between {pair}: {slower.api} takes {bounds} times as long"]
+    else:
+        lead = f"{slower.api} takes {gap.median:.2f} times as long as {faster.api} ({bounds})"
+        said = [lead, _cause(faster, slower, gap), *_evidence(faster, slower), _clocks(faster, slower)]
+    return sentences(*said, _energy(faster, slower, gap.median, outcome), _throttling([faster, slower]), *failures)
+
+
+def alone(only: Result, failures: Sequence[str], absent: Mapping[str, str]) -> str:
+    reasons = [*failures, *absences(absent)]
+    said = [f"Only {only.api} has a result", *(reasons or ["This device has no other API"])]
+    if only.split and only.seconds:
+        said.append(f"The device idles between launches for {only.split.gaps / only.seconds:.0%} of the time")
+    said.append(f"It draws {only.watts:.0f} W" if only.watts else "Power is not available")
+    return sentences(*said, _throttling([only]))
+
+
+def absences(absent: Mapping[str, str]) -> list[str]:
+    return [sentences(f"{api} took no part: {reason}") for api, reason in absent.items()]
+
+
+def without_absences(text: str, absent: Mapping[str, str]) -> str:
+    """Each verdict is complete in itself, but a list of them needs the card's reasons only once."""
+    for absence in absences(absent):
+        text = text.replace(f" {absence}", "")
+    return text
+
+
+def sentences(*parts: str) -> str:
+    return " ".join(f"{part.rstrip('.')}." for part in parts if part)
+
+
+def time_text(seconds: float) -> str:
+    size = abs(seconds)
+    scale, unit = (1, "s") if size >= 0.9995 else (1e3, "ms") if size >= 0.9995e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}" if size >= 1e-9 else "0"
+
+
+def _cause(faster: Result, slower: Result, gap: Estimate) -> str:
+    if not (faster.split and slower.split):
+        if slower.host_bound:
+            return "The driver and the host decide this figure, not the kernels"
+        return "Where the time goes is not available"
+    lost = [more - less for more, less in zip(astuple(slower.split), astuple(faster.split), strict=True)]
+    kernels, gaps, transfers = (("+" if part >= 1e-9 else "") + time_text(part) for part in lost)
+    parts = f"in a step, kernels {kernels}, gaps {gaps}, transfers {transfers}"
+    if gap.median < _SMALLEST_GAP or max(lost) <= 0:
+        return f"That is too little to place with confidence: {parts}"
+    if max(lost) < _MAIN_SHARE * sum(part for part in lost if part > 0):
+        return f"The cause is mixed: {parts}"
+    is_steady = gap.high / gap.low < gap.median  # or else the noise is as large as the gap
+    opening = "That is because" if is_steady else "The timings are unsteady, but it seems that"
+    cause = f"{opening} {_CAUSES[lost.index(max(lost))]}: {parts}"
+    return f"{cause}. {_HOST_MAY_DECIDE}" if max(lost) == lost[-1] else cause
+
+
+def _evidence(faster: Result, slower: Result) -> list[str]:
+    """What the two compilers made of the same kernels, where kernels are to blame for some of the gap."""
+    if not (faster.split and slower.split and faster.seconds and slower.seconds):
+        return []
+    if slower.split.kernels - faster.split.kernels < (slower.seconds - faster.seconds) / 4:
+        return []
+    others = {facts.name: facts for facts in faster.kernels if facts.registers}
+    pairs = [(facts, others[facts.name]) for facts in slower.kernels if facts.registers and facts.name in others]
+    worse = [(own, other) for own, other in pairs if _is_worse(own, other)]
+    if pairs and not worse:
+        return [f"Occupancy and spills are no worse through {slower.api}, so registers are not the cause"]
+    worse.sort(key=lambda pair: (-(pair[0].spilled_bytes or 0), (pair[0].occupancy or 0) - (pair[1].occupancy or 0)))
+    return [
+        f"Kernel {own.name} has {_resources(own)} through {slower.api}, and {_resources(other)} through {faster.api}"
+        for own, other in worse[:_MOST_KERNELS]
+    ]
+
+
+def _is_worse(own: KernelFacts, other: KernelFacts) -> bool:
+    """Registers matter only through spills and occupancy, which not every card tells."""
+    if (own.spilled_bytes or 0) > (other.spilled_bytes or 0):
+        return True
+    if own.occupancy and other.occupancy:
+        return own.occupancy < other.occupancy
+    return (own.registers or 0) > (other.registers or 0)
+
+
+def _resources(facts: KernelFacts) -> str:
+    spilled = f", {facts.spilled_bytes} bytes spilled to memory" if facts.spilled_bytes else ""
+    return f"{facts.registers} registers{spilled}" + (f", {facts.occupancy:.0%} occupancy" if facts.occupancy else "")
+
+
+def _clocks(faster: Result, slower: Result) -> str:
+    if faster.core_mhz and slower.core_mhz and faster.core_mhz > _CLOCK_GAP * slower.core_mhz:
+        return f"The core ran at {slower.core_mhz:.0f} MHz against {faster.core_mhz:.0f}"
+    return ""
+
+
+def _energy(faster: Result, slower: Result, time_ratio: float, outcome: Outcome) -> str:
+    if not (faster.watts and slower.watts):
+        return ""
+    power = slower.watts / faster.watts
+    split = (
+        f"{slower.api} uses {time_ratio * power:.2f} times the energy: {time_ratio:.2f} times the time at "
+        f"{power:.2f} times the power ({slower.watts:.0f} W against {faster.watts:.0f} W)"
+    )
+    if outcome != "winner" or time_ratio < _SAME_POWER:
+        return split
+    paid = (time_ratio * power - 1) / (time_ratio - 1)  # the share of the extra time that costs full power
+    if paid < 1 - _MAIN_SHARE:
+        return f"{split}, so the loss is idle hardware rather than wasted power"
+    if _waits_longer(faster, slower):
+        return f"{split}, so the loss is idle hardware, which draws power all the same"
+    if paid > _MAIN_SHARE:
+        return f"{split}, so the loss is wasted power rather than idle hardware"
+    return f"{split}, so the loss is partly idle hardware and partly wasted power"
+
+
+def _waits_longer(faster: Result, slower: Result) -> bool:
+    if not (faster.split and slower.split):
+        return bool(slower.host_bound)
+    lost = sum(astuple(slower.split)) - sum(astuple(faster.split))
+    return slower.split.gaps - faster.split.gaps > _MAIN_SHARE * lost > 0
+
+
+def _throttling(results: Sequence[Result]) -> str:
+    reasons = dict.fromkeys(reason for result in results for reason in result.throttling or ())
+    return f"The card slowed itself down ({', '.join(reasons)})" if reasons else ""

@@ -1,0 +1,1 @@
+"""The files and flags of other GIMPS programs."""

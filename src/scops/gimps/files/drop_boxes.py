@@ -1,0 +1,80 @@
+"""`worktodo.add` and its kin, whose lines are moved to the end of their work file once they are all there.
+
+A box is renamed first, so that whoever adds to it afterwards makes a new one.
+"""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from scops.base import store
+from scops.gimps import lck, text_files
+from scops.gimps.files.in_place import Activity, BeingWritten
+from scops.gimps.files.worktodo import WorkFile
+
+_OPEN_SECONDS = 0.05  # for a program that had found the box under its old name to have it open
+
+
+class DropBoxes:
+    """Those of one work file. Every method raises StorageError."""
+
+    def __init__(self, file: WorkFile) -> None:
+        self._file = file
+        self._taken = file.path.with_name(f".{file.path.stem}.add.taken")
+        paths = self._taken, file.path.with_suffix(".add"), file.path.with_suffix(".add.txt")
+        self._activities = {path: Activity(path) for path in paths}
+
+    def exist(self) -> bool:
+        return any(map(store.status, self._activities))
+
+    def is_half_moved(self) -> bool:
+        """Until that is over, a line that ran and left the work file would be moved in again."""
+        return store.status(self._taken) is not None
+
+    def take_in(self) -> None:
+        """Hold the work file's lock, and load it first. Raises Locked."""
+        for box in self._present():
+            if box != self._taken:
+                with lck.held(box):
+                    self._lines_of(box)
+                    if busy := self._file.unfinished or self._file.activity.unfinished(
+                        ends_line=True, is_open_ended=True
+                    ):
+                        raise busy
+                    self._rename(box)
+                time.sleep(_OPEN_SECONDS)
+            self._move_lines()
+
+    def _present(self) -> Iterator[Path]:
+        return (path for path in self._activities if store.status(path))
+
+    def _rename(self, box: Path) -> None:
+        try:
+            store.replace(box, self._taken)
+        except OSError as error:
+            raise store.failure(f"take in {box}", error) from error
+        self._activities[self._taken] = Activity(self._taken)
+
+    def _move_lines(self) -> None:
+        self._file.add(self._lines_of(self._taken))
+        if self._activities[self._taken].look():
+            raise BeingWritten(self._taken)
+        try:
+            store.retrying(lambda: self._taken.unlink(missing_ok=True))
+        except OSError as error:
+            raise store.failure(f"delete {self._taken}", error) from error
+        store.sync_folder(self._taken.parent)
+
+    def _lines_of(self, box: Path) -> list[str]:
+        """Raises BeingWritten unless they are all there."""
+        activity = self._activities[box]
+        activity.look()
+        data = text_files.read(box).data
+        encoding = text_files.Encoding.of(data)
+        spans = [span for span in encoding.spans(data, len(encoding.mark)) if span.text]
+        ends_line = not spans or spans[-1].end < spans[-1].after
+        if unfinished := activity.unfinished(ends_line, is_open_ended=False):
+            raise unfinished
+        if activity.look():
+            raise BeingWritten(box)
+        return [span.text for span in spans]

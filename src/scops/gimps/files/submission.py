@@ -1,0 +1,214 @@
+"""Which results have been submitted, and the proofs that wait for that.
+
+A result counts as sent once its line is in `results_sent.txt`, as it does for AutoPrimeNet, so the two never both send
+one. AutoPrimeNet uploads whatever is in `proof/`, and a proof must not reach the server before its result.
+"""
+
+import contextlib
+import errno
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+from scops.base import store
+from scops.base.locks import Taken, exclusive
+from scops.base.progress import duration
+from scops.gimps import lck, text_files
+from scops.gimps.compat import mfaktc
+from scops.gimps.files import in_place, result_index, result_lines
+from scops.gimps.files.result_index import results_paths, sent_path
+from scops.gimps.files.shown import Listings, Viewer
+from scops.gimps.text_files import LineSpan
+from scops.mersenne.proof import file as proof_file
+
+FORM = "https://www.mersenne.org/manual_result/"
+LARGE_FORM, LARGE_EXPONENT = "https://www.mersenne.ca/submit-results.php", 10**9  # from there on PrimeNet takes none
+HELD_PROOFS, RELEASED_PROOFS = "proof-held", "proof"
+_PATIENCE_SECONDS = 10
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class ResultEntry:
+    """One of scops's lines in a results file."""
+
+    number: str  # as in the name of the file
+    line: str
+    exponent: object
+    timestamp: str
+
+    @staticmethod
+    def of(number: str, line: str) -> "ResultEntry | None":
+        fields = result_lines.decode(line)
+        return ResultEntry(number, line, fields.get("exponent"), str(fields.get("timestamp"))) if fields else None
+
+
+def results_path(folder: Path, number: str, test: str) -> Path:
+    """Where a new result goes."""
+    return results_paths(folder, number)[-1 if test == "tf" and mfaktc.is_its_folder(folder) else 0]
+
+
+def unsent(folder: Path) -> list[ResultEntry]:
+    """In the order of their files. It reads those whole, so it is not for each task."""
+    found = []
+    for number in result_index.numbers(folder):
+        sent = set(_lines(sent_path(folder, number), lambda span: span.text))
+        written = (line for path in results_paths(folder, number) for line in _lines(path, lambda span: span.text))
+        found += [
+            entry for line in dict.fromkeys(written) if line not in sent and (entry := ResultEntry.of(number, line))
+        ]
+    return found
+
+
+def withdraw(folder: Path, number: str, lines: Collection[str]) -> None:
+    """Removes the lines from the results files. Only the folder's holder may. Raises Locked, or StorageError."""
+    unwanted = set(lines)
+    for path in results_paths(folder, number):
+        with lck.held(path):
+            in_place.recover(path, lambda warning: None)
+            if spans := _lines(path, lambda span: span if span.text in unwanted else None):
+                in_place.cut_out(path, spans)
+
+
+def instructions(waiting: Sequence[ResultEntry]) -> str:
+    large = [isinstance(entry.exponent, int) and entry.exponent >= LARGE_EXPONENT for entry in waiting]
+    if all(large):
+        return f"Submit the lines above at {LARGE_FORM}"
+    others = f", but submit those with exponents above {LARGE_EXPONENT:,} at {LARGE_FORM}" if any(large) else ""
+    return f"Log in at {FORM} and paste the lines above{others}"
+
+
+def describe(count: int, age: float | None) -> str:
+    """Of the results that wait. `age` is that of the oldest, in seconds."""
+    awaiting = "1 result awaits" if count == 1 else f"{count:,} results await"
+    return f"{awaiting} manual submission" + (
+        "" if age is None else f", {'the oldest ' if count > 1 else ''}for {duration(age)}"
+    )
+
+
+def reminder(folder: Path) -> str | None:
+    index = result_index.current(folder)
+    if not index.unsent_count:
+        return None
+    waiting = describe(index.unsent_count, oldest_age([index.oldest_unsent or ""]))
+    return f"{waiting}: see `scops results{'' if folder == Path() else f' {folder}'}`"
+
+
+def oldest_age(timestamps: Iterable[str]) -> float | None:
+    """In seconds."""
+    for timestamp in sorted(timestamps):
+        with contextlib.suppress(ValueError):
+            written = datetime.strptime(timestamp, result_lines.TIME_FORMAT).replace(tzinfo=UTC)
+            return max(0.0, (datetime.now(UTC) - written).total_seconds())
+    return None
+
+
+@dataclass(frozen=True)
+class BatchPart:
+    """A part of a batch of results. By default it is all of them."""
+
+    exponents: Collection[int] | None = None
+    first: int | None = None
+
+    def among(self, entries: Iterable[ResultEntry]) -> list[ResultEntry]:
+        return [entry for entry in entries if self.exponents is None or entry.exponent in self.exponents][: self.first]
+
+
+def note_shown(folder: Path, viewer: Viewer, shown: Sequence[ResultEntry]) -> None:
+    with _marking(folder):
+        listings = Listings(folder)
+        listings.add(viewer, [entry.line for entry in shown])
+        listings.save()
+
+
+def mark_shown_as_sent(folder: Path, viewers: Sequence[Viewer], selection: BatchPart) -> list[ResultEntry]:
+    """Only those, and to the first of the viewers that has seen any: a later result has not been submitted."""
+    with _marking(folder):
+        listings, index, numbers = Listings(folder), result_index.current(folder), result_index.numbers(folder)
+        listings.forget_lines({line for line in listings.lines if index.is_sent(line)})
+        seen = next(filter(None, map(listings.seen_by, viewers)), [])
+        # People empty the results file once they have pasted it, and the proofs must go all the same.
+        entries = (ResultEntry.of(next((n for n in numbers if index.copies(line, n)), ""), line) for line in seen)
+        marked = selection.among(filter(None, entries))
+        for number in {entry.number for entry in marked}:
+            text_files.append(sent_path(folder, number), *(entry.line for entry in marked if entry.number == number))
+        listings.forget_lines({entry.line for entry in marked})
+        if len(marked) == len(seen):
+            listings.forget_audiences(viewers)
+        listings.save()
+    return marked
+
+
+def held_proofs(folder: Path) -> list[Path]:
+    held = folder / HELD_PROOFS
+    return sorted(held / name for name in store.names(held) if name.endswith(proof_file.SUFFIX))
+
+
+def stray_proof_warnings(folder: Path) -> list[str]:
+    """For the held proofs that nothing would ever release, as their lines have been deleted."""
+    if not (held := held_proofs(folder)):
+        return []
+    index, under_way = result_index.current(folder), {name.partition("-prp")[0] for name in store.names(folder)}
+    return [
+        f"warning: no results file has the line of {path}. If it was submitted, move that to {folder / RELEASED_PROOFS}"
+        for path in held
+        if not (exponent := path.name.partition("-")[0]).isdecimal()
+        or not (index.has_proof_of(int(exponent)) or f"M{exponent}" in under_way)
+    ]
+
+
+def release_proofs(folder: Path) -> list[Path]:
+    """Moves the proofs of sent results to where AutoPrimeNet looks. Returns their new paths."""
+    if not (held := held_proofs(folder)):
+        return []
+    index, released = result_index.current(folder), []
+    for path in held:
+        if not ((name := re.match(r"([0-9]+)-([0-9]+)", path.name)) and (wanted := index.sent_proofs(int(name[1])))):
+            continue
+        try:
+            with contextlib.suppress(Taken), _marking(folder):
+                if (md5 := proof_file.md5(path)) and md5 in wanted:
+                    target = proof_file.place(folder / RELEASED_PROOFS, int(name[1]), int(name[2]), md5)
+                    _move(path, target)
+                    released.append(target)
+        except OSError as error:
+            raise store.failure(f"move {path} to {folder / RELEASED_PROOFS}", error) from error
+    return released
+
+
+def _move(source: Path, target: Path) -> None:
+    """To another disk it is copied under a name that AutoPrimeNet passes over, and deleted once the copy is safe."""
+    store.retrying(lambda: target.parent.mkdir(exist_ok=True))
+    try:
+        store.replace(source, target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        store.remove_partial_files(target.parent, f"{target.name}.*")
+        store.write_atomically(target, [store.retrying(source.read_bytes)])
+        store.retrying(source.unlink)
+
+
+def _marking(folder: Path) -> AbstractContextManager[None]:
+    return exclusive(folder / "scops-results.lock", f"another scops is marking results in {folder}", _PATIENCE_SECONDS)
+
+
+def _lines(path: Path, pick: Callable[[LineSpan], T | None]) -> list[T]:
+    """What `pick` makes of each line, where that is anything."""
+
+    def read() -> list[T]:
+        with path.open("rb") as file:
+            return [*filter(None, map(pick, text_files.stream(file, 0, os.fstat(file.fileno()).st_size)))]
+
+    try:
+        return store.retrying(read)
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise store.failure(f"read {path}", error) from error

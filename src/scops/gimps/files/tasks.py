@@ -1,0 +1,217 @@
+"""What the lines of a work file ask for."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import gmpy2
+
+from scops.base.errors import InputError
+from scops.base.quantities import parse_bit_level, parse_bits, parse_exponent, parse_integer, parse_real
+from scops.gimps.files import fields
+from scops.gimps.files.fields import Fields
+from scops.mersenne.numbers import cofactor
+from scops.mersenne.numbers.exponents import LARGEST_EXPONENT, check_exponent
+from scops.mersenne.pm1.state import check_bounds
+from scops.mersenne.primality import checkpoints
+from scops.mersenne.tf.request import Request
+
+_OTHER_WORK = {"pplus1": "P+1", "ecm": "ECM", "ecm2": "ECM"}
+_DEEPEST_BITS = 99  # no trial factoring has come near it, and Prime95 writes it for a cofactor
+_LARGEST_TRIAL_EXPONENT = 10**7  # beyond it, nobody means a B1 of three digits
+
+
+@dataclass(frozen=True)
+class Pm1:
+    """What a line says of P-1."""
+
+    b1: int | None = None  # None leaves the bound to scops
+    b2: int | None = None
+    bits: int | None = None  # trial factoring has reached 2^bits; None for the usual depth
+    saved: float = 1.0  # the tests that a factor would save
+
+
+@dataclass(frozen=True)
+class Task:
+    test: str  # "prp", "ll", "cert", "tf" or "pm1"
+    exponent: int
+    factors: tuple[int, ...] = ()  # known ones, ascending
+    squarings: int = 0  # of a Cert
+    aid: str | None = None  # the assignment's ID
+    low: int = 0  # trial factoring goes from 2^low to 2^high
+    high: int = 0
+    pm1: Pm1 | None = None  # of P-1, and of a test that asks for P-1 first
+    before: str | None = None  # of the P-1 that a test asks for: that test
+
+    @staticmethod
+    def from_json(stored: Mapping[str, Any]) -> "Task":
+        pm1 = Pm1(**stored["pm1"]) if stored.get("pm1") else None
+        return Task(**{**stored, "factors": tuple(stored["factors"]), "pm1": pm1})
+
+    @property
+    def stem(self) -> str:
+        """Tasks with the same stem use the same files, and so cannot run at once."""
+        return checkpoints.stem(self.test, self.exponent)
+
+    @property
+    def pm1_first(self) -> "Task | None":
+        """The P-1 that a test asks for. It needs a prime exponent, which the test of a cofactor does not."""
+        asks = self.pm1 and self.test != "pm1" and gmpy2.is_prime(self.exponent)
+        return replace(self, test="pm1", before=self.test) if asks else None
+
+    @property
+    def test_after(self) -> "Task | None":
+        return replace(self, test=self.before, before=None) if self.before else None
+
+    def is_same_work(self, other: "Task") -> bool:
+        """Whether a result of the one is a result of the other."""
+        return self.work == other.work
+
+    @property
+    def work(self) -> tuple[object, ...]:
+        """Equal for tasks that are the same work."""
+        bounds = (self.pm1.b1, self.pm1.b2) if self.pm1 and self.test == "pm1" and not self.before else ()
+        return self.test, self.exponent, self.factors, self.squarings, self.low, self.before, bounds
+
+
+def parse(line: str) -> Task | None:
+    """None for a comment or a blank. Raises InputError, with the reason, for a line that scops cannot run."""
+    if not (found := fields.read(line)):
+        return None
+    if found.keyword not in _KINDS:
+        known = _OTHER_WORK.get(found.keyword)
+        raise InputError(f"scops does no {known}" if known else "that is no kind of work that scops knows")
+    form, counts, reader = _KINDS[found.keyword]
+    factors = found.known_factors()
+    if found.are_numbers:
+        found.check_commas(is_odd=len(found.spans) not in counts)
+    if len(found.spans) not in counts or not found.are_numbers or (factors and "factors" not in form):
+        raise InputError(f"its fields are not [AID,]{form}, where an AID has 32 hex digits")
+    if found.bounds and found.keyword in ("cert", "factor", "pminus1"):
+        raise InputError("bounds such as B1=500000; go only in front of a test or Pfactor")
+    check(task := replace(reader(found), factors=factors, aid=found.aid))
+    return task
+
+
+def check(task: Task) -> None:
+    if task.test == "tf":
+        Request(task.exponent, task.low, task.high)
+        return
+    check_exponent(task.exponent, odd_composite=bool(task.factors and task.test == "prp") or task.test == "cert")
+    if task.exponent == 2:
+        raise InputError("neither test applies to M2, which is 3")
+    if task.test == "cert" and not 1 <= task.squarings <= LARGEST_EXPONENT:
+        raise InputError(f"a Cert has 1 to {LARGEST_EXPONENT:,} squarings, not {task.squarings}")
+    if task.pm1:
+        check_bounds(task.pm1.b1, task.pm1.b2)
+    cofactor.check_factors(task.exponent, task.factors)
+
+
+def with_low(line: str, low: int) -> str:
+    """For a line of trial factoring."""
+    found = fields.read(line)
+    assert found
+    return found.with_value(1, low)
+
+
+def with_pm1_done(line: str) -> str:
+    """For the line of a test that asks for P-1 first."""
+    found = fields.read(line)
+    assert found
+    position, done = (5, 0) if found.keyword.startswith("prp") else (2, 1)
+    return found.with_value(position, done) if position < len(found.spans) else line.removeprefix(found.bounds)
+
+
+def _prp(found: Fields) -> Task:
+    values = found.values
+    exponent = parse_exponent(values[0]) if len(values) == 1 else _mersenne_exponent(found)
+    _check_variant(values[6:], found.known_factors())
+    if not values[4:]:
+        return Task("prp", exponent, pm1=_pm1_of_prefix(found))
+    return Task("prp", exponent, pm1=_pm1(found, _bits(found, 4), parse_real(values[5], "the field for tests saved")))
+
+
+def _ll(found: Fields) -> Task:
+    exponent, *rest = found.values
+    bits, saved = _bits(found, 1) if rest else None, 2 if found.keyword == "test" else 1
+    if not rest[1:]:
+        return Task("ll", parse_exponent(exponent), pm1=_pm1_of_prefix(found, bits, saved))
+    is_done = parse_real(rest[1], "the field for P-1 done")
+    return Task("ll", parse_exponent(exponent), pm1=_pm1(found, bits, 0 if is_done else saved))
+
+
+def _cert(found: Fields) -> Task:
+    return Task("cert", _mersenne_exponent(found), squarings=parse_integer(found.values[4], "the field for squarings"))
+
+
+def _factor(found: Fields) -> Task:
+    exponent, *levels = found.values
+    low, high = parse_bits(":".join(levels), "the bit range")
+    found.check_commas(is_odd=max(low, high) > _DEEPEST_BITS)
+    return Task("tf", parse_exponent(exponent), low=low, high=high)
+
+
+def _pfactor(found: Fields) -> Task:
+    values = found.values
+    if len(values) == 3:  # Prime95's old form, whose last field says whether a double check is all that is left
+        saved = 1 if parse_real(values[2], "the field for a double check") else 2
+        return Task("pm1", parse_exponent(values[0]), pm1=_pm1(found, _bits(found, 1), saved))
+    exponent, bits = _mersenne_exponent(found), _bits(found, 4)
+    pm1 = _pm1(found, bits, parse_real(values[5], "the field for tests saved")) or _pm1_of_prefix(found, bits)
+    if not pm1:
+        raise InputError("it says that a factor saves no test, so no bounds are worth their cost")
+    return Task("pm1", exponent, pm1=pm1)
+
+
+def _pminus1(found: Fields) -> Task:
+    """Stage 2 always starts at B1, which covers any `B2_start`."""
+    values, exponent = found.values, _mersenne_exponent(found)
+    b1, b2 = parse_integer(values[4], "B1"), parse_integer(values[5], "B2")
+    found.check_commas(is_odd=0 < b2 < b1 or (b1 < 1000 and exponent > _LARGEST_TRIAL_EXPONENT))
+    return Task("pm1", exponent, pm1=Pm1(b1, b2 or None, _bits(found, 6) if values[6:] else None))
+
+
+def _pm1(found: Fields, bits: int | None, saved: float) -> Pm1 | None:
+    return Pm1(*found.prefix_bounds(), bits, saved) if saved > 0 else None
+
+
+def _pm1_of_prefix(found: Fields, bits: int | None = None, saved: float = 1.0) -> Pm1 | None:
+    """Bounds ask for P-1, where the line has no field that says it is done."""
+    return _pm1(found, bits, saved) if any(found.prefix_bounds()) else None
+
+
+def _bits(found: Fields, position: int) -> int:
+    """A depth that nobody has reached is more likely a part of the number before it, unless that is the -1."""
+    bits = int(parse_bit_level(found.values[position], "the field for bits"))
+    if bits > _DEEPEST_BITS and position != 4:
+        found.check_commas(is_odd=True)
+        raise InputError(f"it is ambiguous: nobody has factored to {bits} bits, so a field is misplaced or split")
+    return bits
+
+
+def _mersenne_exponent(found: Fields) -> int:
+    k, b, n, c = found.values[:4]
+    if (form := (parse_real(k, "k"), parse_real(b, "b"), parse_real(c, "c"))) != (1, 2, -1):
+        found.check_commas(is_odd=True)
+        raise InputError(f"{k}*{b}^{n}{form[2]:+g} is not a Mersenne number")
+    return parse_exponent(n)
+
+
+def _check_variant(values: list[str], factors: tuple[int, ...]) -> None:
+    """Zero means the default. Without factors, type 5 is type 1."""
+    base, residue_type = [*map(parse_integer, values, ("the base", "the residue type")), 0, 0][:2]
+    if base not in (0, 3):
+        raise InputError(f"it asks for base {base}, and scops tests to base 3 only")
+    if residue_type not in ((0, 5) if factors else (0, 1, 5)):
+        raise InputError(f"it asks for residue type {residue_type}, and scops gives type 1, or 5 with known factors")
+
+
+# By keyword: the form of the fields, how many there may be, and what reads them.
+_KINDS: dict[str, tuple[str, tuple[int, ...], Callable[[Fields], Task]]] = {
+    **dict.fromkeys(("prp", "prpdc"), ('1,2,p,-1[,bits,saved[,base,type]][,"factors"]', (1, 4, 6, 8), _prp)),
+    **dict.fromkeys(("test", "doublecheck"), ("p[,bits,pm1_done]", (1, 2, 3), _ll)),
+    "cert": ("1,2,p,-1,squarings", (5,), _cert),
+    "factor": ("p,bitlo,bithi", (3,), _factor),
+    "pfactor": ('1,2,p,-1,bits,saved[,"factors"]', (3, 6), _pfactor),
+    "pminus1": ('1,2,p,-1,B1,B2[,bits[,B2_start]][,"factors"]', (6, 7, 8), _pminus1),
+}

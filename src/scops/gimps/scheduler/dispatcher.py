@@ -1,0 +1,153 @@
+"""The workers of all devices, and which task each of them gets."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from scops.base import store
+from scops.base.progress import Reporter
+from scops.gimps.files import head_start, journal
+from scops.gimps.files.tasks import Task
+from scops.gimps.scheduler.chosen_devices import ChosenDevice
+from scops.gimps.scheduler.device_worker import DeviceWorker
+from scops.gimps.scheduler.gcd_pool import Sequels
+from scops.gimps.scheduler.job import Job
+from scops.gimps.scheduler.pm1_job import Pm1Job
+from scops.gimps.scheduler.primality_job import PrimalityJob
+from scops.gimps.scheduler.queue import Queue, Queued
+from scops.gimps.scheduler.tf_job import TfJob
+from scops.gimps.settings import Settings
+
+# While others work, a device with nothing to do looks only so far down the queue, and at all of it only so often.
+_NEAR_LINES, _FAR_SECONDS = 100, 60.0
+
+
+class Crew:
+    """While the GCD of a test's P-1 runs, the test gets a head start, which never goes as far as a result."""
+
+    def __init__(
+        self, folder: Path, settings: Settings, devices: Sequence[ChosenDevice], reporter_for: Callable[[str], Reporter]
+    ) -> None:
+        self._folder, self._settings = folder, settings
+        self._sequels = Sequels(folder, len(devices), settings.wait)
+        self._workers = [DeviceWorker(device, reporter_for, settings.wait, self._sequels.add) for device in devices]
+        self._head_starts: dict[Task, DeviceWorker] = {}  # by the P-1 that they wait for
+        self._look_far_at = 0.0
+
+    @property
+    def is_retired(self) -> bool:
+        return all(worker.is_retired for worker in self._workers)
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._sequels.tasks or self._running())
+
+    def collect(self) -> bool:
+        """Returns whether any job has just ended."""
+        ended = [worker.collect() for worker in self._workers]
+        outcomes = self._sequels.collect()
+        for task, outcome in outcomes.items():
+            if outcome and outcome.ends_line:
+                self._end_head_start(task)
+        return any(ended) or bool(outcomes)
+
+    def has_work(self, queue: Queue) -> bool:
+        if self.is_running:
+            return True
+        tasks = (queued.claim.task for queued in queue.runnable)
+        open_tasks = (task for task in tasks if any(self._takes(worker, task) for worker in self._workers))
+        return any(not any(map(self._is_finishing, (task, task.test_after))) for task in open_tasks)
+
+    def holds_files_of(self, stem: str) -> bool:
+        """P-1 that has found a factor also removes the files of its test, once that has stopped."""
+        ending = (task for task, worker in self._head_starts.items() if worker.is_interrupted)
+        return any(task.stem == stem for task in (*self._running(), *ending))
+
+    def why_not(self, task: Task) -> str:
+        reasons = [self._sequels.given_up.reason(task), *(worker.why_not(task) for worker in self._workers)]
+        return next(filter(None, reasons), "no device that works is left")
+
+    def hand_out(self, queue: Queue) -> None:
+        taken = {path.stem for path in journal.pending(self._folder)} | {task.stem for task in self._sequels.tasks}
+        for task in [task for task in self._head_starts if task.stem not in taken]:
+            self._end_head_start(task)  # the test goes on as a job of its own
+            del self._head_starts[task]
+        proofs = queue.prp_exponents(len(self._workers))  # the rest takes little disk
+        proofs |= {task.exponent for task in self._running() if "prp" in (task.test, task.before)}
+        sharers = max(1, min(len(self._workers), len(proofs)))
+        if looks_far := time.monotonic() >= self._look_far_at:
+            self._look_far_at = time.monotonic() + _FAR_SECONDS
+        for worker in (worker for worker in self._workers if worker.is_ready):
+            lines = itertools.islice(queue.runnable, None if looks_far or not self._running() else _NEAR_LINES)
+            if not self._give_first(worker, lines, taken, sharers):
+                worker.close()
+
+    def hand_out_early(self, queue: Queue) -> None:
+        """From one `Factor` line to the next, before the results are written, which takes several flushes of the disk.
+
+        The queue may be a second old, so it begins no other work. Nor does it overtake a line's next level.
+        """
+        if (pending := journal.pending(self._folder)) and all(map(journal.ends_a_range, pending)):
+            for worker in (worker for worker in self._workers if worker.is_ready):
+                lines = itertools.islice(queue.runnable, _NEAR_LINES)
+                ranges = itertools.takewhile(lambda queued: queued.claim.task.test == "tf", lines)
+                self._give_first(worker, ranges, {path.stem for path in pending}, 1)
+
+    def stop(self, status: int, tick_seconds: float) -> list[str]:
+        """Each worker saves first. Returns the reasons of those that could not."""
+        running = [(worker, worker.running.claim.task) for worker in self._workers if worker.running]
+        for worker in self._workers:
+            worker.ask_to_stop(status)
+        for worker in self._workers:
+            while worker.running and not worker.collect():
+                time.sleep(tick_seconds)
+            worker.close()
+        self._sequels.abandon()
+        return [reason for worker, task in running if (reason := worker.given_up.reason(task))]
+
+    def _give_first(self, worker: DeviceWorker, lines: Iterable[Queued], taken: set[str], sharers: int) -> bool:
+        """Returns whether the worker has begun any."""
+        for queued in lines:  # noqa: SIM110  # an offer starts a job
+            if self._offer(worker, queued, taken, sharers):
+                return True
+        return False
+
+    def _offer(self, worker: DeviceWorker, queued: Queued, taken: set[str], sharers: int) -> bool:
+        """Returns whether the worker has begun the task, or the head start of its test."""
+        task, running = queued.claim.task, {task.stem for task in self._running()}
+        test = task.test_after
+        if task.stem in running or (test and test.stem in running | taken):
+            return False
+        if task.stem not in taken and self._takes(worker, task):
+            worker.start(queued, self._job(queued, worker, sharers))
+            return True
+        if test and worker.takes(test) and self._wants_head_start(task, test):
+            self._head_starts[task], queued = worker, replace(queued, claim=replace(queued.claim, task=test))
+            worker.start(queued, self._job(queued, worker, sharers, head_start.iterations(test)))
+            return True
+        return False
+
+    def _wants_head_start(self, pm1: Task, test: Task) -> bool:
+        is_waiting = pm1 in self._sequels.tasks and pm1 not in self._head_starts
+        return is_waiting and head_start.iterations(test) > 0 and not head_start.is_past(self._folder, test)
+
+    def _job(self, queued: Queued, worker: DeviceWorker, sharers: int, iters: int | None = None) -> Job:
+        common = self._folder, queued.claim, self._settings, worker.device.id
+        if (test := queued.claim.task.test) in ("tf", "pm1"):
+            return TfJob(*common) if test == "tf" else Pm1Job(*common)
+        return PrimalityJob(*common, sharers, iters)
+
+    def _end_head_start(self, pm1: Task) -> None:
+        if (worker := self._head_starts.get(pm1)) and worker.running and worker.running.claim.task == pm1.test_after:
+            worker.interrupt()
+
+    def _is_finishing(self, task: Task | None) -> bool:
+        return bool(task and store.status(journal.path_for(self._folder, task)))
+
+    def _takes(self, worker: DeviceWorker, task: Task) -> bool:
+        return worker.takes(task) and self._sequels.given_up.reason(task) is None
+
+    def _running(self) -> list[Task]:
+        return [worker.running.claim.task for worker in self._workers if worker.running]

@@ -1,0 +1,222 @@
+"""All the work files of a folder, as one queue."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from scops.base import store
+from scops.base.errors import InputError, StorageError
+from scops.base.store import PassingError
+from scops.gimps import lck
+from scops.gimps.compat import prpll
+from scops.gimps.files import cert_files, head_start, repeats, result_index, submission, worktodo
+from scops.gimps.files.drop_boxes import DropBoxes
+from scops.gimps.files.in_place import BeingWritten
+from scops.gimps.files.journal import Claim
+from scops.gimps.files.result_index import ResultIndex
+from scops.gimps.files.tasks import Task
+from scops.gimps.files.worktodo import Line, WorkFile
+from scops.gimps.lck import Locked
+
+# What may go away by itself, and is no reason to stop the tests that run.
+Hitch = Locked | StorageError | OSError
+
+_POLL_SECONDS, _CLOSING_SECONDS = 0.05, 2.0
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A line that stays in its file. The attributes are keys of the command's JSON."""
+
+    file: str
+    line: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Queued:
+    claim: Claim
+    file: str
+    line: str
+
+
+def claims_for(folder: Path, exponent: int) -> list[Claim]:
+    """For every line with that exponent. It takes no lock and changes nothing. Raises StorageError."""
+    claims = []
+    for number in worktodo.numbers(folder):
+        lines = worktodo.with_exponent(folder, number, exponent)
+        for line in lines:
+            if task := line.task:
+                alike = [other for other in lines if other.task and other.task.is_same_work(task)]
+                claims.append(Claim.of(task, number, line, alike))
+    return claims
+
+
+class Queue:
+    """Use it while `holding` the folder. Its cost for one task does not depend on how many lines there are."""
+
+    def __init__(self, folder: Path, notice: Callable[[str], None], with_pm1: bool = True) -> None:
+        """Without `with_pm1`, a test stands for its line even if that asks for P-1 first."""
+        self._folder, self._notice, self._with_pm1 = folder, notice, with_pm1
+        self._boxes: dict[WorkFile, DropBoxes] = {}
+        self._open: list[WorkFile] = []  # those whose lines may be begun
+        self._results: ResultIndex | None = None  # None while they cannot be read
+        self._listed: dict[WorkFile, tuple[list[Line], int]] = {}  # how far `newly_skipped` has come
+
+    def refresh(self, on_hitch: Callable[[Hitch], None]) -> None:
+        """A file that is locked or unreadable counts as it was last read."""
+        self._open, self._results = [], None
+        with catching(on_hitch):
+            self._results = result_index.current(self._folder)
+        with catching(on_hitch):
+            files = [worktodo.opened(self._folder, number) for number in worktodo.numbers(self._folder)]
+            self._boxes = {file: self._boxes.get(file) or DropBoxes(file) for file in files}
+        for file, boxes in self._boxes.items():
+            with catching(on_hitch):
+                self._refresh(file, boxes)
+            with catching(on_hitch):
+                if not boxes.is_half_moved():
+                    self._open.append(file)
+
+    def settle(self, on_hitch: Callable[[Hitch], None]) -> None:
+        """Like `refresh`, but waits for a file that is being written, unless its writer has stalled."""
+        hitches: list[Hitch] = []
+        self.refresh(hitches.append)
+        while any(isinstance(hitch, BeingWritten) and not hitch.is_stalled for hitch in hitches):
+            time.sleep(_POLL_SECONDS)
+            hitches.clear()
+            self.refresh(hitches.append)
+        for hitch in hitches:
+            on_hitch(hitch)
+
+    def close(self) -> None:
+        """Leaves no filler lines behind, unless another program keeps the file busy."""
+        deadline = time.monotonic() + _CLOSING_SECONDS
+        for file in self._boxes:
+            with catching(lambda hitch: None):
+                while file.has_fillers:
+                    with lck.held(file.path):
+                        file.load(self._notice)
+                        file.compact(at_once=True)
+                    if not file.has_fillers or file.unfinished or time.monotonic() >= deadline:
+                        break
+                    time.sleep(_POLL_SECONDS)
+
+    @property
+    def runnable(self) -> Iterator[Queued]:
+        """In the order to run them. It is valid until a work file is next loaded or changed.
+
+        A Cert is short, and another volunteer's result waits for it. After the Certs the files take turns.
+        """
+        files = [file for file in self._open if file.lines]
+        if len(files) > 1:
+            files.sort(key=self._rank)
+        for certs in (True, False):
+            for turn in itertools.zip_longest(*(self._runnable(file, certs) for file in files)):
+                yield from filter(None, turn)
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        return [skipped for file in self._boxes for skipped in self._skipped(file, file.unusable)]
+
+    @property
+    def has_unchecked_lines(self) -> bool:
+        """Whether the next `refresh` has lines to remove or shorten."""
+        return any(file.unchecked for file in self._open)
+
+    def newly_skipped(self) -> Iterator[Skipped]:
+        """At least those that no earlier call gave."""
+        for file in self._boxes:
+            listed, count = self._listed.get(file, (None, 0))
+            self._listed[file] = file.unusable, len(file.unusable)
+            yield from self._skipped(file, file.unusable[count if listed is file.unusable else 0 :])
+
+    def prp_exponents(self, most: int) -> set[int]:
+        """Of the queued PRP tests: all, or at least `most` of them."""
+        return {exponent for file in self._open for exponent in itertools.islice(file.prp_exponents, most)}
+
+    def _refresh(self, file: WorkFile, boxes: DropBoxes) -> None:
+        if not (file.needs_loading() or file.unchecked or boxes.exist()):
+            return
+        with lck.held(file.path):
+            file.load(self._notice)
+            try:
+                boxes.take_in()
+            finally:
+                self._remove_reported(file)
+                file.compact()
+        if file.unfinished:
+            raise file.unfinished
+
+    def _remove_reported(self, file: WorkFile) -> None:
+        if not self._results:
+            return
+        rests = ((line, self._rest_of(line, self._results)) for line in file.unchecked)
+        if done := {line: rest for line, rest in rests if rest != line.text}:
+            file.edit(done)
+        file.unchecked = []
+        for line, rest in done.items():
+            change = f"shortened {line.text[:200]!a}, as a part of" if rest else f"removed {line.text[:200]!a}, as"
+            self._notice(f"{file.path.name}: {change} that assignment already has its result")
+
+    def _runnable(self, file: WorkFile, certs: bool) -> Iterator[Queued]:
+        for line in file.certs if certs else file.lines:
+            if line.task and (line.task.test == "cert") == certs and self._is_ready(file, line, line.task):
+                task = self._first_step(line.task)
+                alike = itertools.chain.from_iterable(other.alike(task) for other in self._boxes)
+                yield Queued(Claim.of(task, file.number, line, alike), file.path.name, line.text)
+
+    def _is_ready(self, file: WorkFile, line: Line, task: Task) -> bool:
+        """A line may have got its result since it was read, from another line with the same ID."""
+        if task.aid and not (self._results and self._rest_of(line, self._results) == line.text):
+            if self._results and line not in file.unchecked[-100:]:
+                file.unchecked.append(line)
+            return False
+        return not self._obstacle(task)
+
+    @staticmethod
+    def _rest_of(line: Line, results: ResultIndex) -> str | None:
+        return repeats.rest_of(line.text, line.task, results) if line.task else line.text
+
+    def _skipped(self, file: WorkFile, unusable: Sequence[Line]) -> Iterator[Skipped]:
+        for line in sorted([*unusable, *file.certs], key=lambda line: line.span.start):
+            if reason := self._obstacle(line.task) if line.task else line.reason:
+                yield Skipped(file.path.name, line.text, reason)
+
+    def _first_step(self, task: Task) -> Task:
+        """A test that is well under way goes without P-1, unless that has been begun too."""
+        if not (self._with_pm1 and (pm1 := task.pm1_first)):
+            return task
+        return pm1 if self._has_checkpoint(pm1) or not head_start.is_past(self._folder, task) else task
+
+    def _has_checkpoint(self, task: Task) -> bool:
+        return any(name.startswith(task.stem) and name.endswith(".ckpt") for name in store.names(self._folder))
+
+    def _obstacle(self, task: Task) -> str:
+        try:
+            if task.test == "cert":
+                cert_files.check(self._folder, task.exponent)
+        except PassingError:
+            raise
+        except (InputError, StorageError) as error:
+            return str(error)
+        return ""
+
+    def _rank(self, file: WorkFile) -> tuple[bool, float]:
+        """A file whose first line has been begun goes on. After that comes the one that has waited longest."""
+        assert file.lines[0].task
+        task = self._first_step(file.lines[0].task)
+        is_begun = self._has_checkpoint(task) or prpll.paths(self._folder, task.test, task.exponent)
+        served = store.status(submission.results_path(self._folder, file.number, task.test))
+        return not is_begun, served.st_mtime if served else 0.0
+
+
+@contextlib.contextmanager
+def catching(on_hitch: Callable[[Hitch], None]) -> Iterator[None]:
+    try:
+        yield
+    except (Locked, StorageError, OSError) as hitch:
+        on_hitch(hitch)

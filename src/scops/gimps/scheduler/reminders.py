@@ -1,0 +1,56 @@
+"""What `scops work` tells its user of the folder: once, or else once an hour."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from scops.base.errors import StorageError
+from scops.gimps.files import autoprimenet, result_index, submission
+from scops.gimps.scheduler.queue import Hitch, Skipped
+
+_REPEAT_SECONDS = 3600.0  # between reminders of a lock, and of unsent results
+
+
+class Reminders:
+    def __init__(self, folder: Path, notice: Callable[[str], None]) -> None:
+        self._folder, self._notice = folder, notice
+        self._told: set[Skipped] = set()
+        self._hitches_told: dict[str, float] = {}  # when, for those that the last look met
+        self._remind_at = time.monotonic()
+        self._sent_proofs = -1  # how many there were when proofs were last released
+        self._last_failure = ""
+
+    def of_hitches(self, hitches: Sequence[Hitch]) -> None:
+        now = time.monotonic()
+        recent = {line: at for line, at in self._hitches_told.items() if now - at < _REPEAT_SECONDS}
+        self._hitches_told = {str(hitch): recent.get(str(hitch), now) for hitch in hitches}
+        for line in self._hitches_told.keys() - recent.keys():
+            self._notice(line)
+
+    def of_skipped_lines(self, lines: Iterable[Skipped]) -> None:
+        for skipped in lines:
+            if skipped not in self._told:
+                self._told.add(skipped)
+                self._notice(f"{skipped.file}: skipping {skipped.line[:200]!a}: {skipped.reason}")
+
+    def of_submission(self, has_news: bool) -> None:
+        """It also releases the proofs of results that have been sent. Nothing here is worth stopping the work for."""
+        if is_due := time.monotonic() >= self._remind_at:
+            self._remind_at = time.monotonic() + _REPEAT_SECONDS
+        try:
+            sent_proofs = result_index.current(self._folder).sent_proof_count
+            if is_due or sent_proofs != self._sent_proofs:
+                self._sent_proofs = sent_proofs
+                for path in submission.release_proofs(self._folder):
+                    self._notice(f"{path} is released for upload")
+            lines = []
+            if is_due or has_news:
+                lines += [submission.reminder(self._folder), autoprimenet.name_warning(self._folder)]
+            if is_due:
+                lines += submission.stray_proof_warnings(self._folder)
+            for line in filter(None, lines):
+                self._notice(line)
+        except (StorageError, OSError) as error:
+            if is_due or str(error) != self._last_failure:
+                self._notice(f"warning: {error}")
+            self._last_failure = str(error)

@@ -1,0 +1,107 @@
+"""The plans that a device can run for an exponent. Nothing here compiles, or needs more of a device than its limits."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+from scops.base.errors import InputError
+from scops.mersenne.engine.two_pass.engine import device_bytes, largest_array
+from scops.mersenne.engine.two_pass.fp64 import FP64
+from scops.mersenne.engine.two_pass.mixed import MIXED
+from scops.mersenne.engine.two_pass.ntt import NTT
+from scops.mersenne.engine.two_pass.plan import Arithmetic, TwoPassPlan, length_name
+from scops.runtime.limits import Limits
+
+ARITHMETICS: dict[str, Arithmetic[Any]] = {each.name: each for each in (FP64, MIXED, NTT)}
+_WITHOUT_FP64 = NTT.name  # as the whole of a name, it stands for the best plan of any arithmetic without FP64
+_RIVAL_COST = 1.3  # the estimates are rough, so another arithmetic is worth timing up to this factor
+_RIVAL_LENGTH = 1.13  # and one more length, whose shape may suit the device better, up to this one
+
+
+def shortlist(exponent: int, limits: Limits, count: int, longer_than: int = 0) -> list[TwoPassPlan]:
+    """One to `count` plans of more than `longer_than` words, the most promising first.
+
+    Raises InputError if there is none. Its message goes on from the device's name.
+    """
+    rivals: list[list[TwoPassPlan]] = []
+    obstacles = []
+    for arithmetic, words in _lengths(exponent, limits):
+        if words <= longer_than or (rivals and not _is_rival(arithmetic, words, rivals, limits)):
+            continue
+        plans = list(islice(arithmetic.plans(words, limits), count))
+        problems = [_memory_problem(plan, exponent, limits) for plan in plans]
+        if fitting := [plan for plan, problem in zip(plans, problems, strict=True) if not problem]:
+            rivals.append(fitting)
+        obstacles += [problem for problem in problems if problem]
+        if len(rivals) == count:
+            break
+    if not rivals:
+        raise InputError(obstacles[0] if obstacles else _too_small(exponent, limits))
+    ranked = sorted((rank, order, plan) for order, plans in enumerate(rivals) for rank, plan in enumerate(plans))
+    return [plan for _, _, plan in ranked[:count]]
+
+
+def named(name: str, exponent: int, limits: Limits) -> TwoPassPlan:
+    """The best plan whose name is `name`, or begins with its fields, as in "fp64" or "fp64:8M".
+
+    Raises InputError if there is none. Its message goes on from the device's name.
+    """
+    if name.strip().lower() == _WITHOUT_FP64:
+        return shortlist(exponent, replace(limits, fp64_rate=0), 1)[0]
+    return starting_with(name, exponent, limits)
+
+
+def starting_with(name: str, exponent: int, limits: Limits) -> TwoPassPlan:
+    """As `named`, but every arithmetic's name stands for that one alone."""
+    wanted = name.strip().lower() + ":"
+    kind, length, *_ = wanted.split(":")
+    if kind in ARITHMETICS and ARITHMETICS[kind].needs_fp64 and not limits.fp64_rate:
+        raise InputError(f"has no double precision (FP64), which the plan {name!r} needs")
+    lengths = [
+        (arithmetic, words)
+        for arithmetic, words in _lengths(exponent, limits)
+        if kind == arithmetic.name and length in ("", length_name(words).lower())
+    ]
+    plans: Iterable[TwoPassPlan] = chain.from_iterable(each.plans(words, limits) for each, words in lengths)
+    for plan in plans:
+        if f"{plan}:".lower().startswith(wanted):
+            if problem := _memory_problem(plan, exponent, limits):
+                raise InputError(problem)
+            return plan
+    raise InputError(f"has no plan {name!r} for M{exponent}: one that it has is {shortlist(exponent, limits, 1)[0]}")
+
+
+def _lengths(exponent: int, limits: Limits) -> list[tuple[Arithmetic[Any], int]]:
+    """The most promising first."""
+    usable = [each for each in ARITHMETICS.values() if limits.fp64_rate or not each.needs_fp64]
+    lengths = [(arithmetic, words) for arithmetic in usable for words in arithmetic.lengths_for(exponent)]
+    return sorted(lengths, key=lambda length: length[0].cost(length[1], limits))
+
+
+def _is_rival(arithmetic: Arithmetic[Any], words: int, rivals: list[list[TwoPassPlan]], limits: Limits) -> bool:
+    best = rivals[0][0]
+    excess = arithmetic.cost(words, limits) / best.arithmetic.cost(best.words, limits)
+    alike = sum(plans[0].arithmetic == arithmetic for plans in rivals)
+    if arithmetic == best.arithmetic:
+        return excess <= _RIVAL_LENGTH and alike < 2
+    # The estimates assume an H100's memory. Where FP64 is slow, memory often is too, and then the fewest bytes win.
+    nbytes, best_bytes = words // 2 * arithmetic.point_bytes, best.words // 2 * best.arithmetic.point_bytes
+    is_denser = limits.cache < best_bytes > nbytes and not best.arithmetic.needs_fp64
+    return not alike and (excess <= _RIVAL_COST or is_denser)
+
+
+def _too_small(exponent: int, limits: Limits) -> str:
+    return (
+        f"allows {limits.group_size} work-items and {limits.local_memory} bytes of local memory in a group, "
+        f"which is too little for M{exponent}"
+    )
+
+
+def _memory_problem(plan: TwoPassPlan, exponent: int, limits: Limits) -> str | None:
+    needed, largest = device_bytes(plan, exponent), largest_array(plan, exponent)
+    if needed > limits.memory:
+        return f"has {limits.memory >> 20:,} MB of memory, and M{exponent} needs {needed >> 20:,} MB"
+    if largest > limits.largest_array:
+        return f"allows {limits.largest_array >> 20:,} MB in one array, and M{exponent} needs {largest >> 20:,} MB"
+    return None

@@ -1,0 +1,1 @@
+"""Arithmetic on Mersenne numbers on the host."""

@@ -1,0 +1,1 @@
+"""The PRP and Lucas-Lehmer tests, Certs, and the building and verifying of proofs."""

@@ -1,0 +1,182 @@
+"""The Fermat test of 2^p - 1 to base 3: p squarings, under Gerbicz's check.
+
+Let x_k = 3^(2^k), and let D_k be the product of x_0, x_L, ... below x_k. Whenever k is a multiple of the block length
+L, D_k x_k = x_0 D_k^(2^L). That costs one product a block and L squarings a check, and misses next to no error.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import gmpy2
+from gmpy2 import mpz
+
+from scops.mersenne.engine.monitor import BadStart, Fault, Supervisor
+from scops.mersenne.engine.protocol import Engine
+from scops.mersenne.numbers import cofactor, residues
+from scops.mersenne.primality.checkpoints import BLOCK as BLOCK
+from scops.mersenne.primality.checkpoints import State
+
+CHECK_ITERATIONS = 1_000_000
+_LEAST_CHECK_ITERATIONS = 20 * BLOCK
+RESIDUE, PRODUCT, SPARE = range(3)
+
+
+class Squarings:
+    """A chain of squarings from any x_0."""
+
+    def __init__(self, first: mpz) -> None:
+        self._first = first
+
+    def start(self, exponent: int) -> State:
+        return State(0, self._first, checked=True, product=mpz(1))
+
+    def run(self, supervisor: Supervisor) -> None:
+        if not supervisor.base_is_proven:
+            with supervisor.pace.paused():
+                _prove_base(supervisor, self._first)
+        block = supervisor.base.block
+        last_boundary = supervisor.goal - supervisor.goal % block
+        while supervisor.base.iteration < last_boundary:
+            # A card that has made errors is checked more often, as each one costs the whole stretch.
+            stretch = max(_LEAST_CHECK_ITERATIONS, CHECK_ITERATIONS >> supervisor.errors.total())
+            end = min(last_boundary, (supervisor.base.iteration + stretch) // block * block)
+            supervisor.confirm(_checked_blocks(supervisor, self._first, end))
+        if supervisor.base.iteration < supervisor.goal:
+            supervisor.confirm(_checked_tail(supervisor))
+
+
+class Prp(Squarings):
+    """With known factors, it tests what they leave."""
+
+    name = "prp"
+
+    def __init__(self, factors: tuple[int, ...] = ()) -> None:
+        super().__init__(mpz(3))
+        self.factors = factors
+
+    def length(self, exponent: int) -> int:
+        return exponent
+
+    def final_residue(self, residue: mpz, exponent: int) -> mpz:
+        """3^(N - 1), from x_p = 3^(N + 1)."""
+        return residues.divide_by_three(residues.divide_by_three(residue, exponent), exponent)
+
+    def is_prime(self, residue: mpz, exponent: int, pulse: Callable[[], None]) -> bool:
+        if self.factors:
+            return cofactor.is_probable_prime(residue, exponent, self.factors, pulse)
+        return bool(residue == 1 and gmpy2.is_prime(exponent))
+
+
+def _prove_base(supervisor: Supervisor, first: mpz) -> None:
+    """Checks a state that came from a file, at the end of its block. That may lie past the goal."""
+    engine, base = supervisor.engine, supervisor.base
+    square = partial(_square_in_place, supervisor, base)
+    _load(engine, base)
+    square(RESIDUE, -base.iteration % base.block)
+    holds = identity_holds(engine, first, base.block, square)
+    _require(supervisor, holds, BadStart if supervisor.faults_in_a_row else Fault)  # once may be the card's doing
+    supervisor.confirm(base)
+
+
+def _checked_blocks(supervisor: Supervisor, first: mpz, end: int) -> State:
+    engine, block = supervisor.engine, supervisor.base.block
+    _load(engine, supervisor.base)
+    while supervisor.iteration < end:
+        if supervisor.iteration % block == 0:
+            engine.multiply(PRODUCT, RESIDUE)
+        for iteration in _advance(supervisor, block - supervisor.iteration % block, supervisor.careful):
+            supervisor.reached(iteration, partial(_snapshot, engine, iteration, block), -iteration % block)
+    state = _snapshot(engine, end, block)
+    _load(engine, state)  # so that the check covers the copy that is kept
+    if end == block:
+        engine.load(PRODUCT, residues.rotate(state.product, 1, engine.exponent))
+        first = _for_doubled_product(first, block, engine.exponent)
+    _require(supervisor, identity_holds(engine, first, block, partial(_square_in_place, supervisor, state)))
+    return state
+
+
+def _advance(supervisor: Supervisor, times: int, careful: bool) -> Iterator[int]:
+    """Squares RESIDUE in brief pieces, and keeps what the proof needs. Gives the iteration after each piece."""
+    iteration, end = supervisor.iteration, supervisor.iteration + times
+    points = supervisor.proof_points(end)
+    for halt in (*points, end):
+        for count in supervisor.pace.pieces(halt - iteration):
+            supervisor.engine.square(RESIDUE, count, careful)
+            iteration += count
+            if iteration in points:
+                supervisor.keep_for_proof(iteration, RESIDUE)
+            yield iteration
+
+
+def _checked_tail(supervisor: Supervisor) -> State:
+    """The last squarings, fewer than a block, get a check of their own with blocks about the root of their number."""
+    engine, base, goal = supervisor.engine, supervisor.base, supervisor.goal
+    block = math.isqrt(goal - base.iteration)
+    engine.load(RESIDUE, base.residue)
+    engine.load(PRODUCT, mpz(2))
+    for iteration in range(base.iteration, goal, block):
+        engine.multiply(PRODUCT, RESIDUE)
+        for reached in _advance(supervisor, min(block, goal - iteration), careful=True):
+            supervisor.reached(reached, lambda: base)
+    residue = engine.read(RESIDUE)
+    with supervisor.pace.paused():
+        square = partial(_square_in_place, supervisor, base)
+        engine.load(RESIDUE, residue)
+        square(RESIDUE, (base.iteration - goal) % block)
+        first = _for_doubled_product(base.residue, block, engine.exponent)
+        _require(supervisor, identity_holds(engine, first, block, square))
+        product = base.product
+        if base.iteration % base.block == 0:  # the identity does not cover this product, so it is made twice
+            product = _product_through(engine, base)
+            _require(supervisor, product == _product_through(engine, base))
+    return replace(base, iteration=goal, residue=residue, product=product)
+
+
+def _for_doubled_product(first: mpz, block: int, exponent: int) -> mpz:
+    """What takes the place of x_0 in the identity when 2 D takes that of D.
+
+    With one block D is x_0, so the plain check would repeat that block's squarings, and with them an error that recurs.
+    """
+    return residues.rotate(first, 1 - pow(2, block, exponent), exponent)
+
+
+def _square_in_place(supervisor: Supervisor, latest: State, register: int, times: int) -> None:
+    """Squarings for a check, which bring the test no further."""
+    for count in supervisor.pace.pieces(times):
+        supervisor.engine.square(register, count, supervisor.careful)
+        supervisor.reached(supervisor.iteration, lambda: latest)
+
+
+def _load(engine: Engine, state: State) -> None:
+    assert state.product is not None
+    engine.load(RESIDUE, state.residue)
+    engine.load(PRODUCT, state.product)
+
+
+def _snapshot(engine: Engine, iteration: int, block: int) -> State:
+    return State(iteration, engine.read(RESIDUE), checked=False, product=engine.read(PRODUCT), block=block)
+
+
+def _product_through(engine: Engine, state: State) -> mpz:
+    _load(engine, state)
+    engine.multiply(PRODUCT, RESIDUE)
+    return engine.read(PRODUCT)
+
+
+def identity_holds(engine: Engine, first: mpz, block: int, square: Callable[[int, int], None]) -> bool:
+    """Gerbicz's identity for a chain that began at `first`, and now stands in RESIDUE and PRODUCT. Spoils both."""
+    engine.copy(SPARE, PRODUCT)
+    square(SPARE, block)
+    engine.multiply(PRODUCT, RESIDUE)
+    engine.load(RESIDUE, first)
+    engine.multiply(SPARE, RESIDUE)
+    left = engine.read(PRODUCT)
+    return bool(left != 0 and left == engine.read(SPARE))  # zeroed data satisfies the identity
+
+
+def _require(supervisor: Supervisor, holds: bool, fault: type[Fault] = Fault) -> None:
+    supervisor.check_round_off()
+    if not holds:
+        raise fault("gerbicz", "the Gerbicz check failed")

@@ -1,0 +1,1 @@
+"""Checks and queues kernel launches, singly or in batches."""

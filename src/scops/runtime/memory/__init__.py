@@ -1,0 +1,1 @@
+"""Arrays and images on a device, and the memory behind them."""

@@ -1,0 +1,96 @@
+"""Two-dimensional images, and the samplers that read them."""
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from numpy.typing import ArrayLike, NDArray
+
+from scops.base.errors import InputError
+from scops.compiler import passing
+from scops.runtime.backends.protocol import ImageLayout
+from scops.runtime.memory.array import Array
+from scops.runtime.memory.layout import as_content, as_destination, as_layout, bytes_of
+from scops.runtime.queue import Queue
+
+_LONGEST_SIDE = 1 << 16
+_ORDERS = {(): "R", (1,): "R", (2,): "RG", (4,): "RGBA"}
+_NORMALIZED_TYPES = {"int8": "SNORM_INT8", "int16": "SNORM_INT16", "uint8": "UNORM_INT8", "uint16": "UNORM_INT16"}
+_TYPES = {
+    "float32": "FLOAT",
+    "float16": "HALF_FLOAT",
+    **{f"int{bits}": f"SIGNED_INT{bits}" for bits in (8, 16, 32)},
+    **{f"uint{bits}": f"UNSIGNED_INT{bits}" for bits in (8, 16, 32)},
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampler:
+    """The argument for a kernel's `sampler_t`. With `normalized`, coordinates run from 0 to 1 across the image."""
+
+    normalized: bool = False
+    address: str = "clamp_to_edge"
+    filter: str = "nearest"
+
+    def __post_init__(self) -> None:
+        for name, choices in (("address", list(passing.ADDRESS_MODES)), ("filter", list(passing.FILTERS))):
+            if getattr(self, name) not in choices:
+                raise InputError(f"a sampler's {name} is one of {', '.join(choices)}, not {getattr(self, name)!r}")
+        if self.address.endswith("repeat") and not self.normalized:
+            raise InputError(f"a sampler with address={self.address!r} needs normalized=True")
+
+
+class Image:
+    """Rows of pixels on one device, through one API, for a kernel's `image2d_t`."""
+
+    def __init__(self, queue: Queue, host: NDArray[Any], normalized: bool) -> None:
+        self.shape, self.dtype = as_layout(host.shape, host.dtype)
+        self._queue = queue
+        layout = _layout(host, normalized)
+        self._argument: Any
+        if images := queue.backend.images:
+            self._argument = queue.keep(self, queue.memory.insist(lambda: images.allocate(layout)), host.nbytes)
+        else:
+            self._pixels = Array(queue, self.shape, self.dtype)
+            codes = passing.CHANNEL_ORDERS[layout.order], passing.CHANNEL_TYPES[layout.type]
+            self._argument = passing.image_argument(self._pixels._buffer, layout.width, layout.height, *codes)
+        self._upload(host)
+
+    def __repr__(self) -> str:
+        return f"<{self.dtype} image of shape {self.shape} on {self._queue.label}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise InputError("an image on a device cannot be copied or pickled as an object: call get()")
+
+    def get(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Waits for earlier work, and returns a copy on the host: in `out`, if that is given."""
+        if not (images := self._queue.backend.images):
+            return self._pixels.get(out)
+        self._queue.refuse_while_recording("get()")
+        out = as_destination(out, self.shape, self.dtype)
+        self._queue.drain()
+        images.download(self._argument, bytes_of(out))
+        return out
+
+    def set(self, data: ArrayLike) -> None:
+        """Waits for earlier work, and replaces the pixels."""
+        self._queue.refuse_while_recording("set()")
+        self._upload(as_content(data, self.shape, self.dtype))
+
+    def _upload(self, host: NDArray[Any]) -> None:
+        if images := self._queue.backend.images:
+            self._queue.drain()
+            images.upload(self._argument, bytes_of(host))
+        else:
+            self._pixels._upload(host)
+
+
+def _layout(host: NDArray[Any], normalized: bool) -> ImageLayout:
+    if host.ndim < 2 or host.shape[2:] not in _ORDERS:
+        raise InputError(f"an image has shape (height, width) or (height, width, 1, 2 or 4 channels), not {host.shape}")
+    height, width = host.shape[:2]
+    if not (0 < height <= _LONGEST_SIDE and 0 < width <= _LONGEST_SIDE):
+        raise InputError(f"an image has 1 to {_LONGEST_SIDE:,} pixels along a side, not {(height, width)}")
+    types = _NORMALIZED_TYPES if normalized else _TYPES
+    if host.dtype.name not in types:
+        raise InputError(f"{'a normalized' if normalized else 'an'} image holds {', '.join(types)}, not {host.dtype}")
+    return ImageLayout(width, height, _ORDERS[host.shape[2:]], types[host.dtype.name])

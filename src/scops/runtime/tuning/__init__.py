@@ -1,0 +1,1 @@
+"""Times launches and plans, and remembers the fastest."""
