@@ -9,10 +9,10 @@ from gmpy2 import mpz
 
 from scops.base.errors import CheckFailed
 from scops.mersenne.engine import validate
+from scops.mersenne.engine.gerbicz import BLOCK, RESIDUE
 from scops.mersenne.engine.protocol import Engine
 from scops.mersenne.engine.tuning import Entry
 from scops.mersenne.numbers import residues
-from scops.mersenne.primality.prp import BLOCK, RESIDUE
 
 _ROW_SECONDS = 2.0  # a slow device leaves out the later rows
 _CHAIN_SECONDS = 30.0  # between Gerbicz checks

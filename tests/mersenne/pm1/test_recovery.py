@@ -18,10 +18,10 @@ from scops.base.errors import CheckFailed, InputError, OutOfMemory, StorageError
 from scops.base.progress import Reporter
 from scops.base.stop import Stopped
 from scops.base.store import Record
+from scops.mersenne.engine.gerbicz import PRODUCT
 from scops.mersenne.pm1 import search
 from scops.mersenne.pm1.files import CHECKPOINT, Files
 from scops.mersenne.pm1.search import Task
-from scops.mersenne.primality.prp import PRODUCT
 
 # The factor's k is 23 * 709. Stage 1 finds two others.
 TASK, FACTOR = Task(6373, 100, 3000, known_factors=(38239, 140207)), 207849023

@@ -14,13 +14,13 @@ from scops.base.store import failure, free_bytes, link, retrying, write_atomical
 from scops.gimps.compat import cudalucas, prpll
 from scops.gimps.compat.foreign import Foreign
 from scops.gimps.compat.mirror import Mirror
+from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE
 from scops.mersenne.engine.protocol import Engine
 from scops.mersenne.engine.select import Chooser
 from scops.mersenne.numbers import residues
 from scops.mersenne.primality import jacobi
 from scops.mersenne.primality.checkpoints import Checkpoints, State
 from scops.mersenne.primality.ll import is_zeroed
-from scops.mersenne.primality.prp import PRODUCT, RESIDUE
 from scops.mersenne.proof import points
 from scops.mersenne.proof.stored_residues import ProofResidues, whole_files
 

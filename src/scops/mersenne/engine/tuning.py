@@ -8,9 +8,9 @@ from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
 from scops.mersenne.engine import catalogue, validate
+from scops.mersenne.engine.gerbicz import RESIDUE
 from scops.mersenne.engine.two_pass.engine import device_bytes
 from scops.mersenne.engine.two_pass.plan import TwoPassPlan
-from scops.mersenne.primality.prp import RESIDUE
 from scops.runtime import discovery
 from scops.runtime.device import Device
 from scops.runtime.tuning import autotune

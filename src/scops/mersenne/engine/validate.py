@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from gmpy2 import mpz
 
 from scops.base.errors import CheckFailed, InputError
+from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE, identity_holds
 from scops.mersenne.engine.monitor import ROUND_OFF_LIMIT
 from scops.mersenne.engine.protocol import Engine
 from scops.mersenne.engine.two_pass.engine import TwoPassEngine
 from scops.mersenne.engine.two_pass.plan import TwoPassPlan
 from scops.mersenne.numbers import residues
-from scops.mersenne.primality.prp import PRODUCT, RESIDUE, SPARE, identity_holds
 from scops.runtime.device import Device
 
 _SHORTEST_BLOCK = 2

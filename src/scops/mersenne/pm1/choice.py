@@ -6,6 +6,7 @@ from scops.base.errors import CheckFailed, InputError, OutOfMemory
 from scops.base.job import JobContext
 from scops.base.progress import amount
 from scops.mersenne.engine import validate
+from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE
 from scops.mersenne.engine.select import Chooser, Wishes
 from scops.mersenne.engine.two_pass.engine import array_sizes
 from scops.mersenne.engine.two_pass.factoring import TwoPassFactoringEngine, factoring_bytes
@@ -15,7 +16,6 @@ from scops.mersenne.numbers import residues
 from scops.mersenne.pm1.engine import SCRATCH, FactoringEngine, GmpFactoringEngine
 from scops.mersenne.pm1.pairing import MOST_BABIES
 from scops.mersenne.pm1.stage2 import FIRST_BABY
-from scops.mersenne.primality.prp import PRODUCT, RESIDUE, SPARE
 from scops.runtime.device import Device
 from scops.runtime.sensors import Sensors
 

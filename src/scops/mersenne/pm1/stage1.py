@@ -9,12 +9,12 @@ from dataclasses import replace
 
 from gmpy2 import mpz
 
+from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE
 from scops.mersenne.engine.monitor import Fault
 from scops.mersenne.numbers import residues
 from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.primes import smooth_exponent
 from scops.mersenne.pm1.state import State, Task
-from scops.mersenne.primality.prp import PRODUCT, RESIDUE, SPARE
 
 _BLOCKS = (1024, 512, 256, 128, 64, 32, 16, 8)
 _BLOCK_SECONDS = 0.5  # a stop waits for one block and one check

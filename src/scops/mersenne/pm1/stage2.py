@@ -11,11 +11,11 @@ from gmpy2 import mpz
 
 from scops.base.errors import OutOfMemory
 from scops.base.progress import amount
+from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE
 from scops.mersenne.engine.monitor import Fault
 from scops.mersenne.pm1.engine import SCRATCH
 from scops.mersenne.pm1.pairing import Layout, best_layout, giant_steps
 from scops.mersenne.pm1.pilot import Pilot
-from scops.mersenne.primality.prp import PRODUCT, RESIDUE, SPARE
 
 _GIANT, _CURVE, FIRST_BABY = 1, 2, 3  # slots
 _TERM, _RATIO = RESIDUE, SPARE

@@ -13,12 +13,12 @@ from gmpy2 import mpz
 from scops.base.errors import DamagedFile, StorageError
 from scops.base.job import CheckpointDir, JobContext
 from scops.base.store import Format, Record, names, remove
+from scops.mersenne.engine.gerbicz import BLOCK
 from scops.mersenne.numbers import residues
 from scops.mersenne.proof.stored_residues import ProofResidues
 
 CHECKPOINT = Format("checkpoint", 1)
 RESULT = Format("result", 1)
-BLOCK = 1000  # of Gerbicz's check, unless the test began in another program
 LONGEST_BLOCK = 10_000
 _KEPT = 2  # of the checked checkpoints, and of the unchecked ones after them
 _NUMBERS = {"prp": ("residue", "product"), "cert": ("residue", "product"), "ll": ("residue",)}

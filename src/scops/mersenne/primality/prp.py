@@ -1,8 +1,4 @@
-"""The Fermat test of 2^p - 1 to base 3: p squarings, under Gerbicz's check.
-
-Let x_k = 3^(2^k), and let D_k be the product of x_0, x_L, ... below x_k. Whenever k is a multiple of the block length
-L, D_k x_k = x_0 D_k^(2^L). That costs one product a block and L squarings a check, and misses next to no error.
-"""
+"""The Fermat test of 2^p - 1 to base 3: p squarings, under Gerbicz's check."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -12,15 +8,14 @@ from functools import partial
 import gmpy2
 from gmpy2 import mpz
 
+from scops.mersenne.engine.gerbicz import BLOCK, PRODUCT, RESIDUE, identity_holds
 from scops.mersenne.engine.monitor import BadStart, Fault, Supervisor
 from scops.mersenne.engine.protocol import Engine
 from scops.mersenne.numbers import cofactor, residues
-from scops.mersenne.primality.checkpoints import BLOCK as BLOCK
 from scops.mersenne.primality.checkpoints import State
 
 CHECK_ITERATIONS = 1_000_000
 _LEAST_CHECK_ITERATIONS = 20 * BLOCK
-RESIDUE, PRODUCT, SPARE = range(3)
 
 
 class Squarings:
@@ -163,17 +158,6 @@ def _product_through(engine: Engine, state: State) -> mpz:
     _load(engine, state)
     engine.multiply(PRODUCT, RESIDUE)
     return engine.read(PRODUCT)
-
-
-def identity_holds(engine: Engine, first: mpz, block: int, square: Callable[[int, int], None]) -> bool:
-    """Gerbicz's identity for a chain that began at `first`, and now stands in RESIDUE and PRODUCT. Spoils both."""
-    engine.copy(SPARE, PRODUCT)
-    square(SPARE, block)
-    engine.multiply(PRODUCT, RESIDUE)
-    engine.load(RESIDUE, first)
-    engine.multiply(SPARE, RESIDUE)
-    left = engine.read(PRODUCT)
-    return bool(left != 0 and left == engine.read(SPARE))  # zeroed data satisfies the identity
 
 
 def _require(supervisor: Supervisor, holds: bool, fault: type[Fault] = Fault) -> None:

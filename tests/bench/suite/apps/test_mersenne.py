@@ -6,9 +6,9 @@ import pytest
 from scops.bench.suite.apps import prp, tf
 from scops.bench.suite.builtin import Unavailable
 from scops.mersenne.engine import catalogue, validate
+from scops.mersenne.engine.gerbicz import RESIDUE
 from scops.mersenne.engine.tuning import Lineup
 from scops.mersenne.engine.two_pass.engine import TwoPassEngine
-from scops.mersenne.primality.prp import RESIDUE
 from scops.mersenne.tf import choice, plan
 from scops.mersenne.tf.classes import CLASSES
 from scops.mersenne.tf.sweeper import Span, Sweeper
