@@ -30,12 +30,11 @@ from scops.base.job import JobContext
 from scops.base.progress import Progress, Reporter
 from scops.base.worker import usable_cores
 from scops.mersenne.engine import catalogue, validate
-from scops.mersenne.engine.select import Wishes
 from scops.mersenne.pm1 import pairing, primes, search
 from scops.mersenne.pm1.files import Files
 from scops.mersenne.pm1.state import Task
 from scops.runtime.device import Device
-from scops.runtime.discovery import cards
+from scops.runtime.discovery import DeviceRequest, cards
 from scops.runtime.sensors import Sensors
 
 VECTORS = Path(__file__).resolve().parents[1] / "tests" / "vectors" / "pm1.csv"
@@ -125,8 +124,8 @@ def bare_squaring_seconds(exponent: int, plan: str, device: Device) -> float:
 def time_case(name: str, options: argparse.Namespace, device: Device, idle_bytes: float) -> None:
     (task, factor), timeline = CASES[name], Timeline(device)
     with TemporaryDirectory() as folder:
-        wishes, memory = Wishes(device, plan=options.plan), search.memory_bytes(options.memory or None)
-        search.run_stages(task, Path(folder), wishes, JobContext(timeline), memory)
+        device_request, memory = DeviceRequest(device, plan=options.plan), search.memory_bytes(options.memory or None)
+        search.run_stages(task, Path(folder), device_request, JobContext(timeline), memory)
         timeline.end()
         plan = Files(Path(folder), task, Reporter()).load().work.plan
         bare = bare_squaring_seconds(task.exponent, plan, device)
@@ -161,7 +160,7 @@ def find_row(row: dict[str, str], options: argparse.Namespace, sharers: int) -> 
     memory = int(min(options.memory * 1e9 or device.limits.memory, 0.8 * device.limits.memory / sharers))
     try:
         with TemporaryDirectory() as folder:
-            search.run_stages(task, Path(folder), Wishes(device, plan=options.plan), JobContext(), memory)
+            search.run_stages(task, Path(folder), DeviceRequest(device, plan=options.plan), JobContext(), memory)
             seconds = time.perf_counter() - began
             return True, f"found   {title}: {check(task, factor, Path(folder), not options.no_gcd)} ({seconds:.0f} s)"
     except (Miss, scops.Error) as error:

@@ -23,13 +23,14 @@ from scops.base.stop import SAVE_SECONDS
 from scops.base.store import write_atomically
 from scops.gimps.compat.mirror import Mirror
 from scops.mersenne.engine.monitor import Supervisor
-from scops.mersenne.engine.select import Chooser, Wishes
+from scops.mersenne.engine.select import Chooser
 from scops.mersenne.numbers import residues, word_files
 from scops.mersenne.primality import prp
 from scops.mersenne.primality.checkpoints import BLOCK, Checkpoints
 from scops.mersenne.primality.prover import Prover
 from scops.mersenne.proof import file as proof_file
 from scops.mersenne.proof import points as proof_points
+from scops.runtime.discovery import DeviceRequest
 
 MOST_SHARE, MOST_BUILD_SECONDS, MOST_BYTES = 0.01, 120, 2e9
 RESIDUES, SAVES = 12, 4  # in a run
@@ -114,7 +115,7 @@ def main() -> int:
     options = parser.parse_args()
     exponent, power, built = options.exponent, options.power, min(options.built, options.power)
     # So few iterations hold no contest: the plan is the remembered one, or the planner's best guess.
-    chosen = Chooser(exponent, 1, Wishes(options.device, options.api, options.plan), JobContext()).choose()
+    chosen = Chooser(exponent, 1, DeviceRequest(options.device, options.api, options.plan), JobContext()).choose()
     print(f"M{exponent} on {chosen.engine.device_name} ({chosen.engine.api}), {chosen.engine.plan}", flush=True)
     with tempfile.TemporaryDirectory(dir=options.dir) as name:
         warm_seconds, _ = timed_run(chosen, 4, folder := Path(name), points=1)  # records every size of batch

@@ -3,7 +3,7 @@
     python benchmarks/tf_speed.py [CASE...] [--seconds 10] [--mfaktc PATH] [--device N]
 
 A case is P:BITS[:API[:PLAN]], for the level from 2^(BITS-1) to 2^BITS. Without API and plan, scops chooses. The default
-cases are those of docs/performance.md. A speed is shown only after the self-test and the audit of near misses have
+cases are those of docs/reference/performance.md. A speed is shown only after the self-test and the audit of near misses have
 passed. With --mfaktc, that program runs the same level straight after each level's first case.
 """
 
@@ -17,10 +17,10 @@ import time
 from pathlib import Path
 
 from scops.base.job import JobContext
-from scops.mersenne.engine.select import Wishes
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.finder import Finder
 from scops.runtime import discovery
+from scops.runtime.discovery import DeviceRequest
 from scops.runtime.sensors import Sensors
 
 P = 136279841
@@ -30,9 +30,9 @@ LEAST, LEAST_OPENCL_SHARE = {CUDA: 22000, INTEGERS: 16000}, 0.8  # on an H100
 MFAKTC_SETTINGS = {"GPUSieveSize": 2047, "PrintMode": 0, "Checkpoints": 0}
 
 
-def measure(level: Level, wishes: Wishes, seconds: float) -> tuple[float, str]:
+def measure(level: Level, device_request: DeviceRequest, seconds: float) -> tuple[float, str]:
     """GHz-days a day, and a description. A first class shows how many will fill the time, unless it does so alone."""
-    finder = Finder(level.exponent, wishes, JobContext())
+    finder = Finder(level.exponent, device_request, JobContext())
 
     def search(count: int) -> float:
         began = time.perf_counter() - finder.ready_seconds
@@ -40,7 +40,7 @@ def measure(level: Level, wishes: Wishes, seconds: float) -> tuple[float, str]:
         return time.perf_counter() - finder.ready_seconds - began
 
     search(0)
-    sensors, count = Sensors(discovery.device(wishes.device, finder.api).id), 1
+    sensors, count = Sensors(discovery.device(device_request.device, finder.api).id), 1
     before, elapsed, after = sensors.joules(), search(count), sensors.joules()
     if elapsed < seconds:
         count = min(len(level.classes), int(1.1 * seconds / elapsed) + 1)
@@ -87,7 +87,7 @@ def main() -> int:
     for case in options.cases:
         exponent, bits, api, plan = (*case.split(":", 3), None, None)[:4]
         level = Level(int(exponent), int(bits))
-        speeds[case], details = measure(level, Wishes(options.device, api or None, plan), options.seconds)
+        speeds[case], details = measure(level, DeviceRequest(options.device, api or None, plan), options.seconds)
         print(f"{case:28} {speeds[case]:6,.0f} GHz-days a day: {details}", flush=True)
         if options.mfaktc and level not in compared:
             compared.add(level)

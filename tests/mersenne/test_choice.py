@@ -14,11 +14,12 @@ from scops.base.job import JobContext
 from scops.base.stop import Stop, Stopped
 from scops.mersenne.engine import catalogue, tuning, validate
 from scops.mersenne.engine import select as choice
-from scops.mersenne.engine.select import Chooser, Wishes
+from scops.mersenne.engine.select import Chooser
 from scops.mersenne.tune import tune
 from scops.runtime import discovery
 from scops.runtime.backends.protocol import Hardware, Offer, Survey
 from scops.runtime.cards import join
+from scops.runtime.discovery import DeviceRequest
 from scops.runtime.tuning import autotune
 from scops.runtime.tuning import cache as choices
 
@@ -86,9 +87,9 @@ class Machine:
         seconds = {entry: self.times.get(name, 9) for entry, name in names.items() if entry not in failures}
         return autotune.Outcome(dict(sorted(seconds.items(), key=lambda item: item[1])), failures, self.doubt)
 
-    def run(self, exponent=P, iterations=60_000, **wishes):
+    def run(self, exponent=P, iterations=60_000, **device_request):
         self.raced, self.tried, self.log = [], [], Log()
-        self.chooser = Chooser(exponent, iterations, Wishes(**wishes), JobContext(self.log, self.stop))
+        self.chooser = Chooser(exponent, iterations, DeviceRequest(**device_request), JobContext(self.log, self.stop))
         return self.chooser.choose().engine.way
 
 

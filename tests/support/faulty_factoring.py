@@ -7,12 +7,12 @@ from unittest import mock
 from faulty_card import Log
 from scops.base.job import JobContext
 from scops.base.stop import Stop
-from scops.mersenne.engine.select import Wishes
 from scops.mersenne.engine.validate import Chosen
 from scops.mersenne.numbers import residues
 from scops.mersenne.pm1 import search, stages
 from scops.mersenne.pm1.engine import GmpFactoringEngine
 from scops.mersenne.pm1.stage2 import FIRST_BABY
+from scops.runtime.discovery import DeviceRequest
 
 
 def stage_1_residue(exponent, b1):
@@ -35,7 +35,9 @@ class Card:
     def run(self, task, folder=None, half=search.search, save_seconds=600.0, polite=False, **keywords):
         self.exponent = task.exponent
         with mock.patch.object(stages, "FactoringChooser", return_value=self):
-            return half(task, folder, Wishes(), JobContext(self.log, self.stop, save_seconds, polite), **keywords)
+            return half(
+                task, folder, DeviceRequest(), JobContext(self.log, self.stop, save_seconds, polite), **keywords
+            )
 
     def has_longer(self, words):
         return words < self.lengths

@@ -53,9 +53,9 @@ def pm1(
     from scops.cli.progress import reporter
     from scops.gimps.scheduler.direct import run_pm1
     from scops.gimps.settings import convert
-    from scops.mersenne.engine.select import Wishes
     from scops.mersenne.pm1.bounds import best_bounds
     from scops.mersenne.pm1.search import Task, describe, memory_bytes
+    from scops.runtime.discovery import DeviceRequest
 
     p = parse_exponent(exponent)
     most_bytes = None if memory is None else memory_bytes(parse_size(memory, "--memory") / 1e9)
@@ -68,7 +68,7 @@ def pm1(
         with reporter() as shown:
             context = JobContext(shown, stop, seconds)
             result = run_pm1(
-                task, Wishes(device, api, plan), folder, context, most_bytes, keep, describe(p, bounds), user
+                task, DeviceRequest(device, api, plan), folder, context, most_bytes, keep, describe(p, bounds), user
             )
         if json:
             show_json(result.as_json())

@@ -45,8 +45,8 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         from scops.cli.progress import reporter
         from scops.gimps.scheduler.direct import run_test
         from scops.gimps.settings import convert
-        from scops.mersenne.engine.select import Wishes
         from scops.mersenne.proof.points import chosen_power
+        from scops.runtime.discovery import DeviceRequest
 
         p, goal = parse_exponent(exponent), None if iters is None else parse_integer(iters, "--iters")
         seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
@@ -56,7 +56,7 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
             with reporter() as shown:
                 context = JobContext(shown, stop, seconds)
-                result = run_test(test, p, Wishes(device, api, plan), goal, folder, context, power, user)
+                result = run_test(test, p, DeviceRequest(device, api, plan), goal, folder, context, power, user)
             show_result(result, json)
 
     command.__name__, command.__doc__ = test, summary

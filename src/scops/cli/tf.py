@@ -48,8 +48,8 @@ def tf(
     from scops.cli.progress import reporter
     from scops.gimps.scheduler.direct import run_tf
     from scops.gimps.settings import convert
-    from scops.mersenne.engine.select import Wishes
     from scops.mersenne.tf.request import Request
+    from scops.runtime.discovery import DeviceRequest
 
     if bool(levels) == (bits is not None):
         raise InputError("give the bit range once, either as --bits 76:77 or after the exponent, as 76 77")
@@ -60,7 +60,7 @@ def tf(
     seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:
-            result = run_tf(request, Wishes(device, api, plan), folder, JobContext(shown, stop, seconds), user)
+            result = run_tf(request, DeviceRequest(device, api, plan), folder, JobContext(shown, stop, seconds), user)
         show_search(result, json)
 
 

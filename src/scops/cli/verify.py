@@ -19,11 +19,11 @@ def verify(
     """Check the proof of a PRP test."""
     from scops.base.job import JobContext
     from scops.cli.progress import reporter
-    from scops.mersenne.engine.select import Wishes
     from scops.mersenne.primality.verify import verify as run
+    from scops.runtime.discovery import DeviceRequest
 
     with stop_on_signals() as stop, reporter() as shown:
-        verdict = run(file, Wishes(device, api), JobContext(shown, stop))
+        verdict = run(file, DeviceRequest(device, api), JobContext(shown, stop))
     number = "/".join([f"M{verdict.exponent}", *verdict.known_factors])
     if json:
         show_json(asdict(verdict))

@@ -4,6 +4,7 @@ import functools
 import numbers
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from scops.base.errors import DeviceError, InputError, missing_extra
@@ -19,6 +20,19 @@ _CPU_EXTRA = missing_extra("cpu", "running on the CPU")
 
 _lock = threading.Lock()
 _device = functools.cache(Device)  # one for each route, so that equal choices share a context
+
+
+@dataclass(frozen=True)
+class DeviceRequest:
+    """The device, API and plan that the user has named. scops chooses whichever is None."""
+
+    device: Device | Which = None
+    api: str | None = None
+    plan: str | None = None
+
+    def cards(self, passed_over: Listener) -> Iterator[list[Device]]:
+        """The cards that the request allows, the best first, each through its usable APIs."""
+        return iter([[self.device]]) if isinstance(self.device, Device) else cards(self.device, self.api, passed_over)
 
 
 def _ignore(line: str) -> None:

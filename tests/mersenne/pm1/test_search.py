@@ -15,10 +15,10 @@ from scops import pm1
 from scops.base.errors import CheckFailed, InputError
 from scops.base.job import JobContext
 from scops.base.worker import Worker
-from scops.mersenne.engine.select import Wishes
 from scops.mersenne.engine.two_pass.factoring import TwoPassFactoringEngine
 from scops.mersenne.pm1 import gcd, known, search
 from scops.mersenne.pm1.search import Task
+from scops.runtime.discovery import DeviceRequest
 
 ROWS = {int(row["exponent"]): [int(row[key]) for key in ("B1", "B2", "factor")] for row in rows("pm1.csv")}
 
@@ -68,7 +68,7 @@ def test_a_plan_with_a_wrong_operation_does_no_work(cpu, monkeypatch, operation,
     monkeypatch.setattr(TwoPassFactoringEngine, operation, wrong)
     log = Log()
     with pytest.raises(CheckFailed, match="gave a wrong answer in P-1"):
-        search.search(Task(6373, 100, 1000), None, Wishes(cpu, plan="fp64"), JobContext(log))
+        search.search(Task(6373, 100, 1000), None, DeviceRequest(cpu, plan="fp64"), JobContext(log))
     assert log.reports == []
 
 
@@ -76,7 +76,7 @@ def test_stage_2_fits_the_memory_that_it_is_given(cpu, set_limits):
     def residues_used(memory):
         log = Log()
         task = Task(6373, 100, 5000, ends_at_factor=False)
-        assert 207849023 in search.search(task, None, Wishes(cpu), JobContext(log), memory).factors
+        assert 207849023 in search.search(task, None, DeviceRequest(cpu), JobContext(log), memory).factors
         return int(next(line for line in log.lines if "residues" in line).split(" with ")[1].split()[0])
 
     assert residues_used(30_000) < 5 < residues_used(None)

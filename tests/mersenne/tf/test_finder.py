@@ -13,13 +13,13 @@ from faulty_card import Log
 from scops.base.errors import CheckFailed, InputError
 from scops.base.job import JobContext
 from scops.base.stop import Stop, Stopped
-from scops.mersenne.engine.select import Wishes
 from scops.mersenne.tf import choice, finder, known, plan, sweeper
 from scops.mersenne.tf.arithmetic import of_kernel
 from scops.mersenne.tf.audit import Audit, Count, Unreliable
 from scops.mersenne.tf.classes import Level, class_of
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.sweeper import Span, Sweeper
+from scops.runtime.discovery import DeviceRequest
 from scops.runtime.tuning import autotune
 from scops.runtime.tuning import cache as choices
 from scops.runtime.tuning.autotune import Outcome
@@ -30,7 +30,7 @@ LEVEL, SHORT = Level(P, 57), Level(P, 50)
 
 def search(device, level=SHORT, classes=None, plan_name=None, **context):
     log = Log()
-    searcher = Finder(level.exponent, Wishes(device, plan=plan_name), JobContext(log, **context))
+    searcher = Finder(level.exponent, DeviceRequest(device, plan=plan_name), JobContext(log, **context))
     found = list(searcher.search(level, classes or level.classes))
     assert [number for number, _ in found] == list(classes or level.classes)
     return searcher, [prime for _, primes in found for prime in primes], log
@@ -169,7 +169,7 @@ def test_a_stop_is_honoured_inside_a_class_of_any_length(device):
 
     level = Level(136279841, 95)
     with pytest.raises(Stopped):
-        next(Finder(level.exponent, Wishes(device), JobContext(stop=stop)).search(level, level.classes, advance))
+        next(Finder(level.exponent, DeviceRequest(device), JobContext(stop=stop)).search(level, level.classes, advance))
     assert shares[0] == 0 < shares[1] < 1e-3
 
 

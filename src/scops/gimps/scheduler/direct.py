@@ -31,7 +31,6 @@ from scops.gimps.scheduler.primality_job import PrimalityJob
 from scops.gimps.scheduler.queue import claims_for
 from scops.gimps.scheduler.tf_job import TfJob
 from scops.gimps.settings import Settings
-from scops.mersenne.engine.select import Wishes
 from scops.mersenne.pm1 import search as pm1_search
 from scops.mersenne.pm1.bounds import best_bounds
 from scops.mersenne.primality import new_primes
@@ -45,7 +44,7 @@ from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.request import Request
 from scops.runtime.device import Device
-from scops.runtime.discovery import Which
+from scops.runtime.discovery import DeviceRequest, Which
 
 Folder = str | os.PathLike[str] | None
 
@@ -63,14 +62,14 @@ def prp(
     `dir` keeps the checkpoints, the proof and the result line. For a whole test of an exponent over ten million, it is
     the current folder by default.
     """
-    return run_test("prp", exponent, Wishes(device), iters, _test_folder(exponent, iters, dir), JobContext())
+    return run_test("prp", exponent, DeviceRequest(device), iters, _test_folder(exponent, iters, dir), JobContext())
 
 
 def ll(
     exponent: int, device: Device | Which = None, *, iters: int | None = None, dir: Folder = None
 ) -> primality.Result:
     """Tests whether 2^exponent - 1 is prime, or stops after `iters` steps. `dir` is as for `prp`."""
-    return run_test("ll", exponent, Wishes(device), iters, _test_folder(exponent, iters, dir), JobContext())
+    return run_test("ll", exponent, DeviceRequest(device), iters, _test_folder(exponent, iters, dir), JobContext())
 
 
 def trial_factor(
@@ -89,7 +88,7 @@ def trial_factor(
     "class", to end with the bit level or the class that has the first.
     """
     request = Request(exponent, low, high, only_class, stop_after_factor)
-    return run_tf(request, Wishes(device), None if dir is None else Path(dir), JobContext())
+    return run_tf(request, DeviceRequest(device), None if dir is None else Path(dir), JobContext())
 
 
 def pm1(
@@ -110,13 +109,13 @@ def pm1(
     bounds, known = best_bounds(exponent, None, 1, b1, b2), _integers(known_factors)
     task = pm1_search.Task(int(exponent), bounds.b1, bounds.b2, known_factors=known, ends_at_factor=b2 is None)
     folder = None if dir is None else Path(dir)
-    return run_pm1(task, Wishes(device), folder, JobContext(), pm1_search.memory_bytes(memory))
+    return run_pm1(task, DeviceRequest(device), folder, JobContext(), pm1_search.memory_bytes(memory))
 
 
 def run_test(
     test: str,
     exponent: int,
-    wishes: Wishes,
+    device_request: DeviceRequest,
     iters: int | None,
     folder: Path | None,
     context: JobContext,
@@ -125,7 +124,17 @@ def run_test(
 ) -> primality.Result:
     primality.check_request(exponent, iters)
     task, method = Task(test, int(exponent)), Prp() if test == "prp" else LucasLehmer()
-    run = partial(primality.run_test, method, exponent, wishes.device, wishes.api, iters, folder, context, wishes.plan)
+    run = partial(
+        primality.run_test,
+        method,
+        exponent,
+        device_request.device,
+        device_request.api,
+        iters,
+        folder,
+        context,
+        device_request.plan,
+    )
     if folder is None:
         return run()
     for line in new_primes.notices(folder):
@@ -152,10 +161,10 @@ def run_test(
 
 
 def run_tf(
-    request: Request, wishes: Wishes, folder: Path | None, context: JobContext, user: str | None = None
+    request: Request, device_request: DeviceRequest, folder: Path | None, context: JobContext, user: str | None = None
 ) -> tf_search.Result:
     if folder is None or request.only_class is not None:
-        return tf_search.run_search(request, wishes, None, context)
+        return tf_search.run_search(request, device_request, None, context)
     task = Task("tf", request.exponent, low=request.low, high=request.high)
     claims = _queued(folder, task, context)
     if not claims and sum(Level(task.exponent, bits).ghz_days for bits in request.levels) >= _LEAST_REPORTED_TF:
@@ -168,7 +177,7 @@ def run_tf(
         ban=partial(tf_bans.ban, folder),
     )
     try:
-        result = tf_search.run_search(request, wishes, folder, context, extras)
+        result = tf_search.run_search(request, device_request, folder, context, extras)
     except Unreliable:
         _write_results(folder, context)  # which holds back the card's results
         raise
@@ -182,7 +191,7 @@ def run_tf(
 
 def run_pm1(
     task: pm1_search.Task,
-    wishes: Wishes,
+    device_request: DeviceRequest,
     folder: Path | None,
     context: JobContext,
     memory: int | None,
@@ -192,14 +201,14 @@ def run_pm1(
 ) -> pm1_search.Result:
     """With `keep`, the last checkpoint stays, and the result line is left to the run that goes on from it."""
     if folder is None:
-        return pm1_search.search(task, None, wishes, context, memory, keep, preface)
+        return pm1_search.search(task, None, device_request, context, memory, keep, preface)
     asked = Task("pm1", task.exponent, tuple(sorted(task.known_factors)), pm1=Pm1(task.b1, task.b2))
     claims = _queued(folder, asked, context)
     if not claims and task.exponent * task.b1 >= _LEAST_REPORTED_PM1:
         claims = [single.claim_for(folder, asked, [])]
     jobs = [Pm1Job(folder, claim, _settings(folder, user), None) for claim in claims]
     is_needed = any(job.bounds().b1 == task.b1 for job in jobs)
-    result = pm1_search.search(task, folder, wishes, context, memory, keep or is_needed, preface)
+    result = pm1_search.search(task, folder, device_request, context, memory, keep or is_needed, preface)
     answered = (job for job in jobs if not job.claim.is_queued or job.is_answered_by(task, result))
     if not keep and (job := next(answered, None)):
         context.wait_for_disk(partial(journal.begin, folder, job.claim, job.outcome(result)))

@@ -8,9 +8,9 @@ from scops.gimps.files import result_lines
 from scops.gimps.files.journal import Outcome
 from scops.gimps.files.leftovers import PATIENCE_SECONDS
 from scops.gimps.scheduler.job import Job, Sequel
-from scops.mersenne.engine.select import Wishes
 from scops.mersenne.pm1 import search
 from scops.mersenne.pm1.bounds import Bounds, best_bounds
+from scops.runtime.discovery import DeviceRequest
 
 _MOST_BITS, _MOST_TESTS_SAVED = 128, 100  # that the choice of bounds takes. A line may say anything
 
@@ -20,11 +20,14 @@ class Pm1Job(Job):
         exponent, bounds = self.claim.task.exponent, self.bounds()
         takeover.require_room(self.folder, exponent, "keeping checkpoints")
         context.reporter.notice(search.describe(exponent, bounds))
-        wishes, memory = Wishes(self.device, self.settings.api), search.memory_bytes(self.settings.pm1_memory)
+        device_request, memory = (
+            DeviceRequest(self.device, self.settings.api),
+            search.memory_bytes(self.settings.pm1_memory),
+        )
         task = search.Task(
             exponent, bounds.b1, bounds.b2, known_factors=self.claim.task.factors, ends_at_factor=self._ends_at_factor
         )
-        search.run_stages(task, self.folder, wishes, context, memory, PATIENCE_SECONDS)
+        search.run_stages(task, self.folder, device_request, context, memory, PATIENCE_SECONDS)
         context.reporter.notice("the device is free, and the host takes the GCD")
         return partial(self._conclude, task)
 

@@ -11,11 +11,11 @@ from scops.gimps.files import journal, repeats, result_lines, tf_bans
 from scops.gimps.files.journal import Outcome
 from scops.gimps.files.leftovers import PATIENCE_SECONDS
 from scops.gimps.scheduler.job import Job
-from scops.mersenne.engine.select import Wishes
 from scops.mersenne.tf.checkpoints import Standings
 from scops.mersenne.tf.classes import LARGEST_BITS
 from scops.mersenne.tf.request import Request
 from scops.mersenne.tf.search import Extras, Result, run_search
+from scops.runtime.discovery import DeviceRequest
 
 _ENOUGH_SECONDS = 0.5  # levels that take less are reported together, as that costs more than they do
 
@@ -29,7 +29,7 @@ class TfJob(Job):
         peer = mfaktc.Files(folder, task.exponent, task.low, task.high, context.reporter, is_mirrored)
         banned, ban = tf_bans.banned(folder), partial(tf_bans.ban, folder)
         extras = Extras(PATIENCE_SECONDS, peer, enough_seconds, self._deliver, banned=banned, ban=ban)
-        return run_search(request, Wishes(self.device, self.settings.api), folder, context, extras)
+        return run_search(request, DeviceRequest(self.device, self.settings.api), folder, context, extras)
 
     def _work(self, context: JobContext) -> None:
         self.run(context, _ENOUGH_SECONDS)

@@ -1,7 +1,6 @@
 """Finds the engine for a run: the fastest known that the device can run and that proves to square correctly."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from scops.base.errors import CheckFailed, CompileError, DeviceError, InputError, OutOfMemory
 from scops.base.job import JobContext
@@ -13,7 +12,7 @@ from scops.mersenne.engine.two_pass.engine import device_bytes
 from scops.mersenne.engine.two_pass.plan import TwoPassPlan
 from scops.mersenne.engine.validate import Chosen
 from scops.runtime.device import Device
-from scops.runtime.discovery import Which, cards
+from scops.runtime.discovery import DeviceRequest
 
 SMALLEST_ON_DEVICE = 5000
 # Timing pays once a complete test takes minutes on most cards. A part of one stands for the whole, as a benchmark,
@@ -24,22 +23,9 @@ _LONG_TEST_SECONDS = 600
 Way = tuple[Device, TwoPassPlan]
 
 
-@dataclass(frozen=True)
-class Wishes:
-    """What the user has fixed."""
-
-    device: Device | Which = None
-    api: str | None = None
-    plan: str | None = None
-
-    def cards(self, passed_over: Callable[[str], None]) -> Iterator[list[Device]]:
-        """Those that the wishes allow, the best first, each through its usable APIs."""
-        return iter([[self.device]]) if isinstance(self.device, Device) else cards(self.device, self.api, passed_over)
-
-
 class Chooser:
-    def __init__(self, exponent: int, iterations: int, wishes: Wishes, context: JobContext) -> None:
-        self._exponent, self._iterations, self._wishes = exponent, iterations, wishes
+    def __init__(self, exponent: int, iterations: int, device_request: DeviceRequest, context: JobContext) -> None:
+        self._exponent, self._iterations, self._wishes = exponent, iterations, device_request
         self._reporter, self._stop = context.reporter, context.stop
         self._device: Device | None = None  # on which the run began
         self._obstacles: list[str] = []
@@ -67,7 +53,7 @@ class Chooser:
     def _on_the_host(self) -> Chosen:
         if self._wishes.plan is not None:
             raise no_plans(self._exponent)
-        if self._wishes != Wishes():
+        if self._wishes != DeviceRequest():
             next(self._wishes.cards(self._obstacles.append))  # a mistyped name is refused all the same
         return Chosen(GmpEngine(self._exponent), 0, 0.0)
 

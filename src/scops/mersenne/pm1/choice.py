@@ -7,7 +7,7 @@ from scops.base.job import JobContext
 from scops.base.progress import amount
 from scops.mersenne.engine import validate
 from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE
-from scops.mersenne.engine.select import Chooser, Wishes
+from scops.mersenne.engine.select import Chooser
 from scops.mersenne.engine.two_pass.engine import array_sizes
 from scops.mersenne.engine.two_pass.factoring import TwoPassFactoringEngine, factoring_bytes
 from scops.mersenne.engine.two_pass.plan import TwoPassPlan
@@ -17,6 +17,7 @@ from scops.mersenne.pm1.engine import SCRATCH, FactoringEngine, GmpFactoringEngi
 from scops.mersenne.pm1.pairing import MOST_BABIES
 from scops.mersenne.pm1.stage2 import FIRST_BABY
 from scops.runtime.device import Device
+from scops.runtime.discovery import DeviceRequest
 from scops.runtime.sensors import Sensors
 
 _LEAST_TIMED_SQUARINGS = 300_000  # a contest between plans would take longer than it saves on fewer
@@ -31,11 +32,17 @@ class FactoringChooser(Chooser):
     """`memory` is the most bytes that the work may take on its device. Without it, that depends on what is free."""
 
     def __init__(
-        self, exponent: int, squarings: int, wishes: Wishes, context: JobContext, memory: int | None, slots: int
+        self,
+        exponent: int,
+        squarings: int,
+        device_request: DeviceRequest,
+        context: JobContext,
+        memory: int | None,
+        slots: int,
     ) -> None:
         """The work cannot do with fewer than `slots`."""
         may_time = memory is None and squarings >= _LEAST_TIMED_SQUARINGS  # a contest fills memory as it likes
-        super().__init__(exponent, squarings if may_time else 0, wishes, context)
+        super().__init__(exponent, squarings if may_time else 0, device_request, context)
         self._memory, self._least_slots = memory, slots
         self.most_slots = FIRST_BABY + MOST_BABIES  # for the engine that was chosen last
 

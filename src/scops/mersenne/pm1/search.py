@@ -2,7 +2,7 @@
 
 In turn:
     task = Task(exponent, b1, b2)                   # `best_bounds` finds good ones, and `describe` words them
-    run_stages(task, folder, wishes, context)  # returns at once if only the GCD is left
+    run_stages(task, folder, device_request, context)  # returns at once if only the GCD is left
     result = conclude(task, folder)                 # in any process, such as a Worker
     Files(folder, task, reporter).discard()         # once the result is safe
 """
@@ -21,7 +21,6 @@ from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.base.stop import Stop, Stopped
 from scops.base.store import Format, Record
-from scops.mersenne.engine.select import Wishes
 from scops.mersenne.numbers import factors
 from scops.mersenne.pm1 import gcd
 from scops.mersenne.pm1.bounds import Bounds
@@ -30,6 +29,7 @@ from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.stages import Stages
 from scops.mersenne.pm1.state import State
 from scops.mersenne.pm1.state import Task as Task
+from scops.runtime.discovery import DeviceRequest
 
 RESULT = Format("pm1-result", 1)
 _WORTH_KEEPING_SECONDS = 60
@@ -37,7 +37,7 @@ _WORTH_KEEPING_SECONDS = 60
 
 @dataclass(frozen=True)
 class Result:
-    """The attributes are the keys of the command's JSON: docs/pm1.md describes them."""
+    """The attributes are the keys of the command's JSON: docs/reference/pm1.md describes them."""
 
     exponent: int
     factors: list[int]  # new ones, each confirmed, ascending
@@ -70,7 +70,7 @@ def describe(exponent: int, bounds: Bounds) -> str:
 def search(
     task: Task,
     folder: Path | None,
-    wishes: Wishes,
+    device_request: DeviceRequest,
     context: JobContext,
     memory: int | None = None,
     keep: bool = False,
@@ -82,7 +82,7 @@ def search(
     """
     files, began = None if folder is None else Files(folder, task, context.reporter), time.monotonic()
     with files.reserved() if files else contextlib.nullcontext():
-        stages = Stages(task, files, wishes, context, memory)
+        stages = Stages(task, files, device_request, context, memory)
         stages.run(preface)
         stages.pilot.save_if_possible()
         result = _result(task, stages.pilot.base, _factors_unless_stopped(stages.pilot, context.stop))
@@ -97,7 +97,12 @@ def search(
 
 
 def run_stages(
-    task: Task, folder: Path, wishes: Wishes, context: JobContext, memory: int | None = None, patience: float = 0
+    task: Task,
+    folder: Path,
+    device_request: DeviceRequest,
+    context: JobContext,
+    memory: int | None = None,
+    patience: float = 0,
 ) -> None:
     """The device's half: runs or resumes both stages, and leaves their residues in the folder.
 
@@ -106,7 +111,7 @@ def run_stages(
     """
     files = Files(folder, task, context.reporter)
     with files.reserved(patience):
-        stages = Stages(task, files, wishes, context, memory)
+        stages = Stages(task, files, device_request, context, memory)
         stages.run()
         stages.pilot.secure()
         context.wait_for_disk(stages.pilot.save)

@@ -6,19 +6,19 @@ from scops.base.job import JobContext
 from scops.base.stop import Stopped
 from scops.mersenne.engine.monitor import ROUND_OFF, Fault
 from scops.mersenne.engine.recovery import EngineSupply, give_up_if_hopeless
-from scops.mersenne.engine.select import Wishes
 from scops.mersenne.pm1 import stage1, stage2
 from scops.mersenne.pm1.choice import FactoringChooser
 from scops.mersenne.pm1.files import Files
 from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.state import State, Task
+from scops.runtime.discovery import DeviceRequest
 
 
 class Stages:
     """One run of one search. After `run`, `pilot.base` is complete and the device is free."""
 
     def __init__(
-        self, task: Task, files: Files | None, wishes: Wishes, context: JobContext, memory: int | None
+        self, task: Task, files: Files | None, device_request: DeviceRequest, context: JobContext, memory: int | None
     ) -> None:
         saved: State | None = files.load() if files else None
         if files and saved:
@@ -26,7 +26,7 @@ class Stages:
         self.is_resumed = saved is not None
         self.pilot = pilot = Pilot(task, saved or stage1.start(task), files, context)
         slots = stage2.FIRST_BABY + 1 if pilot.base.stage_2_from(task) < task.b2 else 2
-        self._chooser = FactoringChooser(task.exponent, pilot.base.bits_left, wishes, context, memory, slots)
+        self._chooser = FactoringChooser(task.exponent, pilot.base.bits_left, device_request, context, memory, slots)
         self._supply = EngineSupply(self._chooser, "P-1", pilot.use, pilot.notice, pilot.stop_if_asked)
 
     def run(self, preface: str = "") -> None:

@@ -15,7 +15,7 @@ from gmpy2 import mpz
 from scops.base.errors import InputError, StorageError
 from scops.base.job import JobContext
 from scops.mersenne.engine.monitor import Supervisor
-from scops.mersenne.engine.select import Chooser, Wishes
+from scops.mersenne.engine.select import Chooser
 from scops.mersenne.engine.validate import Chosen
 from scops.mersenne.numbers import residues
 from scops.mersenne.numbers.exponents import LARGEST_EXPONENT as LARGEST_EXPONENT
@@ -29,14 +29,14 @@ from scops.mersenne.primality.runner import Method, Runner
 from scops.mersenne.proof import file as proof_file
 from scops.mersenne.proof import points
 from scops.runtime.device import Device
-from scops.runtime.discovery import Which
+from scops.runtime.discovery import DeviceRequest, Which
 
 Folder = str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True)
 class Result:
-    """The attributes are the keys of the command's JSON: docs/mersenne.md describes them."""
+    """The attributes are the keys of the command's JSON: docs/reference/mersenne.md describes them."""
 
     test: str
     exponent: int
@@ -97,7 +97,7 @@ def run_test(
     exponent, reporter = int(exponent), context.reporter
     length = method.length(exponent)
     goal = length if iters is None else min(int(iters), length)
-    new_chooser = partial(Chooser, exponent, goal, Wishes(device, api, plan), context)
+    new_chooser = partial(Chooser, exponent, goal, DeviceRequest(device, api, plan), context)
     if exponent == 2:
         return _three(method, new_chooser())
     checkpoints = None if folder is None else Checkpoints(Path(folder), method.name, exponent, context)

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scops.base.job import JobContext
-from scops.mersenne.engine.select import Chooser, Wishes
+from scops.mersenne.engine.select import Chooser
 from scops.mersenne.numbers import residues
 from scops.mersenne.primality.prover import Prover
 from scops.mersenne.primality.prp import Prp
 from scops.mersenne.proof import file as proof_file
 from scops.mersenne.proof import points
+from scops.runtime.discovery import DeviceRequest
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,11 @@ class Verdict:
     res64: str | None
 
 
-def verify(path: Path, wishes: Wishes, context: JobContext) -> Verdict:
+def verify(path: Path, device_request: DeviceRequest, context: JobContext) -> Verdict:
     proof = proof_file.read(path)
     exponent, factors = proof.exponent, [str(factor) for factor in proof.factors]
     squarings = points.spans(exponent, proof.power)[-1]
-    chosen = Chooser(exponent, squarings, wishes, context).choose()
+    chosen = Chooser(exponent, squarings, device_request, context).choose()
     if not Prover(chosen, context).is_valid(proof):
         return Verdict(False, exponent, factors, proof.power, None, None)
     method = Prp(proof.factors)

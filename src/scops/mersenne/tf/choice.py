@@ -9,7 +9,6 @@ from scops.base.errors import CheckFailed, CompileError, DeviceError, InputError
 from scops.base.job import JobContext
 from scops.base.progress import duration
 from scops.mersenne.engine import validate
-from scops.mersenne.engine.select import Wishes
 from scops.mersenne.tf import known, plan
 from scops.mersenne.tf.arithmetic import FAMILIES, Arithmetic, of_family
 from scops.mersenne.tf.audit import SHALLOW, Audit
@@ -18,6 +17,7 @@ from scops.mersenne.tf.plan import Plan
 from scops.mersenne.tf.sweeper import Span, Sweeper
 from scops.runtime import discovery
 from scops.runtime.device import Device
+from scops.runtime.discovery import DeviceRequest
 from scops.runtime.tuning import autotune
 from scops.runtime.tuning.autotune import Rules, Stopwatch
 from scops.runtime.tuning.cache import Choice, Slot
@@ -35,8 +35,8 @@ Way = tuple[Device, Plan]
 class Chooser:
     """For the levels of one exponent."""
 
-    def __init__(self, wishes: Wishes, context: JobContext) -> None:
-        self._wishes, self._reporter, self._stop = wishes, context.reporter, context.stop
+    def __init__(self, device_request: DeviceRequest, context: JobContext) -> None:
+        self._wishes, self._reporter, self._stop = device_request, context.reporter, context.stop
         self._sweeper: Sweeper | None = None
         self._tested: set[str] = set()  # the kernels that have found their known factors in it
         self._failed: set[Way] = set()
@@ -45,7 +45,7 @@ class Chooser:
 
     def check_wishes(self, level: Level) -> None:
         """For a level that needs no device: a mistyped name is refused all the same."""
-        if self._wishes != Wishes():
+        if self._wishes != DeviceRequest():
             device = next(self._wishes.cards(self._obstacles.append))[0]
             if (name := self._wishes.plan) is not None and name.strip().lower().partition(":")[0] not in FAMILIES:
                 with validate.about(device):

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from scops.base.errors import CheckFailed
 from scops.base.job import JobContext
 from scops.mersenne.engine import polite
-from scops.mersenne.engine.select import Wishes
 from scops.mersenne.numbers import factors
 from scops.mersenne.tf.audit import Audit, Unreliable
 from scops.mersenne.tf.choice import Chooser, aim
 from scops.mersenne.tf.classes import CLASSES, Level, class_of
 from scops.mersenne.tf.plan import DEEPEST
 from scops.mersenne.tf.sweeper import Span, Sweeper
+from scops.runtime.discovery import DeviceRequest
 
 HOST = "host"  # in place of a device's id
 _MOST_ON_THE_HOST = 100_000  # candidates in a level, which take it less time than 960 launches
@@ -25,7 +25,7 @@ _MOST_ERRORS = 2
 
 class Finder:
     def __init__(
-        self, exponent: int, wishes: Wishes, context: JobContext, banned: Mapping[str, str] | None = None
+        self, exponent: int, device_request: DeviceRequest, context: JobContext, banned: Mapping[str, str] | None = None
     ) -> None:
         """`banned` says why each of some devices may search nothing, by its id."""
         self.device_id, self.banned = HOST, banned or {}
@@ -34,7 +34,7 @@ class Finder:
         self.errors = 0  # faults that were noticed, and whose work was done again
         self.ready_seconds = 0.0  # spent on compiling, choosing and self-tests
         self._exponent, self._context = exponent, context
-        self._chooser = Chooser(wishes, context)
+        self._chooser = Chooser(device_request, context)
 
     def search(
         self, level: Level, classes: Sequence[int], on_advance: Callable[[float], None] = lambda share: None

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from scops.base.job import JobContext
-from scops.mersenne.engine.select import Wishes
 from scops.mersenne.primality.run import Folder
 from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.checkpoints import Checkpoint, Standings
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.request import Request
 from scops.mersenne.tf.runner import Peer, Runner
+from scops.runtime.discovery import DeviceRequest
 
 
 @dataclass(frozen=True)
 class Result:
-    """The attributes are the keys of the command's JSON: docs/trial-factoring.md describes them."""
+    """The attributes are the keys of the command's JSON: docs/reference/trial-factoring.md describes them."""
 
     exponent: int
     low: int
@@ -61,13 +61,13 @@ _NO_EXTRAS = Extras()
 
 
 def run_search(
-    request: Request, wishes: Wishes, folder: Folder, context: JobContext, extras: Extras = _NO_EXTRAS
+    request: Request, device_request: DeviceRequest, folder: Folder, context: JobContext, extras: Extras = _NO_EXTRAS
 ) -> Result:
     """A search of one class touches no file, so that it can never pass for a whole level."""
     is_kept = folder is not None and request.only_class is None
     checkpoint = Checkpoint(Path(folder or ""), request.exponent, context.reporter) if is_kept else None
     with checkpoint.reserved(extras.patience) if checkpoint else contextlib.nullcontext():
-        finder = Finder(request.exponent, wishes, context, extras.banned)
+        finder = Finder(request.exponent, device_request, context, extras.banned)
         runner = Runner(request, finder, checkpoint, extras.peer, context)
         try:
             runner.run(extras.enough_seconds)
