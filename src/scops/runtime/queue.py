@@ -3,23 +3,54 @@
 import collections
 import contextlib
 import ctypes
+import functools
 import sys
 import threading
 import weakref
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol
 
 from scops.base.errors import DeviceError, InputError
-from scops.runtime.backends.protocol import Backend, Launch, Resource
+from scops.runtime.backends.protocol import Backend, Bytes, Event, Launch, Resource
 from scops.runtime.marker import Marker
 from scops.runtime.memory.allocator import Memory
 
+HeldLaunch = tuple[Launch, tuple[Any, ...]]
+"""A launch, with the objects that it needs alive: its kernel, and then its arguments."""
+
+
+class LaunchObserver(Protocol):
+    """Takes over a queue's work, and submits it to the back end in the same order, at once or later.
+
+    It gets the launches and batches of the thread that installed it, and all other work from every thread.
+    """
+
+    def launch(self, check: Callable[[], HeldLaunch]) -> None:
+        """`check` validates the caller's arguments. The observer calls it, so that it can time that too."""
+
+    def replay(self, launches: Sequence[HeldLaunch], recording: Any, times: int, owner: object) -> None:
+        """Runs a batch. `recording` is the back end's handle, which is valid while `owner` lives."""
+
+    def move(self, submit: Callable[[], None], nbytes: int) -> None:
+        """Queues a fill or a copy that reads and writes `nbytes` of the device's memory in all."""
+
+    def transfer(self, copy: Callable[[], None], nbytes: int) -> None:
+        """Copies to or from the host, before it returns."""
+
+    def order(self, submit: Callable[[], None]) -> None:
+        """Orders the queue against another library's stream, before it returns."""
+
+    def mark(self, timed: bool) -> Event:
+        """Queues an event after all earlier work."""
+
 
 class _ThreadState(threading.local):
-    recording: list[tuple[Launch, tuple[object, ...]]] | None = None  # each launch, with the objects it needs alive
+    recording: list[HeldLaunch] | None = None
+    observer: LaunchObserver | None = None  # of this thread's launches and batches
     witness: Any = None  # takes over this thread's launches and batches, while bench/trace.py follows a step
 
     def __init__(self) -> None:
-        self.token: object = object()  # stands for this thread, and is None while it records
+        self.token: object = object()  # the key of this thread's fast launches; None while it must take none
 
 
 class Queue:
@@ -33,6 +64,7 @@ class Queue:
         self.backend = backend
         self.label = label
         self.thread = _ThreadState()
+        self._observer: LaunchObserver | None = None
         self.prints = False  # a program that calls printf has been built
         self.position = self._finished = 0  # counts of the work that was submitted, and of that known to have ended
         self._garbage: collections.deque[tuple[Resource, int]] = collections.deque()
@@ -44,12 +76,50 @@ class Queue:
             raise InputError(f"{action} cannot be recorded: only launches can, so move it out of record()")
 
     def submitted(self) -> None:
-        """To be called after work is queued."""
+        """Call it after work is queued."""
         self.position += 1
+
+    @contextlib.contextmanager
+    def observed_by(self, observer: LaunchObserver) -> Iterator[None]:
+        thread, token = self.thread, self.thread.token
+        self._observer, thread.observer, thread.token = observer, observer, None
+        try:
+            yield
+        finally:
+            self._observer, thread.observer, thread.token = None, None, token
+
+    def fill(self, target: Any, offset: int, nbytes: int, word: int) -> None:
+        if observer := self._observer:
+            observer.move(functools.partial(self.backend.fill, target, offset, nbytes, word), nbytes)
+        else:
+            self.backend.fill(target, offset, nbytes, word)
+
+    def copy(self, target: Any, offset: int, source: Any, nbytes: int) -> None:
+        if observer := self._observer:
+            observer.move(functools.partial(self.backend.copy, target, offset, source, nbytes), 2 * nbytes)
+        else:
+            self.backend.copy(target, offset, source, nbytes)
+
+    def transfer(self, copy: Callable[[Any, Bytes], None], handle: Any, host: Bytes) -> None:
+        """`copy` is the back end's upload or download, for a buffer or for an image."""
+        if observer := self._observer:
+            observer.transfer(functools.partial(copy, handle, host), host.nbytes)
+        else:
+            copy(handle, host)
+
+    def order(self, first: int, then: int) -> None:
+        """Makes later work on the stream `then` wait for what is now queued on `first`."""
+        sharing = self.backend.sharing
+        assert sharing
+        if observer := self._observer:
+            observer.order(functools.partial(sharing.order, first, then))
+        else:
+            sharing.order(first, then)
 
     def mark(self, timed: bool) -> Marker:
         position = self.position
-        return Marker(self.backend.mark(timed), self if timed else None, lambda: self._reached(position))
+        event = (self._observer or self.backend).mark(timed)
+        return Marker(event, self if timed else None, lambda: self._reached(position))
 
     def wait(self) -> None:
         if self.prints and sys.stdout:
