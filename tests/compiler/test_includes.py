@@ -8,7 +8,7 @@ from scops.base.errors import CompileError, InputError
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.expansion import check_expansion
 from scops.compiler.includes import MAX_SOURCE_SIZE
-from scops.compiler.options import Options, parse_options
+from scops.compiler.options import BuildOptions, parse_options
 from scops.compiler.source import Source
 from scops.compiler.translate import translate
 
@@ -115,7 +115,7 @@ def test_the_translator_stops_macros_whose_growth_only_expansion_shows(monkeypat
 
 def test_options_are_split_as_opencl_splits_them_and_unknown_ones_are_refused():
     parsed = parse_options(r'-DA -D B=2 -I "C:\my files" -Ilib -cl-mad-enable -cl-std=CL1.2')
-    assert parsed == Options({"A": "1", "B": "2"}, [r"C:\my files", "lib"], ["-cl-mad-enable"])
+    assert parsed == BuildOptions({"A": "1", "B": "2"}, [r"C:\my files", "lib"], ["-cl-mad-enable"])
     for options, message in (("-O3", "not a build option"), ("-D", "followed by"), ('-I "a', "not closed")):
         with pytest.raises(InputError, match=message):
             parse_options(options)

@@ -36,7 +36,7 @@ class _Macros:
                 self.definitions[name].append((names, body))
 
     def size_of(self, name: str, depth: int) -> Size:
-        """Its parameters go by their positions, and "*" stands for the variable ones."""
+        """A macro's size. Its parameters go by their positions, and "*" stands for the variable ones."""
         if name not in self._sizes:
             self._sizes[name] = Counter({"": 1})  # a macro is not expanded within itself
             largest: Size = Counter()

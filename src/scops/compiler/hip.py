@@ -75,7 +75,7 @@ def _build(source: Source, hiprtc: Hiprtc, target: str, group_size: int) -> Reco
 
 
 def _usage(image: bytes) -> dict[str, Usage]:
-    """From the code object's metadata, which has each of these keys once for each kernel."""
+    """Each kernel's usage, from the code object's metadata, which has each of these keys once for each kernel."""
 
     def column(key: bytes) -> list[int]:
         found = re.findall(rb"\." + key + _WHOLE_NUMBER, image, re.DOTALL)

@@ -21,7 +21,7 @@ class Hiprtc:
     path: Path
 
     def __str__(self) -> str:
-        """From the file's name, because hiprtcVersion gives that of the interface."""
+        """The version is from the file's name, because hiprtcVersion gives that of the interface."""
         version = re.search(r"\.so\.(\d+)\.(\d+)|(\d\d)(\d\d)\.dll", self.path.name)
         return "hipRTC" + (" {}.{}".format(*(int(part) for part in version.groups() if part)) if version else "")
 
@@ -41,7 +41,7 @@ def find() -> Hiprtc:
 
 
 def libraries(name: re.Pattern[str]) -> Iterator[Path]:
-    """Those of the installation that the user names, then of pip's and conda's, then of the system's."""
+    """The libraries of the installation that the user names, then of pip's and conda's, then of the system's."""
     named = [root for variable in ("ROCM_PATH", "HIP_PATH") if (root := os.environ.get(variable))]
     roots = [
         *named,

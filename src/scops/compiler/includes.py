@@ -36,9 +36,10 @@ _BLANK = re.compile(rf"{_GAP}(?://.*)?", re.DOTALL)
 # In Shift JIS, GBK and Big5 a character can end in the byte of a backslash, which would hide the line after a comment.
 _FALSE_CONTINUATION = re.compile(r"(?<=[^\0-\x7f\xa0])\\$", re.MULTILINE)
 _OPENERS = ("if", "ifdef", "ifndef")
+_DEPTH_CHANGES = dict.fromkeys(_OPENERS, 1) | {"endif": -1}
 
 
-class _Line(NamedTuple):
+class _SourceLine(NamedTuple):
     text: str
     directive: str
     operand: str
@@ -46,7 +47,7 @@ class _Line(NamedTuple):
 
 class _File(NamedTuple):
     name: str
-    lines: list[_Line]
+    lines: list[_SourceLine]
     folder: Path | None = None
     guard: str | None = None
     """The macro that keeps it from being read twice."""
@@ -173,22 +174,22 @@ def _read(path: Path, spare_guard: str, where: str) -> _File:
     return _File(name, lines, path.parent, guard, bool(guard))
 
 
-def _own_guard(lines: list[_Line]) -> str | None:
+def _own_guard(lines: list[_SourceLine]) -> str | None:
     """NAME, if the whole file lies in `#ifndef NAME`, `#define NAME`, `#endif`."""
     code = [line for line in lines if not _BLANK.fullmatch(line.text)]
     if len(code) < 3 or code[1].directive != "define":
         return None
     name, test = code[1].operand, (code[0].directive, *re.findall(r"!|\w+", code[0].operand))
-    depths = itertools.accumulate((line.directive in _OPENERS) - (line.directive == "endif") for line in code[:-1])
-    ends = (depth < 1 + (line.directive in ("elif", "else")) for depth, line in zip(depths, code, strict=False))
+    depths = itertools.accumulate(_DEPTH_CHANGES.get(line.directive, 0) for line in code[:-1])
+    ends = (depth < (2 if line.directive in ("elif", "else") else 1) for depth, line in zip(depths, code, strict=False))
     return name if test in (("ifndef", name), ("if", "!", "defined", name)) and not any(ends) else None
 
 
 @functools.lru_cache(maxsize=32)  # the programs of one plan share most of their headers
-def _lines(text: str) -> list[_Line]:
+def _lines(text: str) -> list[_SourceLine]:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     matches = ((line, _DIRECTIVE.match(line)) for line in _LOGICAL_LINE.findall(text + "\n\n"))
-    return [_Line(line, *(match.groups() if match else ("", ""))) for line, match in matches]
+    return [_SourceLine(line, *(match.groups() if match else ("", ""))) for line, match in matches]
 
 
 def line_directive(number: int, name: str) -> str:

@@ -15,15 +15,15 @@ _WITHOUT_EFFECT = ("-cl-std=CL1.1", "-cl-std=CL1.2", "-cl-kernel-arg-info", "-cl
 
 
 @dataclass
-class Options:
+class BuildOptions:
     defines: dict[str, str] = field(default_factory=dict)
     folders: list[str] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
 
 
-def parse_options(given: str | Sequence[str]) -> Options:
+def parse_options(given: str | Sequence[str]) -> BuildOptions:
     """A string is split at spaces outside quotes, as clBuildProgram does. Raises InputError."""
-    options, words = Options(), iter(_split(given) if isinstance(given, str) else given)
+    options, words = BuildOptions(), iter(_split(given) if isinstance(given, str) else given)
     for word in words:
         if isinstance(word, str) and word[:2] in ("-D", "-I"):
             value = word[2:].strip() or next(words, "")

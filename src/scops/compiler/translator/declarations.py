@@ -7,15 +7,15 @@ from scops.compiler.source import Parameter
 from scops.compiler.translator import layout
 from scops.compiler.translator.builtins import LAUNCH
 from scops.compiler.translator.syntax import Kind, Node
-from scops.compiler.translator.tokens import Span, Tokens
-from scops.compiler.translator.types import UNNAMED_ENUM, Type
+from scops.compiler.translator.tokens import Tokens, TokenSpan
+from scops.compiler.translator.types import UNNAMED_ENUM, ClType
 from scops.compiler.translator.words import ATTRIBUTE_KEYWORDS, cpp_name
 
 _GROUP_SIZE = re.compile(r"reqd_work_group_size\((\d+), (\d+), (\d+)\)")
 
 
 class Declarations:
-    """Also collects what the program declares."""
+    """Translates declarations, and collects what the program declares."""
 
     def __init__(self, tokens: Tokens, takes_launch: bool) -> None:
         self._tokens, self._takes_launch = tokens, takes_launch
@@ -36,7 +36,9 @@ class Declarations:
         opening = tokens.words.index("(", node.name_token)
         closing = tokens.closing(opening)
         if self._takes_launch:
-            tokens.replace_span(Span(closing if parameters else opening + 1, closing), self._launch(parameters, True))
+            tokens.replace_span(
+                TokenSpan(closing if parameters else opening + 1, closing), self._launch(parameters, True)
+            )
         body = next((child for child in node.children if child.kind == Kind.BLOCK), None)
         if body:
             self._defined.add(name)
@@ -69,7 +71,7 @@ class Declarations:
             self._tokens.replace(node.span.last, self._launch(node.children[1:], False))
 
     def undefined(self) -> dict[str, str]:
-        """As in `Translation`."""
+        """The value of `Translation.undefined`."""
         refusals = {}
         for name, position in self._first_calls.items():
             if name not in self._defined:
@@ -104,7 +106,7 @@ class Declarations:
             parameter.children.clear()
             if body:
                 pointer = f" auto {name} = ({parameter.type.cpp_value})ocl::local_argument(__ocl_offset_{name});"
-                self._tokens.wrap(Span(body.span.first, body.span.first), "", pointer)
+                self._tokens.wrap(TokenSpan(body.span.first, body.span.first), "", pointer)
 
     def enum(self, node: Node) -> None:
         """C's enumerators are ints, even inside their own list, and a variable may hold any int."""
@@ -120,7 +122,7 @@ class Declarations:
         if node.type.name != "int":
             raise self._tokens.unsupported(node.name_token, "an enumerator that does not fit an int", "Use a macro")
         if node.children:
-            self._tokens.replace_span(Span(node.name_token + 1, node.span.last), f"= {node.value}")
+            self._tokens.replace_span(TokenSpan(node.name_token + 1, node.span.last), f"= {node.value}")
             node.children.clear()
 
     def record(self, node: Node) -> None:
@@ -160,7 +162,7 @@ def _described(node: Node) -> Parameter:
     return Parameter(node.name, space, type.target.name, *_layout(type.target))
 
 
-def _layout(type: Type) -> tuple[int, list[tuple[str, int, str]]]:
+def _layout(type: ClType) -> tuple[int, list[tuple[str, int, str]]]:
     if type.kind != "struct" or type.size < 0:  # a pointer's struct may be incomplete
         return 0, []
     return type.size, [(member.name, member.offset, member.type.name) for member in type.fields]

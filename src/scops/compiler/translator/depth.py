@@ -43,7 +43,8 @@ def check_depth(tokens: Tokens) -> None:
         level.statements += word in _CONTROLS
         level.tokens = 0 if word in ",;{" else level.tokens + 1
         level.assignments = level.assignments + word.endswith("=") if level.tokens else 0
-        level.commas = 0 if word == ";" else level.commas + (word == ",")
+        if word in (",", ";"):
+            level.commas = level.commas + 1 if word == "," else 0
         level.prefixes = level.prefixes + 1 if word in _PREFIXES else 0
         if level.tokens > _MOST_TOKENS:
             raise tokens.unsupported(index, f"an expression of more than {_MOST_TOKENS:,} tokens", "Split it")

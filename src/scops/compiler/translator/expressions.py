@@ -2,8 +2,8 @@
 
 from scops.compiler.translator.libclang import clang
 from scops.compiler.translator.syntax import Kind, Node
-from scops.compiler.translator.tokens import Span, Tokens
-from scops.compiler.translator.types import Type
+from scops.compiler.translator.tokens import Tokens, TokenSpan
+from scops.compiler.translator.types import ClType
 
 # Values of CXBinaryOperatorKind and CXUnaryOperatorKind.
 _SHIFTS, _ASSIGNMENTS, _INCREMENTS = (8, 9, 28, 29), range(22, 33), range(1, 5)
@@ -85,7 +85,7 @@ class Expressions:
     def _reinterpretation(self, node: Node) -> None:
         operand, (first, last) = node.children[-1], node.span
         self._tokens.replace(first, f"ocl::as<{node.type.cpp}, {operand.type.cpp_value}>")
-        self._tokens.replace_span(Span(operand.span.last + 1, last), ")")
+        self._tokens.replace_span(TokenSpan(operand.span.last + 1, last), ")")
 
     def unary(self, node: Node) -> None:
         operator, operand = clang.getCursorUnaryOperatorKind(node.cursor), node.children[0]
@@ -139,7 +139,10 @@ class Expressions:
             self._tokens.replace(chosen.span.last + 1, "), (")
 
     def sizeof(self, node: Node) -> None:
-        """Also `vec_step` and `__alignof`. C++ would give another size to `a < b`, `'a'` and `c ? ch : ch`."""
+        """Handles `sizeof`, `vec_step` and `__alignof`.
+
+        C++ would give another size to `a < b`, `'a'` and `c ? ch : ch`.
+        """
         self._constant(node, f"{node.value}{'ULL' if node.type.size == 8 else ''}")
 
     def character(self, node: Node) -> None:
@@ -158,17 +161,17 @@ class Expressions:
             base, end = inner.children[0], inner.span.last
             inner_lanes = _lanes(self._tokens.words[end], base.type)
             lanes = [inner_lanes[min(lane, len(inner_lanes) - 1)] for lane in lanes]  # .hi of three has a spare lane
-            self._tokens.replace_span(Span(end - 1, end), "[0]" if base.type.is_address else "")
+            self._tokens.replace_span(TokenSpan(end - 1, end), "[0]" if base.type.is_address else "")
             node.children[:] = [base]
         numbers = ", ".join(map(str, lanes))
         selection = f"s[{numbers}]" if len(lanes) == 1 else f"{'part' if _is_written(node) else 'get'}<{numbers}>()"
-        self._tokens.replace_span(Span(last - 1, last), dot + selection)
+        self._tokens.replace_span(TokenSpan(last - 1, last), dot + selection)
 
     def _is_swizzle(self, node: Node) -> bool:
         return node.kind == Kind.OTHER_EXPRESSION and self._tokens.words[node.span.last - 1] in (".", "->")
 
 
-def _lanes(selector: str, base: Type) -> list[int]:
+def _lanes(selector: str, base: ClType) -> list[int]:
     length = (base.target if base.is_address else base).length
     every = list(range(4 if length == 3 else length))
     middle = len(every) // 2
@@ -193,6 +196,6 @@ def _is_list_item(node: Node) -> bool:
     return bool(node.parent and node.parent.kind == Kind.INITIALISER_LIST and node.parent.type.kind != "vector")
 
 
-def _as_integer(type: Type) -> str:
+def _as_integer(type: ClType) -> str:
     """The cast that gives an enum the sign it has in C."""
     return f"({type.target.cpp})" if type.kind == "enum" else ""

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from scops.compiler.translator.syntax import Kind, Node
-from scops.compiler.translator.tokens import Span, Tokens
-from scops.compiler.translator.types import Type
+from scops.compiler.translator.tokens import Tokens, TokenSpan
+from scops.compiler.translator.types import ClType
 from scops.compiler.translator.words import cpp_name
 
 _MOST_ELEMENTS = 1 << 20
@@ -14,10 +14,10 @@ _MOST_ELEMENTS = 1 << 20
 class _Aggregate:
     """The values given so far for the elements or members of `type`, by position."""
 
-    type: Type
-    parts: dict[int, "_Aggregate | Span"] = field(default_factory=dict)
+    type: ClType
+    parts: dict[int, "_Aggregate | TokenSpan"] = field(default_factory=dict)
 
-    def part_type(self, position: int) -> Type:
+    def part_type(self, position: int) -> ClType:
         return self.type.fields[position].type if self.type.kind == "struct" else self.type.target
 
     @property
@@ -96,10 +96,10 @@ class Initialisers:
     def finish(self) -> None:
         for node, whole in reversed(self._reordered):  # inner lists first
             text = self._text(node, whole)
-            self._tokens.erase(Span(node.span.first + 1, node.span.last - 1))
+            self._tokens.erase(TokenSpan(node.span.first + 1, node.span.last - 1))
             self._tokens.replace_span(node.span, text)
 
-    def _text(self, node: Node, part: "_Aggregate | Span | None") -> str:
+    def _text(self, node: Node, part: "_Aggregate | TokenSpan | None") -> str:
         if not isinstance(part, _Aggregate):
             return self._tokens.text(part) if part else "{}"
         last = max(part.parts)
@@ -118,7 +118,7 @@ class Initialisers:
     def compound_literal(self, node: Node) -> None:
         """Each is made in a function of its own: in a branch of `?:`, NVRTC does not zero the parts left out."""
         tokens, first = self._tokens, node.span.first
-        name, user = Span(first, tokens.closing(first)), node.user
+        name, user = TokenSpan(first, tokens.closing(first)), node.user
         if node.type.kind == "vector":
             tokens.replace_span(name, node.type.cpp)
         elif node.type.kind != "array" and user and user.is_implicit:  # only its value is used
@@ -139,7 +139,7 @@ class Initialisers:
         node.children[:] = node.children[-1:]
 
 
-def _store(aggregate: _Aggregate, position: int, part: "_Aggregate | Span") -> None:
+def _store(aggregate: _Aggregate, position: int, part: "_Aggregate | TokenSpan") -> None:
     if aggregate.type.is_union:
         aggregate.parts.clear()
     aggregate.parts[position] = part

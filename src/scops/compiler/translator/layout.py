@@ -8,7 +8,7 @@ import re
 
 from scops.compiler.translator.libclang import clang
 from scops.compiler.translator.syntax import Kind, Node
-from scops.compiler.translator.tokens import Span, Tokens
+from scops.compiler.translator.tokens import Tokens, TokenSpan
 from scops.compiler.translator.words import ATTRIBUTE_KEYWORDS
 
 
@@ -17,7 +17,7 @@ def record(tokens: Tokens, node: Node) -> None:
         return
     if padding := tail_padding(node):
         closing = tokens.closing(tokens.words.index("{", node.span.first))
-        tokens.wrap(Span(closing, closing), padding)
+        tokens.wrap(TokenSpan(closing, closing), padding)
     if tokens.mentions("packed") or tokens.mentions("aligned"):
         _edit_attributes(tokens, node)
 
@@ -51,10 +51,10 @@ def _edit_attributes(tokens: Tokens, node: Node) -> None:
     for index in (*range(keyword, opening), *range(closing, end)):
         if tokens.words[index].strip("_") == "aligned" and tokens.words[index - 1] in "(,":
             last = tokens.closing(index + 1) if tokens.words[index + 1] == "(" else index
-            tokens.replace_span(Span(index, last), f"aligned({alignment})")
+            tokens.replace_span(TokenSpan(index, last), f"aligned({alignment})")
     if end > closing:
-        tokens.wrap(Span(keyword, keyword), "", f" {tokens.text(Span(closing + 1, end))}")
-        tokens.replace_span(Span(closing + 1, end), "")
+        tokens.wrap(TokenSpan(keyword, keyword), "", f" {tokens.text(TokenSpan(closing + 1, end))}")
+        tokens.replace_span(TokenSpan(closing + 1, end), "")
     has_tag = tokens.words[opening - 1].isidentifier() and opening > keyword + 1
     if has_tag or tokens.words[end + 1] != ";":  # an anonymous member may have no function
         tokens.replace(closing, f"OCL_CHECK_LAYOUT({node.type.size}, {alignment}) }}")

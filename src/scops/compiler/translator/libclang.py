@@ -19,7 +19,7 @@ class Cursor(ctypes.Structure):
     )
 
 
-class Type(ctypes.Structure):
+class TypeHandle(ctypes.Structure):
     _fields_ = (("kind", c_int), ("identity", c_void_p), ("unit", c_void_p))
 
 
@@ -66,29 +66,29 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "getCursorLocation": (Location, Cursor),
     "getCursorSpelling": (String, Cursor),
     "getCursorPrettyPrinted": (String, Cursor, c_void_p),
-    "getCursorType": (Type, Cursor),
+    "getCursorType": (TypeHandle, Cursor),
     "getCursorBinaryOperatorKind": (c_int, Cursor),
     "getCursorUnaryOperatorKind": (c_int, Cursor),
     "Cursor_getOffsetOfField": (c_longlong, Cursor),
     "getEnumConstantDeclValue": (c_longlong, Cursor),
-    "getEnumDeclIntegerType": (Type, Cursor),
+    "getEnumDeclIntegerType": (TypeHandle, Cursor),
     "Cursor_Evaluate": (c_void_p, Cursor),
     "EvalResult_getKind": (c_int, c_void_p),
     "EvalResult_getAsLongLong": (c_longlong, c_void_p),
     "EvalResult_dispose": (None, c_void_p),
-    "getCanonicalType": (Type, Type),
-    "getUnqualifiedType": (Type, Type),
-    "getTypeSpelling": (String, Type),
-    "getTypeDeclaration": (Cursor, Type),
-    "getPointeeType": (Type, Type),
-    "getElementType": (Type, Type),
-    "getNumElements": (c_longlong, Type),
-    "getAddressSpace": (c_uint, Type),
-    "isConstQualifiedType": (c_uint, Type),
-    "isVolatileQualifiedType": (c_uint, Type),
-    "Type_visitFields": (c_uint, Type, FieldVisitor, c_void_p),
-    "Type_getAlignOf": (c_longlong, Type),
-    "Type_getSizeOf": (c_longlong, Type),
+    "getCanonicalType": (TypeHandle, TypeHandle),
+    "getUnqualifiedType": (TypeHandle, TypeHandle),
+    "getTypeSpelling": (String, TypeHandle),
+    "getTypeDeclaration": (Cursor, TypeHandle),
+    "getPointeeType": (TypeHandle, TypeHandle),
+    "getElementType": (TypeHandle, TypeHandle),
+    "getNumElements": (c_longlong, TypeHandle),
+    "getAddressSpace": (c_uint, TypeHandle),
+    "isConstQualifiedType": (c_uint, TypeHandle),
+    "isVolatileQualifiedType": (c_uint, TypeHandle),
+    "Type_visitFields": (c_uint, TypeHandle, FieldVisitor, c_void_p),
+    "Type_getAlignOf": (c_longlong, TypeHandle),
+    "Type_getSizeOf": (c_longlong, TypeHandle),
 }
 
 

@@ -43,12 +43,12 @@ class RunawayMacros(CompileError):
     """Macros that build names or take macros as arguments can grow in ways that `check_expansion` does not see."""
 
 
-class _Line(int):
+class _LineNumber(int):
     """A line number that knows its file, because pcpp tells nothing else of the token that it is expanding."""
 
     file: str
 
-    def __new__(cls, number: int, file: str) -> "_Line":
+    def __new__(cls, number: int, file: str) -> "_LineNumber":
         line = super().__new__(cls, number)
         line.file = file
         return line
@@ -65,7 +65,7 @@ class _Lexeme:
         if cls.made > MAX_TOKENS:
             raise RunawayMacros(f"macros may expand to {MAX_TOKENS:,} tokens at most")
 
-    def __init__(self, type: str, value: str, line: _Line) -> None:
+    def __init__(self, type: str, value: str, line: _LineNumber) -> None:
         self.type, self.value, self.source, self.lineno = type, value, line.file, line
 
     def __copy__(self) -> "_Lexeme":  # several times faster than the default, and pcpp copies a lot
@@ -77,7 +77,7 @@ class _Lexeme:
 
 class _Lexer:
     def __init__(self) -> None:
-        self.line = _Line(1, "")
+        self.line = _LineNumber(1, "")
 
     def scan(self, text: str) -> Iterator[_Lexeme]:
         for match in _LEXEME.finditer(text):
@@ -89,7 +89,7 @@ class _Lexer:
                 value = value.replace("\\\n", "")
             lexeme = _Lexeme(kind, value, self.line)
             if breaks := match[0].count("\n"):
-                self.line = _Line(self.line + breaks, self.line.file)
+                self.line = _LineNumber(self.line + breaks, self.line.file)
             yield lexeme
 
     def input(self, text: str) -> None:
@@ -103,7 +103,7 @@ class _Lexer:
 
 
 class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
-    linemacro: _Line  # the value of __LINE__, which pcpp takes from each token that it reaches at a depth of 0
+    linemacro: _LineNumber  # the value of __LINE__, which pcpp takes from each token that it reaches at a depth of 0
     linemacrodepth: int
 
     def __init__(self) -> None:
@@ -158,7 +158,7 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
     def on_directive_unknown(self, directive: _Lexeme, toks: list[_Lexeme], *_: Any) -> bool | None:
         if directive.value == "line":
             number, *name = [lexeme.value for lexeme in self.expand_macros(toks) if lexeme.type not in _GAPS]
-            self.reader.line = _Line(int(number), name[0][1:-1] if name else self.reader.line.file)
+            self.reader.line = _LineNumber(int(number), name[0][1:-1] if name else self.reader.line.file)
         elif directive.value == "pragma":
             return None  # passes it on
         elif directive.value != "warning":

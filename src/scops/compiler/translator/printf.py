@@ -3,7 +3,7 @@
 import re
 
 from scops.compiler.translator.syntax import Kind, Node
-from scops.compiler.translator.tokens import Span, Tokens
+from scops.compiler.translator.tokens import Tokens, TokenSpan
 
 MAX_VALUES = 32  # CUDA prints the format itself in place of any more
 
@@ -38,12 +38,12 @@ def edit_printf(tokens: Tokens, node: Node, position: int) -> None:
         raise tokens.unsupported(position, f"a printf of more than {MAX_VALUES} values", "Split it")
     parameters = ", ".join(f"auto a{number}" for number in range(len(arguments)))
     tokens.replace(position, f"([]({parameters}) {{ return ::printf({rewritten}{''.join(values)}) < 0 ? -1 : 0; }})")
-    tokens.replace_span(Span(text.span.first, text.span.last + bool(arguments)), "")
+    tokens.replace_span(TokenSpan(text.span.first, text.span.last + 1 if arguments else text.span.last), "")
     del node.children[0]
 
 
 def _cast(argument: Node, width: int, length: str, letter: str) -> str | None:
-    """To the type that the conversion takes; None if OpenCL gives the pair no meaning."""
+    """A cast to the type that the conversion takes; None if OpenCL gives the pair no meaning."""
     type = argument.type
     if letter in "sp":
         return {"s": "(const char *)", "p": "(const void *)"}[letter] if type.is_address and not width else None

@@ -17,7 +17,7 @@ from scops.compiler.translator.initialisers import Initialisers
 from scops.compiler.translator.libclang import clang, place_of
 from scops.compiler.translator.preprocess import RunawayMacros, preprocess
 from scops.compiler.translator.syntax import Kind, Node, parse
-from scops.compiler.translator.tokens import Span, Tokens
+from scops.compiler.translator.tokens import Tokens, TokenSpan
 from scops.compiler.translator.variables import Variables
 
 _PRELUDE = "<opencl.h>"
@@ -41,7 +41,7 @@ def translate_text(flattened: str, flags: Sequence[str], offsets: bool) -> Trans
         with parse(tokens.original, meaning) as expanded:
             top = expanded.declarations(tokens)
             _compare_expansions(original.declarations(), top)
-            tokens.replace_span(Span(0, start - 1), "")  # vector.h has the same types for C++
+            tokens.replace_span(TokenSpan(0, start - 1), "")  # vector.h has the same types for C++
             words.edit_words(tokens, start, bool(meaning))
             declared = _edit_tree(tokens, [node for node in top if node.span.first >= start], takes_launch)
         warnings = "\n".join(original.warnings)

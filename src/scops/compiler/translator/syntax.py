@@ -10,8 +10,8 @@ from functools import cached_property
 from scops.base.errors import CompileError
 from scops.compiler.translator import libclang
 from scops.compiler.translator.libclang import Cursor, clang, offset_of, place_of, text_of
-from scops.compiler.translator.tokens import Span, Tokens
-from scops.compiler.translator.types import Type, Types
+from scops.compiler.translator.tokens import Tokens, TokenSpan
+from scops.compiler.translator.types import ClType, Types
 
 _EXTENSIONS = ["fp64", "byte_addressable_store"] + [
     f"{kind}_{set}_atomics" for kind in ("global_int32", "local_int32", "int64") for set in ("base", "extended")
@@ -54,7 +54,7 @@ class Node:
         self.children: list[Node] = []
 
     @cached_property
-    def type(self) -> Type:
+    def type(self) -> ClType:
         return self._unit.types.of(clang.getCursorType(self.cursor))
 
     @cached_property
@@ -63,7 +63,7 @@ class Node:
         return extent
 
     @cached_property
-    def span(self) -> Span:
+    def span(self) -> TokenSpan:
         start, end = clang.getRangeStart(self._extent), clang.getRangeEnd(self._extent)
         return self._unit.tokens.span(offset_of(start), offset_of(end))
 
@@ -101,7 +101,7 @@ class Node:
 
     @property
     def value(self) -> int | None:
-        """Of an enumerator, or of a constant integer expression."""
+        """The value of an enumerator, or of a constant integer expression."""
         if self.kind == Kind.ENUMERATOR:
             return int(clang.getEnumConstantDeclValue(self.cursor))
         if not (result := clang.Cursor_Evaluate(self.cursor)):
@@ -126,7 +126,7 @@ class Unit:
         self.types = Types()
 
     def diagnostics(self, severities: range) -> list[str]:
-        """Each with its file and line, and the text of that line."""
+        """The messages, each with its file and line, and the text of that line."""
         messages = []
         for number in range(clang.getNumDiagnostics(self._handle)):
             diagnostic = clang.getDiagnostic(self._handle, number)

@@ -25,7 +25,7 @@ class Token(NamedTuple):
         return CompileError(f"{file}:{self.line}: error: {problem}")
 
 
-class Span(NamedTuple):
+class TokenSpan(NamedTuple):
     """Token numbers, both ends included."""
 
     first: int
@@ -56,12 +56,12 @@ class Tokens:
         """The token that holds a byte of `original`."""
         return min(bisect.bisect_right(self._ends, offset), len(self._ends) - 1)
 
-    def span(self, start: int, end: int) -> Span:
+    def span(self, start: int, end: int) -> TokenSpan:
         """The tokens of a range of bytes, extended until brackets balance: clang ends `(int2)(7)` at the 7."""
         first, last = self.at(start), self.at(end - 1)
         while self._depths[last + 1] > self._depths[first]:
             last += 1
-        return Span(first, last)
+        return TokenSpan(first, last)
 
     def closing(self, index: int) -> int:
         """The bracket that closes the one at `index`."""
@@ -102,22 +102,22 @@ class Tokens:
     def replace(self, index: int, text: str) -> None:
         self._edited[index] = text
 
-    def replace_span(self, span: Span, text: str) -> None:
+    def replace_span(self, span: TokenSpan, text: str) -> None:
         self._edited[span.first : span.last + 1] = [text] + [""] * (span.last - span.first)
 
-    def wrap(self, span: Span, before: str, after: str = "") -> None:
+    def wrap(self, span: TokenSpan, before: str, after: str = "") -> None:
         self._before[span.first] += before
         self._after[span.last] = after + self._after[span.last]
 
-    def erase(self, span: Span) -> None:
+    def erase(self, span: TokenSpan) -> None:
         """Removes the tokens, and the wraps that start or end at them."""
         self.replace_span(span, "")
         for index in range(span.first, span.last + 1):
             self._before.pop(index, None)
             self._after.pop(index, None)
 
-    def text(self, span: Span) -> str:
-        """As edited so far, on one line."""
+    def text(self, span: TokenSpan) -> str:
+        """The span's text as edited so far, on one line."""
         indices = range(span.first, span.last + 1)
         return " ".join(self._before.get(i, "") + self._edited[i] + self._after.get(i, "") for i in indices)
 

@@ -37,14 +37,14 @@ _UNION_CURSOR = 3
 _POINTER, _RECORD, _ENUM, _ARRAYS, _VECTOR = 101, 105, 106, (112, 114), 176
 
 
-class Field(NamedTuple):
+class Member(NamedTuple):
     name: str
-    type: "Type"
+    type: "ClType"
     offset: int
 
 
 @dataclass(frozen=True)
-class Type:
+class ClType:
     kind: Literal["scalar", "vector", "enum", "struct", "pointer", "array", "other"]
     name: str
     """As OpenCL calls it: "uint", "double2", "struct". An enum has the name of its integer type."""
@@ -54,16 +54,16 @@ class Type:
     qualifiers: str
     space: Space
     """Where a variable of this type lives. For where a pointer points, see its `element`."""
-    element: "Type | None" = None
+    element: "ClType | None" = None
     """Of a vector, array or pointer; or the integer type of an enum."""
     length: int = 0
     is_union: bool = False
     is_write_only: bool = False
-    find_fields: Callable[[], list[Field]] = field(default=list, compare=False)
+    find_fields: Callable[[], list[Member]] = field(default=list, compare=False)
 
     @functools.cached_property
-    def fields(self) -> list[Field]:
-        """Of a struct or union. They are found on demand, because one may point at the struct itself."""
+    def fields(self) -> list[Member]:
+        """The members of a struct or union. They are found on demand, because one may point at the struct itself."""
         return self.find_fields()
 
     def contains(self, kind: str) -> bool:
@@ -88,7 +88,7 @@ class Type:
         return self.kind in ("pointer", "array")
 
     @property
-    def target(self) -> "Type":
+    def target(self) -> "ClType":
         assert self.element
         return self.element
 
@@ -106,52 +106,52 @@ class Types:
     """The types of one parse. Each is examined once."""
 
     def __init__(self) -> None:
-        self._known: dict[int, Type] = {}
+        self._known: dict[int, ClType] = {}
 
-    def of(self, handle: libclang.Type) -> Type:
+    def of(self, handle: libclang.TypeHandle) -> ClType:
         if handle.identity not in self._known:
             self._known[handle.identity] = self._examine(clang.getCanonicalType(handle))
         return self._known[handle.identity]
 
-    def _examine(self, handle: libclang.Type) -> Type:
+    def _examine(self, handle: libclang.TypeHandle) -> ClType:
         space = _SPACES.get(clang.getAddressSpace(handle), "private")
         qualifiers = "const " if clang.isConstQualifiedType(handle) or space == "constant" else ""
         qualifiers += "volatile " if clang.isVolatileQualifiedType(handle) else ""
         common = (clang.Type_getSizeOf(handle), qualifiers, space)
         if handle.kind in _SCALARS:
             name, cpp = _SCALARS[handle.kind]
-            return Type("scalar", name, cpp, *common)
+            return ClType("scalar", name, cpp, *common)
         if handle.kind == _POINTER:
             element = self.of(clang.getPointeeType(handle))
-            return Type("pointer", "pointer", f"{element.cpp} {element.qualifiers}*", *common, element)
+            return ClType("pointer", "pointer", f"{element.cpp} {element.qualifiers}*", *common, element)
         if handle.kind == _VECTOR or handle.kind in _ARRAYS:
             element, length = self.of(clang.getElementType(handle)), clang.getNumElements(handle)
             if handle.kind == _VECTOR:
-                return Type(
+                return ClType(
                     "vector", f"{element.name}{length}", f"ocl::Vec<{element.cpp}, {length}>", *common, element, length
                 )
-            return Type("array", element.name, f"ocl::Array<{element.cpp}, {length}>", *common, element, length)
+            return ClType("array", element.name, f"ocl::Array<{element.cpp}, {length}>", *common, element, length)
         spelling = " ".join(map(cpp_name, text_of(clang.getTypeSpelling(clang.getUnqualifiedType(handle))).split()))
         if handle.kind == _ENUM:
             declaration = clang.getTypeDeclaration(handle)
             element = self.of(clang.getEnumDeclIntegerType(declaration))
             if "(" in spelling:  # casts to it need a name
                 spelling = f"{UNNAMED_ENUM}{libclang.offset_of(clang.getCursorLocation(declaration))}"
-            return Type("enum", element.name, spelling, *common, element)
+            return ClType("enum", element.name, spelling, *common, element)
         if handle.kind == _RECORD:
             is_union = clang.getTypeDeclaration(handle).kind == _UNION_CURSOR
             fields = functools.partial(self._fields, handle)
-            return Type("struct", "struct", spelling, *common, is_union=is_union, find_fields=fields)
+            return ClType("struct", "struct", spelling, *common, is_union=is_union, find_fields=fields)
         if spelling.endswith("image2d_t"):
-            return Type("other", "image2d_t", "ocl::Image", *common, is_write_only="write_only" in spelling)
-        return Type("other", "", "", *common)
+            return ClType("other", "image2d_t", "ocl::Image", *common, is_write_only="write_only" in spelling)
+        return ClType("other", "", "", *common)
 
-    def _fields(self, record: libclang.Type) -> list[Field]:
+    def _fields(self, record: libclang.TypeHandle) -> list[Member]:
         fields = []
 
         def visit(cursor: libclang.Cursor, _: object) -> int:
             name, type = text_of(clang.getCursorSpelling(cursor)), self.of(clang.getCursorType(cursor))
-            fields.append(Field(name, type, clang.Cursor_getOffsetOfField(cursor) // 8))
+            fields.append(Member(name, type, clang.Cursor_getOffsetOfField(cursor) // 8))
             return 1  # go on
 
         clang.Type_visitFields(record, libclang.FieldVisitor(visit), None)

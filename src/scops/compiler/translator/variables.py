@@ -1,8 +1,8 @@
 """Edits to the declarations of variables: their address spaces, and C's freer rules of scope."""
 
 from scops.compiler.translator.syntax import Kind, Node
-from scops.compiler.translator.tokens import Span, Tokens
-from scops.compiler.translator.types import Type
+from scops.compiler.translator.tokens import Tokens, TokenSpan
+from scops.compiler.translator.types import ClType
 from scops.compiler.translator.words import cpp_name
 
 
@@ -77,7 +77,7 @@ class Variables:
                 else:
                     text += f"{name} ="
             variable.children[:] = variable.children[-1:] if equals else []
-            tokens.erase(Span(start, equals or end - 1))
+            tokens.erase(TokenSpan(start, equals or end - 1))
             tokens.replace(start, text)
             tokens.replace(end, ending)
             start = end + 1
@@ -88,7 +88,7 @@ class Variables:
             return None
         return before if before > variable.name_token else None
 
-    def _storage(self, type: Type) -> str:
+    def _storage(self, type: ClType) -> str:
         if type.name == "sampler_t":
             return ""
         return {"local": "__shared__", "constant": self._constant_storage}.get(type.space, "")

@@ -4,7 +4,7 @@ import itertools
 import re
 
 from scops.compiler.passing import CPP_KEYWORDS
-from scops.compiler.translator.tokens import Span, Tokens
+from scops.compiler.translator.tokens import Tokens, TokenSpan
 
 ATTRIBUTE_KEYWORDS = ("__attribute__", "__attribute")
 
@@ -71,7 +71,7 @@ def edit_words(tokens: Tokens, start: int, single_precision: bool) -> None:
 
 
 def _is_in_brackets(tokens: Tokens, index: int) -> bool:
-    """As in the parameter `int a[const static 4]`, where they promise something and change nothing."""
+    """Whether a qualifier is inside brackets, as in `int a[const static 4]`, where it changes nothing."""
     while tokens.words[index] in _QUALIFIERS:
         index -= 1
     return tokens.words[index] == "["
@@ -120,7 +120,7 @@ def _edit_attributes(tokens: Tokens, index: int) -> None:
         name = tokens.words[first].strip("_")
         last = tokens.closing(first + 1) if tokens.words[first + 1] == "(" else first
         if name in _ATTRIBUTES_DROPPED:
-            tokens.replace_span(Span(first, last), "")
+            tokens.replace_span(TokenSpan(first, last), "")
         elif name in _ATTRIBUTES_KEPT:
             kept = True
             if name == "aligned" and last == first:
@@ -129,4 +129,4 @@ def _edit_attributes(tokens: Tokens, index: int) -> None:
             raise tokens.unsupported(first, f"the attribute '{name}'")
         first = last + 2
     if not kept:
-        tokens.replace_span(Span(index, end), "")
+        tokens.replace_span(TokenSpan(index, end), "")
