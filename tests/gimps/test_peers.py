@@ -14,7 +14,7 @@ import gimps_files as files
 from gimps_files import lines, put, results, snapshot
 from known_answers import FINAL, res64
 from scops.gimps.compat import cudalucas
-from scops.mersenne.engine.monitor import Fault
+from scops.mersenne.engine.monitor import ArithmeticFault
 from scops.mersenne.primality.checkpoints import CHECKPOINT
 from volunteer import interrupt
 
@@ -169,7 +169,7 @@ def test_the_copy_for_prpll_keeps_up_without_piling_up_and_goes_at_the_end(volun
 def test_work_that_failed_its_check_is_not_left_for_prpll_to_resume(volunteer):
     def fail(supervisor):
         seen.append(sorted(path.name for path in Path(f"ll-{P}").glob("*.ll")))
-        raise Fault("jacobi", "the Jacobi check failed")
+        raise ArithmeticFault("jacobi", "the Jacobi check failed")
 
     put(volunteer.folder, "worktodo-0.txt", [LINES["ll"]])
     seen = []

@@ -22,7 +22,7 @@ _STOP_DELAY_SECONDS, _SAVE_DELAY_SECONDS = 1.5, 60.0
 Snapshot = Callable[[], State]
 
 
-class Fault(Exception):
+class ArithmeticFault(Exception):
     """A check failed, and the work since the last checked state must be done again."""
 
     def __init__(self, check: str, description: str) -> None:
@@ -30,14 +30,14 @@ class Fault(Exception):
         self.check = check
 
 
-class BadStart(Fault):
+class BadStart(ArithmeticFault):
     """The state that was read from a checkpoint fails its check."""
 
 
 def require_small_round_off(distance: float) -> None:
-    """Raises Fault, also for NaN."""
+    """Raises ArithmeticFault, also for NaN."""
     if not distance <= ROUND_OFF_LIMIT:
-        raise Fault(ROUND_OFF, f"round-off reached {distance:.2f}")
+        raise ArithmeticFault(ROUND_OFF, f"round-off reached {distance:.2f}")
 
 
 class Supervisor:
@@ -83,7 +83,7 @@ class Supervisor:
     def reached(self, iteration: int, snapshot: Snapshot, left_in_block: int = 0) -> None:
         """Call it after each piece of work. `snapshot` gives the latest state that could be resumed.
 
-        Raises Fault, or Stopped.
+        Raises ArithmeticFault, or Stopped.
         """
         self.pace.iterations += iteration - self.iteration
         self.iteration = iteration
@@ -107,7 +107,7 @@ class Supervisor:
         self._base_is_saved &= state is self.base and state.checked
         self.base, self.base_is_proven, self.faults_in_a_row = replace(state, checked=True), True, 0
 
-    def roll_back(self, fault: Fault) -> None:
+    def roll_back(self, fault: ArithmeticFault) -> None:
         self.errors[fault.check] += 1
         self.faults_in_a_row += 1
         self._last_fault = max(self._last_fault, self.iteration)
@@ -133,7 +133,7 @@ class Supervisor:
             return
         state = self.base
         if self._checkpoints and snapshot:
-            with contextlib.suppress(Fault):
+            with contextlib.suppress(ArithmeticFault):
                 state = self._vetted(snapshot)
         self._saves.stop(partial(self._save, state), f"at iteration {state.iteration:,}" if state.iteration else None)
 

@@ -13,7 +13,7 @@ from scops.base.job import JobContext, SavePolicy
 from scops.base.progress import Progress
 from scops.base.stop import Stop
 from scops.mersenne.engine import polite
-from scops.mersenne.engine.monitor import Fault, require_small_round_off
+from scops.mersenne.engine.monitor import ArithmeticFault, require_small_round_off
 from scops.mersenne.engine.validate import Chosen
 from scops.mersenne.numbers.background import BackgroundCall
 from scops.mersenne.pm1 import gcd
@@ -69,7 +69,7 @@ class Pilot:
         self._context.reporter.progress(Progress(done, self._total, each, self.errors.total(), self._stage))
 
     def pulse(self) -> None:
-        """Call it after each product or burst. Raises Fault."""
+        """Call it after each product or burst. Raises ArithmeticFault."""
         now = time.perf_counter()
         if self._context.polite:
             self._rest()
@@ -99,7 +99,7 @@ class Pilot:
             self.save_if_possible()
         self._checked_at = time.perf_counter()
 
-    def roll_back(self, fault: Fault) -> None:
+    def roll_back(self, fault: ArithmeticFault) -> None:
         self.errors[fault.check] += 1
         self.base = replace(self.base, errors=dict(self.errors))
         self.faults_in_a_row += 1

@@ -10,7 +10,7 @@ from dataclasses import replace
 from gmpy2 import mpz
 
 from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE
-from scops.mersenne.engine.monitor import Fault
+from scops.mersenne.engine.monitor import ArithmeticFault
 from scops.mersenne.numbers import residues
 from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.primes import smooth_exponent
@@ -25,7 +25,7 @@ def start(task: Task) -> State:
 
 
 def run(pilot: Pilot) -> None:
-    """Goes on until `pilot.base` has no bits left. Raises Fault, or Stopped."""
+    """Goes on until `pilot.base` has no bits left. Raises ArithmeticFault, or Stopped."""
     bits = smooth_exponent(pilot.task.exponent, pilot.task.b1)
     total = bits.bit_length()
     longest = min(2 * math.sqrt(total), _BLOCK_SECONDS / max(pilot.seconds_per_squaring, 1e-9))
@@ -57,7 +57,7 @@ def _checked_stretch(pilot: Pilot, bits: mpz, block: int) -> State:
     holds = _identity_holds(pilot, first, block, bit_sum)
     pilot.check_round_off()
     if not holds:
-        raise Fault("gerbicz", "the Gerbicz-Li check failed")
+        raise ArithmeticFault("gerbicz", "the Gerbicz-Li check failed")
     return replace(pilot.base, bits_left=left, residue=residue)
 
 

@@ -12,7 +12,7 @@ from gmpy2 import mpz
 from scops.base.errors import OutOfMemory
 from scops.base.progress import amount
 from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE
-from scops.mersenne.engine.monitor import Fault
+from scops.mersenne.engine.monitor import ArithmeticFault
 from scops.mersenne.pm1.engine import SCRATCH
 from scops.mersenne.pm1.pairing import Layout, best_layout, giant_steps
 from scops.mersenne.pm1.pilot import Pilot
@@ -64,7 +64,7 @@ def _raise(pilot: Pilot, powers: dict[int, int]) -> None:
 
 
 def run(pilot: Pilot, most_slots: int) -> None:
-    """Goes on until `pilot.base` is complete. Raises Fault, or Stopped."""
+    """Goes on until `pilot.base` is complete. Raises ArithmeticFault, or Stopped."""
     task, start = pilot.task, max(pilot.task.b1, pilot.task.b2_start)
     low = pilot.base.stage_2_from(task)
     layout = _reserve(pilot, low, most_slots)
@@ -172,4 +172,4 @@ def _joined(pilot: Pilot) -> mpz:
 def _require(pilot: Pilot, holds: bool, otherwise: str) -> None:
     pilot.check_round_off()
     if not holds:
-        raise Fault(_CHECK, otherwise)
+        raise ArithmeticFault(_CHECK, otherwise)

@@ -4,7 +4,7 @@ import contextlib
 
 from scops.base.job import JobContext
 from scops.base.stop import Stopped
-from scops.mersenne.engine.monitor import ROUND_OFF, Fault
+from scops.mersenne.engine.monitor import ROUND_OFF, ArithmeticFault
 from scops.mersenne.engine.recovery import EngineSupply, give_up_if_hopeless
 from scops.mersenne.pm1 import stage1, stage2
 from scops.mersenne.pm1.choice import FactoringChooser
@@ -49,7 +49,7 @@ class Stages:
             with contextlib.suppress(AttributeError):
                 del pilot.engine
 
-    def _attempt(self) -> Fault | None:
+    def _attempt(self) -> ArithmeticFault | None:
         pilot = self.pilot
         try:
             if pilot.base.bits_left:
@@ -60,11 +60,11 @@ class Stages:
                 if not pilot.is_cut_short():
                     pilot.save_if_possible()
                     stage2.run(pilot, self._chooser.most_slots)
-        except Fault as fault:
+        except ArithmeticFault as fault:
             return fault.with_traceback(None)  # the frames would keep an engine's memory allocated
         return None
 
-    def _recover(self, fault: Fault) -> None:
+    def _recover(self, fault: ArithmeticFault) -> None:
         pilot = self.pilot
         round_off_repeats = fault.check == ROUND_OFF and pilot.faults_in_a_row > 0
         pilot.roll_back(fault)

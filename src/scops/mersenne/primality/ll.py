@@ -14,7 +14,7 @@ from functools import partial
 from gmpy2 import mpz
 
 from scops.base.stop import Stop
-from scops.mersenne.engine.monitor import BadStart, Fault, Supervisor
+from scops.mersenne.engine.monitor import ArithmeticFault, BadStart, Supervisor
 from scops.mersenne.engine.protocol import Engine
 from scops.mersenne.numbers import residues
 from scops.mersenne.numbers.background import BackgroundCall
@@ -121,6 +121,6 @@ class _Checker:
             self._due = time.perf_counter() + max(CHECK_SECONDS, _IDLE_FACTOR * check.seconds)
         return self._running is None
 
-    def _fault(self, description: str) -> Fault:
+    def _fault(self, description: str) -> ArithmeticFault:
         """The first check after a resume is of the checkpoint itself."""
-        return (Fault if self._supervisor.base_is_proven else BadStart)("jacobi", description)
+        return (ArithmeticFault if self._supervisor.base_is_proven else BadStart)("jacobi", description)

@@ -9,7 +9,7 @@ import gmpy2
 from gmpy2 import mpz
 
 from scops.mersenne.engine.gerbicz import BLOCK, PRODUCT, RESIDUE, identity_holds
-from scops.mersenne.engine.monitor import BadStart, Fault, Supervisor
+from scops.mersenne.engine.monitor import ArithmeticFault, BadStart, Supervisor
 from scops.mersenne.engine.protocol import Engine
 from scops.mersenne.numbers import cofactor, residues
 from scops.mersenne.primality.checkpoints import State
@@ -71,7 +71,9 @@ def _prove_base(supervisor: Supervisor, first: mpz) -> None:
     _load(engine, base)
     square(RESIDUE, -base.iteration % base.block)
     holds = identity_holds(engine, first, base.block, square)
-    _require(supervisor, holds, BadStart if supervisor.faults_in_a_row else Fault)  # once may be the card's doing
+    _require(
+        supervisor, holds, BadStart if supervisor.faults_in_a_row else ArithmeticFault
+    )  # once may be the card's doing
     supervisor.confirm(base)
 
 
@@ -160,7 +162,7 @@ def _product_through(engine: Engine, state: State) -> mpz:
     return engine.read(PRODUCT)
 
 
-def _require(supervisor: Supervisor, holds: bool, fault: type[Fault] = Fault) -> None:
+def _require(supervisor: Supervisor, holds: bool, fault: type[ArithmeticFault] = ArithmeticFault) -> None:
     supervisor.check_round_off()
     if not holds:
         raise fault("gerbicz", "the Gerbicz check failed")

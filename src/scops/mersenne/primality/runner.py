@@ -7,7 +7,7 @@ from gmpy2 import mpz
 
 from scops.base.job import JobContext
 from scops.base.stop import Stopped
-from scops.mersenne.engine.monitor import ROUND_OFF, BadStart, Fault, Supervisor
+from scops.mersenne.engine.monitor import ROUND_OFF, ArithmeticFault, BadStart, Supervisor
 from scops.mersenne.engine.polite import PoliteEngine
 from scops.mersenne.engine.recovery import Engines, EngineSupply, give_up_if_hopeless
 from scops.mersenne.engine.validate import Chosen
@@ -27,7 +27,7 @@ class Method(Protocol):
     def run(self, supervisor: Supervisor) -> None:
         """Proves `supervisor.base` if need be, and goes on until it has confirmed the state at the goal.
 
-        Raises Fault, or Stopped.
+        Raises ArithmeticFault, or Stopped.
         """
 
     def final_residue(self, residue: mpz, exponent: int) -> mpz:
@@ -85,14 +85,14 @@ class Runner:
                     yield saved, state
         yield None, self._method.start(self._exponent)
 
-    def _attempt(self) -> Fault | None:
+    def _attempt(self) -> ArithmeticFault | None:
         try:
             self._method.run(self.supervisor)
-        except Fault as fault:
+        except ArithmeticFault as fault:
             return fault.with_traceback(None)  # the frames would keep an engine's memory allocated
         return None
 
-    def _recover(self, fault: Fault) -> None:
+    def _recover(self, fault: ArithmeticFault) -> None:
         supervisor = self.supervisor
         what = f"{fault} by iteration {supervisor.iteration:,}"
         round_off_repeats = fault.check == ROUND_OFF and supervisor.careful
@@ -111,7 +111,7 @@ class Runner:
         else:
             self._notice(f"{what}. {back}")
 
-    def _fall_back(self, fault: Fault) -> None:
+    def _fall_back(self, fault: ArithmeticFault) -> None:
         assert self._checkpoints
         assert self._origin
         doubted = self._origin
