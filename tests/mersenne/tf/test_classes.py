@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scops.mersenne.tf import finder
 from scops.mersenne.tf.classes import Level, class_of
 from scops.mersenne.tf.primes import sieving_primes
-from scops.mersenne.tf.sweeper import Span
+from scops.mersenne.tf.sweeper import CandidateSpan
 
 exponents = st.one_of(st.integers(96, 10**4), st.integers(96, 2**32 - 6)).map(lambda n: int(gmpy2.next_prime(n)))
 
@@ -52,7 +52,7 @@ def test_rounds_of_any_lengths_take_each_candidate_once_and_in_order(lengths, ro
     def ks(spans):
         return [k + 4620 * i for k, length in spans for i in range(length)]
 
-    whole = [Span(number, length) for number, length in enumerate(lengths)]
+    whole = [CandidateSpan(number, length) for number, length in enumerate(lengths)]
     left, taken = deque(whole), []
     while left:
         taken += (spans := finder._take(left, most := rounds[len(taken) % len(rounds)]))

@@ -18,7 +18,7 @@ from scops.mersenne.tf.arithmetic import of_kernel
 from scops.mersenne.tf.audit import Audit, Count, Unreliable
 from scops.mersenne.tf.classes import Level, class_of
 from scops.mersenne.tf.finder import Finder
-from scops.mersenne.tf.sweeper import Span, Sweeper
+from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
 from scops.runtime.discovery import DeviceRequest
 from scops.runtime.tuning import autotune
 from scops.runtime.tuning import cache as choices
@@ -119,7 +119,7 @@ def test_a_sieve_that_strikes_the_wrong_candidates_is_caught_by_the_count_alone(
 
 def test_a_search_that_begins_to_skip_a_tenth_is_caught(cpu, monkeypatch):
     def skip(number, spans, sweep):
-        return sweep([Span(k, length * 9 // 10) for k, length in spans] if number >= 2 else spans)
+        return sweep([CandidateSpan(k, length * 9 // 10) for k, length in spans] if number >= 2 else spans)
 
     after_the_self_test(monkeypatch, skip)
     with pytest.raises(Unreliable, match="candidates were tested where"):

@@ -18,7 +18,7 @@ from scops.mersenne.tf import known, plan, sweeper
 from scops.mersenne.tf.arithmetic import FAMILIES, of_kernel
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.plan import Plan
-from scops.mersenne.tf.sweeper import Span, Sweeper
+from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
 
 KERNELS = {kernel: family for family, kernels in FAMILIES.items() for kernel in kernels}
 EXPONENTS = [59, 89, 97, 65537, 4194319, 2**27 - 39, 2**27 + 29, 189812501, 332192831, 2**31 - 1, 2**32 - 5]
@@ -48,10 +48,10 @@ def survivors(p, span, depth):
 
 def windows(level, length):
     """At the very bottom and top of a level."""
-    spans = [Span(*level.span(number)) for number in level.classes]
+    spans = [CandidateSpan(*level.span(number)) for number in level.classes]
     k, whole = max(spans, key=lambda span: span.k + 4620 * span.length)
     length = min(length, whole)
-    return [Span(min(spans).k, length), Span(k + 4620 * (whole - length), length)]
+    return [CandidateSpan(min(spans).k, length), CandidateSpan(k + 4620 * (whole - length), length)]
 
 
 def is_near_miss(arithmetic, f, bits):
@@ -110,7 +110,7 @@ def test_launches_of_any_length_leave_exactly_the_survivors_of_a_plain_sieve(dev
     chosen, level = sweeper_on(device, "int", data.draw(st.booleans())), Level(p, bits)
     segment = chosen.plan.segment
     lengths = st.one_of(st.integers(1, 70), st.sampled_from([segment, segment + 1]), st.integers(1, 3 * segment))
-    spans = [Span(level.span(level.classes[n])[0], data.draw(lengths)) for n in range(1 + (depth < 20))]
+    spans = [CandidateSpan(level.span(level.classes[n])[0], data.draw(lengths)) for n in range(1 + (depth < 20))]
     chosen.aim(of_kernel("int95", level), depth)
     harvest = chosen.sweep(spans, 0, data.draw(st.sampled_from([1, 2 * segment, None])))
     due = [2 * (span.k + 4620 * i) * p + 1 for span in spans for i in survivors(p, span, chosen.depth)]
@@ -122,8 +122,8 @@ def test_the_far_end_of_a_long_span_is_sieved_like_its_start(device):
     chosen, level = sweeper_on(device, "int"), Level(136279841, 77)
     chosen.aim(of_kernel("int87", level), 22)
     k, far, window = level.span(level.classes[0])[0], chosen.plan.chunk * 5 // 4, 10**6
-    with_it, without = (chosen.sweep([Span(k, length)], 25).survivors for length in (far + window, far))
-    assert with_it - without == len(survivors(level.exponent, Span(k + 4620 * far, window), chosen.depth))
+    with_it, without = (chosen.sweep([CandidateSpan(k, length)], 25).survivors for length in (far + window, far))
+    assert with_it - without == len(survivors(level.exponent, CandidateSpan(k + 4620 * far, window), chosen.depth))
 
 
 @pytest.mark.parametrize("capacity", [1, 3])

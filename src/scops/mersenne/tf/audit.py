@@ -15,7 +15,7 @@ from scops.base.errors import CheckFailed
 from scops.mersenne.tf.arithmetic import Arithmetic
 from scops.mersenne.tf.classes import CLASSES
 from scops.mersenne.tf.primes import survival
-from scops.mersenne.tf.sweeper import Harvest, Span
+from scops.mersenne.tf.sweeper import CandidateSpan, Harvest
 
 _PRIME_GAIN = 2 * CLASSES / 1920  # a class's share of primes over that of all numbers, leaving p aside
 _NEAR_MISSES_IN_A_LEVEL = 1500  # at least, which shows a loss of a fifth
@@ -54,7 +54,7 @@ class Audit:
     def __init__(self, arithmetic: Arithmetic, depth: int) -> None:
         self._arithmetic, level = arithmetic, arithmetic.level
         self._survival = survival(level.exponent, depth) if depth <= SHALLOW * (level.bits - 1) else 0.0
-        primes = expected_primes(level.exponent, (Span(*level.span(number)) for number in level.classes))
+        primes = expected_primes(level.exponent, (CandidateSpan(*level.span(number)) for number in level.classes))
         aim = math.sqrt(2) * max(_NEAR_MISSES_IN_A_LEVEL / primes, _LOWEST_RATE)
         rates = {bits: arithmetic.report_rates(bits) for bits in range(_FEWEST_BITS, arithmetic.most_bits + 1)}
         known = {bits: least for bits, (least, most) in rates.items() if most <= (1 + _RATE_DOUBT) * least}
@@ -62,7 +62,7 @@ class Audit:
         self._rate = known[self.bits]
         self._total, self._recent = Count(), Count()
 
-    def examine(self, spans: Sequence[Span], harvest: Harvest) -> Count:
+    def examine(self, spans: Sequence[CandidateSpan], harvest: Harvest) -> Count:
         """Raises CheckFailed for a report that is wrong, or too many or too few survivors."""
         level = self._arithmetic.level
         require_genuine(self._arithmetic, harvest.reported, self.bits)
@@ -94,7 +94,7 @@ def is_prime(candidate: int) -> bool:
     return bool(gmpy2.powmod(3, candidate - 1, candidate) == 1)
 
 
-def expected_primes(exponent: int, spans: Iterable[Span]) -> float:
+def expected_primes(exponent: int, spans: Iterable[CandidateSpan]) -> float:
     """By Simpson's rule."""
     total = 0.0
     for k, length in spans:

@@ -14,7 +14,7 @@ from scops.mersenne.tf.arithmetic import FAMILIES, Arithmetic, of_family
 from scops.mersenne.tf.audit import SHALLOW, Audit
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.plan import Plan
-from scops.mersenne.tf.sweeper import Span, Sweeper
+from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
 from scops.runtime import discovery
 from scops.runtime.device import Device
 from scops.runtime.discovery import DeviceRequest
@@ -157,7 +157,7 @@ class Entry:
 
         def seconds_per_candidate(seconds: float) -> float:
             nonlocal each
-            spans = [Span(k, min(most, int(max(seconds, _RULES.turn_seconds) / each)))]
+            spans = [CandidateSpan(k, min(most, int(max(seconds, _RULES.turn_seconds) / each)))]
             began = time.perf_counter()
             harvest = sweeper.sweep(spans, audit.bits)
             each = (time.perf_counter() - began) / spans[0].length

@@ -12,7 +12,7 @@ from scops.mersenne.tf.audit import Audit, Unreliable
 from scops.mersenne.tf.choice import Chooser, aim
 from scops.mersenne.tf.classes import CLASSES, Level, class_of
 from scops.mersenne.tf.plan import DEEPEST
-from scops.mersenne.tf.sweeper import Span, Sweeper
+from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
 from scops.runtime.discovery import DeviceRequest
 
 HOST = "host"  # in place of a device's id
@@ -71,7 +71,7 @@ class Finder:
         level, is_polite = sweeper.arithmetic.level, self._context.polite
         audit = Audit(sweeper.arithmetic, sweeper.depth)
         round_seconds = polite.BURST_SECONDS if is_polite else _ROUND_SECONDS
-        left = deque(Span(*level.span(number)) for number in classes)
+        left = deque(CandidateSpan(*level.span(number)) for number in classes)
         open_classes, reported = deque(classes), defaultdict[int, list[int]](list)
         length = _FIRST_ROUND * sweeper.plan.limits.compute_units // (_MOST_GROWTH if is_polite else 1)
         longest = length
@@ -92,7 +92,7 @@ class Finder:
             if left:
                 on_advance(1 - left[0].length / max(1, level.span(open_classes[0])[1]))
 
-    def _sweep(self, sweeper: Sweeper, audit: Audit, spans: Sequence[Span], longest: int) -> list[int]:
+    def _sweep(self, sweeper: Sweeper, audit: Audit, spans: Sequence[CandidateSpan], longest: int) -> list[int]:
         """One wrong result in millions is reported, so a few faults that show mean many that do not."""
         where = f"{self.plan} on {sweeper.device}"
         try:
@@ -124,13 +124,13 @@ class Finder:
         return sorted({prime for hit, primes in hits for prime in primes if prime == hit or primes[0] >> DEEPEST})
 
 
-def _take(left: deque[Span], length: int) -> list[Span]:
+def _take(left: deque[CandidateSpan], length: int) -> list[CandidateSpan]:
     """Up to so many candidates from the front."""
-    spans: list[Span] = []
+    spans: list[CandidateSpan] = []
     while left and length and len(spans) < _MOST_SPANS:
         k, whole = left.popleft()
-        spans.append(Span(k, taken := min(whole, length)))
+        spans.append(CandidateSpan(k, taken := min(whole, length)))
         length -= taken
         if taken < whole:
-            left.appendleft(Span(k + CLASSES * taken, whole - taken))
+            left.appendleft(CandidateSpan(k + CLASSES * taken, whole - taken))
     return spans

@@ -10,7 +10,7 @@ from scops.mersenne.tf import audit
 from scops.mersenne.tf.arithmetic import FAMILIES, Arithmetic, of_kernel
 from scops.mersenne.tf.classes import CLASSES, Level
 from scops.mersenne.tf.plan import DEEPEST, named
-from scops.mersenne.tf.sweeper import Span, Sweeper
+from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
 from scops.runtime.device import Device
 
 _BITS = 20
@@ -45,7 +45,7 @@ def find(sweeper: Sweeper, arithmetic: Arithmetic, factor: int, depth: int, unro
     before = min(2 * launch + factor % launch, (k - level.ks.start) // CLASSES)
     after = min(factor % 100, (level.ks.stop - 1 - k) // CLASSES)
     sweeper.aim(arithmetic, depth, unrolled)
-    reported = sweeper.sweep([Span(k - CLASSES * before, before + 1 + after)], _BITS, launch).reported
+    reported = sweeper.sweep([CandidateSpan(k - CLASSES * before, before + 1 + after)], _BITS, launch).reported
     audit.require_genuine(arithmetic, reported, _BITS)
     if factor not in reported:
         raise CheckFailed(f"the known factor {factor} of M{level.exponent} was missed")
@@ -63,7 +63,7 @@ def check_level(sweeper: Sweeper) -> None:
     level = arithmetic.level
     first, length = level.span(level.classes[-1])
     ks = range(first, first + CLASSES * length, CLASSES)[-_WINDOW:]
-    reported = sweeper.sweep([Span(ks.start, len(ks))], _WINDOW_BITS).reported
+    reported = sweeper.sweep([CandidateSpan(ks.start, len(ks))], _WINDOW_BITS).reported
     audit.require_genuine(arithmetic, reported, _WINDOW_BITS)
     for candidate in {2 * k * level.exponent + 1 for k in ks}.difference(reported):
         if audit.is_prime(candidate) and arithmetic.must_report(candidate, _WINDOW_BITS):

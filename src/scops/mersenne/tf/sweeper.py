@@ -22,7 +22,7 @@ _TALLY_WORDS = 6
 _TABLE_GROUP = 256
 
 
-class Span(NamedTuple):
+class CandidateSpan(NamedTuple):
     """So many candidates of one class, from k on."""
 
     k: int
@@ -73,20 +73,20 @@ class Sweeper:
         for bitmap in self._bitmaps:
             bitmap.fill(0)
 
-    def sweep(self, spans: Sequence[Span], bits: int, longest: int | None = None) -> Harvest:
+    def sweep(self, spans: Sequence[CandidateSpan], bits: int, longest: int | None = None) -> Harvest:
         """Reports the survivors whose result agrees with a factor's in so many bits. Raises CheckFailed.
 
         No launch tests many more than `longest` candidates.
         """
         return self.start(spans, bits, longest)()
 
-    def start(self, spans: Sequence[Span], bits: int, longest: int | None = None) -> Callable[[], Harvest]:
+    def start(self, spans: Sequence[CandidateSpan], bits: int, longest: int | None = None) -> Callable[[], Harvest]:
         """The half of `sweep` that does not wait. The other is returned, and holds until the next start."""
         chunks = [_NOTHING, *self._chunks(spans, longest or self.plan.chunk)]
         self._queue(chunks, (1 << bits) - 1)
         return partial(self._harvest, spans, bits, longest, chunks)
 
-    def _harvest(self, spans: Sequence[Span], bits: int, longest: int | None, chunks: list[_Chunk]) -> Harvest:
+    def _harvest(self, spans: Sequence[CandidateSpan], bits: int, longest: int | None, chunks: list[_Chunk]) -> Harvest:
         low, high, count, overflowed = self._tally.get().tolist()[:4]
         if overflowed or count > sum(span.length for span in spans):
             raise CheckFailed("far too many candidates came through the sieve")
@@ -111,7 +111,7 @@ class Sweeper:
         self._program["prepare_primes"](*arguments, global_size=_rounded_up(len(values)))
         self._table_exponent, self._table_depth = exponent, depth
 
-    def _chunks(self, spans: Sequence[Span], longest: int) -> Iterator[_Chunk]:
+    def _chunks(self, spans: Sequence[CandidateSpan], longest: int) -> Iterator[_Chunk]:
         exponent, segment = self.arithmetic.level.exponent, self.plan.segment
         most = min(self.plan.chunk, max(1, longest // segment) * segment)
         for k, length in spans:
@@ -137,11 +137,11 @@ class Sweeper:
             )
 
 
-def _halves(spans: Sequence[Span]) -> tuple[Sequence[Span], Sequence[Span]]:
+def _halves(spans: Sequence[CandidateSpan]) -> tuple[Sequence[CandidateSpan], Sequence[CandidateSpan]]:
     if len(spans) > 1:
         return spans[: len(spans) // 2], spans[len(spans) // 2 :]
     k, length = spans[0]
-    return [Span(k, length // 2)], [Span(k + CLASSES * (length // 2), length - length // 2)]
+    return [CandidateSpan(k, length // 2)], [CandidateSpan(k + CLASSES * (length // 2), length - length // 2)]
 
 
 def _rounded_up(count: int) -> int:

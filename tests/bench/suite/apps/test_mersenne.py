@@ -11,7 +11,7 @@ from scops.mersenne.engine.tuning import Lineup
 from scops.mersenne.engine.two_pass.engine import TwoPassEngine
 from scops.mersenne.tf import choice, plan
 from scops.mersenne.tf.classes import CLASSES
-from scops.mersenne.tf.sweeper import Span, Sweeper
+from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
 from scops.runtime.tuning.cache import Choice
 
 EXPONENT = 9941
@@ -80,9 +80,9 @@ def test_tf_earns_primenets_credit_for_its_share_of_the_level(factoring):
 @pytest.mark.parametrize(
     "cut",
     [
-        pytest.param(lambda k, length: Span(k, length * 7 // 8), id="stops-short"),
-        pytest.param(lambda k, length: Span(k + CLASSES * (length // 8), length * 7 // 8), id="starts-late"),
-        pytest.param(lambda k, length: Span(k + CLASSES * length, length), id="shifted"),
+        pytest.param(lambda k, length: CandidateSpan(k, length * 7 // 8), id="stops-short"),
+        pytest.param(lambda k, length: CandidateSpan(k + CLASSES * (length // 8), length * 7 // 8), id="starts-late"),
+        pytest.param(lambda k, length: CandidateSpan(k + CLASSES * length, length), id="shifted"),
     ],
 )
 def test_tf_fails_its_check_if_candidates_are_skipped(factoring, monkeypatch, cut):

@@ -10,7 +10,7 @@ from scops.mersenne.tf import choice, plan
 from scops.mersenne.tf.audit import Audit
 from scops.mersenne.tf.classes import CLASSES, Level
 from scops.mersenne.tf.meter import DAY_SECONDS
-from scops.mersenne.tf.sweeper import Harvest, Span, Sweeper
+from scops.mersenne.tf.sweeper import CandidateSpan, Harvest, Sweeper
 from scops.runtime.device import Device
 
 LEVEL, FACTOR = Level(86_445_517, 77), 102806603179319725483337  # a row of known_factors.csv
@@ -51,18 +51,18 @@ class TrialFactoring(Builtin):
         length, longest = self._span.length // _PROBE_SHARE, 1
         for _ in range(_PROBES):
             began = time.perf_counter()
-            self.sweeper.sweep([Span(self._span.k, length)], self._audit.bits, length)
+            self.sweeper.sweep([CandidateSpan(self._span.k, length)], self._audit.bits, length)
             longest = max(longest, int(length * _LAUNCH_SECONDS / (time.perf_counter() - began)))
             length = min(longest, self._span.length)
         return longest
 
 
-def _around_the_factor(length: int) -> Span:
+def _around_the_factor(length: int) -> CandidateSpan:
     """So many candidates of its class, or all. It lies near their end, so a search that stops short misses it."""
     k = FACTOR // (2 * LEVEL.exponent)
     first, whole = LEVEL.span(k % CLASSES)
     start = max(first, k - CLASSES * (length * 15 // 16))
-    return Span(start, min(length, whole - (start - first) // CLASSES))
+    return CandidateSpan(start, min(length, whole - (start - first) // CLASSES))
 
 
 def _plan(device: Device) -> plan.Plan:
