@@ -172,7 +172,7 @@ def test_neither_a_rollback_nor_a_resume_distorts_the_speed(test, monkeypatch, t
 def test_pieces_stay_brief_although_the_first_launches_return_at_once(monkeypatch):
     now, queued, sizes = [0.0], [], []
     monkeypatch.setattr(pace, "time", type("Clock", (), {"perf_counter": lambda: now[0]}))
-    for count in pace.Pace(first_guess=0.02).pieces(500):
+    for count in pace.IterationPace(first_guess=0.02).pieces(500):
         sizes.append(count)
         queued.append(count)
         now[0] += 0.02 * queued.pop(0) if len(queued) > 2 else 0
