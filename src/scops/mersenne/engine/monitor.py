@@ -9,7 +9,7 @@ from functools import partial
 
 from scops.base.job import JobContext, SavePolicy
 from scops.base.progress import Progress
-from scops.mersenne.engine.pace import Pace
+from scops.mersenne.engine.pace import IterationPace
 from scops.mersenne.engine.protocol import Engine
 from scops.mersenne.primality.checkpoints import Checkpoints, State
 
@@ -44,7 +44,7 @@ class Supervisor:
     """Lasts for a whole run, through every rollback and change of engine."""
 
     engine: Engine
-    pace: Pace
+    pace: IterationPace
 
     def __init__(self, start: State, goal: int, checkpoints: Checkpoints | None, context: JobContext) -> None:
         self.goal = goal
@@ -65,7 +65,7 @@ class Supervisor:
         self._last_fault = -1  # the furthest iteration at which one was found
 
     def use(self, engine: Engine, seconds_per_squaring: float) -> None:
-        self.engine, self.pace = engine, Pace(seconds_per_squaring)
+        self.engine, self.pace = engine, IterationPace(seconds_per_squaring)
 
     @property
     def careful(self) -> bool:

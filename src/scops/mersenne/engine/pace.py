@@ -8,7 +8,7 @@ _PIECE_SECONDS = 0.25  # bounds the wait for Ctrl-C
 _PIECES_BEFORE_MEASURING = 6  # the first few only fill the device's queue, and seem to take no time
 
 
-class Pace:
+class IterationPace:
     """The clock starts at once. Checks and saves count towards it, and an iteration that is done again counts again."""
 
     def __init__(self, first_guess: float) -> None:
