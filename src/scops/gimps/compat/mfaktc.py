@@ -12,7 +12,7 @@ from scops.base.store import names, read_bytes, remove, remove_partial_files, st
 from scops.gimps import text_files
 from scops.gimps.compat import cudalucas
 from scops.mersenne.numbers import factors
-from scops.mersenne.tf.checkpoints import Standing, Standings
+from scops.mersenne.tf.checkpoints import LevelState, Standings
 from scops.mersenne.tf.classes import CLASSES, LARGEST_BITS, Level
 
 SETTINGS, RESULTS = "mfaktc.ini", "results.json.txt"
@@ -41,7 +41,7 @@ class Theirs:
 
     def add_to(self, standings: Standings, level: Level) -> bool:
         """Returns whether that gained anything."""
-        standing = standings.get(level.bits) or Standing(set(level.classes))
+        standing = standings.get(level.bits) or LevelState(set(level.classes))
         done = {number for number in standing.left if number % self.classes <= self.last}
         own = {prime for prime in self.primes if min(max(prime.bit_length(), self.low + 1), self.high) == level.bits}
         if not (done or own - standing.factors):
@@ -92,7 +92,7 @@ class Files:
             self._reporter.notice(f"importing the finished classes from {path}")
         return bool(gained)
 
-    def follow(self, level: Level, standing: Standing, seconds_each: float) -> None:
+    def follow(self, level: Level, standing: LevelState, seconds_each: float) -> None:
         first_left = min(standing.left, default=0)
         if self._mirrored and (done := [number for number in level.classes if number < first_left]):
             found = sorted(standing.factors)

@@ -16,7 +16,7 @@ from scops.mersenne.numbers import residues
 from scops.mersenne.pm1.search import Result as Pm1Result
 from scops.mersenne.primality import cert
 from scops.mersenne.primality.run import Result
-from scops.mersenne.tf.checkpoints import Standing
+from scops.mersenne.tf.checkpoints import LevelState
 
 PROGRAM = "scops"
 TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
@@ -51,7 +51,7 @@ def of_test(task: Task, result: Result, residue: mpz, words: int) -> dict[str, A
     return fields | _origin()
 
 
-def of_level(exponent: int, bits: int, standing: Standing, reported: Container[int]) -> dict[str, Any]:
+def of_level(exponent: int, bits: int, standing: LevelState, reported: Container[int]) -> dict[str, Any]:
     """The primes of a composite hit belong to lower levels, so those that have been `reported` are left out."""
     fields = {"exponent": exponent, "worktype": "TF"}
     fields |= _verdict(prime for prime in standing.factors if prime.bit_length() == bits or prime not in reported)

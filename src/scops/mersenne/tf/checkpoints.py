@@ -21,7 +21,7 @@ RESULT = Format("tf-result", 1)
 
 
 @dataclass
-class Standing:
+class LevelState:
     """Of one level."""
 
     left: set[int]  # the classes that have not been searched
@@ -31,7 +31,7 @@ class Standing:
     searched_by: dict[str, set[int]] = field(default_factory=dict)  # by the device's id, in case it proves faulty
 
 
-Standings = dict[int, Standing]  # by the level's bits
+Standings = dict[int, LevelState]  # by the level's bits
 
 
 class Checkpoint:
@@ -83,7 +83,7 @@ class Checkpoint:
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DamagedFile(f"{self.path} is damaged: a part of it is missing or out of range") from error
 
-    def _standing(self, level: Mapping[str, Any]) -> Standing:
+    def _standing(self, level: Mapping[str, Any]) -> LevelState:
         """The checksum says nothing of a factor that was wrong when it was written."""
         left, found = set(level["left"]), [int(factor) for factor in level["factors"]]
         searched_by = {name: set(classes) for name, classes in level.get("searched_by", {}).items()}
@@ -93,4 +93,4 @@ class Checkpoint:
         if wrong := [factor for factor in found if not factors.divides(self._exponent, factor)]:
             raise DamagedFile(f"{self.path} holds {wrong[0]}, which is no factor of M{self._exponent}")
         primes = {prime for factor in found for prime in factors.split(self._exponent, factor)}
-        return Standing(left, primes, str(level["kernel"]), str(level["api"]), searched_by)
+        return LevelState(left, primes, str(level["kernel"]), str(level["api"]), searched_by)

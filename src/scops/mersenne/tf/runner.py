@@ -11,7 +11,7 @@ from scops.base.progress import Progress
 from scops.base.stop import Stopped
 from scops.base.store import remove
 from scops.mersenne.tf.audit import Unreliable
-from scops.mersenne.tf.checkpoints import Checkpoint, Standing, Standings
+from scops.mersenne.tf.checkpoints import Checkpoint, LevelState, Standings
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.meter import DAY_SECONDS, Meter
@@ -26,7 +26,7 @@ class Peer(Protocol):
     def join(self, standings: Standings) -> bool:
         """Adds the classes that it has searched. Returns whether there were any."""
 
-    def follow(self, level: Level, standing: Standing, seconds_each: float) -> None:
+    def follow(self, level: Level, standing: LevelState, seconds_each: float) -> None:
         """Called after each save, with the level in hand and the time for one of its classes."""
 
     def leave(self) -> None:
@@ -84,7 +84,7 @@ class Runner:
 
     def _search(self, level: Level) -> None:
         classes = self._request.classes(level)
-        standing = self.searched[level.bits] = self._standings.get(level.bits) or Standing(set(classes))
+        standing = self.searched[level.bits] = self._standings.get(level.bits) or LevelState(set(classes))
         self._level, self._seconds_each = level, 0.0
         if not standing.left or self._ends_level(level.bits):
             return
@@ -116,7 +116,7 @@ class Runner:
         if self.meter.seconds - began >= _BRIEF_SECONDS:
             advance(0.0)
 
-    def _note(self, standing: Standing, number: int, primes: list[int]) -> None:
+    def _note(self, standing: LevelState, number: int, primes: list[int]) -> None:
         for prime in primes:
             if not any(prime in other.factors for other in self.searched.values()):
                 self._reporter.notice(f"M{self._request.exponent} has the factor {prime}")
