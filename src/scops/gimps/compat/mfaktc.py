@@ -12,7 +12,7 @@ from scops.base.store import names, read_bytes, remove, remove_partial_files, st
 from scops.gimps import text_files
 from scops.gimps.compat import cudalucas
 from scops.mersenne.numbers import factors
-from scops.mersenne.tf.checkpoints import LevelState, Standings
+from scops.mersenne.tf.checkpoints import LevelState, LevelStates
 from scops.mersenne.tf.classes import CLASSES, LARGEST_BITS, Level
 
 SETTINGS, RESULTS = "mfaktc.ini", "results.json.txt"
@@ -39,7 +39,7 @@ class Theirs:
     last: int
     primes: frozenset[int]
 
-    def add_to(self, standings: Standings, level: Level) -> bool:
+    def add_to(self, standings: LevelStates, level: Level) -> bool:
         """Returns whether that gained anything."""
         standing = standings.get(level.bits) or LevelState(set(level.classes))
         done = {number for number in standing.left if number % self.classes <= self.last}
@@ -83,7 +83,7 @@ class Files:
         self._reporter, self._mirrored = reporter, mirrored
         self._copy = folder / f"M{exponent}_{low}-{high}_{CLASSES}.ckp"  # AutoPrimeNet looks for the line's range
 
-    def join(self, standings: Standings) -> bool:
+    def join(self, standings: LevelStates) -> bool:
         """scops's own copy is read too, and gains nothing unless the real checkpoint is lost."""
         found, patterns = sorted(names(self._folder)), (f"M{self._exponent}_*.ckp", f"M{self._exponent}.ckp")
         paths = [self._folder / name for pattern in patterns for name in fnmatch.filter(found, pattern)]
@@ -106,7 +106,7 @@ class Files:
             remove(self._copy)
             remove_partial_files(self._folder, f"{self._copy.name}.*")
 
-    def _import(self, path: Path, standings: Standings) -> bool:
+    def _import(self, path: Path, standings: LevelStates) -> bool:
         try:
             theirs = read(path, self._exponent)
         except DamagedFile as error:

@@ -11,7 +11,7 @@ from scops.gimps.files import journal, repeats, result_lines, tf_bans
 from scops.gimps.files.journal import Outcome
 from scops.gimps.files.leftovers import PATIENCE_SECONDS
 from scops.gimps.scheduler.job import Job
-from scops.mersenne.tf.checkpoints import Standings
+from scops.mersenne.tf.checkpoints import LevelStates
 from scops.mersenne.tf.classes import LARGEST_BITS
 from scops.mersenne.tf.request import Request
 from scops.mersenne.tf.search import Extras, Result, run_search
@@ -34,7 +34,7 @@ class TfJob(Job):
     def _work(self, context: JobContext) -> None:
         self.run(context, _ENOUGH_SECONDS)
 
-    def _deliver(self, searched: Standings, has_stopped_at_factor: bool) -> None:
+    def _deliver(self, searched: LevelStates, has_stopped_at_factor: bool) -> None:
         exponent, results, reported = self.claim.task.exponent, [], set[int]()
         if any(prime.bit_length() != bits for bits, standing in searched.items() for prime in standing.factors):
             with contextlib.suppress(StorageError):  # better twice than never

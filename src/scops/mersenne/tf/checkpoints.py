@@ -31,7 +31,7 @@ class LevelState:
     searched_by: dict[str, set[int]] = field(default_factory=dict)  # by the device's id, in case it proves faulty
 
 
-Standings = dict[int, LevelState]  # by the level's bits
+LevelStates = dict[int, LevelState]  # by the level's bits
 
 
 class Checkpoint:
@@ -42,11 +42,11 @@ class Checkpoint:
         self._dir = CheckpointDir(folder, stem("tf", exponent), f"trial factoring M{exponent}", reporter)
         self.path, self.reserved = self._dir.path(".ckpt"), self._dir.reserved
 
-    def load(self) -> Standings:
+    def load(self) -> LevelStates:
         """A damaged file is named and kept aside, and counts as none."""
         return self._dir.load(self.path, CHECKPOINT, self._decode, ", and its classes are searched again") or {}
 
-    def save(self, standings: Standings) -> None:
+    def save(self, standings: LevelStates) -> None:
         if not standings:
             remove(self.path)
             return
@@ -74,7 +74,7 @@ class Checkpoint:
         except StorageError as error:
             self._reporter.notice(f"warning: {error}. The checkpoint is kept instead")
 
-    def _decode(self, record: Record) -> Standings:
+    def _decode(self, record: Record) -> LevelStates:
         fields = record.fields
         if fields.get("exponent") != self._exponent:
             raise DamagedFile(f"{self.path} holds another exponent than its name says")

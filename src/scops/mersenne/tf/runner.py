@@ -11,7 +11,7 @@ from scops.base.progress import Progress
 from scops.base.stop import Stopped
 from scops.base.store import remove
 from scops.mersenne.tf.audit import Unreliable
-from scops.mersenne.tf.checkpoints import Checkpoint, LevelState, Standings
+from scops.mersenne.tf.checkpoints import Checkpoint, LevelState, LevelStates
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.meter import DAY_SECONDS, Meter
@@ -23,7 +23,7 @@ _BRIEF_SECONDS = 1.0  # the end of a level that took less is not worth a line
 class Peer(Protocol):
     """Another program's files for the same exponent."""
 
-    def join(self, standings: Standings) -> bool:
+    def join(self, standings: LevelStates) -> bool:
         """Adds the classes that it has searched. Returns whether there were any."""
 
     def follow(self, level: Level, standing: LevelState, seconds_each: float) -> None:
@@ -44,7 +44,7 @@ class Runner:
     ) -> None:
         self._request, self._finder, self._checkpoint, self._peer = request, finder, checkpoint, peer
         self._context, self._reporter, self._stop = context, context.reporter, context.stop
-        self.searched: Standings = {}  # the levels of the request, as far as it got
+        self.searched: LevelStates = {}  # the levels of the request, as far as it got
         self.has_stopped_at_factor = False
         self._standings = checkpoint.load() if checkpoint else {}
         if self._forget(finder.banned) and peer:

@@ -11,7 +11,7 @@ from typing import Any
 from scops.base.job import JobContext
 from scops.mersenne.primality.run import Folder
 from scops.mersenne.tf.audit import Unreliable
-from scops.mersenne.tf.checkpoints import Checkpoint, Standings
+from scops.mersenne.tf.checkpoints import Checkpoint, LevelStates
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.request import Request
 from scops.mersenne.tf.runner import Peer, Runner
@@ -51,7 +51,7 @@ class Extras:
     peer: Peer | None = None
     enough_seconds: float = math.inf  # the search ends with the level that takes it past these
     # Takes charge of the levels that were searched, and of their checkpoint. It is told if a factor ended the search.
-    deliver: Callable[[Standings, bool], None] | None = None
+    deliver: Callable[[LevelStates, bool], None] | None = None
     kept_levels: Collection[int] = ()  # that stay in the checkpoint at the end, for other work that needs them
     banned: Mapping[str, str] = field(default_factory=dict)  # why each of these devices may search nothing, by its id
     ban: Callable[[str, str, str], None] | None = None  # takes the id and name of one that fails its audit, and why
