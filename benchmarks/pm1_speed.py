@@ -59,7 +59,7 @@ class Timeline(Reporter):
 
     def __init__(self, device: Device) -> None:
         self.moments: dict[str, tuple[float, float]] = {}
-        self.layout = pairing.Layout(0, 0)
+        self.layout = pairing.PairingLayout(0, 0)
         self.peak_bytes = 0.0
         self._sensors, self._ended = Sensors(device.id), threading.Event()
         self.note("launched")
@@ -81,7 +81,7 @@ class Timeline(Reporter):
         elif line == "stage 1 is complete":
             self.note("stage 1")
         elif match := re.search(r"D = (\d+) with (\d+) residues", line.replace(",", "")):
-            self.layout = pairing.Layout(*map(int, match.groups()))
+            self.layout = pairing.PairingLayout(*map(int, match.groups()))
 
     def progress(self, progress: Progress) -> None:
         if progress.stage == "stage 1":
