@@ -29,7 +29,7 @@ _PATIENT_ROUNDS = 5
 
 
 @dataclass(frozen=True)
-class Layout:
+class PairingLayout:
     stride: int
     size: int  # the number of babies
 
@@ -61,16 +61,16 @@ class Layout:
         return (high - low) * (density * (1 - paired / 2) + 2 / self.stride) + self.reach * 2 / 3 + 3 * self.size
 
 
-def best_layout(low: int, high: int, b1: int, most_babies: int) -> Layout:
+def best_layout(low: int, high: int, b1: int, most_babies: int) -> PairingLayout:
     """The cheapest for the primes above `low` and up to `high`. One baby is enough."""
     most, layouts = min(most_babies, MOST_BABIES), []
     for stride in (stride for stride, largest_prime in _STRIDES.items() if largest_prime <= b1):
-        each = len(Layout(stride, 0).residues)
-        layouts += [Layout(stride, min(most, each * n)) for n in range(1, len(_OFFSETS) + 1) if each <= most]
+        each = len(PairingLayout(stride, 0).residues)
+        layouts += [PairingLayout(stride, min(most, each * n)) for n in range(1, len(_OFFSETS) + 1) if each <= most]
     return min(layouts, key=lambda layout: layout.products(low, high))
 
 
-def giant_steps(layout: Layout, low: int, high: int) -> Iterator[tuple[int, list[int]]]:
+def giant_steps(layout: PairingLayout, low: int, high: int) -> Iterator[tuple[int, list[int]]]:
     """Consecutive values of m, each with the numbers of its babies, which cover the primes in (low, high]."""
     length = max(_SEGMENT, _LEAST_SEGMENT_STRIDES * layout.stride)
     following, waiting = layout.first_step(low), np.zeros(0, np.int64)
@@ -84,7 +84,7 @@ def giant_steps(layout: Layout, low: int, high: int) -> Iterator[tuple[int, list
         following, waiting = last, waiting[limits[-1] :]
 
 
-def _terms(layout: Layout, low: int, high: int) -> NDArray[np.int64]:
+def _terms(layout: PairingLayout, low: int, high: int) -> NDArray[np.int64]:
     """Each as m * size + the number of its baby."""
     stride, each = layout.stride, len(layout.residues)
     nearest, rest = np.divmod(primes.between(low, high) + stride // 2, stride)

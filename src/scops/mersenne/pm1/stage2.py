@@ -14,7 +14,7 @@ from scops.base.progress import amount
 from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE
 from scops.mersenne.engine.monitor import ArithmeticFault
 from scops.mersenne.pm1.engine import SCRATCH
-from scops.mersenne.pm1.pairing import Layout, best_layout, giant_steps
+from scops.mersenne.pm1.pairing import PairingLayout, best_layout, giant_steps
 from scops.mersenne.pm1.pilot import Pilot
 
 _GIANT, _CURVE, FIRST_BABY = 1, 2, 3  # slots
@@ -95,7 +95,7 @@ def run(pilot: Pilot, most_slots: int) -> None:
         pilot.confirm(replace(pilot.base, product=product, b2_start=origin, covered=max(low, covered)))
 
 
-def _reserve(pilot: Pilot, low: int, most_slots: int) -> Layout:
+def _reserve(pilot: Pilot, low: int, most_slots: int) -> PairingLayout:
     while most_slots > FIRST_BABY:
         layout = best_layout(low, pilot.task.b2, pilot.task.b1, most_slots - FIRST_BABY)
         if (slots := pilot.engine.reserve(FIRST_BABY + layout.size)) == FIRST_BABY + layout.size:
@@ -107,7 +107,7 @@ def _reserve(pilot: Pilot, low: int, most_slots: int) -> Layout:
     )
 
 
-def _store_babies(pilot: Pilot, layout: Layout) -> None:
+def _store_babies(pilot: Pilot, layout: PairingLayout) -> None:
     """Each is 1 or 5 mod 6."""
     slots = {baby: slot for slot, baby in enumerate(layout.babies, FIRST_BABY)}
     for first in {baby % 6 for baby in slots}:
@@ -118,7 +118,7 @@ def _store_babies(pilot: Pilot, layout: Layout) -> None:
         walk.check()
 
 
-def _product_of_babies(pilot: Pilot, layout: Layout) -> mpz:
+def _product_of_babies(pilot: Pilot, layout: PairingLayout) -> mpz:
     """As the slots now hold them. Spoils PRODUCT."""
     pilot.engine.load(PRODUCT, mpz(1))
     for slot in range(FIRST_BABY, FIRST_BABY + layout.size):
@@ -128,7 +128,11 @@ def _product_of_babies(pilot: Pilot, layout: Layout) -> mpz:
 
 
 def _stretch(
-    pilot: Pilot, layout: Layout, walk: _Walk, steps: Iterator[tuple[int, list[int]]], report: Callable[[int], None]
+    pilot: Pilot,
+    layout: PairingLayout,
+    walk: _Walk,
+    steps: Iterator[tuple[int, list[int]]],
+    report: Callable[[int], None],
 ) -> int:
     """Multiplies terms into PRODUCT until a check is due, and returns how far the primes are then covered.
 
