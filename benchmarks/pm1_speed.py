@@ -31,7 +31,7 @@ from scops.base.progress import Progress, Reporter
 from scops.base.worker import usable_cores
 from scops.mersenne.engine import catalogue, validate
 from scops.mersenne.pm1 import pairing, primes, search
-from scops.mersenne.pm1.files import Files
+from scops.mersenne.pm1.files import Pm1Checkpoints
 from scops.mersenne.pm1.state import Task
 from scops.runtime.device import Device
 from scops.runtime.discovery import DeviceRequest, cards
@@ -96,7 +96,7 @@ class Timeline(Reporter):
 
 def check(task: Task, factor: int | None, folder: Path, with_gcd: bool) -> str:
     """Says what was checked."""
-    state = Files(folder, task, Reporter()).load()
+    state = Pm1Checkpoints(folder, task, Reporter()).load()
     if state.errors:
         raise Miss(f"the run met errors: {state.errors}")
     if factor and task.b2 > task.b1 and (state.residue - 1) % factor == 0:
@@ -127,7 +127,7 @@ def time_case(name: str, options: argparse.Namespace, device: Device, idle_bytes
         device_request, memory = DeviceRequest(device, plan=options.plan), search.memory_bytes(options.memory or None)
         search.run_stages(task, Path(folder), device_request, JobContext(timeline), memory)
         timeline.end()
-        plan = Files(Path(folder), task, Reporter()).load().work.plan
+        plan = Pm1Checkpoints(Path(folder), task, Reporter()).load().work.plan
         bare = bare_squaring_seconds(task.exponent, plan, device)
         verdict = check(task, factor, Path(folder), not options.no_gcd)
     squarings, low = primes.smooth_exponent(task.exponent, task.b1).bit_length(), max(task.b1, task.b2_start)

@@ -20,7 +20,7 @@ from scops.base.stop import Stopped
 from scops.base.store import Record
 from scops.mersenne.engine.gerbicz import PRODUCT
 from scops.mersenne.pm1 import search
-from scops.mersenne.pm1.files import CHECKPOINT, Files
+from scops.mersenne.pm1.files import CHECKPOINT, Pm1Checkpoints
 from scops.mersenne.pm1.search import Task
 
 # The factor's k is 23 * 709. Stage 1 finds two others.
@@ -29,7 +29,7 @@ NAME = "M6373-pm1-100.ckpt"
 
 
 def saved(task, folder):
-    return Files(folder, task, Reporter()).load()
+    return Pm1Checkpoints(folder, task, Reporter()).load()
 
 
 def stop_at(operation, number, task, folder, **keywords):
@@ -177,7 +177,7 @@ def test_a_failed_save_keeps_the_checkpoint_before_it(tmp_path, monkeypatch):
 
 
 def test_two_runs_of_one_search_cannot_share_a_folder(tmp_path):
-    with Files(tmp_path, TASK, Reporter()).reserved(), pytest.raises(InputError, match="another scops"):
+    with Pm1Checkpoints(tmp_path, TASK, Reporter()).reserved(), pytest.raises(InputError, match="another scops"):
         Card().run(TASK, tmp_path)
 
 

@@ -13,7 +13,7 @@ from scops.gimps.compat import mfaktc
 from scops.gimps.compat.mirror import Mirror
 from scops.gimps.files import cert_files, head_start
 from scops.gimps.files.tasks import Task
-from scops.mersenne.pm1.files import Files
+from scops.mersenne.pm1.files import Pm1Checkpoints
 from scops.mersenne.pm1.state import Task as Search
 from scops.mersenne.primality.checkpoints import Checkpoints
 from scops.mersenne.tf.checkpoints import Checkpoint
@@ -47,13 +47,13 @@ def _of_test(folder: Path, task: Task, reporter: Reporter) -> None:
 
 def _of_trial_factoring(folder: Path, task: Task, bits: int, reporter: Reporter) -> None:
     checkpoint = Checkpoint(folder, task.exponent, reporter)
-    theirs = mfaktc.Files(folder, task.exponent, task.low, task.high, reporter, mfaktc.is_its_folder(folder))
+    theirs = mfaktc.Pm1Checkpoints(folder, task.exponent, task.low, task.high, reporter, mfaktc.is_its_folder(folder))
     with checkpoint.reserved(PATIENCE_SECONDS):
         theirs.leave()
         checkpoint.discard(range(task.low + 1, bits + 1))
 
 
 def _of_pm1(folder: Path, task: Task, b1: int, reporter: Reporter) -> None:
-    files = Files(folder, Search(task.exponent, b1, b1), reporter)
+    files = Pm1Checkpoints(folder, Search(task.exponent, b1, b1), reporter)
     with files.reserved(PATIENCE_SECONDS):
         files.discard()

@@ -1,4 +1,4 @@
-"""The checkpoints of one search in one folder: docs/pm1.md gives their format."""
+"""The checkpoints of one search in one folder: docs/reference/pm1.md gives their format."""
 
 import contextlib
 from dataclasses import asdict
@@ -16,7 +16,7 @@ from scops.mersenne.primality.checkpoints import stem
 CHECKPOINT = Format("pm1-checkpoint", 1)
 
 
-class Files:
+class Pm1Checkpoints:
     """The newest state, and the one before it. Searches with another B1 have other files."""
 
     def __init__(self, folder: Path, task: Task, reporter: Reporter) -> None:

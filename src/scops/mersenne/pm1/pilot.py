@@ -18,7 +18,7 @@ from scops.mersenne.engine.validate import Chosen
 from scops.mersenne.numbers.background import BackgroundCall
 from scops.mersenne.pm1 import gcd
 from scops.mersenne.pm1.engine import FactoringEngine
-from scops.mersenne.pm1.files import Files
+from scops.mersenne.pm1.files import Pm1Checkpoints
 from scops.mersenne.pm1.state import State, Task, Work
 
 _CHECK_SECONDS = 60.0  # and half as long after each error
@@ -31,7 +31,7 @@ class Pilot:
 
     engine: FactoringEngine
 
-    def __init__(self, task: Task, start: State, files: Files | None, context: JobContext) -> None:
+    def __init__(self, task: Task, start: State, files: Pm1Checkpoints | None, context: JobContext) -> None:
         self.task, self.base = task, start  # a fault rolls back to `base`
         self.errors, self.faults_in_a_row = Counter(start.errors), 0
         self.notice = context.reporter.notice

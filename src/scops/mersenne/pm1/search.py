@@ -4,7 +4,7 @@ In turn:
     task = Task(exponent, b1, b2)                   # `best_bounds` finds good ones, and `describe` words them
     run_stages(task, folder, device_request, context)  # returns at once if only the GCD is left
     result = conclude(task, folder)                 # in any process, such as a Worker
-    Files(folder, task, reporter).discard()         # once the result is safe
+    Pm1Checkpoints(folder, task, reporter).discard()         # once the result is safe
 """
 
 import contextlib
@@ -24,7 +24,7 @@ from scops.base.store import Format, Record
 from scops.mersenne.numbers import factors
 from scops.mersenne.pm1 import gcd
 from scops.mersenne.pm1.bounds import Bounds
-from scops.mersenne.pm1.files import Files
+from scops.mersenne.pm1.files import Pm1Checkpoints
 from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.stages import Stages
 from scops.mersenne.pm1.state import State
@@ -80,7 +80,7 @@ def search(
 
     `preface` is shown when the work begins, so that a refusal stands alone.
     """
-    files, began = None if folder is None else Files(folder, task, context.reporter), time.monotonic()
+    files, began = None if folder is None else Pm1Checkpoints(folder, task, context.reporter), time.monotonic()
     with files.reserved() if files else contextlib.nullcontext():
         stages = Stages(task, files, device_request, context, memory)
         stages.run(preface)
@@ -109,7 +109,7 @@ def run_stages(
     `memory` is in bytes, and `patience` the seconds to wait for another process to let go of the search. Raises
     Stopped, or StorageError if the last checkpoint cannot be written.
     """
-    files = Files(folder, task, context.reporter)
+    files = Pm1Checkpoints(folder, task, context.reporter)
     with files.reserved(patience):
         stages = Stages(task, files, device_request, context, memory)
         stages.run()
@@ -119,7 +119,7 @@ def run_stages(
 
 def conclude(task: Task, folder: Path) -> Result:
     """The host's half, which needs no device and changes no file. It cannot be interrupted: run it in a Worker."""
-    state = Files(folder, task, Reporter()).peek()
+    state = Pm1Checkpoints(folder, task, Reporter()).peek()
     if state is None or not state.is_complete(task):
         raise StorageError(f"{folder} has no checkpoint from the end of P-1 on M{task.exponent}")
     arguments = _last_gcd(task, state)

@@ -8,7 +8,7 @@ from scops.mersenne.engine.monitor import ROUND_OFF, ArithmeticFault
 from scops.mersenne.engine.recovery import EngineSupply, give_up_if_hopeless
 from scops.mersenne.pm1 import stage1, stage2
 from scops.mersenne.pm1.choice import FactoringChooser
-from scops.mersenne.pm1.files import Files
+from scops.mersenne.pm1.files import Pm1Checkpoints
 from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.state import State, Task
 from scops.runtime.discovery import DeviceRequest
@@ -18,7 +18,12 @@ class Stages:
     """One run of one search. After `run`, `pilot.base` is complete and the device is free."""
 
     def __init__(
-        self, task: Task, files: Files | None, device_request: DeviceRequest, context: JobContext, memory: int | None
+        self,
+        task: Task,
+        files: Pm1Checkpoints | None,
+        device_request: DeviceRequest,
+        context: JobContext,
+        memory: int | None,
     ) -> None:
         saved: State | None = files.load() if files else None
         if files and saved:
