@@ -13,7 +13,7 @@ from gmpy2 import mpz
 from scops.base.version import VERSION
 from scops.gimps.files.tasks import Task
 from scops.mersenne.numbers import residues
-from scops.mersenne.pm1.search import Result as Pm1Result
+from scops.mersenne.pm1.search import Pm1Result
 from scops.mersenne.primality import cert
 from scops.mersenne.primality.run import Result
 from scops.mersenne.tf.checkpoints import LevelState
