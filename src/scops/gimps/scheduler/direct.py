@@ -100,7 +100,7 @@ def pm1(
     dir: Folder = None,
     memory: float | None = None,
     known_factors: Iterable[int] = (),
-) -> pm1_search.Result:
+) -> pm1_search.Pm1Result:
     """Looks for factors of 2^exponent - 1 by the P-1 method. A bound that is left out is chosen.
 
     A given `b2` is always reached; a chosen one only if stage 1 finds nothing.
@@ -198,7 +198,7 @@ def run_pm1(
     keep: bool = False,
     preface: str = "",
     user: str | None = None,
-) -> pm1_search.Result:
+) -> pm1_search.Pm1Result:
     """With `keep`, the last checkpoint stays, and the result line is left to the run that goes on from it."""
     if folder is None:
         return pm1_search.search(task, None, device_request, context, memory, keep, preface)
