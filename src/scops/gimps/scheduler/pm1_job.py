@@ -37,7 +37,7 @@ class Pm1Job(Job):
         task = self.claim.task
         return bool(task.before) or not (task.pm1 and task.pm1.b2)
 
-    def is_answered_by(self, done: search.Task, result: search.Result) -> bool:
+    def is_answered_by(self, done: search.Task, result: search.Pm1Result) -> bool:
         """Whether a search that was begun without the line has found a factor, or gone as far as the line asks."""
         bounds = self.bounds()
         is_covered = result.b1 >= bounds.b1 and result.b2 >= bounds.b2 and result.b2_start == result.b1
@@ -47,7 +47,7 @@ class Pm1Job(Job):
     def _conclude(self, done: search.Task) -> Outcome:
         return self.outcome(search.conclude(done, self.folder))
 
-    def outcome(self, result: search.Result) -> Outcome:
+    def outcome(self, result: search.Pm1Result) -> Outcome:
         task = self.claim.task
         fields = self._signed(result_lines.of_pm1(task, result))
         return Outcome([fields], ends_line=bool(result.factors or not task.before))
