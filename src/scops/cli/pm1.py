@@ -19,7 +19,7 @@ from scops.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from scops.mersenne.pm1.search import Result
+    from scops.mersenne.pm1.search import Pm1Result
 
 
 def pm1(
@@ -80,7 +80,7 @@ def _bound(option: str, text: str | None) -> int | None:
     return None if text is None else parse_integer(text, option)
 
 
-def _describe(result: "Result") -> str:
+def _describe(result: "Pm1Result") -> str:
     plural = "s" * (len(result.factors) > 1)
     verdict = f"has the factor{plural} {', '.join(map(str, result.factors))}" if result.factors else "gave no factor"
     errors = sum(result.errors.values())

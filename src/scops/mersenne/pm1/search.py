@@ -36,7 +36,7 @@ _WORTH_KEEPING_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Result:
+class Pm1Result:
     """The attributes are the keys of the command's JSON: docs/reference/pm1.md describes them."""
 
     exponent: int
@@ -75,7 +75,7 @@ def search(
     memory: int | None = None,
     keep: bool = False,
     preface: str = "",
-) -> Result:
+) -> Pm1Result:
     """Both halves, in one call. `memory` is in bytes. `keep` leaves the last checkpoint, to raise B2 later.
 
     `preface` is shown when the work begins, so that a refusal stands alone.
@@ -117,7 +117,7 @@ def run_stages(
         context.wait_for_disk(stages.pilot.save)
 
 
-def conclude(task: Task, folder: Path) -> Result:
+def conclude(task: Task, folder: Path) -> Pm1Result:
     """The host's half, which needs no device and changes no file. It cannot be interrupted: run it in a Worker."""
     state = Pm1Checkpoints(folder, task, Reporter()).peek()
     if state is None or not state.is_complete(task):
@@ -146,11 +146,11 @@ def _factors_unless_stopped(pilot: Pilot, stop: Stop) -> list[int]:
             raise
 
 
-def _result(task: Task, state: State, found: list[int]) -> Result:
+def _result(task: Task, state: State, found: list[int]) -> Pm1Result:
     """Confirms every factor, wherever it came from."""
     confirmed = {prime for f in (*found, *(state.factors or ())) for prime in factors.split(task.exponent, f)}
     has_stage_2 = state.product is not None and not state.is_cut_short(task)
-    return Result(
+    return Pm1Result(
         exponent=task.exponent,
         factors=task.new(confirmed),
         b1=task.b1,
