@@ -10,7 +10,7 @@ from scops.base.job import CheckpointDir
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record, remove, replace, status
 from scops.mersenne.numbers import factors, residues
-from scops.mersenne.pm1.state import State, Task, Work
+from scops.mersenne.pm1.state import Pm1State, Task, Work
 from scops.mersenne.primality.checkpoints import stem
 
 CHECKPOINT = Format("pm1-checkpoint", 1)
@@ -26,21 +26,21 @@ class Pm1Checkpoints:
         self.newest, self._older, self.result = map(self._dir.path, (".ckpt", "-older.ckpt", ".result"))
         self.reserved = self._dir.reserved
 
-    def load(self) -> State | None:
+    def load(self) -> Pm1State | None:
         """A damaged file is named and kept aside. Raises StorageError for an unreadable or newer one."""
         paths = self.newest, self._older
         return next(
             filter(None, (self._dir.load(path, CHECKPOINT, partial(self._decode, path)) for path in paths)), None
         )
 
-    def peek(self) -> State | None:
+    def peek(self) -> Pm1State | None:
         """Like `load`, but it changes no file, and so needs no reservation."""
         for path in filter(status, (self.newest, self._older)):
             with contextlib.suppress(DamagedFile):
                 return self._decode(path, CHECKPOINT.read(path))
         return None
 
-    def save(self, state: State) -> None:
+    def save(self, state: Pm1State) -> None:
         with contextlib.suppress(OSError):
             replace(self.newest, self._older)
         CHECKPOINT.write(self.newest, self._encode(state))
@@ -51,7 +51,7 @@ class Pm1Checkpoints:
         if not keep_newest:
             remove(self.newest)
 
-    def _encode(self, state: State) -> Record:
+    def _encode(self, state: Pm1State) -> Record:
         exponent = self._task.exponent
         fields = {"exponent": exponent, "b1": self._task.b1, "bits_left": state.bits_left}
         found = None if state.factors is None else [str(factor) for factor in state.factors]
@@ -60,13 +60,13 @@ class Pm1Checkpoints:
         blobs = {name: residues.packed(n, exponent) for name, n in numbers.items() if n is not None}
         return Record(fields | rest | {"round_off": state.round_off} | asdict(state.work), blobs)
 
-    def _decode(self, path: Path, record: Record) -> State:
+    def _decode(self, path: Path, record: Record) -> Pm1State:
         fields, exponent = record.fields, self._task.exponent
         if (fields.get("exponent"), fields.get("b1")) != (exponent, self._task.b1):
             raise DamagedFile(f"{path} holds another search than its name says")
         numbers = {name: residues.reduce(residues.from_bytes(blob), exponent) for name, blob in record.blobs.items()}
         try:
-            state = State(
+            state = Pm1State(
                 bits_left=int(fields["bits_left"]),
                 residue=numbers["residue"],
                 factors=None if fields["factors"] is None else tuple(map(int, fields["factors"])),

@@ -27,7 +27,7 @@ from scops.mersenne.pm1.bounds import Bounds
 from scops.mersenne.pm1.files import Pm1Checkpoints
 from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.stages import Stages
-from scops.mersenne.pm1.state import State
+from scops.mersenne.pm1.state import Pm1State
 from scops.mersenne.pm1.state import Task as Task
 from scops.runtime.discovery import DeviceRequest
 
@@ -126,7 +126,7 @@ def conclude(task: Task, folder: Path) -> Pm1Result:
     return _result(task, state, gcd.factors_in(*arguments) if arguments else [])
 
 
-def _last_gcd(task: Task, state: State) -> tuple[mpz, int, int, int] | None:
+def _last_gcd(task: Task, state: Pm1State) -> tuple[mpz, int, int, int] | None:
     """The arguments of `factors_in`, unless stage 1's GCD is all that there is to know."""
     if state.product is not None and not state.is_cut_short(task):
         return state.product, task.exponent, task.b1, state.covered
@@ -146,7 +146,7 @@ def _factors_unless_stopped(pilot: Pilot, stop: Stop) -> list[int]:
             raise
 
 
-def _result(task: Task, state: State, found: list[int]) -> Pm1Result:
+def _result(task: Task, state: Pm1State, found: list[int]) -> Pm1Result:
     """Confirms every factor, wherever it came from."""
     confirmed = {prime for f in (*found, *(state.factors or ())) for prime in factors.split(task.exponent, f)}
     has_stage_2 = state.product is not None and not state.is_cut_short(task)

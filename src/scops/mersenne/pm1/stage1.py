@@ -14,14 +14,14 @@ from scops.mersenne.engine.monitor import ArithmeticFault
 from scops.mersenne.numbers import residues
 from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.primes import smooth_exponent
-from scops.mersenne.pm1.state import State, Task
+from scops.mersenne.pm1.state import Pm1State, Task
 
 _BLOCKS = (1024, 512, 256, 128, 64, 32, 16, 8)
 _BLOCK_SECONDS = 0.5  # a stop waits for one block and one check
 
 
-def start(task: Task) -> State:
-    return State(smooth_exponent(task.exponent, task.b1).bit_length(), mpz(1))
+def start(task: Task) -> Pm1State:
+    return Pm1State(smooth_exponent(task.exponent, task.b1).bit_length(), mpz(1))
 
 
 def run(pilot: Pilot) -> None:
@@ -35,7 +35,7 @@ def run(pilot: Pilot) -> None:
         pilot.confirm(_checked_stretch(pilot, bits, block))
 
 
-def _checked_stretch(pilot: Pilot, bits: mpz, block: int) -> State:
+def _checked_stretch(pilot: Pilot, bits: mpz, block: int) -> Pm1State:
     engine, first, left, total = pilot.engine, pilot.base.residue, pilot.base.bits_left, bits.bit_length()
     if left == total:
         left += -left % block  # leading zeros leave 1 as it is

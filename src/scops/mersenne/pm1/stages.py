@@ -10,7 +10,7 @@ from scops.mersenne.pm1 import stage1, stage2
 from scops.mersenne.pm1.choice import FactoringChooser
 from scops.mersenne.pm1.files import Pm1Checkpoints
 from scops.mersenne.pm1.pilot import Pilot
-from scops.mersenne.pm1.state import State, Task
+from scops.mersenne.pm1.state import Pm1State, Task
 from scops.runtime.discovery import DeviceRequest
 
 
@@ -25,7 +25,7 @@ class Stages:
         context: JobContext,
         memory: int | None,
     ) -> None:
-        saved: State | None = files.load() if files else None
+        saved: Pm1State | None = files.load() if files else None
         if files and saved:
             context.reporter.notice(f"resuming {saved.place(task)}, from the checkpoint in {files.folder}")
         self.is_resumed = saved is not None

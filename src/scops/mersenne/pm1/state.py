@@ -60,7 +60,7 @@ class Work:
 
 
 @dataclass(frozen=True)
-class State:
+class Pm1State:
     """It has passed its stage's checks."""
 
     bits_left: int  # the low bits of stage 1's exponent that `residue` still lacks
