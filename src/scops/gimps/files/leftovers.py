@@ -14,7 +14,7 @@ from scops.gimps.compat.mirror import Mirror
 from scops.gimps.files import cert_files, head_start
 from scops.gimps.files.tasks import Task
 from scops.mersenne.pm1.files import Pm1Checkpoints
-from scops.mersenne.pm1.state import Task as Search
+from scops.mersenne.pm1.state import Pm1Task
 from scops.mersenne.primality.checkpoints import Checkpoints
 from scops.mersenne.tf.checkpoints import Checkpoint
 
