@@ -24,7 +24,7 @@ class Pm1Job(Job):
             DeviceRequest(self.device, self.settings.api),
             search.memory_bytes(self.settings.pm1_memory),
         )
-        task = search.Task(
+        task = search.Pm1Task(
             exponent, bounds.b1, bounds.b2, known_factors=self.claim.task.factors, ends_at_factor=self._ends_at_factor
         )
         search.run_stages(task, self.folder, device_request, context, memory, PATIENCE_SECONDS)
@@ -37,14 +37,14 @@ class Pm1Job(Job):
         task = self.claim.task
         return bool(task.before) or not (task.pm1 and task.pm1.b2)
 
-    def is_answered_by(self, done: search.Task, result: search.Pm1Result) -> bool:
+    def is_answered_by(self, done: search.Pm1Task, result: search.Pm1Result) -> bool:
         """Whether a search that was begun without the line has found a factor, or gone as far as the line asks."""
         bounds = self.bounds()
         is_covered = result.b1 >= bounds.b1 and result.b2 >= bounds.b2 and result.b2_start == result.b1
         is_alike = sorted(done.known_factors) == list(self.claim.task.factors)
         return is_alike and (is_covered or (bool(result.factors) and self._ends_at_factor))
 
-    def _conclude(self, done: search.Task) -> Outcome:
+    def _conclude(self, done: search.Pm1Task) -> Outcome:
         return self.outcome(search.conclude(done, self.folder))
 
     def outcome(self, result: search.Pm1Result) -> Outcome:
