@@ -32,7 +32,7 @@ from scops.base.worker import usable_cores
 from scops.mersenne.engine import catalogue, validate
 from scops.mersenne.pm1 import pairing, primes, search
 from scops.mersenne.pm1.files import Pm1Checkpoints
-from scops.mersenne.pm1.state import Task
+from scops.mersenne.pm1.state import Pm1Task
 from scops.runtime.device import Device
 from scops.runtime.discovery import DeviceRequest, cards
 from scops.runtime.sensors import Sensors
@@ -40,10 +40,10 @@ from scops.runtime.sensors import Sensors
 VECTORS = Path(__file__).resolve().parents[1] / "tests" / "vectors" / "pm1.csv"
 TWIN, TWIN_FACTOR = 136160341, 2 * 7079363 * 136160341 + 1
 CASES = {
-    "reference": (Task(136279841, 500_000, 15_000_000), None),
-    "twin": (Task(TWIN, 500_000, 15_000_000, ends_at_factor=False), TWIN_FACTOR),
-    "short": (Task(TWIN, 30_000, 8_000_000, b2_start=7_000_000, ends_at_factor=False), TWIN_FACTOR),
-    "tiny": (Task(250013, 1000, 50_000, ends_at_factor=False), 30586418411057),
+    "reference": (Pm1Task(136279841, 500_000, 15_000_000), None),
+    "twin": (Pm1Task(TWIN, 500_000, 15_000_000, ends_at_factor=False), TWIN_FACTOR),
+    "short": (Pm1Task(TWIN, 30_000, 8_000_000, b2_start=7_000_000, ends_at_factor=False), TWIN_FACTOR),
+    "tiny": (Pm1Task(250013, 1000, 50_000, ends_at_factor=False), 30586418411057),
 }
 PRP_SECONDS = 1.5  # twice: a card runs above its power limit at first
 SAMPLE_SECONDS = 0.1
@@ -94,7 +94,7 @@ class Timeline(Reporter):
             self.peak_bytes = max(self.peak_bytes, self._sensors.used_bytes() or 0)
 
 
-def check(task: Task, factor: int | None, folder: Path, with_gcd: bool) -> str:
+def check(task: Pm1Task, factor: int | None, folder: Path, with_gcd: bool) -> str:
     """Says what was checked."""
     state = Pm1Checkpoints(folder, task, Reporter()).load()
     if state.errors:
@@ -155,7 +155,7 @@ def time_case(name: str, options: argparse.Namespace, device: Device, idle_bytes
 
 def find_row(row: dict[str, str], options: argparse.Namespace, sharers: int) -> tuple[bool, str]:
     exponent, b1, b2, factor = (int(row[key]) for key in ("exponent", "B1", "B2", "factor"))
-    task, device = Task(exponent, b1, b2, ends_at_factor=False), scops.device(options.device, options.api)
+    task, device = Pm1Task(exponent, b1, b2, ends_at_factor=False), scops.device(options.device, options.api)
     title, began = f"M{exponent}, B1 = {b1:,}, B2 = {b2:,}", time.perf_counter()
     memory = int(min(options.memory * 1e9 or device.limits.memory, 0.8 * device.limits.memory / sharers))
     try:

@@ -54,7 +54,7 @@ def pm1(
     from scops.gimps.scheduler.direct import run_pm1
     from scops.gimps.settings import convert
     from scops.mersenne.pm1.bounds import best_bounds
-    from scops.mersenne.pm1.search import Task, describe, memory_bytes
+    from scops.mersenne.pm1.search import Pm1Task, describe, memory_bytes
     from scops.runtime.discovery import DeviceRequest
 
     p = parse_exponent(exponent)
@@ -63,7 +63,7 @@ def pm1(
     bits = None if factored_to is None else parse_bit_level(factored_to, "--factored-to")
     bounds = best_bounds(p, bits, parse_real(tests_saved, "--tests-saved"), _bound("--b1", b1), _bound("--b2", b2))
     factors = parse_list(known, "--known", parse_integer) if known.strip() else []
-    task = Task(p, bounds.b1, bounds.b2, known_factors=tuple(factors), ends_at_factor=b2 is None)
+    task = Pm1Task(p, bounds.b1, bounds.b2, known_factors=tuple(factors), ends_at_factor=b2 is None)
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:
             context = JobContext(shown, stop, seconds)

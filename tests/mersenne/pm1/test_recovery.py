@@ -21,10 +21,10 @@ from scops.base.store import Record
 from scops.mersenne.engine.gerbicz import PRODUCT
 from scops.mersenne.pm1 import search
 from scops.mersenne.pm1.files import CHECKPOINT, Pm1Checkpoints
-from scops.mersenne.pm1.search import Task
+from scops.mersenne.pm1.search import Pm1Task
 
 # The factor's k is 23 * 709. Stage 1 finds two others.
-TASK, FACTOR = Task(6373, 100, 3000, known_factors=(38239, 140207)), 207849023
+TASK, FACTOR = Pm1Task(6373, 100, 3000, known_factors=(38239, 140207)), 207849023
 NAME = "M6373-pm1-100.ckpt"
 
 
@@ -44,7 +44,7 @@ def rewrite(path, blobs=(), **fields):
 
 
 def test_stage_1_resumes_on_a_device_with_longer_blocks(tmp_path):
-    task = Task(1277, 3000, 3000)
+    task = Pm1Task(1277, 3000, 3000)
     before = stop_at("power", 5, task, tmp_path, seconds_each=1.0)
     card = Card()
     card.run(task, tmp_path, search.run_stages)
@@ -63,7 +63,7 @@ def test_each_checkpoint_has_every_prime_that_it_claims_whatever_the_memory_and_
     roots, terms = {pow(x, n * n, modulus): n for n in range(7000)}, []
     for babies, products, length, start in runs[:4]:
         card = Card({("difference", products): ask_to_stop}, most_slots=3 + babies)
-        task = Task(127, b1, max(b1, start) + length, start)
+        task = Pm1Task(127, b1, max(b1, start) + length, start)
         with contextlib.suppress(Stopped):
             card.run(task, folder, search.run_stages)
         terms += card.differences
@@ -85,7 +85,7 @@ def test_stage_2_does_not_repeat_what_a_checkpoint_covers(tmp_path):
 
 
 def test_a_stop_between_the_last_checkpoint_and_the_gcd_loses_no_factor(tmp_path, monkeypatch):
-    card, task = Card(most_slots=200), Task(250013, 1000, 50000)
+    card, task = Card(most_slots=200), Pm1Task(250013, 1000, 50000)
     monkeypatch.setattr("scops.mersenne.numbers.background._INLINE_BITS", 0)
     monkeypatch.setattr("scops.base.worker._PROGRAM", "import time; time.sleep(600)")
     monkeypatch.setattr(card.log, "notice", lambda line: "takes the GCD" in line and card.stop.request())

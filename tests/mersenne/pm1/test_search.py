@@ -17,7 +17,7 @@ from scops.base.job import JobContext
 from scops.base.worker import Worker
 from scops.mersenne.engine.two_pass.factoring import TwoPassFactoringEngine
 from scops.mersenne.pm1 import gcd, known, search
-from scops.mersenne.pm1.search import Task
+from scops.mersenne.pm1.search import Pm1Task
 from scops.runtime.discovery import DeviceRequest
 
 ROWS = {int(row["exponent"]): [int(row[key]) for key in ("B1", "B2", "factor")] for row in rows("pm1.csv")}
@@ -31,7 +31,7 @@ def test_both_stages_find_the_known_factor_in_exact_arithmetic(exponent):
         k = (factor - 1) // (2 * exponent)
         prime = next(q for q in range(b2, b1, -1) if k % q == 0 and gmpy2.is_prime(q))
         start, b2 = max(0, prime - 1000), min(b2, prime + 1000)
-    result = Card().run(Task(exponent, b1, b2, start, ends_at_factor=False))
+    result = Card().run(Pm1Task(exponent, b1, b2, start, ends_at_factor=False))
     assert factor in result.factors
     assert (result.b1, result.b2, result.errors) == (b1, b2, {})
     assert all(gmpy2.is_prime(f) and pow(2, exponent, f) == 1 for f in result.factors)
@@ -68,14 +68,14 @@ def test_a_plan_with_a_wrong_operation_does_no_work(cpu, monkeypatch, operation,
     monkeypatch.setattr(TwoPassFactoringEngine, operation, wrong)
     log = Log()
     with pytest.raises(CheckFailed, match="gave a wrong answer in P-1"):
-        search.search(Task(6373, 100, 1000), None, DeviceRequest(cpu, plan="fp64"), JobContext(log))
+        search.search(Pm1Task(6373, 100, 1000), None, DeviceRequest(cpu, plan="fp64"), JobContext(log))
     assert log.reports == []
 
 
 def test_stage_2_fits_the_memory_that_it_is_given(cpu, set_limits):
     def residues_used(memory):
         log = Log()
-        task = Task(6373, 100, 5000, ends_at_factor=False)
+        task = Pm1Task(6373, 100, 5000, ends_at_factor=False)
         assert 207849023 in search.search(task, None, DeviceRequest(cpu), JobContext(log), memory).factors
         return int(next(line for line in log.lines if "residues" in line).split(" with ")[1].split()[0])
 
@@ -135,32 +135,34 @@ def test_a_zeroed_residue_gives_no_factor():
 
 def test_a_factor_from_stage_1_ends_the_search_unless_it_is_known():
     card = Card()
-    result = card.run(Task(6373, 100, 1000))
+    result = card.run(Pm1Task(6373, 100, 1000))
     assert (result.factors, result.b2, card.calls["difference"]) == ([38239, 140207], 100, 0)
-    result = Card().run(Task(6373, 100, 1000, known_factors=(38239 * 140207,)))
+    result = Card().run(Pm1Task(6373, 100, 1000, known_factors=(38239 * 140207,)))
     assert (result.factors, result.b2) == ([207849023], 1000)
 
 
 def test_stage_1s_gcd_in_another_process_ends_a_stage_2_that_is_under_way(monkeypatch):
     monkeypatch.setattr("scops.mersenne.numbers.background._INLINE_BITS", 0)
     card = Card()
-    result = card.run(Task(6373, 100, 10**10))
+    result = card.run(Pm1Task(6373, 100, 10**10))
     assert (result.factors, result.b2) == ([38239, 140207], 100)
     assert card.calls["step"] > 0
 
 
 @pytest.mark.parametrize(("start", "is_found"), [(708, True), (900, False)])
 def test_stage_2_can_start_late(start, is_found):
-    result = Card(most_slots=4).run(Task(6373, 100, 1000, start, ends_at_factor=False))
+    result = Card(most_slots=4).run(Pm1Task(6373, 100, 1000, start, ends_at_factor=False))
     assert (207849023 in result.factors, result.b2_start, result.b2) == (is_found, start, 1000)
 
 
 def test_a_polite_search_finds_the_same():
-    assert 207849023 in Card(seconds_each=0.003).run(Task(6373, 100, 1000, ends_at_factor=False), polite=True).factors
+    assert (
+        207849023 in Card(seconds_each=0.003).run(Pm1Task(6373, 100, 1000, ends_at_factor=False), polite=True).factors
+    )
 
 
 def test_the_host_half_runs_in_another_process_from_the_folder_alone(tmp_path):
-    task = Task(6373, 100, 1000, known_factors=(38239, 140207))
+    task = Pm1Task(6373, 100, 1000, known_factors=(38239, 140207))
     Card().run(task, tmp_path, search.run_stages)
     worker = Worker()
     try:

@@ -10,7 +10,7 @@ from scops.base.job import CheckpointDir
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record, remove, replace, status
 from scops.mersenne.numbers import factors, residues
-from scops.mersenne.pm1.state import Pm1State, Task, Work
+from scops.mersenne.pm1.state import Pm1State, Pm1Task, Work
 from scops.mersenne.primality.checkpoints import stem
 
 CHECKPOINT = Format("pm1-checkpoint", 1)
@@ -19,7 +19,7 @@ CHECKPOINT = Format("pm1-checkpoint", 1)
 class Pm1Checkpoints:
     """The newest state, and the one before it. Searches with another B1 have other files."""
 
-    def __init__(self, folder: Path, task: Task, reporter: Reporter) -> None:
+    def __init__(self, folder: Path, task: Pm1Task, reporter: Reporter) -> None:
         self.folder, self._task = folder, task
         name = f"{stem('pm1', task.exponent)}-{task.b1}"
         self._dir = CheckpointDir(folder, name, "running this P-1 search", reporter)

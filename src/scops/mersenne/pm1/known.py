@@ -4,7 +4,7 @@ from scops.base.errors import CheckFailed, InputError
 from scops.base.job import JobContext
 from scops.mersenne.engine import catalogue
 from scops.mersenne.pm1.search import search
-from scops.mersenne.pm1.state import Task
+from scops.mersenne.pm1.state import Pm1Task
 from scops.runtime.device import Device
 from scops.runtime.discovery import DeviceRequest
 
@@ -22,7 +22,7 @@ def check(device: Device) -> None:
             continue
         for stage, (b1, b2) in _SEARCHES.items():
             result = search(
-                Task(_EXPONENT, b1, b2, ends_at_factor=False), None, DeviceRequest(device, plan=plan), JobContext()
+                Pm1Task(_EXPONENT, b1, b2, ends_at_factor=False), None, DeviceRequest(device, plan=plan), JobContext()
             )
             if _FACTOR not in result.factors:
                 raise CheckFailed(f"stage {stage} of P-1 with {plan} missed the factor {_FACTOR} of M{_EXPONENT}")

@@ -19,7 +19,7 @@ from scops.mersenne.numbers.background import BackgroundCall
 from scops.mersenne.pm1 import gcd
 from scops.mersenne.pm1.engine import FactoringEngine
 from scops.mersenne.pm1.files import Pm1Checkpoints
-from scops.mersenne.pm1.state import Pm1State, Task, Work
+from scops.mersenne.pm1.state import Pm1State, Pm1Task, Work
 
 _CHECK_SECONDS = 60.0  # and half as long after each error
 _LEAST_CHECK_SECONDS = 5.0
@@ -31,7 +31,7 @@ class Pilot:
 
     engine: FactoringEngine
 
-    def __init__(self, task: Task, start: Pm1State, files: Pm1Checkpoints | None, context: JobContext) -> None:
+    def __init__(self, task: Pm1Task, start: Pm1State, files: Pm1Checkpoints | None, context: JobContext) -> None:
         self.task, self.base = task, start  # a fault rolls back to `base`
         self.errors, self.faults_in_a_row = Counter(start.errors), 0
         self.notice = context.reporter.notice

@@ -1,7 +1,7 @@
 """One P-1 search, and its two halves for a caller that has other work for the device while the host takes the GCD.
 
 In turn:
-    task = Task(exponent, b1, b2)                   # `best_bounds` finds good ones, and `describe` words them
+    task = Pm1Task(exponent, b1, b2)                   # `best_bounds` finds good ones, and `describe` words them
     run_stages(task, folder, device_request, context)  # returns at once if only the GCD is left
     result = conclude(task, folder)                 # in any process, such as a Worker
     Pm1Checkpoints(folder, task, reporter).discard()         # once the result is safe
@@ -28,7 +28,7 @@ from scops.mersenne.pm1.files import Pm1Checkpoints
 from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.stages import Stages
 from scops.mersenne.pm1.state import Pm1State
-from scops.mersenne.pm1.state import Task as Task
+from scops.mersenne.pm1.state import Pm1Task as Pm1Task
 from scops.runtime.discovery import DeviceRequest
 
 RESULT = Format("pm1-result", 1)
@@ -68,7 +68,7 @@ def describe(exponent: int, bounds: Bounds) -> str:
 
 
 def search(
-    task: Task,
+    task: Pm1Task,
     folder: Path | None,
     device_request: DeviceRequest,
     context: JobContext,
@@ -97,7 +97,7 @@ def search(
 
 
 def run_stages(
-    task: Task,
+    task: Pm1Task,
     folder: Path,
     device_request: DeviceRequest,
     context: JobContext,
@@ -117,7 +117,7 @@ def run_stages(
         context.wait_for_disk(stages.pilot.save)
 
 
-def conclude(task: Task, folder: Path) -> Pm1Result:
+def conclude(task: Pm1Task, folder: Path) -> Pm1Result:
     """The host's half, which needs no device and changes no file. It cannot be interrupted: run it in a Worker."""
     state = Pm1Checkpoints(folder, task, Reporter()).peek()
     if state is None or not state.is_complete(task):
@@ -126,7 +126,7 @@ def conclude(task: Task, folder: Path) -> Pm1Result:
     return _result(task, state, gcd.factors_in(*arguments) if arguments else [])
 
 
-def _last_gcd(task: Task, state: Pm1State) -> tuple[mpz, int, int, int] | None:
+def _last_gcd(task: Pm1Task, state: Pm1State) -> tuple[mpz, int, int, int] | None:
     """The arguments of `factors_in`, unless stage 1's GCD is all that there is to know."""
     if state.product is not None and not state.is_cut_short(task):
         return state.product, task.exponent, task.b1, state.covered
@@ -146,7 +146,7 @@ def _factors_unless_stopped(pilot: Pilot, stop: Stop) -> list[int]:
             raise
 
 
-def _result(task: Task, state: Pm1State, found: list[int]) -> Pm1Result:
+def _result(task: Pm1Task, state: Pm1State, found: list[int]) -> Pm1Result:
     """Confirms every factor, wherever it came from."""
     confirmed = {prime for f in (*found, *(state.factors or ())) for prime in factors.split(task.exponent, f)}
     has_stage_2 = state.product is not None and not state.is_cut_short(task)

@@ -14,13 +14,13 @@ from scops.mersenne.engine.monitor import ArithmeticFault
 from scops.mersenne.numbers import residues
 from scops.mersenne.pm1.pilot import Pilot
 from scops.mersenne.pm1.primes import smooth_exponent
-from scops.mersenne.pm1.state import Pm1State, Task
+from scops.mersenne.pm1.state import Pm1State, Pm1Task
 
 _BLOCKS = (1024, 512, 256, 128, 64, 32, 16, 8)
 _BLOCK_SECONDS = 0.5  # a stop waits for one block and one check
 
 
-def start(task: Task) -> Pm1State:
+def start(task: Pm1Task) -> Pm1State:
     return Pm1State(smooth_exponent(task.exponent, task.b1).bit_length(), mpz(1))
 
 

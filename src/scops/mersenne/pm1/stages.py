@@ -10,7 +10,7 @@ from scops.mersenne.pm1 import stage1, stage2
 from scops.mersenne.pm1.choice import FactoringChooser
 from scops.mersenne.pm1.files import Pm1Checkpoints
 from scops.mersenne.pm1.pilot import Pilot
-from scops.mersenne.pm1.state import Pm1State, Task
+from scops.mersenne.pm1.state import Pm1State, Pm1Task
 from scops.runtime.discovery import DeviceRequest
 
 
@@ -19,7 +19,7 @@ class Stages:
 
     def __init__(
         self,
-        task: Task,
+        task: Pm1Task,
         files: Pm1Checkpoints | None,
         device_request: DeviceRequest,
         context: JobContext,

@@ -14,7 +14,7 @@ SMALLEST_B1, LARGEST_B1, LARGEST_B2 = 3, 10**8, 10**12
 
 
 @dataclass(frozen=True)
-class Task:
+class Pm1Task:
     """Raises InputError unless it can be done. With b2 = b1 there is no stage 2."""
 
     exponent: int
@@ -73,20 +73,20 @@ class Pm1State:
     round_off: float = 0.0  # the largest that was accepted
     work: Work = Work()
 
-    def is_cut_short(self, task: Task) -> bool:
+    def is_cut_short(self, task: Pm1Task) -> bool:
         """By a factor from stage 1."""
         return task.ends_at_factor and bool(task.new(self.factors or ()))
 
-    def stage_2_from(self, task: Task) -> int:
+    def stage_2_from(self, task: Pm1Task) -> int:
         """The primes up to this need no more work."""
         start = max(task.b1, task.b2_start)
         return max(start, self.covered) if self.b2_start <= start else start
 
-    def is_complete(self, task: Task) -> bool:
+    def is_complete(self, task: Pm1Task) -> bool:
         """Whether the device has nothing left to do."""
         return not self.bits_left and (self.is_cut_short(task) or self.stage_2_from(task) >= task.b2)
 
-    def place(self, task: Task) -> str:
+    def place(self, task: Pm1Task) -> str:
         if self.bits_left:
             return f"in stage 1 with {self.bits_left:,} squarings left"
         return "before the GCD" if self.is_complete(task) else f"in stage 2 at {self.stage_2_from(task):,}"
