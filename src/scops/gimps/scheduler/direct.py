@@ -148,7 +148,9 @@ def run_test(
         extras = replace(job.extras(context), patience=0, deliver=partial(_deliver_test, job, context))
         proof_power = job.settings.proof if proof_power is None and test == "prp" else proof_power
     else:  # a line for the cofactor has the same squarings
-        extras = primality.Extras(peer=Peers(folder, test, task.exponent, context, False), keeps_files=bool(queued))
+        extras = primality.PrimalityExtras(
+            peer=Peers(folder, test, task.exponent, context, False), keeps_files=bool(queued)
+        )
     usual = points.chosen_power(None, task.exponent) if test == "prp" and is_testable else 0
     result = run(replace(extras, proof_power=proof_power, usual_power=usual))
     if result.is_prime is not None and is_reported:
