@@ -11,7 +11,7 @@ from faulty_card import Card
 from gimps_files import put, results
 from scops.base import job, store
 from scops.base.errors import StorageError
-from scops.mersenne.primality.run import Extras
+from scops.mersenne.primality.run import PrimalityExtras
 
 P = 4099
 CALLS = [(os, "listdir"), (os, "link"), (Path, "open"), (Path, "stat"), (Path, "replace")]
@@ -47,7 +47,7 @@ def fail(monkeypatch, tmp_path):
 
 
 def prove(folder, **keywords):
-    return Card().run("prp", P, folder=folder, extras=Extras(4), **keywords)
+    return Card().run("prp", P, folder=folder, extras=PrimalityExtras(4), **keywords)
 
 
 @pytest.mark.parametrize("number", [errno.EIO, errno.ESTALE, errno.EACCES, errno.EROFS, errno.ENOSPC], ids=os.strerror)
@@ -63,7 +63,7 @@ def test_an_error_that_passes_costs_no_power(number, name, fail, tmp_path):
 def test_a_brief_error_as_a_test_resumes_costs_nothing(name, fail, tmp_path):
     prove(tmp_path, iters=3000)
     state = fail(errno.EIO, 3, lambda path: path.match(name))
-    result = (card := Card()).run("prp", P, folder=tmp_path, extras=Extras(4))
+    result = (card := Card()).run("prp", P, folder=tmp_path, extras=PrimalityExtras(4))
     assert (state["left"], "resuming from iteration 3,000" in card.log) == (0, True)
     assert Path(result.proof.file).read_bytes() == files.proof(P, 4)
 
@@ -88,7 +88,7 @@ def test_only_a_disk_that_stays_full_costs_a_power(seconds, power, fail, tmp_pat
     monkeypatch.setattr("scops.mersenne.proof.stored_residues._FULL_SECONDS", seconds)
     state = fail(errno.ENOSPC, 3, lambda path: path.match(".2307.*"), [(Path, "replace")])
     monkeypatch.setattr(store, "free_bytes", lambda folder: 0 if state["has_begun"] else 10**9)
-    result = Card().run("prp", P, folder=tmp_path, extras=Extras(4), save_seconds=1e9)
+    result = Card().run("prp", P, folder=tmp_path, extras=PrimalityExtras(4), save_seconds=1e9)
     assert Path(result.proof.file).read_bytes() == files.proof(P, power)
 
 
@@ -101,9 +101,9 @@ def test_p_minus_1_that_only_memory_holds_waits_for_room(volunteer, monkeypatch)
 
 
 def test_residues_are_kept_while_the_disk_has_room_though_not_for_all_that_are_to_come(tmp_path, monkeypatch):
-    Card().run("prp", P, 1000, tmp_path, extras=Extras(6))
+    Card().run("prp", P, 1000, tmp_path, extras=PrimalityExtras(6))
     monkeypatch.setattr(store, "free_bytes", lambda folder: 30 * 4096)
-    assert Card().run("prp", P, folder=tmp_path, extras=Extras(6)).proof.power == 6
+    assert Card().run("prp", P, folder=tmp_path, extras=PrimalityExtras(6)).proof.power == 6
 
 
 @pytest.mark.parametrize(

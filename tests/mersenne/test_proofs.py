@@ -24,7 +24,7 @@ from scops.base.store import Format, Record
 from scops.mersenne.engine.validate import Chosen
 from scops.mersenne.numbers import cofactor
 from scops.mersenne.primality.prover import Prover
-from scops.mersenne.primality.run import Extras
+from scops.mersenne.primality.run import PrimalityExtras
 from scops.mersenne.proof import file as proof_file
 from scops.mersenne.proof import points
 
@@ -49,7 +49,7 @@ def test_the_published_proofs_are_built_and_verified_on_a_device(exponent, power
 
 
 def prove(folder, card=None, power=4, exponent=P, iters=None):
-    return (card or Card()).run("prp", exponent, iters, folder, extras=Extras(power))
+    return (card or Card()).run("prp", exponent, iters, folder, extras=PrimalityExtras(power))
 
 
 def assert_power(result, power):
@@ -117,7 +117,7 @@ def test_the_power_is_lowered_before_the_test_to_what_the_disk_holds(blocks, sha
     set_free_bytes(monkeypatch, 4096 * blocks)
     card = Card(steps={1: lambda engine: told.extend(card.log.lines)})
     told = []
-    assert_power(card.run("prp", P, folder=tmp_path, extras=Extras(6, sharers=sharers)), power)
+    assert_power(card.run("prp", P, folder=tmp_path, extras=PrimalityExtras(6, sharers=sharers)), power)
     assert "a proof of power 6 needs 352.3 kB more on the disk" in told[0]
 
 

@@ -15,7 +15,7 @@ from scops.gimps.scheduler.job import Job
 from scops.mersenne.primality.cert import Cert
 from scops.mersenne.primality.ll import LucasLehmer
 from scops.mersenne.primality.prp import Prp
-from scops.mersenne.primality.run import Extras, Result, run_test
+from scops.mersenne.primality.run import PrimalityExtras, Result, run_test
 from scops.mersenne.primality.runner import Method
 from scops.mersenne.proof import points
 
@@ -31,10 +31,10 @@ class PrimalityJob(Job):
         method, api, extras = _method(folder, task), self.settings.api, self.extras(context)
         return run_test(method, task.exponent, self.device, api, self.iters, folder, context, extras=extras)
 
-    def extras(self, context: JobContext) -> Extras:
+    def extras(self, context: JobContext) -> PrimalityExtras:
         folder, task, settings = self.folder, self.claim.task, self.settings
         is_mirrored = bool(self.claim.number)
-        return Extras(
+        return PrimalityExtras(
             proof_power=points.chosen_power(settings.proof, task.exponent) if task.test == "prp" else 0,
             proof_folder=folder / (submission.HELD_PROOFS if settings.hold_proofs else submission.RELEASED_PROOFS),
             sharers=self.sharers,

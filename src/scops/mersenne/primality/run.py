@@ -64,7 +64,7 @@ class Peer(Protocol):
 
 
 @dataclass(frozen=True)
-class Extras:
+class PrimalityExtras:
     """What a test that has a folder can do beside finding its residue."""
 
     proof_power: int | None = None  # 0 for no proof, and None to go on with one that the test has begun
@@ -78,7 +78,7 @@ class Extras:
     deliver: Callable[[Result, mpz, int], None] | None = None
 
 
-_NO_EXTRAS = Extras()
+_NO_EXTRAS = PrimalityExtras()
 
 
 def run_test(
@@ -90,7 +90,7 @@ def run_test(
     folder: Folder,
     context: JobContext,
     plan: str | None = None,
-    extras: Extras = _NO_EXTRAS,
+    extras: PrimalityExtras = _NO_EXTRAS,
 ) -> Result:
     has_factors = isinstance(method, Prp) and bool(method.factors)
     check_request(exponent, iters, odd_composite=has_factors or isinstance(method, Cert))
@@ -166,7 +166,7 @@ def _announce(result: Result, supervisor: Supervisor, checkpoints: Checkpoints |
 
 
 def _prove(
-    method: Prp, runner: Runner, checkpoints: Checkpoints, extras: Extras, context: JobContext
+    method: Prp, runner: Runner, checkpoints: Checkpoints, extras: PrimalityExtras, context: JobContext
 ) -> proof_file.Written | None:
     checkpoints.proof.flush(up_to=runner.supervisor.goal)
     if not checkpoints.proof.power:
