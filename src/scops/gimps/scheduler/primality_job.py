@@ -16,7 +16,7 @@ from scops.mersenne.primality.cert import Cert
 from scops.mersenne.primality.ll import LucasLehmer
 from scops.mersenne.primality.prp import Prp
 from scops.mersenne.primality.run import PrimalityExtras, Result, run_test
-from scops.mersenne.primality.runner import Method
+from scops.mersenne.primality.runner import PrimalityMethod
 from scops.mersenne.proof import points
 
 
@@ -55,7 +55,7 @@ class PrimalityJob(Job):
         journal.begin(self.folder, self.claim, Outcome([self._signed(fields)]))
 
 
-def _method(folder: Path, task: Task) -> Method:
+def _method(folder: Path, task: Task) -> PrimalityMethod:
     if task.test == "cert":
         return Cert(cert_files.read(folder, task.exponent), task.squarings)
     return Prp(task.factors) if task.test == "prp" else LucasLehmer()

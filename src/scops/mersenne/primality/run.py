@@ -25,7 +25,7 @@ from scops.mersenne.primality.cert import Cert
 from scops.mersenne.primality.checkpoints import Checkpoints
 from scops.mersenne.primality.prover import Prover
 from scops.mersenne.primality.prp import Prp
-from scops.mersenne.primality.runner import Method, Runner
+from scops.mersenne.primality.runner import PrimalityMethod, Runner
 from scops.mersenne.proof import file as proof_file
 from scops.mersenne.proof import points
 from scops.runtime.device import Device
@@ -82,7 +82,7 @@ _NO_EXTRAS = PrimalityExtras()
 
 
 def run_test(
-    method: Method,
+    method: PrimalityMethod,
     exponent: int,
     device: Device | Which,
     api: str | None,
@@ -138,7 +138,7 @@ def run_test(
         return result
 
 
-def _result(method: Method, supervisor: Supervisor) -> Result:
+def _result(method: PrimalityMethod, supervisor: Supervisor) -> Result:
     """As it stands for a test that is not complete."""
     state, engine = supervisor.base, supervisor.engine
     return Result(
@@ -188,7 +188,7 @@ def check_request(exponent: object, iters: object, odd_composite: bool = False) 
     check_exponent(exponent, odd_composite or iters is not None, ". Add --iters N to run it as a benchmark")
 
 
-def _three(method: Method, chooser: Chooser) -> Result:
+def _three(method: PrimalityMethod, chooser: Chooser) -> Result:
     """Neither test applies to 2^2 - 1: the base of PRP is the number itself, and LL needs an odd exponent."""
     engine, residue = chooser.choose().engine, residues.res64(mpz(isinstance(method, Prp)))
     return Result(method.name, 2, 0, residue, True, 0.0, engine.device_name, engine.api, engine.plan, {}, 0.0, 0)

@@ -14,7 +14,7 @@ from scops.mersenne.engine.validate import Chosen
 from scops.mersenne.primality.checkpoints import Checkpoints, Saved, State
 
 
-class Method(Protocol):
+class PrimalityMethod(Protocol):
     """A primality test, or a Cert."""
 
     name: str
@@ -42,7 +42,7 @@ class Runner:
 
     def __init__(
         self,
-        method: Method,
+        method: PrimalityMethod,
         exponent: int,
         goal: int,
         chooser: Engines,
