@@ -53,7 +53,7 @@ class Result:
     proof: proof_file.Written | None = None
 
 
-class Peer(Protocol):
+class PrimalityPeer(Protocol):
     """Another program's files for the same test."""
 
     def join(self, checkpoints: Checkpoints, goal: int, proof_power: int, new_chooser: Callable[[], Chooser]) -> None:
@@ -72,7 +72,7 @@ class PrimalityExtras:
     proof_folder: Path | None = None  # for the finished proof, if that is not the test's own
     sharers: int = 1  # tests that fill the disk at once
     patience: float = 0  # seconds to wait for another process to let go of the test
-    peer: Peer | None = None
+    peer: PrimalityPeer | None = None
     keeps_files: bool = False  # at the end, for other work that needs them
     # Takes charge of the result, its whole residue and the transform's length, and so of removing the test's files.
     deliver: Callable[[Result, mpz, int], None] | None = None
