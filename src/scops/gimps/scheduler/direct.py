@@ -56,7 +56,7 @@ _LEAST_SAVED = 10_000_000  # from this exponent on, a test in Python keeps its f
 
 def prp(
     exponent: int, device: Device | Which = None, *, iters: int | None = None, dir: Folder = None
-) -> primality.Result:
+) -> primality.PrimalityResult:
     """Tests whether 2^exponent - 1 is a probable prime, or stops after `iters` squarings.
 
     `dir` keeps the checkpoints, the proof and the result line. For a whole test of an exponent over ten million, it is
@@ -67,7 +67,7 @@ def prp(
 
 def ll(
     exponent: int, device: Device | Which = None, *, iters: int | None = None, dir: Folder = None
-) -> primality.Result:
+) -> primality.PrimalityResult:
     """Tests whether 2^exponent - 1 is prime, or stops after `iters` steps. `dir` is as for `prp`."""
     return run_test("ll", exponent, DeviceRequest(device), iters, _test_folder(exponent, iters, dir), JobContext())
 
@@ -121,7 +121,7 @@ def run_test(
     context: JobContext,
     proof_power: int | None = None,
     user: str | None = None,
-) -> primality.Result:
+) -> primality.PrimalityResult:
     primality.check_request(exponent, iters)
     task, method = Task(test, int(exponent)), Prp() if test == "prp" else LucasLehmer()
     run = partial(
@@ -240,7 +240,9 @@ def _settings(folder: Path, user: str | None) -> Settings:
     return settings.load(folder, {"user": user}, lambda remark: None)
 
 
-def _deliver_test(job: PrimalityJob, context: JobContext, result: primality.Result, residue: mpz, words: int) -> None:
+def _deliver_test(
+    job: PrimalityJob, context: JobContext, result: primality.PrimalityResult, residue: mpz, words: int
+) -> None:
     """The test's line may have been added while it ran."""
     folder, task = job.folder, job.claim.task
     if not job.claim.is_queued:
