@@ -23,7 +23,7 @@ from scops.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from scops.mersenne.primality.run import Result
+    from scops.mersenne.primality.run import PrimalityResult
 
 
 def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
@@ -67,7 +67,7 @@ prp = _command("prp", "Test whether 2^P - 1 is a probable prime, under the Gerbi
 ll = _command("ll", "Test whether 2^P - 1 is prime, by Lucas-Lehmer under the Jacobi check.")
 
 
-def show_result(result: "Result", json: bool) -> None:
+def show_result(result: "PrimalityResult", json: bool) -> None:
     if json:
         show_json(asdict(result))
         return
@@ -76,7 +76,7 @@ def show_result(result: "Result", json: bool) -> None:
         show(f"The proof of power {result.proof.power} is in {result.proof.file}")
 
 
-def _describe(result: "Result") -> str:
+def _describe(result: "PrimalityResult") -> str:
     if result.is_prime is None:
         verdict = f"after iteration {result.iterations:,}"
     elif not result.is_prime:

@@ -15,7 +15,7 @@ from scops.gimps.files.tasks import Task
 from scops.mersenne.numbers import residues
 from scops.mersenne.pm1.search import Pm1Result
 from scops.mersenne.primality import cert
-from scops.mersenne.primality.run import Result
+from scops.mersenne.primality.run import PrimalityResult
 from scops.mersenne.tf.checkpoints import LevelState
 
 PROGRAM = "scops"
@@ -30,7 +30,7 @@ _OTHER_PROGRAMS = re.compile(
 )
 
 
-def of_test(task: Task, result: Result, residue: mpz, words: int) -> dict[str, Any]:
+def of_test(task: Task, result: PrimalityResult, residue: mpz, words: int) -> dict[str, Any]:
     """All but who did the work, and under which assignment."""
     fields: dict[str, Any] = {"worktype": WORK_TYPES[task.test], "exponent": task.exponent}
     if task.test == "cert":

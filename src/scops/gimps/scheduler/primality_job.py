@@ -15,7 +15,7 @@ from scops.gimps.scheduler.job import Job
 from scops.mersenne.primality.cert import Cert
 from scops.mersenne.primality.ll import LucasLehmer
 from scops.mersenne.primality.prp import Prp
-from scops.mersenne.primality.run import PrimalityExtras, Result, run_test
+from scops.mersenne.primality.run import PrimalityExtras, PrimalityResult, run_test
 from scops.mersenne.primality.runner import PrimalityMethod
 from scops.mersenne.proof import points
 
@@ -25,7 +25,7 @@ class PrimalityJob(Job):
     sharers: int = 1  # jobs that fill the disk at once
     iters: int | None = None  # where to stop short of the result
 
-    def run(self, context: JobContext) -> Result:
+    def run(self, context: JobContext) -> PrimalityResult:
         folder, task = self.folder, self.claim.task
         takeover.require_room(folder, task.exponent, "keeping checkpoints")
         method, api, extras = _method(folder, task), self.settings.api, self.extras(context)
@@ -50,7 +50,7 @@ class PrimalityJob(Job):
             context.reporter.notice("the test is well under way, so the P-1 that its line asks for is left out")
         self.run(context)
 
-    def deliver(self, result: Result, residue: mpz, words: int) -> None:
+    def deliver(self, result: PrimalityResult, residue: mpz, words: int) -> None:
         fields = result_lines.of_test(self.claim.task, result, residue, words)
         journal.begin(self.folder, self.claim, Outcome([self._signed(fields)]))
 

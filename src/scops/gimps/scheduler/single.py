@@ -18,12 +18,14 @@ from scops.gimps.scheduler.queue import Queue
 from scops.gimps.scheduler.tf_job import TfJob
 from scops.gimps.settings import Settings
 from scops.mersenne.primality import new_primes
-from scops.mersenne.primality.run import Result
+from scops.mersenne.primality.run import PrimalityResult
 from scops.mersenne.tf import search
 from scops.mersenne.tf.audit import Unreliable
 
 
-def run_test(folder: Path, task: Task | None, more: int | None, settings: Settings, context: JobContext) -> Result:
+def run_test(
+    folder: Path, task: Task | None, more: int | None, settings: Settings, context: JobContext
+) -> PrimalityResult:
     """Runs the task, or else the queue's first test, to its end or for `more` iterations."""
     if more is not None and more < 1:
         raise InputError(f"the number of iterations must be 1 or more, not {more}")
@@ -33,7 +35,7 @@ def run_test(folder: Path, task: Task | None, more: int | None, settings: Settin
         return PrimalityJob(folder, claim, settings, next(iter(settings.device), None), iters=more).run(context)
 
 
-def run_search(folder: Path, task: Task, settings: Settings, context: JobContext) -> search.Result:
+def run_search(folder: Path, task: Task, settings: Settings, context: JobContext) -> search.PrimalityResult:
     """All its levels are reported at the end, as no line would tell a second run which have been."""
     with _claimed(folder, task, settings, context) as claim:
         return TfJob(folder, claim, settings, next(iter(settings.device), None)).run(context)

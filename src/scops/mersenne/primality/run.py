@@ -35,7 +35,7 @@ Folder = str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True)
-class Result:
+class PrimalityResult:
     """The attributes are the keys of the command's JSON: docs/reference/mersenne.md describes them."""
 
     test: str
@@ -75,7 +75,7 @@ class PrimalityExtras:
     peer: PrimalityPeer | None = None
     keeps_files: bool = False  # at the end, for other work that needs them
     # Takes charge of the result, its whole residue and the transform's length, and so of removing the test's files.
-    deliver: Callable[[Result, mpz, int], None] | None = None
+    deliver: Callable[[PrimalityResult, mpz, int], None] | None = None
 
 
 _NO_EXTRAS = PrimalityExtras()
@@ -91,7 +91,7 @@ def run_test(
     context: JobContext,
     plan: str | None = None,
     extras: PrimalityExtras = _NO_EXTRAS,
-) -> Result:
+) -> PrimalityResult:
     has_factors = isinstance(method, Prp) and bool(method.factors)
     check_request(exponent, iters, odd_composite=has_factors or isinstance(method, Cert))
     exponent, reporter = int(exponent), context.reporter
@@ -138,10 +138,10 @@ def run_test(
         return result
 
 
-def _result(method: PrimalityMethod, supervisor: Supervisor) -> Result:
+def _result(method: PrimalityMethod, supervisor: Supervisor) -> PrimalityResult:
     """As it stands for a test that is not complete."""
     state, engine = supervisor.base, supervisor.engine
-    return Result(
+    return PrimalityResult(
         test=method.name,
         exponent=engine.exponent,
         iterations=state.iteration,
@@ -157,7 +157,9 @@ def _result(method: PrimalityMethod, supervisor: Supervisor) -> Result:
     )
 
 
-def _announce(result: Result, supervisor: Supervisor, checkpoints: Checkpoints | None, context: JobContext) -> None:
+def _announce(
+    result: PrimalityResult, supervisor: Supervisor, checkpoints: Checkpoints | None, context: JobContext
+) -> None:
     for line in new_primes.notice(result.test, result.exponent, checkpoints.folder if checkpoints else None):
         context.reporter.notice(line)
     if checkpoints:
@@ -188,7 +190,9 @@ def check_request(exponent: object, iters: object, odd_composite: bool = False) 
     check_exponent(exponent, odd_composite or iters is not None, ". Add --iters N to run it as a benchmark")
 
 
-def _three(method: PrimalityMethod, chooser: Chooser) -> Result:
+def _three(method: PrimalityMethod, chooser: Chooser) -> PrimalityResult:
     """Neither test applies to 2^2 - 1: the base of PRP is the number itself, and LL needs an odd exponent."""
     engine, residue = chooser.choose().engine, residues.res64(mpz(isinstance(method, Prp)))
-    return Result(method.name, 2, 0, residue, True, 0.0, engine.device_name, engine.api, engine.plan, {}, 0.0, 0)
+    return PrimalityResult(
+        method.name, 2, 0, residue, True, 0.0, engine.device_name, engine.api, engine.plan, {}, 0.0, 0
+    )
