@@ -21,7 +21,7 @@ from scops.mersenne.engine.validate import Chosen
 from scops.mersenne.numbers import residues
 from scops.mersenne.primality.cert import Cert
 from scops.mersenne.primality.checkpoints import Checkpoints
-from scops.mersenne.primality.runner import Runner
+from scops.mersenne.primality.runner import PrimalityRunner
 from scops.mersenne.proof import points
 from scops.mersenne.proof.file import Proof
 from scops.mersenne.proof.stored_residues import ProofResidues
@@ -110,7 +110,7 @@ class Prover:
         method, exponent = Cert(first, times), self._engine.exponent
         checkpoints = Checkpoints(self._folder, method.name, exponent, self._context) if self._folder else None
         title = f"{times:,} squarings to verify the proof,"
-        runner = Runner(method, exponent, times, _OneEngine(self._chosen), checkpoints, self._context, title)
+        runner = PrimalityRunner(method, exponent, times, _OneEngine(self._chosen), checkpoints, self._context, title)
         runner.run()
         if checkpoints:
             checkpoints.discard()

@@ -25,7 +25,7 @@ from scops.mersenne.primality.cert import Cert
 from scops.mersenne.primality.checkpoints import Checkpoints
 from scops.mersenne.primality.prover import Prover
 from scops.mersenne.primality.prp import Prp
-from scops.mersenne.primality.runner import PrimalityMethod, Runner
+from scops.mersenne.primality.runner import PrimalityMethod, PrimalityRunner
 from scops.mersenne.proof import file as proof_file
 from scops.mersenne.proof import points
 from scops.runtime.device import Device
@@ -111,7 +111,7 @@ def run_test(
             extras.peer.join(checkpoints, goal, power, new_chooser)
         if checkpoints and goal == length:
             checkpoints.mention_result()
-        runner = Runner(method, exponent, goal, new_chooser(), checkpoints, context)
+        runner = PrimalityRunner(method, exponent, goal, new_chooser(), checkpoints, context)
         supervisor = runner.supervisor
         if checkpoints and power:
             checkpoints.proof.plan(power, supervisor.base.iteration, extras.sharers)
@@ -168,7 +168,7 @@ def _announce(
 
 
 def _prove(
-    method: Prp, runner: Runner, checkpoints: Checkpoints, extras: PrimalityExtras, context: JobContext
+    method: Prp, runner: PrimalityRunner, checkpoints: Checkpoints, extras: PrimalityExtras, context: JobContext
 ) -> proof_file.Written | None:
     checkpoints.proof.flush(up_to=runner.supervisor.goal)
     if not checkpoints.proof.power:

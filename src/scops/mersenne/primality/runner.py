@@ -37,7 +37,7 @@ class PrimalityMethod(Protocol):
         """From the final residue. If that takes long, it calls `pulse` now and then, which may raise."""
 
 
-class Runner:
+class PrimalityRunner:
     """One run of one test. After `run`, `supervisor.base` is the checked state at the goal."""
 
     def __init__(
