@@ -12,7 +12,7 @@ from scops.base.progress import Reporter
 from scops.base.store import Format, Record, link, remove, remove_partial_files, status, write_atomically
 from scops.gimps.compat import prpll
 from scops.mersenne.primality import checkpoints
-from scops.mersenne.primality.checkpoints import Checkpoints, State
+from scops.mersenne.primality.checkpoints import Checkpoints, PrimalityState
 
 MIRROR = Format("mirror", 1)
 
@@ -51,7 +51,7 @@ class Mirror:
         if self._test != "cert" and (theirs := prpll.paths(self._folder, self._test, self._exponent)):
             self._reporter.notice(f"another program's files for this test, in {theirs[0].parent}, can now be deleted")
 
-    def _follow(self, own: Checkpoints, state: State, seconds_each: float) -> None:
+    def _follow(self, own: Checkpoints, state: PrimalityState, seconds_each: float) -> None:
         try:
             if prpll.can_hold(self._test, self._exponent, state):
                 self._write(own, state, seconds_each)
@@ -63,7 +63,7 @@ class Mirror:
         if iteration in self._residues:
             remove(self._proof_folder / str(iteration))
 
-    def _write(self, own: Checkpoints, state: State, seconds_each: float) -> None:
+    def _write(self, own: Checkpoints, state: PrimalityState, seconds_each: float) -> None:
         iteration, path = state.iteration, self._path(state.iteration)
         if status(path) and iteration not in self._checkpoints:
             return

@@ -12,7 +12,7 @@ from scops.base import store
 from scops.base.errors import DamagedFile
 from scops.gimps.compat.foreign import Foreign
 from scops.mersenne.numbers import residues, word_files
-from scops.mersenne.primality.checkpoints import LONGEST_BLOCK, State
+from scops.mersenne.primality.checkpoints import LONGEST_BLOCK, PrimalityState
 
 _LONGEST_HEADER = 300
 _PRP_FIELDS = r"(?P<p>\d+) (?P<k>\d+) (?P<block>\d+) (?P<res64>[0-9a-f]{16})"
@@ -84,14 +84,14 @@ def _value(path: Path, start: int, fields: dict[str, str]) -> mpz:
     return word_files.decode_words(body, exponent, int(fields["crc"]) if "crc" in fields else None)
 
 
-def can_hold(test: str, exponent: int, state: State) -> bool:
+def can_hold(test: str, exponent: int, state: PrimalityState) -> bool:
     """Its PRP files hold only the product, from which the residue follows at the end of a block."""
     if test == "ll":
         return 0 < state.iteration < exponent - 2
     return 0 < state.iteration < exponent and state.iteration % state.block == 0
 
 
-def encode(test: str, exponent: int, state: State, seconds: float) -> list[bytes]:
+def encode(test: str, exponent: int, state: PrimalityState, seconds: float) -> list[bytes]:
     header = f"OWL {test.upper()} 13 N=1*2^{exponent}-1 k={state.iteration}"
     if test == "prp":
         header += f" block={state.block} res64={residues.res64(state.residue)} err={state.errors.get('gerbicz', 0)}"

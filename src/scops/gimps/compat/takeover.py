@@ -19,7 +19,7 @@ from scops.mersenne.engine.protocol import Engine
 from scops.mersenne.engine.select import Chooser
 from scops.mersenne.numbers import residues
 from scops.mersenne.primality import jacobi
-from scops.mersenne.primality.checkpoints import Checkpoints, State
+from scops.mersenne.primality.checkpoints import Checkpoints, PrimalityState
 from scops.mersenne.primality.ll import is_zeroed
 from scops.mersenne.proof import points
 from scops.mersenne.proof.stored_residues import ProofResidues, whole_files
@@ -104,7 +104,7 @@ class Peers:
                 return foreign.iteration
         return 0
 
-    def _prp_state(self, foreign: Foreign, product: mpz, engine: Engine) -> State:
+    def _prp_state(self, foreign: Foreign, product: mpz, engine: Engine) -> PrimalityState:
         """By Gerbicz's identity x = 3 D^(2^L - 1), which agrees with the header only if all the work was right."""
         for _ in range(2):  # once may be the card's doing
             engine.load(PRODUCT, product)
@@ -116,17 +116,17 @@ class Peers:
             residue = residues.reduce(3 * engine.read(RESIDUE), self._exponent)
             if residue != 0 and residues.res64(residue) == foreign.res64:
                 errors = {"gerbicz": foreign.errors} if foreign.errors else {}
-                return State(foreign.iteration, residue, False, product, errors=errors, block=foreign.block)
+                return PrimalityState(foreign.iteration, residue, False, product, errors=errors, block=foreign.block)
         raise DamagedFile("holds a state that fails the Gerbicz check")
 
-    def _ll_state(self, foreign: Foreign, residue: mpz) -> State:
+    def _ll_state(self, foreign: Foreign, residue: mpz) -> PrimalityState:
         """The shift stays as it was, so that the result does not pass for one that had a shift all along."""
         if residue == 0:  # at the last iteration it would pass every check, and be reported as a prime
             raise DamagedFile("holds nothing but zeros")
         with contextlib.closing(jacobi.start(residue, self._exponent)) as check:
             if is_zeroed(residue, foreign.iteration, self._exponent) or check.result(self._stop) == 1:
                 raise DamagedFile("holds a state that fails the Jacobi check")
-        return State(foreign.iteration, residue, False, shift=foreign.shift)
+        return PrimalityState(foreign.iteration, residue, False, shift=foreign.shift)
 
     def _import_residues(self, own: ProofResidues, power: int, reached: int) -> None:
         """By hard links, which take no space. Copies are made a power at a time, while there is room."""

@@ -11,7 +11,7 @@ from scops.base.job import JobContext, SavePolicy
 from scops.base.progress import Progress
 from scops.mersenne.engine.pace import IterationPace
 from scops.mersenne.engine.protocol import Engine
-from scops.mersenne.primality.checkpoints import Checkpoints, State
+from scops.mersenne.primality.checkpoints import Checkpoints, PrimalityState
 
 ROUND_OFF = "round_off"
 ROUND_OFF_LIMIT = 0.4
@@ -19,7 +19,7 @@ _ROUND_OFF_SECONDS = 5.0  # asking drains the device's queue
 # How long a stop and a periodic save may wait for the end of a block, where other programs can take a state up.
 _STOP_DELAY_SECONDS, _SAVE_DELAY_SECONDS = 1.5, 60.0
 
-Snapshot = Callable[[], State]
+Snapshot = Callable[[], PrimalityState]
 
 
 class ArithmeticFault(Exception):
@@ -46,7 +46,7 @@ class Supervisor:
     engine: Engine
     pace: IterationPace
 
-    def __init__(self, start: State, goal: int, checkpoints: Checkpoints | None, context: JobContext) -> None:
+    def __init__(self, start: PrimalityState, goal: int, checkpoints: Checkpoints | None, context: JobContext) -> None:
         self.goal = goal
         self.errors = Counter(start.errors)
         self.worst_round_off = 0.0
@@ -55,7 +55,7 @@ class Supervisor:
         self._round_off_at = time.perf_counter()
         self.start_from(start)
 
-    def start_from(self, state: State) -> None:
+    def start_from(self, state: PrimalityState) -> None:
         """A file is not taken on trust: its checksum says nothing of a state that was wrong when it was written."""
         self.base = state  # where a fault rolls back to
         self.base_is_proven = state.iteration == 0
@@ -102,7 +102,7 @@ class Supervisor:
         require_small_round_off(distance)
         self.worst_round_off = max(self.worst_round_off, distance)
 
-    def confirm(self, state: State) -> None:
+    def confirm(self, state: PrimalityState) -> None:
         """`state` has passed its check."""
         self._base_is_saved &= state is self.base and state.checked
         self.base, self.base_is_proven, self.faults_in_a_row = replace(state, checked=True), True, 0
@@ -116,7 +116,7 @@ class Supervisor:
             self._checkpoints.retract(after=self.base.iteration)
         self.engine.round_off()  # forgets what the faulty stretch left
 
-    def save_if_possible(self, state: State) -> None:
+    def save_if_possible(self, state: PrimalityState) -> None:
         self._saves.save_if_possible(partial(self._save, state))
 
     def save_base(self) -> None:
@@ -137,12 +137,12 @@ class Supervisor:
                 state = self._vetted(snapshot)
         self._saves.stop(partial(self._save, state), f"at iteration {state.iteration:,}" if state.iteration else None)
 
-    def _vetted(self, snapshot: Snapshot) -> State:
+    def _vetted(self, snapshot: Snapshot) -> PrimalityState:
         state = snapshot()
         self.check_round_off()
         return state
 
-    def _save(self, state: State) -> None:
+    def _save(self, state: PrimalityState) -> None:
         if self._checkpoints is None:
             return
         if not self._base_is_saved:

@@ -25,7 +25,7 @@ _NUMBERS = {"prp": ("residue", "product"), "cert": ("residue", "product"), "ll":
 
 
 @dataclass(frozen=True)
-class State:
+class PrimalityState:
     iteration: int
     residue: mpz  # without any shift
     checked: bool  # whether the residue has passed the test's check
@@ -50,7 +50,7 @@ class Checkpoints:
         self._test, self._exponent, self._reporter = test, exponent, context.reporter
         self._dir = CheckpointDir(folder, stem(test, exponent), "running this test", context.reporter)
         self.proof = ProofResidues(self._dir.path("-proof"), exponent, context)
-        self.on_save: Callable[[State, float], None] = lambda state, seconds_each: None
+        self.on_save: Callable[[PrimalityState, float], None] = lambda state, seconds_each: None
         self.on_distrust: Callable[[], None] = lambda: None  # `trusted` may have lost some
         self._result_path = self._dir.path(".result")
         self._written: set[Saved] = set()  # by this run
@@ -74,7 +74,7 @@ class Checkpoints:
         """Those that have failed no check in this run."""
         return [saved for saved in self.listing() if saved not in self._doubted]
 
-    def load(self, saved: Saved) -> State | None:
+    def load(self, saved: Saved) -> PrimalityState | None:
         """None if the file is gone, or damaged: it is then named and kept aside."""
         return self._dir.load(saved.path, CHECKPOINT, partial(self._decode, saved))
 
@@ -83,7 +83,7 @@ class Checkpoints:
         self._doubted.add(saved)
         self.on_distrust()
 
-    def save(self, state: State, seconds_each: float = 0.0) -> None:
+    def save(self, state: PrimalityState, seconds_each: float = 0.0) -> None:
         """Writes the state, and then removes what it makes obsolete. Later checkpoints are never touched."""
         ending = f"-{state.iteration:010d}{'' if state.checked else '-unchecked'}.ckpt"
         saved = Saved(state.iteration, state.checked, self._dir.path(ending))
@@ -146,7 +146,7 @@ class Checkpoints:
                 self._dir.set_aside(saved.path, DamagedFile(reason))
                 self._doubted.remove(saved)
 
-    def _encode(self, state: State) -> Record:
+    def _encode(self, state: PrimalityState) -> Record:
         fields = {"test": self._test, "exponent": self._exponent, "iteration": state.iteration}
         fields |= {"checked": state.checked, "shift": state.shift, "errors": dict(state.errors)}
         if state.block != BLOCK:
@@ -155,7 +155,7 @@ class Checkpoints:
         blobs = {name: residues.packed(n, self._exponent) for name, n in numbers.items() if n is not None}
         return Record(fields, blobs)
 
-    def _decode(self, saved: Saved, record: Record) -> State:
+    def _decode(self, saved: Saved, record: Record) -> PrimalityState:
         fields, blobs = record.fields, record.blobs
         claimed = tuple(fields.get(name) for name in ("test", "exponent", "iteration", "checked"))
         if claimed != (self._test, self._exponent, saved.iteration, saved.checked):
@@ -166,7 +166,9 @@ class Checkpoints:
         if not (whole and isinstance(shift, int) and 0 <= shift < self._exponent and isinstance(errors, dict)):
             raise DamagedFile(f"{saved.path} is damaged: a part of it is missing or out of range")
         numbers = {name: residues.reduce(residues.from_bytes(blob), self._exponent) for name, blob in blobs.items()}
-        return State(saved.iteration, numbers["residue"], saved.checked, numbers.get("product"), shift, errors, block)
+        return PrimalityState(
+            saved.iteration, numbers["residue"], saved.checked, numbers.get("product"), shift, errors, block
+        )
 
 
 def stem(test: str, exponent: int) -> str:

@@ -19,7 +19,7 @@ from scops.mersenne.engine.protocol import Engine
 from scops.mersenne.numbers import residues
 from scops.mersenne.numbers.background import BackgroundCall
 from scops.mersenne.primality import jacobi
-from scops.mersenne.primality.checkpoints import State
+from scops.mersenne.primality.checkpoints import PrimalityState
 
 CHECK_SECONDS = 60.0
 _IDLE_FACTOR = 20  # the pause between checks, over the length of one: they take a twentieth of a core
@@ -33,8 +33,8 @@ class LucasLehmer:
     def length(self, exponent: int) -> int:
         return exponent - 2
 
-    def start(self, exponent: int) -> State:
-        return State(0, mpz(4), checked=True, shift=1 + secrets.randbelow(exponent - 1))
+    def start(self, exponent: int) -> PrimalityState:
+        return PrimalityState(0, mpz(4), checked=True, shift=1 + secrets.randbelow(exponent - 1))
 
     def final_residue(self, residue: mpz, exponent: int) -> mpz:
         return residue
@@ -73,13 +73,13 @@ def is_zeroed(residue: mpz, iteration: int, exponent: int) -> bool:
     return bool(residue == 0 and iteration < exponent - 2) or residue in (2, residues.modulus(exponent) - 2)
 
 
-def _snapshot(engine: Engine, iteration: int, shift: int) -> State:
-    return State(iteration, residues.rotate(engine.read(RESIDUE), -shift, engine.exponent), False, shift=shift)
+def _snapshot(engine: Engine, iteration: int, shift: int) -> PrimalityState:
+    return PrimalityState(iteration, residues.rotate(engine.read(RESIDUE), -shift, engine.exponent), False, shift=shift)
 
 
-def _step(state: State, exponent: int) -> State:
+def _step(state: PrimalityState, exponent: int) -> PrimalityState:
     residue = residues.reduce(state.residue**2 + residues.modulus(exponent) - 2, exponent)
-    return State(state.iteration + 1, residue, False, shift=2 * state.shift % exponent)
+    return PrimalityState(state.iteration + 1, residue, False, shift=2 * state.shift % exponent)
 
 
 class _Checker:
@@ -87,20 +87,20 @@ class _Checker:
 
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
-        self._running: tuple[State, BackgroundCall[int]] | None = None
+        self._running: tuple[PrimalityState, BackgroundCall[int]] | None = None
         self._due = time.perf_counter() + CHECK_SECONDS
 
     def is_due(self) -> bool:
         return self._collect() and time.perf_counter() >= self._due
 
-    def begin(self, state: State) -> None:
+    def begin(self, state: PrimalityState) -> None:
         self._supervisor.check_round_off()
         exponent = self._supervisor.engine.exponent
         if is_zeroed(state.residue, state.iteration, exponent):
             raise self._fault("the check for zeroed data failed")
         self._running = state, jacobi.start(state.residue, exponent)
 
-    def wait(self, latest: State) -> None:
+    def wait(self, latest: PrimalityState) -> None:
         while True:
             self._supervisor.reached(latest.iteration, lambda: latest)  # first, as a stop may have ended the process
             if self._collect():

@@ -12,7 +12,7 @@ from scops.mersenne.engine.gerbicz import BLOCK, PRODUCT, RESIDUE, identity_hold
 from scops.mersenne.engine.monitor import ArithmeticFault, BadStart, Supervisor
 from scops.mersenne.engine.protocol import Engine
 from scops.mersenne.numbers import cofactor, residues
-from scops.mersenne.primality.checkpoints import State
+from scops.mersenne.primality.checkpoints import PrimalityState
 
 CHECK_ITERATIONS = 1_000_000
 _LEAST_CHECK_ITERATIONS = 20 * BLOCK
@@ -24,8 +24,8 @@ class Squarings:
     def __init__(self, first: mpz) -> None:
         self._first = first
 
-    def start(self, exponent: int) -> State:
-        return State(0, self._first, checked=True, product=mpz(1))
+    def start(self, exponent: int) -> PrimalityState:
+        return PrimalityState(0, self._first, checked=True, product=mpz(1))
 
     def run(self, supervisor: Supervisor) -> None:
         if not supervisor.base_is_proven:
@@ -77,7 +77,7 @@ def _prove_base(supervisor: Supervisor, first: mpz) -> None:
     supervisor.confirm(base)
 
 
-def _checked_blocks(supervisor: Supervisor, first: mpz, end: int) -> State:
+def _checked_blocks(supervisor: Supervisor, first: mpz, end: int) -> PrimalityState:
     engine, block = supervisor.engine, supervisor.base.block
     _load(engine, supervisor.base)
     while supervisor.iteration < end:
@@ -107,7 +107,7 @@ def _advance(supervisor: Supervisor, times: int, careful: bool) -> Iterator[int]
             yield iteration
 
 
-def _checked_tail(supervisor: Supervisor) -> State:
+def _checked_tail(supervisor: Supervisor) -> PrimalityState:
     """The last squarings, fewer than a block, get a check of their own with blocks about the root of their number."""
     engine, base, goal = supervisor.engine, supervisor.base, supervisor.goal
     block = math.isqrt(goal - base.iteration)
@@ -139,24 +139,24 @@ def _for_doubled_product(first: mpz, block: int, exponent: int) -> mpz:
     return residues.rotate(first, 1 - pow(2, block, exponent), exponent)
 
 
-def _square_in_place(supervisor: Supervisor, latest: State, register: int, times: int) -> None:
+def _square_in_place(supervisor: Supervisor, latest: PrimalityState, register: int, times: int) -> None:
     """Squarings for a check, which bring the test no further."""
     for count in supervisor.pace.pieces(times):
         supervisor.engine.square(register, count, supervisor.careful)
         supervisor.reached(supervisor.iteration, lambda: latest)
 
 
-def _load(engine: Engine, state: State) -> None:
+def _load(engine: Engine, state: PrimalityState) -> None:
     assert state.product is not None
     engine.load(RESIDUE, state.residue)
     engine.load(PRODUCT, state.product)
 
 
-def _snapshot(engine: Engine, iteration: int, block: int) -> State:
-    return State(iteration, engine.read(RESIDUE), checked=False, product=engine.read(PRODUCT), block=block)
+def _snapshot(engine: Engine, iteration: int, block: int) -> PrimalityState:
+    return PrimalityState(iteration, engine.read(RESIDUE), checked=False, product=engine.read(PRODUCT), block=block)
 
 
-def _product_through(engine: Engine, state: State) -> mpz:
+def _product_through(engine: Engine, state: PrimalityState) -> mpz:
     _load(engine, state)
     engine.multiply(PRODUCT, RESIDUE)
     return engine.read(PRODUCT)

@@ -11,7 +11,7 @@ from scops.mersenne.engine.monitor import ROUND_OFF, ArithmeticFault, BadStart, 
 from scops.mersenne.engine.polite import PoliteEngine
 from scops.mersenne.engine.recovery import Engines, EngineSupply, give_up_if_hopeless
 from scops.mersenne.engine.validate import Chosen
-from scops.mersenne.primality.checkpoints import Checkpoints, Saved, State
+from scops.mersenne.primality.checkpoints import Checkpoints, PrimalityState, Saved
 
 
 class PrimalityMethod(Protocol):
@@ -22,7 +22,7 @@ class PrimalityMethod(Protocol):
     def length(self, exponent: int) -> int:
         """Iterations in a complete test."""
 
-    def start(self, exponent: int) -> State: ...
+    def start(self, exponent: int) -> PrimalityState: ...
 
     def run(self, supervisor: Supervisor) -> None:
         """Proves `supervisor.base` if need be, and goes on until it has confirmed the state at the goal.
@@ -75,7 +75,7 @@ class PrimalityRunner:
             self.supervisor.save_if_possible(self.supervisor.base)
             raise
 
-    def _starting_points(self) -> Iterator[tuple[Saved | None, State]]:
+    def _starting_points(self) -> Iterator[tuple[Saved | None, PrimalityState]]:
         """The newest first. Where an `--iters` run ended is none for the same run, so a benchmark can be repeated."""
         if self._checkpoints:
             is_interim = self._goal < self._method.length(self._exponent)
