@@ -14,7 +14,7 @@ from scops.runtime.discovery import DeviceRequest
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ProofVerdict:
     """The attributes are the keys of the command's JSON. A proof that is not valid says nothing of its number."""
 
     valid: bool
@@ -25,14 +25,14 @@ class Verdict:
     res64: str | None
 
 
-def verify(path: Path, device_request: DeviceRequest, context: JobContext) -> Verdict:
+def verify(path: Path, device_request: DeviceRequest, context: JobContext) -> ProofVerdict:
     proof = proof_file.read(path)
     exponent, factors = proof.exponent, [str(factor) for factor in proof.factors]
     squarings = points.spans(exponent, proof.power)[-1]
     chosen = Chooser(exponent, squarings, device_request, context).choose()
     if not Prover(chosen, context).is_valid(proof):
-        return Verdict(False, exponent, factors, proof.power, None, None)
+        return ProofVerdict(False, exponent, factors, proof.power, None, None)
     method = Prp(proof.factors)
     residue = method.final_residue(proof.final, exponent)
     is_prime = method.is_prime(residue, exponent, context.stop.check)
-    return Verdict(True, exponent, factors, proof.power, is_prime, residues.res64(residue))
+    return ProofVerdict(True, exponent, factors, proof.power, is_prime, residues.res64(residue))
