@@ -13,7 +13,7 @@ from scops.cli import main
 from scops.mersenne import known_factors, known_residues, selftest, tune
 from scops.mersenne.engine import catalogue
 from scops.mersenne.engine.two_pass.engine import TwoPassEngine
-from scops.mersenne.tf.sweeper import Harvest, Sweeper
+from scops.mersenne.tf.sweeper import Sweeper, SweepResult
 from scops.runtime.tuning import autotune
 from scops.runtime.tuning import cache as choices
 
@@ -56,7 +56,7 @@ def in_process(monkeypatch):
 
 
 def assert_documented(result, request):
-    manual = (request.config.rootpath / "docs" / "mersenne.md").read_text("utf-8")
+    manual = (request.config.rootpath / "docs/reference/mersenne.md").read_text("utf-8")
     keys = [*result, *(key for value in result.values() if isinstance(value, list) for key in value[0])]
     assert [key for key in keys if f"`{key}`" not in manual] == []
 
@@ -128,7 +128,7 @@ def test_selftest_fails_with_status_1_on_a_wrong_residue_and_starts_no_burn_in(i
 
 def test_selftest_fails_on_a_missed_factor(in_process, capsys, monkeypatch):
     monkeypatch.setattr(selftest, "METHODS", known_factors.METHODS)
-    monkeypatch.setattr(Sweeper, "sweep", lambda *arguments: Harvest(0, []))
+    monkeypatch.setattr(Sweeper, "sweep", lambda *arguments: SweepResult(0, []))
     assert main.run(["selftest", "--device", "cpu", "--api", "opencl"]) == 1
     results = dict(line.split(maxsplit=2)[::2] for line in capsys.readouterr().out.splitlines())
     assert re.fullmatch(r"FAILED: the known factor \d+ of M\d+ was missed", results["tf"])

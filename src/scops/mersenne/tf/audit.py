@@ -15,7 +15,7 @@ from scops.base.errors import CheckFailed
 from scops.mersenne.tf.arithmetic import Arithmetic
 from scops.mersenne.tf.classes import CLASSES
 from scops.mersenne.tf.primes import survival
-from scops.mersenne.tf.sweeper import CandidateSpan, Harvest
+from scops.mersenne.tf.sweeper import CandidateSpan, SweepResult
 
 _PRIME_GAIN = 2 * CLASSES / 1920  # a class's share of primes over that of all numbers, leaving p aside
 _NEAR_MISSES_IN_A_LEVEL = 1500  # at least, which shows a loss of a fifth
@@ -62,7 +62,7 @@ class Audit:
         self._rate = known[self.bits]
         self._total, self._recent = Count(), Count()
 
-    def examine(self, spans: Sequence[CandidateSpan], harvest: Harvest) -> Count:
+    def examine(self, spans: Sequence[CandidateSpan], harvest: SweepResult) -> Count:
         """Raises CheckFailed for a report that is wrong, or too many or too few survivors."""
         level = self._arithmetic.level
         require_genuine(self._arithmetic, harvest.reported, self.bits)

@@ -30,7 +30,7 @@ class CandidateSpan(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Harvest:
+class SweepResult:
     survivors: int
     reported: list[int]  # candidates, in no order
 
@@ -73,31 +73,33 @@ class Sweeper:
         for bitmap in self._bitmaps:
             bitmap.fill(0)
 
-    def sweep(self, spans: Sequence[CandidateSpan], bits: int, longest: int | None = None) -> Harvest:
+    def sweep(self, spans: Sequence[CandidateSpan], bits: int, longest: int | None = None) -> SweepResult:
         """Reports the survivors whose result agrees with a factor's in so many bits. Raises CheckFailed.
 
         No launch tests many more than `longest` candidates.
         """
         return self.start(spans, bits, longest)()
 
-    def start(self, spans: Sequence[CandidateSpan], bits: int, longest: int | None = None) -> Callable[[], Harvest]:
+    def start(self, spans: Sequence[CandidateSpan], bits: int, longest: int | None = None) -> Callable[[], SweepResult]:
         """The half of `sweep` that does not wait. The other is returned, and holds until the next start."""
         chunks = [_NOTHING, *self._chunks(spans, longest or self.plan.chunk)]
         self._queue(chunks, (1 << bits) - 1)
         return partial(self._harvest, spans, bits, longest, chunks)
 
-    def _harvest(self, spans: Sequence[CandidateSpan], bits: int, longest: int | None, chunks: list[_Chunk]) -> Harvest:
+    def _harvest(
+        self, spans: Sequence[CandidateSpan], bits: int, longest: int | None, chunks: list[_Chunk]
+    ) -> SweepResult:
         low, high, count, overflowed = self._tally.get().tolist()[:4]
         if overflowed or count > sum(span.length for span in spans):
             raise CheckFailed("far too many candidates came through the sieve")
         if count > self._reports.shape[0]:
             one, other = (self.sweep(half, bits, longest) for half in _halves(spans))
-            return Harvest(one.survivors + other.survivors, one.reported + other.reported)
+            return SweepResult(one.survivors + other.survivors, one.reported + other.reported)
         reports = self._reports.get()[:count].tolist() if count else []
         if any(tag >= len(chunks) or offset >= chunks[tag].length for tag, offset in reports):
             raise CheckFailed("a candidate was reported that is not among those searched")
         stride = 2 * CLASSES * self.arithmetic.level.exponent
-        return Harvest(high << 32 | low, [chunks[tag].first + stride * offset for tag, offset in reports])
+        return SweepResult(high << 32 | low, [chunks[tag].first + stride * offset for tag, offset in reports])
 
     def _make_table(self, exponent: int, depth: int) -> None:
         self._table_exponent = 0  # until the new one is whole

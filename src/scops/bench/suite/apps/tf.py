@@ -10,7 +10,7 @@ from scops.mersenne.tf import choice, plan
 from scops.mersenne.tf.audit import Audit
 from scops.mersenne.tf.classes import CLASSES, Level
 from scops.mersenne.tf.meter import DAY_SECONDS
-from scops.mersenne.tf.sweeper import CandidateSpan, Harvest, Sweeper
+from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper, SweepResult
 from scops.runtime.device import Device
 
 LEVEL, FACTOR = Level(86_445_517, 77), 102806603179319725483337  # a row of known_factors.csv
@@ -33,7 +33,7 @@ class TrialFactoring(Builtin):
         choice.aim(self.sweeper, LEVEL)
         self._audit = Audit(self.sweeper.arithmetic, self.sweeper.depth)
         self._longest = self._longest_launch()
-        self._harvest: Callable[[], Harvest] = lambda: Harvest(0, [])
+        self._harvest: Callable[[], SweepResult] = lambda: SweepResult(0, [])
 
     def step(self) -> None:
         self._harvest = self.sweeper.start([self._span], self._audit.bits, self._longest)
