@@ -9,7 +9,7 @@ from scops.mersenne.tf.classes import Level
 FAMILIES = {"fp64": doubles.KERNELS, "int": integers.KERNELS}  # the faster kernel of each comes first
 
 
-class Arithmetic(Protocol):
+class TfArithmetic(Protocol):
     """One kernel, set up for one level. It reports a candidate whose result has the low bits of a factor's."""
 
     @property
@@ -41,10 +41,10 @@ class Arithmetic(Protocol):
         """A result is not fully reduced, so the host cannot always tell which of two values the kernel saw."""
 
 
-def of_kernel(kernel: str, level: Level) -> Arithmetic | None:
+def of_kernel(kernel: str, level: Level) -> TfArithmetic | None:
     """None if the kernel cannot take the level."""
     return doubles.for_level(kernel, level) if kernel in doubles.KERNELS else integers.for_level(kernel, level)
 
 
-def of_family(family: str, level: Level) -> Arithmetic | None:
+def of_family(family: str, level: Level) -> TfArithmetic | None:
     return next(filter(None, (of_kernel(kernel, level) for kernel in FAMILIES[family])), None)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import gmpy2
 
 from scops.base.errors import CheckFailed
-from scops.mersenne.tf.arithmetic import Arithmetic
+from scops.mersenne.tf.arithmetic import TfArithmetic
 from scops.mersenne.tf.classes import CLASSES
 from scops.mersenne.tf.primes import survival
 from scops.mersenne.tf.sweeper import CandidateSpan, SweepResult
@@ -51,7 +51,7 @@ class Count:
 class Audit:
     """For one level, sieved with the primes below 2^depth."""
 
-    def __init__(self, arithmetic: Arithmetic, depth: int) -> None:
+    def __init__(self, arithmetic: TfArithmetic, depth: int) -> None:
         self._arithmetic, level = arithmetic, arithmetic.level
         self._survival = survival(level.exponent, depth) if depth <= SHALLOW * (level.bits - 1) else 0.0
         primes = expected_primes(level.exponent, (CandidateSpan(*level.span(number)) for number in level.classes))
@@ -81,7 +81,7 @@ class Audit:
                 raise Unreliable(f"there were {each.seen:,} near misses where {each.expected:,.0f} were due")
 
 
-def require_genuine(arithmetic: Arithmetic, reported: Sequence[int], bits: int) -> None:
+def require_genuine(arithmetic: TfArithmetic, reported: Sequence[int], bits: int) -> None:
     if len(set(reported)) < len(reported):
         raise CheckFailed("a candidate was reported twice")
     for candidate in reported:

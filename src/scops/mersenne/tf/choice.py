@@ -10,7 +10,7 @@ from scops.base.job import JobContext
 from scops.base.progress import duration
 from scops.mersenne.engine import validate
 from scops.mersenne.tf import known, plan
-from scops.mersenne.tf.arithmetic import FAMILIES, Arithmetic, of_family
+from scops.mersenne.tf.arithmetic import FAMILIES, TfArithmetic, of_family
 from scops.mersenne.tf.audit import SHALLOW, Audit
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.plan import Plan
@@ -184,7 +184,7 @@ def _miss(device: Device, chosen: Plan, error: str) -> CheckFailed:
     )
 
 
-def _arithmetic(chosen: Plan, level: Level) -> Arithmetic:
+def _arithmetic(chosen: Plan, level: Level) -> TfArithmetic:
     arithmetic = of_family(chosen.family, level)
     assert arithmetic, "the planner offers no other plan"
     return arithmetic

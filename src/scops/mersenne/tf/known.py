@@ -7,7 +7,7 @@ from importlib.resources import files
 from scops.base.errors import CheckFailed
 from scops.mersenne.engine import validate
 from scops.mersenne.tf import audit
-from scops.mersenne.tf.arithmetic import FAMILIES, Arithmetic, of_kernel
+from scops.mersenne.tf.arithmetic import FAMILIES, TfArithmetic, of_kernel
 from scops.mersenne.tf.classes import CLASSES, Level
 from scops.mersenne.tf.plan import DEEPEST, named
 from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
@@ -31,14 +31,14 @@ def check(device: Device) -> None:
 
 
 @functools.cache
-def rows(kernel: str) -> list[tuple[Arithmetic, int]]:
+def rows(kernel: str) -> list[tuple[TfArithmetic, int]]:
     """The published factors that a kernel can take, the shortest first."""
     lines = files("scops.mersenne.tf").joinpath("known_factors.csv").read_text("utf-8").splitlines()
     known = [(Level(int(row["exponent"]), int(row["bits"])), int(row["factor"])) for row in csv.DictReader(lines)]
     return [(arithmetic, factor) for level, factor in known if (arithmetic := of_kernel(kernel, level))]
 
 
-def find(sweeper: Sweeper, arithmetic: Arithmetic, factor: int, depth: int, unrolled: bool = False) -> None:
+def find(sweeper: Sweeper, arithmetic: TfArithmetic, factor: int, depth: int, unrolled: bool = False) -> None:
     """The factor lies in the window's third launch, as far as its level has room. Raises CheckFailed."""
     level, plan = arithmetic.level, sweeper.plan
     k, launch = factor // (2 * level.exponent), plan.segment * (1 if plan.limits.is_cpu else plan.limits.compute_units)

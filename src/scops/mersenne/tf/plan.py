@@ -7,7 +7,7 @@ from functools import cached_property
 from scops.base.errors import InputError
 from scops.compiler.source import Source
 from scops.fft.code import kernel_files
-from scops.mersenne.tf.arithmetic import FAMILIES, Arithmetic, of_family
+from scops.mersenne.tf.arithmetic import FAMILIES, TfArithmetic, of_family
 from scops.mersenne.tf.classes import LARGEST_BITS, Level
 from scops.runtime.limits import Limits
 
@@ -93,7 +93,7 @@ class Plan:
     def device_bytes(self) -> int:
         return self.chunk // 4 + 24 * (1 << self.depth) // 12
 
-    def source(self, arithmetic: Arithmetic, unrolled: bool) -> Source:
+    def source(self, arithmetic: TfArithmetic, unrolled: bool) -> Source:
         """`unrolled` is for the arithmetic's exponent alone, and faster."""
         files = kernel_files("scops.mersenne.tf")
         defines: dict[str, float] = {"GROUP": self.group, "WORDS": self.words, "LANES": self.lanes}

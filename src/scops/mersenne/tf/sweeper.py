@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scops.base.errors import CheckFailed
-from scops.mersenne.tf.arithmetic import Arithmetic
+from scops.mersenne.tf.arithmetic import TfArithmetic
 from scops.mersenne.tf.classes import CLASSES
 from scops.mersenne.tf.plan import SHALLOWEST, Plan
 from scops.mersenne.tf.primes import sieving_primes
@@ -54,7 +54,7 @@ class Sweeper:
         self._tally, self._reports = device.zeros(_TALLY_WORDS, np.uint32), device.zeros((CAPACITY, 2), np.uint32)
         self.reset()
 
-    def aim(self, arithmetic: Arithmetic, depth: int, unrolled: bool = False) -> None:
+    def aim(self, arithmetic: TfArithmetic, depth: int, unrolled: bool = False) -> None:
         """At that level, with the primes below 2^depth or as near to that as the plan allows."""
         plan, level = self.plan, arithmetic.level
         source = plan.source(arithmetic, unrolled)
