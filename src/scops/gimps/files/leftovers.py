@@ -16,7 +16,7 @@ from scops.gimps.files.tasks import Task
 from scops.mersenne.pm1.files import Pm1Checkpoints
 from scops.mersenne.pm1.state import Pm1Task
 from scops.mersenne.primality.checkpoints import Checkpoints
-from scops.mersenne.tf.checkpoints import Checkpoint
+from scops.mersenne.tf.checkpoints import TfCheckpoint
 
 PATIENCE_SECONDS = 10  # the worker of a scops that was killed takes a moment to let go of its test
 
@@ -46,7 +46,7 @@ def _of_test(folder: Path, task: Task, reporter: Reporter) -> None:
 
 
 def _of_trial_factoring(folder: Path, task: Task, bits: int, reporter: Reporter) -> None:
-    checkpoint = Checkpoint(folder, task.exponent, reporter)
+    checkpoint = TfCheckpoint(folder, task.exponent, reporter)
     theirs = mfaktc.Pm1Checkpoints(folder, task.exponent, task.low, task.high, reporter, mfaktc.is_its_folder(folder))
     with checkpoint.reserved(PATIENCE_SECONDS):
         theirs.leave()

@@ -34,7 +34,7 @@ class LevelState:
 LevelStates = dict[int, LevelState]  # by the level's bits
 
 
-class Checkpoint:
+class TfCheckpoint:
     """Use it inside `reserved()`."""
 
     def __init__(self, folder: Path, exponent: int, reporter: Reporter) -> None:

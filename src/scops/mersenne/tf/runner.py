@@ -11,7 +11,7 @@ from scops.base.progress import Progress
 from scops.base.stop import Stopped
 from scops.base.store import remove
 from scops.mersenne.tf.audit import Unreliable
-from scops.mersenne.tf.checkpoints import Checkpoint, LevelState, LevelStates
+from scops.mersenne.tf.checkpoints import LevelState, LevelStates, TfCheckpoint
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.meter import DAY_SECONDS, Meter
@@ -38,7 +38,7 @@ class Runner:
         self,
         request: Request,
         finder: Finder,
-        checkpoint: Checkpoint | None,
+        checkpoint: TfCheckpoint | None,
         peer: Peer | None,
         context: JobContext,
     ) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from scops.base.job import JobContext
 from scops.mersenne.primality.run import Folder
 from scops.mersenne.tf.audit import Unreliable
-from scops.mersenne.tf.checkpoints import Checkpoint, LevelStates
+from scops.mersenne.tf.checkpoints import LevelStates, TfCheckpoint
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.request import Request
 from scops.mersenne.tf.runner import Peer, Runner
@@ -65,7 +65,7 @@ def run_search(
 ) -> Result:
     """A search of one class touches no file, so that it can never pass for a whole level."""
     is_kept = folder is not None and request.only_class is None
-    checkpoint = Checkpoint(Path(folder or ""), request.exponent, context.reporter) if is_kept else None
+    checkpoint = TfCheckpoint(Path(folder or ""), request.exponent, context.reporter) if is_kept else None
     with checkpoint.reserved(extras.patience) if checkpoint else contextlib.nullcontext():
         finder = Finder(request.exponent, device_request, context, extras.banned)
         runner = Runner(request, finder, checkpoint, extras.peer, context)
