@@ -13,7 +13,7 @@ _SMALLEST_EXPONENT = 1 << 22  # one candidate in R is reported however many bits
 
 
 @dataclass(frozen=True)
-class Doubles:
+class TfDoubles:
     level: Level
     kernel: str
     radix: int
@@ -63,12 +63,12 @@ class Doubles:
 
 
 @functools.lru_cache(maxsize=256)
-def for_level(kernel: str, level: Level) -> Doubles | None:
+def for_level(kernel: str, level: Level) -> TfDoubles | None:
     """None unless the kernel is proved exact for every candidate of the level."""
     if level.exponent < _SMALLEST_EXPONENT or level.ks.start >= level.ks.stop:
         return None
     for multiple in (1, 2):
         least, most = (2 * k // multiple for k in (level.ks.start, level.ks.stop - 1))
         if growth := exactness.growth(least, most, multiple * level.exponent, wide=kernel == "fp64w"):
-            return Doubles(level, kernel, multiple * level.exponent, float(growth))
+            return TfDoubles(level, kernel, multiple * level.exponent, float(growth))
     return None
