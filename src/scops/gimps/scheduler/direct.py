@@ -172,7 +172,7 @@ def run_tf(
     if not claims and sum(Level(task.exponent, bits).ghz_days for bits in request.levels) >= _LEAST_REPORTED_TF:
         claims = [single.claim_for(folder, task, [])]
     chosen = _settings(folder, user) if claims else Settings()
-    extras = tf_search.Extras(
+    extras = tf_search.TfExtras(
         peer=mfaktc.Files(folder, request.exponent, request.low, request.high, context.reporter, mirrored=False),
         kept_levels={bits for claim in claims for bits in range(claim.task.low + 1, claim.task.high + 1)},
         banned=tf_bans.banned(folder),
