@@ -14,7 +14,7 @@ from scops.gimps.scheduler.job import Job
 from scops.mersenne.tf.checkpoints import LevelStates
 from scops.mersenne.tf.classes import LARGEST_BITS
 from scops.mersenne.tf.request import Request
-from scops.mersenne.tf.search import Extras, Result, run_search
+from scops.mersenne.tf.search import Result, TfExtras, run_search
 from scops.runtime.discovery import DeviceRequest
 
 _ENOUGH_SECONDS = 0.5  # levels that take less are reported together, as that costs more than they do
@@ -28,7 +28,7 @@ class TfJob(Job):
         is_mirrored = mfaktc.is_its_folder(folder)
         peer = mfaktc.Files(folder, task.exponent, task.low, task.high, context.reporter, is_mirrored)
         banned, ban = tf_bans.banned(folder), partial(tf_bans.ban, folder)
-        extras = Extras(PATIENCE_SECONDS, peer, enough_seconds, self._deliver, banned=banned, ban=ban)
+        extras = TfExtras(PATIENCE_SECONDS, peer, enough_seconds, self._deliver, banned=banned, ban=ban)
         return run_search(request, DeviceRequest(self.device, self.settings.api), folder, context, extras)
 
     def _work(self, context: JobContext) -> None:

@@ -44,7 +44,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Extras:
+class TfExtras:
     """What a search that has a folder can do beside finding factors."""
 
     patience: float = 0  # seconds to wait for another process to let go of the exponent
@@ -57,11 +57,11 @@ class Extras:
     ban: Callable[[str, str, str], None] | None = None  # takes the id and name of one that fails its audit, and why
 
 
-_NO_EXTRAS = Extras()
+_NO_EXTRAS = TfExtras()
 
 
 def run_search(
-    request: Request, device_request: DeviceRequest, folder: Folder, context: JobContext, extras: Extras = _NO_EXTRAS
+    request: Request, device_request: DeviceRequest, folder: Folder, context: JobContext, extras: TfExtras = _NO_EXTRAS
 ) -> Result:
     """A search of one class touches no file, so that it can never pass for a whole level."""
     is_kept = folder is not None and request.only_class is None
