@@ -13,7 +13,7 @@ KERNELS = tuple(_LIMBS)
 
 
 @dataclass(frozen=True)
-class Integers:
+class TfIntegers:
     level: Level
     kernel: str
     header = "integers.cl"
@@ -62,5 +62,5 @@ class Integers:
         return [value >> n * limb_bits & (1 << limb_bits) - 1 for n in range(count)]
 
 
-def for_level(kernel: str, level: Level) -> Integers | None:
-    return Integers(level, kernel) if level.bits <= math.prod(_LIMBS[kernel]) - 3 else None
+def for_level(kernel: str, level: Level) -> TfIntegers | None:
+    return TfIntegers(level, kernel) if level.bits <= math.prod(_LIMBS[kernel]) - 3 else None
