@@ -7,7 +7,7 @@ from scops.mersenne.tf.finder import Finder
 DAY_SECONDS = 86400
 
 
-class Meter:
+class TfMeter:
     """Its clock starts at once, and leaves out the finder's compiling, choosing and self-tests."""
 
     def __init__(self, finder: Finder) -> None:

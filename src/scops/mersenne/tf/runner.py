@@ -14,7 +14,7 @@ from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.checkpoints import LevelState, LevelStates, TfCheckpoint
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.finder import Finder
-from scops.mersenne.tf.meter import DAY_SECONDS, Meter
+from scops.mersenne.tf.meter import DAY_SECONDS, TfMeter
 from scops.mersenne.tf.request import Request
 
 _BRIEF_SECONDS = 1.0  # the end of a level that took less is not worth a line
@@ -55,7 +55,7 @@ class Runner:
             checkpoint.save(self._standings)
         self._level, self._seconds_each = Level(request.exponent, request.low + 1), 0.0
         self._saves = SavePolicy(context, checkpoint.path.parent if checkpoint else None, limits_cost=True)
-        self.meter = Meter(finder)
+        self.meter = TfMeter(finder)
 
     def run(self, enough_seconds: float = math.inf) -> None:
         """It ends early with the level that takes it past `enough_seconds`. Raises Stopped, or CheckFailed."""
