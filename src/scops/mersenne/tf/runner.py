@@ -20,7 +20,7 @@ from scops.mersenne.tf.request import Request
 _BRIEF_SECONDS = 1.0  # the end of a level that took less is not worth a line
 
 
-class Peer(Protocol):
+class TfPeer(Protocol):
     """Another program's files for the same exponent."""
 
     def join(self, standings: LevelStates) -> bool:
@@ -39,7 +39,7 @@ class Runner:
         request: Request,
         finder: Finder,
         checkpoint: TfCheckpoint | None,
-        peer: Peer | None,
+        peer: TfPeer | None,
         context: JobContext,
     ) -> None:
         self._request, self._finder, self._checkpoint, self._peer = request, finder, checkpoint, peer

@@ -14,7 +14,7 @@ from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.checkpoints import LevelStates, TfCheckpoint
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.request import Request
-from scops.mersenne.tf.runner import Peer, Runner
+from scops.mersenne.tf.runner import Runner, TfPeer
 from scops.runtime.discovery import DeviceRequest
 
 
@@ -48,7 +48,7 @@ class TfExtras:
     """What a search that has a folder can do beside finding factors."""
 
     patience: float = 0  # seconds to wait for another process to let go of the exponent
-    peer: Peer | None = None
+    peer: TfPeer | None = None
     enough_seconds: float = math.inf  # the search ends with the level that takes it past these
     # Takes charge of the levels that were searched, and of their checkpoint. It is told if a factor ended the search.
     deliver: Callable[[LevelStates, bool], None] | None = None
