@@ -65,7 +65,7 @@ def _around_the_factor(length: int) -> CandidateSpan:
     return CandidateSpan(start, min(length, whole - (start - first) // CLASSES))
 
 
-def _plan(device: Device) -> plan.Plan:
+def _plan(device: Device) -> plan.TfPlan:
     try:
         plans = plan.shortlist(LEVEL, device.limits)
     except InputError as error:
