@@ -17,7 +17,7 @@ from scops.compiler.source import Source
 from scops.mersenne.tf import known, plan, sweeper
 from scops.mersenne.tf.arithmetic import FAMILIES, of_kernel
 from scops.mersenne.tf.classes import Level
-from scops.mersenne.tf.plan import Plan
+from scops.mersenne.tf.plan import TfPlan
 from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
 
 KERNELS = {kernel: family for family, kernels in FAMILIES.items() for kernel in kernels}
@@ -29,7 +29,7 @@ LITTLE_CARD = replace(SMALL_CARD, compute_units=2, cache=1 << 19)
 @functools.cache
 def sweeper_on(device, family, like_a_card=True):
     if like_a_card and device.kind == "cpu":
-        return Sweeper(device, Plan(family, 19, 20, LITTLE_CARD))
+        return Sweeper(device, TfPlan(family, 19, 20, LITTLE_CARD))
     return Sweeper(device, plan.named(family, Level(136279841, 77), device.limits))
 
 
@@ -180,6 +180,6 @@ def test_an_integer_squaring_is_right_for_limbs_of_all_ones_and_all_zeros(device
 @pytest.mark.parametrize("kernel", ["fp64w", "int87"])
 def test_the_cuda_translation_gives_the_same_reports(kernel):
     limits = replace(H100_CUDA, compute_units=1, cache=1 << 19, group_size=64)
-    chosen, level = Sweeper(HostDevice(), Plan(KERNELS[kernel], 19, 20, limits)), Level(332192831, 79)
+    chosen, level = Sweeper(HostDevice(), TfPlan(KERNELS[kernel], 19, 20, limits)), Level(332192831, 79)
     chosen.aim(of_kernel(kernel, level), 20)
     assert_reports_agree(chosen, windows(level, 3000), 3)

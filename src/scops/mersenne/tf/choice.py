@@ -13,7 +13,7 @@ from scops.mersenne.tf import known, plan
 from scops.mersenne.tf.arithmetic import FAMILIES, TfArithmetic, of_family
 from scops.mersenne.tf.audit import SHALLOW, Audit
 from scops.mersenne.tf.classes import Level
-from scops.mersenne.tf.plan import Plan
+from scops.mersenne.tf.plan import TfPlan
 from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
 from scops.runtime import discovery
 from scops.runtime.device import Device
@@ -29,7 +29,7 @@ _CPU_RATE, _LONG_SECONDS = 3e7, 600  # candidates a second, for a core
 _RULES = Rules(budget_seconds=12, turn_seconds=0.05)
 _KNOWN_FACTORS = 3
 
-Way = tuple[Device, Plan]
+Way = tuple[Device, TfPlan]
 
 
 class Chooser:
@@ -70,7 +70,7 @@ class Chooser:
                 return sweeper
         raise (CheckFailed if self._failed else InputError)("; ".join(dict.fromkeys(self._obstacles)))
 
-    def _try(self, device: Device, chosen: Plan, level: Level) -> Sweeper:
+    def _try(self, device: Device, chosen: TfPlan, level: Level) -> Sweeper:
         if not self._sweeper or (self._sweeper.device, self._sweeper.plan) != (device, chosen):
             self._sweeper, self._tested = None, set()  # frees the old one first
             self._sweeper = Sweeper(device, chosen)
@@ -121,7 +121,7 @@ class Chooser:
                 slot.keep(Choice(winner.api, winner.plan), outcome.doubt, self._reporter)
             yield from (entries[entry] for entry in outcome.seconds)
 
-    def _fail(self, device: Device, chosen: Plan, error: str) -> None:
+    def _fail(self, device: Device, chosen: TfPlan, error: str) -> None:
         self._failed.add((device, chosen))
         self._obstacles.append(f"{chosen} failed on {device}: {error.splitlines()[0]}")
 
@@ -173,18 +173,18 @@ def aim(sweeper: Sweeper, level: Level) -> None:
     known.check_level(sweeper)
 
 
-def slot_for(level: Level, plans: list[Plan], devices: list[Device]) -> Slot:
+def slot_for(level: Level, plans: list[TfPlan], devices: list[Device]) -> Slot:
     """Levels share a choice if the same kernels compete for them."""
     return Slot(f"tf {' '.join(sorted({_arithmetic(one, level).kernel for one in plans}))}", devices)
 
 
-def _miss(device: Device, chosen: Plan, error: str) -> CheckFailed:
+def _miss(device: Device, chosen: TfPlan, error: str) -> CheckFailed:
     return CheckFailed(
         f"{chosen} failed the self-test on {device}: {error}. Check its cooling and overclock, or try another --api"
     )
 
 
-def _arithmetic(chosen: Plan, level: Level) -> TfArithmetic:
+def _arithmetic(chosen: TfPlan, level: Level) -> TfArithmetic:
     arithmetic = of_family(chosen.family, level)
     assert arithmetic, "the planner offers no other plan"
     return arithmetic

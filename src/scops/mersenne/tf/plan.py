@@ -24,7 +24,7 @@ _CPU_DEPTH = 16
 
 
 @dataclass(frozen=True)
-class Plan:
+class TfPlan:
     family: str  # of arithmetic
     kilobytes: int  # of local memory for a group
     depth: int  # the sieve's primes stay below 2^depth
@@ -105,26 +105,26 @@ class Plan:
         return Source(files["search.cl"], "search.cl", defines, headers)
 
 
-def shortlist(level: Level, limits: Limits) -> list[Plan]:
+def shortlist(level: Level, limits: Limits) -> list[TfPlan]:
     """The best guess first. Raises InputError, with words that go on from the device's name."""
     _require_room(limits)
     has_fp64 = limits.fp64_rate >= _USEFUL_FP64 and of_family("fp64", level)
     prefers_fp64 = limits.fp64_rate >= _FAST_FP64 and not limits.is_cpu  # PoCL runs it ten times slower
     families = ["int"] if not has_fp64 else ["fp64", "int"] if prefers_fp64 else ["int", "fp64"]
     best, *others = (_guess(family, limits) for family in families)
-    roomy = Plan(best.family, min(max(best.kilobytes, _API_LIMIT_KB), limits.local_memory >> 10), best.depth, limits)
-    shallow = Plan(best.family, best.kilobytes, min(best.depth, _local_depth(best) + 1), limits)
+    roomy = TfPlan(best.family, min(max(best.kilobytes, _API_LIMIT_KB), limits.local_memory >> 10), best.depth, limits)
+    shallow = TfPlan(best.family, best.kilobytes, min(best.depth, _local_depth(best) + 1), limits)
     return list(dict.fromkeys([best, roomy, *others, shallow]))
 
 
-def named(name: str, level: Level, limits: Limits) -> Plan:
+def named(name: str, level: Level, limits: Limits) -> TfPlan:
     """From a plan's name, or its start. Raises InputError, with words that go on from the device's name."""
     _require_room(limits)
     match = re.fullmatch(rf"({'|'.join(FAMILIES)})(?::([0-9]{{1,4}})k(?::([0-9]{{1,2}}))?)?", name.strip().lower())
     if not match:
         raise InputError(f"has no plan {name[:40]!r}: give int or fp64, or one such as {_guess('int', limits)}")
     guess, most = _guess(match[1], limits), min(limits.local_memory >> 10, _MOST_KB)
-    plan = Plan(match[1], int(match[2] or guess.kilobytes), int(match[3] or guess.depth), limits)
+    plan = TfPlan(match[1], int(match[2] or guess.kilobytes), int(match[3] or guess.depth), limits)
     if not (_LEAST_KB <= plan.kilobytes <= most and SHALLOWEST <= plan.depth <= DEEPEST):
         raise InputError(f"has no plan {plan}: it takes {_LEAST_KB}k to {most}k, and depths {SHALLOWEST} to {DEEPEST}")
     if plan.family == "fp64" and not limits.fp64_rate:
@@ -141,16 +141,16 @@ def _require_room(limits: Limits) -> None:
         raise InputError(f"is too small: trial factoring needs {_LEAST_KB} KB of local memory and groups of {_TEAM}")
 
 
-def _guess(family: str, limits: Limits) -> Plan:
+def _guess(family: str, limits: Limits) -> TfPlan:
     most = limits.local_memory >> 10
     if limits.is_cpu:
-        return Plan(family, min(_CPU_KB, most), _CPU_DEPTH, limits)
+        return TfPlan(family, min(_CPU_KB, most), _CPU_DEPTH, limits)
     in_unit = 2 * most if most <= _API_LIMIT_KB else most + 1  # drivers take 1 KB for each group
     kilobytes = min(max(in_unit // _GROUPS_PER_UNIT - 1, _LEAST_KB), most, _MOST_KB)
-    return Plan(family, kilobytes, min(_BEST_DEPTHS[family], _slab_depth(limits) - 1), limits)
+    return TfPlan(family, kilobytes, min(_BEST_DEPTHS[family], _slab_depth(limits) - 1), limits)
 
 
-def _local_depth(plan: Plan) -> int:
+def _local_depth(plan: TfPlan) -> int:
     return plan.segment.bit_length()
 
 

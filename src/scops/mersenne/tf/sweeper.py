@@ -11,7 +11,7 @@ import numpy as np
 from scops.base.errors import CheckFailed
 from scops.mersenne.tf.arithmetic import TfArithmetic
 from scops.mersenne.tf.classes import CLASSES
-from scops.mersenne.tf.plan import SHALLOWEST, Plan
+from scops.mersenne.tf.plan import SHALLOWEST, TfPlan
 from scops.mersenne.tf.primes import sieving_primes
 from scops.runtime.device import Device
 from scops.runtime.launch.arguments import LocalMemory
@@ -47,7 +47,7 @@ _NOTHING = _Chunk(0, 0, 0)
 class Sweeper:
     """A plan's memory on a device. Aim it before a sweep."""
 
-    def __init__(self, device: Device, plan: Plan) -> None:
+    def __init__(self, device: Device, plan: TfPlan) -> None:
         self.device, self.plan = device, plan
         self._programs: dict[str, Program] = {}
         self._bitmaps = [device.empty(plan.chunk // 32, np.uint32) for _ in range(2)]
