@@ -48,7 +48,7 @@ def tf(
     from scops.cli.progress import reporter
     from scops.gimps.scheduler.direct import run_tf
     from scops.gimps.settings import convert
-    from scops.mersenne.tf.request import Request
+    from scops.mersenne.tf.request import TfRequest
     from scops.runtime.discovery import DeviceRequest
 
     if bool(levels) == (bits is not None):
@@ -56,7 +56,7 @@ def tf(
     p = parse_exponent(exponent)
     low, high = parse_bits(" ".join(levels or ()) if bits is None else bits, "the bit range")
     number = None if only_class is None else parse_integer(only_class, "--class")
-    request = Request(p, low, high, number, convert("stop_after_factor", stop_after_factor, "--stop-after-factor"))
+    request = TfRequest(p, low, high, number, convert("stop_after_factor", stop_after_factor, "--stop-after-factor"))
     seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:

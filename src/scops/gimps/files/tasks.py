@@ -14,7 +14,7 @@ from scops.mersenne.numbers import cofactor
 from scops.mersenne.numbers.exponents import LARGEST_EXPONENT, check_exponent
 from scops.mersenne.pm1.state import check_bounds
 from scops.mersenne.primality import checkpoints
-from scops.mersenne.tf.request import Request
+from scops.mersenne.tf.request import TfRequest
 
 _OTHER_WORK = {"pplus1": "P+1", "ecm": "ECM", "ecm2": "ECM"}
 _DEEPEST_BITS = 99  # no trial factoring has come near it, and Prime95 writes it for a cofactor
@@ -95,7 +95,7 @@ def parse(line: str) -> Task | None:
 
 def check(task: Task) -> None:
     if task.test == "tf":
-        Request(task.exponent, task.low, task.high)
+        TfRequest(task.exponent, task.low, task.high)
         return
     check_exponent(task.exponent, odd_composite=bool(task.factors and task.test == "prp") or task.test == "cert")
     if task.exponent == 2:

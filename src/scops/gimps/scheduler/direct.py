@@ -42,7 +42,7 @@ from scops.mersenne.proof import points
 from scops.mersenne.tf import search as tf_search
 from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.classes import Level
-from scops.mersenne.tf.request import Request
+from scops.mersenne.tf.request import TfRequest
 from scops.runtime.device import Device
 from scops.runtime.discovery import DeviceRequest, Which
 
@@ -87,7 +87,7 @@ def trial_factor(
     `only_class` narrows the search to the factors 2kp + 1 with that k mod 4620. `stop_after_factor` may be "level" or
     "class", to end with the bit level or the class that has the first.
     """
-    request = Request(exponent, low, high, only_class, stop_after_factor)
+    request = TfRequest(exponent, low, high, only_class, stop_after_factor)
     return run_tf(request, DeviceRequest(device), None if dir is None else Path(dir), JobContext())
 
 
@@ -163,7 +163,7 @@ def run_test(
 
 
 def run_tf(
-    request: Request, device_request: DeviceRequest, folder: Path | None, context: JobContext, user: str | None = None
+    request: TfRequest, device_request: DeviceRequest, folder: Path | None, context: JobContext, user: str | None = None
 ) -> tf_search.Result:
     if folder is None or request.only_class is not None:
         return tf_search.run_search(request, device_request, None, context)

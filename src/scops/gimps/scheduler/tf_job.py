@@ -13,7 +13,7 @@ from scops.gimps.files.leftovers import PATIENCE_SECONDS
 from scops.gimps.scheduler.job import Job
 from scops.mersenne.tf.checkpoints import LevelStates
 from scops.mersenne.tf.classes import LARGEST_BITS
-from scops.mersenne.tf.request import Request
+from scops.mersenne.tf.request import TfRequest
 from scops.mersenne.tf.search import Result, TfExtras, run_search
 from scops.runtime.discovery import DeviceRequest
 
@@ -24,7 +24,7 @@ class TfJob(Job):
     def run(self, context: JobContext, enough_seconds: float = math.inf, up_to: int = LARGEST_BITS) -> Result:
         folder, task = self.folder, self.claim.task
         high = min(task.high, up_to)
-        request = Request(task.exponent, task.low, high, stop_after_factor=self.settings.stop_after_factor)
+        request = TfRequest(task.exponent, task.low, high, stop_after_factor=self.settings.stop_after_factor)
         is_mirrored = mfaktc.is_its_folder(folder)
         peer = mfaktc.Files(folder, task.exponent, task.low, task.high, context.reporter, is_mirrored)
         banned, ban = tf_bans.banned(folder), partial(tf_bans.ban, folder)

@@ -12,7 +12,7 @@ STOPS = ("never", "level", "class")  # in the order of mfaktc's StopAfterFactor
 
 
 @dataclass(frozen=True)
-class Request:
+class TfRequest:
     """The factors between 2^low and 2^high. Making one that cannot be met raises InputError."""
 
     exponent: int

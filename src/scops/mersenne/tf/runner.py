@@ -15,7 +15,7 @@ from scops.mersenne.tf.checkpoints import LevelState, LevelStates, TfCheckpoint
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.meter import DAY_SECONDS, TfMeter
-from scops.mersenne.tf.request import Request
+from scops.mersenne.tf.request import TfRequest
 
 _BRIEF_SECONDS = 1.0  # the end of a level that took less is not worth a line
 
@@ -36,7 +36,7 @@ class TfPeer(Protocol):
 class Runner:
     def __init__(
         self,
-        request: Request,
+        request: TfRequest,
         finder: Finder,
         checkpoint: TfCheckpoint | None,
         peer: TfPeer | None,

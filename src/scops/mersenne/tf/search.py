@@ -13,7 +13,7 @@ from scops.mersenne.primality.run import Folder
 from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.checkpoints import LevelStates, TfCheckpoint
 from scops.mersenne.tf.finder import Finder
-from scops.mersenne.tf.request import Request
+from scops.mersenne.tf.request import TfRequest
 from scops.mersenne.tf.runner import Runner, TfPeer
 from scops.runtime.discovery import DeviceRequest
 
@@ -61,7 +61,11 @@ _NO_EXTRAS = TfExtras()
 
 
 def run_search(
-    request: Request, device_request: DeviceRequest, folder: Folder, context: JobContext, extras: TfExtras = _NO_EXTRAS
+    request: TfRequest,
+    device_request: DeviceRequest,
+    folder: Folder,
+    context: JobContext,
+    extras: TfExtras = _NO_EXTRAS,
 ) -> Result:
     """A search of one class touches no file, so that it can never pass for a whole level."""
     is_kept = folder is not None and request.only_class is None
@@ -91,7 +95,7 @@ def run_search(
         return result
 
 
-def _result(request: Request, runner: Runner, finder: Finder) -> Result:
+def _result(request: TfRequest, runner: Runner, finder: Finder) -> Result:
     standings = runner.searched.values()
     return Result(
         exponent=request.exponent,
