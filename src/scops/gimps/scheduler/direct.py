@@ -81,7 +81,7 @@ def trial_factor(
     only_class: int | None = None,
     stop_after_factor: str = "never",
     dir: Folder = None,
-) -> tf_search.Result:
+) -> tf_search.TfResult:
     """Finds the prime factors of 2^exponent - 1 between 2^low and 2^high. `dir` keeps checkpoints.
 
     `only_class` narrows the search to the factors 2kp + 1 with that k mod 4620. `stop_after_factor` may be "level" or
@@ -164,7 +164,7 @@ def run_test(
 
 def run_tf(
     request: TfRequest, device_request: DeviceRequest, folder: Path | None, context: JobContext, user: str | None = None
-) -> tf_search.Result:
+) -> tf_search.TfResult:
     if folder is None or request.only_class is not None:
         return tf_search.run_search(request, device_request, None, context)
     task = Task("tf", request.exponent, low=request.low, high=request.high)
