@@ -20,7 +20,7 @@ from scops.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from scops.mersenne.tf.search import Result
+    from scops.mersenne.tf.search import TfResult
 
 
 def tf(
@@ -64,7 +64,7 @@ def tf(
         show_search(result, json)
 
 
-def show_search(result: "Result", json: bool) -> None:
+def show_search(result: "TfResult", json: bool) -> None:
     if json:
         show_json(result.as_json())
         return

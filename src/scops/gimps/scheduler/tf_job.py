@@ -14,14 +14,14 @@ from scops.gimps.scheduler.job import Job
 from scops.mersenne.tf.checkpoints import LevelStates
 from scops.mersenne.tf.classes import LARGEST_BITS
 from scops.mersenne.tf.request import TfRequest
-from scops.mersenne.tf.search import Result, TfExtras, run_search
+from scops.mersenne.tf.search import TfExtras, TfResult, run_search
 from scops.runtime.discovery import DeviceRequest
 
 _ENOUGH_SECONDS = 0.5  # levels that take less are reported together, as that costs more than they do
 
 
 class TfJob(Job):
-    def run(self, context: JobContext, enough_seconds: float = math.inf, up_to: int = LARGEST_BITS) -> Result:
+    def run(self, context: JobContext, enough_seconds: float = math.inf, up_to: int = LARGEST_BITS) -> TfResult:
         folder, task = self.folder, self.claim.task
         high = min(task.high, up_to)
         request = TfRequest(task.exponent, task.low, high, stop_after_factor=self.settings.stop_after_factor)

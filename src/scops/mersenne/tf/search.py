@@ -19,7 +19,7 @@ from scops.runtime.discovery import DeviceRequest
 
 
 @dataclass(frozen=True)
-class Result:
+class TfResult:
     """The attributes are the keys of the command's JSON: docs/reference/trial-factoring.md describes them."""
 
     exponent: int
@@ -66,7 +66,7 @@ def run_search(
     folder: Folder,
     context: JobContext,
     extras: TfExtras = _NO_EXTRAS,
-) -> Result:
+) -> TfResult:
     """A search of one class touches no file, so that it can never pass for a whole level."""
     is_kept = folder is not None and request.only_class is None
     checkpoint = TfCheckpoint(Path(folder or ""), request.exponent, context.reporter) if is_kept else None
@@ -95,9 +95,9 @@ def run_search(
         return result
 
 
-def _result(request: TfRequest, runner: Runner, finder: Finder) -> Result:
+def _result(request: TfRequest, runner: Runner, finder: Finder) -> TfResult:
     standings = runner.searched.values()
-    return Result(
+    return TfResult(
         exponent=request.exponent,
         low=request.low,
         high=max(runner.searched),
