@@ -18,7 +18,7 @@ from scops.gimps.files import in_place
 from scops.gimps.scheduler import chosen_devices, device_worker, gcd_pool, job, session
 from scops.mersenne.engine.monitor import Supervisor
 from scops.mersenne.tf.finder import Finder
-from scops.mersenne.tf.runner import Runner
+from scops.mersenne.tf.runner import TfRunner
 
 
 class Killed(BaseException):
@@ -105,7 +105,7 @@ class Volunteer:
 
     def after_class(self, number, action, times=1):
         """Calls `action` with the runner, when trial factoring has finished that class or a later one."""
-        real, left = Runner._note, [times]
+        real, left = TfRunner._note, [times]
 
         def note(runner, standing, finished, primes):
             real(runner, standing, finished, primes)
@@ -113,7 +113,7 @@ class Volunteer:
                 left[0] -= 1
                 action(runner)
 
-        self._monkeypatch.setattr(Runner, "_note", note)
+        self._monkeypatch.setattr(TfRunner, "_note", note)
 
     def watch_classes(self):
         """Returns a list that gets the bits and the number of each class that trial factoring asks the device for."""

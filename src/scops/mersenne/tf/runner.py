@@ -33,7 +33,7 @@ class TfPeer(Protocol):
         """Removes what scops wrote for that program."""
 
 
-class Runner:
+class TfRunner:
     def __init__(
         self,
         request: TfRequest,

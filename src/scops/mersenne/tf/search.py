@@ -14,7 +14,7 @@ from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.checkpoints import LevelStates, TfCheckpoint
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.request import TfRequest
-from scops.mersenne.tf.runner import Runner, TfPeer
+from scops.mersenne.tf.runner import TfPeer, TfRunner
 from scops.runtime.discovery import DeviceRequest
 
 
@@ -72,7 +72,7 @@ def run_search(
     checkpoint = TfCheckpoint(Path(folder or ""), request.exponent, context.reporter) if is_kept else None
     with checkpoint.reserved(extras.patience) if checkpoint else contextlib.nullcontext():
         finder = Finder(request.exponent, device_request, context, extras.banned)
-        runner = Runner(request, finder, checkpoint, extras.peer, context)
+        runner = TfRunner(request, finder, checkpoint, extras.peer, context)
         try:
             runner.run(extras.enough_seconds)
         except Unreliable as error:
@@ -95,7 +95,7 @@ def run_search(
         return result
 
 
-def _result(request: TfRequest, runner: Runner, finder: Finder) -> TfResult:
+def _result(request: TfRequest, runner: TfRunner, finder: Finder) -> TfResult:
     standings = runner.searched.values()
     return TfResult(
         exponent=request.exponent,
