@@ -54,6 +54,6 @@ def _of_trial_factoring(folder: Path, task: Task, bits: int, reporter: Reporter)
 
 
 def _of_pm1(folder: Path, task: Task, b1: int, reporter: Reporter) -> None:
-    files = Pm1Checkpoints(folder, Search(task.exponent, b1, b1), reporter)
+    files = Pm1Checkpoints(folder, Pm1Task(task.exponent, b1, b1), reporter)
     with files.reserved(PATIENCE_SECONDS):
         files.discard()
