@@ -47,7 +47,7 @@ def _of_test(folder: Path, task: Task, reporter: Reporter) -> None:
 
 def _of_trial_factoring(folder: Path, task: Task, bits: int, reporter: Reporter) -> None:
     checkpoint = TfCheckpoint(folder, task.exponent, reporter)
-    theirs = mfaktc.Pm1Checkpoints(folder, task.exponent, task.low, task.high, reporter, mfaktc.is_its_folder(folder))
+    theirs = mfaktc.Files(folder, task.exponent, task.low, task.high, reporter, mfaktc.is_its_folder(folder))
     with checkpoint.reserved(PATIENCE_SECONDS):
         theirs.leave()
         checkpoint.discard(range(task.low + 1, bits + 1))
