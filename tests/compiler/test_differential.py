@@ -15,7 +15,7 @@ from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.hip import compile_for_hip
 from scops.compiler.source import Source
 from scops.compiler.translator.library import FUNCTIONS
-from scops.runtime.backends.opencl import mends
+from scops.runtime.backends.opencl import workarounds
 from scops.runtime.backends.protocol import Module
 
 
@@ -54,12 +54,14 @@ def test_the_comparison_notices_a_wrong_digit_a_wrong_zero_and_a_lost_nan():
 
 
 def test_the_stand_ins_for_nvidias_functions_agree_with_a_real_driver(monkeypatch):
-    mended = re.compile(r"\w+ \(?(sign|fract|tanpi|lgamma_r|smoothstep|convert_u?long\d*_sat_rtn)|long mad_sat")
-    cases = [case for case in every_case() if case.width in (1, 3) and mended.match(f"{case.type} {case.expression}")]
+    corrected = re.compile(r"\w+ \(?(sign|fract|tanpi|lgamma_r|smoothstep|convert_u?long\d*_sat_rtn)|long mad_sat")
+    cases = [
+        case for case in every_case() if case.width in (1, 3) and corrected.match(f"{case.type} {case.expression}")
+    ]
     expected, (text, *rest) = answers(cases, "cpu"), program(cases)
-    names = mends.called(text)
+    names = workarounds.called(text)
     assert len(names) == 7
-    monkeypatch.setattr(differential, "program", lambda _: (mends.prelude(names) + text, *rest))
+    monkeypatch.setattr(differential, "program", lambda _: (workarounds.prelude(names) + text, *rest))
     assert not differences(cases, ["cpu"], expected)
 
 
@@ -68,7 +70,9 @@ def test_the_stand_ins_leave_alone_the_conversions_that_are_macros_on_nvidia(cpu
     as_on_nvidia = "#define convert_int2_sat(x) (int2)(convert_int_sat((x).s0), convert_int_sat((x).s1))\n"
     text = "kernel void k(global int2 *out, float x) { *out = convert_int2_sat((float2)(NAN, x)); }"
     out = cpu.array(np.int32([1, 1]))
-    cpu.compile(as_on_nvidia + mends.prelude(["convert"]) + text, options="-Werror")["k"](out, 1e30, global_size=1)
+    cpu.compile(as_on_nvidia + workarounds.prelude(["convert"]) + text, options="-Werror")["k"](
+        out, 1e30, global_size=1
+    )
     assert out.get().tolist() == [0, 2**31 - 1]
 
 
@@ -81,16 +85,16 @@ OWN_SIGN = """
 def test_a_stand_in_that_clashes_with_the_source_is_the_only_one_left_out_and_the_log_names_it(cpu):
     def build(text):
         cpu.compile(text, options="-Werror")
-        return Module(None, {}, " ".join(re.findall(r"#define SCOPS_MEND_(\w+)", text)))
+        return Module(None, {}, " ".join(re.findall(r"#define SCOPS_FIX_(\w+)", text)))
 
-    warning, kept = mends.build_mended(OWN_SIGN, build).log.splitlines()
+    warning, kept = workarounds.build_corrected(OWN_SIGN, build).log.splitlines()
     assert ("correction of sign" in warning, kept) == (True, "convert")
     with pytest.raises(scops.CompileError, match="absent"):
-        mends.build_mended(OWN_SIGN.replace("4.0f", "absent"), build)
+        workarounds.build_corrected(OWN_SIGN.replace("4.0f", "absent"), build)
 
 
 @pytest.mark.gpu
-def test_a_source_may_have_its_own_function_of_a_mended_name(gpu):
+def test_a_source_may_have_its_own_function_of_a_corrected_name(gpu):
     out = gpu.array(np.float32([0, np.nan]))
     gpu.compile(OWN_SIGN, options="-Werror")["test"](out, global_size=1)
     assert out.get().tolist() == [2, 0]

@@ -15,7 +15,7 @@ from scops.mersenne.engine.two_pass.engine import passes_of
 from scops.mersenne.tf import plan as tf_plan
 from scops.mersenne.tf.arithmetic import FAMILIES, of_kernel
 from scops.mersenne.tf.classes import Level
-from scops.runtime.backends.hip import trial
+from scops.runtime.backends.hip import probe
 
 EXPONENT = 136279841
 CHIPS = {"gfx90a": MI210, "gfx1100": RX7900}
@@ -58,7 +58,7 @@ def test_every_factoring_kernel_compiles_and_fits(build, chip):
 
 
 def test_the_trial_compiles_for_a_target_with_features(build):
-    binary = build(Source(trial._SOURCE, defines={"GROUP": 256}), "gfx90a:sramecc+:xnack-")
+    binary = build(Source(probe._SOURCE, defines={"GROUP": 256}), "gfx90a:sramecc+:xnack-")
     assert binary.image.startswith(b"\x7fELF")
     assert binary.usage["trial"].local_memory == 256 * 8
 

@@ -30,7 +30,7 @@ MENDED = [
 
 
 def sample():
-    """Of each mended kind the narrowest and another, and then any."""
+    """Of each corrected kind the narrowest and another, and then any."""
     draw, cases = random.Random(6), sorted(every_case(), key=lambda case: WIDTHS.index(case.width))
     labels, chosen = [f"{named(case.type, case.width)} {case.expression}" for case in cases], []
     for pattern in MENDED:
@@ -48,6 +48,6 @@ def test_a_sample_of_built_in_functions_raises_nothing_and_agrees_with_the_refer
     results, wrong = np.split(out.get(), starts[1:-1]), []
     for case, result, expected in zip(cases, results, differential.answers(cases, "cpu"), strict=True):
         ours = result.view(TYPES[case.result].component).reshape(differential.ITEMS, -1)[:, : case.lanes]
-        if differential._wrong(case, ours, differential._mended(case, expected)).any():
+        if differential._wrong(case, ours, differential._corrected(case, expected)).any():
             wrong.append(case)
     assert not wrong

@@ -11,7 +11,7 @@ import scops
 from builtin_cases import every_case
 from generated import answer
 from random_programs import generate
-from scops.runtime.backends.opencl import intel, mends, struct_arrays
+from scops.runtime.backends.opencl import intel, struct_arrays, workarounds
 
 X = np.random.default_rng(0).random(64, np.float32)
 
@@ -56,7 +56,9 @@ def test_the_cpus_faulty_built_in_functions_give_what_the_specification_says():
     faulty = re.compile(r"(u?int|long) mad_sat|\w+ step|(u?long|double) shuffle\(|(float|double) convert_uint\d*_sat")
     cases = [case for case in every_case() if case.width in (1, 4) and faulty.match(f"{case.type} {case.expression}")]
     pairs = zip(cases, differential.answers(cases, "cpu"), strict=True)
-    assert not [case for case, ours in pairs if differential._wrong(case, ours, differential._mended(case, ours)).any()]
+    assert not [
+        case for case, ours in pairs if differential._wrong(case, ours, differential._corrected(case, ours)).any()
+    ]
 
 
 def test_a_saturated_conversion_to_uint_is_right_under_a_pasted_name(device):
@@ -92,7 +94,7 @@ def test_a_source_keeps_its_own_use_of_a_corrected_name(cpu):
 
 def test_a_function_counts_as_named_through_a_macro_or_by_pasting_and_not_as_part_of_a_word():
     text = "#define F sign\n#define G(a, b) a##b\nG(tan, pi)(x) + my_fract(y) + steps(z)"
-    assert mends.named(text, ["sign", "tanpi", "fract", "step"]) == ["sign", "tanpi"]
+    assert workarounds.named(text, ["sign", "tanpi", "fract", "step"]) == ["sign", "tanpi"]
 
 
 def test_a_function_that_is_not_to_be_inlined_gives_the_same_answer_with_the_cpus_optimiser():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from scops.runtime.backends.hip import trial
+from scops.runtime.backends.hip import probe
 
 FAKES = Path(__file__).with_name("fakes")
 # They share a process, in this order: the last two look at what the others left, and then break the card.
@@ -82,4 +82,4 @@ def test_hip_is_refused_with_the_reason_and_leaves_opencl_usable(amd_machine, va
 
 
 def test_a_real_device_passes_the_trial(device):
-    assert trial.gives_right_answers(device)
+    assert probe.gives_right_answers(device)

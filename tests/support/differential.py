@@ -138,7 +138,7 @@ def _wrong(case, ours, theirs):
     return ~(is_close | (np.isnan(ours) & np.isnan(theirs)))
 
 
-def _mended(case, theirs):
+def _corrected(case, theirs):
     """Intel's driver (2026.2) contradicts the specification in these, so its formulas in NumPy stand in."""
     a, b, c = (inputs()[0][case.type, name] for name in "abc")
     if case.expression.startswith("mad_sat"):
@@ -168,7 +168,7 @@ def answers(cases, way):
 
 def differences(cases, ways, expected=None):
     """A line for each case and way that differs from CPU OpenCL, with one example."""
-    expected, found = list(map(_mended, cases, expected or answers(cases, "cpu"))), []
+    expected, found = list(map(_corrected, cases, expected or answers(cases, "cpu"))), []
     for way in ways:
         for case, ours, theirs in zip(cases, answers(cases, way), expected, strict=True):
             if len(wrong := np.argwhere(_wrong(case, ours, theirs))):

@@ -10,7 +10,7 @@ import typer
 from scops.cli.common import JsonOption, show, show_json, show_table
 
 if TYPE_CHECKING:
-    from scops.runtime.check import Verdict
+    from scops.runtime.check import CompileReport
 
 _OUTCOMES = {True: "ok", False: "FAILED", None: "not checked"}
 _COLUMNS = {"registers": "registers", "spilled_bytes": "spilled", "stack_bytes": "stack", "local_memory": "local"}
@@ -34,24 +34,24 @@ def check(
     from scops.runtime.sources import read_source
 
     named = parse_options([word for define in defines or () for word in ("-D", define)]).defines
-    verdicts = run(read_source(file, named, folders or (), options), api, chips or ())
+    reports = run(read_source(file, named, folders or (), options), api, chips or ())
     if json:
-        show_json({"targets": [asdict(verdict) for verdict in verdicts]})
+        show_json({"targets": [asdict(report) for report in reports]})
     else:
-        for verdict in verdicts:
-            _show(verdict)
-    if {verdict.ok for verdict in verdicts} - {None} != {True}:
+        for report in reports:
+            _show(report)
+    if {report.ok for report in reports} - {None} != {True}:
         raise typer.Exit(1)
 
 
-def _show(verdict: "Verdict") -> None:
-    show(f"{verdict.api}{f' ({verdict.target})' if verdict.target else ''}: {_OUTCOMES[verdict.ok]}")
-    for line in verdict.log.splitlines():
-        if not verdict.ok or _DIAGNOSTIC.search(line):
+def _show(report: "CompileReport") -> None:
+    show(f"{report.api}{f' ({report.target})' if report.target else ''}: {_OUTCOMES[report.ok]}")
+    for line in report.log.splitlines():
+        if not report.ok or _DIAGNOSTIC.search(line):
             show(f"  {line}")
     rows = [
         [f"  {kernel['name']}", *("-" if kernel[key] is None else str(kernel[key]) for key in _COLUMNS)]
-        for kernel in verdict.kernels
+        for kernel in report.kernels
     ]
     if rows:
         show_table([["  kernel", *_COLUMNS.values()], *rows])

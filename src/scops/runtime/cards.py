@@ -1,4 +1,4 @@
-"""Joins what each API reports into one list, in which a device appears once with every way into it."""
+"""Joins what each API reports into one list, in which a device appears once with every API that reaches it."""
 
 import functools
 import importlib
@@ -24,7 +24,7 @@ _SWITCHES = {
 
 @dataclass(eq=False)
 class Route:
-    """A way into a device, usable or not."""
+    """One API's route to a device, usable or not."""
 
     api: str  # as users name it: "opencl" for the best OpenCL driver, "opencl:pocl" for another
     offer: Offer | None

@@ -18,7 +18,7 @@ _ANY_DRIVER = 10**6
 
 
 @dataclass
-class Verdict:
+class CompileReport:
     """`ok` is None where the compiler is absent, and `log` then has the remedy."""
 
     api: str
@@ -28,58 +28,58 @@ class Verdict:
     kernels: list[Mapping[str, str | int | None]] = field(default_factory=list)  # a name, and the fields of Usage
 
 
-def check(source: Source, api: str | None = None, chips: Sequence[str] = ()) -> list[Verdict]:
-    """One verdict for each API, or for each of its `chips`."""
+def check(source: Source, api: str | None = None, chips: Sequence[str] = ()) -> list[CompileReport]:
+    """One report for each API, or for each of its `chips`."""
     if unknown := [chip for chip in chips if not any(pattern.fullmatch(chip) for pattern in _CHIPS.values())]:
         raise InputError(f"{unknown[0]!r} is no chip: name one such as sm_86 or gfx1100")
-    verdicts = [
-        Verdict(name, chip)
+    reports = [
+        CompileReport(name, chip)
         for name, pattern in _CHIPS.items()
         for chip in [*filter(pattern.fullmatch, dict.fromkeys(chips))] or [_USUAL_CHIPS[name]]
-    ] + [Verdict("opencl")]
+    ] + [CompileReport("opencl")]
     if (api := api and api.strip().lower()) is not None:
-        verdicts = [Verdict(api)] if api.startswith("opencl:") else [each for each in verdicts if each.api == api]
-        if not verdicts:
+        reports = [CompileReport(api)] if api.startswith("opencl:") else [each for each in reports if each.api == api]
+        if not reports:
             raise InputError(f"there is no API {api!r}: the choices are cuda, hip and opencl")
-        if unused := [chip for chip in chips if all(chip != verdict.target for verdict in verdicts)]:
+        if unused := [chip for chip in chips if all(chip != report.target for report in reports)]:
             raise InputError(f"{api} does not compile for {unused[0]}: leave out --api or --arch")
-    for verdict in verdicts:
+    for report in reports:
         try:
-            _COMPILERS.get(verdict.api, _opencl)(source, verdict)
-            verdict.ok = True
+            _COMPILERS.get(report.api, _opencl)(source, report)
+            report.ok = True
         except NoCompiler as error:
-            verdict.log = str(error)
+            report.log = str(error)
         except (CompileError, DeviceError) as error:
-            verdict.ok, verdict.log = False, str(error)
-    return verdicts
+            report.ok, report.log = False, str(error)
+    return reports
 
 
-def _cuda(source: Source, verdict: Verdict) -> None:
-    capability = int(str(verdict.target).removeprefix("sm_"))
+def _cuda(source: Source, report: CompileReport) -> None:
+    capability = int(str(report.target).removeprefix("sm_"))
     known = {architecture for compiler in nvrtc.installed() for architecture in compiler.architectures}
     if known and capability not in known:  # a card would be given the code of an older chip
         listed = ", ".join(f"sm_{architecture}" for architecture in sorted(known))
-        raise NoCompiler(f"the installed NVRTC does not know {verdict.target}: it has {listed}")
+        raise NoCompiler(f"the installed NVRTC does not know {report.target}: it has {listed}")
     compiler = nvrtc.choose(_ANY_DRIVER, capability)
-    _describe(verdict, compile_for_cuda(_translatable(source, "cuda", capability), compiler, capability))
+    _describe(report, compile_for_cuda(_translatable(source, "cuda", capability), compiler, capability))
 
 
-def _hip(source: Source, verdict: Verdict) -> None:
+def _hip(source: Source, report: CompileReport) -> None:
     compiler = hiprtc.find()
-    _describe(verdict, compile_for_hip(_translatable(source, "hip", 0), compiler, str(verdict.target)))
+    _describe(report, compile_for_hip(_translatable(source, "hip", 0), compiler, str(report.target)))
 
 
-def _opencl(source: Source, verdict: Verdict) -> None:
+def _opencl(source: Source, report: CompileReport) -> None:
     try:
-        device = discovery.device(api=verdict.api)
+        device = discovery.device(api=report.api)
     except InputError as error:
-        if verdict.api != "opencl":  # the user has named a driver
+        if report.api != "opencl":  # the user has named a driver
             raise
         raise NoCompiler(f"{error}; {missing_extra('cpu', 'OpenCL without a card')}") from None
-    verdict.target = device.name
+    report.target = device.name
     program = device.build(source)
-    verdict.log = program.log
-    verdict.kernels = [_unmeasured(name) | {"local_memory": program[name]._entry.local_memory} for name in program]
+    report.log = program.log
+    report.kernels = [_unmeasured(name) | {"local_memory": program[name]._entry.local_memory} for name in program]
 
 
 def _translatable(source: Source, api: str, capability: int) -> Source:
@@ -88,13 +88,13 @@ def _translatable(source: Source, api: str, capability: int) -> Source:
     return replace(source, defines={"SCOPS_PTX": capability, **source.defines})
 
 
-def _describe(verdict: Verdict, binary: CudaBinary) -> None:
-    verdict.log, usage = binary.log, binary.usage
-    verdict.kernels = [_unmeasured(name) | (asdict(usage[name]) if name in usage else {}) for name in binary.kernels]
+def _describe(report: CompileReport, binary: CudaBinary) -> None:
+    report.log, usage = binary.log, binary.usage
+    report.kernels = [_unmeasured(name) | (asdict(usage[name]) if name in usage else {}) for name in binary.kernels]
 
 
 def _unmeasured(name: str) -> dict[str, str | int | None]:
     return {"name": name, "registers": None, "spilled_bytes": None, "local_memory": None, "stack_bytes": None}
 
 
-_COMPILERS: dict[str, Callable[[Source, Verdict], None]] = {"cuda": _cuda, "hip": _hip}
+_COMPILERS: dict[str, Callable[[Source, CompileReport], None]] = {"cuda": _cuda, "hip": _hip}

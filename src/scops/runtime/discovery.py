@@ -60,23 +60,23 @@ def device(which: Which = None, api: str | None = None) -> Device:
 
 
 def candidates(which: Which = None, api: str | None = None, passed_over: Listener = _ignore) -> Iterator[Device]:
-    """Every usable way in that the choice allows, best first, each opened when its turn comes.
+    """Every usable device that the choice allows, best first, each opened when its turn comes.
 
-    Before each, `passed_over` gets a line for every better way that cannot be used, with the reason and the remedy.
+    Before each, `passed_over` gets a line for every better API that cannot be used, with the reason and the remedy.
     Raises InputError if there is none at all.
     """
     return _usable(which, api, passed_over, opening=True)
 
 
 def exact_device(identifier: str, api: str) -> Device:
-    """For a process that takes up another's choice. Plain "opencl" must not fall back to another driver."""
+    """The very device that another process chose. Plain "opencl" must not fall back to another driver."""
     if (found := device(identifier, api)).api != api:
         raise DeviceError(f"{found.name} cannot be opened through {api}")
     return found
 
 
 def cards(which: Which = None, api: str | None = None, passed_over: Listener = _ignore) -> Iterator[list[Device]]:
-    """Like `candidates`, but gives each card's ways together and opens none: a context takes memory on the card."""
+    """Each card's devices, one for each API. They are unopened, because a context takes memory on the card."""
     seen = set()
     for first in _usable(which, api, passed_over, opening=False):
         if (card := first._card) not in seen:
@@ -94,12 +94,12 @@ def ways_in(which: Which, api: str | None, passed_over: Listener) -> list[Device
 
 def _usable(which: Which, api: str | None, passed_over: Listener, opening: bool) -> Iterator[Device]:
     found = _inventory()
-    ways = [(card, route) for card in _chosen_cards(found, which) for route in card.routes]
+    choices = [(card, route) for card in _chosen_cards(found, which) for route in card.routes]
     if api is not None:
-        ways = _through(api, ways, found, named=which is not None)
+        choices = _through(api, choices, found, named=which is not None)
     reasons: list[str] = []
     any_usable = False
-    for card, route in ways:
+    for card, route in choices:
         with _lock:
             candidate = _device(card, route)
         try:
@@ -146,7 +146,7 @@ def _chosen_cards(found: Inventory, which: Which) -> list[Card]:
             return named
         if name == "cpu":
             raise InputError(f"there is no driver for the CPU: {_cpu_remedy(found)}")
-    listed = ", ".join(f"{card.index} ({'cpu: ' * (card.kind == 'cpu')}{card.name})" for card in found.cards)
+    listed = ", ".join(f"{card.index} ({'cpu: ' if card.kind == 'cpu' else ''}{card.name})" for card in found.cards)
     raise InputError(f"there is no device {which!r}: this machine has {listed or f'none; {_cpu_remedy(found)}'}")
 
 
@@ -154,14 +154,16 @@ def _api_name(api: str) -> str:
     return str(api).strip().lower()
 
 
-def _through(api: str, ways: Sequence[tuple[Card, Route]], found: Inventory, named: bool) -> list[tuple[Card, Route]]:
+def _through(
+    api: str, choices: Sequence[tuple[Card, Route]], found: Inventory, named: bool
+) -> list[tuple[Card, Route]]:
     name = _api_name(api)
-    if chosen := [(card, route) for card, route in ways if route.answers_to(name)]:
+    if chosen := [(card, route) for card, route in choices if route.answers_to(name)]:
         return chosen
     if name in found.absent and not named:
         raise InputError(f"{name} cannot be used: {found.absent[name]}")
-    there = ", ".join(dict.fromkeys(route.api for _, route in ways) or APIS)
-    reached = {card for card, _ in ways}
+    there = ", ".join(dict.fromkeys(route.api for _, route in choices) or APIS)
+    reached = {card for card, _ in choices}
     place = f"on {reached.pop().name}" if len(reached) == 1 else "here"
     raise InputError(f"there is no API {api!r} {place}: the choices are {there}")
 

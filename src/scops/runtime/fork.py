@@ -27,7 +27,7 @@ def claim_drivers() -> None:
 
 
 def close_in_children(queue: Queue) -> None:
-    """So that the arrays and kernels that a child inherits raise the same error."""
+    """Closes the queue after a fork, so that inherited arrays and kernels raise the same error."""
     _queues.add(queue)
 
 

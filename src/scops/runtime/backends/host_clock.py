@@ -7,7 +7,7 @@ from typing import Self
 
 @dataclass(frozen=True)
 class HostEvent:
-    """To be made once all earlier work has ended."""
+    """An event on the host's clock. Create it once all earlier work has ended."""
 
     time: float = field(default_factory=time.perf_counter)
 

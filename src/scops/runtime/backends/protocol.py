@@ -127,11 +127,11 @@ class Backend(Protocol):
 
     @property
     def images(self) -> Images | None:
-        """None where kernels are translated: there an image is a buffer, and the runtime describes it in bytes."""
+        """The API's own images. Where kernels are translated it is None, and an image is a buffer."""
 
     @property
     def sharing(self) -> Sharing | None:
-        """None where memory has no address that another library could use."""
+        """Sharing with other libraries. It is None where memory has no address that another library could use."""
 
     def build(self, source: Source, registers: int | None) -> Module:
         """Raises CompileError, with line numbers that refer to `source`."""
@@ -143,10 +143,10 @@ class Backend(Protocol):
         """Page-locked memory on the host. The handle is its address."""
 
     def upload(self, target: Any, data: Bytes) -> None:
-        """Called with the queue empty. Returns once `data` may be reused."""
+        """Copies to the device while the queue is empty. Returns once `data` may be reused."""
 
     def download(self, source: Any, out: Bytes) -> None:
-        """Called with the queue empty. Returns once `out` is filled."""
+        """Copies to the host while the queue is empty. Returns once `out` is filled."""
 
     def fill(self, target: Any, offset: int, nbytes: int, word: int) -> None:
         """Queues the repetition of a 32-bit word. `offset` and `nbytes` are multiples of 4."""
@@ -170,7 +170,7 @@ class Backend(Protocol):
         """Queues an event, and makes sure that the device starts on all work before it."""
 
     def finish(self) -> None:
-        """Called with the queue empty. The driver's own wait, at which it writes out what kernels have printed."""
+        """Makes the driver's own wait, which writes out what kernels have printed. The queue is empty by then."""
 
 
 @dataclass(frozen=True)
@@ -189,7 +189,7 @@ class Hardware:
 
 @dataclass(frozen=True)
 class Offer:
-    """One driver's way into one device."""
+    """One device, as one driver offers it."""
 
     hardware: Hardware
     api: str

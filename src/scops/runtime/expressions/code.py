@@ -77,7 +77,7 @@ class Writer:
         return str(step.operation), step.operands
 
     def _dtypes(self, operation: str, operands: tuple[int, ...]) -> tuple[Dtype, ...]:
-        """Those in which the operands are taken, and the result's."""
+        """The types in which the operands are taken, and the result's."""
         if operation == "where":
             return BOOL, *[self._common_dtype(operands[1:])] * 3
         given = [self._values[i].dtype if i in self._values else scalar_type(self._scalars[i]) for i in operands]
@@ -135,7 +135,7 @@ def fitted(formula: Formula, scalar: Any, dtype: Dtype) -> Any:
 
 
 def literal(number: Any) -> str:
-    """Of a fitted scalar, by its bits."""
+    """The C literal of a fitted scalar, written by its bits."""
     bits = int.from_bytes(number.tobytes(), "little")
     return f"as_{STORED[number.dtype]}(({STORED[np.dtype(f'u{number.itemsize}')]}){bits:#x}UL)"
 

@@ -112,7 +112,8 @@ class Expression:
         except ValueError:
             pass
         listed = ", ".join(f"{name} {shape}" for name, shape in sorted(shapes.items()))
-        raise self._formula.refusal(f"the shapes do not broadcast{' to that of out' * (out is not None)}: {listed}")
+        target = "" if out is None else " to that of out"
+        raise self._formula.refusal(f"the shapes do not broadcast{target}: {listed}")
 
     def _variant(
         self, arrays: Mapping[str, Array], runs: Mapping[str, Runs], scalars: Mapping[int, Any], out: Array | None

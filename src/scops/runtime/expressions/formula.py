@@ -102,7 +102,7 @@ class Formula:
         return known
 
     def _flatten(self, root: ast.expr) -> None:
-        """Without recursion, because a long sum is as deep as it is long."""
+        """Walks the tree without recursion, because a long sum is as deep as it is long."""
         nodes, places, seen = [root], dict[ast.expr, int](), dict[tuple[Step, type], int]()
         for node in nodes:
             nodes += self._operands(node)
@@ -146,7 +146,7 @@ class Formula:
             hint = f"did you mean {' or '.join(close)}?" if close else f"there are {', '.join(sorted(TEMPLATES))}"
             raise self.refusal(f"there is no function {_excerpt(name)}: {hint}")
         if count != (wanted := 3 if operation == "where" else getattr(np, operation).nin):
-            raise self.refusal(f"{name} takes {wanted} argument{'s' * (wanted > 1)}, not {count}")
+            raise self.refusal(f"{name} takes {wanted} argument{'s' if wanted > 1 else ''}, not {count}")
         return operation
 
 

@@ -101,6 +101,6 @@ def _read(declaration: str) -> tuple[str, str, dict[str, str]]:
 
 
 def _plain(kind: str) -> str:
-    """As TYPES spells it."""
+    """The type's name as TYPES spells it."""
     words = " ".join(word for word in kind.split() if word != "const")
     return "uint" if words == "unsigned" else re.sub(r"^unsigned (\w+)$", r"u\1", words)

@@ -10,7 +10,7 @@ from scops.base.errors import DeviceError, OutOfMemory
 from scops.runtime.backends.protocol import Resource
 from scops.runtime.marker import Marker, sleep_until
 from scops.runtime.memory.pool import Buffer, Pool
-from scops.runtime.memory.reaper import sweeper
+from scops.runtime.memory.reaper import reaper
 
 if TYPE_CHECKING:
     from scops.runtime.queue import Queue
@@ -29,7 +29,7 @@ class Memory:
         self._pool = Pool()
         self._held = 0  # bytes that the driver has not had back
         self._is_full = False  # the driver refused the last allocation, so it needs whatever is dropped
-        self._sweeper, self._is_swept = sweeper(), False
+        self._reaper, self._is_scheduled = reaper(), False
         self._marker: Marker | None = None
         _everywhere.add(self)
 
@@ -71,13 +71,13 @@ class Memory:
         self._queue.wait()
 
     def abandon_pool(self) -> None:
-        """In a forked process, which has the pool's lock but not the thread that may hold it."""
+        """Drops the pool in a forked process, which has the pool's lock but not the thread that may hold it."""
         self._pool = Pool()
 
     def sweep_soon(self) -> None:
-        if not self._is_swept:
-            self._is_swept = True
-            self._sweeper.add(self._sweep)
+        if not self._is_scheduled:
+            self._is_scheduled = True
+            self._reaper.add(self._reap)
 
     def _allocate(self, nbytes: int) -> Resource:
         # Drivers that page to the host, and those for CPUs, would promise more than there is.
@@ -104,7 +104,7 @@ class Memory:
         )
 
     def _empty_pool(self) -> None:
-        with self._sweeper.working:  # or it might still be freeing what it has taken out
+        with self._reaper.working:  # or it might still be freeing what it has taken out
             self._expire(0)
 
     def _expire(self, seconds: float) -> None:
@@ -114,9 +114,9 @@ class Memory:
         for buffer in buffers:
             self.free(buffer)
 
-    def _sweep(self) -> None:
+    def _reap(self) -> None:
         """Frees what has lain unused, though the program may never wait for the device again."""
-        self._is_swept = False
+        self._is_scheduled = False
         with contextlib.suppress(DeviceError):  # the program's own next wait reports it
             self._expire(IDLE_SECONDS)
             if self._marker and self._marker.done():
@@ -129,7 +129,7 @@ class Memory:
 
 
 def empty_pools() -> None:
-    """Of every device. Each gives its buffers back at once if it is idle, and otherwise at its next wait."""
+    """Empties every device's pool: at once if the device is idle, and otherwise at its next wait."""
     for memory in list(_everywhere):
         memory._empty_pool()
 

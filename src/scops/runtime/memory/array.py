@@ -107,7 +107,7 @@ class Array:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        """As the Python array API standard has it."""
+        """Exports the array as the Python array API standard specifies."""
         queue, host = self._queue, (exchange.DLPACK_HOST, 0)
         if dl_device == host and copy is not False:
             fetched = self.get()

@@ -21,7 +21,7 @@ def as_shape(value: Any, name: str) -> Shape:
 
 
 def as_layout(shape: ShapeLike, dtype: DTypeLike) -> tuple[Shape, np.dtype[Any]]:
-    """Of an array that a device can hold."""
+    """The shape and type of an array that a device can hold."""
     lengths = as_shape(shape, "shape")
     if any(length < 0 for length in lengths):
         raise InputError(f"shape {lengths} has a negative length")

@@ -10,24 +10,24 @@ from queue import SimpleQueue
 _PERIOD_SECONDS = 0.25
 
 
-class Sweeper:
-    """Asleep unless it has a chore. A chore is called once, a moment after it is added."""
+class Reaper:
+    """A thread that calls each callback once, a moment after it is added, and otherwise sleeps."""
 
     def __init__(self) -> None:
-        self._chores: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self.working = threading.RLock()  # whoever holds it knows that no chore is half done
-        self.add = self._chores.put  # safe in a finaliser, which starting a thread is not
-        threading.Thread(target=self._run, name="scops-sweeper", daemon=True).start()
+        self._callbacks: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self.working = threading.RLock()  # whoever holds it knows that no callback is half done
+        self.add = self._callbacks.put  # safe in a finaliser, which starting a thread is not
+        threading.Thread(target=self._run, name="scops-reaper", daemon=True).start()
         atexit.register(self.working.acquire, timeout=5)  # no call may be inside a driver while that unloads
 
     def _run(self) -> None:
         while True:
-            chores = [self._chores.get()]
+            callbacks = [self._callbacks.get()]
             time.sleep(_PERIOD_SECONDS)
-            chores += [self._chores.get() for _ in range(self._chores.qsize())]
+            callbacks += [self._callbacks.get() for _ in range(self._callbacks.qsize())]
             with self.working:
-                for chore in chores:
-                    chore()
+                for callback in callbacks:
+                    callback()
 
 
-sweeper = functools.cache(Sweeper)
+reaper = functools.cache(Reaper)

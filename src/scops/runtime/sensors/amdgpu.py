@@ -52,7 +52,7 @@ class Amdgpu:
         """There is no counter that can be trusted on every card."""
 
     def _processes(self) -> list[Process]:
-        """Those that hold the card open, as far as this user may see them."""
+        """The processes that hold the card open, as far as this user may see them."""
         found = []
         for process in PROCESSES.glob("[0-9]*"):
             with contextlib.suppress(OSError):

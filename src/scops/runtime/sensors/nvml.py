@@ -62,7 +62,7 @@ class Nvml:
         return None if millijoules is None else float(millijoules / 1000)
 
     def get(self, name: str, *arguments: object) -> Any:
-        """None where the card, its driver or the binding lacks the query."""
+        """A query's answer, or None where the card, its driver or the binding lacks the query."""
         return _ask(getattr(_library(), f"nvmlDeviceGet{name}", None), self._handle, *arguments)
 
     def _instant_watts(self) -> float | None:
@@ -71,7 +71,7 @@ class Nvml:
 
 
 def find(device_id: str, pci: str | None) -> Nvml | None:
-    """Never by name or index: two cards may share the one, and each API has its own order."""
+    """Finds a card by its ID or PCI address: two cards may share a name, and each API has its own order."""
     handle = None
     if device_id.startswith("GPU-") and (nvml := _library()):
         handle = _ask(nvml.nvmlDeviceGetHandleByUUID, device_id)
@@ -81,7 +81,7 @@ def find(device_id: str, pci: str | None) -> Nvml | None:
 
 
 def nvidia_driver() -> str:
-    """Its full version, of which CUDA tells only a part; or nothing."""
+    """The driver's full version, of which CUDA tells only a part; or nothing."""
     return str(_ask(getattr(_library(), "nvmlSystemGetDriverVersion", None)) or "")
 
 

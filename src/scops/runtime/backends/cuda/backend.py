@@ -15,7 +15,7 @@ from scops.compiler.nvrtc import Nvrtc
 from scops.compiler.passing import kernel_symbol
 from scops.compiler.source import Source
 from scops.runtime.backends import nvidia
-from scops.runtime.backends.cuda.calls import Context, attribute, call, capability, card_name, check
+from scops.runtime.backends.cuda.calls import CudaContext, attribute, call, capability, card_name, check
 from scops.runtime.backends.cuda.launcher import Launcher
 from scops.runtime.backends.cuda.sharing import CudaSharing
 from scops.runtime.backends.protocol import Bytes, Entry, Launch, Module, Resource
@@ -27,8 +27,8 @@ _SHARED_WITHOUT_OPT_IN = 48 * 1024
 _FUNCTION = driver.CUfunction_attribute
 
 
-class Event:
-    def __init__(self, context: Context, stream: Any, timed: bool) -> None:
+class CudaEvent:
+    def __init__(self, context: CudaContext, stream: Any, timed: bool) -> None:
         flags = driver.CUevent_flags.CU_EVENT_DEFAULT if timed else driver.CUevent_flags.CU_EVENT_DISABLE_TIMING
         self._context = context
         self._handle = context("cuEventCreate", int(flags))
@@ -46,7 +46,7 @@ class Event:
         return float(self._context("cuEventElapsedTime", earlier._handle, self._handle)) / 1000
 
 
-def _destroy_event(context: Context, handle: Any) -> None:
+def _destroy_event(context: CudaContext, handle: Any) -> None:
     with contextlib.suppress(DeviceError):  # after a kernel has faulted, every call fails
         context("cuEventDestroy", handle)
 
@@ -59,7 +59,7 @@ class Cuda:
         self.capability = capability(card)
         self.limits = limits_of(card)
         self._nvrtc = nvrtc
-        self._call = Context(card)
+        self._call = CudaContext(card)
         self._stream = self._new_stream()
         self.sharing = CudaSharing(self._call, int(card), self._stream)
         self._launcher = Launcher(self._call)
@@ -125,8 +125,8 @@ class Cuda:
         for _ in range(times):
             self._call("cuGraphLaunch", recording, self._stream)
 
-    def mark(self, timed: bool) -> Event:
-        return Event(self._call, self._stream, timed)
+    def mark(self, timed: bool) -> CudaEvent:
+        return CudaEvent(self._call, self._stream, timed)
 
     def finish(self) -> None:
         self._call("cuStreamSynchronize", self._stream)

@@ -45,7 +45,7 @@ def capability(card: Any) -> int:
     return 10 * attribute(card, "COMPUTE_CAPABILITY_MAJOR") + attribute(card, "COMPUTE_CAPABILITY_MINOR")
 
 
-class Context:
+class CudaContext:
     """A card's primary context. It is current only during a call, so any thread may call, beside any other library."""
 
     def __init__(self, card: Any) -> None:
@@ -65,7 +65,7 @@ class Context:
 
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:
-        """For a call that goes round the bindings."""
+        """Makes the context current, for a call that bypasses the bindings."""
         call("cuCtxPushCurrent", self.handle)
         try:
             yield

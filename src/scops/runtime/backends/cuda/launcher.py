@@ -7,7 +7,7 @@ from typing import Any
 from cuda.bindings import driver
 
 from scops.base.errors import DeviceError
-from scops.runtime.backends.cuda.calls import LIBRARY, Context, check
+from scops.runtime.backends.cuda.calls import LIBRARY, CudaContext, check
 from scops.runtime.backends.protocol import Entry
 from scops.runtime.backends.translated import Arguments
 
@@ -17,7 +17,7 @@ _pointer = ctypes.c_void_p.from_param
 class Launcher:
     """A launch's stream names its context. That is made current only once the driver has been seen to insist."""
 
-    def __init__(self, context: Context, needs_context: bool = False) -> None:
+    def __init__(self, context: CudaContext, needs_context: bool = False) -> None:
         self._context = _pointer(int(context.handle))
         self._launch = ctypes.CDLL(LIBRARY).cuLaunchKernelEx  # it may block, so it lets other threads run
         quick = ctypes.PyDLL(LIBRARY)

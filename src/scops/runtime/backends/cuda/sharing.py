@@ -5,7 +5,7 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from scops.runtime.backends.cuda.calls import LIBRARY, Context
+from scops.runtime.backends.cuda.calls import LIBRARY, CudaContext
 
 _DLPACK_CUDA = 2
 
@@ -13,7 +13,7 @@ _DLPACK_CUDA = 2
 class CudaSharing:
     """CuPy and PyTorch use the primary context too, so their pointers and streams are valid in it."""
 
-    def __init__(self, context: Context, ordinal: int, stream: Any) -> None:
+    def __init__(self, context: CudaContext, ordinal: int, stream: Any) -> None:
         self.dlpack_device = (_DLPACK_CUDA, ordinal)
         self.stream = int(stream)
         self._call = context

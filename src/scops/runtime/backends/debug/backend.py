@@ -12,7 +12,7 @@ import pyopencl as cl
 
 from scops.base.errors import CompileError
 from scops.compiler.source import Source, original_place
-from scops.runtime.backends.debug import findings, mends, simulator
+from scops.runtime.backends.debug import findings, simulator, workarounds
 from scops.runtime.backends.host_clock import HostEvent
 from scops.runtime.backends.opencl.backend import OpenCL, limits_of
 from scops.runtime.backends.opencl.calls import attempt, native
@@ -34,7 +34,7 @@ def _limits(device: cl.Device) -> Limits:
     return replace(limits_of(device), is_cpu=False)  # they are those of a small card
 
 
-class Images:
+class DebugImages:
     def __init__(self, host: simulator.Host, opencl: OpenCL) -> None:
         self._host, self._images = host, opencl.images
 
@@ -57,17 +57,19 @@ class Debug:
 
     def __init__(self, device: cl.Device) -> None:
         self.limits = _limits(device)
-        self._host, self._log = simulator.Host(), simulator.Log()
+        self._host, self._log = simulator.Host(), simulator.SimulatorLog()
         with self._log.attached():
             self._opencl = self._host(OpenCL, device)
-        self.images = Images(self._host, self._opencl)
+        self.images = DebugImages(self._host, self._opencl)
 
     def build(self, source: Source, registers: int | None) -> Module:
         text = source.flattened()
         is_single = "-cl-single-precision-constant" in source.flags
-        mended = mends.prelude(text) + (mends.with_single_precision_constants(text) if is_single else text)
+        corrected = workarounds.prelude(text) + (
+            workarounds.with_single_precision_constants(text) if is_single else text
+        )
         # The optimiser would remove an uninitialised read.
-        plain = Source(mended, source.name, options=[*source.flags, "-cl-opt-disable"], from_user=source.from_user)
+        plain = Source(corrected, source.name, options=[*source.flags, "-cl-opt-disable"], from_user=source.from_user)
         module = self._host(self._build, plain)
         entries = {name: replace(entry, handle=(entry, text)) for name, entry in module.entries.items()}
         return replace(module, entries=entries)
@@ -157,5 +159,5 @@ class Debug:
 
 
 def _hosted(host: simulator.Host, memory: Any) -> Resource:
-    """Never pooled, or a new array would seem initialised."""
+    """The resource is never pooled, or a new array would seem initialised."""
     return Resource(memory, lambda: host.post(memory.release), reusable=False)

@@ -23,7 +23,7 @@ _OFFSET_BITS = 48  # of an address in global or local memory. The rest number th
 
 
 def fault(log: Iterable[str], kernel: str, flattened: str) -> KernelFault | None:
-    """For the most basic finding in the log of one launch of `kernel`, whose program has this text."""
+    """The error for the most basic finding in the log of one launch of `kernel`, whose program has this text."""
     first: dict[str, list[str]] = {}
     count = 0
     for report in _reports(log):

@@ -21,13 +21,13 @@ _DYNAMIC_SYMBOLS, _SYMBOL_BYTES, _WEAK, _UNIQUE = 11, 24, 2, 10
 
 @functools.cache
 def corrected_platform() -> cl.Platform | None:
-    """None unless the OpenCL loader has loaded that very build."""
+    """The corrected Oclgrind's platform. It is None unless the OpenCL loader has loaded that very build."""
     maps = Path("/proc/self/maps").read_text("utf-8", "replace")
     paths = [Path(found[0]) for name in (_CORE, _DRIVER) if (found := re.search(f"/.*/{re.escape(name)}", maps))]
     if len(paths) < 2:
         return None
     try:
-        _load(_with_shuffles_mended(_copy(paths[0])))
+        _load(_with_shuffles_corrected(_copy(paths[0])))
         driver = _load(_copy(paths[1]))
     except OSError as error:
         raise DeviceError(f"debug mode cannot load Oclgrind from memory: {error}") from error
@@ -51,7 +51,7 @@ def _copy(path: Path) -> bytearray:
     return image
 
 
-def _with_shuffles_mended(image: bytearray) -> bytearray:
+def _with_shuffles_corrected(image: bytearray) -> bytearray:
     """LLVM numbers a shuffle's unused lanes -1, and Oclgrind looks for 11.
 
     So it reads 4 GB out of bounds on as plain a thing as `(float4)(v.xy, 0, 1)`, and takes lane 11 for uninitialised.

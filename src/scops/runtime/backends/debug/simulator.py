@@ -34,7 +34,7 @@ def find() -> cl.Device | None:
 def why_absent() -> str:
     if sys.platform != "linux":
         return "debug mode needs Oclgrind, which scops installs only on Linux: on Windows, run it under WSL"
-    hidden = ", and unset OCL_ICD_VENDORS, which may hide Oclgrind" * ("OCL_ICD_VENDORS" in os.environ)
+    hidden = ", and unset OCL_ICD_VENDORS, which may hide Oclgrind" if "OCL_ICD_VENDORS" in os.environ else ""
     return missing_extra("debug", "debug mode") + hidden
 
 
@@ -67,7 +67,7 @@ def fatal_errors() -> Iterator[list[str]]:
             terminal.write(_FATAL_ERROR.sub(b"", output))
 
 
-class Log:
+class SimulatorLog:
     """The file to which the contexts made inside `attached()` write."""
 
     @contextlib.contextmanager

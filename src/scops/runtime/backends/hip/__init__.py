@@ -1,4 +1,4 @@
-"""HIP through ctypes: `drivers` finds AMD's cards, `trial` tests one, and `backend` runs translated OpenCL C on it.
+"""HIP through ctypes: `drivers` finds AMD's cards, `probe` tests one, and `backend` runs translated OpenCL C on it.
 
 It is compiled, and not yet run on AMD hardware.
 """

@@ -14,7 +14,7 @@ from scops.compiler.hip import REGISTERS, compile_for_hip
 from scops.compiler.hiprtc import Hiprtc
 from scops.compiler.passing import kernel_symbol
 from scops.compiler.source import Source
-from scops.runtime.backends.hip.calls import NOT_READY, Context, ask, attribute, check, target, text
+from scops.runtime.backends.hip.calls import NOT_READY, HipContext, ask, attribute, check, target, text
 from scops.runtime.backends.protocol import Bytes, Entry, Launch, Module, Resource
 from scops.runtime.backends.translated import Arguments
 from scops.runtime.limits import Limits
@@ -26,8 +26,8 @@ _DLPACK_ROCM = 10
 _FP64_RATES = {"gfx906": 1 / 4, "gfx908": 1 / 2, "gfx90a": 1, "gfx942": 1, "gfx950": 1 / 2}  # over unpacked FP32
 
 
-class Event:
-    def __init__(self, context: Context, stream: int, timed: bool) -> None:
+class HipEvent:
+    def __init__(self, context: HipContext, stream: int, timed: bool) -> None:
         self._context = context
         self.handle = context.ask(c_void_p, "hipEventCreateWithFlags", 0 if timed else _DISABLE_TIMING)
         weakref.finalize(self, _destroy_event, context, self.handle).atexit = False
@@ -43,19 +43,19 @@ class Event:
         return float(self._context.ask(c_float, "hipEventElapsedTime", earlier.handle, self.handle)) / 1000
 
 
-def _destroy_event(context: Context, handle: int) -> None:
+def _destroy_event(context: HipContext, handle: int) -> None:
     with contextlib.suppress(DeviceError):  # after a kernel has faulted, every call fails
         context("hipEventDestroy", handle)
 
 
 class HipSharing:
-    def __init__(self, context: Context, stream: int) -> None:
+    def __init__(self, context: HipContext, stream: int) -> None:
         self.dlpack_device, self.stream = (_DLPACK_ROCM, context.card), stream
         self._call = context
 
     def order(self, first: int, then: int) -> None:
         first, then = (0 if stream == 1 else stream for stream in (first, then))  # 1 is CUDA's name for the default
-        event = Event(self._call, first, timed=False)
+        event = HipEvent(self._call, first, timed=False)
         self._call("hipStreamWaitEvent", then, event.handle, 0)
 
     def holds(self, address: int) -> bool:
@@ -75,7 +75,7 @@ class Hip:
     def __init__(self, card: int, hiprtc: Hiprtc) -> None:
         self.limits = limits_of(card)
         self._hiprtc, self._target = hiprtc, target(card)
-        self._call = Context(card)
+        self._call = HipContext(card)
         self._stream = self._new_stream()
         self.sharing = HipSharing(self._call, self._stream)
 
@@ -137,8 +137,8 @@ class Hip:
         for _ in range(times):
             self._call("hipGraphLaunch", recording, self._stream)
 
-    def mark(self, timed: bool) -> Event:
-        return Event(self._call, self._stream, timed)
+    def mark(self, timed: bool) -> HipEvent:
+        return HipEvent(self._call, self._stream, timed)
 
     def finish(self) -> None:
         self._call("hipStreamSynchronize", self._stream)

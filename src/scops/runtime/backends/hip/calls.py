@@ -117,7 +117,7 @@ def target(card: int) -> str:
     return properties.raw[_TARGET_OFFSET:].partition(b"\0")[0].decode(errors="replace")
 
 
-class Context:
+class HipContext:
     """One card. It is current only during a call, so any thread may call, beside any other library."""
 
     def __init__(self, card: int) -> None:

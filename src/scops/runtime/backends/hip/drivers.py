@@ -9,8 +9,8 @@ from scops.compiler import hiprtc
 from scops.compiler.cache import cached
 from scops.compiler.rtc import NoCompiler
 from scops.runtime.backends.hip.calls import INVALID_DEVICE, NO_DEVICE, ask, attribute, check, runtime, target, text
+from scops.runtime.backends.probe import run_isolated
 from scops.runtime.backends.protocol import Hardware, Offer, Survey
-from scops.runtime.backends.trial import try_apart
 
 _LANES = 64  # FP32 lanes in a compute unit
 
@@ -55,16 +55,18 @@ def offer(card: int) -> Offer:
 
 
 def _obstacle(card: int, hardware: Hardware, version: int) -> str | None:
-    """ROCm offers cards that it cannot drive, and may then end the process. So the trial runs in another one."""
+    """ROCm offers cards that it cannot drive, and may then end the process. So the probe runs in another one."""
     from scops.compiler.cuda import missing_translator, own_digest
     from scops.compiler.hip import identity
-    from scops.runtime.backends.hip.trial import run
+    from scops.runtime.backends.hip.probe import run
 
     if missing_translator():
         return missing_extra("hip", "HIP")
     try:
         software = [str(version), identity(hiprtc.find()), own_digest()]
-        cached(["hip trial", *software, target(card), hardware.name, str(hardware.pci)], lambda: try_apart(run, card))
+        cached(
+            ["hip trial", *software, target(card), hardware.name, str(hardware.pci)], lambda: run_isolated(run, card)
+        )
     except NoCompiler as error:
         return str(error)
     except Error as error:

@@ -15,7 +15,7 @@ from scops.runtime.backends.host_clock import HostEvent
 from scops.runtime.backends.opencl.build import Builder
 from scops.runtime.backends.opencl.calls import attempt, extensions, failure, is_nvidia
 from scops.runtime.backends.opencl.images import OpenCLImages
-from scops.runtime.backends.opencl.launch import Call
+from scops.runtime.backends.opencl.launch import KernelCall
 from scops.runtime.backends.protocol import Bytes, Launch, Module, Resource
 from scops.runtime.limits import Limits
 
@@ -25,7 +25,7 @@ _UNBOUND = None, ()
 
 
 @dataclass(frozen=True)
-class Event:
+class OpenCLEvent:
     event: cl.Event
 
     def done(self) -> bool:
@@ -62,14 +62,14 @@ class OpenCL:
         with attempt(f"build {source.name}"):
             return self._builder.build(source, registers)
 
-    def allocate(self, nbytes: int) -> tuple[Resource, Event]:
+    def allocate(self, nbytes: int) -> tuple[Resource, OpenCLEvent]:
         with attempt(f"allocate {nbytes:,} bytes"):
             buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, nbytes)
             # A card's driver finds the memory at the first write. A CPU's pages come one at a time.
             touched = nbytes if self.limits.is_cpu and not self._is_simulated else 4
             first_use = cl.enqueue_fill_buffer(self._allocation_queue, buffer, np.zeros(1, np.uint32), 0, touched)
             self._allocation_queue.flush()
-        return Resource(buffer, self._forget_arguments, reusable=not self._is_simulated), Event(first_use)
+        return Resource(buffer, self._forget_arguments, reusable=not self._is_simulated), OpenCLEvent(first_use)
 
     def allocate_pinned(self, nbytes: int) -> Resource:
         with attempt(f"allocate {nbytes:,} bytes of pinned memory"):
@@ -103,7 +103,7 @@ class OpenCL:
             cl.enqueue_copy(self._queue, target, source, byte_count=nbytes, src_offset=0, dst_offset=offset)
 
     def prepare(self, launch: Launch) -> Callable[..., None]:
-        call, lock = Call(self._queue, launch.entry.handle, launch, self.images), self._binding
+        call, lock = KernelCall(self._queue, launch.entry.handle, launch, self.images), self._binding
         bind, submit = call.bind, call.enqueue
 
         def enqueue(*values: object) -> None:
@@ -118,12 +118,14 @@ class OpenCL:
 
     def record(self, launches: Sequence[Launch]) -> Resource:
         with attempt("record a batch"):
-            calls = [Call(self._queue, _duplicate(launch.entry.handle), launch, self.images) for launch in launches]
+            calls = [
+                KernelCall(self._queue, _duplicate(launch.entry.handle), launch, self.images) for launch in launches
+            ]
         for call, launch in zip(calls, launches, strict=True):
             call.bind(launch.values)
         return Resource(calls)
 
-    def replay(self, recording: Sequence[Call], times: int) -> None:
+    def replay(self, recording: Sequence[KernelCall], times: int) -> None:
         with attempt("run a batch"):
             for _ in range(times):
                 for call in recording:
@@ -131,7 +133,7 @@ class OpenCL:
                         raise failure(f"launch {call.name}", status)
             self._queue.flush()
 
-    def mark(self, timed: bool) -> Event | HostEvent:
+    def mark(self, timed: bool) -> OpenCLEvent | HostEvent:
         if timed and not self._has_clock:
             self.finish()
             return HostEvent()
@@ -145,7 +147,7 @@ class OpenCL:
                 event = cl.enqueue_copy(queue, target, source, byte_count=4, wait_for=[event])
                 queue.flush()
                 cl.enqueue_barrier(self._queue, wait_for=[event])
-        return Event(event)
+        return OpenCLEvent(event)
 
     def finish(self) -> None:
         with attempt("finish earlier work"):

@@ -16,7 +16,7 @@ from scops.base.store import Record
 from scops.compiler.cache import cached, forget
 from scops.compiler.expansion import check_expansion
 from scops.compiler.source import Parameter, Source, original_place
-from scops.runtime.backends.opencl import intel, mends
+from scops.runtime.backends.opencl import intel, workarounds
 from scops.runtime.backends.opencl.calls import is_intel_cpu, is_nvidia, is_pocl
 from scops.runtime.backends.opencl.signatures import DUMMY, signatures
 from scops.runtime.backends.opencl.struct_arrays import kept_in_memory
@@ -43,12 +43,14 @@ class Builder:
             if is_nvidia(device):
                 return self._build_for_nvidia(source, text, registers)
             if is_intel_cpu(device):
-                return intel.build_mended(source, text, lambda safe, mended: self._build(safe, mended, registers))
+                return intel.build_corrected(
+                    source, text, lambda safe, corrected: self._build(safe, corrected, registers)
+                )
             return self._build(source, text, registers)
 
     def _build_for_nvidia(self, source: Source, text: str, registers: int | None) -> Module:
         def build(source: Source, text: str) -> Module:
-            return mends.build_mended(text, lambda mended: self._build(source, mended, registers))
+            return workarounds.build_corrected(text, lambda corrected: self._build(source, corrected, registers))
 
         if not source.from_user or (kept := kept_in_memory(text)) == text:
             return build(source, text)
@@ -72,9 +74,9 @@ class Builder:
             check_expansion(text)
             program = self._compile(text, options, source.name)
             fresh.append(program)
-            witness = program if described == text else self._compile(described, base + _DESCRIBE, source.name)
+            with_names = program if described == text else self._compile(described, base + _DESCRIBE, source.name)
             evaluate = functools.partial(self._evaluate, text, source)
-            kernels = signatures(witness, text, device.extensions, evaluate, pointees=source.from_user)
+            kernels = signatures(with_names, text, device.extensions, evaluate, pointees=source.from_user)
             binary = bytes(program.get_info(cl.program_info.BINARIES)[0]) if kernels else b""
             fields = {"kernels": kernels, "log": self._log(program), "prints": bool(re.search(r"\bprintf\b", text))}
             return Record(fields, {"binary": binary})

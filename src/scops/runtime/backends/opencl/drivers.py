@@ -18,8 +18,8 @@ from scops.compiler.cache import cached
 from scops.runtime.backends import nvidia
 from scops.runtime.backends.opencl.backend import OpenCL, limits_of
 from scops.runtime.backends.opencl.calls import attempt, extensions, is_nvidia, raw_info
+from scops.runtime.backends.probe import run_isolated
 from scops.runtime.backends.protocol import Hardware, Offer, Survey
-from scops.runtime.backends.trial import try_apart
 
 # A word in a platform's name, and what scops calls that driver. The best come first.
 _DRIVERS = {
@@ -151,7 +151,7 @@ def _trial_obstacle(version: str, processor: str) -> str | None:
     """PoCL links at the first launch and aborts the process if it cannot, so that launch is tried in another one."""
 
     def launch() -> Record:
-        return try_apart(_launch_a_kernel, version, environment={"POCL_KERNEL_CACHE": "0"})
+        return run_isolated(_launch_a_kernel, version, environment={"POCL_KERNEL_CACHE": "0"})
 
     try:
         cached(["pocl trial", version, processor, shutil.which("ld") or ""], launch)

@@ -37,7 +37,7 @@ class OpenCLImages:
             cl.enqueue_copy(self._queue, out, source, origin=(0, 0), region=source.shape)
 
     def _sampler(self, value: bytes) -> cl.Sampler:
-        """From the sum of a kernel's CLK_ constants, which count in the order of the host's."""
+        """A sampler from the sum of a kernel's CLK_ constants, which count in the order of the host's."""
         flags = int.from_bytes(value, "little")
         addressing, filtering = cl.addressing_mode.NONE + (flags >> 1 & 7), cl.filter_mode.NEAREST + (flags >> 5 & 1)
         with attempt("make a sampler"):

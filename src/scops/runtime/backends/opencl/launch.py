@@ -12,7 +12,7 @@ from scops.runtime.backends.opencl.images import OpenCLImages
 from scops.runtime.backends.protocol import Launch
 
 
-class Call:
+class KernelCall:
     """`bind` gives the kernel object its arguments. `enqueue` queues it, and returns OpenCL's status."""
 
     def __init__(self, queue: cl.CommandQueue, kernel: Any, launch: Launch, images: OpenCLImages) -> None:

@@ -23,10 +23,10 @@
 #define SCOPS_MAX(N, T) SCOPS_BODY T##N max(T##N x, T y) { return max(x, (T##N)y); }
 #define SCOPS_CLAMP(N, T) SCOPS_BODY T##N clamp(T##N x, T low, T high) { return clamp(x, (T##N)low, (T##N)high); }
 #define SCOPS_LDEXP(N, T) SCOPS_BODY T##N ldexp(T##N x, int n) { return ldexp(x, (int##N)n); }
-#define SCOPS_MEND_min SCOPS_INTEGERS(SCOPS_VECTORS, SCOPS_MIN) SCOPS_REAL_min
-#define SCOPS_MEND_max SCOPS_INTEGERS(SCOPS_VECTORS, SCOPS_MAX) SCOPS_REAL_max
-#define SCOPS_MEND_clamp SCOPS_INTEGERS(SCOPS_VECTORS, SCOPS_CLAMP)
-#define SCOPS_MEND_ldexp SCOPS_REALS(SCOPS_VECTORS, SCOPS_LDEXP)
+#define SCOPS_FIX_min SCOPS_INTEGERS(SCOPS_VECTORS, SCOPS_MIN) SCOPS_REAL_min
+#define SCOPS_FIX_max SCOPS_INTEGERS(SCOPS_VECTORS, SCOPS_MAX) SCOPS_REAL_max
+#define SCOPS_FIX_clamp SCOPS_INTEGERS(SCOPS_VECTORS, SCOPS_CLAMP)
+#define SCOPS_FIX_ldexp SCOPS_REALS(SCOPS_VECTORS, SCOPS_LDEXP)
 
 // It misjudges when a long overflows.
 #define SCOPS_ADD_SAT(N, T)                                                                               \
@@ -45,9 +45,9 @@
     const T##N high = mul_hi(x, y) + (z >> 63) + ((low < as_u##T##N(z)) & 1);                             \
     return high == as_##T##N(low) >> 63 ? as_##T##N(low) : (high >> 63) ^ LONG_MAX;                       \
   }
-#define SCOPS_MEND_add_sat SCOPS_WIDTHS(SCOPS_ADD_SAT, long)
-#define SCOPS_MEND_sub_sat SCOPS_WIDTHS(SCOPS_SUB_SAT, long)
-#define SCOPS_MEND_mad_sat SCOPS_WIDTHS(SCOPS_MAD_SAT, long)
+#define SCOPS_FIX_add_sat SCOPS_WIDTHS(SCOPS_ADD_SAT, long)
+#define SCOPS_FIX_sub_sat SCOPS_WIDTHS(SCOPS_SUB_SAT, long)
+#define SCOPS_FIX_mad_sat SCOPS_WIDTHS(SCOPS_MAD_SAT, long)
 
 // It takes a lane's state from the mask modulo the bytes of a lane, not their number. Its shuffle2 is right.
 #define SCOPS_SHUFFLE(M, N, T, U) SCOPS_BODY T##N shuffle(T##M x, U##N mask) { return shuffle2(x, x, mask); }
@@ -56,7 +56,7 @@
 #define SCOPS_SHUFFLES(T, U) \
   SCOPS_SHUFFLE_TO(2, T, U) SCOPS_SHUFFLE_TO(4, T, U) SCOPS_SHUFFLE_TO(8, T, U) SCOPS_SHUFFLE_TO(16, T, U)
 #define SCOPS_SHUFFLE_BOTH(T) SCOPS_SHUFFLES(T, u##T) SCOPS_SHUFFLES(u##T, u##T)
-#define SCOPS_MEND_shuffle                                                                                \
+#define SCOPS_FIX_shuffle                                                                                \
   SCOPS_SHUFFLE_BOTH(char) SCOPS_SHUFFLE_BOTH(short) SCOPS_SHUFFLE_BOTH(int) SCOPS_SHUFFLE_BOTH(long)     \
   SCOPS_SHUFFLES(float, uint) SCOPS_SHUFFLES(double, ulong)
 
@@ -69,9 +69,9 @@
 #define SCOPS_COSPI(N, T) \
   SCOPS_BODY T##N cospi(T##N x) { return sin((T)M_PI * ((T)0.5f - fabs(remainder(x, (T##N)2)))); }
 #define SCOPS_TANPI(N, T) SCOPS_BODY T##N tanpi(T##N x) { return sinpi(x) / cospi(x); }
-#define SCOPS_MEND_sinpi SCOPS_REALS(SCOPS_WIDTHS, SCOPS_SINPI)
-#define SCOPS_MEND_cospi SCOPS_REALS(SCOPS_WIDTHS, SCOPS_COSPI)
-#define SCOPS_MEND_tanpi SCOPS_REALS(SCOPS_WIDTHS, SCOPS_TANPI)
+#define SCOPS_FIX_sinpi SCOPS_REALS(SCOPS_WIDTHS, SCOPS_SINPI)
+#define SCOPS_FIX_cospi SCOPS_REALS(SCOPS_WIDTHS, SCOPS_COSPI)
+#define SCOPS_FIX_tanpi SCOPS_REALS(SCOPS_WIDTHS, SCOPS_TANPI)
 
 // It widens a float to a double first.
 #define SCOPS_BITSELECT(N, T)                                                                             \
@@ -79,13 +79,13 @@
     return as_##T##N(bitselect(as_int##N(x), as_int##N(y), as_int##N(mask)));                             \
   }
 #define SCOPS_ISNORMAL(N, T) SCOPS_BODY int##N isnormal(T##N x) { return isfinite(x) && fabs(x) >= FLT_MIN; }
-#define SCOPS_MEND_bitselect SCOPS_WIDTHS(SCOPS_BITSELECT, float)
-#define SCOPS_MEND_isnormal SCOPS_WIDTHS(SCOPS_ISNORMAL, float)
+#define SCOPS_FIX_bitselect SCOPS_WIDTHS(SCOPS_BITSELECT, float)
+#define SCOPS_FIX_isnormal SCOPS_WIDTHS(SCOPS_ISNORMAL, float)
 
 // It gives -0 for +0.
 #define SCOPS_SIGN(N, T) \
   SCOPS_BODY T##N sign(T##N x) { return isnan(x) ? (T##N)0 : x == 0 ? x : copysign((T##N)1, x); }
-#define SCOPS_MEND_sign SCOPS_REALS(SCOPS_WIDTHS, SCOPS_SIGN)
+#define SCOPS_FIX_sign SCOPS_REALS(SCOPS_WIDTHS, SCOPS_SIGN)
 
 // It rounds a negative number up for down, and down for up.
 #define SCOPS_ROUNDED(T, NAME, TO, N, ROUND) SCOPS_BODY TO##N NAME(T##N x) { return convert_##TO##N(ROUND(x)); }
@@ -109,7 +109,7 @@ struct scops_spare;
     return convert_##T##N##_sat(convert_##WIDE##N(x) * convert_##WIDE##N(y) + convert_##WIDE##N(z));      \
   }
 #define SCOPS_INTEL_mad_sat \
-  SCOPS_MEND_mad_sat SCOPS_WIDTHS(SCOPS_MAD_SAT_WIDE, int, long) SCOPS_WIDTHS(SCOPS_MAD_SAT_WIDE, uint, ulong)
+  SCOPS_FIX_mad_sat SCOPS_WIDTHS(SCOPS_MAD_SAT_WIDE, int, long) SCOPS_WIDTHS(SCOPS_MAD_SAT_WIDE, uint, ulong)
 
 // Its step of a vector gives 0 for a NaN.
 #define SCOPS_STEP(N, T)                                                                                  \

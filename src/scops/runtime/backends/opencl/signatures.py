@@ -9,7 +9,7 @@ from typing import Any
 import pyopencl as cl
 
 from scops.compiler.source import Parameter
-from scops.runtime.backends.opencl.mends import COMMENT
+from scops.runtime.backends.opencl.workarounds import COMMENT
 from scops.runtime.types import TYPES
 
 DUMMY = "scops_dummy"
@@ -73,13 +73,13 @@ def _ask_layouts(structs: dict[str, dict[str, str]], evaluate: Evaluate) -> dict
 
 
 def _has_body(struct: str, text: str) -> bool:
-    """False for a struct that is only declared. Asking its size would make some drivers print an error."""
+    """Whether a struct is defined, not only declared. Asking its size would make some drivers print an error."""
     mentions = re.findall(rf"\b{re.escape(struct.split()[-1])}\s*([^\s*;]?)", text)
     return " " not in struct or not mentions or any(mentions)
 
 
 def _read_members(struct: str, text: str) -> dict[str, str]:
-    """By name, each member's type as it is spelt; or nothing, unless the struct has one plain definition."""
+    """Each member's type as it is spelt, by name; or nothing, unless the struct has one plain definition."""
     name, body = re.escape(struct).replace(r"\ ", r"\s+"), r"{([^{}#]*)}"
     definition = rf"\b{name}\s*{body}" if " " in struct else rf"\btypedef\s+struct\b[^{{}};]*{body}\s*{name}\s*;"
     bodies = re.findall(definition, COMMENT.sub(" ", text))

@@ -6,7 +6,7 @@ an array whose address inline assembly has seen.
 
 import re
 
-from scops.runtime.backends.opencl.mends import COMMENT
+from scops.runtime.backends.opencl.workarounds import COMMENT
 
 _TYPEDEF = re.compile(r"\}\s*(?:__attribute__\s*\([^;]*\)\s*)?(\w+)\s*;|\btypedef\s+(?:struct|union)\s+\w+\s+(\w+)\s*;")
 _ALIAS = re.compile(r"\btypedef\s+(\w+)\s+(\w+)\s*;|#\s*define\s+(\w+)[ \t]+(\w+)[ \t]*$", re.M)

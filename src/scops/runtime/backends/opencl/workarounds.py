@@ -1,6 +1,6 @@
 """Corrects the built-in functions that a driver gets wrong, so that a source means the same on every API.
 
-NVIDIA's OpenCL gets the macros of mends.cl. Drivers built on a recent clang get the bodies in overloads.cl.
+NVIDIA's OpenCL gets the macros of workarounds.cl. Drivers built on a recent clang get the bodies in overloads.cl.
 """
 
 import contextlib
@@ -26,7 +26,7 @@ CONVERSIONS = {
 
 
 def named(text: str, functions: Iterable[str]) -> list[str]:
-    """Those that a source may call: by name, through a macro, or by pasting its words together."""
+    """The functions that a source may call: by name, through a macro, or by pasting its words together."""
     called = set(re.findall(r"\b\w+(?=\s*[(),]|[ \t]*(?:/[/*]|\r?$))", text, re.M))
     words = set(re.findall(r"\w+", text)) if "##" in text else set()
 
@@ -38,15 +38,15 @@ def named(text: str, functions: Iterable[str]) -> list[str]:
 
 
 def called(text: str) -> list[str]:
-    """Those of NVIDIA's faulty functions that a source may call."""
+    """The functions that NVIDIA gets wrong and that a source may call."""
     saturates = named(text, (name for name in CONVERSIONS if "_sat" in name))
     return named(text, _NVIDIA) + (["convert"] if saturates else [])
 
 
 def prelude(names: Sequence[str]) -> str:
     """OpenCL C to put before a source, for NVIDIA's driver."""
-    lines = [f"#define SCOPS_MEND_{name}\n" for name in names]
-    lines.append(_read("mends.cl"))
+    lines = [f"#define SCOPS_FIX_{name}\n" for name in names]
+    lines.append(_read("workarounds.cl"))
     if "convert" in names:
         conversions = (name for name in CONVERSIONS if "_sat" in name)
         # The driver's own macros send the names with a width to those without, and may not be defined again.
@@ -60,13 +60,13 @@ def overloads(macros: Iterable[str]) -> str:
     return "".join([_read("overloads.cl"), *lines]) if lines else ""
 
 
-def build_mended(
+def build_corrected(
     text: str,
     build: Callable[[str], Module],
     called: Callable[[str], list[str]] = called,
     prelude: Callable[[Sequence[str]], str] = prelude,
 ) -> Module:
-    """A source may have its own function of a mended name. It keeps the other corrections, and the log says so."""
+    """A source may have its own function of a corrected name. It keeps the other corrections, and the log says so."""
     if not (names := called(text)):
         return build(text)
     with contextlib.suppress(CompileError):

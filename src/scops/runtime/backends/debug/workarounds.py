@@ -4,7 +4,7 @@ import itertools
 import re
 from pathlib import Path
 
-from scops.runtime.backends.opencl.mends import COMMENT, CONVERSIONS, named, overloads
+from scops.runtime.backends.opencl.workarounds import COMMENT, CONVERSIONS, named, overloads
 
 _STOOD_IN_FOR = (
     *("sincos", "modf", "fract", "frexp", "lgamma_r", "remquo", "async_work_group_strided_copy"),
@@ -33,7 +33,7 @@ def prelude(text: str) -> str:
     stores = named(text, _HALF_STORES)
     lines = [_overloads(text)]
     if stores or named(text, _STOOD_IN_FOR):
-        lines.append(Path(__file__).with_name("mends.cl").read_text("utf-8"))
+        lines.append(Path(__file__).with_name("workarounds.cl").read_text("utf-8"))
     lines += [f"#define {store}(x, ...) {store}(scops_narrow(x), __VA_ARGS__)\n" for store in stores]
     # It refuses the marks that LLVM leaves on inlining a function that returns a struct or has a `restrict` pointer.
     return "".join(lines + [f"#define {word}\n" for word in sorted(set(_INLINING.findall(text)))])
@@ -47,7 +47,7 @@ def with_single_precision_constants(text: str) -> str:
 def _overloads(text: str) -> str:
     names = set(named(text, _OVERLOADED))
     names |= {"sinpi", "cospi"} if "tanpi" in names else set()
-    macros = [f"MEND_{name}" for name in sorted(names)]
+    macros = [f"FIX_{name}" for name in sorted(names)]
     for name in named(text, CONVERSIONS):
         target, width, saturated, mode = CONVERSIONS[name]
         if saturated or mode in ("_rtp", "_rtn"):

@@ -1,5 +1,5 @@
 // Stands in for the built-in functions in which NVIDIA's OpenCL (driver 580) departs from the specification.
-// mends.py defines SCOPS_MEND_name for each function that the source calls. That driver has no variadic macros.
+// workarounds.py defines SCOPS_FIX_name for each function that the source calls. That driver has no variadic macros.
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #define SCOPS_OVERLOAD static inline __attribute__((overloadable))
 #define SCOPS_VECTORS(F, T) F(T, 2) F(T, 3) F(T, 4) F(T, 8) F(T, 16)
@@ -10,19 +10,19 @@
   SCOPS_WIDTHS(F, char) SCOPS_WIDTHS(F, uchar) SCOPS_WIDTHS(F, short) SCOPS_WIDTHS(F, ushort)           \
   SCOPS_WIDTHS(F, int) SCOPS_WIDTHS(F, uint) SCOPS_WIDTHS(F, ulong)
 
-#ifdef SCOPS_MEND_convert  // a saturated conversion of NaN must give 0
+#ifdef SCOPS_FIX_convert  // a saturated conversion of NaN must give 0
 #define SCOPS_NUMBER(T, N) SCOPS_OVERLOAD T##N scops_number(T##N x) { return x == x ? x : (T##N)0; }
 #define SCOPS_SAME(T, N) SCOPS_OVERLOAD T##N scops_number(T##N x) { return x; }
 SCOPS_REALS(SCOPS_NUMBER) SCOPS_ALL_BUT_LONG(SCOPS_SAME) SCOPS_WIDTHS(SCOPS_SAME, long)
 #endif
 
-#ifdef SCOPS_MEND_sign  // it loses the sign of a zero
+#ifdef SCOPS_FIX_sign  // it loses the sign of a zero
 #define SCOPS_SIGN(T, N) SCOPS_OVERLOAD T##N scops_sign(T##N x) { return x == 0 ? x : sign(x); }
 SCOPS_REALS(SCOPS_SIGN)
 #define sign(x) scops_sign(x)
 #endif
 
-#ifdef SCOPS_MEND_fract  // likewise, also of the zero that is left of an infinity
+#ifdef SCOPS_FIX_fract  // likewise, also of the zero that is left of an infinity
 #define SCOPS_FRACT_IN(SPACE, T, N)                                                                     \
   SCOPS_OVERLOAD T##N scops_fract(T##N x, SPACE T##N *whole) {                                          \
     const T##N rest = fract(x, whole);                                                                  \
@@ -33,7 +33,7 @@ SCOPS_REALS(SCOPS_FRACT)
 #define fract(x, whole) scops_fract(x, whole)
 #endif
 
-#ifdef SCOPS_MEND_tanpi  // its zeros and poles have the wrong signs
+#ifdef SCOPS_FIX_tanpi  // its zeros and poles have the wrong signs
 #define SCOPS_TANPI(T, N)                                                                               \
   SCOPS_OVERLOAD T##N scops_tanpi(T##N x) {                                                             \
     const T##N cosine = cospi(x);                                                                       \
@@ -43,7 +43,7 @@ SCOPS_REALS(SCOPS_TANPI)
 #define tanpi(x) scops_tanpi(x)
 #endif
 
-#ifdef SCOPS_MEND_lgamma_r  // it does not give the sign
+#ifdef SCOPS_FIX_lgamma_r  // it does not give the sign
 #define SCOPS_LGAMMA_IN(SPACE, T, N)                                                                    \
   SCOPS_OVERLOAD T##N scops_lgamma_r(T##N x, SPACE int##N *out) {                                       \
     const T##N one = 1, whole = floor(x), below_zero = 2 * floor(whole / 2) == whole ? one : -one;      \
@@ -55,7 +55,7 @@ SCOPS_REALS(SCOPS_LGAMMA)
 #define lgamma_r(x, out) scops_lgamma_r(x, out)
 #endif
 
-#ifdef SCOPS_MEND_smoothstep  // of doubles, it has only a float's precision
+#ifdef SCOPS_FIX_smoothstep  // of doubles, it has only a float's precision
 #define SCOPS_SMOOTH_FROM(EDGE, V)                                                                      \
   SCOPS_OVERLOAD V scops_smoothstep(EDGE low, EDGE high, V x) {                                         \
     const V t = fmin(fmax((x - low) / (high - low), (V)0), (V)1);                                       \
@@ -67,7 +67,7 @@ SCOPS_REALS(SCOPS_SMOOTH) SCOPS_VECTORS(SCOPS_SMOOTH_SCALARS, float) SCOPS_VECTO
 #define smoothstep(low, high, x) scops_smoothstep(low, high, x)
 #endif
 
-#ifdef SCOPS_MEND_mad_sat  // of longs, it can wrap
+#ifdef SCOPS_FIX_mad_sat  // of longs, it can wrap
 #define SCOPS_MAD_SAT(T, N) SCOPS_OVERLOAD T##N scops_mad_sat(T##N a, T##N b, T##N c) { return mad_sat(a, b, c); }
 #define SCOPS_MAD_SAT_LONG(T, N)                                                                        \
   SCOPS_OVERLOAD T##N scops_mad_sat(T##N a, T##N b, T##N c) {                                           \

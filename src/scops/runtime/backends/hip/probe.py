@@ -32,7 +32,7 @@ void trial(global ulong2 *values, global uint *total, local ulong2 *mirror, ulon
 
 
 def gives_right_answers(device: Device) -> bool:
-    """Of a launch and of a batch, against Python's integers."""
+    """Checks a launch and a batch against Python's integers."""
     width, values, total = device.limits.subgroup_width, [[i * _FACTOR % 2**64, i] for i in range(_ITEMS)], 0
     pairs, counter = device.array(np.array(values, np.uint64)), device.zeros(1, np.uint32)
     kernel = device.compile(_SOURCE, {"GROUP": _GROUP})["trial"]

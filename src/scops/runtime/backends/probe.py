@@ -10,9 +10,11 @@ from scops.base.worker import Deadline, Worker
 _SECONDS = 120
 
 
-def try_apart(trial: Callable[..., None], *arguments: object, environment: Mapping[str, str] | None = None) -> Record:
+def run_isolated(
+    probe: Callable[..., None], *arguments: object, environment: Mapping[str, str] | None = None
+) -> Record:
     """An empty record for the cache, if the call returns. Otherwise it raises an Error that says why not."""
     with contextlib.closing(Worker(environment=environment)) as worker:
-        worker.submit(trial, *arguments)
+        worker.submit(probe, *arguments)
         worker.wait(Stop(), Deadline(_SECONDS))
     return Record({})
