@@ -4,7 +4,7 @@ import pytest
 
 from scops.bench.kernel_facts import facts_of, occupancy
 from scops.bench.results.model import KernelFacts
-from scops.runtime.backends.protocol import Entry, Launch
+from scops.runtime.backends.protocol import KernelEntry, Launch
 
 LOG = """ptxas info    : Compiling entry function 'other' for 'sm_90'
 ptxas info    : Used 8 registers
@@ -16,7 +16,7 @@ ptxas info    : Used 128 registers, used 1 barriers, 1024 bytes smem"""
 
 @pytest.mark.parametrize(("log", "expected"), [(LOG, (128, 40, 1536, 0.25)), ("", (None, None, 1536, None))])
 def test_registers_come_from_the_builds_log_and_are_not_guessed_without_one(log, expected):
-    entry = Entry("trace", None, (SimpleNamespace(kind="local"), SimpleNamespace(kind="scalar")), 1024, 1024)
+    entry = KernelEntry("trace", None, (SimpleNamespace(kind="local"), SimpleNamespace(kind="scalar")), 1024, 1024)
     kernel = SimpleNamespace(_code=SimpleNamespace(log=log))
     call = SimpleNamespace(kernel=kernel, launch=Launch(entry, (64, 64), (16, 16), [512, b"four"]))
     assert facts_of(call, 90) == KernelFacts("trace", *expected)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from scops.base.errors import InputError
 from scops.compiler import cache
 from scops.compiler.source import Source
-from scops.runtime.backends.protocol import Entry, Launch
+from scops.runtime.backends.protocol import KernelEntry, Launch
 from scops.runtime.launch import grid
 from scops.runtime.launch.arguments import adopt, convert
 from scops.runtime.launch.fast_launch import MISSES, Shortcut, kind_of, shortcut
@@ -43,7 +43,7 @@ class _Code:
         return _Code(self.queue, replace(source, offsets=True), registers, overlapping)
 
 
-def _with_opaque_pointers(entry: Entry) -> Entry:
+def _with_opaque_pointers(entry: KernelEntry) -> KernelEntry:
     """scops's own kernels take any array for a struct, such as scratch memory."""
     parameters = (p if p.kind == "scalar" else replace(p, nbytes=0, members=()) for p in entry.parameters)
     return replace(entry, parameters=tuple(parameters))
@@ -69,7 +69,7 @@ class Program:
 class Kernel:
     """Call it to queue a launch, or inside `device.record()` to record one."""
 
-    def __init__(self, code: _Code, entry: Entry) -> None:
+    def __init__(self, code: _Code, entry: KernelEntry) -> None:
         self.name = entry.name
         self._code, self._queue, self._thread, self._entry = code, code.queue, code.queue.thread, entry
         self._shortcuts: dict[object, Shortcut] = {}  # by the thread, and the sizes as they were given

@@ -32,7 +32,7 @@ class Resource:
 
 
 @dataclass(frozen=True)
-class Entry:
+class KernelEntry:
     """One kernel of a built program."""
 
     name: str
@@ -51,7 +51,7 @@ class Module:
     """A built program."""
 
     resource: Resource
-    entries: Mapping[str, Entry]
+    entries: Mapping[str, KernelEntry]
     log: str
     prints: bool = False  # it may call printf
 
@@ -62,7 +62,7 @@ class Launch(NamedTuple):
     A value is the handle of a buffer or of one of `Images`, the size of a run of local memory, or else bytes.
     """
 
-    entry: Entry
+    entry: KernelEntry
     global_size: Shape
     local_size: Shape
     values: Sequence[Any]

@@ -4,7 +4,7 @@ import functools
 import math
 
 from scops.base.errors import InputError
-from scops.runtime.backends.protocol import Entry, Shape
+from scops.runtime.backends.protocol import KernelEntry, Shape
 from scops.runtime.memory.layout import ShapeLike, as_shape
 from scops.runtime.queue import Queue
 
@@ -12,14 +12,14 @@ _DEFAULT_GROUP_SIZE = 256
 _OFFSET_LIMIT = 2**31  # NVIDIA's OpenCL silently keeps only 32 bits of an offset
 
 
-def as_items(entry: Entry, global_size: ShapeLike) -> Shape:
+def as_items(entry: KernelEntry, global_size: ShapeLike) -> Shape:
     items = as_shape(global_size, "global_size")
     if not 1 <= len(items) <= 3 or not all(0 < length < 2**63 for length in items):
         raise InputError(f"{entry.name}: global_size must be one to three positive numbers, not {global_size}")
     return items
 
 
-def as_offset(entry: Entry, items: Shape, global_offset: ShapeLike | None) -> Shape | None:
+def as_offset(entry: KernelEntry, items: Shape, global_offset: ShapeLike | None) -> Shape | None:
     if global_offset is None:
         return None
     offset = as_shape(global_offset, "global_offset")
@@ -31,7 +31,7 @@ def as_offset(entry: Entry, items: Shape, global_offset: ShapeLike | None) -> Sh
     return offset if any(offset) else None
 
 
-def as_group(queue: Queue, entry: Entry, items: Shape, local_size: ShapeLike | None) -> Shape:
+def as_group(queue: Queue, entry: KernelEntry, items: Shape, local_size: ShapeLike | None) -> Shape:
     name, label, most = entry.name, queue.label, queue.backend.limits.group_shape
     if local_size is not None:
         group = as_shape(local_size, "local_size")

@@ -18,7 +18,7 @@ from scops.runtime.backends import nvidia
 from scops.runtime.backends.cuda.calls import CudaContext, attribute, call, capability, card_name, check
 from scops.runtime.backends.cuda.launcher import Launcher
 from scops.runtime.backends.cuda.sharing import CudaSharing
-from scops.runtime.backends.protocol import Bytes, Entry, Launch, Module, Resource
+from scops.runtime.backends.protocol import Bytes, KernelEntry, Launch, Module, Resource
 from scops.runtime.backends.translated import Arguments
 from scops.runtime.limits import Limits
 
@@ -137,12 +137,14 @@ class Cuda:
     def _resource(self, handle: Any, destructor: str) -> Resource:
         return Resource(handle, lambda: self._call(destructor, handle))
 
-    def _entry(self, module: Any, name: str, binary: CudaBinary) -> Entry:
+    def _entry(self, module: Any, name: str, binary: CudaBinary) -> KernelEntry:
         function = self._call("cuModuleGetFunction", module, kernel_symbol(name).encode())
         group_size = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function)
         local_memory = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function)
         parameters, required = binary.kernels[name], binary.group_sizes.get(name)
-        return Entry(name, function, parameters, group_size, local_memory, required, takes_launch=binary.takes_launch)
+        return KernelEntry(
+            name, function, parameters, group_size, local_memory, required, takes_launch=binary.takes_launch
+        )
 
     def _configure(self, launch: Launch, stream: Any, overlap: bool = False) -> tuple[Any, Arguments]:
         entry, arguments = launch.entry, Arguments(launch, "CUDA", _MOST_GROUPS)
@@ -157,7 +159,7 @@ class Cuda:
             config.attrs = [_overlap_attribute()]
         return config, arguments
 
-    def _opt_in(self, entry: Entry, shared: int) -> None:
+    def _opt_in(self, entry: KernelEntry, shared: int) -> None:
         """The allowance only ever grows, because a recorded launch may need more than this one."""
         allowance = _FUNCTION.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         with self._opting_in:

@@ -8,7 +8,7 @@ from cuda.bindings import driver
 
 from scops.base.errors import DeviceError
 from scops.runtime.backends.cuda.calls import LIBRARY, CudaContext, check
-from scops.runtime.backends.protocol import Entry
+from scops.runtime.backends.protocol import KernelEntry
 from scops.runtime.backends.translated import Arguments
 
 _pointer = ctypes.c_void_p.from_param
@@ -24,7 +24,7 @@ class Launcher:
         self._push, self._pop = quick.cuCtxPushCurrent_v2, quick.cuCtxPopCurrent_v2
         self._needs_context = needs_context
 
-    def prepare(self, entry: Entry, config: Any, arguments: Arguments) -> Callable[..., None]:
+    def prepare(self, entry: KernelEntry, config: Any, arguments: Arguments) -> Callable[..., None]:
         launch, push, pop, context = self._launch, self._push, self._pop, self._context
         settings, function = _pointer(config.getPtr()), _pointer(int(entry.handle))
         store, parameters, popped = arguments.store, ctypes.byref(arguments.pointers), ctypes.byref(ctypes.c_void_p())

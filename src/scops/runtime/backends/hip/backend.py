@@ -15,7 +15,7 @@ from scops.compiler.hiprtc import Hiprtc
 from scops.compiler.passing import kernel_symbol
 from scops.compiler.source import Source
 from scops.runtime.backends.hip.calls import NOT_READY, HipContext, ask, attribute, check, target, text
-from scops.runtime.backends.protocol import Bytes, Entry, Launch, Module, Resource
+from scops.runtime.backends.protocol import Bytes, KernelEntry, Launch, Module, Resource
 from scops.runtime.backends.translated import Arguments
 from scops.runtime.limits import Limits
 
@@ -149,12 +149,14 @@ class Hip:
     def _resource(self, handle: int, destructor: str) -> Resource:
         return Resource(handle, lambda: self._call(destructor, handle))
 
-    def _entry(self, module: int, name: str, binary: CudaBinary) -> Entry:
+    def _entry(self, module: int, name: str, binary: CudaBinary) -> KernelEntry:
         function = self._call.ask(c_void_p, "hipModuleGetFunction", module, kernel_symbol(name).encode())
         group_size = self._call.ask(c_int, "hipFuncGetAttribute", _FUNCTION_GROUP_SIZE, function)
         local_memory = self._call.ask(c_int, "hipFuncGetAttribute", _FUNCTION_LOCAL_MEMORY, function)
         parameters, required = binary.kernels[name], binary.group_sizes.get(name)
-        entry = Entry(name, function, parameters, group_size, local_memory, required, takes_launch=binary.takes_launch)
+        entry = KernelEntry(
+            name, function, parameters, group_size, local_memory, required, takes_launch=binary.takes_launch
+        )
         return replace(entry, usage=binary.usage.get(name))
 
     def _prepare(self, launch: Launch, stream: int) -> Callable[..., None]:

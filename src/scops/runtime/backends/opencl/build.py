@@ -20,7 +20,7 @@ from scops.runtime.backends.opencl import intel, workarounds
 from scops.runtime.backends.opencl.calls import is_intel_cpu, is_nvidia, is_pocl
 from scops.runtime.backends.opencl.signatures import DUMMY, signatures
 from scops.runtime.backends.opencl.struct_arrays import kept_in_memory
-from scops.runtime.backends.protocol import Entry, Module, Resource
+from scops.runtime.backends.protocol import KernelEntry, Module, Resource
 
 _DESCRIBE = " -cl-kernel-arg-info"
 _NVIDIA_PLACE = re.compile(r"<kernel>:(\d+)")
@@ -118,7 +118,7 @@ class Builder:
         by_name = {entry.name: entry for entry in entries}
         return Module(Resource(program), by_name, record.fields["log"], record.fields["prints"])
 
-    def _entry(self, program: Any, name: str, parameters: list[Any]) -> Entry:
+    def _entry(self, program: Any, name: str, parameters: list[Any]) -> KernelEntry:
         kernel, device, query = cl.Kernel(program, name), self._device, cl.kernel_work_group_info
         group_size = kernel.get_work_group_info(query.WORK_GROUP_SIZE, device)
         local_memory = kernel.get_work_group_info(query.LOCAL_MEM_SIZE, device)
@@ -129,7 +129,7 @@ class Builder:
             group_size = device.max_work_group_size
         signature = tuple(Parameter(*row) for row in parameters)
         name = name.removeprefix("_cl_")  # PoCL renames a kernel that is called like a built-in function
-        return Entry(name, kernel, signature, group_size, local_memory, required if any(required) else None)
+        return KernelEntry(name, kernel, signature, group_size, local_memory, required if any(required) else None)
 
     def _evaluate(self, text: str, source: Source, expressions: Sequence[str]) -> list[int]:
         """Has the compiler work out constants below 256, as the required group sizes of extra kernels; or else 0."""
