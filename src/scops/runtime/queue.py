@@ -147,7 +147,7 @@ class Queue:
         """Keeps another library's object alive until the work that is now queued has ended."""
         self._loans.append((self.position, loan))
         self._reached(self._finished)
-        self.memory.sweep_soon()
+        self.memory.reap_soon()
 
     def has_garbage(self) -> bool:
         return bool(self._garbage or self._loans)

@@ -54,7 +54,7 @@ class Memory:
         capacity = 0 if self._is_full else self._queue.backend.limits.memory // _POOLED_SHARE
         self._discard(self._pool.put(buffer, capacity))
         if self._pool:
-            self.sweep_soon()
+            self.reap_soon()
 
     def free(self, buffer: Buffer, first: Callable[[], object] = lambda: None) -> None:
         """Gives a buffer to the driver when the queue is next empty, after calling `first`."""
@@ -74,7 +74,7 @@ class Memory:
         """Drops the pool in a forked process, which has the pool's lock but not the thread that may hold it."""
         self._pool = Pool()
 
-    def sweep_soon(self) -> None:
+    def reap_soon(self) -> None:
         if not self._is_scheduled:
             self._is_scheduled = True
             self._reaper.add(self._reap)
@@ -125,7 +125,7 @@ class Memory:
             if self._queue.has_garbage() and not self._marker:
                 self._marker = self._queue.mark(timed=False)
             if self._pool or self._marker:
-                self.sweep_soon()
+                self.reap_soon()
 
 
 def empty_pools() -> None:
