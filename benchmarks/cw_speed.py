@@ -20,7 +20,7 @@ from scops.base.progress import Reporter
 from scops.bench.suite.science.cw import Search, Size
 from scops.fft.large.plan import shortlist
 from scops.fft.large.transforms import Transforms
-from scops.runtime.discovery import ways_in
+from scops.runtime.discovery import devices_of_card
 from scops.science.cw.resampling import LOAD_SERIES, STORE_POWERS
 
 CASES, CPU_CASES = ["120:1:1000000:2048", "60:8:480000:512"], ["12:2:14000:8"]
@@ -148,7 +148,7 @@ def main():
     parser.add_argument("--device")
     options = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)  # a run that is cut short keeps what it has measured
-    ways, misses = ways_in(options.device, None, print), []
+    ways, misses = devices_of_card(options.device, None, print), []
     cuda, is_cpu = next((way for way in ways if way.api == "cuda"), None), ways[0].kind == "cpu"
     print(ways[0].name if cuda else f"{ways[0].name}, which has no CUDA, so nothing is compared with cuFFT")
     cases = options.cases or (CPU_CASES if is_cpu else CASES)

@@ -34,7 +34,7 @@ from scops.bench import loading, trace
 from scops.bench.explain import ballast, experiments, rules
 from scops.bench.explain.evidence import evidence
 from scops.bench.explain.findings import Findings
-from scops.runtime.discovery import ways_in
+from scops.runtime.discovery import devices_of_card
 
 PARTS = ("known", "applications", "watch")
 WATCHED = {Starving: ["starved", "host", None], Triad: ["busy", None, "memory"]}  # state, limit and suspect
@@ -220,7 +220,9 @@ def main():
             write_atomically(given.out, [json.dumps(results, indent=1).encode()])
 
     if not given.again:
-        devices = [device for device in ways_in(given.device, given.api, print) if given.api or ":" not in device.api]
+        devices = [
+            device for device in devices_of_card(given.device, given.api, print) if given.api or ":" not in device.api
+        ]
         results["device"] = devices[0].name
         save()
         measure(given.parts or PARTS, devices, results, save)

@@ -116,7 +116,7 @@ def main() -> int:
     if not rows:
         parser.error("no row has such an exponent")
     try:
-        devices = discovery.ways_in(options.device, options.api, print)
+        devices = discovery.devices_of_card(options.device, options.api, print)
     except scops.Error as error:
         parser.error(str(error))
     jobs = [

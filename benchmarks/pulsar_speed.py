@@ -216,7 +216,7 @@ def main() -> int:
     parser.add_argument("--device")
     options, case = parser.parse_args(), functools.partial
     sys.stdout.reconfigure(line_buffering=True)  # a run that is cut short keeps what it has measured
-    devices = discovery.ways_in(options.device, None, print)
+    devices = discovery.devices_of_card(options.device, None, print)
     cuda = next((device for device in devices if device.api == "cuda"), None)
     photons, grid = pulsar.made_up_search(*(pulsar.FOR_A_CPU if options.quick else pulsar.FULL))
     trial_ways = [(device, plan) for device in devices for plan in plans(grid.length, device.limits)]

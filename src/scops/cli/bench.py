@@ -45,7 +45,7 @@ def bench(
     from scops.bench.harness.run import Options, run
     from scops.bench.loading import choose
     from scops.bench.results import file as result_files
-    from scops.runtime.discovery import ways_in
+    from scops.runtime.discovery import devices_of_card
 
     seconds = STEP_SECONDS if timeout is None else parse_duration(timeout, "--timeout")
     if not 1 <= seconds <= _LONGEST_TIMEOUT:
@@ -56,7 +56,7 @@ def bench(
     if listing:
         _list(handles, json)
         return
-    ways = ways_in(device, api, tell)
+    ways = devices_of_card(device, api, tell)
     check_places(out, pictures)
     with stop_on_signals() as stop:
         tell(f"Measuring {ways[0].name} through {', '.join(way.api for way in ways)}")

@@ -69,7 +69,7 @@ def cw(
     """Search SFT files for a continuous gravitational wave. A stand-in for Einstein@Home's app: it fetches no work."""
     from scops.cli.progress import reporter
     from scops.gimps.settings import convert
-    from scops.runtime.discovery import ways_in
+    from scops.runtime.discovery import devices_of_card
     from scops.science import plots
     from scops.science.cw import search, sft
     from scops.science.cw.injection import Injection
@@ -93,7 +93,7 @@ def cw(
         plots.require(plot)
     seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
     folder = _result_folder(folder)
-    chosen = ways_in(device, api, tell)[0]
+    chosen = devices_of_card(device, api, tell)[0]
     inputs = asdict(request) | {"files": list(map(str, files or ())), "inject": injection and str(injection)}
     with contextlib.ExitStack() as until_kept:
         with reporter() as shown:

@@ -20,10 +20,10 @@ def explain(
 ) -> None:
     """Find by experiment what limits a workload: memory, a kind of arithmetic, transfers, launches or the host."""
     from scops.bench.explain import explanation
-    from scops.runtime.discovery import ways_in
+    from scops.runtime.discovery import devices_of_card
 
     handle = explanation.choose_one(what, workload)
-    found = explanation.explain(handle, ways_in(device, api, tell)[0], quick)
+    found = explanation.explain(handle, devices_of_card(device, api, tell)[0], quick)
     if json:
         show_json(asdict(found))
     else:

@@ -82,11 +82,11 @@ def pulsar(
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:
             if par:
-                known, chosen = read_par(par), discovery.ways_in(device, api, tell)[0]
+                known, chosen = read_par(par), discovery.devices_of_card(device, api, tell)[0]
                 photons, name = read_photons(selection, known.position, known.epoch_mjd, shown, stop), known.name
                 result = search.fold_known(photons, known, chosen)
             else:
-                query, devices = _query(ra, dec, f0, f1, window, top), discovery.ways_in(device, api, tell)
+                query, devices = _query(ra, dec, f0, f1, window, top), discovery.devices_of_card(device, api, tell)
                 photons = read_photons(selection, query.position, None, shown, stop)
                 result = search.search(photons, query, devices, folder, JobContext(shown, stop, seconds))
         try:

@@ -20,7 +20,7 @@ from scops.mersenne.engine.two_pass.engine import device_bytes
 from scops.mersenne.known_factors import METHODS, FactoringCheck, FactoringEntry
 from scops.mersenne.known_residues import Check, verify
 from scops.runtime.device import Device
-from scops.runtime.discovery import Which, ways_in
+from scops.runtime.discovery import Which, devices_of_card
 from scops.runtime.tuning import autotune
 
 # For a card: the size of today's tests, which streams through its memory; one that stays in a large cache; and one
@@ -37,7 +37,7 @@ _AnyCheck = Check | FactoringCheck
 
 @dataclass(frozen=True)
 class Verdict:
-    """The attributes are the keys of the command's JSON: docs/mersenne.md describes them."""
+    """The attributes are the keys of the command's JSON: docs/reference/mersenne.md describes them."""
 
     passed: bool
     device: str
@@ -48,7 +48,7 @@ class Verdict:
 def selftest(which: Which, api: str | None, minutes: float, reporter: Reporter, stop: Stop) -> Verdict:
     if not 0 <= minutes < math.inf:
         raise InputError(f"--minutes takes a number, 0 or more, not {minutes:g}")
-    devices = ways_in(which, api, reporter.notice)
+    devices = devices_of_card(which, api, reporter.notice)
     card = devices[0]
     sizes = _Sizes(devices, _EXPONENTS[card.kind])
     burn_in = _Sizes(devices, _BURN_IN_EXPONENTS[card.kind]).entries if minutes else []

@@ -8,7 +8,7 @@ from scops.base.stop import Stop
 from scops.mersenne.engine.select import SMALLEST_ON_DEVICE, no_plans
 from scops.mersenne.engine.tuning import Lineup
 from scops.mersenne.primality.run import check_request
-from scops.runtime.discovery import Which, ways_in
+from scops.runtime.discovery import Which, devices_of_card
 from scops.runtime.tuning.autotune import Rules
 
 _PLANS = 12  # for each API
@@ -25,7 +25,7 @@ class Timing:
 
 @dataclass(frozen=True)
 class Tuning:
-    """The attributes are the keys of the command's JSON: docs/mersenne.md describes them."""
+    """The attributes are the keys of the command's JSON: docs/reference/mersenne.md describes them."""
 
     exponent: int
     device: str
@@ -37,7 +37,7 @@ def tune(exponent: int, which: Which, api: str | None, reporter: Reporter, stop:
     check_request(exponent, iters=1)  # an odd composite is a size like any other
     if exponent < SMALLEST_ON_DEVICE:
         raise no_plans(exponent)
-    devices = ways_in(which, api, reporter.notice)
+    devices = devices_of_card(which, api, reporter.notice)
     lineup, name = Lineup(exponent, devices, _PLANS), devices[0].name
     if not lineup.ways:
         raise InputError("; ".join(lineup.refusals))

@@ -87,7 +87,7 @@ def cards(which: Which = None, api: str | None = None, passed_over: Listener = _
             yield together
 
 
-def ways_in(which: Which, api: str | None, passed_over: Listener) -> list[Device]:
+def devices_of_card(which: Which, api: str | None, passed_over: Listener) -> list[Device]:
     """The best card that the choice allows, unopened: through every usable API, or through the one named."""
     return next(cards(which, api, passed_over))[: 1 if api else None]
 

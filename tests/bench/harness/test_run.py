@@ -22,7 +22,7 @@ from scops.bench.results import file as result_files
 from scops.bench.results import text as summary
 from scops.bench.suite import catalogue
 from scops.bench.suite.builtin import Builtin, Unavailable
-from scops.runtime.discovery import ways_in
+from scops.runtime.discovery import devices_of_card
 from scops.runtime.sensors import Reading
 
 ROOT = Path(__file__).parents[3]
@@ -54,7 +54,7 @@ class Job(Builtin):
 
 @pytest.fixture
 def ways(cpu):
-    if len(found := ways_in("cpu", None, print)[:2]) < 2:
+    if len(found := devices_of_card("cpu", None, print)[:2]) < 2:
         pytest.skip("needs two OpenCL drivers for the CPU")
     return found
 
@@ -94,7 +94,7 @@ def test_the_example_is_valid_through_each_api_and_the_docs_show_it_as_it_is(ben
     assert "Watts and joules: not available." in summary.reasons(found)
     result_files.save(found, tmp_path / "run.json")
     assert result_files.load(tmp_path / "run.json") == found
-    assert example.read_text("utf-8") in (ROOT / "docs" / "bench.md").read_text("utf-8")
+    assert example.read_text("utf-8") in (ROOT / "docs/reference/bench.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("factor", [3.03, 0.0, np.nan])

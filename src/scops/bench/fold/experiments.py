@@ -10,7 +10,7 @@ from scops.bench.fold.limits import Findings
 from scops.bench.fold.runner import Runner, heats, prepare
 from scops.bench.harness.meter import AVERAGING_SECONDS
 from scops.bench.suite.science.fold import Fold
-from scops.runtime.discovery import ways_in
+from scops.runtime.discovery import devices_of_card
 from scops.runtime.sensors import Sensors
 from scops.science.fold import names
 from scops.science.fold.targets import Target
@@ -21,7 +21,9 @@ _SECONDS = {"gpu": AVERAGING_SECONDS + 0.3, "cpu": 0.3}  # on a card, until its 
 
 def findings_of(handle: loading.Handle, identifier: str, api: str, quick: bool) -> Findings:
     try:
-        (device,) = ways_in(identifier, api, lambda line: None)  # unopened, or it could shut the runs out of the card
+        (device,) = devices_of_card(
+            identifier, api, lambda line: None
+        )  # unopened, or it could shut the runs out of the card
         workload = handle.make(quick)
         assert isinstance(workload, Fold)
         return _measure(*workload.choose(device), Sensors.of(device))

@@ -18,7 +18,7 @@ from scops.bench.fold.venue import Venue
 from scops.bench.harness import setting
 from scops.bench.results.qualify_files import FORMAT, VERSION
 from scops.mersenne import selftest
-from scops.runtime.discovery import ways_in
+from scops.runtime.discovery import devices_of_card
 from scops.science.fold.names import WorkUnit
 from scops.science.fold.targets import CPU
 
@@ -72,7 +72,7 @@ def check_request(asked: Request, min_score: float, out: Path) -> None:
 
 def qualify(asked: Request, venue: Venue, min_score: float, reporter: Reporter, stop: Stop) -> Qualification:
     """Raises InputError and Stopped, neither of which is a verdict on the device."""
-    ways = {way.api: way for way in ways_in(venue.id, None, lambda line: None)}  # the self-test needs a driver
+    ways = {way.api: way for way in devices_of_card(venue.id, None, lambda line: None)}  # the self-test needs a driver
     created = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     run = race(asked, venue, stop, reporter.notice)
     (result,) = run.results

@@ -33,7 +33,7 @@ def choose(
         raise InputError(f"--precision must be one of {', '.join(PRECISIONS)}")
     if api in (None, CPU.api) and _means_cpu(which, api):
         return _cpu(precision)
-    ways = discovery.ways_in(which, None if api == CPU.api else api, tell)
+    ways = discovery.devices_of_card(which, None if api == CPU.api else api, tell)
     first, targets, skipped = ways[0], [], {}
     if first.id == "cpu" and api in (None, CPU.api):
         return _cpu(precision)
