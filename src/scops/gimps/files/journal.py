@@ -1,17 +1,18 @@
-"""The end of a task, in steps that can be cut short anywhere and still leave each result exactly once.
+"""The journal that ends a task, in steps that can be cut short anywhere and still leave each result exactly once.
 
 The results are stored in a `.finishing` file. From then on their work is never done again, and whichever scops holds
-the folder takes the remaining steps, each of which can be repeated: it settles the results' lines and stores those too,
+the folder takes the remaining steps, each of which can be repeated: it encodes the results as lines, stores those too,
 appends them, removes or shortens the task's line, removes the task's files, and last of all the `.finishing` file.
 """
 
 import contextlib
-import dataclasses
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from scops.base import store
 from scops.base.errors import DamagedFile, StorageError
@@ -24,7 +25,7 @@ from scops.gimps.files.tasks import Task
 from scops.gimps.files.worktodo import Line, WorkFile
 from scops.gimps.lck import Locked
 
-FINISHING = Format("finishing", 2)
+JOURNAL = Format("finishing", 2)
 SUFFIX = ".finishing"
 _MOST_TWINS = 100  # of the other lines for the same work, so many are told apart from one whose ID has changed
 
@@ -53,14 +54,47 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TaskOutcome:
     results: Sequence[Mapping[str, Any]]  # the fields of their lines
     ends_line: bool = True  # or else the line goes on, with higher levels or with the test that follows P-1
 
 
-def begin(folder: Path, claim: Claim, outcome: Outcome) -> None:
+@dataclass(frozen=True)
+class _Lines:
+    """The results as they are appended, and counts from before that, which tell whether each step has been done."""
+
+    lines: Sequence[str]
+    equal_results: Sequence[int]  # the copies of each line in the results files, or -1 once it is surely appended
+    equal_tasks: int | None  # the lines for the same work in the work file, or None if the task's own was gone
+
+
+@dataclass(frozen=True)
+class _JournalEntry:
+    """The content of a `.finishing` file."""
+
+    claim: Claim
+    outcome: TaskOutcome
+    encoded: _Lines | None = None
+
+    @staticmethod
+    def read(path: Path) -> "_JournalEntry":
+        fields = JOURNAL.read(path).fields
+        try:
+            encoded = msgspec.convert(fields, _Lines) if "lines" in fields else None
+            claim = msgspec.convert(fields.get("claim"), Claim)
+            return _JournalEntry(claim, msgspec.convert(fields, TaskOutcome), encoded)
+        except msgspec.ValidationError as error:
+            raise DamagedFile(f"{path} is damaged: {error}") from error
+
+    def write(self, path: Path) -> None:
+        encoded = asdict(self.encoded) if self.encoded else {}
+        JOURNAL.write(path, Record({"claim": asdict(self.claim), **asdict(self.outcome), **encoded}))
+
+
+def begin(folder: Path, claim: Claim, outcome: TaskOutcome) -> None:
+    """Stores the results of a task. Raises StorageError."""
     try:
-        FINISHING.write(path_for(folder, claim.task), Record({"claim": asdict(claim), **asdict(outcome)}))
+        _JournalEntry(claim, outcome).write(path_for(folder, claim.task))
     except StorageError as error:
         raise _with_results(error, outcome) from error
 
@@ -77,28 +111,29 @@ def pending(folder: Path) -> list[Path]:
 def ends_a_range(path: Path) -> bool:
     """Whether it is from trial factoring, and leaves nothing of its line."""
     with contextlib.suppress(StorageError):
-        fields = FINISHING.read(path).fields
-        if (task := fields["claim"]["task"])["test"] == "tf":
-            return bool(fields["ends_line"] or fields["results"][-1]["bithi"] == task["high"])
+        entry = _JournalEntry.read(path)
+        if (task := entry.claim.task).test == "tf":
+            return entry.outcome.ends_line or entry.outcome.results[-1]["bithi"] == task.high
     return False
 
 
 def complete(path: Path, reporter: Reporter) -> list[str]:
-    """Returns the results' lines, or none if the file is damaged. Raises Locked, or StorageError."""
+    """Takes the remaining steps, and returns the results' lines: none for a damaged file.
+
+    Raises Locked, or StorageError.
+    """
     folder = path.parent
     try:
-        fields = _migrated(dict(FINISHING.read(path).fields))
+        entry = _JournalEntry.read(path)
     except DamagedFile as error:
         store.set_aside(path, error)
         reporter.notice(f"warning: {error}. If its task is still queued, it ends again from its checkpoint")
         return []
-    claim = Claim(**{**fields["claim"], "task": Task.from_json(fields["claim"]["task"])})
-    outcome = Outcome(fields["results"], fields["ends_line"])
+    claim, outcome = entry.claim, entry.outcome
     try:
-        if "lines" not in fields:
+        if not entry.encoded:
             claim = _followed(folder, claim, reporter)
-            fields["claim"] = asdict(claim)
-        lines = _report(path, claim, outcome, fields, reporter)
+        lines = _report(path, replace(entry, claim=claim), reporter)
     except StorageError as error:
         raise _with_results(error, outcome) from error
     leftovers.remove(folder, claim.task, outcome.results[-1], outcome.ends_line, reporter)
@@ -111,15 +146,6 @@ def complete(path: Path, reporter: Reporter) -> list[str]:
     count = "result is" if len(lines) == 1 else f"{len(lines)} results are"
     reporter.notice(f"{result_lines.summary(outcome.results)}. The {count} in {where}")
     return lines
-
-
-def _migrated(fields: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 held one result, which ended its line."""
-    if "result" in fields:
-        fields |= {"results": [fields.pop("result")], "ends_line": True}
-    if "line" in fields:
-        fields |= {"lines": [fields.pop("line")], "equal_results": [fields["equal_results"]]}
-    return fields
 
 
 def _followed(folder: Path, claim: Claim, reporter: Reporter) -> Claim:
@@ -136,13 +162,13 @@ def _followed(folder: Path, claim: Claim, reporter: Reporter) -> Claim:
         for number in worktodo.numbers(folder):
             with contextlib.suppress(StorageError, Locked):  # an unrelated file must not hold the result up
                 if has_line(number):
-                    return dataclasses.replace(claim, number=number)
+                    return replace(claim, number=number)
     return claim
 
 
-def _report(path: Path, claim: Claim, outcome: Outcome, fields: dict[str, Any], reporter: Reporter) -> list[str]:
-    """Counts taken beforehand tell whether a step has been done, even where there are equal lines."""
-    folder, number = path.parent, claim.number
+def _report(path: Path, entry: _JournalEntry, reporter: Reporter) -> list[str]:
+    """Appends the results, and removes or shortens the task's line, unless that has been done."""
+    folder, claim, number = path.parent, entry.claim, entry.claim.number
     work, results = worktodo.opened(folder, number), submission.results_path(folder, number, claim.task.test)
     with lck.held(work.path), lck.held(results):
         work.load(reporter.notice)
@@ -150,24 +176,22 @@ def _report(path: Path, claim: Claim, outcome: Outcome, fields: dict[str, Any], 
         if claim.is_queued and not own:
             _require_settled(work)
         index = result_index.current(folder)
-        if "lines" not in fields:
+        if not (encoded := entry.encoded):
             aid = ((own and own.task) or claim.task).aid
-            lines = [result_lines.encode({**result, "aid": aid}) for result in outcome.results]
-            copies = [index.copies(line, number) for line in lines]
-            fields |= {"lines": lines, "equal_results": copies, "equal_tasks": alike if own else None}
-            FINISHING.write(path, Record(fields))
-        lines = [str(line) for line in fields["lines"]]
-        counted = zip(lines, fields["equal_results"], strict=True)
+            lines = [result_lines.encode({**result, "aid": aid}) for result in entry.outcome.results]
+            encoded = _Lines(lines, [index.copies(line, number) for line in lines], alike if own else None)
+            replace(entry, encoded=encoded).write(path)
+        counted = zip(encoded.lines, encoded.equal_results, strict=True)
         if missing := [line for line, before in counted if index.copies(line, number) <= before]:
             text_files.append(results, *missing)
-        if own and fields["equal_tasks"] and alike >= fields["equal_tasks"]:
+        if own and encoded.equal_tasks and alike >= encoded.equal_tasks:
             try:
-                work.edit({own: _rest(own, outcome)})
+                work.edit({own: _rest(own, entry.outcome)})
             except (StorageError, Locked):
-                _note_appended(path, fields)
+                _note_appended(path, entry, encoded)
                 raise
         work.compact()
-    return lines
+    return list(encoded.lines)
 
 
 def _require_settled(work: WorkFile) -> None:
@@ -178,14 +202,14 @@ def _require_settled(work: WorkFile) -> None:
         raise BeingWritten(work.path)
 
 
-def _note_appended(path: Path, fields: dict[str, Any]) -> None:
-    """The work file may stay unwritable for long, and the results be submitted and deleted meanwhile."""
-    if max(fields["equal_results"]) >= 0:
+def _note_appended(path: Path, entry: _JournalEntry, encoded: _Lines) -> None:
+    """Records that the results are appended, as they may be submitted and deleted while the work file is unwritable."""
+    if max(encoded.equal_results) >= 0:
         with contextlib.suppress(StorageError):
-            FINISHING.write(path, Record({**fields, "equal_results": [-1] * len(fields["lines"])}))
+            replace(entry, encoded=replace(encoded, equal_results=[-1] * len(encoded.lines))).write(path)
 
 
-def _rest(line: Line, outcome: Outcome) -> str | None:
+def _rest(line: Line, outcome: TaskOutcome) -> str | None:
     """What the line becomes. Its own upper bound counts, as that may have been edited."""
     if outcome.ends_line or not line.task:
         return None
@@ -195,5 +219,5 @@ def _rest(line: Line, outcome: Outcome) -> str | None:
     return tasks.with_low(line.text, reached) if reached < line.task.high else None
 
 
-def _with_results(error: StorageError, outcome: Outcome) -> StorageError:
+def _with_results(error: StorageError, outcome: TaskOutcome) -> StorageError:
     return type(error)(f"{error}. {result_lines.summary(outcome.results)}. scops finishes this task once it can write")

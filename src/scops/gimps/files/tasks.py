@@ -1,8 +1,7 @@
 """What the lines of a work file ask for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import gmpy2
 
@@ -42,11 +41,6 @@ class Task:
     high: int = 0
     pm1: Pm1 | None = None  # of P-1, and of a test that asks for P-1 first
     before: str | None = None  # of the P-1 that a test asks for: that test
-
-    @staticmethod
-    def from_json(stored: Mapping[str, Any]) -> "Task":
-        pm1 = Pm1(**stored["pm1"]) if stored.get("pm1") else None
-        return Task(**{**stored, "factors": tuple(stored["factors"]), "pm1": pm1})
 
     @property
     def stem(self) -> str:

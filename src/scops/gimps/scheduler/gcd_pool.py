@@ -9,7 +9,7 @@ from scops.base.progress import Reporter
 from scops.base.store import PassingError
 from scops.base.worker import Deadline, Worker
 from scops.gimps.files import journal
-from scops.gimps.files.journal import Claim, Outcome
+from scops.gimps.files.journal import Claim, TaskOutcome
 from scops.gimps.files.tasks import Task
 from scops.gimps.scheduler.given_up import GivenUp
 from scops.gimps.scheduler.job import Sequel
@@ -44,7 +44,7 @@ class Sequels:
     def add(self, claim: Claim, sequel: Sequel, reporter: Reporter) -> None:
         self._pending.append(_Pending(claim, sequel, reporter))
 
-    def collect(self) -> dict[Task, Outcome | None]:
+    def collect(self) -> dict[Task, TaskOutcome | None]:
         """Returns those that have just ended. Their outcomes are stored, and None stands for a failure."""
         ended = {}
         for pending in self._pending[: self._most_at_once]:
@@ -67,10 +67,10 @@ class Sequels:
             process.close()
         self._idle, self._pending = [], []
 
-    def _store(self, pending: _Pending, process: Worker) -> Outcome | None:
+    def _store(self, pending: _Pending, process: Worker) -> TaskOutcome | None:
         task = pending.claim.task
         try:
-            outcome: Outcome = process.result()
+            outcome: TaskOutcome = process.result()
             journal.begin(self._folder, pending.claim, outcome)
         except Error as error:
             self._failures[task] += 1

@@ -11,12 +11,12 @@ from scops.base.job import JobContext
 from scops.base.progress import Progress, Reporter
 from scops.base.stop import Stop
 from scops.base.worker import CALLER
-from scops.gimps.files.journal import Claim, Outcome
+from scops.gimps.files.journal import Claim, TaskOutcome
 from scops.gimps.settings import Settings
 
 _PROGRESS_SECONDS = _HEARTBEAT_SECONDS = 0.5
 
-Sequel = Callable[[], Outcome]  # the part of a job that needs no device. It survives pickling
+Sequel = Callable[[], TaskOutcome]  # the part of a job that needs no device. It survives pickling
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from functools import partial
 from scops.base.job import JobContext
 from scops.gimps.compat import takeover
 from scops.gimps.files import result_lines
-from scops.gimps.files.journal import Outcome
+from scops.gimps.files.journal import TaskOutcome
 from scops.gimps.files.leftovers import PATIENCE_SECONDS
 from scops.gimps.scheduler.job import Job, Sequel
 from scops.mersenne.pm1 import search
@@ -44,13 +44,13 @@ class Pm1Job(Job):
         is_alike = sorted(done.known_factors) == list(self.claim.task.factors)
         return is_alike and (is_covered or (bool(result.factors) and self._ends_at_factor))
 
-    def _conclude(self, done: search.Pm1Task) -> Outcome:
+    def _conclude(self, done: search.Pm1Task) -> TaskOutcome:
         return self.outcome(search.conclude(done, self.folder))
 
-    def outcome(self, result: search.Pm1Result) -> Outcome:
+    def outcome(self, result: search.Pm1Result) -> TaskOutcome:
         task = self.claim.task
         fields = self._signed(result_lines.of_pm1(task, result))
-        return Outcome([fields], ends_line=bool(result.factors or not task.before))
+        return TaskOutcome([fields], ends_line=bool(result.factors or not task.before))
 
     def bounds(self) -> Bounds:
         """They depend on the line alone, so every run finds the same checkpoints."""

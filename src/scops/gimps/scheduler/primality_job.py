@@ -8,7 +8,7 @@ from gmpy2 import mpz
 from scops.base.job import JobContext
 from scops.gimps.compat import takeover
 from scops.gimps.files import cert_files, journal, result_lines, submission
-from scops.gimps.files.journal import Outcome
+from scops.gimps.files.journal import TaskOutcome
 from scops.gimps.files.leftovers import PATIENCE_SECONDS
 from scops.gimps.files.tasks import Task
 from scops.gimps.scheduler.job import Job
@@ -52,7 +52,7 @@ class PrimalityJob(Job):
 
     def deliver(self, result: PrimalityResult, residue: mpz, words: int) -> None:
         fields = result_lines.of_test(self.claim.task, result, residue, words)
-        journal.begin(self.folder, self.claim, Outcome([self._signed(fields)]))
+        journal.begin(self.folder, self.claim, TaskOutcome([self._signed(fields)]))
 
 
 def _method(folder: Path, task: Task) -> PrimalityMethod:

@@ -8,7 +8,7 @@ from scops.base.errors import StorageError
 from scops.base.job import JobContext
 from scops.gimps.compat import mfaktc
 from scops.gimps.files import journal, repeats, result_lines, tf_bans
-from scops.gimps.files.journal import Outcome
+from scops.gimps.files.journal import TaskOutcome
 from scops.gimps.files.leftovers import PATIENCE_SECONDS
 from scops.gimps.scheduler.job import Job
 from scops.mersenne.tf.checkpoints import LevelStates
@@ -42,6 +42,6 @@ class TfJob(Job):
         for bits, standing in searched.items():
             results.append(self._signed(result_lines.of_level(exponent, bits, standing, reported)))
             reported |= standing.factors
-        journal.begin(self.folder, self.claim, Outcome(results, has_stopped_at_factor))
+        journal.begin(self.folder, self.claim, TaskOutcome(results, has_stopped_at_factor))
         for standing, result in zip(searched.values(), results, strict=True):
             tf_bans.note_result(self.folder, standing.searched_by, result)

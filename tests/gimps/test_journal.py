@@ -208,11 +208,26 @@ def test_a_wrong_residue_under_a_good_checksum_gives_way_to_an_older_checkpoint(
 
 def test_a_damaged_record_of_a_result_is_set_aside_and_one_from_a_later_release_is_left_alone(volunteer):
     put(volunteer.folder, "worktodo.txt", ["Test=127", "Test=521"])
-    put(volunteer.folder, "M127-ll.finishing", b"scops finishing 1\n")
+    put(volunteer.folder, "M127-ll.finishing", b"scops finishing 2\n")
     Format("finishing", 3).write(later := volunteer.folder / "M521-ll.finishing", Record({}))
     assert "upgrade scops" in volunteer.work(status=1).err
     assert [result["exponent"] for result in results(volunteer.folder)] == [127]
     assert later.exists()
+
+
+def test_a_record_of_a_result_that_lacks_its_fields_is_set_aside(volunteer):
+    put(volunteer.folder, "worktodo.txt", ["Test=127"])
+    Format("finishing", 2).write(volunteer.folder / "M127-ll.finishing", Record({"claim": {"number": ""}}))
+    assert "M127-ll.finishing is damaged" in volunteer.work().err
+    assert [result["exponent"] for result in results(volunteer.folder)] == [127]
+    assert (volunteer.folder / "M127-ll.finishing.bad").exists()
+
+
+def test_a_known_factor_of_over_64_bits_passes_through_the_record_of_a_result(volunteer):
+    put(volunteer.folder, "worktodo.txt", [f'PRP=1,2,137,-1,"{(factor := 32032215596496435569)}"'])
+    volunteer.work()
+    assert [result["known-factors"] for result in results(volunteer.folder)] == [[str(factor)]]
+    assert lines(volunteer.folder / "worktodo.txt") == []
 
 
 def test_a_level_that_a_kill_left_half_reported_among_others_is_there_once(volunteer, monkeypatch):
@@ -224,7 +239,7 @@ def test_a_level_that_a_kill_left_half_reported_among_others_is_there_once(volun
     assert (Path("results.txt").read_bytes(), lines(queue)) == (whole, [])
 
 
-def test_a_folder_that_the_first_release_with_factoring_left_in_mid_work_is_finished(volunteer):
+def test_a_folder_that_the_first_release_left_amid_factoring_is_finished(volunteer):
     """Three levels are stored and not yet reported, and so is a P-1 result whose line has been settled."""
     shutil.copytree(VECTORS / "factoring-folder", volunteer.folder, dirs_exist_ok=True)
     assert volunteer.work().err.count("starting ") == 1
