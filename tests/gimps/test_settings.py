@@ -12,11 +12,12 @@ from gimps_files import AID, lines, put, results
 from known_answers import FINAL, res64
 from scops.cli.peer_flags import in_own_words
 from scops.gimps import settings
+from scops.gimps.compat import config
 
 
 def load(folder, **given):
     notices = []
-    return settings.load(folder, given, notices.append), notices
+    return config.load_settings(folder, given, notices.append), notices
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

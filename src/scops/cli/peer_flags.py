@@ -85,7 +85,7 @@ def one_test(
     """What -prp, -ll, -tf and -iters run."""
     from scops.base.job import JobContext
     from scops.cli.progress import reporter
-    from scops.gimps import settings
+    from scops.gimps.compat import config
     from scops.gimps.files.tasks import Task
     from scops.gimps.scheduler import single
 
@@ -96,7 +96,7 @@ def one_test(
     if tf and (named or iters is not None):
         raise InputError("-tf does not go with -prp, -ll or -iters")
     given = {"user": user, "proof": proof, "polite": polite, "save_every": save_every, "device": device, "api": api}
-    chosen = settings.load(folder, given | {"stop_after_factor": stop_after_factor}, tell)
+    chosen = config.load_settings(folder, given | {"stop_after_factor": stop_after_factor}, tell)
     with stop_on_signals() as stop:
         with reporter() as shown:
             context = JobContext(shown, stop, chosen.save_every, chosen.polite)

@@ -49,7 +49,7 @@ def work(
 ) -> None:
     """Run the GIMPS tasks in worktodo.txt, and append their results to results.txt."""
     from scops.cli.progress import LogLines, timestamped
-    from scops.gimps import settings
+    from scops.gimps.compat import config
     from scops.gimps.files import result_index
     from scops.gimps.scheduler import session
     from scops.gimps.scheduler.log import Log
@@ -71,7 +71,7 @@ def work(
             return LogLines(labelled, labelled)
 
         try:
-            chosen = settings.load(folder, given, say)
+            chosen = config.load_settings(folder, given, say)
             summary = session.Session(folder, chosen, LogLines(say, say), reporter_for, stop).run()
         except Error as error:
             log.write(timestamped(str(error)))

@@ -1,7 +1,6 @@
-"""The settings for a work folder. The command line outranks its `scops.toml`, and that other programs' files."""
+"""The settings of a work folder, from its `scops.toml` and the command line."""
 
 import contextlib
-import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
@@ -13,7 +12,6 @@ from scops.base.errors import InputError
 from scops.base.quantities import parse_duration, parse_integer, parse_size
 from scops.base.stop import LONGEST_SAVE_SECONDS, SAVE_SECONDS
 from scops.base.text import cleaned, read_text
-from scops.gimps.compat import flags, mfaktc, mfaktc_ini
 from scops.mersenne.proof.points import LARGEST_POWER
 from scops.mersenne.tf.request import STOPS
 
@@ -36,10 +34,20 @@ class Settings:
     pm1_memory: float | None = None  # GB on the device; None for most of what is free
 
 
-def load(folder: Path, given: Mapping[str, object], notice: Callable[[str], None]) -> Settings:
-    """`given` has None for what the command line leaves open. Raises InputError, or StorageError."""
-    values = {}
-    paths = {path: read for name, read in _FILES.items() if store.status(path := folder / name)}
+# Takes a file's path, its lines, and the receiver of notices. Returns the values by the names of their settings.
+SettingsReader = Callable[[Path, list[str], Callable[[str], None]], dict[str, object]]
+NAMES = [field.name for field in fields(Settings)]
+
+
+def load(
+    folder: Path, given: Mapping[str, object], notice: Callable[[str], None], other_files: Mapping[str, SettingsReader]
+) -> Settings:
+    """Combines `other_files`, `scops.toml` and `given`, of which a later one outranks an earlier one.
+
+    `given` has None for what the command line leaves open. Raises InputError, or StorageError.
+    """
+    values, readers = {}, {**other_files, "scops.toml": _toml}
+    paths = {path: read for name, read in readers.items() if store.status(path := folder / name)}
     sources = {f"{path}: ": read(path, _lines(path), notice) for path, read in paths.items()}
     for source, found in {**sources, "--": given}.items():
         for name, value in found.items():
@@ -49,7 +57,7 @@ def load(folder: Path, given: Mapping[str, object], notice: Callable[[str], None
 
 
 def convert(name: str, value: object, label: str) -> Any:
-    """The value as a setting has it. The refusal begins with `label`."""
+    """Converts a value to the type of the setting `name`. Raises InputError, whose message begins with `label`."""
     wanted, conversion = _CONVERSIONS[name]
     try:
         return conversion(value, label)
@@ -77,26 +85,8 @@ def _toml(path: Path, lines: list[str], notice: Callable[[str], None]) -> dict[s
         examples = 'user = "name"  or  save_every = "30m"  or  wait = true'
         raise InputError(f"{path}: {reason}. A line looks like  {examples}, with plain quotes") from error
     found = {key.lower().replace("-", "_"): value for key, value in found.items()}
-    names = [field.name for field in fields(Settings)]
-    if unknown := [key for key in found if key not in names]:
-        raise InputError(f"{path}: there is no setting {unknown[0]!r}: there are {', '.join(names)}")
-    return found
-
-
-def _prpll_config(path: Path, lines: list[str], notice: Callable[[str], None]) -> dict[str, object]:
-    """PRPLL may still use the file, so what scops cannot is no error."""
-    found: dict[str, object] = {}
-    for line in lines:
-        words = [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', re.split(r"(?:^|\s)#", line)[0])]
-        try:
-            translation = flags.translate(words)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-        usable = {name: value or True for name, value in translation.options.items() if name in _CONVERSIONS}
-        unused = [*(word for name, word in translation.typed.items() if name not in usable), *translation.rest]
-        for remark in [*translation.notices, *([f"{' '.join(unused)[:80]} is ignored"] if unused else [])]:
-            notice(f"{path}: {remark}")
-        found |= usable
+    if unknown := [key for key in found if key not in NAMES]:
+        raise InputError(f"{path}: there is no setting {unknown[0]!r}: there are {', '.join(NAMES)}")
     return found
 
 
@@ -139,12 +129,11 @@ def _gigabytes(value: object, label: str) -> float:
 
 
 def _stop(value: object, label: str) -> str:
-    """mfaktc's numbers will do too."""
+    """Accepts mfaktc's numbers as well as the words."""
     word = str(value).strip().lower()
     return STOPS[int(word) if word in ("0", "1", "2") else STOPS.index(word)]
 
 
-_FILES = {"config.txt": _prpll_config, mfaktc.SETTINGS: mfaktc_ini.read, "scops.toml": _toml}
 _CONVERSIONS: dict[str, tuple[str, Callable[[object, str], object]]] = {
     **dict.fromkeys(("user", "computer", "api"), (f"a name of 1 to {_LONGEST_NAME} printable characters", _name)),
     **dict.fromkeys(("hold_proofs", "polite", "wait"), ("true or false, without quotes", _switch)),

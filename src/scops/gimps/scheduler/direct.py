@@ -19,8 +19,7 @@ from scops.base import store
 from scops.base.errors import InputError, StorageError
 from scops.base.job import JobContext
 from scops.base.locks import Taken
-from scops.gimps import settings
-from scops.gimps.compat import mfaktc
+from scops.gimps.compat import config, mfaktc
 from scops.gimps.compat.takeover import Peers
 from scops.gimps.files import journal, submission, tf_bans
 from scops.gimps.files.journal import Claim
@@ -237,7 +236,7 @@ def _queued(folder: Path, task: Task, context: JobContext) -> list[Claim]:
 
 
 def _settings(folder: Path, user: str | None) -> Settings:
-    return settings.load(folder, {"user": user}, lambda remark: None)
+    return config.load_settings(folder, {"user": user}, lambda remark: None)
 
 
 def _deliver_test(

@@ -1,16 +1,22 @@
-"""The user's settings in `mfaktc.ini`, in scops's own words."""
+"""The settings in PRPLL's `config.txt` and in `mfaktc.ini`.
+
+Those programs may still use their files, so a setting that means nothing to scops is no error.
+"""
 
 import contextlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from scops.base.errors import InputError
 from scops.base.quantities import parse_duration, parse_integer
 from scops.base.stop import LONGEST_SAVE_SECONDS
-from scops.gimps.compat import mfaktc
+from scops.gimps import settings
+from scops.gimps.compat import flags, mfaktc
+from scops.gimps.settings import Settings
 from scops.mersenne.tf.request import STOPS
 
+# mfaktc's keys, in lower case.
 _NAMES = {"v5userid": "user", "computerid": "computer"}
 _LARGEST = {"stopafterfactor": 2, "stages": 1, "checkpoints": 1, "legacyresultstxt": 1}
 _FILES = {"workfile": "worktodo.txt", "jsonresultsfile": mfaktc.RESULTS}  # of old releases, and of related programs
@@ -21,8 +27,29 @@ _UNMET = {
 _LINE = re.compile(r"(?P<key>\w+)\s*=\s*(?P<value>.*?)(?:\s+[#;].*)?")
 
 
-def read(path: Path, lines: list[str], notice: Callable[[str], None]) -> dict[str, object]:
-    """mfaktc may still use the file, so a key that scops cannot is no error. The first line for a key counts."""
+def load_settings(folder: Path, given: Mapping[str, object], notice: Callable[[str], None]) -> Settings:
+    """The folder's settings, with other programs' files as the lowest rank. Raises InputError, or StorageError."""
+    return settings.load(folder, given, notice, {"config.txt": _prpll_config, mfaktc.SETTINGS: _mfaktc_ini})
+
+
+def _prpll_config(path: Path, lines: list[str], notice: Callable[[str], None]) -> dict[str, object]:
+    found: dict[str, object] = {}
+    for line in lines:
+        words = [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', re.split(r"(?:^|\s)#", line)[0])]
+        try:
+            translation = flags.translate(words)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        usable = {name: value or True for name, value in translation.options.items() if name in settings.NAMES}
+        unused = [*(word for name, word in translation.typed.items() if name not in usable), *translation.rest]
+        for remark in [*translation.notices, *([f"{' '.join(unused)[:80]} is ignored"] if unused else [])]:
+            notice(f"{path}: {remark}")
+        found |= usable
+    return found
+
+
+def _mfaktc_ini(path: Path, lines: list[str], notice: Callable[[str], None]) -> dict[str, object]:
+    """The first line for a key counts, as it does for mfaktc."""
     found: dict[str, object] = {}
     numbers, unused = {}, []
     matches = [match for line in lines if (match := _LINE.fullmatch(line))]
