@@ -30,11 +30,12 @@ from limited_workloads import KNOWN, Starving, Triad
 import scops
 from scops.base.store import write_atomically
 from scops.base.worker import CALLER, Worker, usable_cores
-from scops.bench import loading, trace
+from scops.bench import loading
 from scops.bench.explain import ballast, experiments, rules
 from scops.bench.explain.evidence import evidence
 from scops.bench.explain.findings import Findings
 from scops.runtime.discovery import devices_of_card
+from scops.runtime.tracing.tracer import first_calls
 
 PARTS = ("known", "applications", "watch")
 WATCHED = {Starving: ["starved", "host", None], Triad: ["busy", None, "memory"]}  # state, limit and suspect
@@ -54,7 +55,7 @@ def compile_for(names, identifier, api):
     device = scops.device(identifier, api)
     experiments.reader(device)
     for name in names:
-        for call in trace.kernels_of(set_up(name, device), device):
+        for call in first_calls(device, set_up(name, device).step):
             ballast.rebuild(device, call)
 
 

@@ -22,8 +22,8 @@ from pathlib import Path
 import scops
 from scops.bench import loading
 from scops.bench.explain import rules
-from scops.bench.tracer import Tracer
 from scops.compiler.passing import kernel_symbol
+from scops.runtime.tracing.tracer import Tracer
 
 CLOSE, BUSY, LONGEST_SECONDS = 0.85, 60, 45
 PIPES = ("fma", "fmaheavy", "alu", "fp64")  # integer products take the second
@@ -111,7 +111,7 @@ def profile(name, kernels, device, switch):
     """Launches go one at a time, and the profiler is on for each kernel's middle one: tf's first only sieves."""
     workload = loading.choose([name])[0].make(quick=device.kind == "cpu")
     workload.setup(device)
-    counts = collections.Counter(call.kernel.name for call in Tracer(device).follow(workload.step).calls)
+    counts = collections.Counter(launch.kernel for launch in Tracer(device).follow(workload.step).launches)
     before = {kernel: counts[kernel] // 2 for kernel in kernels}
 
     def single_out(call):

@@ -8,8 +8,9 @@ import pytest
 
 from scops.bench.harness import pace
 from scops.bench.results import statistics as intervals
-from scops.bench.results.model import KernelFacts, Result, Split
+from scops.bench.results.model import Result
 from scops.bench.results.verdicts import judge
+from scops.runtime.tracing.trace import KernelUsage, Split
 
 ROUNDS = sorted({each.rounds for each in (pace.HURRIED, pace.QUICK, pace.FULL)})
 
@@ -102,10 +103,10 @@ def test_time_lost_between_launches_is_idle_hardware_even_at_the_same_power():
 
 
 def test_registers_are_evidence_only_where_kernels_lose_the_time():
-    fast = result("a", split=Split(1e-3, 0, 0), kernels=[KernelFacts("trace", 64, 0, 0, 0.5)])
-    slow = result("b", seconds=2e-3, split=Split(2e-3, 0, 0), kernels=[KernelFacts("trace", 128, 40, 0, 0.25)])
+    fast = result("a", split=Split(1e-3, 0, 0), kernels=[KernelUsage("trace", 64, 0, 0, 0.5)])
+    slow = result("b", seconds=2e-3, split=Split(2e-3, 0, 0), kernels=[KernelUsage("trace", 128, 40, 0, 0.25)])
     assert "128 registers, 40 bytes spilled to memory, 25% occupancy through b" in verdict(fast, slow, 2).why
     assert "registers" not in verdict(fast, replace(slow, split=Split(1e-3, 1e-3, 0)), 2).why
-    for no_worse in KernelFacts("trace", 60, 0, 0, 0.5), KernelFacts("trace", 32, 0, 0, 1.0):
+    for no_worse in KernelUsage("trace", 60, 0, 0, 0.5), KernelUsage("trace", 32, 0, 0, 1.0):
         assert "not the cause" in verdict(fast, replace(slow, kernels=[no_worse]), 2).why
     assert "mixed" in verdict(fast, replace(slow, split=Split(1.5e-3, 5e-4, 0)), 2).why

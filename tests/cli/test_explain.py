@@ -11,6 +11,7 @@ from scops.bench.explain import experiments, rules
 from scops.cli.main import run
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.source import Source
+from scops.runtime.tracing import timer
 
 KNOWN = Path(__file__).parents[2] / "benchmarks" / "limited_workloads.py"
 FILE = """
@@ -87,6 +88,6 @@ def test_a_kernel_with_a_known_limit_is_found_to_have_it(device, name):
 def test_the_experiments_own_kernels_compile_for_cuda():
     nvrtc = nvrtc_for(90)
     folder = Path(experiments.__file__).parent
-    text = (folder / "read.cl").read_text() + (folder.parent / "stopwatch.cl").read_text()
+    text = (folder / "read.cl").read_text() + timer.SOURCE.read_text()
     binary = compile_for_cuda(Source(text, defines={"WORDS": 8, "GROUP": 128, "IS_CPU": 0, "SCOPS_PTX": 90}), nvrtc, 90)
     assert set(binary.kernels) == {"read_once", "hold", "nothing"}

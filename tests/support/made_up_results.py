@@ -7,7 +7,8 @@ from xml.sax.saxutils import escape
 import numpy as np
 
 from scops.bench import png
-from scops.bench.results.model import CardFacts, KernelFacts, PowerSample, Result, Run, Split, Verdict
+from scops.bench.results.model import CardFacts, PowerSample, Result, Run, Verdict
+from scops.runtime.tracing.trace import KernelUsage, Split
 
 PICTURE = base64.b64encode(png.encode(np.full((6, 8, 3), 200, np.uint8))).decode()
 
@@ -31,7 +32,7 @@ def full_run(text=""):
     cuda, opencl, julia = "cuda", f"opencl{text and ':' + text}", f"julia{text}"
 
     def application(api, value, watts, split):
-        kernels = [KernelFacts(f"march{text}", 40, 16, 0, 0.75)]
+        kernels = [KernelUsage(f"march{text}", 40, 16, 0, 0.75)]
         facts = {"tests": f"Rays{text}", "arguments": f"1920x1080{text}", "unit": f"Msamples/s{text}"}
         sensors = {"watts": watts, "joules": watts / value, "core_mhz": 1500, "throttling": [f"power cap{text}"]}
         work = {"seconds": 1 / value, "flops": 4e9, "nbytes": 1e8, "split": split, "kernels": kernels}

@@ -7,7 +7,7 @@ from scops.base.errors import InputError
 from scops.runtime.backends.protocol import Event
 
 _EAGER_SECONDS = 50e-6  # about what the shortest sleep costs
-_LONGEST_SLEEP_SECONDS = 2e-3
+LONGEST_SLEEP_SECONDS = 2e-3
 
 
 def sleep_until(done: Callable[[], bool]) -> None:
@@ -19,7 +19,7 @@ def sleep_until(done: Callable[[], bool]) -> None:
     while not done():
         waited = time.perf_counter() - start
         if waited > _EAGER_SECONDS:
-            time.sleep(min(waited / 3, _LONGEST_SLEEP_SECONDS))
+            time.sleep(min(waited / 3, LONGEST_SLEEP_SECONDS))
 
 
 class Marker:

@@ -5,6 +5,7 @@ import functools
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from scops.base.errors import InputError
 from scops.compiler import cache
@@ -16,10 +17,18 @@ from scops.runtime.launch.fast_launch import MISSES, Shortcut, kind_of, shortcut
 from scops.runtime.memory.array import Array
 from scops.runtime.memory.interop import in_step
 from scops.runtime.memory.layout import ShapeLike
-from scops.runtime.queue import Queue
+from scops.runtime.queue import HeldLaunch, Queue
 from scops.runtime.tuning.timing import Timing, measure
 
 _MOST_SHORTCUTS = 256
+
+
+class BuildRecipe(NamedTuple):
+    """The arguments of `Device.build` that made a program."""
+
+    source: Source
+    registers: int | None
+    overlapping: bool
 
 
 class _Code:
@@ -33,13 +42,13 @@ class _Code:
         if not source.from_user:
             self.entries = {name: _with_opaque_pointers(entry) for name, entry in self.entries.items()}
         self.queue, self.log = queue, module.log
-        self._recipe = source, registers, overlapping
+        self.recipe = BuildRecipe(source, registers, overlapping)
         queue.prints |= module.prints
         queue.keep(self, module.resource)
 
     @functools.cached_property
     def with_offsets(self) -> "_Code":
-        source, registers, overlapping = self._recipe
+        source, registers, overlapping = self.recipe
         return _Code(self.queue, replace(source, offsets=True), registers, overlapping)
 
 
@@ -89,13 +98,14 @@ class Kernel:
         except MISSES:
             pass
         queue = self._queue
-        if queue.thread.witness and queue.thread.recording is None:
-            queue.thread.witness.launch(self, arguments, global_size, local_size, global_offset)
-            return
-        launch, arguments = self._check(arguments, global_size, local_size, global_offset)
         if (recording := queue.thread.recording) is not None:
-            recording.append((launch, (self, *arguments)))
+            recording.append(self._check(arguments, global_size, local_size, global_offset))
             return
+        if observer := queue.thread.observer:
+            observer.launch(functools.partial(self._check, arguments, global_size, local_size, global_offset))
+            return
+        launch, owners = self._check(arguments, global_size, local_size, global_offset)
+        arguments = owners[1:]
         enqueue = queue.backend.prepare(launch)
         with in_step(queue, arguments):
             enqueue(*launch.values)
@@ -138,8 +148,8 @@ class Kernel:
         global_size: ShapeLike,
         local_size: ShapeLike | None,
         global_offset: ShapeLike | None,
-    ) -> tuple[Launch, tuple[object, ...]]:
-        """The launch, and its arguments with other libraries' arrays borrowed."""
+    ) -> HeldLaunch:
+        """Validates a call, and borrows the arrays of other libraries among its arguments."""
         queue, parameters = self._queue, self._entry.parameters
         if len(arguments) != len(parameters):
             names = ", ".join(parameter.name for parameter in parameters)
@@ -152,4 +162,5 @@ class Kernel:
         local = sum(value for p, value in zip(parameters, values, strict=True) if p.kind == "local")
         if (needed := entry.local_memory + local) > (allowed := queue.backend.limits.local_memory):
             raise InputError(f"{self.name} asks for {needed} bytes of local memory and {queue.label} allows {allowed}")
-        return Launch(entry, items, grid.as_group(queue, entry, items, local_size), values, offset), arguments
+        group = grid.as_group(queue, entry, items, local_size)
+        return Launch(entry, items, group, values, offset), (self, *arguments)

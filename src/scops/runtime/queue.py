@@ -47,7 +47,6 @@ class LaunchObserver(Protocol):
 class _ThreadState(threading.local):
     recording: list[HeldLaunch] | None = None
     observer: LaunchObserver | None = None  # of this thread's launches and batches
-    witness: Any = None  # takes over this thread's launches and batches, while bench/trace.py follows a step
 
     def __init__(self) -> None:
         self.token: object = object()  # the key of this thread's fast launches; None while it must take none

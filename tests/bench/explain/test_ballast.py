@@ -5,9 +5,9 @@ from compilers import nvrtc_for
 from scops.base.errors import InputError
 from scops.bench.explain.ballast import Ballast
 from scops.bench.explain.graft import GRAFTED, graft
-from scops.bench.tracer import Tracer
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.source import Source
+from scops.runtime.tracing.tracer import Tracer, first_calls
 
 # Each group reverses its run and adds 1; the last work-items leave early. The rest is there to mislead.
 AWKWARD = Source(
@@ -49,7 +49,7 @@ def test_ballast_of_every_kind_takes_time_and_changes_no_result(device):
         data.set(start)
         reverse(data, 4000, global_size=4096)
 
-    ballast = Ballast(device, Tracer(device).follow(step).calls, 1)
+    ballast = Ballast(device, first_calls(device, step), 1)
     for unit in ballast.units:
         turns = ballast.turns_for(unit, 2e-3)
         assert turns < 1e6, f"the compiler has removed the {unit} ballast"

@@ -8,7 +8,7 @@ import pytest
 from scops.bench.explain import rules
 from scops.bench.explain.evidence import evidence
 from scops.bench.explain.findings import UNITS, Findings, KernelFindings, Trial
-from scops.bench.results.model import Split
+from scops.runtime.tracing.trace import Split
 
 TYPE_OF = {"fp32": "fp32", "fp64": "fp64", "logic": "integer", "products": "integer"}
 # For each card: the slots for instructions that a unit takes when it is full, and whether all arithmetic shares one.

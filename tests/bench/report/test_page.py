@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from made_up_results import PICTURE, full_run, invalid, row, run_of
 from scops.bench.report.page import render
 from scops.bench.results import text as summary
-from scops.bench.results.model import PowerSample, Split, Verdict
+from scops.bench.results.model import PowerSample, Verdict
 from scops.bench.results.verdicts import judge
+from scops.runtime.tracing.trace import Split
 
 PNG = base64.b64decode(PICTURE)
 POSITIVE = st.sampled_from([1e-30, 0.3, 1.0, 1e30])

@@ -10,11 +10,12 @@ import numpy as np
 from scops.base.errors import InputError
 from scops.bench.explain.findings import UNITS, Trial
 from scops.bench.explain.graft import GRAFTED, graft
-from scops.bench.kernel_facts import facts_of
-from scops.bench.stopwatch import stopwatch
-from scops.bench.tracer import Call, Tracer
 from scops.runtime.device import Device
 from scops.runtime.program import Kernel
+from scops.runtime.tracing.kernel_call import KernelCall
+from scops.runtime.tracing.kernel_usage import usage_of
+from scops.runtime.tracing.timer import timer_of
+from scops.runtime.tracing.tracer import Tracer
 
 LONGEST_KERNEL_SECONDS = 0.035  # beyond which enough ballast would take a launch past the watchdog's limit
 _LONGEST_LAUNCH_SECONDS = 0.08
@@ -26,10 +27,10 @@ _FREE_REGISTERS, _REGISTER_STEP, _MOST_REGISTERS = 32, 8, 255
 _CACHES_IN_BUFFER, _SMALLEST_BUFFER, _LARGEST_BUFFER = 16, 64 << 20, 512 << 20
 
 
-def rebuild(device: Device, call: Call) -> Kernel:
+def rebuild(device: Device, call: KernelCall) -> Kernel:
     """With no more registers than before, so that as many groups run at once. Raises Error."""
-    source, cap, overlapping = call.kernel._code._recipe
-    if device.limits.registers and (used := facts_of(call, 0).registers):
+    source, cap, overlapping = call.recipe
+    if device.limits.registers and (used := usage_of(call).registers):
         cap = min(max(_FREE_REGISTERS, used + -used % _REGISTER_STEP), _MOST_REGISTERS)
     return device.build(graft(source, call.kernel.name), cap, overlapping)[GRAFTED]
 
@@ -37,7 +38,7 @@ def rebuild(device: Device, call: Call) -> Kernel:
 class Ballast:
     """For one kernel. `sample` stands for its `launches` launches in a run of steps."""
 
-    def __init__(self, device: Device, sample: Sequence[Call], launches: int) -> None:
+    def __init__(self, device: Device, sample: Sequence[KernelCall], launches: int) -> None:
         self._device, self._sample, self._scale = device, sample, launches / len(sample)
         self._original, self._grafted = sample[0].kernel, rebuild(device, sample[0])
         limits = device.limits
@@ -51,21 +52,18 @@ class Ballast:
             if np.prod(call.launch.local_size) > entry.group_size:
                 raise InputError("with ballast it needs more registers than its groups can have")
 
-    def laden(self, call: Call, unit: str, turns: float, alone: bool = False) -> Call:
+    def laden(self, call: KernelCall, unit: str, turns: float, alone: bool = False) -> KernelCall:
         """The call with `turns` of ballast in the average group, if it is one of this kernel."""
         if call.kernel is not self._original:
             return call
-        launch = call.launch
         plan = struct.pack("<4I", UNITS.index(unit), int(turns), int(turns % 1 * 2**32), alone)
-        entry = self._grafted._code_for(launch.global_offset).entries[GRAFTED]
-        values = [*launch.values, self._buffer._buffer, plan, self._shape]
-        return Call(self._grafted, launch._replace(entry=entry, values=values), (*call.arguments, self._buffer))
+        return call.redirected(self._grafted, self._buffer, plan, self._shape)
 
     def alone(self, unit: str, turns: float) -> float:
         """The seconds of the ballast in a run of steps, in the same groups and registers but without the kernel."""
-        watch = stopwatch(self._device)
-        jobs = [watch.direct(self.laden(call, unit, turns, alone=True).launch) for call in self._sample]
-        return watch.time(jobs) * self._scale
+        timer = timer_of(self._device)
+        work = [timer.direct(self.laden(call, unit, turns, alone=True)) for call in self._sample]
+        return timer.time(work) * self._scale
 
     def turns_for(self, unit: str, seconds: float) -> float:
         """Approaches from below, since a turn may take a thousand times as long on one device as on another."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from scops.bench.explain import rules
 from scops.bench.explain.findings import Findings, KernelFindings, Limit
 from scops.bench.explain.mix import TYPES
-from scops.runtime.tuning.timing import _text as duration
+from scops.bench.results.why import time_text
 
 NAMES = {
     "memory": "memory",
@@ -62,16 +62,16 @@ def evidence(findings: Findings, limit: Limit) -> list[str]:
 def _of_step(findings: Findings) -> Iterator[str]:
     split, seconds = findings.split, findings.seconds
     yield (
-        f"A step takes {duration(seconds)}: {split.kernels / seconds:.0%} in kernels, "
+        f"A step takes {time_text(seconds)}: {split.kernels / seconds:.0%} in kernels, "
         f"{split.transfers / seconds:.0%} in transfers, and {split.gaps / seconds:.0%} with the device idle."
     )
     if findings.disturbed_seconds >= 0.2 * seconds:
-        yield f"Some took {duration(findings.disturbed_seconds)} more than their work explains: is the device shared?"
+        yield f"Some took {time_text(findings.disturbed_seconds)} more than their work explains: is the device shared?"
     if not findings.submissions and not findings.copies:
         yield "The step queues no work on the device."
     elif split.gaps >= 0.1 * seconds:
         yield (
-            f"The host spends {duration(rules.own_seconds(findings))} of it in the workload's own code. "
+            f"The host spends {time_text(rules.own_seconds(findings))} of it in the workload's own code. "
             f"Launches: {findings.launches:,.0f}. Waits for the device: {findings.waits:,.0f}."
         )
     if split.transfers >= 0.1 * seconds:

@@ -12,19 +12,20 @@ from typing import NamedTuple
 import numpy as np
 
 from scops.base.errors import CompileError, Error, InputError, OutOfMemory
-from scops.bench import trace
 from scops.bench.explain import rules
 from scops.bench.explain.ballast import LONGEST_KERNEL_SECONDS, Ballast
 from scops.bench.explain.findings import Findings, KernelFindings
 from scops.bench.explain.mix import operation_mix
-from scops.bench.stopwatch import stopwatch
-from scops.bench.tracer import Call, Trace, Tracer
 from scops.bench.workload import Workload
 from scops.runtime.device import Device
-from scops.runtime.marker import _LONGEST_SLEEP_SECONDS
+from scops.runtime.marker import LONGEST_SLEEP_SECONDS
 from scops.runtime.memory.array import Array
 from scops.runtime.memory.image import Image
 from scops.runtime.program import Kernel
+from scops.runtime.tracing.kernel_call import KernelCall
+from scops.runtime.tracing.timer import timer_of
+from scops.runtime.tracing.trace import Trace, split_of
+from scops.runtime.tracing.tracer import Tracer, step_seconds, trace_runs
 
 _WARM_SECONDS, _TIMING_SECONDS, _BALLAST_SECONDS = 0.15, 0.1, 1.5
 _LEAST_SHARE_OF_STEP = 0.3  # below which kernels cannot be the limit
@@ -37,7 +38,7 @@ _READ_WORDS, _READ_GROUP = {False: 8, True: 128}, 128  # on a card, and on a CPU
 class _Timed(NamedTuple):
     """One kernel in a run of steps."""
 
-    sample: list[Call]
+    sample: list[KernelCall]
     launches: int
     seconds: float
     longest: float
@@ -51,20 +52,20 @@ def measure(workload: Workload, device: Device) -> Findings:
     while time.perf_counter() < deadline:
         workload.step()
         device.wait()
-    seconds = trace.step_seconds(workload, device, _TIMING_SECONDS)
-    position = device._open().position
-    traces = trace.follow(workload, device, seconds, _TIMING_SECONDS)
+    seconds = step_seconds(device, workload.step, _TIMING_SECONDS)
+    tracer = Tracer(device)
+    traces = trace_runs(tracer, workload.step, seconds, _TIMING_SECONDS)
     last, steps, measured = traces[-1], traces[-1].steps, seconds
-    if device._open().position > position and not any(each.submissions or each.copies for each in traces):
+    if any(each.has_work for each in traces) and not any(each.submissions or each.copies for each in traces):
         raise Error("its step launches from another thread, where scops cannot follow it")
-    seconds = min(seconds, statistics.median(_most_seconds(each, stopwatch(device).call_seconds) for each in traces))
-    split = trace.split_of(traces, seconds)
+    seconds = min(seconds, statistics.median(_most_seconds(each, timer_of(device).call_seconds) for each in traces))
+    split = split_of(traces, seconds)
     findings = Findings(
         seconds=seconds,
         disturbed_seconds=measured - seconds,
         split=split,
         own_seconds=statistics.median(each.own for each in traces) / steps,
-        launches=len(last.calls) / steps,
+        launches=len(last.launches) / steps,
         submissions=last.submissions / steps,
         waits=last.waits / steps,
         copies=last.copies / steps,
@@ -75,7 +76,7 @@ def measure(workload: Workload, device: Device) -> Findings:
         is_cpu=device.limits.is_cpu,
     )
     if split.kernels >= _LEAST_SHARE_OF_STEP * seconds:
-        timed = _time_kernels(workload, device, last.calls, steps)
+        timed = _time_kernels(workload, device, tracer.calls, steps)
         total = sum(each.seconds for each in timed) / steps
         moving = max(0.0, split.kernels - total) if last.moved_bytes else 0.0
         scale = (split.kernels - moving) / total if total else 0.0  # a launch that is timed alone finds colder caches
@@ -89,8 +90,8 @@ def measure(workload: Workload, device: Device) -> Findings:
 
 def _most_seconds(run: Trace, call_seconds: float) -> float:
     """What a step could take if nothing in it overlapped, and each call were slow. More is another program's doing."""
-    calls = max(len(run.calls), run.submissions) * _SLOW_CALL * max(call_seconds, _CALL_SECONDS)
-    waits = run.waits * _WAIT_SECONDS + min(run.kernels / 3, run.waits * _LONGEST_SLEEP_SECONDS)
+    calls = max(len(run.launches), run.submissions) * _SLOW_CALL * max(call_seconds, _CALL_SECONDS)
+    waits = run.waits * _WAIT_SECONDS + min(run.kernels / 3, run.waits * LONGEST_SLEEP_SECONDS)
     return (run.kernels + run.transfers + run.own + calls + waits) / run.steps
 
 
@@ -100,12 +101,12 @@ def _check(workload: Workload, device: Device, consequence: str) -> None:
         raise Error(f"its answer on {device} is wrong, {consequence}")
 
 
-def _time_kernels(workload: Workload, device: Device, calls: Sequence[Call], steps: int) -> list[_Timed]:
+def _time_kernels(workload: Workload, device: Device, calls: Sequence[KernelCall], steps: int) -> list[_Timed]:
     """The longest first. A step that builds its kernels anew has none that can be followed."""
     counts = collections.Counter(call.kernel for call in calls)
     seen: collections.Counter[Kernel] = collections.Counter()
 
-    def is_sampled(call: Call) -> bool:
+    def is_sampled(call: KernelCall) -> bool:
         seen[call.kernel] += 1
         count = counts[call.kernel]
         return count > 0 and (seen[call.kernel] - 1) * _SAMPLE % count < _SAMPLE  # evenly through the run
@@ -114,7 +115,9 @@ def _time_kernels(workload: Workload, device: Device, calls: Sequence[Call], ste
     rounds: dict[Kernel, list[list[float]]] = collections.defaultdict(list)
     for _ in range(_ROUNDS):
         seen.clear()
-        alone = tracer.follow(workload.step, steps).alone
+        launches = tracer.follow(workload.step, steps).launches
+        pairs = zip(tracer.calls, launches, strict=True)
+        alone = [(call, launch.seconds) for call, launch in pairs if launch.seconds is not None]
         for kernel in {call.kernel for call, _ in alone}:
             samples[kernel] = [call for call, _ in alone if call.kernel is kernel]
             rounds[kernel].append([max(seconds, 1e-7) for call, seconds in alone if call.kernel is kernel])
@@ -127,9 +130,8 @@ def _time_kernels(workload: Workload, device: Device, calls: Sequence[Call], ste
 
 def _examine(workload: Workload, device: Device, timed: _Timed, steps: int, budget: float) -> KernelFindings:
     call = max(timed.sample, key=lambda call: math.prod(call.launch.global_size))
-    source, items = call.kernel._code._recipe[0], math.prod(call.launch.global_size)
+    source, items = call.recipe.source, math.prod(call.launch.global_size)
     data = {argument for argument in call.arguments if isinstance(argument, Array | Image)}
-    arrays = {each for each in data if isinstance(each, Array)}
     findings = KernelFindings(
         name=call.kernel.name,
         seconds=timed.seconds / steps,
@@ -137,7 +139,7 @@ def _examine(workload: Workload, device: Device, timed: _Timed, steps: int, budg
         work_items=items,
         groups=items // math.prod(call.launch.local_size),
         array_bytes=sum(math.prod(each.shape) * each.dtype.itemsize for each in data),
-        reading_seconds=_reading_seconds(device, arrays) * timed.launches / steps,
+        reading_seconds=_reading_seconds(device, call.own_arrays) * timed.launches / steps,
         mix=operation_mix(source.flattened(), call.kernel.name, "-cl-single-precision-constant" in source.flags),
     )
     if device.limits.is_cpu:
@@ -162,10 +164,11 @@ def reader(device: Device) -> Kernel:
 
 
 def _reading_seconds(device: Device, arrays: set[Array]) -> float:
-    """Another library's array is left out: it may not start at a whole word."""
-    watch, read, out, jobs = stopwatch(device), reader(device), device.empty(1, np.uint32), []
+    """The time of reading the arrays once. None may be borrowed, since that need not start at a whole word."""
+    timer, read, out, work = timer_of(device), reader(device), device.empty(1, np.uint32), []
     group_bytes = 4 * _READ_WORDS[device.limits.is_cpu] * _READ_GROUP
     for array in arrays:
-        if (groups := array.nbytes // group_bytes) and not array._loan:
-            jobs.append(watch.direct(read._check((array, out, 0), groups * _READ_GROUP, _READ_GROUP, None)[0]))
-    return max(0.0, min(watch.time(jobs) for _ in range(2 * _ROUNDS))) if jobs else 0.0
+        if groups := array.nbytes // group_bytes:
+            call = KernelCall.checked(read, array, out, 0, global_size=groups * _READ_GROUP, local_size=_READ_GROUP)
+            work.append(timer.direct(call))
+    return max(0.0, min(timer.time(work) for _ in range(2 * _ROUNDS))) if work else 0.0

@@ -12,9 +12,9 @@ from scops.bench.explain.experiments import measure
 from scops.bench.explain.findings import Findings, Limit
 from scops.bench.fold import experiments as fold_experiments
 from scops.bench.fold import limits as fold_limits
-from scops.bench.results.model import Split
 from scops.runtime.device import Device
 from scops.runtime.discovery import exact_device
+from scops.runtime.tracing.trace import Split
 
 _LONGEST_SECONDS = 600
 

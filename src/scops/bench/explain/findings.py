@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from scops.bench.results.model import Split
+from scops.runtime.tracing.trace import Split
 
 Limit = Literal["memory", "fp32", "fp64", "integer", "transfers", "launches", "host", "mixed"]
 UNITS = ("memory", "cache", "fp32", "fp64", "logic", "products", "special")  # in the order of ballast.cl

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from scops.base.errors import CheckFailed
 from scops.bench.harness.crew import Entrant
 from scops.bench.harness.trial import Sheet, Turn
-from scops.bench.results.model import KernelFacts, Result, Split
+from scops.bench.results.model import Result
 from scops.bench.results.statistics import estimate
 from scops.runtime.sensors import Reading
+from scops.runtime.tracing.trace import KernelUsage, Split
 
 _SAME_PACE = 1.15  # beyond which a long run's watts do not belong to the timed steps
 
@@ -23,7 +24,7 @@ class Tally(Entrant):
     readings: list[Reading] = field(default_factory=list)
     is_checked: bool = False  # after the last timed step
     split: Split | None = None
-    kernels: list[KernelFacts] = field(default_factory=list)
+    kernels: list[KernelUsage] = field(default_factory=list)
 
     def step_seconds(self) -> list[float]:
         """For each round."""

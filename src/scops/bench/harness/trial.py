@@ -6,18 +6,20 @@ import numbers
 import time
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from scops.base.errors import CheckFailed, DeviceError, Error, OutOfMemory
-from scops.bench import png, stopwatch, trace
-from scops.bench.kernel_facts import facts_of
+from scops.bench import png
 from scops.bench.loading import Handle, describe
-from scops.bench.results.model import KernelFacts, Result, Split
+from scops.bench.results.model import Result
 from scops.bench.suite.builtin import Builtin, Unavailable
 from scops.runtime.discovery import exact_device
+from scops.runtime.tracing import timer
+from scops.runtime.tracing.kernel_usage import usage_of
+from scops.runtime.tracing.trace import KernelUsage, Split, split_of
+from scops.runtime.tracing.tracer import Tracer, first_calls, trace_runs
 
 _LEAD_IN_SHARE = 4  # a turn's steps over the untimed ones before them
 _MOST_GROWTH = 10  # of a run of steps, while their time is unknown
@@ -93,7 +95,7 @@ class Trial:
         self._workload = self._handle.make(quick)
         self._workload.setup(self._device)
         self._times_itself = isinstance(self._workload, Builtin) and self._workload.times_itself
-        self._device.compile(Path(stopwatch.__file__).with_suffix(".cl"))  # into the cache, while cores are spare
+        self._device.compile(timer.SOURCE)  # into the cache, while cores are spare
 
     def step_once(self) -> None:
         self._workload.step()
@@ -153,16 +155,15 @@ class Trial:
 
     def look_inside(
         self, step_seconds: float, steps: int, lead_in: bool, budget: float
-    ) -> tuple[Split, list[KernelFacts]]:
+    ) -> tuple[Split, list[KernelUsage]]:
         """The shares come from a step as it is now, or a change of pace since the rounds would pass for gaps."""
-        workload, device = self._workload, self._device
-        calls, capability = trace.kernels_of(workload, device), device._open().backend.capability
-        kernels = list(dict.fromkeys(facts_of(call, capability) for call in calls))[:_MOST_KERNELS]
+        device, step = self._device, self._workload.step
+        kernels = list(dict.fromkeys(usage_of(call) for call in first_calls(device, step)))[:_MOST_KERNELS]
         before = self.turn(steps, lead_in)
-        traces = trace.follow(workload, device, step_seconds, budget)
+        traces = trace_runs(Tracer(device), step, step_seconds, budget)
         after = self.turn(steps, lead_in)
         now = min(turn.step_seconds(min(before.marker_seconds, after.marker_seconds)) for turn in (before, after))
-        return Split(*(part * step_seconds / now for part in astuple(trace.split_of(traces, now)))), kernels
+        return Split(*(part * step_seconds / now for part in astuple(split_of(traces, now)))), kernels
 
     def pictures(self, in_full: bool) -> tuple[bytes, bytes] | None:
         """A small PNG, and the whole one if it is wanted."""

@@ -7,8 +7,9 @@ from scops.bench.diff.wording import change, counted, number
 from scops.bench.report.bars import outcome
 from scops.bench.report.markup import Content, Html, missing, share, table, tag
 from scops.bench.report.sheet import Sheet, api_name, with_prefix
-from scops.bench.results.model import KernelFacts, Result, Verdict
+from scops.bench.results.model import Result, Verdict
 from scops.bench.results.why import without_absences
+from scops.runtime.tracing.trace import KernelUsage
 
 _PARTS = ("Kernels", "Idle gaps", "Transfers")
 _MOST_OPEN, _MOST_KERNELS = 6, 4
@@ -19,7 +20,7 @@ _SENSORS: dict[str, Callable[[Result], str | None]] = {
     "Memory clock": lambda row: f"{row.memory_mhz:,.0f} MHz" if row.memory_mhz else None,
     "Throttling": lambda row: None if row.throttling is None else ", ".join(row.throttling) or "none",
 }
-_KERNEL_FACTS: dict[str, Callable[[KernelFacts], str | None]] = {
+_KERNEL_FACTS: dict[str, Callable[[KernelUsage], str | None]] = {
     "registers": lambda kernel: None if kernel.registers is None else str(kernel.registers),
     "spills": lambda kernel: None if kernel.spilled_bytes is None else f"{kernel.spilled_bytes:,} B",
     "occupancy": lambda kernel: None if kernel.occupancy is None else f"{kernel.occupancy:.0%}",

@@ -3,26 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from scops.runtime.tracing.trace import KernelUsage, Split
+
 Interval = tuple[float, float]
 Outcome = Literal["winner", "tie", "undecided", "only_api"]
-
-
-@dataclass(frozen=True)
-class Split:
-    """The seconds of a step that go to each."""
-
-    kernels: float
-    gaps: float  # in which the device waits for the host
-    transfers: float
-
-
-@dataclass(frozen=True)
-class KernelFacts:
-    name: str
-    registers: int | None = None  # of a work-item
-    spilled_bytes: int | None = None
-    local_bytes: int | None = None
-    occupancy: float | None = None  # the share of a compute unit's work-items that can be resident
 
 
 @dataclass(frozen=True)
@@ -52,7 +36,7 @@ class Result:
     flops: float | None = None  # of a step
     nbytes: float | None = None
     split: Split | None = None
-    kernels: list[KernelFacts] = field(default_factory=list)
+    kernels: list[KernelUsage] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

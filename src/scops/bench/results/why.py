@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 
-from scops.bench.results.model import KernelFacts, Outcome, Result
+from scops.bench.results.model import Outcome, Result
 from scops.bench.results.statistics import MARGIN, Estimate
+from scops.runtime.tracing.trace import KernelUsage
 
 _CAUSES = ("its kernels run longer", "the device idles longer between launches", "its transfers take longer")
 _HOST_MAY_DECIDE = "The host can favour the copies of one API's process for a whole run, so run it again to be sure"
@@ -93,7 +94,7 @@ def _evidence(faster: Result, slower: Result) -> list[str]:
     ]
 
 
-def _is_worse(own: KernelFacts, other: KernelFacts) -> bool:
+def _is_worse(own: KernelUsage, other: KernelUsage) -> bool:
     """Registers matter only through spills and occupancy, which not every card tells."""
     if (own.spilled_bytes or 0) > (other.spilled_bytes or 0):
         return True
@@ -102,7 +103,7 @@ def _is_worse(own: KernelFacts, other: KernelFacts) -> bool:
     return (own.registers or 0) > (other.registers or 0)
 
 
-def _resources(facts: KernelFacts) -> str:
+def _resources(facts: KernelUsage) -> str:
     spilled = f", {facts.spilled_bytes} bytes spilled to memory" if facts.spilled_bytes else ""
     return f"{facts.registers} registers{spilled}" + (f", {facts.occupancy:.0%} occupancy" if facts.occupancy else "")
 

@@ -4,10 +4,9 @@ import numbers
 from typing import Any, Self
 
 from scops.base.errors import InputError
-from scops.runtime.backends.protocol import Launch
 from scops.runtime.memory.array import Array
 from scops.runtime.memory.interop import in_step
-from scops.runtime.queue import Queue
+from scops.runtime.queue import HeldLaunch, Queue
 
 
 class Batch:
@@ -18,7 +17,7 @@ class Batch:
 
     def __init__(self, queue: Queue) -> None:
         self._queue = queue
-        self._launches: list[tuple[Launch, tuple[object, ...]]] = []
+        self._launches: list[HeldLaunch] = []
         self._recording: Any = None
         self._arrays: set[Array] = set()
         self._entered = self._complete = False
@@ -48,8 +47,8 @@ class Batch:
             raise InputError("this batch cannot run: its `with device.record()` block did not complete")
         if not isinstance(times, numbers.Integral) or times < 0:
             raise InputError(f"times must be a whole number, 0 or more, not {times!r}")
-        if self._launches and self._queue.thread.witness:
-            self._queue.thread.witness.run(self, times)
+        if self._launches and (observer := self._queue.thread.observer):
+            observer.replay(self._launches, self._recording, times, self)
         elif self._launches:
             with in_step(self._queue, self._arrays):
                 self._queue.backend.replay(self._recording, times)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from compilers import nvrtc_for
-from scops.bench.kernel_facts import occupancy
 from scops.bench.suite.builtin import Unavailable
 from scops.bench.suite.card import WORKLOADS, chains, compiling, overheads, peaks, texture
 from scops.bench.suite.card.fft import Fft
@@ -12,6 +11,7 @@ from scops.bench.suite.card.memory import Triad
 from scops.bench.suite.card.patterns import noise, source
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.source import Source
+from scops.runtime.tracing.kernel_usage import occupancy
 
 PEAKS = ["fp32", "fp64", "int32", "fp32-int32"]
 ANSWERS = [

@@ -1,4 +1,4 @@
-// What the stopwatch needs: a kernel that keeps the queue waiting, and one that does nothing.
+// The kernels of timer.py: one that keeps the queue waiting, and one that does nothing.
 //
 // Layout     out is one float, which nobody reads.
 // Ownership  Each is launched as a single work-item.

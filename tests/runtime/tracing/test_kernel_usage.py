@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from scops.bench.kernel_facts import facts_of, occupancy
-from scops.bench.results.model import KernelFacts
 from scops.runtime.backends.protocol import KernelEntry, Launch
+from scops.runtime.tracing.kernel_usage import occupancy, usage_of
+from scops.runtime.tracing.trace import KernelUsage
 
 LOG = """ptxas info    : Compiling entry function 'other' for 'sm_90'
 ptxas info    : Used 8 registers
@@ -17,9 +17,10 @@ ptxas info    : Used 128 registers, used 1 barriers, 1024 bytes smem"""
 @pytest.mark.parametrize(("log", "expected"), [(LOG, (128, 40, 1536, 0.25)), ("", (None, None, 1536, None))])
 def test_registers_come_from_the_builds_log_and_are_not_guessed_without_one(log, expected):
     entry = KernelEntry("trace", None, (SimpleNamespace(kind="local"), SimpleNamespace(kind="scalar")), 1024, 1024)
-    kernel = SimpleNamespace(_code=SimpleNamespace(log=log))
+    queue = SimpleNamespace(backend=SimpleNamespace(capability=90))
+    kernel = SimpleNamespace(_code=SimpleNamespace(log=log), _queue=queue)
     call = SimpleNamespace(kernel=kernel, launch=Launch(entry, (64, 64), (16, 16), [512, b"four"]))
-    assert facts_of(call, 90) == KernelFacts("trace", *expected)
+    assert usage_of(call) == KernelUsage("trace", *expected)
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@
 
 import math
 
-from scops.bench.results.model import KernelFacts
-from scops.bench.tracer import Call
 from scops.compiler.cuda import usage_in
 from scops.runtime.backends.nvidia import WARP
+from scops.runtime.tracing.kernel_call import KernelCall
+from scops.runtime.tracing.trace import KernelUsage
 
 # For a compute unit of each capability: the most sub-groups, groups, and KiB of local memory.
 _UNITS = {
@@ -26,7 +26,7 @@ _BANKS, _BANK_REGISTERS, _REGISTER_STEP = 4, 16384, 8  # a sub-group's registers
 _RESERVED_BYTES = 1024  # of local memory for each group, from capability 80 on
 
 
-def facts_of(call: Call, capability: int) -> KernelFacts:
+def usage_of(call: KernelCall) -> KernelUsage:
     """NVIDIA's OpenCL tells the registers only in a build's log, which is empty if its own cache had the program."""
     launch, entry = call.launch, call.launch.entry
     given = (
@@ -34,18 +34,20 @@ def facts_of(call: Call, capability: int) -> KernelFacts:
     )
     local_bytes = entry.local_memory + sum(given)
     if not (usage := entry.usage or usage_in(call.kernel._code.log).get(entry.name)):
-        return KernelFacts(entry.name, local_bytes=local_bytes)
+        return KernelUsage(entry.name, local_bytes=local_bytes)
+    capability = call.kernel._queue.backend.capability
     share = occupancy(capability, math.prod(launch.local_size), usage.registers, local_bytes)
-    return KernelFacts(entry.name, usage.registers, usage.spilled_bytes, local_bytes, share)
+    return KernelUsage(entry.name, usage.registers, usage.spilled_bytes, local_bytes, share)
 
 
 def occupancy(capability: int, group_size: int, registers: int, local_bytes: int) -> float | None:
-    """One formula serves both of NVIDIA's APIs. None on other cards."""
+    """The theoretical occupancy on an NVIDIA card, through either API, or None on any other card."""
     if capability not in _UNITS or not registers:
         return None
     most_warps, most_groups, local_kib = _UNITS[capability]
     warps = math.ceil(group_size / WARP)
     fitting_warps = _BANKS * (_BANK_REGISTERS // (WARP * _REGISTER_STEP * math.ceil(registers / _REGISTER_STEP)))
-    local_bytes += _RESERVED_BYTES * (capability >= 80)
+    if capability >= 80:
+        local_bytes += _RESERVED_BYTES
     groups = min(most_groups, min(most_warps, fitting_warps) // warps, (local_kib << 10) // max(local_bytes, 1))
     return groups * warps / most_warps

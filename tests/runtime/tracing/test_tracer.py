@@ -1,13 +1,14 @@
 """Planted delays are far longer than anything else, so these hold on a loaded machine."""
 
+import pickle
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-import scops
-from scops.bench import trace
-from scops.bench.tracer import Tracer
+from scops.runtime.tracing.trace import split_of
+from scops.runtime.tracing.tracer import Tracer, first_calls, trace_runs
 
 SOURCE = """
 kernel void twice(global uint *x) { x[get_global_id(0)] *= 2; }
@@ -18,13 +19,6 @@ kernel void linger(global float *out, int turns) {
   *out = x;
 }
 """
-
-
-class Steps(scops.Workload):
-    def __init__(self, step):
-        self.step = step
-
-    setup = step = check = None
 
 
 @pytest.fixture(scope="module")
@@ -47,14 +41,15 @@ def test_a_traced_step_does_all_its_work_once_and_in_order(device, kernels):
         x.set(np.full(64, 9, np.uint32))
         kernels["twice"](x, global_size=64)
 
-    step()  # leaves shortcuts, which must not get round the tracer
+    step()  # leaves fast launches, which must not get round the tracer
     for tracer in Tracer(device), Tracer(device, swap=lambda call: call), Tracer(device, single_out=lambda call: True):
         found = tracer.follow(step, steps=2)
-        assert [call.kernel.name for call in found.calls] == ["add", *["twice", "add"] * 3, "twice"] * 2
+        assert [launch.kernel for launch in found.launches] == ["add", *["twice", "add"] * 3, "twice"] * 2
         assert (found.copies, found.transferred_bytes, found.moved_bytes) == (4, 4 * 256, 2 * 3 * 256)
         assert x.get().tolist() == [18] * 64
     assert seen == [63] * 7
-    assert len(found.alone) == 16
+    assert sum(launch.seconds is not None for launch in found.launches) == 16
+    assert pickle.loads(pickle.dumps(found)) == found  # it holds nothing of the device
 
 
 def test_a_step_that_raises_leaves_the_device_as_it_was(device, kernels):
@@ -66,7 +61,7 @@ def test_a_step_that_raises_leaves_the_device_as_it_was(device, kernels):
 
     with pytest.raises(ZeroDivisionError):
         Tracer(device).follow(step)
-    assert not isinstance(device._open().backend, Tracer)
+    assert (device._open()._observer, device._open().thread.observer) == (None, None)
     kernels["add"](x, 1, global_size=1)
     assert x.get()[0] == 2
 
@@ -79,7 +74,7 @@ def test_a_step_may_record_a_batch_of_its_own(device, kernels):
             kernels["add"](x, 1, global_size=1)
         batch.run(times=300)
 
-    assert [call.kernel.name for call in trace.kernels_of(Steps(step), device)] == ["add"]
+    assert [call.kernel.name for call in first_calls(device, step)] == ["add"]
     assert x.get()[0] == 300
 
 
@@ -96,7 +91,7 @@ def test_a_slow_kernel_is_put_down_to_kernels(device, kernels):
 def test_a_planted_delay_is_put_down_to_its_cause(device, kernels, monkeypatch, planted, part):
     x, backend, delay = device.zeros(64, np.uint32), device._open().backend, 0.08
 
-    trace.kernels_of(Steps(lambda: None), device)  # the stopwatch is made before anything is planted
+    tracer = Tracer(device)  # its timer is made before anything is planted
 
     def delayed(function):
         return lambda *arguments: (time.sleep(delay), function(*arguments))[1]
@@ -111,6 +106,23 @@ def test_a_planted_delay_is_put_down_to_its_cause(device, kernels, monkeypatch, 
     elif planted == "launch":
         prepare = backend.prepare
         monkeypatch.setattr(backend, "prepare", lambda launch: delayed(prepare(launch)))
-    split = trace.split_of(trace.follow(Steps(step), device, delay, budget=0), delay)
+    split = split_of(trace_runs(tracer, step, delay, budget=0), delay)
     assert getattr(split, part) > delay / 2
     assert split.kernels + split.gaps + split.transfers == pytest.approx(delay)
+
+
+def test_copies_of_an_image_are_traced_on_every_api(device):
+    pixels = np.ones((4, 8), np.float32)
+    image = device.image(pixels)
+    found = Tracer(device).follow(lambda: image.set(2 * image.get()))
+    assert (found.copies, found.transferred_bytes) == (2, 2 * pixels.nbytes)
+    assert (image.get() == 2).all()
+
+
+def test_deferred_work_is_submitted_before_another_librarys_stream_waits_for_it(cpu, monkeypatch):
+    x, queue, tracer, events = cpu.zeros(1, np.uint32), cpu._open(), Tracer(cpu), []
+    sharing = SimpleNamespace(order=lambda first, then: events.append("order"))
+    monkeypatch.setattr(type(queue.backend), "sharing", sharing)
+    monkeypatch.setattr(queue.backend, "fill", lambda *_: events.append("fill"))
+    tracer.follow(lambda: (x.fill(1), queue.order(1, 2)))
+    assert events == ["fill", "order"]
