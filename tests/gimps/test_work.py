@@ -12,8 +12,8 @@ import gimps_files as files
 from gimps_files import AID, OTHER_AID, lines, put, results
 from known_answers import FINAL
 from scops.base.errors import CheckFailed, DeviceError
-from scops.gimps.scheduler import device_worker, log, session
-from scops.mersenne.engine.protocol import GmpEngine
+from scops.gimps.scheduler import device_worker, session
+from scops.mersenne.engine.gmp import GmpEngine
 from volunteer import interrupt
 
 
@@ -315,8 +315,8 @@ def test_a_folder_that_does_not_exist_is_refused_and_not_made(command, volunteer
 
 
 def test_the_log_rotates(tmp_path, monkeypatch):
-    monkeypatch.setattr(log, "_LARGEST_BYTES", 100)
-    written = log.Log(tmp_path)
+    monkeypatch.setattr(session, "_LARGEST_LOG_BYTES", 100)
+    written = session.WorkLog(tmp_path)
     for number in range(200):
         written.write(f"line {number}: 50% done")
     written.close()

@@ -5,7 +5,7 @@ import pytest
 from gimps_files import put, results
 from known_answers import FINAL
 from scops.mersenne.engine import polite
-from scops.mersenne.engine.protocol import GmpEngine
+from scops.mersenne.engine.gmp import GmpEngine
 
 
 def test_polite_work_rests_between_bursts_and_gives_the_same_results(volunteer, monkeypatch):

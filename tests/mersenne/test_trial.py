@@ -6,7 +6,7 @@ import pytest
 
 from scops.base.errors import CheckFailed
 from scops.mersenne.engine import validate
-from scops.mersenne.engine.protocol import GmpEngine
+from scops.mersenne.engine.gmp import GmpEngine
 
 
 class WrongInLongBatches(GmpEngine):

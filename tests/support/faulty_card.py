@@ -8,7 +8,7 @@ import gmpy2
 from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
-from scops.mersenne.engine.protocol import GmpEngine
+from scops.mersenne.engine.gmp import GmpEngine
 from scops.mersenne.engine.validate import Chosen
 from scops.mersenne.primality import ll, prp
 from scops.mersenne.primality import run as primality

@@ -6,7 +6,7 @@ from scops.base.errors import CheckFailed, CompileError, DeviceError, InputError
 from scops.base.job import JobContext
 from scops.base.progress import duration
 from scops.mersenne.engine import catalogue, validate
-from scops.mersenne.engine.protocol import GmpEngine
+from scops.mersenne.engine.gmp import GmpEngine
 from scops.mersenne.engine.tuning import AUTOMATIC_PLANS, AUTOMATIC_RULES, Lineup
 from scops.mersenne.engine.two_pass.engine import device_bytes
 from scops.mersenne.engine.two_pass.plan import TwoPassPlan
