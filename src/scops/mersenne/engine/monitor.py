@@ -10,11 +10,10 @@ from functools import partial
 from scops.base.job import JobContext, SavePolicy
 from scops.base.progress import Progress
 from scops.mersenne.engine.pace import IterationPace
-from scops.mersenne.engine.protocol import Engine
+from scops.mersenne.engine.protocol import ROUND_OFF_LIMIT, Engine
 from scops.mersenne.primality.checkpoints import Checkpoints, PrimalityState
 
 ROUND_OFF = "round_off"
-ROUND_OFF_LIMIT = 0.4
 _ROUND_OFF_SECONDS = 5.0  # asking drains the device's queue
 # How long a stop and a periodic save may wait for the end of a block, where other programs can take a state up.
 _STOP_DELAY_SECONDS, _SAVE_DELAY_SECONDS = 1.5, 60.0

@@ -4,7 +4,8 @@ from typing import Protocol
 
 from gmpy2 import mpz
 
-from scops.mersenne.engine.protocol import Engine, GmpEngine
+from scops.mersenne.engine.gmp import GmpEngine
+from scops.mersenne.engine.protocol import Engine
 
 SCRATCH = 0  # the slot that every engine has from the start, and that `multiply` overwrites
 
