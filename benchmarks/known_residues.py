@@ -22,8 +22,7 @@ import scops
 from scops.base.worker import usable_cores
 from scops.mersenne.engine import catalogue
 from scops.mersenne.engine.gmp import GmpEngine
-from scops.mersenne.engine.monitor import ROUND_OFF_LIMIT
-from scops.mersenne.engine.protocol import Engine
+from scops.mersenne.engine.protocol import ROUND_OFF_LIMIT, Engine
 from scops.mersenne.engine.select import SMALLEST_ON_DEVICE
 from scops.mersenne.engine.two_pass.engine import TwoPassEngine
 from scops.mersenne.numbers import residues

@@ -10,8 +10,7 @@ from gmpy2 import mpz
 
 from scops.base.errors import CheckFailed, InputError
 from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE, identity_holds
-from scops.mersenne.engine.monitor import ROUND_OFF_LIMIT
-from scops.mersenne.engine.protocol import Engine
+from scops.mersenne.engine.protocol import ROUND_OFF_LIMIT, Engine
 from scops.mersenne.engine.two_pass.engine import TwoPassEngine
 from scops.mersenne.engine.two_pass.plan import TwoPassPlan
 from scops.mersenne.numbers import residues

@@ -15,8 +15,7 @@ from gmpy2 import mpz
 from scops.base.errors import CheckFailed, DamagedFile
 from scops.base.job import JobContext
 from scops.base.progress import duration
-from scops.mersenne.engine.monitor import ROUND_OFF_LIMIT
-from scops.mersenne.engine.protocol import REGISTERS
+from scops.mersenne.engine.protocol import REGISTERS, ROUND_OFF_LIMIT
 from scops.mersenne.engine.validate import Chosen
 from scops.mersenne.numbers import residues
 from scops.mersenne.primality.cert import Cert

@@ -5,8 +5,7 @@ from gmpy2 import mpz
 from scops.bench.suite.builtin import Builtin, Unavailable
 from scops.mersenne.engine import validate
 from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE, identity_holds
-from scops.mersenne.engine.monitor import ROUND_OFF_LIMIT
-from scops.mersenne.engine.protocol import Engine
+from scops.mersenne.engine.protocol import ROUND_OFF_LIMIT, Engine
 from scops.mersenne.engine.tuning import Lineup
 from scops.mersenne.engine.two_pass.engine import TwoPassEngine, array_sizes
 from scops.mersenne.engine.two_pass.plan import TwoPassPlan
