@@ -17,7 +17,7 @@ def test_the_example_prints_the_right_sum(capsys):
 
 
 def test_the_docs_show_the_example_as_it_is():
-    assert EXAMPLE.read_text("utf-8") in (ROOT / "docs" / "runtime.md").read_text("utf-8")
+    assert EXAMPLE.read_text("utf-8") in (ROOT / "docs/reference/runtime.md").read_text("utf-8")
 
 
 def lacks(block, device):
@@ -32,7 +32,7 @@ def lacks(block, device):
     return False
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "runtime.md"])
+@pytest.mark.parametrize("page", ["guide/tutorial.md", "reference/runtime.md"])
 def test_a_pages_examples_run_in_order_and_print_what_their_comments_say(device, page, monkeypatch, capsys):
     choose, names = scops.device, {}
     monkeypatch.setattr(scops, "device", lambda *which: choose(*which) if which else device, raising=False)
@@ -46,5 +46,5 @@ def test_a_pages_examples_run_in_order_and_print_what_their_comments_say(device,
 
 
 def test_the_reference_has_every_public_name():
-    reference = (ROOT / "docs" / "runtime.md").read_text("utf-8")
+    reference = (ROOT / "docs/reference/runtime.md").read_text("utf-8")
     assert [name for name in scops.__all__ if f"scops.{name}" not in reference] == []

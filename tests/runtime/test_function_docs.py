@@ -18,7 +18,7 @@ def run_examples(page):
 
 
 def test_expressions_and_tables(capsys):
-    assert (ROOT / "examples" / "formula_as_data.py").read_text("utf-8") in run_examples("expressions.md")
+    assert (ROOT / "examples" / "formula_as_data.py").read_text("utf-8") in run_examples("reference/expressions.md")
     assert capsys.readouterr().out == "[1. 3.]\n[ 4. 13.]\n[4. 5.]\n"
 
 
@@ -27,6 +27,6 @@ def test_debug_mode(capsys):
         scops.device("debug")
     except scops.Error as error:
         pytest.skip(str(error))
-    text, printed = run_examples("debugging.md"), capsys.readouterr().out
+    text, printed = run_examples("guide/debugging.md"), capsys.readouterr().out
     assert printed.startswith("<source>:3: out of bounds")
     assert printed in text
