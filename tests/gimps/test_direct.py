@@ -21,27 +21,27 @@ def assert_reported_with_its_proof(folder, aid=None, name="results.txt"):
     assert not [*folder.glob("*.ckpt"), *folder.glob("*-proof")]
 
 
-WAYS = {
+ENTRY_POINTS = {
     "command": lambda volunteer: volunteer.run("prp", P),
     "function": lambda volunteer: scops.prp(P, dir=volunteer.folder),
     "flag": lambda volunteer: volunteer.run("-prp", P),
 }
 
 
-@pytest.mark.parametrize("way", WAYS)
-def test_a_queued_test_that_is_finished_outside_the_queue_gets_its_line_and_proof(way, volunteer):
+@pytest.mark.parametrize("entry_point", ENTRY_POINTS)
+def test_a_queued_test_that_is_finished_outside_the_queue_gets_its_line_and_proof(entry_point, volunteer):
     queue = put(volunteer.folder, "worktodo-0.txt", [f"PRP={AID},1,2,{P},-1", "Test=127"])
     volunteer.run("-iters", 3000)
-    WAYS[way](volunteer)
+    ENTRY_POINTS[entry_point](volunteer)
     assert_reported_with_its_proof(volunteer.folder, AID, "results-0.txt")
     assert lines(queue) == ["Test=127"]
 
 
-@pytest.mark.parametrize("way", WAYS)
-def test_a_long_test_that_no_line_asks_for_gets_a_line_and_proof(way, volunteer, monkeypatch):
+@pytest.mark.parametrize("entry_point", ENTRY_POINTS)
+def test_a_long_test_that_no_line_asks_for_gets_a_line_and_proof(entry_point, volunteer, monkeypatch):
     monkeypatch.setattr(direct, "_LEAST_REPORTED", P)
     put(volunteer.folder, "scops.toml", ['user = "ada"'])
-    WAYS[way](volunteer)
+    ENTRY_POINTS[entry_point](volunteer)
     assert_reported_with_its_proof(volunteer.folder)
     assert results(volunteer.folder)[0]["user"] == "ada"
 

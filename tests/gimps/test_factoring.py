@@ -10,7 +10,7 @@ import gimps_files as files
 from gimps_files import AID, lines, put, results, small_factors, snapshot
 from known_answers import FINAL
 from scops.base.errors import DeviceError
-from scops.gimps.scheduler import pm1_job, tf_job
+from scops.gimps.scheduler import jobs
 from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.finder import Finder
 from volunteer import interrupt
@@ -33,8 +33,8 @@ def kinds(folder):
 @pytest.fixture
 def held_gcd(monkeypatch):
     """No GCD ends until this event is set."""
-    go, real = threading.Event(), pm1_job.search.conclude
-    monkeypatch.setattr(pm1_job.search, "conclude", lambda *arguments: go.wait(60) and real(*arguments))
+    go, real = threading.Event(), jobs.search.conclude
+    monkeypatch.setattr(jobs.search, "conclude", lambda *arguments: go.wait(60) and real(*arguments))
     return go
 
 
@@ -99,7 +99,7 @@ def test_a_line_starts_higher_after_each_level_and_keeps_its_form(encoding, volu
     def content(low):
         return f"# mine\r\nfactor = N/A, M{P}, {low}, 38 // 35\r\nECM2=1\r\n".encode(encoding)
 
-    monkeypatch.setattr(tf_job, "_ENOUGH_SECONDS", 0)
+    monkeypatch.setattr(jobs, "_ENOUGH_SECONDS", 0)
     queue, seen = put(volunteer.folder, "worktodo.txt", content(35)), []
     for low in (35, 36):
         volunteer.when_told(f"no factor in 2^{low} to", lambda: seen.append(queue.read_bytes()))
@@ -108,7 +108,7 @@ def test_a_line_starts_higher_after_each_level_and_keeps_its_form(encoding, volu
 
 
 def test_the_next_line_begins_while_the_last_is_reported_but_overtakes_no_level(volunteer, monkeypatch):
-    monkeypatch.setattr(tf_job, "_ENOUGH_SECONDS", 0)
+    monkeypatch.setattr(jobs, "_ENOUGH_SECONDS", 0)
     put(volunteer.folder, "worktodo.txt", ["Factor=29,1,3", "Factor=31,1,2", "Test=127"])
     err = volunteer.work().err
     steps = ["starting Factor=29,2,3", "starting Factor=31", "in 2^2 to 2^3.", "M31 has no factor", "starting Test"]
@@ -279,8 +279,8 @@ def test_a_gcd_that_fails_is_tried_three_times(failures, status, found, voluntee
             raise DeviceError("its process ended with status -9")
         return real(*arguments)
 
-    left, real = iter(range(failures)), pm1_job.search.conclude
-    monkeypatch.setattr(pm1_job.search, "conclude", conclude)
+    left, real = iter(range(failures)), jobs.search.conclude
+    monkeypatch.setattr(jobs.search, "conclude", conclude)
     queue = put(volunteer.folder, "worktodo.txt", [FINDS])
     volunteer.work(status=status)
     assert (kinds(volunteer.folder), lines(queue)) == (found, [FINDS] * status)

@@ -87,7 +87,7 @@ def test_slow_work_that_still_looks_for_a_stop_is_not_taken_for_a_hang(volunteer
         assert len(renewals) == before + 3
         return False
 
-    monkeypatch.setattr("scops.gimps.scheduler.job._HEARTBEAT_SECONDS", 0)
+    monkeypatch.setattr("scops.gimps.scheduler.jobs._HEARTBEAT_SECONDS", 0)
     monkeypatch.setattr(device_worker.DeviceWorker, "_renew_deadline", lambda self: renewals.append(real(self)))
     monkeypatch.setattr("scops.mersenne.primality.prp.Prp.is_prime", is_prime)
     put(volunteer.folder, "worktodo.txt", ["PRP=1277"])

@@ -70,9 +70,7 @@ def test_a_kill_between_any_two_changes_to_the_folder_leaves_each_result_exactly
 def test_a_kill_between_any_two_changes_leaves_each_result_of_factoring_exactly_once(
     volunteer, monkeypatch, tmp_path_factory
 ):
-    monkeypatch.setattr(
-        "scops.gimps.scheduler.tf_job._ENOUGH_SECONDS", 0
-    )  # so that a line is shortened after each level
+    monkeypatch.setattr("scops.gimps.scheduler.jobs._ENOUGH_SECONDS", 0)  # so that a line is shortened after each level
     put(volunteer.folder, "mfaktc.ini", [])
     put(volunteer.folder, "M29_7-12_4620.ckp", files.mfaktc(29, 7, 12, 10, [233]))
     tests = ["B1=20,B2=20;Test=127,10,0", "B1=20,B2=20;PRP=1,2,83,-1,5,1", "Pminus1=1,2,61,-1,20,100"]

@@ -24,12 +24,14 @@ def found(volunteer, bits="38:39"):
 def test_the_published_example_is_read(tmp_path):
     example = b"M50804297 67 68 4620 0.24: 1200 0 0 5400 894BD529"
     assert files.mfaktc(50804297, 67, 68, 1200) == example
-    assert mfaktc.read(put(tmp_path, "a.ckp", example), 50804297) == mfaktc.Theirs(67, 68, 4620, 1200, frozenset())
+    assert mfaktc.read(put(tmp_path, "a.ckp", example), 50804297) == mfaktc.MfaktcCheckpoint(
+        67, 68, 4620, 1200, frozenset()
+    )
 
 
 def test_a_file_that_mfaktc_wrote_is_read(tmp_path):
     path = put(tmp_path, "a.ckp", b"M57099697 69 70 4620 0.24: 323 0 0 1308 D2FA8389")
-    assert mfaktc.read(path, 57099697) == mfaktc.Theirs(69, 70, 4620, 323, frozenset())
+    assert mfaktc.read(path, 57099697) == mfaktc.MfaktcCheckpoint(69, 70, 4620, 323, frozenset())
 
 
 @pytest.mark.parametrize(

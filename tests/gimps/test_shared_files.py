@@ -18,7 +18,7 @@ from scops.base.errors import StorageError
 from scops.gimps import lck, text_files
 from scops.gimps.files import in_place, result_lines, submission, tasks, worktodo
 from scops.gimps.files.in_place import BeingWritten
-from scops.gimps.scheduler.queue import Queue
+from scops.gimps.scheduler.queue import WorkQueue
 from volunteer import Killed
 
 tells_of_writers = pytest.mark.skipif(sys.platform not in ("linux", "win32"), reason="the system names no writers")
@@ -35,9 +35,9 @@ def loaded(folder):
 
 
 def looked(queue):
-    hitches = []
-    queue.refresh(hitches.append)
-    return [queued.line for queued in queue.runnable], [type(hitch) for hitch in hitches]
+    errors = []
+    queue.refresh(errors.append)
+    return [queued.line for queued in queue.runnable], [type(error) for error in errors]
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
@@ -142,7 +142,7 @@ def test_a_line_without_its_end_waits_until_the_file_has_rested(name, is_open, v
     monkeypatch.setattr(in_place, "has_writer", lambda path: is_open)
     monkeypatch.setattr(in_place, "_LINE_SECONDS" if is_open is False else "_PATIENCE_SECONDS", 1000)
     put(volunteer.folder, name, b"Test=127")
-    assert looked(queue := Queue(volunteer.folder, pytest.fail)) == ([], [BeingWritten])
+    assert looked(queue := WorkQueue(volunteer.folder, pytest.fail)) == ([], [BeingWritten])
     put(volunteer.folder, name, b"Test=1279")
     monkeypatch.setattr(in_place, "_LINE_SECONDS" if is_open is False else "_PATIENCE_SECONDS", 0)
     assert looked(queue) == (["Test=1279"], [])

@@ -15,7 +15,7 @@ from scops.base.errors import Error
 from scops.base.stop import Stop
 from scops.cli import main, work
 from scops.gimps.files import in_place
-from scops.gimps.scheduler import chosen_devices, device_worker, gcd_pool, job, session
+from scops.gimps.scheduler import chosen_devices, device_worker, gcd_pool, jobs, session
 from scops.mersenne.engine.monitor import Supervisor
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.runner import TfRunner
@@ -34,7 +34,7 @@ class ThreadWorker:
         self._thread.start()
 
     def _call(self, function):
-        job.CALLER.stop, job.CALLER.send, self._error = self._caller.stop, self._caller.send, None
+        jobs.CALLER.stop, jobs.CALLER.send, self._error = self._caller.stop, self._caller.send, None
         try:
             self._value = pickle.loads(pickle.dumps(function()))
         except BaseException as error:
@@ -68,7 +68,7 @@ class Volunteer:
         monkeypatch.setattr(device_worker, "Worker", ThreadWorker)
         monkeypatch.setattr(chosen_devices, "Worker", ThreadWorker)
         monkeypatch.setattr(gcd_pool, "Worker", ThreadWorker)
-        monkeypatch.setattr(job, "CALLER", threading.local())
+        monkeypatch.setattr(jobs, "CALLER", threading.local())
         monkeypatch.setattr(device_worker, "RESTART_PAUSES", (0, 0, 0))
         monkeypatch.setattr(session, "_TICK_SECONDS", 0.001)
         monkeypatch.setattr(session, "_LOOK_SECONDS", 0.01)
@@ -78,7 +78,7 @@ class Volunteer:
         monkeypatch.setattr(
             "scops.mersenne.engine.pace._PIECE_SECONDS", 1e9
         )  # pieces of 1,000, however busy the machine is
-        monkeypatch.setattr("scops.gimps.scheduler.tf_job._ENOUGH_SECONDS", 1e9)  # likewise, all levels in one job
+        monkeypatch.setattr("scops.gimps.scheduler.jobs._ENOUGH_SECONDS", 1e9)  # likewise, all levels in one job
 
     def run(self, *words, status=0):
         self._capsys.readouterr()

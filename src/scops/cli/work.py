@@ -52,13 +52,12 @@ def work(
     from scops.gimps.compat import config
     from scops.gimps.files import result_index
     from scops.gimps.scheduler import session
-    from scops.gimps.scheduler.log import Log
 
     given: dict[str, object] = {"wait": wait, "user": user, "computer": computer, "proof": proof, "polite": polite}
     given |= {"save_every": save_every, "stop_after_factor": stop_after_factor, "pm1_memory": pm1_memory}
     given |= {"device": device, "api": api}
     session.require_folder(folder)
-    with stop_on_signals() as stop, session.holding(folder), contextlib.closing(Log(folder)) as log:
+    with stop_on_signals() as stop, session.holding(folder), contextlib.closing(session.WorkLog(folder)) as log:
 
         def say(line: str) -> None:
             tell(timestamped(line))

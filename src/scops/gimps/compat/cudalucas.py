@@ -9,7 +9,7 @@ from gmpy2 import mpz
 
 from scops.base import store
 from scops.base.errors import DamagedFile
-from scops.gimps.compat.foreign import Foreign
+from scops.gimps.compat.foreign import ForeignCheckpoint
 from scops.mersenne.numbers import residues, word_files
 
 _TRAILER = struct.Struct("<10I")
@@ -22,7 +22,7 @@ def paths(folder: Path, test: str, exponent: int) -> list[Path]:
     return [path for path in both if (found := store.status(path)) and stat.S_ISREG(found.st_mode)]
 
 
-def read(path: Path, test: str, exponent: int) -> Foreign:
+def read(path: Path, test: str, exponent: int) -> ForeignCheckpoint:
     size = word_files.word_bytes(exponent)
     if path.stat().st_size != size + _TRAILER.size:
         raise DamagedFile(f"has the wrong size for M{exponent}")
@@ -38,7 +38,7 @@ def read(path: Path, test: str, exponent: int) -> Foreign:
             raise DamagedFile("is damaged: its checksum does not match")
         return residues.rotate(word_files.decode_words(content[:size], exponent, None), -shift, exponent)
 
-    return Foreign(path, next_iteration - 1, value, shift)
+    return ForeignCheckpoint(path, next_iteration - 1, value, shift)
 
 
 def crc(data: bytes) -> int:

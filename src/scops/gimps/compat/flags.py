@@ -32,7 +32,7 @@ _KNOWN.remove("-v")  # whoever types only that wants the version, and no work
 
 
 @dataclass
-class Translation:
+class TranslatedFlags:
     options: dict[str, str] = field(default_factory=dict)  # by scops's name; one that takes no value has ""
     typed: dict[str, str] = field(default_factory=dict)  # the flag that gave each option
     rest: list[str] = field(default_factory=list)  # the words that are none of these flags
@@ -43,9 +43,9 @@ def is_flag(word: str) -> bool:
     return word.lower() in _KNOWN
 
 
-def translate(words: Sequence[str]) -> Translation:
+def translate(words: Sequence[str]) -> TranslatedFlags:
     """Flags count only as whole words: a parser of short options would read -dir as -d ir."""
-    found, left = Translation(), list(words)
+    found, left = TranslatedFlags(), list(words)
     while left:
         word, known = left.pop(0), set(found.options)
         flag, has_value = word.lower(), bool(left) and not re.match(r"-\D", left[0])

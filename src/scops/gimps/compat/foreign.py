@@ -8,7 +8,7 @@ from gmpy2 import mpz
 
 
 @dataclass(frozen=True)
-class Foreign:
+class ForeignCheckpoint:
     path: Path
     iteration: int
     # Reads the rest. LL: the residue without its shift. PRP: Gerbicz's product, from which the residue follows.

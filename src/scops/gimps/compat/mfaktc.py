@@ -30,7 +30,7 @@ def is_its_folder(folder: Path) -> bool:
 
 
 @dataclass(frozen=True)
-class Theirs:
+class MfaktcCheckpoint:
     """Every level from 2^low to 2^high has been searched where k mod `classes` is at most `last`."""
 
     low: int
@@ -39,18 +39,18 @@ class Theirs:
     last: int
     primes: frozenset[int]
 
-    def add_to(self, standings: LevelStates, level: Level) -> bool:
+    def add_to(self, states: LevelStates, level: Level) -> bool:
         """Returns whether that gained anything."""
-        standing = standings.get(level.bits) or LevelState(set(level.classes))
-        done = {number for number in standing.left if number % self.classes <= self.last}
+        state = states.get(level.bits) or LevelState(set(level.classes))
+        done = {number for number in state.left if number % self.classes <= self.last}
         own = {prime for prime in self.primes if min(max(prime.bit_length(), self.low + 1), self.high) == level.bits}
-        if not (done or own - standing.factors):
+        if not (done or own - state.factors):
             return False
-        standings[level.bits] = replace(standing, left=standing.left - done, factors=standing.factors | own)
+        states[level.bits] = replace(state, left=state.left - done, factors=state.factors | own)
         return True
 
 
-def read(path: Path, exponent: int) -> Theirs:
+def read(path: Path, exponent: int) -> MfaktcCheckpoint:
     """Raises StorageError, or DamagedFile with a message that goes on from the file's name."""
     if not (match := _LINE.fullmatch("".join(text_files.read(path).cleaned()))):
         raise DamagedFile("is no checkpoint of mfaktc 0.23 or 0.24")
@@ -66,7 +66,9 @@ def read(path: Path, exponent: int) -> Theirs:
         raise DamagedFile("counts factors that it does not list")
     if wrong := [hit for hit in hits if not factors.divides(exponent, hit)]:
         raise DamagedFile(f"holds {wrong[0]}, which is no factor of M{exponent}")
-    return Theirs(low, high, classes, last, frozenset(prime for hit in hits for prime in factors.split(exponent, hit)))
+    return MfaktcCheckpoint(
+        low, high, classes, last, frozenset(prime for hit in hits for prime in factors.split(exponent, hit))
+    )
 
 
 def encode(level: Level, last: int, found: list[int], milliseconds: int) -> bytes:
@@ -75,7 +77,7 @@ def encode(level: Level, last: int, found: list[int], milliseconds: int) -> byte
     return f"{body} {zlib.crc32(body.encode()):08X}".encode()
 
 
-class Files:
+class MfaktcFiles:
     """Its checkpoints for one range. Only if `mirrored` is any file written or removed."""
 
     def __init__(self, folder: Path, exponent: int, low: int, high: int, reporter: Reporter, mirrored: bool) -> None:
@@ -83,19 +85,19 @@ class Files:
         self._reporter, self._mirrored = reporter, mirrored
         self._copy = folder / f"M{exponent}_{low}-{high}_{CLASSES}.ckp"  # AutoPrimeNet looks for the line's range
 
-    def join(self, standings: LevelStates) -> bool:
+    def join(self, states: LevelStates) -> bool:
         """scops's own copy is read too, and gains nothing unless the real checkpoint is lost."""
         found, patterns = sorted(names(self._folder)), (f"M{self._exponent}_*.ckp", f"M{self._exponent}.ckp")
         paths = [self._folder / name for pattern in patterns for name in fnmatch.filter(found, pattern)]
-        gained = [path for path in paths if self._import(path, standings)]
+        gained = [path for path in paths if self._import(path, states)]
         for path in gained:
             self._reporter.notice(f"importing the finished classes from {path}")
         return bool(gained)
 
-    def follow(self, level: Level, standing: LevelState, seconds_each: float) -> None:
-        first_left = min(standing.left, default=0)
+    def follow(self, level: Level, state: LevelState, seconds_each: float) -> None:
+        first_left = min(state.left, default=0)
         if self._mirrored and (done := [number for number in level.classes if number < first_left]):
-            found = sorted(standing.factors)
+            found = sorted(state.factors)
             try:  # AutoPrimeNet divides the time by the classes, so the present speed stands for all of them
                 write_atomically(self._copy, [encode(level, done[-1], found, round(1000 * len(done) * seconds_each))])
             except StorageError as error:
@@ -106,7 +108,7 @@ class Files:
             remove(self._copy)
             remove_partial_files(self._folder, f"{self._copy.name}.*")
 
-    def _import(self, path: Path, standings: LevelStates) -> bool:
+    def _import(self, path: Path, states: LevelStates) -> bool:
         try:
             theirs = read(path, self._exponent)
         except DamagedFile as error:
@@ -114,7 +116,7 @@ class Files:
             self._keep(path)
             return False
         levels = range(max(self._low, theirs.low) + 1, min(self._high, theirs.high) + 1)
-        gains = [theirs.add_to(standings, Level(self._exponent, bits)) for bits in levels]
+        gains = [theirs.add_to(states, Level(self._exponent, bits)) for bits in levels]
         if any(gains):
             self._keep(path)
         return any(gains)

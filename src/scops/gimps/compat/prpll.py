@@ -10,7 +10,7 @@ from gmpy2 import mpz
 
 from scops.base import store
 from scops.base.errors import DamagedFile
-from scops.gimps.compat.foreign import Foreign
+from scops.gimps.compat.foreign import ForeignCheckpoint
 from scops.mersenne.numbers import residues, word_files
 from scops.mersenne.primality.checkpoints import LONGEST_BLOCK, PrimalityState
 
@@ -51,7 +51,7 @@ def paths(folder: Path, test: str, exponent: int) -> list[Path]:
     return sorted(place / found for place in homes for found in store.names(place) if name.fullmatch(found))
 
 
-def read(path: Path, test: str, exponent: int) -> Foreign:
+def read(path: Path, test: str, exponent: int) -> ForeignCheckpoint:
     with path.open("rb") as file:
         header = file.readline(_LONGEST_HEADER)
     line = header.decode("ascii", "replace").strip()
@@ -67,7 +67,9 @@ def read(path: Path, test: str, exponent: int) -> Foreign:
     if (named and int(named[1]) != iteration) or not 0 < block <= LONGEST_BLOCK or iteration % block:
         raise DamagedFile("is damaged: its iteration does not fit its name or its block length")
     value = partial(_value, path, len(header), fields)
-    return Foreign(path, iteration, value, 0, block, fields.get("res64", "").lower(), int(fields.get("errors", 0)))
+    return ForeignCheckpoint(
+        path, iteration, value, 0, block, fields.get("res64", "").lower(), int(fields.get("errors", 0))
+    )
 
 
 def _value(path: Path, start: int, fields: dict[str, str]) -> mpz:

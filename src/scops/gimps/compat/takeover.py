@@ -12,7 +12,7 @@ from scops.base.job import JobContext
 from scops.base.progress import amount
 from scops.base.store import failure, free_bytes, link, retrying, write_atomically
 from scops.gimps.compat import cudalucas, prpll
-from scops.gimps.compat.foreign import Foreign
+from scops.gimps.compat.foreign import ForeignCheckpoint
 from scops.gimps.compat.mirror import Mirror
 from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE
 from scops.mersenne.engine.protocol import Engine
@@ -45,7 +45,7 @@ def newest_iteration(folder: Path, test: str, exponent: int) -> int:
     return max(iterations, default=0)
 
 
-class Peers:
+class Takeover:
     """The files of other programs for one test. A copy for PRPLL is kept if it has any, or if `mirrored`."""
 
     def __init__(self, folder: Path, test: str, exponent: int, context: JobContext, mirrored: bool) -> None:
@@ -71,7 +71,7 @@ class Peers:
     def _mirror(self) -> Mirror:
         return Mirror(self._folder, self._test, self._exponent, self._reporter)
 
-    def _listing(self) -> list[Foreign]:
+    def _listing(self) -> list[ForeignCheckpoint]:
         """The newest first."""
         found = []
         for program in (prpll, cudalucas):
@@ -90,7 +90,9 @@ class Peers:
         except OSError as error:
             raise failure(f"read {path}", error) from error
 
-    def _import_newest(self, ahead: list[Foreign], checkpoints: Checkpoints, new_chooser: Callable[[], Chooser]) -> int:
+    def _import_newest(
+        self, ahead: list[ForeignCheckpoint], checkpoints: Checkpoints, new_chooser: Callable[[], Chooser]
+    ) -> int:
         """Returns the iteration of the first that is right, or 0."""
         engine = functools.cache(lambda: new_chooser().choose().engine)
         for foreign in ahead:
@@ -104,7 +106,7 @@ class Peers:
                 return foreign.iteration
         return 0
 
-    def _prp_state(self, foreign: Foreign, product: mpz, engine: Engine) -> PrimalityState:
+    def _prp_state(self, foreign: ForeignCheckpoint, product: mpz, engine: Engine) -> PrimalityState:
         """By Gerbicz's identity x = 3 D^(2^L - 1), which agrees with the header only if all the work was right."""
         for _ in range(2):  # once may be the card's doing
             engine.load(PRODUCT, product)
@@ -119,7 +121,7 @@ class Peers:
                 return PrimalityState(foreign.iteration, residue, False, product, errors=errors, block=foreign.block)
         raise DamagedFile("holds a state that fails the Gerbicz check")
 
-    def _ll_state(self, foreign: Foreign, residue: mpz) -> PrimalityState:
+    def _ll_state(self, foreign: ForeignCheckpoint, residue: mpz) -> PrimalityState:
         """The shift stays as it was, so that the result does not pass for one that had a shift all along."""
         if residue == 0:  # at the last iteration it would pass every check, and be reported as a prime
             raise DamagedFile("holds nothing but zeros")

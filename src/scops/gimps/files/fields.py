@@ -24,7 +24,7 @@ _PADDED = re.compile("0[0-9]{2}")
 
 
 @dataclass(frozen=True)
-class Fields:
+class LineFields:
     line: str
     keyword: str  # in lower case
     aid: str | None
@@ -71,7 +71,7 @@ class Fields:
         return f"{self.line[:start]}{value}{self.line[end:]}"
 
 
-def read(line: str) -> Fields | None:
+def read(line: str) -> LineFields | None:
     """None for a comment or a blank. Raises InputError."""
     bare = _COMMENT.split(line, maxsplit=1)[0].rstrip()
     if not line[:1].isalnum():
@@ -96,7 +96,7 @@ def read(line: str) -> Fields | None:
         del spans[0]
     elif keyword == "factor" and len(spans) >= 4 and _is_label(line[slice(*spans[0])]):
         del spans[0]
-    return Fields(line, keyword, aid, spans, match["factors"] or "", match["bounds"])
+    return LineFields(line, keyword, aid, spans, match["factors"] or "", match["bounds"])
 
 
 def _is_label(field: str) -> bool:

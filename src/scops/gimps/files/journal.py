@@ -19,7 +19,7 @@ from scops.base.errors import DamagedFile, StorageError
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record
 from scops.gimps import lck, text_files
-from scops.gimps.files import leftovers, result_index, result_lines, submission, tasks, worktodo
+from scops.gimps.files import result_index, result_lines, submission, task_files, tasks, worktodo
 from scops.gimps.files.in_place import BeingWritten
 from scops.gimps.files.tasks import Task
 from scops.gimps.files.worktodo import Line, WorkFile
@@ -136,7 +136,7 @@ def complete(path: Path, reporter: Reporter) -> list[str]:
         lines = _report(path, replace(entry, claim=claim), reporter)
     except StorageError as error:
         raise _with_results(error, outcome) from error
-    leftovers.remove(folder, claim.task, outcome.results[-1], outcome.ends_line, reporter)
+    task_files.remove(folder, claim.task, outcome.results[-1], outcome.ends_line, reporter)
     where = submission.results_path(folder, claim.number, claim.task.test)
     try:
         store.retrying(lambda: path.unlink(missing_ok=True))

@@ -58,11 +58,11 @@ class ResultIndex:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._groups: dict[str, _Group] = {}
+        self._groups: dict[str, _FileGroup] = {}
 
     def refresh(self) -> None:
         folder = self._folder
-        self._groups = {number: self._groups.get(number) or _Group(folder, number) for number in numbers(folder)}
+        self._groups = {number: self._groups.get(number) or _FileGroup(folder, number) for number in numbers(folder)}
         for group in self._groups.values():
             group.refresh()
 
@@ -106,7 +106,7 @@ class ResultIndex:
         return (file for group in self._groups.values() for file in group.files)
 
 
-class _Group:
+class _FileGroup:
     """The results files with one number, and their list of sent results."""
 
     def __init__(self, folder: Path, number: str) -> None:

@@ -51,12 +51,12 @@ def of_test(task: Task, result: PrimalityResult, residue: mpz, words: int) -> di
     return fields | _origin()
 
 
-def of_level(exponent: int, bits: int, standing: LevelState, reported: Container[int]) -> dict[str, Any]:
+def of_level(exponent: int, bits: int, state: LevelState, reported: Container[int]) -> dict[str, Any]:
     """The primes of a composite hit belong to lower levels, so those that have been `reported` are left out."""
     fields = {"exponent": exponent, "worktype": "TF"}
-    fields |= _verdict(prime for prime in standing.factors if prime.bit_length() == bits or prime not in reported)
-    fields |= {"bitlo": bits - 1, "bithi": bits, "rangecomplete": not standing.left}
-    fields |= _origin(kernel=standing.kernel, details=_API_NAMES.get(standing.api.partition(":")[0], ""))
+    fields |= _verdict(prime for prime in state.factors if prime.bit_length() == bits or prime not in reported)
+    fields |= {"bitlo": bits - 1, "bithi": bits, "rangecomplete": not state.left}
+    fields |= _origin(kernel=state.kernel, details=_API_NAMES.get(state.api.partition(":")[0], ""))
     return fields | {"checksum": {"version": 1, "checksum": checksum(fields)}}
 
 

@@ -8,7 +8,7 @@ import gmpy2
 from scops.base.errors import InputError
 from scops.base.quantities import parse_bit_level, parse_bits, parse_exponent, parse_integer, parse_real
 from scops.gimps.files import fields
-from scops.gimps.files.fields import Fields
+from scops.gimps.files.fields import LineFields
 from scops.mersenne.numbers import cofactor
 from scops.mersenne.numbers.exponents import LARGEST_EXPONENT, check_exponent
 from scops.mersenne.pm1.state import check_bounds
@@ -116,7 +116,7 @@ def with_pm1_done(line: str) -> str:
     return found.with_value(position, done) if position < len(found.spans) else line.removeprefix(found.bounds)
 
 
-def _prp(found: Fields) -> Task:
+def _prp(found: LineFields) -> Task:
     values = found.values
     exponent = parse_exponent(values[0]) if len(values) == 1 else _mersenne_exponent(found)
     _check_variant(values[6:], found.known_factors())
@@ -125,7 +125,7 @@ def _prp(found: Fields) -> Task:
     return Task("prp", exponent, pm1=_pm1(found, _bits(found, 4), parse_real(values[5], "the field for tests saved")))
 
 
-def _ll(found: Fields) -> Task:
+def _ll(found: LineFields) -> Task:
     exponent, *rest = found.values
     bits, saved = _bits(found, 1) if rest else None, 2 if found.keyword == "test" else 1
     if not rest[1:]:
@@ -134,18 +134,18 @@ def _ll(found: Fields) -> Task:
     return Task("ll", parse_exponent(exponent), pm1=_pm1(found, bits, 0 if is_done else saved))
 
 
-def _cert(found: Fields) -> Task:
+def _cert(found: LineFields) -> Task:
     return Task("cert", _mersenne_exponent(found), squarings=parse_integer(found.values[4], "the field for squarings"))
 
 
-def _factor(found: Fields) -> Task:
+def _factor(found: LineFields) -> Task:
     exponent, *levels = found.values
     low, high = parse_bits(":".join(levels), "the bit range")
     found.check_commas(is_odd=max(low, high) > _DEEPEST_BITS)
     return Task("tf", parse_exponent(exponent), low=low, high=high)
 
 
-def _pfactor(found: Fields) -> Task:
+def _pfactor(found: LineFields) -> Task:
     values = found.values
     if len(values) == 3:  # Prime95's old form, whose last field says whether a double check is all that is left
         saved = 1 if parse_real(values[2], "the field for a double check") else 2
@@ -157,7 +157,7 @@ def _pfactor(found: Fields) -> Task:
     return Task("pm1", exponent, pm1=pm1)
 
 
-def _pminus1(found: Fields) -> Task:
+def _pminus1(found: LineFields) -> Task:
     """Stage 2 always starts at B1, which covers any `B2_start`."""
     values, exponent = found.values, _mersenne_exponent(found)
     b1, b2 = parse_integer(values[4], "B1"), parse_integer(values[5], "B2")
@@ -165,16 +165,16 @@ def _pminus1(found: Fields) -> Task:
     return Task("pm1", exponent, pm1=Pm1(b1, b2 or None, _bits(found, 6) if values[6:] else None))
 
 
-def _pm1(found: Fields, bits: int | None, saved: float) -> Pm1 | None:
+def _pm1(found: LineFields, bits: int | None, saved: float) -> Pm1 | None:
     return Pm1(*found.prefix_bounds(), bits, saved) if saved > 0 else None
 
 
-def _pm1_of_prefix(found: Fields, bits: int | None = None, saved: float = 1.0) -> Pm1 | None:
+def _pm1_of_prefix(found: LineFields, bits: int | None = None, saved: float = 1.0) -> Pm1 | None:
     """Bounds ask for P-1, where the line has no field that says it is done."""
     return _pm1(found, bits, saved) if any(found.prefix_bounds()) else None
 
 
-def _bits(found: Fields, position: int) -> int:
+def _bits(found: LineFields, position: int) -> int:
     """A depth that nobody has reached is more likely a part of the number before it, unless that is the -1."""
     bits = int(parse_bit_level(found.values[position], "the field for bits"))
     if bits > _DEEPEST_BITS and position != 4:
@@ -183,7 +183,7 @@ def _bits(found: Fields, position: int) -> int:
     return bits
 
 
-def _mersenne_exponent(found: Fields) -> int:
+def _mersenne_exponent(found: LineFields) -> int:
     k, b, n, c = found.values[:4]
     if (form := (parse_real(k, "k"), parse_real(b, "b"), parse_real(c, "c"))) != (1, 2, -1):
         found.check_commas(is_odd=True)
@@ -201,7 +201,7 @@ def _check_variant(values: list[str], factors: tuple[int, ...]) -> None:
 
 
 # By keyword: the form of the fields, how many there may be, and what reads them.
-_KINDS: dict[str, tuple[str, tuple[int, ...], Callable[[Fields], Task]]] = {
+_KINDS: dict[str, tuple[str, tuple[int, ...], Callable[[LineFields], Task]]] = {
     **dict.fromkeys(("prp", "prpdc"), ('1,2,p,-1[,bits,saved[,base,type]][,"factors"]', (1, 4, 6, 8), _prp)),
     **dict.fromkeys(("test", "doublecheck"), ("p[,bits,pm1_done]", (1, 2, 3), _ll)),
     "cert": ("1,2,p,-1,squarings", (5,), _cert),

@@ -39,7 +39,9 @@ def _listed(names: Sequence[str], api: str | None) -> tuple[list[ChosenDevice], 
     if names:
         devices = [next(discovery.cards(name, api))[0] for name in names]
     else:
-        usable = sorted((ways[0] for ways in discovery.cards(None, api, notices.append)), key=lambda way: way.index)
+        usable = sorted(
+            (card[0] for card in discovery.cards(None, api, notices.append)), key=lambda device: device.index
+        )
         if not (cards := [device for device in usable if device.kind == "gpu"]):
             notices.append(
                 "warning: no GPU can be used, so the work runs on the CPU, very slowly. `scops devices` says why"

@@ -11,8 +11,7 @@ from scops.base.worker import Deadline, Hung, Worker
 from scops.gimps.files.journal import Claim
 from scops.gimps.files.tasks import Task
 from scops.gimps.scheduler.chosen_devices import ChosenDevice
-from scops.gimps.scheduler.given_up import GivenUp
-from scops.gimps.scheduler.job import Job, Sequel
+from scops.gimps.scheduler.jobs import GcdCall, GivenUp, TaskJob
 from scops.gimps.scheduler.queue import Queued
 from scops.mersenne.tf.audit import Unreliable
 
@@ -30,16 +29,16 @@ _INTERRUPTED = 143  # any status would do, as it is not passed on
 
 
 class DeviceWorker:
-    """One device's worker. `on_sequel` takes over what a job leaves for the host."""
+    """One device's worker. `on_gcd` takes over what a job leaves for the host."""
 
     def __init__(
         self,
         device: ChosenDevice,
         reporter_for: Callable[[str], Reporter],
         retries: bool,
-        on_sequel: Callable[[Claim, Sequel, Reporter], None],
+        on_gcd: Callable[[Claim, GcdCall, Reporter], None],
     ) -> None:
-        self.device, self._on_sequel = device, on_sequel
+        self.device, self._on_gcd = device, on_gcd
         self.running: Queued | None = None
         self.is_interrupted = False
         self.given_up = GivenUp(retries)
@@ -65,7 +64,7 @@ class DeviceWorker:
     def why_not(self, task: Task) -> str | None:
         return (self._why_no_tf if task.test == "tf" else None) or self.given_up.reason(task)
 
-    def start(self, queued: Queued, job: Job) -> None:
+    def start(self, queued: Queued, job: TaskJob) -> None:
         self.running, self._began, self._deadline = queued, time.monotonic(), Deadline(_STARTING_SECONDS)
         self._is_squaring = self._has_progressed = self._is_stopping = False
         self._reporter = self._reporter_for(f"[{self.device.index}] M{job.claim.task.exponent}")
@@ -81,8 +80,8 @@ class DeviceWorker:
             return False
         claim, self.running = self.running.claim, None
         try:
-            if sequel := self._process.result():
-                self._on_sequel(claim, sequel, self._reporter)
+            if gcd := self._process.result():
+                self._on_gcd(claim, gcd, self._reporter)
         except Stopped as stopped:
             if not self.is_interrupted:
                 self._reporter.notice(str(stopped))

@@ -20,15 +20,13 @@ from scops.base.errors import InputError, StorageError
 from scops.base.job import JobContext
 from scops.base.locks import Taken
 from scops.gimps.compat import config, mfaktc
-from scops.gimps.compat.takeover import Peers
+from scops.gimps.compat.takeover import Takeover
 from scops.gimps.files import journal, submission, tf_bans
 from scops.gimps.files.journal import Claim
 from scops.gimps.files.tasks import Pm1, Task
 from scops.gimps.scheduler import session, single
-from scops.gimps.scheduler.pm1_job import Pm1Job
-from scops.gimps.scheduler.primality_job import PrimalityJob
+from scops.gimps.scheduler.jobs import Pm1Job, PrimalityJob, TfJob
 from scops.gimps.scheduler.queue import claims_for
-from scops.gimps.scheduler.tf_job import TfJob
 from scops.gimps.settings import Settings
 from scops.mersenne.pm1 import search as pm1_search
 from scops.mersenne.pm1.bounds import best_bounds
@@ -148,7 +146,7 @@ def run_test(
         proof_power = job.settings.proof if proof_power is None and test == "prp" else proof_power
     else:  # a line for the cofactor has the same squarings
         extras = primality.PrimalityExtras(
-            peer=Peers(folder, test, task.exponent, context, False), keeps_files=bool(queued)
+            peer=Takeover(folder, test, task.exponent, context, False), keeps_files=bool(queued)
         )
     usual = points.chosen_power(None, task.exponent) if test == "prp" and is_testable else 0
     result = run(replace(extras, proof_power=proof_power, usual_power=usual))
@@ -172,7 +170,7 @@ def run_tf(
         claims = [single.claim_for(folder, task, [])]
     chosen = _settings(folder, user) if claims else Settings()
     extras = tf_search.TfExtras(
-        peer=mfaktc.Files(folder, request.exponent, request.low, request.high, context.reporter, mirrored=False),
+        peer=mfaktc.MfaktcFiles(folder, request.exponent, request.low, request.high, context.reporter, mirrored=False),
         kept_levels={bits for claim in claims for bits in range(claim.task.low + 1, claim.task.high + 1)},
         banned=tf_bans.banned(folder),
         ban=partial(tf_bans.ban, folder),

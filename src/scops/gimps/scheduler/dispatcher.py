@@ -8,31 +8,28 @@ from pathlib import Path
 
 from scops.base import store
 from scops.base.progress import Reporter
-from scops.gimps.files import head_start, journal
+from scops.gimps.files import journal, task_files
 from scops.gimps.files.tasks import Task
 from scops.gimps.scheduler.chosen_devices import ChosenDevice
 from scops.gimps.scheduler.device_worker import DeviceWorker
-from scops.gimps.scheduler.gcd_pool import Sequels
-from scops.gimps.scheduler.job import Job
-from scops.gimps.scheduler.pm1_job import Pm1Job
-from scops.gimps.scheduler.primality_job import PrimalityJob
-from scops.gimps.scheduler.queue import Queue, Queued
-from scops.gimps.scheduler.tf_job import TfJob
+from scops.gimps.scheduler.gcd_pool import GcdPool
+from scops.gimps.scheduler.jobs import Pm1Job, PrimalityJob, TaskJob, TfJob
+from scops.gimps.scheduler.queue import Queued, WorkQueue
 from scops.gimps.settings import Settings
 
 # While others work, a device with nothing to do looks only so far down the queue, and at all of it only so often.
 _NEAR_LINES, _FAR_SECONDS = 100, 60.0
 
 
-class Crew:
+class Dispatcher:
     """While the GCD of a test's P-1 runs, the test gets a head start, which never goes as far as a result."""
 
     def __init__(
         self, folder: Path, settings: Settings, devices: Sequence[ChosenDevice], reporter_for: Callable[[str], Reporter]
     ) -> None:
         self._folder, self._settings = folder, settings
-        self._sequels = Sequels(folder, len(devices), settings.wait)
-        self._workers = [DeviceWorker(device, reporter_for, settings.wait, self._sequels.add) for device in devices]
+        self._gcds = GcdPool(folder, len(devices), settings.wait)
+        self._workers = [DeviceWorker(device, reporter_for, settings.wait, self._gcds.add) for device in devices]
         self._head_starts: dict[Task, DeviceWorker] = {}  # by the P-1 that they wait for
         self._look_far_at = 0.0
 
@@ -42,18 +39,18 @@ class Crew:
 
     @property
     def is_running(self) -> bool:
-        return bool(self._sequels.tasks or self._running())
+        return bool(self._gcds.tasks or self._running())
 
     def collect(self) -> bool:
         """Returns whether any job has just ended."""
         ended = [worker.collect() for worker in self._workers]
-        outcomes = self._sequels.collect()
+        outcomes = self._gcds.collect()
         for task, outcome in outcomes.items():
             if outcome and outcome.ends_line:
                 self._end_head_start(task)
         return any(ended) or bool(outcomes)
 
-    def has_work(self, queue: Queue) -> bool:
+    def has_work(self, queue: WorkQueue) -> bool:
         if self.is_running:
             return True
         tasks = (queued.claim.task for queued in queue.runnable)
@@ -66,11 +63,11 @@ class Crew:
         return any(task.stem == stem for task in (*self._running(), *ending))
 
     def why_not(self, task: Task) -> str:
-        reasons = [self._sequels.given_up.reason(task), *(worker.why_not(task) for worker in self._workers)]
+        reasons = [self._gcds.given_up.reason(task), *(worker.why_not(task) for worker in self._workers)]
         return next(filter(None, reasons), "no device that works is left")
 
-    def hand_out(self, queue: Queue) -> None:
-        taken = {path.stem for path in journal.pending(self._folder)} | {task.stem for task in self._sequels.tasks}
+    def hand_out(self, queue: WorkQueue) -> None:
+        taken = {path.stem for path in journal.pending(self._folder)} | {task.stem for task in self._gcds.tasks}
         for task in [task for task in self._head_starts if task.stem not in taken]:
             self._end_head_start(task)  # the test goes on as a job of its own
             del self._head_starts[task]
@@ -84,7 +81,7 @@ class Crew:
             if not self._give_first(worker, lines, taken, sharers):
                 worker.close()
 
-    def hand_out_early(self, queue: Queue) -> None:
+    def hand_out_early(self, queue: WorkQueue) -> None:
         """From one `Factor` line to the next, before the results are written, which takes several flushes of the disk.
 
         The queue may be a second old, so it begins no other work. Nor does it overtake a line's next level.
@@ -104,7 +101,7 @@ class Crew:
             while worker.running and not worker.collect():
                 time.sleep(tick_seconds)
             worker.close()
-        self._sequels.abandon()
+        self._gcds.abandon()
         return [reason for worker, task in running if (reason := worker.given_up.reason(task))]
 
     def _give_first(self, worker: DeviceWorker, lines: Iterable[Queued], taken: set[str], sharers: int) -> bool:
@@ -125,15 +122,15 @@ class Crew:
             return True
         if test and worker.takes(test) and self._wants_head_start(task, test):
             self._head_starts[task], queued = worker, replace(queued, claim=replace(queued.claim, task=test))
-            worker.start(queued, self._job(queued, worker, sharers, head_start.iterations(test)))
+            worker.start(queued, self._job(queued, worker, sharers, task_files.head_start(test)))
             return True
         return False
 
     def _wants_head_start(self, pm1: Task, test: Task) -> bool:
-        is_waiting = pm1 in self._sequels.tasks and pm1 not in self._head_starts
-        return is_waiting and head_start.iterations(test) > 0 and not head_start.is_past(self._folder, test)
+        is_waiting = pm1 in self._gcds.tasks and pm1 not in self._head_starts
+        return is_waiting and task_files.head_start(test) > 0 and not task_files.is_past_head_start(self._folder, test)
 
-    def _job(self, queued: Queued, worker: DeviceWorker, sharers: int, iters: int | None = None) -> Job:
+    def _job(self, queued: Queued, worker: DeviceWorker, sharers: int, iters: int | None = None) -> TaskJob:
         common = self._folder, queued.claim, self._settings, worker.device.id
         if (test := queued.claim.task.test) in ("tf", "pm1"):
             return TfJob(*common) if test == "tf" else Pm1Job(*common)
@@ -147,7 +144,7 @@ class Crew:
         return bool(task and store.status(journal.path_for(self._folder, task)))
 
     def _takes(self, worker: DeviceWorker, task: Task) -> bool:
-        return worker.takes(task) and self._sequels.given_up.reason(task) is None
+        return worker.takes(task) and self._gcds.given_up.reason(task) is None
 
     def _running(self) -> list[Task]:
         return [worker.running.claim.task for worker in self._workers if worker.running]

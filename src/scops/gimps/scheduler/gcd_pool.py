@@ -11,28 +11,27 @@ from scops.base.worker import Deadline, Worker
 from scops.gimps.files import journal
 from scops.gimps.files.journal import Claim, TaskOutcome
 from scops.gimps.files.tasks import Task
-from scops.gimps.scheduler.given_up import GivenUp
-from scops.gimps.scheduler.job import Sequel
+from scops.gimps.scheduler.jobs import GcdCall, GivenUp
 from scops.mersenne.numbers import background
 
 _MOST_FAILURES = 3
 
 
 @dataclass
-class _Pending:
+class _PendingGcd:
     claim: Claim
-    sequel: Sequel
+    gcd: GcdCall
     reporter: Reporter
     process: Worker | None = None
     deadline: Deadline | None = None
 
 
-class Sequels:
+class GcdPool:
     """A GCD's input stays in its checkpoint, so one that is abandoned is simply done again."""
 
     def __init__(self, folder: Path, most_at_once: int, retries: bool) -> None:
         self._folder, self._most_at_once = folder, most_at_once
-        self._pending: list[_Pending] = []
+        self._pending: list[_PendingGcd] = []
         self._idle: list[Worker] = []
         self._failures: Counter[Task] = Counter()
         self.given_up = GivenUp(retries)
@@ -41,8 +40,8 @@ class Sequels:
     def tasks(self) -> list[Task]:
         return [pending.claim.task for pending in self._pending]
 
-    def add(self, claim: Claim, sequel: Sequel, reporter: Reporter) -> None:
-        self._pending.append(_Pending(claim, sequel, reporter))
+    def add(self, claim: Claim, gcd: GcdCall, reporter: Reporter) -> None:
+        self._pending.append(_PendingGcd(claim, gcd, reporter))
 
     def collect(self) -> dict[Task, TaskOutcome | None]:
         """Returns those that have just ended. Their outcomes are stored, and None stands for a failure."""
@@ -52,7 +51,7 @@ class Sequels:
                 pending.process = self._idle.pop() if self._idle else Worker()
                 task = pending.claim.task
                 pending.deadline = Deadline(background.longest_seconds(task.exponent, (task.pm1 and task.pm1.b2) or 0))
-                pending.process.submit(pending.sequel)
+                pending.process.submit(pending.gcd)
             elif pending.process.done(pending.deadline):
                 self._pending.remove(pending)
                 ended[pending.claim.task] = outcome = self._store(pending, pending.process)
@@ -67,7 +66,7 @@ class Sequels:
             process.close()
         self._idle, self._pending = [], []
 
-    def _store(self, pending: _Pending, process: Worker) -> TaskOutcome | None:
+    def _store(self, pending: _PendingGcd, process: Worker) -> TaskOutcome | None:
         task = pending.claim.task
         try:
             outcome: TaskOutcome = process.result()

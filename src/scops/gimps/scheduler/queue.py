@@ -3,16 +3,17 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from scops.base import store
 from scops.base.errors import InputError, StorageError
 from scops.base.store import PassingError
 from scops.gimps import lck
 from scops.gimps.compat import prpll
-from scops.gimps.files import cert_files, head_start, repeats, result_index, submission, worktodo
+from scops.gimps.files import result_index, result_lines, submission, task_files, tasks, worktodo
 from scops.gimps.files.drop_boxes import DropBoxes
 from scops.gimps.files.in_place import BeingWritten
 from scops.gimps.files.journal import Claim
@@ -22,9 +23,11 @@ from scops.gimps.files.worktodo import Line, WorkFile
 from scops.gimps.lck import Locked
 
 # What may go away by itself, and is no reason to stop the tests that run.
-Hitch = Locked | StorageError | OSError
+TransientError = Locked | StorageError | OSError
 
 _POLL_SECONDS, _CLOSING_SECONDS = 0.05, 2.0
+
+_Results = Sequence[Mapping[str, Any]]  # the fields of result lines
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def claims_for(folder: Path, exponent: int) -> list[Claim]:
     return claims
 
 
-class Queue:
+class WorkQueue:
     """Use it while `holding` the folder. Its cost for one task does not depend on how many lines there are."""
 
     def __init__(self, folder: Path, notice: Callable[[str], None], with_pm1: bool = True) -> None:
@@ -66,37 +69,37 @@ class Queue:
         self._results: ResultIndex | None = None  # None while they cannot be read
         self._listed: dict[WorkFile, tuple[list[Line], int]] = {}  # how far `newly_skipped` has come
 
-    def refresh(self, on_hitch: Callable[[Hitch], None]) -> None:
+    def refresh(self, on_error: Callable[[TransientError], None]) -> None:
         """A file that is locked or unreadable counts as it was last read."""
         self._open, self._results = [], None
-        with catching(on_hitch):
+        with catching(on_error):
             self._results = result_index.current(self._folder)
-        with catching(on_hitch):
+        with catching(on_error):
             files = [worktodo.opened(self._folder, number) for number in worktodo.numbers(self._folder)]
             self._boxes = {file: self._boxes.get(file) or DropBoxes(file) for file in files}
         for file, boxes in self._boxes.items():
-            with catching(on_hitch):
+            with catching(on_error):
                 self._refresh(file, boxes)
-            with catching(on_hitch):
+            with catching(on_error):
                 if not boxes.is_half_moved():
                     self._open.append(file)
 
-    def settle(self, on_hitch: Callable[[Hitch], None]) -> None:
+    def settle(self, on_error: Callable[[TransientError], None]) -> None:
         """Like `refresh`, but waits for a file that is being written, unless its writer has stalled."""
-        hitches: list[Hitch] = []
-        self.refresh(hitches.append)
-        while any(isinstance(hitch, BeingWritten) and not hitch.is_stalled for hitch in hitches):
+        errors: list[TransientError] = []
+        self.refresh(errors.append)
+        while any(isinstance(error, BeingWritten) and not error.is_stalled for error in errors):
             time.sleep(_POLL_SECONDS)
-            hitches.clear()
-            self.refresh(hitches.append)
-        for hitch in hitches:
-            on_hitch(hitch)
+            errors.clear()
+            self.refresh(errors.append)
+        for error in errors:
+            on_error(error)
 
     def close(self) -> None:
         """Leaves no filler lines behind, unless another program keeps the file busy."""
         deadline = time.monotonic() + _CLOSING_SECONDS
         for file in self._boxes:
-            with catching(lambda hitch: None):
+            with catching(lambda error: None):
                 while file.has_fillers:
                     with lck.held(file.path):
                         file.load(self._notice)
@@ -154,7 +157,7 @@ class Queue:
     def _remove_reported(self, file: WorkFile) -> None:
         if not self._results:
             return
-        rests = ((line, self._rest_of(line, self._results)) for line in file.unchecked)
+        rests = ((line, _unreported_part(line, self._results)) for line in file.unchecked)
         if done := {line: rest for line, rest in rests if rest != line.text}:
             file.edit(done)
         file.unchecked = []
@@ -171,15 +174,11 @@ class Queue:
 
     def _is_ready(self, file: WorkFile, line: Line, task: Task) -> bool:
         """A line may have got its result since it was read, from another line with the same ID."""
-        if task.aid and not (self._results and self._rest_of(line, self._results) == line.text):
+        if task.aid and not (self._results and _unreported_part(line, self._results) == line.text):
             if self._results and line not in file.unchecked[-100:]:
                 file.unchecked.append(line)
             return False
         return not self._obstacle(task)
-
-    @staticmethod
-    def _rest_of(line: Line, results: ResultIndex) -> str | None:
-        return repeats.rest_of(line.text, line.task, results) if line.task else line.text
 
     def _skipped(self, file: WorkFile, unusable: Sequence[Line]) -> Iterator[Skipped]:
         for line in sorted([*unusable, *file.certs], key=lambda line: line.span.start):
@@ -190,7 +189,7 @@ class Queue:
         """A test that is well under way goes without P-1, unless that has been begun too."""
         if not (self._with_pm1 and (pm1 := task.pm1_first)):
             return task
-        return pm1 if self._has_checkpoint(pm1) or not head_start.is_past(self._folder, task) else task
+        return pm1 if self._has_checkpoint(pm1) or not task_files.is_past_head_start(self._folder, task) else task
 
     def _has_checkpoint(self, task: Task) -> bool:
         return any(name.startswith(task.stem) and name.endswith(".ckpt") for name in store.names(self._folder))
@@ -198,7 +197,7 @@ class Queue:
     def _obstacle(self, task: Task) -> str:
         try:
             if task.test == "cert":
-                cert_files.check(self._folder, task.exponent)
+                task_files.check_cert(self._folder, task.exponent)
         except PassingError:
             raise
         except (InputError, StorageError) as error:
@@ -215,8 +214,47 @@ class Queue:
 
 
 @contextlib.contextmanager
-def catching(on_hitch: Callable[[Hitch], None]) -> Iterator[None]:
+def catching(on_error: Callable[[TransientError], None]) -> Iterator[None]:
     try:
         yield
-    except (Locked, StorageError, OSError) as hitch:
-        on_hitch(hitch)
+    except (Locked, StorageError, OSError) as error:
+        on_error(error)
+
+
+def _unreported_part(line: Line, index: ResultIndex) -> str | None:
+    """The line without the work that has been reported, or None if that is all of it.
+
+    An editor that still had the old file open can bring a finished line back. A task without an ID is left alone: its
+    user may well want it run again.
+    """
+    task, text = line.task, line.text
+    if not (task and task.aid and (reported := index.of_assignment(task.aid, task.exponent))):
+        return text
+    with contextlib.suppress(ValueError, KeyError, TypeError):  # someone has altered a result
+        if task.test == "tf":
+            return _rest_of_range(text, task, _results_of(task, reported))
+        if any(_answers(result, task) for result in _results_of(task, reported)):
+            return None
+        if (pm1 := task.pm1_first) and (results := _results_of(pm1, reported)):
+            return None if any(result["status"] == "F" for result in results) else tasks.with_pm1_done(text)
+    return text
+
+
+def _results_of(task: Task, reported: _Results) -> _Results:
+    found = (result for result in reported if result.get("worktype") == result_lines.WORK_TYPES[task.test])
+    return [result for result in found if tuple(map(int, result.get("known-factors", []))) == task.factors]
+
+
+def _answers(result: Mapping[str, Any], task: Task) -> bool:
+    if task.test == "pm1" and task.pm1 and result["status"] != "F":
+        return bool(result["b1"] >= (task.pm1.b1 or 0) and result.get("b2", result["b1"]) >= (task.pm1.b2 or 0))
+    return int(result.get("squarings", 0)) == task.squarings
+
+
+def _rest_of_range(line: str, task: Task, results: _Results) -> str | None:
+    is_complete, low = {result["bithi"]: result["rangecomplete"] for result in results}, task.low
+    while low + 1 in is_complete:
+        low += 1
+        if low == task.high or not is_complete[low]:
+            return None
+    return line if low == task.low else tasks.with_low(line, low)

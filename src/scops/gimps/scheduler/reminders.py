@@ -1,12 +1,18 @@
 """What `scops work` tells its user of the folder: once, or else once an hour."""
 
+import platform
+import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from scops.base import store
 from scops.base.errors import StorageError
-from scops.gimps.files import autoprimenet, result_index, submission
-from scops.gimps.scheduler.queue import Hitch, Skipped
+from scops.base.version import VERSION
+from scops.gimps import text_files
+from scops.gimps.files import result_index, submission
+from scops.gimps.files.result_lines import PROGRAM
+from scops.gimps.scheduler.queue import Skipped, TransientError
 
 _REPEAT_SECONDS = 3600.0  # between reminders of a lock, and of unsent results
 
@@ -15,16 +21,16 @@ class Reminders:
     def __init__(self, folder: Path, notice: Callable[[str], None]) -> None:
         self._folder, self._notice = folder, notice
         self._told: set[Skipped] = set()
-        self._hitches_told: dict[str, float] = {}  # when, for those that the last look met
+        self._errors_told: dict[str, float] = {}  # when, for those that the last look met
         self._remind_at = time.monotonic()
         self._sent_proofs = -1  # how many there were when proofs were last released
         self._last_failure = ""
 
-    def of_hitches(self, hitches: Sequence[Hitch]) -> None:
+    def of_errors(self, errors: Sequence[TransientError]) -> None:
         now = time.monotonic()
-        recent = {line: at for line, at in self._hitches_told.items() if now - at < _REPEAT_SECONDS}
-        self._hitches_told = {str(hitch): recent.get(str(hitch), now) for hitch in hitches}
-        for line in self._hitches_told.keys() - recent.keys():
+        recent = {line: at for line, at in self._errors_told.items() if now - at < _REPEAT_SECONDS}
+        self._errors_told = {str(error): recent.get(str(error), now) for error in errors}
+        for line in self._errors_told.keys() - recent.keys():
             self._notice(line)
 
     def of_skipped_lines(self, lines: Iterable[Skipped]) -> None:
@@ -45,7 +51,7 @@ class Reminders:
                     self._notice(f"{path} is released for upload")
             lines = []
             if is_due or has_news:
-                lines += [submission.reminder(self._folder), autoprimenet.name_warning(self._folder)]
+                lines += [submission.reminder(self._folder), _registration_warning(self._folder)]
             if is_due:
                 lines += submission.stray_proof_warnings(self._folder)
             for line in filter(None, lines):
@@ -54,3 +60,21 @@ class Reminders:
             if is_due or str(error) != self._last_failure:
                 self._notice(f"warning: {error}")
             self._last_failure = str(error)
+
+
+def _registration_warning(folder: Path) -> str | None:
+    """Unless `sw_version` says otherwise, AutoPrimeNet tells the server that the program of its mode is at work."""
+    path, section, registered = folder / "prime.ini", "", ""
+    if not store.status(path):
+        return None
+    for line in text_files.read(path).cleaned():
+        if line.startswith("["):
+            section = line
+        elif section == "[PrimeNet]" and (match := re.fullmatch(r"sw_version\s*[=:]\s*(.*)", line)):
+            registered = match[1]
+    if [part.strip() for part in registered.split(",")[1:2]] == [PROGRAM]:
+        return None
+    return (
+        f"warning: {path} registers this computer with PrimeNet as {registered or 'another program'}. "
+        f"Under [PrimeNet] there, put the line  sw_version = {platform.system()}64,{PROGRAM},v{VERSION}"
+    )

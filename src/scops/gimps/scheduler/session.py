@@ -1,10 +1,12 @@
 """`scops work`: the one process that reads and changes a folder's queue, and hands its tasks to the workers."""
 
 import contextlib
+import logging
 import stat
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from scops.base import locks, store
@@ -12,13 +14,14 @@ from scops.base.errors import InputError, StorageError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop, Stopped
 from scops.base.store import Inaccessible, PassingError
+from scops.base.text import printable
 from scops.gimps import lck
 from scops.gimps.files import in_place, journal, result_index, tf_bans, worktodo
 from scops.gimps.files.in_place import BeingWritten
 from scops.gimps.lck import Locked
 from scops.gimps.scheduler import chosen_devices
-from scops.gimps.scheduler.dispatcher import Crew
-from scops.gimps.scheduler.queue import Hitch, Queue, Skipped, catching
+from scops.gimps.scheduler.dispatcher import Dispatcher
+from scops.gimps.scheduler.queue import Skipped, TransientError, WorkQueue, catching
 from scops.gimps.scheduler.reminders import Reminders
 from scops.gimps.settings import Settings
 from scops.mersenne.primality import new_primes
@@ -28,6 +31,7 @@ _LOOK_SECONDS = 1.0  # between looks at the folder
 # With nothing else to do, a run ends once an error has lasted so long: one of a kind that passes, or another refusal.
 _OUTAGE_SECONDS, _REFUSAL_SECONDS = 60.0, 3.0
 _FAILED = 1
+_LARGEST_LOG_BYTES, _OLDER_LOGS = 2_000_000, 4
 
 
 def require_folder(folder: Path) -> None:
@@ -55,7 +59,7 @@ def holding(folder: Path) -> Iterator[None]:
 
 
 @dataclass
-class Summary:
+class SessionSummary:
     lines: list[str] = field(default_factory=list)  # the results since scops was started
     skipped: list[Skipped] = field(default_factory=list)  # lines that scops cannot run
     failed: list[Skipped] = field(default_factory=list)  # lines that it tried, and could not finish
@@ -69,13 +73,13 @@ class Session:
     ) -> None:
         self._folder, self._settings, self._reporter, self._stop = folder, settings, reporter, stop
         self._devices = chosen_devices.choose(settings.device, settings.api, reporter.notice, stop)
-        self._crew = Crew(folder, settings, self._devices, reporter_for)
-        self._queue, self._summary = Queue(folder, reporter.notice), Summary()
+        self._dispatcher = Dispatcher(folder, settings, self._devices, reporter_for)
+        self._queue, self._summary = WorkQueue(folder, reporter.notice), SessionSummary()
         self._reminders = Reminders(folder, reporter.notice)
         self._was_idle = False
         self._failing_since: float | None = None
 
-    def run(self) -> Summary:
+    def run(self) -> SessionSummary:
         """Raises Stopped, or StorageError if nothing is left to do but what cannot be read or written."""
         devices = ", ".join(f"[{device.index}] {device.name}" for device in self._devices)
         self._reporter.notice(f"working in {self._folder.absolute()} on {devices}")
@@ -83,8 +87,8 @@ class Session:
         try:
             self._work()
         finally:
-            unsaved = self._crew.stop(self._stop.status or _FAILED, _TICK_SECONDS)
-        self._finish_tasks(lambda hitch: self._reporter.notice(str(hitch)))
+            unsaved = self._dispatcher.stop(self._stop.status or _FAILED, _TICK_SECONDS)
+        self._finish_tasks(lambda error: self._reporter.notice(str(error)))
         self._queue.close()
         self._tell_of_new_primes()
         if unsaved:
@@ -93,7 +97,7 @@ class Session:
             raise Stopped("stopped: the same command resumes", self._stop.status)
         self._summary.skipped = self._queue.skipped
         for queued in self._queue.runnable:
-            self._summary.failed.append(Skipped(queued.file, queued.line, self._crew.why_not(queued.claim.task)))
+            self._summary.failed.append(Skipped(queued.file, queued.line, self._dispatcher.why_not(queued.claim.task)))
         return self._summary
 
     def _tell_of_new_primes(self) -> None:
@@ -103,7 +107,7 @@ class Session:
     def _work(self) -> None:
         look_at = 0.0
         while self._stop.status is None:
-            if self._crew.collect() or time.monotonic() >= look_at:
+            if self._dispatcher.collect() or time.monotonic() >= look_at:
                 if not self._look():
                     return
                 look_at = time.monotonic() + _LOOK_SECONDS
@@ -111,51 +115,70 @@ class Session:
 
     def _look(self) -> bool:
         """Does whatever the folder calls for. Returns whether to go on."""
-        hitches: list[Hitch] = []
-        with catching(hitches.append):
-            self._crew.hand_out_early(self._queue)
-        has_finished = self._finish_tasks(hitches.append)
-        self._queue.refresh(hitches.append)
-        is_busy, is_finishing = self._crew.is_running, False
-        with catching(hitches.append):
+        errors: list[TransientError] = []
+        with catching(errors.append):
+            self._dispatcher.hand_out_early(self._queue)
+        has_finished = self._finish_tasks(errors.append)
+        self._queue.refresh(errors.append)
+        is_busy, is_finishing = self._dispatcher.is_running, False
+        with catching(errors.append):
             self._reminders.of_skipped_lines(self._queue.newly_skipped())
-            self._crew.hand_out(self._queue)
-            is_busy = self._crew.has_work(self._queue)
+            self._dispatcher.hand_out(self._queue)
+            is_busy = self._dispatcher.has_work(self._queue)
             is_finishing = bool(journal.pending(self._folder))
         self._reminders.of_submission(has_finished)
-        is_busy = is_busy or self._crew.is_running
-        waits = self._settings.wait and not self._crew.is_retired
-        self._give_up_on([] if is_busy or waits else [hitch for hitch in hitches if not isinstance(hitch, Locked)])
-        self._reminders.of_hitches(hitches)
-        may_pass = any(not (isinstance(hitch, BeingWritten) and hitch.is_stalled) for hitch in hitches)
-        is_idle = not (is_busy or may_pass or is_finishing or (self._queue.has_unchecked_lines and not hitches))
+        is_busy = is_busy or self._dispatcher.is_running
+        waits = self._settings.wait and not self._dispatcher.is_retired
+        self._give_up_on([] if is_busy or waits else [error for error in errors if not isinstance(error, Locked)])
+        self._reminders.of_errors(errors)
+        may_pass = any(not (isinstance(error, BeingWritten) and error.is_stalled) for error in errors)
+        is_idle = not (is_busy or may_pass or is_finishing or (self._queue.has_unchecked_lines and not errors))
         if is_idle and not self._was_idle:
             lack = "waiting for more tasks" if waits else "there are no more tasks that scops can run"
             self._reporter.notice(f"{lack} in {self._folder.absolute() / 'worktodo*.txt'}")
         self._was_idle = is_idle
         return waits or not is_idle
 
-    def _give_up_on(self, errors: Sequence[Hitch]) -> None:
+    def _give_up_on(self, errors: Sequence[TransientError]) -> None:
         """Raises the first once they have had their time to pass."""
         now = time.monotonic()
         self._failing_since = (self._failing_since or now) if errors else None
         if self._failing_since and now - self._failing_since >= max(map(_patience, errors)):
             raise errors[0]
 
-    def _finish_tasks(self, on_hitch: Callable[[Hitch], None]) -> bool:
+    def _finish_tasks(self, on_error: Callable[[TransientError], None]) -> bool:
         """Returns whether any result came of it."""
         count = len(self._summary.lines)
-        with catching(on_hitch):
+        with catching(on_error):
             for path in journal.pending(self._folder):
-                with catching(on_hitch):
-                    if not self._crew.holds_files_of(path.stem):
+                with catching(on_error):
+                    if not self._dispatcher.holds_files_of(path.stem):
                         self._summary.lines += journal.complete(path, self._reporter)
-        with catching(on_hitch):
+        with catching(on_error):
             tf_bans.hold_back(self._folder, self._reporter.notice)
         return len(self._summary.lines) > count
 
 
-def _patience(error: Hitch) -> float:
+def _patience(error: TransientError) -> float:
     if isinstance(error, PassingError) or (isinstance(error, OSError) and store.is_passing(error)):
         return _OUTAGE_SECONDS
     return _REFUSAL_SECONDS if isinstance(error, Inaccessible | OSError) else 0.0
+
+
+class WorkLog(RotatingFileHandler):
+    """`scops.log`. Any thread may write, and a log that cannot be written is no reason to stop the work."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(
+            folder / "scops.log", "a", _LARGEST_LOG_BYTES, _OLDER_LOGS, "utf-8", delay=True, errors="backslashreplace"
+        )
+
+    def write(self, line: str) -> None:
+        self.handle(logging.makeLogRecord({"msg": printable(line)}))
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        pass
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            super().close()

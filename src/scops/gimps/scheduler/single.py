@@ -13,9 +13,8 @@ from scops.gimps.files.journal import Claim
 from scops.gimps.files.tasks import Task
 from scops.gimps.lck import Locked
 from scops.gimps.scheduler import session
-from scops.gimps.scheduler.primality_job import PrimalityJob
-from scops.gimps.scheduler.queue import Queue
-from scops.gimps.scheduler.tf_job import TfJob
+from scops.gimps.scheduler.jobs import PrimalityJob, TfJob
+from scops.gimps.scheduler.queue import WorkQueue
 from scops.gimps.settings import Settings
 from scops.mersenne.primality import new_primes
 from scops.mersenne.primality.run import PrimalityResult
@@ -35,7 +34,7 @@ def run_test(
         return PrimalityJob(folder, claim, settings, next(iter(settings.device), None), iters=more).run(context)
 
 
-def run_search(folder: Path, task: Task, settings: Settings, context: JobContext) -> search.PrimalityResult:
+def run_search(folder: Path, task: Task, settings: Settings, context: JobContext) -> search.TfResult:
     """All its levels are reported at the end, as no line would tell a second run which have been."""
     with _claimed(folder, task, settings, context) as claim:
         return TfJob(folder, claim, settings, next(iter(settings.device), None)).run(context)
@@ -51,8 +50,8 @@ def _claimed(folder: Path, task: Task | None, settings: Settings, context: JobCo
         for line in new_primes.notices(folder):
             reporter.notice(line)
         finish_tasks(folder, context)
-        queue = Queue(folder, reporter.notice, with_pm1=False)
-        queue.settle(lambda hitch: reporter.notice(str(hitch)))
+        queue = WorkQueue(folder, reporter.notice, with_pm1=False)
+        queue.settle(lambda error: reporter.notice(str(error)))
         queued = [each.claim for each in queue.runnable]
         claim = _first_test(folder, queued) if task is None else claim_for(folder, task, queued)
         if journal.path_for(folder, claim.task).exists():

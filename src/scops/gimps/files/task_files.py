@@ -1,0 +1,97 @@
+"""The files that a task keeps in the work folder: its checkpoints, and a Cert's start value."""
+
+import contextlib
+import stat
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gmpy2 import mpz
+
+from scops.base import store
+from scops.base.errors import InputError
+from scops.base.job import JobContext
+from scops.base.progress import Reporter
+from scops.gimps.compat import mfaktc, takeover
+from scops.gimps.compat.mirror import Mirror
+from scops.gimps.files.tasks import Task
+from scops.mersenne.numbers import residues, word_files
+from scops.mersenne.pm1.files import Pm1Checkpoints
+from scops.mersenne.pm1.state import Pm1Task
+from scops.mersenne.primality.checkpoints import Checkpoints
+from scops.mersenne.tf.checkpoints import TfCheckpoint
+
+PATIENCE_SECONDS = 10  # the worker of a scops that was killed takes a moment to let go of its test
+_HEAD_START_SHARE = 0.05
+
+
+def head_start(test: Task) -> int:
+    """The iterations of a test that it is no great loss to give up, if its P-1 finds a factor."""
+    return int(_HEAD_START_SHARE * test.exponent)
+
+
+def is_past_head_start(folder: Path, test: Task) -> bool:
+    return takeover.newest_iteration(folder, test.test, test.exponent) > head_start(test)
+
+
+def cert_path(folder: Path, exponent: int) -> Path:
+    """The file with the value that a Cert starts from, which AutoPrimeNet downloads."""
+    return folder / f"M{exponent}.cert"
+
+
+def check_cert(folder: Path, exponent: int) -> None:
+    """Raises InputError or StorageError if the start value is missing or has the wrong size. It reads nothing."""
+    file, needed = cert_path(folder, exponent), residues.byte_count(exponent)
+    remedy = "AutoPrimeNet downloads it when the line is in its certwork file"
+    if not ((status := store.status(file)) and stat.S_ISREG(status.st_mode)):
+        raise InputError(f"its start value {file} is missing: {remedy}")
+    if not needed <= (size := status.st_size) <= word_files.word_bytes(exponent):
+        raise InputError(f"its start value {file} has {size:,} bytes instead of {needed:,}: delete it; {remedy}")
+
+
+def read_cert(folder: Path, exponent: int) -> mpz:
+    check_cert(folder, exponent)
+    file = cert_path(folder, exponent)
+    value = residues.from_bytes(store.read_bytes(file) or b"")
+    if not 0 < value < residues.modulus(exponent):
+        raise InputError(f"its start value {file} is zero or out of range, so it was not downloaded in full")
+    return value
+
+
+def remove(folder: Path, task: Task, last_result: Mapping[str, Any], ends_line: bool, reporter: Reporter) -> None:
+    """Removes the files of a task whose results are safe."""
+    with contextlib.suppress(InputError):  # they are another run's now
+        if task.test == "tf":
+            _remove_of_trial_factoring(folder, task, task.high if ends_line else last_result["bithi"], reporter)
+        elif task.test == "pm1":
+            _remove_of_pm1(folder, task, last_result["b1"], reporter)
+        else:
+            _remove_of_test(folder, task, reporter)
+    if task.test == "cert":
+        store.remove(cert_path(folder, task.exponent))
+    if ends_line and (cancelled := task.test_after):
+        if is_past_head_start(folder, cancelled):  # the test of the cofactor has the same squarings
+            reporter.notice(f"the checkpoints of the cancelled test of M{task.exponent} are kept in {folder}")
+        else:
+            remove(folder, cancelled, last_result, ends_line, reporter)
+
+
+def _remove_of_test(folder: Path, task: Task, reporter: Reporter) -> None:
+    checkpoints = Checkpoints(folder, task.test, task.exponent, JobContext(reporter))
+    with checkpoints.reserved(PATIENCE_SECONDS):
+        checkpoints.discard()
+        Mirror(folder, task.test, task.exponent, reporter).remove()
+
+
+def _remove_of_trial_factoring(folder: Path, task: Task, bits: int, reporter: Reporter) -> None:
+    checkpoint = TfCheckpoint(folder, task.exponent, reporter)
+    theirs = mfaktc.MfaktcFiles(folder, task.exponent, task.low, task.high, reporter, mfaktc.is_its_folder(folder))
+    with checkpoint.reserved(PATIENCE_SECONDS):
+        theirs.leave()
+        checkpoint.discard(range(task.low + 1, bits + 1))
+
+
+def _remove_of_pm1(folder: Path, task: Task, b1: int, reporter: Reporter) -> None:
+    files = Pm1Checkpoints(folder, Pm1Task(task.exponent, b1, b1), reporter)
+    with files.reserved(PATIENCE_SECONDS):
+        files.discard()
