@@ -56,7 +56,7 @@ class Array:
         out = as_destination(out, self.shape, self.dtype)
         self._await_writers()
         if self.nbytes:
-            self._queue.backend.download(self._buffer, bytes_of(out))
+            self._queue.transfer(self._queue.backend.download, self._buffer, bytes_of(out))
         return out
 
     def set(self, data: ArrayLike) -> None:
@@ -84,7 +84,7 @@ class Array:
             raise InputError(f"cannot copy to {self!r} from {other!r}: the device, API, shape and dtype must agree")
         if other is not self and self.nbytes:
             with in_step(self._queue, (self, other)):
-                self._queue.backend.copy(self._buffer, 0, other._buffer, min(self._capacity, other._capacity))
+                self._queue.copy(self._buffer, 0, other._buffer, min(self._capacity, other._capacity))
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -123,7 +123,7 @@ class Array:
             lent.copy_from(self)
         capsule = exchange.to_capsule(lent._lend(sharing), sharing.dlpack_device, max_version)
         if stream != _NO_ORDERING:
-            sharing.order(sharing.stream, stream or DEFAULT_STREAM)
+            queue.order(sharing.stream, stream or DEFAULT_STREAM)
         return capsule
 
     def _lend(self, sharing: Sharing) -> exchange.View:
@@ -143,20 +143,20 @@ class Array:
         data = bytes_of(host)
         self._await_writers()
         if self.nbytes:
-            self._queue.backend.upload(self._buffer, data)
+            self._queue.transfer(self._queue.backend.upload, self._buffer, data)
 
     def _repeat(self, element: bytes) -> None:
-        backend, buffer, capacity = self._queue.backend, self._buffer, self._capacity
+        queue, buffer, capacity = self._queue, self._buffer, self._capacity
         words = np.frombuffer(element * (_WORD // math.gcd(len(element), _WORD)), np.uint32).tolist()
         with in_step(self._queue, (self,)):
             if len(set(words)) == 1:
-                backend.fill(buffer, 0, capacity, words[0])
+                queue.fill(buffer, 0, capacity, words[0])
             elif words:  # write the pattern once, then keep doubling it
                 for offset, word in zip(range(0, capacity, _WORD), words, strict=False):
-                    backend.fill(buffer, offset, _WORD, word)
+                    queue.fill(buffer, offset, _WORD, word)
                 filled = _WORD * len(words)
                 while filled < capacity:
-                    backend.copy(buffer, filled, buffer, min(filled, capacity - filled))
+                    queue.copy(buffer, filled, buffer, min(filled, capacity - filled))
                     filled *= 2
 
 

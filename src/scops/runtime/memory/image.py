@@ -68,7 +68,7 @@ class Image:
         self._queue.refuse_while_recording("get()")
         out = as_destination(out, self.shape, self.dtype)
         self._queue.drain()
-        images.download(self._argument, bytes_of(out))
+        self._queue.transfer(images.download, self._argument, bytes_of(out))
         return out
 
     def set(self, data: ArrayLike) -> None:
@@ -79,7 +79,7 @@ class Image:
     def _upload(self, host: NDArray[Any]) -> None:
         if images := self._queue.backend.images:
             self._queue.drain()
-            images.upload(self._argument, bytes_of(host))
+            self._queue.transfer(images.upload, self._argument, bytes_of(host))
         else:
             self._pixels._upload(host)
 

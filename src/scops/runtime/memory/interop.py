@@ -27,12 +27,12 @@ def in_step(queue: Queue, used: Iterable[object]) -> Iterator[None]:
     streams = _current_streams(sharing.dlpack_device[1])
     try:
         for stream in streams:
-            sharing.order(stream, sharing.stream)
+            queue.order(stream, sharing.stream)
         yield
     finally:
         queue.submitted()
         for stream in streams:
-            sharing.order(sharing.stream, stream)
+            queue.order(sharing.stream, stream)
 
 
 def _current_streams(ordinal: int) -> set[int]:
