@@ -17,8 +17,8 @@ import time
 from concurrent.futures import Future, ProcessPoolExecutor
 from unittest import mock
 
-from scops.bench.fold import race, stages
-from scops.bench.fold.runner import Runner
+from scops.bench.fold import benchmark, stages
+from scops.bench.fold.process import ApiProcess
 from scops.bench.results import statistics as intervals
 from scops.cli.main import run
 from scops.science.fold import names, score
@@ -71,8 +71,8 @@ def bare_lap(steps: int) -> float:
     return 86400 * steps * STEP_PS / 1000 / seconds
 
 
-class Paired(Runner):
-    """The command's own runner, with a bare loop that takes turns with it."""
+class Paired(ApiProcess):
+    """The command's own process, with a bare loop that takes turns with it."""
 
     by_api: dict[str, "Paired"] = {}  # noqa: RUF012
 
@@ -112,7 +112,7 @@ def compare(row: dict, paired: Paired, expected_energy: float) -> tuple[bool, st
 def main(arguments: list[str]) -> int:
     if {"-h", "--help"} & set(arguments):
         sys.exit(__doc__)
-    with mock.patch.object(race, "Runner", Paired), contextlib.redirect_stdout(io.StringIO()) as output:
+    with mock.patch.object(benchmark, "ApiProcess", Paired), contextlib.redirect_stdout(io.StringIO()) as output:
         run(["fold", "--seconds", "4", *arguments, "--json"])
     print(output.getvalue(), end="")
     found = json.loads(output.getvalue() or "{}")

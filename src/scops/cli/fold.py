@@ -11,39 +11,43 @@ from scops.base.stop import stop_on_signals
 from scops.cli.common import DeviceOption, JsonOption, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
-    from scops.bench.fold.outcome import Outcome
+    from scops.bench.fold.result import FoldResult
 
 WorkUnitArgument = Annotated[
     str | None,
     typer.Argument(
         metavar="[WORKUNIT]",
-        help="small, medium, large, membrane, or the folder or archive of a FAHBench or Folding@home work unit. "
-        "By default large, and small on a CPU.",
+        help="Name small, medium, large or membrane, or the folder or archive of a FAHBench or Folding@home work unit. "
+        "The default is large, or small on a CPU.",
     ),
 ]
 PrecisionOption = Annotated[
     str | None,
-    typer.Option(metavar="single|mixed|double", help="By default core.xml's, or mixed, or single without FP64."),
+    typer.Option(
+        metavar="single|mixed|double",
+        help="Compute in this precision. The default is core.xml's, else mixed, or single on a card without FP64.",
+    ),
 ]
 PlatformOption = Annotated[
-    str | None, typer.Option("--api", metavar="NAME", help="Only cuda, hip, opencl, or OpenMM's own cpu.")
+    str | None, typer.Option("--api", metavar="NAME", help="Use only this API: cuda, hip, opencl, or OpenMM's own cpu.")
 ]
 
 
 def fold(
     work_unit: WorkUnitArgument = None,
-    seconds: Annotated[str, typer.Option(metavar="TIME", help="Of timed steps, for each API.")] = "60",
+    seconds: Annotated[str, typer.Option(metavar="TIME", help="Time each API for this long.")] = "60",
     precision: PrecisionOption = None,
     device: DeviceOption = None,
     api: PlatformOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Benchmark molecular dynamics through every API, on OpenMM: a stand-in for Folding@home's core."""
-    from scops.bench.fold import race, venue
+    """Benchmark molecular dynamics through every API. It runs OpenMM as a stand-in for Folding@home's core."""
+    from scops.bench.fold import benchmark
+    from scops.bench.fold.device import choose
 
-    asked = race.request(work_unit, parse_duration(seconds, "--seconds"))
+    asked = benchmark.request(work_unit, parse_duration(seconds, "--seconds"))
     with stop_on_signals() as stop:
-        run = race.race(asked, venue.choose(device, api, precision, tell, asked.precision), stop, tell)
+        run = benchmark.run_benchmark(asked, choose(device, api, precision, tell, asked.precision), stop, tell)
     content = asdict(run) | ({} if run.passed else {"error": run.failure()})
     if not (show_json(content) if json else show_run(run)):
         tell(f"Standard output is closed, so here is the result: {dumps(content)}")
@@ -52,7 +56,7 @@ def fold(
         raise typer.Exit(1)
 
 
-def show_run(run: "Outcome") -> bool:
+def show_run(run: "FoldResult") -> bool:
     """Returns False if standard output is closed."""
     from scops.bench.fold import text
 

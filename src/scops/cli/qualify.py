@@ -16,22 +16,25 @@ _WORDS = {True: "passed", False: "FAILED", None: "-"}
 
 def qualify(
     work_unit: WorkUnitArgument = None,
-    seconds: Annotated[str, typer.Option(metavar="TIME", help="Of the sustained run.")] = "600",
+    seconds: Annotated[str, typer.Option(metavar="TIME", help="The length of the sustained run.")] = "600",
     min_score: Annotated[str, typer.Option(metavar="SCORE", help="The lowest scaled score that passes.")] = "0",
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The result file.")] = Path("scops-qualify.json"),
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Write the result to this file.")] = Path(
+        "scops-qualify.json"
+    ),
     precision: PrecisionOption = None,
     device: DeviceOption = None,
     api: PlatformOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Pass or fail a card: sustained molecular dynamics with NaN checks, a speed threshold, and the self-test."""
-    from scops.bench.fold import qualify, race, venue
+    """Pass or fail a card. It must sustain molecular dynamics, meet a speed threshold and pass the self-test."""
+    from scops.bench.fold import benchmark, qualify
+    from scops.bench.fold.device import choose
     from scops.cli.progress import reporter
 
-    asked = race.request(work_unit, parse_duration(seconds, "--seconds"), is_qualifying=True)
+    asked = benchmark.request(work_unit, parse_duration(seconds, "--seconds"), is_qualifying=True)
     least = parse_real(min_score, "--min-score")
     qualify.check_request(asked, least, out)
-    chosen = venue.choose(device, api, precision, tell, asked.precision)
+    chosen = choose(device, api, precision, tell, asked.precision)
     check_places(out)
     with stop_on_signals() as stop, reporter() as shown:
         found = qualify.qualify(asked, chosen, least, shown, stop)
@@ -46,6 +49,7 @@ def qualify(
     else:
         show_run(found.run)
         show_table([(check.name, _WORDS[check.passed], check.detail) for check in found.checks])
-        show(f"{found.run.device} {_WORDS[found.passed]}.{f' The result is in {out}.' * is_saved}")
+        verdict = f"{found.run.device} {_WORDS[found.passed]}."
+        show(f"{verdict} The result is in {out}." if is_saved else verdict)
     if not (found.passed and is_saved):
         raise typer.Exit(1)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from scops.compiler.source import Source
 from scops.runtime import fork
+from scops.runtime.backends.protocol import Offer
 from scops.runtime.cards import Card, Route
 from scops.runtime.expressions.expression import Expression
 from scops.runtime.launch.batch import Batch
@@ -48,14 +49,24 @@ class Device:
         return tuple(route.api for route in self._card.routes if route.obstacle() is None)
 
     @property
+    def obstacles(self) -> dict[str, str]:
+        """Why each of this card's other APIs cannot be used."""
+        return {route.api: reason for route in self._card.routes if (reason := route.obstacle())}
+
+    @property
+    def offer(self) -> Offer:
+        """The device as its driver describes it, for libraries that must find it again."""
+        return self._route.usable_offer()
+
+    @property
     def limits(self) -> Limits:
-        limits = self._route.usable_offer().limits()
+        limits = self.offer.limits()
         return replace(limits, cache=self._card.cache or limits.cache)  # NVIDIA's OpenCL reports the first level
 
     @property
     def software(self) -> str:
         """The versions of the driver and the compiler."""
-        return self._route.usable_offer().software()
+        return self.offer.software()
 
     def open(self) -> None:
         """Starts a job: makes the context now, and frees what earlier jobs left in pools. Raises DeviceError."""
@@ -140,6 +151,6 @@ class Device:
         fork.claim_drivers()
         with self._opening:
             if self._queue is None:
-                self._queue = Queue(self._route.usable_offer().open(), str(self))
+                self._queue = Queue(self.offer.open(), str(self))
                 fork.close_in_children(self._queue)
             return self._queue

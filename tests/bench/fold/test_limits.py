@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from scops.bench.fold.limits import Findings, evidence, judge
+from scops.bench.fold.limits import FoldFindings, evidence, judge
 from scops.runtime.sensors import Reading
 
 # A step of 1 s, of which 0.1 s would be left with no atoms. The host spins, as drivers do.
-CARD = Findings(100_000, 1.0, 0.8, 1.0, Reading(load=0.98, memory_load=0.1), (10_000, 0.19), 0.95)
+CARD = FoldFindings(100_000, 1.0, 0.8, 1.0, Reading(load=0.98, memory_load=0.1), (10_000, 0.19), 0.95)
 
 
 def test_the_shares_are_those_that_the_times_were_made_from():

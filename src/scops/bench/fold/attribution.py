@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from scops.bench.fold import stages
-from scops.bench.fold.runner import Runner
+from scops.bench.fold.process import ApiProcess
 from scops.science.fold.names import WorkUnit
 from scops.science.fold.targets import REFERENCE, Target
 
@@ -13,7 +13,7 @@ _SETTING_UP_SECONDS = 600.0  # which the reference platform may take beyond thos
 _FEW_STEPS = 16
 
 
-def examine(failed: Runner, unit: WorkUnit, lap_seconds: float) -> str:
+def examine(failed: ApiProcess, unit: WorkUnit, lap_seconds: float) -> str:
     """Raises InputError if the unit is at fault. Otherwise it says what the reference platform has shown."""
     lead_up = _lead_up(failed) or _from_the_start(failed, unit, lap_seconds)
     if lead_up.state and lead_up.steps > _FEW_STEPS:  # the reference platform is too slow for a card's whole lap
@@ -29,12 +29,12 @@ def examine(failed: Runner, unit: WorkUnit, lap_seconds: float) -> str:
     )
 
 
-def _lead_up(runner: Runner) -> stages.LeadUp | None:
-    return runner.failure.lead_up if isinstance(runner.failure, stages.Breakdown) else None
+def _lead_up(process: ApiProcess) -> stages.LeadUp | None:
+    return process.failure.lead_up if isinstance(process.failure, stages.Breakdown) else None
 
 
-def _from_the_start(failed: Runner, unit: WorkUnit, lap_seconds: float) -> stages.LeadUp:
-    """For a failure before the first step, and for a crash or a hang, which leave no state."""
+def _from_the_start(failed: ApiProcess, unit: WorkUnit, lap_seconds: float) -> stages.LeadUp:
+    """The lead-up of a failure that left no state: one before the first step, a crash or a hang."""
     steps = sum(lap.steps for lap in failed.laps)
     if failed.step_seconds:
         steps += round(lap_seconds / failed.step_seconds)
@@ -42,12 +42,12 @@ def _from_the_start(failed: Runner, unit: WorkUnit, lap_seconds: float) -> stage
 
 
 @contextlib.contextmanager
-def _loaded(target: Target, unit: WorkUnit, failed: Runner) -> Iterator[Runner]:
-    runner = Runner(target, failed.stop)
+def _loaded(target: Target, unit: WorkUnit, failed: ApiProcess) -> Iterator[ApiProcess]:
+    process = ApiProcess(target, failed.stop)
     try:
         for stage, argument in (stages.reach, target), (stages.load, unit):
-            runner.submit(stage, argument)
-            runner.result()
-        yield runner
+            process.submit(stage, argument)
+            process.result()
+        yield process
     finally:
-        runner.worker.close()
+        process.worker.close()

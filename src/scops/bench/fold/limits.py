@@ -24,8 +24,8 @@ _CONCLUSIONS: dict[Limit, str] = {
 
 
 @dataclass(frozen=True)
-class Findings:
-    """Times are those of one step of dynamics."""
+class FoldFindings:
+    """What the experiments measured. Times are those of one step of dynamics."""
 
     atoms: int
     seconds: float
@@ -58,7 +58,7 @@ class Findings:
         return min(max(seconds / self.seconds, 0.0), 1.0)
 
 
-def judge(findings: Findings) -> Limit:
+def judge(findings: FoldFindings) -> Limit:
     load, memory_load = findings.reading.load, findings.reading.memory_load or 0
     if findings.fixed >= _DOMINANT:
         return "launches"
@@ -71,11 +71,11 @@ def judge(findings: Findings) -> Limit:
     return "fp32" if findings.pairs >= _DOMINANT and memory_load <= _IDLE_MEMORY else "mixed"
 
 
-def evidence(findings: Findings) -> list[str]:
+def evidence(findings: FoldFindings) -> list[str]:
     return [*_experiments(findings), *_sensors(findings), _CONCLUSIONS[judge(findings)]]
 
 
-def _experiments(findings: Findings) -> Iterator[str]:
+def _experiments(findings: FoldFindings) -> Iterator[str]:
     yield (
         f"A step of {findings.atoms:,} atoms takes {time_text(findings.seconds)}. The kernels are OpenMM's, which "
         "scops cannot look into, so it changes one thing at a time."
@@ -95,7 +95,7 @@ def _experiments(findings: Findings) -> Iterator[str]:
     yield f"That leaves at least {findings.pairs:.0%} for the forces between near pairs, bonds and constraints."
 
 
-def _sensors(findings: Findings) -> Iterator[str]:
+def _sensors(findings: FoldFindings) -> Iterator[str]:
     reading = findings.reading
     yield f"The process keeps {findings.host_cores:.2f} of the host's cores busy."
     if reading.load is not None:

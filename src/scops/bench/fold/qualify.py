@@ -12,9 +12,9 @@ from scops.base.progress import Reporter
 from scops.base.stop import Stop
 from scops.base.store import write_atomically
 from scops.base.version import VERSION as RELEASE
-from scops.bench.fold.outcome import Outcome
-from scops.bench.fold.race import SHARED, Request, race
-from scops.bench.fold.venue import Venue
+from scops.bench.fold.benchmark import SHARED, FoldRequest, run_benchmark
+from scops.bench.fold.device import FoldDevice
+from scops.bench.fold.result import FoldResult
 from scops.bench.harness import setting
 from scops.bench.results.qualify_files import FORMAT, VERSION
 from scops.mersenne import selftest
@@ -24,7 +24,7 @@ from scops.science.fold.targets import CPU
 
 
 @dataclass(frozen=True)
-class Check:
+class QualificationCheck:
     name: str
     passed: bool | None  # None if an earlier one failed
     detail: str
@@ -35,8 +35,8 @@ class Qualification:
     created: str  # ISO 8601, in UTC
     software: str  # the versions of the driver and the compiler
     min_score: float
-    run: Outcome
-    checks: list[Check]
+    run: FoldResult
+    checks: list[QualificationCheck]
 
     @property
     def passed(self) -> bool:
@@ -62,7 +62,7 @@ class Qualification:
         write_atomically(path, [json.dumps(self.as_json(), indent=1, allow_nan=False).encode(), b"\n"])
 
 
-def check_request(asked: Request, min_score: float, out: Path) -> None:
+def check_request(asked: FoldRequest, min_score: float, out: Path) -> None:
     """Raises InputError."""
     if not 0 <= min_score < math.inf:
         raise InputError(f"--min-score takes a number, 0 or more, not {min_score:g}")
@@ -70,14 +70,16 @@ def check_request(asked: Request, min_score: float, out: Path) -> None:
         raise InputError(f"{out} is in the work unit's folder, which scops only reads: give --out another place")
 
 
-def qualify(asked: Request, venue: Venue, min_score: float, reporter: Reporter, stop: Stop) -> Qualification:
+def qualify(asked: FoldRequest, device: FoldDevice, min_score: float, reporter: Reporter, stop: Stop) -> Qualification:
     """Raises InputError and Stopped, neither of which is a verdict on the device."""
-    ways = {way.api: way for way in devices_of_card(venue.id, None, lambda line: None)}  # the self-test needs a driver
+    by_api = {
+        driver.api: driver for driver in devices_of_card(device.id, None, lambda line: None)
+    }  # the self-test needs a driver
     created = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    run = race(asked, venue, stop, reporter.notice)
+    run = run_benchmark(asked, device, stop, reporter.notice)
     (result,) = run.results
-    way = next(iter(ways.values())) if result.api == CPU.api else ways[result.api]
-    checks = [Check("fold", result.valid, result.error or f"{result.steps:,} steps passed every check")]
+    driver = next(iter(by_api.values())) if result.api == CPU.api else by_api[result.api]
+    checks = [QualificationCheck("fold", result.valid, result.error or f"{result.steps:,} steps passed every check")]
     if result.scaled_score is not None:
         is_met = result.scaled_score >= min_score
         if not is_met and SHARED in run.notes:
@@ -87,16 +89,18 @@ def qualify(asked: Request, venue: Venue, min_score: float, reporter: Reporter, 
             )
         relation = "meets" if is_met else "is below"
         checks.append(
-            Check("speed", is_met, f"the scaled score {result.scaled_score:.6g} {relation} --min-score {min_score:g}")
+            QualificationCheck(
+                "speed", is_met, f"the scaled score {result.scaled_score:.6g} {relation} --min-score {min_score:g}"
+            )
         )
     if all(check.passed for check in checks):
-        checks.append(_self_test(selftest.selftest(way.id, way.api, 0, reporter, stop)))
-    checks += [Check(name, None, "not run") for name in ("fold", "speed", "selftest")[len(checks) :]]
-    return Qualification(created, way.software, min_score, run, checks)
+        checks.append(_self_test(selftest.selftest(driver.id, driver.api, 0, reporter, stop)))
+    checks += [QualificationCheck(name, None, "not run") for name in ("fold", "speed", "selftest")[len(checks) :]]
+    return Qualification(created, driver.software, min_score, run, checks)
 
 
-def _self_test(verdict: selftest.Verdict) -> Check:
+def _self_test(verdict: selftest.Verdict) -> QualificationCheck:
     errors = [check.error for check in verdict.checks] + [check.error for check in verdict.factoring]
     if verdict.passed:
-        return Check("selftest", True, f"{len(errors)} known answers were right")
-    return Check("selftest", False, f"the self-test failed: {next(filter(None, errors))}")
+        return QualificationCheck("selftest", True, f"{len(errors)} known answers were right")
+    return QualificationCheck("selftest", False, f"the self-test failed: {next(filter(None, errors))}")

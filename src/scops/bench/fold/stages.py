@@ -11,13 +11,13 @@ from scops.science.fold.score import Lap
 from scops.science.fold.targets import Target, lend_opencl_loader
 
 if TYPE_CHECKING:
-    from scops.science.fold.job import Job
+    from scops.science.fold.job import FoldJob
     from scops.science.fold.simulation import Simulation
 
 _SPARE_STEPS = 32
 
 _target: Target
-_job: "Job"
+_job: "FoldJob"
 _simulation: "Simulation"
 
 
@@ -36,7 +36,7 @@ class LeadUp(NamedTuple):
 
     @property
     def replay_steps(self) -> int:
-        """More than `steps`, as rounding makes no two trajectories alike."""
+        """The steps to replay: more than `steps`, as rounding makes no two trajectories alike."""
         wanted = 2 * self.steps + _SPARE_STEPS
         return wanted if self.steps_to_end is None else min(wanted, self.steps_to_end)
 
@@ -83,7 +83,7 @@ def warm_up(seconds: float) -> float:
 
 
 def lap(seconds: float) -> Lap:
-    """The checks at its end are not timed."""
+    """Runs timed steps, and then checks their result."""
     with _keeping_lead_up():
         done = _simulation.advance(seconds=seconds)
         _simulation.watch()
@@ -96,7 +96,7 @@ def recheck() -> None:
 
 
 def replay(lead_up: LeadUp, seconds: float) -> None:
-    """In place of `start`, to meet a failure again with a shorter lead-up."""
+    """Reproduces a failure with a shorter lead-up. Call it in place of `start`."""
     _resume(lead_up)
     try:
         with _keeping_lead_up():
@@ -109,7 +109,7 @@ def replay(lead_up: LeadUp, seconds: float) -> None:
 
 
 def replay_on_reference(lead_up: LeadUp, seconds: float) -> str:
-    """In place of `start`. Raises InputError if the unit fails here too, and otherwise says what that shows."""
+    """Replays the steps and says what that shows. Raises InputError if the unit fails here too."""
     import openmm
 
     from scops.science.fold.job import snapshot

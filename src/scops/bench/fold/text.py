@@ -1,20 +1,20 @@
 """A run of molecular dynamics as text for a terminal."""
 
-from scops.bench.fold.outcome import Outcome, Score
+from scops.bench.fold.result import FoldResult, Score
 from scops.bench.results.text import NOT_AVAILABLE
 
 
-def headline(run: Outcome) -> str:
+def headline(run: FoldResult) -> str:
     described = f", {run.description}" if run.description else ""
     return f"{run.system} ({run.atoms:,} atoms{described}) on the {run.kind.upper()} {run.device}, OpenMM {run.openmm}"
 
 
-def table(run: Outcome) -> list[list[str]]:
+def table(run: FoldResult) -> list[list[str]]:
     rows = [["api", "precision", "ns/day", "scaled score", "watts", "joules/ns", "PPD ratio"], *map(_row, run.results)]
     return rows if run.verdict else [row[:-1] for row in rows]
 
 
-def remarks(run: Outcome) -> list[str]:
+def remarks(run: FoldResult) -> list[str]:
     lines = []
     for score in run.results:
         if seen := score.accuracy:

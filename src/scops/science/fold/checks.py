@@ -30,7 +30,7 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Tolerances:
-    """Of the accuracy check."""
+    """The tolerances of the accuracy check."""
 
     force: float = 5.0
     energy: float = 10.0
@@ -38,7 +38,7 @@ class Tolerances:
 
 @dataclass(frozen=True)
 class Accuracy:
-    """These fields are keys of the JSON."""
+    """What the accuracy check found. These fields are keys of the JSON."""
 
     potential_energy: float
     reference_energy: float

@@ -17,7 +17,7 @@ EVERYTHING = {"positions": True, "velocities": True, "forces": True, "energy": T
 
 
 @dataclass
-class Job:
+class FoldJob:
     name: str
     description: str
     system: Any
@@ -35,7 +35,7 @@ class Job:
 
     @functools.cached_property
     def reference(self) -> Snapshot:
-        """Of the first state. Energies that are stored with a state may be stale, and are never used."""
+        """The first state on the reference platform. Energies stored with a state may be stale, and are not used."""
         try:
             return self.reference_at(self.state)
         except openmm.OpenMMException as error:
@@ -57,7 +57,7 @@ class Job:
 
 
 def plain(quantity: Any) -> Any:
-    """In nm, ps and kJ/mol."""
+    """The quantity as plain numbers in nm, ps and kJ/mol."""
     return quantity.value_in_unit_system(unit.md_unit_system)
 
 

@@ -56,7 +56,7 @@ def find(word: str) -> BuiltIn | WorkUnit:
 
 
 def _files_near(folder: Path) -> list[UnitFile]:
-    """Its own, and unless they are a unit, those of its numbered folders: a core unpacks its download into 01."""
+    """A folder's files and, unless they form a unit, those of its numbered folders: a core unpacks into 01."""
     paths = list(folder.iterdir())
     if not _has_system(paths):
         paths += [path for each in paths if each.name.isdigit() and each.is_dir() for path in each.iterdir()]

@@ -28,5 +28,5 @@ def scaled_score(speed: float, atoms: int) -> float:
 
 
 def ppd_ratio(speed_ratio: float) -> float:
-    """Of points per day, while the quick-return bonus makes each unit's credit go as the root of the speed."""
+    """The ratio of points per day, where the quick-return bonus makes a unit's credit go as the root of the speed."""
     return math.pow(speed_ratio, 1.5)

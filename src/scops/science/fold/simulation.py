@@ -12,7 +12,7 @@ import openmm
 
 from scops.base.errors import DeviceError, InputError
 from scops.science.fold import checks, platforms, systems, work_units
-from scops.science.fold.job import EVERYTHING, Job, plain, snapshot
+from scops.science.fold.job import EVERYTHING, FoldJob, plain, snapshot
 from scops.science.fold.names import BuiltIn, WorkUnit
 from scops.science.fold.score import Lap
 from scops.science.fold.targets import Target
@@ -25,7 +25,7 @@ _MINIMISED_FORCE, _MINIMISER_ITERATIONS, _MINIMISER_ROUNDS = 10_000.0, 100, 50
 _WHOLE_STATE = EVERYTHING | {"parameters": True, "integratorParameters": True}
 
 
-def load(source: BuiltIn | WorkUnit) -> Job:
+def load(source: BuiltIn | WorkUnit) -> FoldJob:
     return systems.build(source) if isinstance(source, BuiltIn) else work_units.read(source)
 
 
@@ -35,7 +35,7 @@ class Simulation:
     It starts from the job's state, or from a `later` one that another simulation has reached.
     """
 
-    def __init__(self, job: Job, target: Target, later: Any = None) -> None:
+    def __init__(self, job: FoldJob, target: Target, later: Any = None) -> None:
         self.job, self.steps, self._chunk = job, 0, 1
         properties = platforms.properties_of(target)
         if later is None:
@@ -91,7 +91,7 @@ class Simulation:
 
     @property
     def steps_after_sound(self) -> tuple[int, int | None]:
-        """From `sound`, the last state that passed the checks: the steps since, and those to the unit's end if any."""
+        """The steps since `sound`, the last state that passed the checks, and from there to the unit's end if any."""
         return self.steps - self._sound_step, self.job.core.steps and self._last_step - self._sound_step
 
     def watch(self) -> None:

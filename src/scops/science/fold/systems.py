@@ -11,14 +11,14 @@ from openmm import app, unit
 from scops.base.store import Record
 from scops.compiler.cache import cached
 from scops.science.fold.checks import Snapshot
-from scops.science.fold.job import Job, plain
+from scops.science.fold.job import FoldJob, plain
 from scops.science.fold.names import BuiltIn
 
 _STEP_PS, _CUTOFF_NM, _EWALD_TOLERANCE, _KELVIN = 0.002, 0.9, 5e-4, 300
 _VECTORS = "positions", "velocities", "forces"
 
 
-def build(recipe: BuiltIn) -> Job:
+def build(recipe: BuiltIn) -> FoldJob:
     """The system and the reference's forces take many seconds to work out, so both are kept in the cache."""
     key = ["fold", openmm.__version__, repr(recipe), repr((_STEP_PS, _CUTOFF_NM, _EWALD_TOLERANCE, _KELVIN))]
     record = cached(key, lambda: _pack(_make(recipe)))
@@ -32,7 +32,7 @@ def build(recipe: BuiltIn) -> Job:
     return job
 
 
-def _pack(job: Job) -> Record:
+def _pack(job: FoldJob) -> Record:
     seen = job.reference
     blobs = {name: getattr(seen, name).astype("<f8").tobytes() for name in _VECTORS}
     blobs["system"] = openmm.XmlSerializer.serialize(job.system).encode()
@@ -40,11 +40,11 @@ def _pack(job: Job) -> Record:
     return Record(energies, {name: zlib.compress(blob, 1) for name, blob in blobs.items()})
 
 
-def _job(recipe: BuiltIn, system: Any) -> Job:
-    return Job(recipe.name, recipe.description, system, openmm.VerletIntegrator(_STEP_PS), None)
+def _job(recipe: BuiltIn, system: Any) -> FoldJob:
+    return FoldJob(recipe.name, recipe.description, system, openmm.VerletIntegrator(_STEP_PS), None)
 
 
-def _make(recipe: BuiltIn) -> Job:
+def _make(recipe: BuiltIn) -> FoldJob:
     structure = app.PDBFile(str(Path(app.__file__).with_name("data") / recipe.structure))
     model = app.Modeller(structure.topology, structure.positions)
     for axis, copies in enumerate(recipe.tiles):

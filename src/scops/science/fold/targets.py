@@ -1,4 +1,4 @@
-"""Describes one of scops's ways into a device in the terms by which OpenMM can find it again."""
+"""Describes a device and its API in the terms by which OpenMM can find them again."""
 
 import ctypes
 import importlib
@@ -15,7 +15,7 @@ PLATFORMS = {"cuda": "CUDA", "hip": "HIP", "opencl": "OpenCL"}
 
 
 class Unreachable(InputError):
-    """OpenMM has no way to a device that scops sees."""
+    """OpenMM cannot reach a device that scops sees."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ REFERENCE = Target("reference", "Reference", "cpu")
 
 
 def target_of(device: Device, precision: str | None = None) -> Target:
-    """By default mixed precision, as Folding@home's cores use, if the device has FP64. Raises Unreachable."""
+    """The default precision is mixed, as in Folding@home's cores, if the device has FP64. Raises Unreachable."""
     if device.id == DEBUG:
         raise Unreachable("OpenMM cannot run in debug mode's simulator")
-    offer, has_fp64 = device._route.usable_offer(), device.limits.fp64_rate > 0
+    offer, has_fp64 = device.offer, device.limits.fp64_rate > 0
     if precision in ("mixed", "double") and not has_fp64:
         raise Unreachable(f"{precision} precision needs FP64, which this device lacks: use --precision single")
     places = _opencl_places(offer) if offer.api == "opencl" else _ordinals(offer)

@@ -50,7 +50,7 @@ def archive_suffix(path: Path) -> str | None:
 
 
 def members(archive: Path, wanted: set[str]) -> list[UnitFile]:
-    """Those whose plain names are wanted. Raises InputError."""
+    """The archive's files whose plain names are wanted. Raises InputError."""
     suffix, found = archive_suffix(archive) or "", []
     with _reading(archive), archive.open("rb") as file:
         listed = _zip_members(file, archive) if suffix == ".zip" else _tar_members(file, _TARS[suffix], archive)

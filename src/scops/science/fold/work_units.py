@@ -9,7 +9,7 @@ import openmm
 
 from scops.base.errors import InputError
 from scops.base.text import printable
-from scops.science.fold.job import Job
+from scops.science.fold.job import FoldJob
 from scops.science.fold.names import WorkUnit
 from scops.science.fold.unit_files import MOST_BYTES, UnitFile
 
@@ -17,7 +17,7 @@ _MOST_JSON_BYTES = 1 << 20
 _LONGEST_DESCRIPTION = 200
 
 
-def read(files: WorkUnit) -> Job:
+def read(files: WorkUnit) -> FoldJob:
     """Raises InputError."""
     description = _description(files.facts) if files.facts else ""
     integrator = _deserialize(files.integrator, "Integrator")
@@ -29,7 +29,7 @@ def read(files: WorkUnit) -> Job:
         raise InputError(f"{files.system} has {atoms:,} atoms and {files.state} has {placed:,}")
     if atoms < 2:
         raise InputError(f"{files.system} needs at least two atoms")
-    return Job(_one_line(files.name), description, system, integrator, state, files.core)
+    return FoldJob(_one_line(files.name), description, system, integrator, state, files.core)
 
 
 def _deserialize(file: UnitFile, kind: str) -> Any:

@@ -6,8 +6,8 @@ import pytest
 import fold_units
 from scops.base.errors import InputError
 from scops.base.stop import Stop, Stopped
-from scops.bench.fold import race, runner, stages, text
-from scops.bench.fold.venue import Venue
+from scops.bench.fold import benchmark, process, stages, text
+from scops.bench.fold.device import FoldDevice
 from scops.runtime.sensors import Reading, Sensors
 from scops.science.fold import names, simulation
 from scops.science.fold.targets import CPU, REFERENCE, Target
@@ -21,12 +21,14 @@ class SteadySensors(Sensors):
 
 
 def run(folder, targets, stop=None, seconds=0.6):
-    asked = race.request(str(fold_units.write(folder / "unit")), seconds)
-    return race.race(asked, Venue("cpu", "a device", "cpu", SteadySensors("cpu"), targets), stop or Stop())
+    asked = benchmark.request(str(fold_units.write(folder / "unit")), seconds)
+    return benchmark.run_benchmark(
+        asked, FoldDevice("cpu", "a device", "cpu", SteadySensors("cpu"), targets), stop or Stop()
+    )
 
 
 def test_two_apis_get_scores_energy_and_a_ratio_and_one_that_openmm_lacks_gets_a_reason(tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "AVERAGING_SECONDS", 0)
+    monkeypatch.setattr(process, "AVERAGING_SECONDS", 0)
     found = run(tmp_path, [CPU, UNSEEN, replace(CPU, api="other")], seconds=0.9)
     slow, fast = sorted(found.results, key=lambda score: score.ns_per_day)
     assert (found.passed, list(found.skipped)) == (True, ["hip"])

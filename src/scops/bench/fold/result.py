@@ -8,7 +8,7 @@ from scops.science.fold.checks import Accuracy
 
 @dataclass(frozen=True)
 class Score:
-    """Of one API. Unless it is `valid`, it has an `error` and no figures."""
+    """One API's score. Unless it is `valid`, it has an `error` and no figures."""
 
     api: str
     platform: str  # OpenMM's
@@ -29,7 +29,7 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FoldResult:
     passed: bool
     device: str
     kind: str

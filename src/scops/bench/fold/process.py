@@ -10,7 +10,7 @@ from scops.base.errors import Error, InputError
 from scops.base.stop import Stop, Stopped
 from scops.base.worker import Deadline, Worker
 from scops.bench.fold import stages
-from scops.bench.fold.outcome import Score
+from scops.bench.fold.result import Score
 from scops.bench.harness.meter import AVERAGING_SECONDS, Meter
 from scops.bench.harness.pace import FULL
 from scops.bench.results import statistics as intervals
@@ -28,8 +28,8 @@ _HUNG_SECONDS, _HUNG_STEPS = 60.0, 100  # by both of which a lap may overrun
 
 
 @dataclass(eq=False)
-class Runner:
-    """Close its worker. After a failure it does nothing more, and its results are None."""
+class ApiProcess:
+    """One API's worker, which the caller closes. After a failure it does nothing, and its results are None."""
 
     target: Target
     stop: Stop
@@ -111,25 +111,28 @@ class Runner:
             self.throttling = {*reading.throttling, *(self.throttling or ())}
 
 
-def side_by_side(runners: Sequence[Runner], stage: Callable[..., object], *arguments: object) -> list[Any]:
-    for runner in runners:
-        runner.submit(stage, *arguments)
-    return [runner.result() for runner in runners]
+def side_by_side(processes: Sequence[ApiProcess], stage: Callable[..., object], *arguments: object) -> list[Any]:
+    for process in processes:
+        process.submit(stage, *arguments)
+    return [process.result() for process in processes]
 
 
-def heats(runners: Sequence[Runner], sensors: Sensors) -> list[Sequence[Runner]]:
-    """Those that may be on the device together. A card in exclusive mode allows one context at a time."""
-    return [[runner] for runner in runners] if sensors.is_exclusive() else [runners]
+def concurrent_groups(processes: Sequence[ApiProcess], sensors: Sensors) -> list[Sequence[ApiProcess]]:
+    """The groups of processes that may be on the device together.
+
+    A card in exclusive mode allows one context at a time.
+    """
+    return [[process] for process in processes] if sensors.is_exclusive() else [processes]
 
 
-def prepare(heat: Sequence[Runner], warm_up_seconds: float) -> None:
+def prepare(group: Sequence[ApiProcess], warm_up_seconds: float) -> None:
     """Compiles and checks side by side, which is mostly the host's work. Then each warms up alone."""
-    for runner, accuracy in zip(heat, side_by_side(heat, stages.start), strict=True):
-        runner.accuracy = accuracy
-    for runner in heat:
-        runner.submit(stages.warm_up, 0)
-    for runner in heat:
-        runner.result(_LONGEST_WARM_UP_SECONDS)
-    for runner in heat:
-        runner.submit(stages.warm_up, warm_up_seconds)
-        runner.step_seconds = runner.result(_LONGEST_WARM_UP_SECONDS) or 0.0
+    for process, accuracy in zip(group, side_by_side(group, stages.start), strict=True):
+        process.accuracy = accuracy
+    for process in group:
+        process.submit(stages.warm_up, 0)
+    for process in group:
+        process.result(_LONGEST_WARM_UP_SECONDS)
+    for process in group:
+        process.submit(stages.warm_up, warm_up_seconds)
+        process.step_seconds = process.result(_LONGEST_WARM_UP_SECONDS) or 0.0

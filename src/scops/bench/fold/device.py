@@ -12,7 +12,7 @@ from scops.science.fold.targets import CPU, PRECISIONS, Target, Unreachable, tar
 
 
 @dataclass(frozen=True)
-class Venue:
+class FoldDevice:
     id: str
     name: str
     kind: Kind
@@ -23,7 +23,7 @@ class Venue:
 
 def choose(
     which: str | None, api: str | None, precision: str | None, tell: discovery.Listener, usual: str | None = None
-) -> Venue:
+) -> FoldDevice:
     """A CPU gets OpenMM's own platform, which needs no driver, unless an OpenCL one is named. Raises InputError.
 
     `usual` is the precision for a platform that has several, unless `precision` is given.
@@ -33,18 +33,18 @@ def choose(
         raise InputError(f"--precision must be one of {', '.join(PRECISIONS)}")
     if api in (None, CPU.api) and _means_cpu(which, api):
         return _cpu(precision)
-    ways = discovery.devices_of_card(which, None if api == CPU.api else api, tell)
-    first, targets, skipped = ways[0], [], {}
+    devices = discovery.devices_of_card(which, None if api == CPU.api else api, tell)
+    first, targets, skipped = devices[0], [], {}
     if first.id == "cpu" and api in (None, CPU.api):
         return _cpu(precision)
     if api == CPU.api:
         raise InputError(f"--api cpu is for the CPU, and device {which} is {first.name}")
-    for way in ways:
+    for device in devices:
         try:
-            targets.append(target_of(way, precision or usual))
+            targets.append(target_of(device, precision or usual))
         except Unreachable as error:
-            skipped[way.api] = str(error)
-    return Venue(first.id, first.name, first.kind, Sensors.of(first), targets, skipped)
+            skipped[device.api] = str(error)
+    return FoldDevice(first.id, first.name, first.kind, Sensors.of(first), targets, skipped)
 
 
 def _means_cpu(which: str | None, api: str | None) -> bool:
@@ -53,7 +53,7 @@ def _means_cpu(which: str | None, api: str | None) -> bool:
     return api == CPU.api or all(card.kind == "cpu" for card in inventory().cards)
 
 
-def _cpu(precision: str | None) -> Venue:
+def _cpu(precision: str | None) -> FoldDevice:
     if precision:
         raise InputError("OpenMM's CPU platform has one precision: leave --precision out")
-    return Venue("cpu", setting.host().rsplit(", ", 2)[0], "cpu", Sensors("cpu"), [CPU])
+    return FoldDevice("cpu", setting.host().rsplit(", ", 2)[0], "cpu", Sensors("cpu"), [CPU])
