@@ -22,6 +22,10 @@ _lock = threading.Lock()
 _device = functools.cache(Device)  # one for each route, so that equal choices share a context
 
 
+def _ignore(line: str) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class DeviceRequest:
     """The device, API and plan that the user has named. scops chooses whichever is None."""
@@ -30,13 +34,9 @@ class DeviceRequest:
     api: str | None = None
     plan: str | None = None
 
-    def cards(self, passed_over: Listener) -> Iterator[list[Device]]:
+    def cards(self, passed_over: Listener = _ignore) -> Iterator[list[Device]]:
         """The cards that the request allows, the best first, each through its usable APIs."""
         return iter([[self.device]]) if isinstance(self.device, Device) else cards(self.device, self.api, passed_over)
-
-
-def _ignore(line: str) -> None:
-    pass
 
 
 def _inventory() -> Inventory:
@@ -94,7 +94,7 @@ def devices_of_card(which: Which, api: str | None, passed_over: Listener) -> lis
 
 def _usable(which: Which, api: str | None, passed_over: Listener, opening: bool) -> Iterator[Device]:
     found = _inventory()
-    choices = [(card, route) for card in _chosen_cards(found, which) for route in card.routes]
+    choices = [(card, route) for card in chosen_cards(found, which) for route in card.routes]
     if api is not None:
         choices = _through(api, choices, found, named=which is not None)
     reasons: list[str] = []
@@ -134,7 +134,7 @@ def report() -> dict[str, Any]:
     return {"devices": listed, "notes": notes}
 
 
-def _chosen_cards(found: Inventory, which: Which) -> list[Card]:
+def chosen_cards(found: Inventory, which: Which) -> list[Card]:
     if which is None:
         return sorted(found.cards, key=lambda card: (card.kind == "cpu", -card.speed))
     if isinstance(which, str | numbers.Integral):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from scops.base.errors import InputError
 from scops.bench.watch import feeder
 from scops.runtime.cards import inventory
-from scops.runtime.discovery import Which, _chosen_cards
+from scops.runtime.discovery import Which, chosen_cards
 from scops.runtime.sensors import Reading, Sensors
 
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.5, 3600
@@ -46,7 +46,7 @@ def observe(which: Which, seconds: float, pid: int | None, on_start: Callable[[s
         raise InputError(f"--seconds must be from {SHORTEST_SECONDS} to {LONGEST_SECONDS}, not {seconds:g}")
     if pid is not None and feeder.can_see_processes() and not feeder.exists(pid):
         raise InputError(f"there is no process {pid}")
-    if not (cards := _chosen_cards(inventory(), which)):
+    if not (cards := chosen_cards(inventory(), which)):
         raise InputError("there is no device to watch: see `scops devices`")
     name, sensors = max(((card.name, Sensors(card.id, card.pci)) for card in cards), key=lambda c: c[1].load() or 0)
     first = sensors.read(thorough=True)
