@@ -14,7 +14,7 @@ from scops.bench.fold import stages
 from scops.bench.harness import setting
 from scops.cli.main import run
 from scops.mersenne import selftest
-from scops.mersenne.known_residues import Check
+from scops.mersenne.selftest import ResidueCheck
 from scops.science import fold
 
 ON_CPU = ("--device", "cpu")
@@ -37,7 +37,9 @@ def self_test(monkeypatch):
     errors = []
 
     def stand_in(*_):
-        return selftest.Verdict(not errors, "a device", [Check(9941, "a plan", "opencl", 1, e) for e in errors], [])
+        return selftest.Verdict(
+            not errors, "a device", [ResidueCheck(9941, "a plan", "opencl", 1, e) for e in errors], []
+        )
 
     monkeypatch.setattr(selftest, "selftest", stand_in)
     return errors

@@ -10,12 +10,14 @@ import pytest
 import scops
 from known_answers import INTERIM, rows
 from scops.cli import main
-from scops.mersenne import known_factors, known_residues, selftest, tune
+from scops.mersenne import selftest, tune
 from scops.mersenne.engine import catalogue
 from scops.mersenne.engine.two_pass.engine import TwoPassEngine
 from scops.mersenne.tf.sweeper import Sweeper, SweepResult
-from scops.runtime.tuning import autotune
 from scops.runtime.tuning import cache as choices
+from scops.runtime.tuning import ranking
+
+METHODS = selftest._METHODS
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +45,7 @@ def in_process(monkeypatch):
         def submit(self, function, *arguments):
             self.result = lambda: function(*arguments)
 
-        def done(self):
+        def done(self, deadline):
             return True
 
         def close(self):
@@ -51,8 +53,8 @@ def in_process(monkeypatch):
 
     monkeypatch.setattr(selftest, "Worker", Inline)
     monkeypatch.setattr(selftest, "_BURN_IN_EXPONENTS", {"cpu": (9941,)})
-    monkeypatch.setattr(selftest, "METHODS", ())
-    monkeypatch.setattr(catalogue, "ENGINES", ("fp64",))
+    monkeypatch.setattr(selftest, "_METHODS", {})
+    monkeypatch.setattr(catalogue, "ARITHMETICS", {"fp64": catalogue.ARITHMETICS["fp64"]})
 
 
 def assert_documented(result, request):
@@ -63,8 +65,8 @@ def assert_documented(result, request):
 
 def test_tune_times_every_api_and_a_test_then_takes_the_winner(cpu, scops_json, monkeypatch, request):
     monkeypatch.setattr(tune, "_PLANS", 1)
-    monkeypatch.setattr(tune, "_RULES", autotune.Rules(budget_seconds=600, turn_seconds=0.01))
-    monkeypatch.setattr(autotune, "_UNSTEADY", 1e9)
+    monkeypatch.setattr(tune, "_BUDGET", ranking.TimingBudget(total_seconds=600, sample_seconds=0.01))
+    monkeypatch.setattr(ranking, "_UNSTEADY", 1e9)
     result = scops_json("tune 9941 --device cpu")
     times = [plan["us_per_iteration"] for plan in result["plans"]]
     assert (sorted(plan["api"] for plan in result["plans"]), result["stored"]) == (sorted(cpu.apis), True)
@@ -102,14 +104,14 @@ def test_the_shipped_residues_are_published_rows_and_cover_every_size():
     shipped = list(csv.DictReader(files("scops.mersenne").joinpath("known_residues.csv").read_text().splitlines()))
     assert [row for row in shipped if row not in rows("prp.csv")] == []
     for sizes in (*selftest._EXPONENTS.values(), *selftest._BURN_IN_EXPONENTS.values()):
-        assert all(map(known_residues.rows, sizes))
+        assert all(map(selftest.known_residues, sizes))
 
 
 @pytest.mark.parametrize("kind", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
 def test_selftest_passes_through_every_engine_and_api(kind, cpu, scops_json, request, monkeypatch):
     device, methods = (cpu, ["tf"]) if kind == "cpu" else (scops.device(), ["tf", "pm1"])
     if kind == "cpu":  # P-1 takes PoCL minutes to compile
-        monkeypatch.setattr(selftest, "METHODS", methods)
+        monkeypatch.setattr(selftest, "_METHODS", methods)
     result = scops_json(f"selftest --device {device.index}")
     covered = {(check["plan"].partition(":")[0], check["api"]) for check in result["checks"] if check["iterations"]}
     assert result["passed"] is True
@@ -119,7 +121,7 @@ def test_selftest_passes_through_every_engine_and_api(kind, cpu, scops_json, req
 
 
 def test_selftest_fails_with_status_1_on_a_wrong_residue_and_starts_no_burn_in(in_process, capsys, monkeypatch):
-    monkeypatch.setattr(known_residues, "rows", lambda exponent: {100: "0" * 16})
+    monkeypatch.setattr(selftest, "known_residues", lambda exponent: {100: "0" * 16})
     assert main.run(["selftest", "--device", "cpu", "--api", "opencl", "--minutes", "1"]) == 1
     out, err = capsys.readouterr()
     assert f"FAILED: iteration 100 gave res64 {INTERIM[9941, 100]}" in out
@@ -127,7 +129,7 @@ def test_selftest_fails_with_status_1_on_a_wrong_residue_and_starts_no_burn_in(i
 
 
 def test_selftest_fails_on_a_missed_factor(in_process, capsys, monkeypatch):
-    monkeypatch.setattr(selftest, "METHODS", known_factors.METHODS)
+    monkeypatch.setattr(selftest, "_METHODS", METHODS)
     monkeypatch.setattr(Sweeper, "sweep", lambda *arguments: SweepResult(0, []))
     assert main.run(["selftest", "--device", "cpu", "--api", "opencl"]) == 1
     results = dict(line.split(maxsplit=2)[::2] for line in capsys.readouterr().out.splitlines())
@@ -137,15 +139,15 @@ def test_selftest_fails_on_a_missed_factor(in_process, capsys, monkeypatch):
 
 @pytest.mark.parametrize("is_sound", [True, False])
 def test_a_burn_in_goes_on_under_the_gerbicz_check(is_sound, in_process, scops_json, monkeypatch):
-    real_square, real_row = TwoPassEngine.square, known_residues._known_row
+    real_square, real_row = TwoPassEngine.square, selftest._known_row
 
     def then_go_wrong(engine, *arguments):
         value = real_row(engine, *arguments)
         engine.square = lambda register, times: real_square(engine, register, times + (register == 0 and not is_sound))
         return value
 
-    monkeypatch.setattr(known_residues, "rows", lambda exponent: {100: INTERIM[9941, 100]})
-    monkeypatch.setattr(known_residues, "_known_row", then_go_wrong)
+    monkeypatch.setattr(selftest, "known_residues", lambda exponent: {100: INTERIM[9941, 100]})
+    monkeypatch.setattr(selftest, "_known_row", then_go_wrong)
     result = scops_json("selftest --device cpu --api opencl --minutes 0.005", status=0 if is_sound else 1)
     burn_in = result["checks"][-1]
     assert (result["passed"], burn_in["iterations"] > 100) == (is_sound, is_sound)

@@ -12,7 +12,7 @@ from faulty_card import Log
 from scops.base.errors import CheckFailed, DeviceError, InputError, OutOfMemory
 from scops.base.job import JobContext
 from scops.base.stop import Stop, Stopped
-from scops.mersenne.engine import catalogue, tuning, validate
+from scops.mersenne.engine import catalogue, validate
 from scops.mersenne.engine import select as choice
 from scops.mersenne.engine.select import Chooser
 from scops.mersenne.tune import tune
@@ -20,8 +20,8 @@ from scops.runtime import discovery
 from scops.runtime.backends.protocol import Hardware, Offer, Survey
 from scops.runtime.cards import join
 from scops.runtime.discovery import DeviceRequest
-from scops.runtime.tuning import autotune
 from scops.runtime.tuning import cache as choices
+from scops.runtime.tuning import ranking
 
 P = 136_279_841
 CARD, CPU = Hardware("Card", "gpu", b"c" * 16, (0, 1, 0), nvidia=True), Hardware("Processor", "cpu")
@@ -40,7 +40,7 @@ class Plan:
 
 
 class Machine:
-    """A way is named as "cuda 8M:a"."""
+    """A candidate is named as "cuda 8M:a"."""
 
     def __init__(self, monkeypatch, folder):
         self.times, self.errors, self.doubt, self.invalid = {"opencl 8M:b": 1}, {}, None, ()
@@ -53,10 +53,9 @@ class Machine:
         monkeypatch.setattr(catalogue, "shortlist", self.shortlist)
         monkeypatch.setattr(catalogue, "named", self.named)
         monkeypatch.setattr(validate, "checked", self.checked)
-        monkeypatch.setattr(autotune, "hold", self.hold)
-        for module in (choice, tuning):
-            monkeypatch.setattr(module, "device_bytes", lambda plan, exponent: plan.words)
-        self.opened, self.raced, self.tried = [], [], []
+        monkeypatch.setattr(ranking, "rank", self.rank)
+        monkeypatch.setattr(choice, "device_bytes", lambda plan, exponent: plan.words)
+        self.opened, self.timed, self.tried = [], [], []
 
     def offer(self, hardware, api, driver="intel"):
         return Offer(hardware, api, driver, lambda: self.opened.append(api), object, lambda: self.driver)
@@ -75,22 +74,22 @@ class Machine:
         raise InputError(f"has no plan {name!r}")
 
     def checked(self, exponent, plan, device):
-        self.tried.append(way := f"{'cpu' if device.kind == 'cpu' else device.api} {plan}")
-        if error := self.errors.get(way) or self.errors.get(way.split()[0]):
+        self.tried.append(candidate := f"{'cpu' if device.kind == 'cpu' else device.api} {plan}")
+        if error := self.errors.get(candidate) or self.errors.get(candidate.split()[0]):
             raise error
-        return validate.Chosen(SimpleNamespace(way=way), plan.words, 0.0)
+        return validate.Chosen(SimpleNamespace(candidate=candidate), plan.words, 0.0)
 
-    def hold(self, entries, device, nbytes, rules, stop):
-        names = {entry: f"{entry.api} {entry.plan}" for entry in entries}
-        self.raced = list(names.values())
-        failures = {entry: str(self.errors[name]) for entry, name in names.items() if name in self.errors}
-        seconds = {entry: self.times.get(name, 9) for entry, name in names.items() if entry not in failures}
-        return autotune.Outcome(dict(sorted(seconds.items(), key=lambda item: item[1])), failures, self.doubt)
+    def rank(self, candidates, device, nbytes, budget, stop):
+        names = {each: f"{each.api} {each.plan}" for each in candidates}
+        self.timed = list(names.values())
+        failures = {each: str(self.errors[name]) for each, name in names.items() if name in self.errors}
+        seconds = {each: self.times.get(name, 9) for each, name in names.items() if each not in failures}
+        return ranking.Ranking(dict(sorted(seconds.items(), key=lambda item: item[1])), failures, self.doubt)
 
     def run(self, exponent=P, iterations=60_000, **device_request):
-        self.raced, self.tried, self.log = [], [], Log()
+        self.timed, self.tried, self.log = [], [], Log()
         self.chooser = Chooser(exponent, iterations, DeviceRequest(**device_request), JobContext(self.log, self.stop))
-        return self.chooser.choose().engine.way
+        return self.chooser.choose().engine.candidate
 
 
 @pytest.fixture
@@ -100,25 +99,25 @@ def machine(monkeypatch, tmp_path):
 
 def test_the_first_run_times_every_api_and_opens_only_the_winners(machine):
     assert machine.run() == "opencl 8M:b"
-    assert machine.raced == [f"{api} {plan}" for plan in ("8M:a", "8M:b", "9M:a") for api in ("cuda", "opencl")]
+    assert machine.timed == [f"{api} {plan}" for plan in ("8M:a", "8M:b", "9M:a") for api in ("cuda", "opencl")]
     assert (machine.opened, len(machine.log.lines)) == (["opencl"], 1)
 
 
 def test_the_winner_is_remembered_for_its_size_even_by_a_brief_run_and_is_checked_again(machine):
     machine.run()
     assert machine.run(P + 1000, iterations=10) == "opencl 8M:b"
-    assert (machine.raced, machine.tried, machine.log.lines) == ([], ["opencl 8M:b"], [])
+    assert (machine.timed, machine.tried, machine.log.lines) == ([], ["opencl 8M:b"], [])
     assert machine.run(P // 2) == "cuda 4M:a"
-    assert machine.raced
+    assert machine.timed
 
 
-@pytest.mark.parametrize("change", ["driver", "scops", "damage"])
+@pytest.mark.parametrize("change", ["driver", "kernels", "damage"])
 def test_a_choice_is_made_again_after_a_change(machine, change, monkeypatch):
     machine.run()
     if change == "driver":
         machine.driver = "1.1"
-    elif change == "scops":
-        monkeypatch.setattr(choices, "_own_digest", lambda: "another")
+    elif change == "kernels":
+        monkeypatch.setattr(choice, "package_digest", lambda *packages: "another")
     else:
         next(choices.folder().iterdir()).write_text("scops choice 1\n")
     machine.times = {"cuda 9M:a": 1}
@@ -154,31 +153,31 @@ def test_a_choice_that_cannot_be_stored_is_used_all_the_same(machine):
 
 
 @pytest.mark.parametrize(
-    ("request_", "way"),
+    ("request_", "candidate"),
     [
         ({"iterations": 100}, "cuda 8M:a"),
         ({"exponent": 10**6, "iterations": 10**6}, "cuda 1M:a"),
         ({"device": "cpu"}, "cpu 1M:a"),
     ],
 )
-def test_a_brief_run_or_the_cpu_takes_the_first_plan_untimed(machine, request_, way):
-    assert (machine.run(**request_), machine.raced, machine.log.lines) == (way, [], [])
+def test_a_brief_run_or_the_cpu_takes_the_first_plan_untimed(machine, request_, candidate):
+    assert (machine.run(**request_), machine.timed, machine.log.lines) == (candidate, [], [])
 
 
 def test_a_named_api_is_the_only_one_timed_and_has_a_choice_of_its_own(machine):
     machine.run()
     assert machine.run(api="cuda") == "cuda 8M:a"
-    assert machine.raced == ["cuda 8M:a", "cuda 8M:b", "cuda 9M:a"]
+    assert machine.timed == ["cuda 8M:a", "cuda 8M:b", "cuda 9M:a"]
     assert machine.run() == "opencl 8M:b"
 
 
-def test_a_plan_that_fails_in_the_contest_is_named_and_the_next_wins(machine):
+def test_a_plan_that_fails_while_it_is_timed_is_named_and_the_next_wins(machine):
     machine.errors = {"opencl 8M:b": CheckFailed("it gave a wrong answer")}
     assert machine.run() == "cuda 8M:a"
     assert "8M:b failed on Card (opencl): it gave a wrong answer" in machine.log
 
 
-def test_a_spoiled_context_gives_way_to_the_next_api_and_at_last_to_the_cpu(machine):
+def test_a_spoiled_context_falls_back_to_the_next_api_and_at_last_to_the_cpu(machine):
     machine.errors = {"cuda": DeviceError("illegal instruction")}
     assert machine.run(iterations=1) == "opencl 8M:a"
     machine.errors["opencl"] = CheckFailed("wrong")
@@ -193,7 +192,7 @@ def test_a_longer_transform_stays_on_its_device_and_within_its_memory(machine):
     machine.memory = 9 * 10**6
     machine.run()
     assert [machine.chooser.has_longer(millions * 10**6) for millions in (8, 9)] == [True, False]
-    assert machine.chooser.choose(longer_than=8 * 10**6).engine.way == "opencl 9M:a"
+    assert machine.chooser.choose(longer_than=8 * 10**6).engine.candidate == "opencl 9M:a"
     machine.errors = {"opencl": DeviceError("lost")}
     with pytest.raises(CheckFailed, match="lost"):
         machine.chooser.choose(longer_than=8 * 10**6)
@@ -201,7 +200,7 @@ def test_a_longer_transform_stays_on_its_device_and_within_its_memory(machine):
 
 def test_a_named_plan_overrides_the_choice_and_nothing_takes_its_place(machine):
     machine.run()
-    assert (machine.run(plan="10M"), machine.raced) == ("cuda 10M:a", [])
+    assert (machine.run(plan="10M"), machine.timed) == ("cuda 10M:a", [])
     machine.errors = dict.fromkeys(["cuda 10M:a", "opencl 10M:a"], CheckFailed("wrong"))
     with pytest.raises(CheckFailed):
         machine.run(plan="10M")
@@ -227,7 +226,7 @@ def test_tune_finds_a_plan_beyond_the_short_list_and_runs_use_it_with_or_without
     machine.times = {"opencl 11M:a": 1, "cuda 10M:b": 2}
     result = tune(P, None, None, Log(), Stop())
     assert (result.stored, result.plans[0].plan, result.plans[0].us_per_iteration) == (True, "11M:a", 1e6)
-    assert [machine.run(), machine.run(api="cuda"), machine.raced] == ["opencl 11M:a", "cuda 10M:b", []]
+    assert [machine.run(), machine.run(api="cuda"), machine.timed] == ["opencl 11M:a", "cuda 10M:b", []]
 
 
 @pytest.mark.gpu

@@ -13,7 +13,7 @@ from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_jso
 def selftest(
     minutes: Annotated[
         str,
-        typer.Option(metavar="N", help="Then keep the device at full load for so long, checking it all the time."),
+        typer.Option(metavar="N", help="Then run at full load for this many minutes, checking all the time."),
     ] = "0",
     device: DeviceOption = None,
     api: ApiOption = None,

@@ -10,11 +10,13 @@ from scops.base.stop import stop_on_signals
 from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_json, show_table
 
 if TYPE_CHECKING:
-    from scops.mersenne.tune import Timing
+    from scops.mersenne.tune import PlanTiming
 
 
 def tune(
-    exponent: Annotated[str, typer.Argument(metavar="P", help="An exponent of the size to tune for.")],
+    exponent: Annotated[
+        str, typer.Argument(metavar="P", help="Plans are timed for this exponent, and serve all of its size.")
+    ],
     device: DeviceOption = None,
     api: ApiOption = None,
     json: JsonOption = False,
@@ -33,5 +35,5 @@ def tune(
         show(f"Tests of this size on {result.device} will use the first.")
 
 
-def _speed(timing: "Timing") -> str:
+def _speed(timing: "PlanTiming") -> str:
     return f"failed: {timing.error}" if timing.us_per_iteration is None else f"{timing.us_per_iteration:11,.1f}"

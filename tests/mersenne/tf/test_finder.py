@@ -20,9 +20,9 @@ from scops.mersenne.tf.classes import Level, class_of
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
 from scops.runtime.discovery import DeviceRequest
-from scops.runtime.tuning import autotune
 from scops.runtime.tuning import cache as choices
-from scops.runtime.tuning.autotune import Outcome
+from scops.runtime.tuning import ranking
+from scops.runtime.tuning.ranking import Ranking
 
 P, FACTOR = 60008833, 105383223083217161
 LEVEL, SHORT = Level(P, 57), Level(P, 50)
@@ -194,13 +194,13 @@ def test_a_plans_name_is_checked_even_if_the_host_does_the_work():
 def test_a_long_level_times_the_plans_once_and_takes_the_fastest(cpu, monkeypatch, tmp_path):
     held = []
 
-    def hold(entries, *arguments):
+    def rank(entries, *arguments):
         held.append(entries)
         assert 0 < entries[-1].prepare()(0.01) < 1e-4
-        return Outcome({entries[-1]: 1.0, entries[0]: 2.0})
+        return Ranking({entries[-1]: 1.0, entries[0]: 2.0})
 
     monkeypatch.setattr(choices, "folder", lambda: tmp_path)
-    monkeypatch.setattr(autotune, "hold", hold)
+    monkeypatch.setattr(ranking, "rank", rank)
     monkeypatch.setattr(choice, "_pays", lambda level, device, candidates: candidates == choice._TIMING_PAYS)
     plans = [search(cpu, LEVEL, LEVEL.classes[:1])[0].plan for _ in range(2)]
     assert [[entry.plan for entry in entries] for entries in held] == [["int:32k:16", "int:48k:16", "fp64:32k:16"]]
@@ -208,11 +208,11 @@ def test_a_long_level_times_the_plans_once_and_takes_the_fastest(cpu, monkeypatc
 
 
 def test_a_miss_while_the_plans_are_timed_blocks_the_work(cpu, monkeypatch, tmp_path):
-    def hold(entries, *arguments):
-        return Outcome({entries[0]: 1.0}, {entries[1]: "it missed"}, wrong={entries[1]})
+    def rank(entries, *arguments):
+        return Ranking({entries[0]: 1.0}, {entries[1]: "it missed"}, wrong={entries[1]})
 
     monkeypatch.setattr(choices, "folder", lambda: tmp_path)
-    monkeypatch.setattr(autotune, "hold", hold)
+    monkeypatch.setattr(ranking, "rank", rank)
     monkeypatch.setattr(choice, "_pays", lambda *arguments: True)
     with pytest.raises(CheckFailed, match=r"int:48k:16 failed the self-test on .*: it missed"):
         search(cpu)

@@ -18,13 +18,14 @@ from scops.compiler.cuda import compile_for_cuda
 from scops.fft.large.passes import FftPass
 from scops.fft.large.transforms import source
 from scops.runtime.device import Device
+from scops.runtime.tuning.autotune import PortableCandidate
 from scops.science.pulsar import choice, h_test, pairs, programs
-from scops.science.pulsar.events import Selection, read_photons
 from scops.science.pulsar.follow_up import FollowUp
 from scops.science.pulsar.grid import Grid, Ranges
 from scops.science.pulsar.h_test import HTest
+from scops.science.pulsar.inputs.events import Selection, read_photons
+from scops.science.pulsar.inputs.par import read_par
 from scops.science.pulsar.pairs import Pairs
-from scops.science.pulsar.par import read_par
 from scops.science.pulsar.photons import Photons, Spin
 from scops.science.pulsar.simulation import simulated
 from scops.science.pulsar.trials import Trials, plans
@@ -111,9 +112,10 @@ def test_the_last_of_the_most_steps_and_bands_is_still_right_and_a_wrong_peak_is
         trials.verify(peaks)
 
 
-def test_an_entrant_of_a_contest_checks_itself_and_gives_a_time(device):
-    entry = choice.Entry(1 << 16, device.id, device.api, plans(1 << 16, device.limits)[0])
-    assert 0 < entry.prepare()(0.0) < 1
+def test_a_candidate_for_timing_checks_itself_and_gives_a_time(device):
+    plan = str(plans(1 << 16, device.limits)[0])
+    candidate = PortableCandidate(choice.PulsarTunable(1 << 16), device.id, device.api, plan)
+    assert 0 < candidate.prepare()(0.0) < 1
 
 
 def test_the_workload_passes_its_check_only_with_the_right_trials(device):

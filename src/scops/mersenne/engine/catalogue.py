@@ -22,7 +22,7 @@ _RIVAL_LENGTH = 1.13  # and one more length, whose shape may suit the device bet
 def shortlist(exponent: int, limits: Limits, count: int, longer_than: int = 0) -> list[TwoPassPlan]:
     """One to `count` plans of more than `longer_than` words, the most promising first.
 
-    Raises InputError if there is none. Its message goes on from the device's name.
+    Raises InputError if there is none. Its message continues the device's name.
     """
     rivals: list[list[TwoPassPlan]] = []
     obstacles = []
@@ -45,7 +45,7 @@ def shortlist(exponent: int, limits: Limits, count: int, longer_than: int = 0) -
 def named(name: str, exponent: int, limits: Limits) -> TwoPassPlan:
     """The best plan whose name is `name`, or begins with its fields, as in "fp64" or "fp64:8M".
 
-    Raises InputError if there is none. Its message goes on from the device's name.
+    Raises InputError if there is none. Its message continues the device's name.
     """
     if name.strip().lower() == _WITHOUT_FP64:
         return shortlist(exponent, replace(limits, fp64_rate=0), 1)[0]
@@ -53,7 +53,7 @@ def named(name: str, exponent: int, limits: Limits) -> TwoPassPlan:
 
 
 def starting_with(name: str, exponent: int, limits: Limits) -> TwoPassPlan:
-    """As `named`, but every arithmetic's name stands for that one alone."""
+    """The plan that `named` gives, except that "ntt" stands for that arithmetic alone."""
     wanted = name.strip().lower() + ":"
     kind, length, *_ = wanted.split(":")
     if kind in ARITHMETICS and ARITHMETICS[kind].needs_fp64 and not limits.fp64_rate:
@@ -73,13 +73,14 @@ def starting_with(name: str, exponent: int, limits: Limits) -> TwoPassPlan:
 
 
 def _lengths(exponent: int, limits: Limits) -> list[tuple[Arithmetic[Any], int]]:
-    """The most promising first."""
+    """Each arithmetic's lengths that can hold the exponent, the most promising first."""
     usable = [each for each in ARITHMETICS.values() if limits.fp64_rate or not each.needs_fp64]
     lengths = [(arithmetic, words) for arithmetic in usable for words in arithmetic.lengths_for(exponent)]
     return sorted(lengths, key=lambda length: length[0].cost(length[1], limits))
 
 
 def _is_rival(arithmetic: Arithmetic[Any], words: int, rivals: list[list[TwoPassPlan]], limits: Limits) -> bool:
+    """Whether a length is close enough to the best one to be worth timing."""
     best = rivals[0][0]
     excess = arithmetic.cost(words, limits) / best.arithmetic.cost(best.words, limits)
     alike = sum(plans[0].arithmetic == arithmetic for plans in rivals)

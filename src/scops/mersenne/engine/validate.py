@@ -2,13 +2,11 @@
 
 import random
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 from gmpy2 import mpz
 
-from scops.base.errors import CheckFailed, InputError
+from scops.base.errors import CheckFailed
 from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE, identity_holds
 from scops.mersenne.engine.protocol import ROUND_OFF_LIMIT, Engine
 from scops.mersenne.engine.two_pass.engine import TwoPassEngine
@@ -22,13 +20,15 @@ _BLOCK_SECONDS = 0.05  # the check takes five blocks
 
 @dataclass(frozen=True)
 class Chosen:
+    """An engine that has passed its checks."""
+
     engine: Engine
-    words: int
+    words: int  # of its transform, or 0 on the host
     seconds_per_squaring: float  # a first guess
 
 
 def checked(exponent: int, plan: TwoPassPlan, device: Device) -> Chosen:
-    """Raises CheckFailed, CompileError or DeviceError."""
+    """Builds and checks an engine. Raises CheckFailed, CompileError or DeviceError."""
     engine = TwoPassEngine(exponent, plan, device, device.limits)
     return Chosen(engine, plan.words, prove(engine, device))
 
@@ -69,17 +69,8 @@ def require_round_off(engine: Engine) -> None:
 
 
 def squarings_within(seconds: float, seconds_each: float, most: int) -> int:
-    """A power of ten, which engines run in whole batches."""
+    """The most squarings that fit in `seconds`, as a power of ten, which engines run in whole batches."""
     return next((n for n in (1000, 100, 10) if n <= most and n * seconds_each <= seconds), 1)
-
-
-@contextmanager
-def about(device: Device) -> Iterator[None]:
-    """The catalogue's refusals go on from a device's name."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{device} {error}") from None
 
 
 def _seconds_per_squaring(engine: Engine, device: Device) -> float:
@@ -91,7 +82,7 @@ def _seconds_per_squaring(engine: Engine, device: Device) -> float:
 
 
 def _lucas_steps_agree(engine: Engine, first: mpz, steps: int) -> bool:
-    """A batch of steps against single ones, of which the last is a plain squaring and a subtraction on the host."""
+    """Compares a batch of steps with single ones. The last of those squares, and subtracts on the host."""
     exponent = engine.exponent
     shift = exponent // 3
     engine.load(RESIDUE, first)

@@ -2,7 +2,7 @@
 
 from gmpy2 import mpz
 
-from scops.base.errors import CheckFailed, InputError, OutOfMemory
+from scops.base.errors import CheckFailed, OutOfMemory
 from scops.base.job import JobContext
 from scops.base.progress import amount
 from scops.mersenne.engine import validate
@@ -19,13 +19,14 @@ from scops.mersenne.pm1.stage2 import FIRST_BABY
 from scops.runtime.device import Device
 from scops.runtime.discovery import DeviceRequest
 from scops.runtime.sensors import Sensors
+from scops.runtime.tuning.autotune import JobRefused
 
-_LEAST_TIMED_SQUARINGS = 300_000  # a contest between plans would take longer than it saves on fewer
+_LEAST_TIMED_SQUARINGS = 300_000  # timing the plans would take longer than it saves on fewer
 _DRIVER_BYTES = 650_000_000  # what a context takes on a large card, with its programs and batches
 _PAGE_BYTES = 2 << 20  # drivers round large arrays up to this
-# Of the memory: what is free where a card says so, that of other cards, and the host's.
+# The shares that P-1 takes: of a card's free memory, of its whole memory if that is unknown, and of the host's.
 _FREE_SHARE, _UNKNOWN_SHARE, _HOST_SHARE = 0.9, 0.7, 0.25
-_TRIAL_BITS = "1011" * 16 + "01101001" + "01"  # a batch of each length
+_CHECK_BITS = "1011" * 16 + "01101001" + "01"  # a batch of each length
 
 
 class FactoringChooser(Chooser):
@@ -41,7 +42,7 @@ class FactoringChooser(Chooser):
         slots: int,
     ) -> None:
         """The work cannot do with fewer than `slots`."""
-        may_time = memory is None and squarings >= _LEAST_TIMED_SQUARINGS  # a contest fills memory as it likes
+        may_time = memory is None and squarings >= _LEAST_TIMED_SQUARINGS  # timing keeps to no memory limit
         super().__init__(exponent, squarings if may_time else 0, device_request, context)
         self._memory, self._least_slots = memory, slots
         self.most_slots = FIRST_BABY + MOST_BABIES  # for the engine that was chosen last
@@ -53,7 +54,7 @@ class FactoringChooser(Chooser):
     def _checked(self, device: Device, plan: TwoPassPlan) -> Chosen:
         fixed, each = self._needs(device, plan)
         if self._memory is not None and self._memory < (least := fixed + (self._least_slots - 1) * each):
-            raise InputError(
+            raise JobRefused(
                 f"P-1 on M{self._exponent} needs {amount(least)} of memory on {device}, and may take only "
                 f"{amount(self._memory)}"
             )
@@ -71,14 +72,14 @@ class FactoringChooser(Chooser):
 
 
 def _free_bytes(device: Device, fixed: int) -> int:
-    """Beside an engine that already holds `fixed`."""
+    """The bytes that slots may take beside an engine that already holds `fixed`."""
     if (used := Sensors(device.id).used_bytes()) is not None:
         return int(_FREE_SHARE * (device.limits.memory - used))
     return int((_HOST_SHARE if device.kind == "cpu" else _UNKNOWN_SHARE) * device.limits.memory) - fixed
 
 
 def checked(exponent: int, plan: TwoPassPlan, device: Device) -> Chosen:
-    """Raises CheckFailed, CompileError or DeviceError."""
+    """Builds and checks an engine. Raises CheckFailed, CompileError or DeviceError."""
     engine = TwoPassFactoringEngine(exponent, plan, device, device.limits)
     seconds = validate.prove(engine, device)
     prove(engine, seconds)
@@ -86,19 +87,19 @@ def checked(exponent: int, plan: TwoPassPlan, device: Device) -> Chosen:
 
 
 def prove(engine: FactoringEngine, seconds_per_squaring: float) -> None:
-    """Holds P-1's operations to GMP's sums and to the engine's plain products, which must be proven already."""
+    """Checks P-1's operations against GMP's sums and the engine's plain products, which must be proven already."""
     x, y, z = (validate.random_residue(engine.exponent, seed) for seed in (1, 2, 3))
     is_fast = validate.squarings_within(0.1, seconds_per_squaring, most=100) == 100
     if engine.reserve(2) < 2:
         raise OutOfMemory(f"{engine.device_name} has no room for a second slot")
-    if not (_powers_agree(engine, x, _TRIAL_BITS if is_fast else "01") and _slots_agree(engine, x, y, z)):
+    if not (_powers_agree(engine, x, _CHECK_BITS if is_fast else "01") and _slots_agree(engine, x, y, z)):
         raise CheckFailed("it gave a wrong answer in P-1")
     engine.reserve(1)
     validate.require_round_off(engine)
 
 
 def _powers_agree(engine: FactoringEngine, x: mpz, bits: str) -> bool:
-    """Batches against single careful steps, of which the last two are plain squarings and a tripling on the host."""
+    """Compares batches with single careful steps. The last two of those are squarings and a tripling on the host."""
     engine.load(RESIDUE, x)
     engine.copy(SPARE, RESIDUE)
     engine.power(RESIDUE, int(bits, 2), len(bits))

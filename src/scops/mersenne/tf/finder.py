@@ -9,7 +9,7 @@ from scops.base.job import JobContext
 from scops.mersenne.engine import polite
 from scops.mersenne.numbers import factors
 from scops.mersenne.tf.audit import Audit, Unreliable
-from scops.mersenne.tf.choice import Chooser, aim
+from scops.mersenne.tf.choice import TfChooser, aim
 from scops.mersenne.tf.classes import CLASSES, Level, class_of
 from scops.mersenne.tf.plan import DEEPEST
 from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
@@ -34,7 +34,7 @@ class Finder:
         self.errors = 0  # faults that were noticed, and whose work was done again
         self.ready_seconds = 0.0  # spent on compiling, choosing and self-tests
         self._exponent, self._context = exponent, context
-        self._chooser = Chooser(device_request, context)
+        self._chooser = TfChooser(device_request, context)
 
     def search(
         self, level: Level, classes: Sequence[int], on_advance: Callable[[float], None] = lambda share: None
@@ -45,7 +45,7 @@ class Finder:
         """
         began = time.perf_counter()
         if level.candidates <= _MOST_ON_THE_HOST:
-            self._chooser.check_wishes(level)
+            self._chooser.check_request(level)
             found = self._on_the_host(level, classes)
         else:
             sweeper = self._chooser.ready(level, len(classes) / len(level.classes))

@@ -5,13 +5,13 @@ import functools
 from importlib.resources import files
 
 from scops.base.errors import CheckFailed
-from scops.mersenne.engine import validate
 from scops.mersenne.tf import audit
 from scops.mersenne.tf.arithmetic import FAMILIES, TfArithmetic, of_kernel
 from scops.mersenne.tf.classes import CLASSES, Level
 from scops.mersenne.tf.plan import DEEPEST, named
 from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
 from scops.runtime.device import Device
+from scops.runtime.tuning.autotune import naming
 
 _BITS = 20
 _SELFTEST_FACTORS = 8  # for each kernel
@@ -23,7 +23,7 @@ def check(device: Device) -> None:
     """Every kernel that the device can run, for `scops selftest`. Raises Error."""
     for family, kernels in FAMILIES.items():
         for kernel in kernels if family == "int" or device.limits.fp64_rate else ():
-            with validate.about(device):
+            with naming(device):
                 sweeper = Sweeper(device, named(family, rows(kernel)[-1][0].level, device.limits))
             find_some(sweeper, kernel, _SELFTEST_FACTORS, DEEPEST)
             sweeper.aim(next(filter(None, (of_kernel(kernel, level) for level in _SELFTEST_LEVELS))), DEEPEST)

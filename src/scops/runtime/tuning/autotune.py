@@ -1,196 +1,318 @@
-"""Finds the fastest of several ways to do one job on one card: check, then time.
+"""The autotuner: it finds the fastest plan and API that work for a job.
 
-Each entrant has a process of its own. So they compile side by side, one that is late can be dropped at once, a fault
-spoils no other's context, and the caller is left holding nothing on the card.
+It tries the remembered winner first. Without one, it times the candidates if the job is long enough, and remembers the
+fastest. A candidate that fails is reported and the next is tried, on the same card and then on the next.
 """
 
-import functools
-import math
-import statistics
-import time
-from collections import deque
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Generic, Protocol, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any, Generic, Protocol, TypeVar
 
-from scops.base.errors import CheckFailed, Error
-from scops.base.stop import Stop, Stopped
-from scops.base.worker import Deadline, Worker, usable_cores
+from scops.base.errors import CheckFailed, CompileError, DeviceError, InputError, OutOfMemory, StorageError
+from scops.base.progress import Reporter, duration
+from scops.base.stop import Stop
+from scops.runtime import discovery
 from scops.runtime.device import Device
-from scops.runtime.sensors import Sensors
+from scops.runtime.discovery import DeviceRequest
+from scops.runtime.limits import Limits
+from scops.runtime.tuning import cache, ranking
+from scops.runtime.tuning.cache import Choice, TuningCache
+from scops.runtime.tuning.ranking import Ranking, StepTimer, TimingBudget
 
-_MOST_PROCESSES = 5  # each takes over 300 MB of the host's memory too, and all must fit in 2 GB
-_CONTEXT_BYTES = 600 << 20  # what a driver may take on the card for each process
-_COMPILER_THREADS = 3  # that an entrant keeps busy
-_WARM_UP_SECONDS = 0.6  # a card runs above its power limit for the first half second
-_ROUNDS = 5
-_SENSOR_SECONDS = 0.05
-_LONGEST_PREPARATION_SECONDS, _LONGEST_TURN_SECONDS = 1500.0, 120.0  # after which an entrant is taken to have hung
-_BUSY_LOAD = 0.2  # a desktop takes less
-_UNSTEADY = 0.08  # the spread of the winner's middle rounds, over their median
-
-Stopwatch = Callable[[float], float]
+Plan = TypeVar("Plan", bound=Hashable)
+Ready = TypeVar("Ready")
 
 
-class Entrant(Hashable, Protocol):
-    """It must survive pickling."""
+class Tunable(Hashable, Protocol[Plan]):
+    """A job that has several plans. It is pickled for the processes that time them, so it holds no data of the job.
 
-    def prepare(self) -> Stopwatch:
-        """Compiles, and checks the answer. The result runs for about the seconds given, and returns those of a step."""
+    A plan's `str` is its name. The message of an InputError from `plans` or `named` continues a device's name, as in
+    "has no FP64".
+    """
+
+    @property
+    def abort_if_wrong(self) -> bool:
+        """Whether a wrong answer ends the job. Otherwise the next plan is tried."""
+
+    @property
+    def budget(self) -> TimingBudget:
+        """How long the timing may take."""
+
+    @property
+    def source_digest(self) -> str:
+        """A digest of the job's kernels. A remembered choice ends when it changes."""
+
+    def key(self, plans: Sequence[Plan]) -> str:
+        """Jobs with equal keys share a choice. `plans` are those that compete."""
+
+    def plans(self, limits: Limits) -> list[Plan]:
+        """The plans that are worth timing, the most promising first. Raises InputError if there is none."""
+
+    def named(self, name: str, limits: Limits) -> Plan:
+        """The plan with this name. Raises InputError."""
+
+    def device_bytes(self, plan: Plan) -> int:
+        """The memory that timing the plan takes."""
+
+    def worth_timing(self, device: Device) -> bool:
+        """Whether the job is long enough to repay the timing."""
+
+    def timer(self, device: Device, plan: Plan) -> StepTimer:
+        """Builds the plan for timing, and checks its answer. Raises CheckFailed, CompileError or DeviceError."""
 
 
-E = TypeVar("E", bound=Entrant)
+class WrongAnswer(CheckFailed):
+    """A plan gave a wrong answer in a job that has `abort_if_wrong`."""
+
+
+class JobRefused(InputError):
+    """A build function raises this to end the search: no other candidate is tried."""
 
 
 @dataclass(frozen=True)
-class Rules:
-    budget_seconds: float  # after which entrants that are not ready are dropped
-    turn_seconds: float  # for which an entrant runs in each round
+class Candidate(Generic[Plan]):
+    """A plan on one device, through one API."""
+
+    device: Device
+    plan: Plan
 
 
-@dataclass
-class Outcome(Generic[E]):
-    """An entrant that the budget did not reach is in neither table."""
+@dataclass(frozen=True)
+class PortableCandidate:
+    """A candidate by its names, which another process can look up."""
 
-    seconds: dict[E, float] = field(default_factory=dict)  # of a step, the fastest first
-    failures: dict[E, str] = field(default_factory=dict)
-    doubt: str | None = None  # why the times may not hold on an idle card
-    wrong: set[E] = field(default_factory=set)  # those of the failures that ran, and gave a wrong answer
+    tunable: Tunable[Any]
+    device_id: str
+    api: str
+    plan: str
 
-
-def room(device: Device, nbytes: int) -> int:
-    """How many processes that each allocate `nbytes` may use the device at once."""
-    sensors = Sensors(device.id)
-    free = device.limits.memory - (sensors.used_bytes() or 0)
-    fitting = int(0.75 * free) // (nbytes + _CONTEXT_BYTES)
-    return 1 if sensors.is_exclusive() else max(1, min(fitting, _MOST_PROCESSES))
+    def prepare(self) -> StepTimer:
+        device = discovery.exact_device(self.device_id, self.api)
+        with naming(device):
+            plan = self.tunable.named(self.plan, device.limits)
+        return self.tunable.timer(device, plan)
 
 
-def compilers() -> int:
-    """How many processes may compile at once."""
-    return max(2, math.ceil(usable_cores() / _COMPILER_THREADS))
+class Shortlist(Generic[Plan]):
+    """A job's most promising plans through some APIs of one card. It opens none of them."""
 
+    def __init__(self, tunable: Tunable[Plan], devices: Sequence[Device]) -> None:
+        self._tunable, self._devices = tunable, devices
+        self.refusals: list[str] = []  # why an API has no plan
+        by_api = [_plan_candidates(tunable, device, self.refusals.append) for device in devices]
+        # The best guess of every API comes before any second one.
+        self.candidates = [candidate for rank in zip_longest(*by_api) for candidate in rank if candidate]
 
-def hold(entrants: Sequence[E], device: Device, nbytes: int, rules: Rules, stop: Stop) -> Outcome[E]:
-    """`entrants` come with the most promising first, and none allocates more than `nbytes`. Raises Stopped."""
-    return _Contest(entrants, room(device, nbytes), Sensors(device.id), rules, stop).run()
+    def cache(self) -> TuningCache:
+        key = self._tunable.key([candidate.plan for candidate in self.candidates])
+        return TuningCache(key, self._devices, self._tunable.source_digest)
 
-
-class _Contest(Generic[E]):
-    """Runs in heats of as many as there is room for. The leader stays on, as the measure of the next heat."""
-
-    def __init__(self, entrants: Sequence[E], places: int, sensors: Sensors, rules: Rules, stop: Stop) -> None:
-        self._entrants, self._waiting = entrants, deque(entrants)
-        self._places, self._sensors, self._stop = places, sensors, stop
-        self._turn_seconds, self._deadline = rules.turn_seconds, time.monotonic() + rules.budget_seconds
-        self._workers: dict[E, Worker] = {}
-        self._preparing: dict[E, float] = {}  # since when
-        self._deadlines: dict[E, Deadline] = {}  # of each one's last call
-        self._preparation_seconds = 0.0  # of the last that got ready
-        self._loads: list[float] = []
-        self._spreads: dict[E, float] = {}
-        self._outcome: Outcome[E] = Outcome()
-
-    def run(self) -> Outcome[E]:
-        seconds = self._outcome.seconds
+    def recall(self) -> Candidate[Plan] | None:
+        """The remembered winner, if it is valid for this job too. It need not be on the list."""
+        choice = self.cache().recall()
+        device = next((device for device in self._devices if choice and device.api == choice.api), None)
+        if choice is None or device is None:
+            return None
+        for candidate in self.candidates:
+            if (candidate.device, str(candidate.plan)) == (device, choice.plan):
+                return candidate
         try:
-            while self._may_start():
-                self._fill_heat()
-                if any(entrant not in seconds for entrant in self._workers):
-                    self._time_heat()
-                if self._may_start():
-                    self._dismiss(*sorted(self._workers, key=seconds.__getitem__)[1 if self._places > 1 else 0 :])
-        finally:
-            self._dismiss(*self._workers)
-        ranked = dict(sorted(seconds.items(), key=lambda item: item[1]))
-        return replace(self._outcome, seconds=ranked, doubt=self._doubt(next(iter(ranked))) if ranked else None)
-
-    def _favourite(self) -> E | None:
-        """No budget applies to it, so that the winner is never worse than the guess."""
-        return next((entrant for entrant in self._entrants if entrant not in self._outcome.failures), None)
-
-    def _may_start(self) -> bool:
-        in_time = time.monotonic() + self._preparation_seconds < self._deadline
-        return bool(self._waiting) and (in_time or self._waiting[0] == self._favourite())
-
-    def _fill_heat(self) -> None:
-        most_preparing = compilers()
-        while True:
-            while len(self._workers) < self._places and len(self._preparing) < most_preparing and self._may_start():
-                entrant = self._waiting.popleft()
-                self._workers[entrant], self._preparing[entrant] = Worker(), time.monotonic()
-                self._deadlines[entrant] = Deadline(_LONGEST_PREPARATION_SECONDS)
-                self._workers[entrant].submit(_prepare, entrant)
-            if not self._preparing or (time.monotonic() >= self._deadline and self._favourite() not in self._preparing):
-                break
-            time.sleep(_SENSOR_SECONDS)
-            self._stop.check()
-            if not self._outcome.seconds and (load := self._sensors.load()) is not None:  # a heat leaves its own load
-                self._loads.append(load)
-            for entrant in [each for each in self._preparing if self._workers[each].done(self._deadlines[each])]:
-                began = self._preparing.pop(entrant)
-                if self._answer(entrant) is not None:
-                    self._preparation_seconds = time.monotonic() - began
-        self._dismiss(*self._preparing)  # their compilers would disturb the timing
-
-    def _time_heat(self) -> None:
-        """The rounds are interleaved, and change direction, so that a drift in the card's clock favours none."""
-        self._round(list(self._workers), _WARM_UP_SECONDS / len(self._workers))
-        rounds = [self._round(list(self._workers)[:: (-1) ** n], self._turn_seconds) for n in range(_ROUNDS)]
-        times = {entrant: sorted(each[entrant] for each in rounds) for entrant in self._workers}
-        medians = {entrant: statistics.median(each) for entrant, each in times.items()}
-        seconds = self._outcome.seconds
-        drift = next((medians[entrant] / seconds[entrant] for entrant in medians if entrant in seconds), 1.0)
-        seconds.update({entrant: earlier * drift for entrant, earlier in seconds.items()} | medians)
-        self._spreads |= {entrant: (each[-2] - each[1]) / medians[entrant] for entrant, each in times.items()}
-
-    def _round(self, entrants: Sequence[E], seconds: float) -> dict[E, float]:
-        times = {}
-        for entrant in entrants:
-            self._stop.check()
-            self._deadlines[entrant] = Deadline(_LONGEST_TURN_SECONDS + seconds)
-            self._workers[entrant].submit(_time, entrant, seconds)
-            if (step := self._answer(entrant)) is not None:
-                times[entrant] = step
-        return times
-
-    def _answer(self, entrant: E) -> float | None:
-        """None if the entrant failed, which takes it out of the contest."""
-        try:
-            return float(self._workers[entrant].wait(self._stop, self._deadlines[entrant]))
-        except Stopped:
-            raise
-        except Error as error:
-            self._outcome.failures[entrant] = str(error).partition("\n")[0]
-            if isinstance(error, CheckFailed):
-                self._outcome.wrong.add(entrant)
-            self._outcome.seconds.pop(entrant, None)
-            self._dismiss(entrant)
+            return Candidate(device, self._tunable.named(choice.plan, device.limits))
+        except InputError:
             return None
 
-    def _dismiss(self, *entrants: E) -> None:
-        for entrant in entrants:
-            self._preparing.pop(entrant, None)
-            self._workers[entrant].kill()
-        for entrant in entrants:
-            self._workers.pop(entrant).close()
+    def rank(self, budget: TimingBudget, stop: Stop) -> Ranking[Candidate[Plan]]:
+        """Checks and times the candidates, each in a process of its own. Raises Stopped."""
+        portable = {
+            PortableCandidate(self._tunable, each.device.id, each.device.api, str(each.plan)): each
+            for each in self.candidates
+        }
+        nbytes = max(self._tunable.device_bytes(each.plan) for each in self.candidates)
+        return ranking.rank(list(portable), self._devices[0], nbytes, budget, stop).relabelled(portable)
 
-    def _doubt(self, winner: E) -> str | None:
-        # The lower quartile ignores the entrants' own checks, and a program that has just ended.
-        if self._loads and sorted(self._loads)[len(self._loads) // 4] > _BUSY_LOAD:
-            return "another program is using the card"
-        return "the timings were unsteady" if self._spreads[winner] > _UNSTEADY else None
+    def remember(self, ranked: Ranking[Candidate[Plan]], reporter: Reporter) -> bool:
+        """Stores the fastest candidate among this list's APIs, or says why not. Returns whether it did."""
+        winner = next((each for each in ranked.seconds if each.device in self._devices), None)
+        if winner is None:
+            return False
+        if ranked.doubt:
+            reporter.notice(f"the choice is not remembered, as {ranked.doubt}")
+            return False
+        try:
+            self.cache().remember(Choice(winner.device.api, str(winner.plan)))
+        except StorageError as error:
+            reporter.notice(f"the choice is not remembered: {error}")
+            return False
+        return True
 
 
-@functools.cache
-def _stopwatch(entrant: Entrant) -> Stopwatch:
-    return entrant.prepare()
+class Autotuner(Generic[Plan]):
+    """Chooses for one job, or for several in a row. It retries no candidate that has failed, and repeats no line.
+
+    Each `choose` method returns the first candidate that works, with what `build` made of it. `build` also checks the
+    answer. If none works, the error has every reason: it is CheckFailed if a plan failed, and InputError if the
+    devices only lacked something, such as memory.
+    """
+
+    def __init__(self, reporter: Reporter, stop: Stop) -> None:
+        self._reporter, self._stop = reporter, stop
+        self._obstacles: list[str] = []  # why candidates were passed over in the current choice
+        self._failures: dict[Candidate[Plan], str] = {}  # a lack of memory may pass, so it is not among them
+        self._recalled: dict[Candidate[Plan], TuningCache] = {}
+        self._reported: set[str] = set()
+
+    def choose(
+        self, tunable: Tunable[Plan], request: DeviceRequest, build: Callable[[Device, Plan], Ready]
+    ) -> tuple[Candidate[Plan], Ready]:
+        """Chooses among the cards, APIs and plans that the request allows."""
+        return self._first_working(tunable, self._requested(tunable, request), build)
+
+    def choose_on_card(
+        self, tunable: Tunable[Plan], devices: Sequence[Device], build: Callable[[Device, Plan], Ready]
+    ) -> tuple[Candidate[Plan], Ready]:
+        """Chooses among some APIs of one card."""
+        return self._first_working(tunable, self._on_card(tunable, devices), build)
+
+    def choose_untimed(
+        self, tunable: Tunable[Plan], device: Device, build: Callable[[Device, Plan], Ready]
+    ) -> tuple[Candidate[Plan], Ready]:
+        """Chooses in the planner's order, through one API."""
+        return self._first_working(tunable, self._untimed(tunable, [device]), build)
+
+    def report_once(self, line: str) -> None:
+        if line not in self._reported:
+            self._reported.add(line)
+            self._reporter.notice(line)
+
+    def _first_working(
+        self, tunable: Tunable[Plan], candidates: Iterable[Candidate[Plan]], build: Callable[[Device, Plan], Ready]
+    ) -> tuple[Candidate[Plan], Ready]:
+        self._obstacles.clear()
+        tried = set()
+        for candidate in candidates:
+            self._stop.check()
+            if candidate in self._failures:
+                self._obstacles.append(self._failures[candidate])
+            elif candidate not in tried and self._opens(candidate.device):
+                tried.add(candidate)
+                try:
+                    ready = build(candidate.device, candidate.plan)
+                except JobRefused:
+                    raise
+                except OutOfMemory as error:
+                    self._obstacles.append(str(error))
+                except (CheckFailed, CompileError, DeviceError, InputError) as error:
+                    self._record_failure(candidate, str(error))
+                    if tunable.abort_if_wrong and isinstance(error, CheckFailed):
+                        raise _wrong_answer(candidate, str(error)) from None
+                else:
+                    for line in self._obstacles:
+                        self.report_once(line)
+                    return candidate, ready
+        raise (CheckFailed if self._failures else InputError)("; ".join(dict.fromkeys(self._obstacles)))
+
+    def _opens(self, device: Device) -> bool:
+        try:
+            device.open()
+        except DeviceError as error:
+            self._obstacles.append(f"{device.name} cannot use {device.api}: {error}")
+            return False
+        return True
+
+    def _record_failure(self, candidate: Candidate[Plan], error: str) -> None:
+        self._stop.check()  # a stop may be all that was wrong
+        self._failures[candidate] = _failure_line(candidate, error)
+        self._obstacles.append(self._failures[candidate])
+        if candidate in self._recalled:
+            self._recalled.pop(candidate).forget()
+
+    def _requested(self, tunable: Tunable[Plan], request: DeviceRequest) -> Iterator[Candidate[Plan]]:
+        cards = request.cards(self._obstacles.append)
+        if request.plan is not None:  # it is meant for the best card, not for any that has such a plan
+            yield from self._named(tunable, request.plan, next(cards))
+            return
+        for devices in cards:
+            # A named API may have several drivers. Only the first is timed, and the others are fallbacks.
+            timed = devices[:1] if request.api else devices
+            yield from self._on_card(tunable, timed)
+            yield from self._untimed(tunable, devices[len(timed) :])
+
+    def _named(self, tunable: Tunable[Plan], name: str, devices: Sequence[Device]) -> Iterator[Candidate[Plan]]:
+        for device in devices:
+            try:
+                plan = tunable.named(name, device.limits)
+            except InputError as error:
+                self._obstacles.append(f"{device} {error}" if repr(name) in str(error) else f"{name}: {device} {error}")
+            else:
+                yield Candidate(device, plan)
+
+    def _on_card(self, tunable: Tunable[Plan], devices: Sequence[Device]) -> Iterator[Candidate[Plan]]:
+        shortlist = Shortlist(tunable, devices)
+        if remembered := shortlist.recall():
+            self._recalled[remembered] = shortlist.cache()
+            yield remembered
+        elif len(shortlist.candidates) > 1 and tunable.worth_timing(devices[0]):
+            yield from self._timed(tunable, shortlist, devices[0])
+        yield from self._untimed(tunable, devices)
+
+    def _timed(self, tunable: Tunable[Plan], shortlist: Shortlist[Plan], card: Device) -> list[Candidate[Plan]]:
+        """The fastest candidates first, and then those that the budget did not reach."""
+        self._reporter.notice(
+            f"first run of this size on {card.name}: timing up to {len(shortlist.candidates)} plans, "
+            f"for about {duration(tunable.budget.total_seconds)}"
+        )
+        ranked = shortlist.rank(tunable.budget, self._stop)
+        for candidate, error in ranked.failures.items():
+            if tunable.abort_if_wrong and candidate in ranked.wrong:
+                raise _wrong_answer(candidate, error)
+            # It stays a last resort, as it may have failed only because several processes shared the card.
+            self._obstacles.append(_failure_line(candidate, error))
+        shortlist.remember(ranked, self._reporter)
+        return [*ranked.seconds, *(each for each in shortlist.candidates if each not in ranked.failures)]
+
+    def _untimed(self, tunable: Tunable[Plan], devices: Sequence[Device]) -> Iterator[Candidate[Plan]]:
+        """Every plan of one API comes before the next API, which would need a second context on the card."""
+        for device in devices:
+            yield from _plan_candidates(tunable, device, self._obstacles.append)
 
 
-def _prepare(entrant: Entrant) -> float:
-    """In the entrant's process. A first, brief run leaves nothing to be set up during the rounds."""
-    return _stopwatch(entrant)(0.0)
+def remembered_plan(tunable: Tunable[Plan], device: Device) -> Plan:
+    """The plan that won through this API, alone or against the card's others, or else the planner's first.
+
+    Nothing is timed or built. Raises InputError if there is no plan.
+    """
+    alone = Shortlist(tunable, [device])
+    if alone.refusals:
+        raise InputError(alone.refusals[0])
+    winner = alone.recall()
+    if not winner and cache.folder().exists():  # planning for every API takes a moment
+        winner = Shortlist(tunable, [discovery.exact_device(device.id, api) for api in device.apis]).recall()
+    return winner.plan if winner and winner.device.api == device.api else alone.candidates[0].plan
 
 
-def _time(entrant: Entrant, seconds: float) -> float:
-    return _stopwatch(entrant)(seconds)
+@contextmanager
+def naming(device: Device) -> Iterator[None]:
+    """Puts the device's name before the message of a planner's InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{device} {error}") from None
+
+
+def _plan_candidates(tunable: Tunable[Plan], device: Device, refused: Callable[[str], None]) -> list[Candidate[Plan]]:
+    try:
+        return [Candidate(device, plan) for plan in tunable.plans(device.limits)]
+    except InputError as error:
+        refused(f"{device} {error}")
+        return []
+
+
+def _failure_line(candidate: Candidate[Any], error: str) -> str:
+    first_line = error.partition("\n")[0]
+    return f"{candidate.plan} failed on {candidate.device}: {first_line}"
+
+
+def _wrong_answer(candidate: Candidate[Any], error: str) -> WrongAnswer:
+    return WrongAnswer(f"{candidate.plan} failed the self-test on {candidate.device}: {error}")

@@ -21,7 +21,7 @@ _EAGER_SECONDS = 2e-3
 
 @dataclass(frozen=True)
 class Timing:
-    """In seconds. `device` is read from the device's clock, and all others from the host's."""
+    """The times of one launch, in seconds. `device` is from the device's clock, and the others from the host's."""
 
     compile: float  # building the program, or loading it if `cached`
     cached: bool
@@ -33,8 +33,9 @@ class Timing:
     launches: int  # how often the kernel ran
 
     def __str__(self) -> str:
+        cached = " (cached)" if self.cached else ""
         return (
-            f"compile {_text(self.compile)}{' (cached)' * self.cached}, first launch {_text(self.first)}, "
+            f"compile {_text(self.compile)}{cached}, first launch {_text(self.first)}, "
             f"later {_text(self.later)}: host {_text(self.host)}, queue {_text(self.queue)}, "
             f"device {_text(self.device)}"
         )

@@ -7,11 +7,12 @@ from scops.bench.suite.apps import prp, tf
 from scops.bench.suite.builtin import Unavailable
 from scops.mersenne.engine import catalogue, validate
 from scops.mersenne.engine.gerbicz import RESIDUE
-from scops.mersenne.engine.tuning import Lineup
+from scops.mersenne.engine.select import SquaringTunable
 from scops.mersenne.engine.two_pass.engine import TwoPassEngine
 from scops.mersenne.tf import choice, plan
 from scops.mersenne.tf.classes import CLASSES
 from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
+from scops.runtime.tuning.autotune import Shortlist
 from scops.runtime.tuning.cache import Choice
 
 EXPONENT = 9941
@@ -106,8 +107,8 @@ def test_a_remembered_plan_is_taken_over_the_planners_first(cpu, monkeypatch, tm
     monkeypatch.setenv("SCOPS_CACHE_DIR", str(tmp_path))
     squaring, factoring = catalogue.shortlist(756_839, cpu.limits, 2), plan.shortlist(tf.LEVEL, cpu.limits)
     assert (prp._plan(756_839, cpu), tf._plan(cpu)) == (squaring[0], factoring[0])
-    Lineup(756_839, [cpu]).slot().remember(Choice(cpu.api, str(squaring[1])))
-    choice.slot_for(tf.LEVEL, factoring, [cpu]).remember(Choice(cpu.api, str(factoring[1])))
+    Shortlist(SquaringTunable(756_839), [cpu]).cache().remember(Choice(cpu.api, str(squaring[1])))
+    Shortlist(choice.TfTunable(tf.LEVEL), [cpu]).cache().remember(Choice(cpu.api, str(factoring[1])))
     assert (prp._plan(756_839, cpu), tf._plan(cpu)) == (squaring[1], factoring[1])
 
 

@@ -2,16 +2,16 @@
 
 from gmpy2 import mpz
 
+from scops.base.errors import InputError
 from scops.bench.suite.builtin import Builtin, Unavailable
 from scops.mersenne.engine import validate
 from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE, identity_holds
 from scops.mersenne.engine.protocol import ROUND_OFF_LIMIT, Engine
-from scops.mersenne.engine.tuning import Lineup
+from scops.mersenne.engine.select import SquaringTunable
 from scops.mersenne.engine.two_pass.engine import TwoPassEngine, array_sizes
 from scops.mersenne.engine.two_pass.plan import TwoPassPlan
-from scops.runtime import discovery
 from scops.runtime.device import Device
-from scops.runtime.tuning import cache as choices
+from scops.runtime.tuning.autotune import remembered_plan
 
 _BLOCK, _BLOCKS = 10, 10
 SQUARINGS = _BLOCK * _BLOCKS  # in a step: one of the engine's longest batches
@@ -49,14 +49,10 @@ class Prp(Builtin):
 
 
 def _plan(exponent: int, device: Device) -> TwoPassPlan:
-    """The one that won a contest through this API, or else the planner's first."""
-    alone = Lineup(exponent, [device])
-    if alone.refusals:
-        raise Unavailable(alone.refusals[0])
-    way = alone.recall()
-    if not way and choices.folder().exists():  # planning for every API takes a moment
-        way = Lineup(exponent, [discovery.exact_device(device.id, api) for api in device.apis]).recall()
-    return way[1] if way and way[0].api == device.api else next(iter(alone.ways.values()))[1]
+    try:
+        return remembered_plan(SquaringTunable(exponent), device)
+    except InputError as error:
+        raise Unavailable(str(error)) from None
 
 
 def _proven_result(engine: Engine, first: mpz) -> mpz | None:

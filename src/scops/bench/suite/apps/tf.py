@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from scops.base.errors import CheckFailed, InputError
 from scops.bench.suite.builtin import Builtin, Unavailable
-from scops.bench.suite.remembered import remembered_plan
 from scops.mersenne.tf import choice, plan
 from scops.mersenne.tf.audit import Audit
 from scops.mersenne.tf.classes import CLASSES, Level
 from scops.mersenne.tf.meter import DAY_SECONDS
 from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper, SweepResult
 from scops.runtime.device import Device
+from scops.runtime.tuning.autotune import remembered_plan
 
 LEVEL, FACTOR = Level(86_445_517, 77), 102806603179319725483337  # a row of known_factors.csv
 _FOR_A_UNIT, _FOR_A_CPU, _FOR_A_QUICK_CPU = 1 << 25, 1 << 23, 1 << 21  # candidates in a step
@@ -47,7 +47,7 @@ class TrialFactoring(Builtin):
             return False
 
     def _longest_launch(self) -> int:
-        """In candidates, at the best speed of some growing probes: overhead and other work can only slow one down."""
+        """The most candidates for one launch. It takes the fastest of some growing probes, as noise only slows one."""
         length, longest = self._span.length // _PROBE_SHARE, 1
         for _ in range(_PROBES):
             began = time.perf_counter()
@@ -58,7 +58,7 @@ class TrialFactoring(Builtin):
 
 
 def _around_the_factor(length: int) -> CandidateSpan:
-    """So many candidates of its class, or all. It lies near their end, so a search that stops short misses it."""
+    """Up to `length` candidates of the factor's class. It lies near the end, so a search that stops short misses it."""
     k = FACTOR // (2 * LEVEL.exponent)
     first, whole = LEVEL.span(k % CLASSES)
     start = max(first, k - CLASSES * (length * 15 // 16))
@@ -67,7 +67,6 @@ def _around_the_factor(length: int) -> CandidateSpan:
 
 def _plan(device: Device) -> plan.TfPlan:
     try:
-        plans = plan.shortlist(LEVEL, device.limits)
+        return remembered_plan(choice.TfTunable(LEVEL), device)
     except InputError as error:
-        raise Unavailable(f"{device} {error}") from None
-    return remembered_plan(device, plans, lambda rivals: choice.slot_for(LEVEL, plans, rivals))
+        raise Unavailable(str(error)) from None

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.bench.suite.builtin import Builtin, Unavailable
-from scops.bench.suite.remembered import remembered_plan
 from scops.fft.digits import log2
 from scops.runtime.device import Device
+from scops.runtime.tuning.autotune import remembered_plan
 from scops.science.pulsar import choice
 from scops.science.pulsar.grid import Grid
 from scops.science.pulsar.pairs import Pairs
 from scops.science.pulsar.photons import Photons, Spin
 from scops.science.pulsar.simulation import simulated
-from scops.science.pulsar.trials import Trials, plans
+from scops.science.pulsar.trials import Trials
 
 SPIN, MIDDLE = Spin(205.5306991, -4.3e-16), 205.0  # of the made-up pulsar; of the band, in Hz
 PHOTONS, TOLERANCE = 6973, 0.01  # as many as seven years give of PSR J0030+0451; of S
@@ -45,7 +45,7 @@ def reference(photons: Photons, grid: Grid, step: int) -> NDArray[np.float32]:
 
 
 def agrees(trials: Trials, expected: Callable[[int], NDArray[np.float32]]) -> bool:
-    """Every trial has its peaks, and in the pulsar's and the last they are the reference's, the highest included."""
+    """Whether every trial has peaks, and those of the pulsar's trial and of the last match the reference."""
     steps = trials.grid.steps
     tiles = trials.sweep.peaks(steps)
     return bool((tiles["value"] > 0).all() and (tiles["place"] < trials.grid.length).all()) and all(
@@ -63,8 +63,7 @@ class Pulsar(Builtin):
     def setup(self, device: Device) -> None:
         photons, grid = made_up_search(*(FOR_A_CPU if device.limits.is_cpu else QUICK if self.quick else FULL))
         try:
-            offered = plans(grid.length, device.limits)
-            plan = remembered_plan(device, offered, functools.partial(choice.slot_for, grid.length))
+            plan = remembered_plan(choice.PulsarTunable(grid.length), device)
         except InputError as error:
             raise Unavailable(str(error)) from None
         pairs = Pairs.of(photons, grid.window, Reporter())

@@ -1,4 +1,4 @@
-"""The contest's logic, with a stand-in for its processes, its clock and its card."""
+"""The ranking's logic, with a stand-in for its processes, its clock and its card."""
 
 import itertools
 import math
@@ -10,13 +10,13 @@ import pytest
 from scops.base.errors import CheckFailed, DeviceError
 from scops.base.stop import Stop, Stopped
 from scops.base.worker import Hung
-from scops.runtime.tuning import autotune
+from scops.runtime.tuning import ranking
 
 GB = 1 << 30
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Candidate:
     name: str
     step: float
     compiles_in: float = 4
@@ -33,24 +33,24 @@ class Machine:
         sensors = SimpleNamespace(
             load=lambda: self.load(), used_bytes=lambda: self.used, is_exclusive=lambda: self.exclusive
         )
-        monkeypatch.setattr(autotune, "time", SimpleNamespace(monotonic=lambda: self.now, sleep=self.sleep))
-        monkeypatch.setattr(autotune, "Worker", lambda: Process(self))
-        monkeypatch.setattr(autotune, "Deadline", lambda seconds: self.now + seconds)
-        monkeypatch.setattr(autotune, "Sensors", lambda device_id: sensors)
-        monkeypatch.setattr(autotune, "usable_cores", lambda: self.cores)
+        monkeypatch.setattr(ranking, "time", SimpleNamespace(monotonic=lambda: self.now, sleep=self.sleep))
+        monkeypatch.setattr(ranking, "Worker", lambda: Process(self))
+        monkeypatch.setattr(ranking, "Deadline", lambda seconds: self.now + seconds)
+        monkeypatch.setattr(ranking, "Sensors", lambda device_id: sensors)
+        monkeypatch.setattr(ranking, "usable_cores", lambda: self.cores)
 
     def sleep(self, seconds):
         self.now += seconds
         if self.stop_at is not None and self.now >= self.stop_at:
             self.stop.request()
 
-    def hold(self, *entrants, budget=17):
+    def rank(self, *candidates, budget=17):
         device = SimpleNamespace(id="card", limits=SimpleNamespace(memory=self.memory))
         try:
-            self.outcome = autotune.hold(entrants, device, GB, autotune.Rules(budget, 0.1), self.stop)
+            self.ranking = ranking.rank(candidates, device, GB, ranking.TimingBudget(budget, 0.1), self.stop)
         finally:
             assert not self.alive
-        return "".join(entrant.name for entrant in self.outcome.seconds)
+        return "".join(candidate.name for candidate in self.ranking.seconds)
 
 
 class Process:
@@ -59,16 +59,16 @@ class Process:
         machine.alive.add(self)
         machine.most_alive = max(machine.most_alive, len(machine.alive))
 
-    def submit(self, function, entrant, seconds=None):
+    def submit(self, function, candidate, seconds=None):
         machine, self.error = self.machine, None
         if seconds is None:
-            self.error = entrant.is_wrong and CheckFailed("it gave a wrong answer\nand more")
+            self.error = candidate.is_wrong and CheckFailed("it gave a wrong answer\nand more")
         else:
             assert all(other.done() for other in machine.alive), "it is timed beside other work"
-            machine.turns.append(entrant.name)
-            self.error = machine.turns.count(entrant.name) == entrant.crashes_at_turn and DeviceError("it crashed")
-        self.due = machine.now + (entrant.compiles_in if seconds is None else seconds + entrant.turn_seconds)
-        self.value = entrant.step * (1 if seconds is None else machine.slowdown())
+            machine.turns.append(candidate.name)
+            self.error = machine.turns.count(candidate.name) == candidate.crashes_at_turn and DeviceError("it crashed")
+        self.due = machine.now + (candidate.compiles_in if seconds is None else seconds + candidate.turn_seconds)
+        self.value = candidate.step * (1 if seconds is None else machine.slowdown())
 
     def done(self, deadline=math.inf):
         if deadline <= self.machine.now < self.due:
@@ -96,86 +96,86 @@ def machine(monkeypatch):
 
 
 def test_the_fastest_wins_and_a_wrong_answer_is_never_timed(machine):
-    wrong = Entrant("b", 1, is_wrong=True)
-    assert machine.hold(Entrant("a", 3), wrong, Entrant("c", 2)) == "ca"
-    assert (machine.outcome.failures, machine.outcome.doubt) == ({wrong: "it gave a wrong answer"}, None)
-    assert machine.outcome.wrong == {wrong}
+    wrong = Candidate("b", 1, is_wrong=True)
+    assert machine.rank(Candidate("a", 3), wrong, Candidate("c", 2)) == "ca"
+    assert (machine.ranking.failures, machine.ranking.doubt) == ({wrong: "it gave a wrong answer"}, None)
+    assert machine.ranking.wrong == {wrong}
     assert "b" not in machine.turns
 
 
 def test_a_card_that_slows_as_it_warms_does_not_favour_the_first(machine):
     machine.slowdown = lambda: (0.8 if machine.now < 4.5 else 1) + 0.02 * (machine.now - 4)
-    assert machine.hold(Entrant("a", 1.01), Entrant("b", 1)) == "ba"
+    assert machine.rank(Candidate("a", 1.01), Candidate("b", 1)) == "ba"
 
 
 @pytest.mark.parametrize("turn", [1, 4, 8])
-def test_an_entrant_that_crashes_while_it_is_timed_is_out_even_if_it_led_an_earlier_heat(machine, turn):
+def test_a_candidate_that_crashes_while_it_is_timed_is_out_even_if_it_led_an_earlier_group(machine, turn):
     machine.memory = 5 * GB
-    assert machine.hold(Entrant("a", 1, crashes_at_turn=turn), Entrant("b", 3), Entrant("c", 2)) == "cb"
-    assert list(machine.outcome.failures.values()) == ["it crashed"]
+    assert machine.rank(Candidate("a", 1, crashes_at_turn=turn), Candidate("b", 3), Candidate("c", 2)) == "cb"
+    assert list(machine.ranking.failures.values()) == ["it crashed"]
 
 
 @pytest.mark.parametrize("hang", [{"compiles_in": math.inf}, {"turn_seconds": math.inf}], ids=["compiling", "timed"])
 def test_a_best_guess_that_hangs_is_out(machine, hang):
-    assert machine.hold(Entrant("a", 1, **hang), Entrant("b", 2)) == "b"
-    assert list(machine.outcome.failures.values()) == ["it hung"]
+    assert machine.rank(Candidate("a", 1, **hang), Candidate("b", 2)) == "b"
+    assert list(machine.ranking.failures.values()) == ["it hung"]
 
 
 def test_what_has_not_compiled_within_the_budget_is_dropped_and_is_no_failure(machine):
-    assert machine.hold(Entrant("a", 2), Entrant("b", 1, compiles_in=100)) == "a"
-    assert (machine.now < 20, machine.outcome.failures) == (True, {})
+    assert machine.rank(Candidate("a", 2), Candidate("b", 1, compiles_in=100)) == "a"
+    assert (machine.now < 20, machine.ranking.failures) == (True, {})
 
 
 def test_few_cores_compile_few_at_once_and_start_none_that_would_be_late(machine):
     machine.cores = 2
-    assert machine.hold(*(Entrant(name, 1, compiles_in=12) for name in "abcdef")) == "ab"
+    assert machine.rank(*(Candidate(name, 1, compiles_in=12) for name in "abcdef")) == "ab"
     assert (machine.most_alive, machine.now < 15) == (2, True)
 
 
 def test_the_best_guess_that_works_is_awaited_beyond_the_budget(machine):
-    assert machine.hold(Entrant("a", 1, compiles_in=40), Entrant("b", 2)) == "ab"
+    assert machine.rank(Candidate("a", 1, compiles_in=40), Candidate("b", 2)) == "ab"
     machine.cores = 2
-    slow_and_wrong = [Entrant(name, 1, compiles_in=40, is_wrong=True) for name in "abc"]
-    assert machine.hold(*slow_and_wrong, Entrant("d", 1, compiles_in=40), Entrant("e", 1)) == "d"
+    slow_and_wrong = [Candidate(name, 1, compiles_in=40, is_wrong=True) for name in "abc"]
+    assert machine.rank(*slow_and_wrong, Candidate("d", 1, compiles_in=40), Candidate("e", 1)) == "d"
 
 
 def test_nothing_wins_if_all_fail(machine):
-    assert machine.hold(Entrant("a", 1, is_wrong=True), Entrant("b", 1, crashes_at_turn=2)) == ""
-    assert len(machine.outcome.failures) == 2
+    assert machine.rank(Candidate("a", 1, is_wrong=True), Candidate("b", 1, crashes_at_turn=2)) == ""
+    assert len(machine.ranking.failures) == 2
 
 
 @pytest.mark.parametrize(
-    ("state", "places"),
+    ("state", "group_size"),
     [({"memory": 3 * GB}, 1), ({"memory": 5 * GB}, 2), ({"used": 75 * GB}, 2), ({"exclusive": True}, 1)],
 )
-def test_no_more_entrants_hold_the_card_at_once_than_it_has_room_for(machine, state, places):
+def test_no_more_candidates_hold_the_card_at_once_than_it_has_room_for(machine, state, group_size):
     vars(machine).update(state)
-    assert machine.hold(*map(Entrant, "abcd", [3, 2, 4, 1]), budget=100) == "dbac"
-    assert machine.most_alive == places
+    assert machine.rank(*map(Candidate, "abcd", [3, 2, 4, 1]), budget=100) == "dbac"
+    assert machine.most_alive == group_size
 
 
-def test_heats_are_compared_through_their_leader_so_that_drift_between_them_does_not_count(machine):
+def test_groups_are_compared_through_their_fastest_so_that_drift_between_them_does_not_count(machine):
     machine.memory, machine.slowdown = 5 * GB, lambda: 1 if machine.now < 8 else 2
-    assert machine.hold(*map(Entrant, "abc", [1.1, 1.2, 1.0])) == "cab"
+    assert machine.rank(*map(Candidate, "abc", [1.1, 1.2, 1.0])) == "cab"
 
 
 @pytest.mark.parametrize(("busy_until", "doubt"), [(100, "another program is using the card"), (1, None)])
 def test_a_busy_card_is_reported_but_not_one_whose_last_program_has_just_ended(machine, busy_until, doubt):
-    machine.load = lambda: float(machine.now < busy_until or machine.now > 3.5)  # the entrants' checks come last
-    assert machine.hold(Entrant("a", 1), Entrant("b", 2)) == "ab"
-    assert machine.outcome.doubt == doubt
+    machine.load = lambda: float(machine.now < busy_until or machine.now > 3.5)  # the candidates' checks come last
+    assert machine.rank(Candidate("a", 1), Candidate("b", 2)) == "ab"
+    assert machine.ranking.doubt == doubt
 
 
 @pytest.mark.parametrize(("turns", "doubt"), [([1, 1.3, 1.6], "the timings were unsteady"), ([1, 1, 1, 3, 1, 1], None)])
 def test_without_sensors_unsteady_timings_are_reported_but_one_hiccup_is_not(machine, turns, doubt):
     machine.load, machine.slowdown = lambda: None, itertools.cycle(turns).__next__
-    machine.hold(Entrant("a", 1))
-    assert machine.outcome.doubt == doubt
+    machine.rank(Candidate("a", 1))
+    assert machine.ranking.doubt == doubt
 
 
 @pytest.mark.parametrize("moment", [1, 4.8])
 def test_a_stop_waits_for_neither_a_compiler_nor_the_rounds(machine, moment):
     machine.stop_at = moment
     with pytest.raises(Stopped):
-        machine.hold(Entrant("a", 1), Entrant("b", 2))
+        machine.rank(Candidate("a", 1), Candidate("b", 2))
     assert machine.now < moment + 0.1

@@ -1,0 +1,212 @@
+"""Checks several candidates for one job on one card, and ranks them by speed.
+
+Each candidate has a process of its own. So they compile side by side, one that is late can be dropped at once, a fault
+spoils no other's context, and the caller is left holding nothing on the card.
+"""
+
+import functools
+import math
+import statistics
+import time
+from collections import deque
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Generic, Protocol, TypeVar
+
+from scops.base.errors import CheckFailed, Error
+from scops.base.stop import Stop, Stopped
+from scops.base.worker import Deadline, Worker, usable_cores
+from scops.runtime.device import Device
+from scops.runtime.sensors import Sensors
+
+_MOST_PROCESSES = 5  # each takes over 300 MB of the host's memory too, and all must fit in 2 GB
+_CONTEXT_BYTES = 600 << 20  # what a driver may take on the card for each process
+_COMPILER_THREADS = 3  # that a candidate keeps busy
+_WARM_UP_SECONDS = 0.6  # a card runs above its power limit for the first half second
+_ROUNDS = 5
+_SENSOR_SECONDS = 0.05
+_LONGEST_PREPARATION_SECONDS, _LONGEST_SAMPLE_SECONDS = 1500.0, 120.0  # after which a candidate counts as hung
+_BUSY_LOAD = 0.2  # a desktop takes less
+_UNSTEADY = 0.08  # the spread of the winner's middle rounds, over their median
+
+# Runs the job for about the seconds given, and returns the seconds that one step of it took.
+StepTimer = Callable[[float], float]
+
+
+class Timeable(Hashable, Protocol):
+    """A candidate that survives pickling."""
+
+    def prepare(self) -> StepTimer:
+        """Compiles, and checks the answer."""
+
+
+C = TypeVar("C", bound=Timeable)
+K = TypeVar("K", bound=Hashable)
+L = TypeVar("L", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class TimingBudget:
+    total_seconds: float  # after which candidates that are not ready are dropped
+    sample_seconds: float  # for which a candidate runs in each round
+
+
+@dataclass
+class Ranking(Generic[K]):
+    """The times and the failures. A candidate that the budget did not reach is in neither table."""
+
+    seconds: dict[K, float] = field(default_factory=dict)  # of a step, the fastest first
+    failures: dict[K, str] = field(default_factory=dict)
+    doubt: str | None = None  # why the times may not hold on an idle card
+    wrong: set[K] = field(default_factory=set)  # the failures that ran, and gave a wrong answer
+
+    def relabelled(self, labels: Mapping[K, L]) -> "Ranking[L]":
+        return Ranking(
+            {labels[each]: seconds for each, seconds in self.seconds.items()},
+            {labels[each]: error for each, error in self.failures.items()},
+            self.doubt,
+            {labels[each] for each in self.wrong},
+        )
+
+
+def most_processes(device: Device, nbytes: int) -> int:
+    """How many processes that each allocate `nbytes` may use the device at once."""
+    sensors = Sensors(device.id)
+    free = device.limits.memory - (sensors.used_bytes() or 0)
+    fitting = int(0.75 * free) // (nbytes + _CONTEXT_BYTES)
+    return 1 if sensors.is_exclusive() else max(1, min(fitting, _MOST_PROCESSES))
+
+
+def most_compilers() -> int:
+    """How many processes may compile at once."""
+    return max(2, math.ceil(usable_cores() / _COMPILER_THREADS))
+
+
+def rank(candidates: Sequence[C], device: Device, nbytes: int, budget: TimingBudget, stop: Stop) -> Ranking[C]:
+    """`candidates` come with the most promising first, and none allocates more than `nbytes`. Raises Stopped."""
+    return _Ranker(candidates, most_processes(device, nbytes), Sensors(device.id), budget, stop).run()
+
+
+class _Ranker(Generic[C]):
+    """Times the candidates in groups that fit the card. The fastest so far joins the next group as its baseline."""
+
+    def __init__(
+        self, candidates: Sequence[C], group_size: int, sensors: Sensors, budget: TimingBudget, stop: Stop
+    ) -> None:
+        self._candidates, self._waiting = candidates, deque(candidates)
+        self._group_size, self._sensors, self._stop = group_size, sensors, stop
+        self._sample_seconds, self._deadline = budget.sample_seconds, time.monotonic() + budget.total_seconds
+        self._workers: dict[C, Worker] = {}
+        self._preparing: dict[C, float] = {}  # since when
+        self._deadlines: dict[C, Deadline] = {}  # of each one's last call
+        self._preparation_seconds = 0.0  # of the last that got ready
+        self._loads: list[float] = []
+        self._spreads: dict[C, float] = {}
+        self._ranking: Ranking[C] = Ranking()
+
+    def run(self) -> Ranking[C]:
+        seconds = self._ranking.seconds
+        try:
+            while self._may_start():
+                self._fill_group()
+                if any(candidate not in seconds for candidate in self._workers):
+                    self._time_group()
+                if self._may_start():
+                    kept = 1 if self._group_size > 1 else 0
+                    self._close(*sorted(self._workers, key=seconds.__getitem__)[kept:])
+        finally:
+            self._close(*self._workers)
+        ranked = dict(sorted(seconds.items(), key=lambda item: item[1]))
+        return replace(self._ranking, seconds=ranked, doubt=self._doubt(next(iter(ranked))) if ranked else None)
+
+    def _best_guess(self) -> C | None:
+        """The first candidate that has not failed. No budget applies to it, so the winner is never worse than it."""
+        return next((candidate for candidate in self._candidates if candidate not in self._ranking.failures), None)
+
+    def _may_start(self) -> bool:
+        in_time = time.monotonic() + self._preparation_seconds < self._deadline
+        return bool(self._waiting) and (in_time or self._waiting[0] == self._best_guess())
+
+    def _fill_group(self) -> None:
+        compilers = most_compilers()
+        while True:
+            while len(self._workers) < self._group_size and len(self._preparing) < compilers and self._may_start():
+                candidate = self._waiting.popleft()
+                self._workers[candidate], self._preparing[candidate] = Worker(), time.monotonic()
+                self._deadlines[candidate] = Deadline(_LONGEST_PREPARATION_SECONDS)
+                self._workers[candidate].submit(_prepare, candidate)
+            is_late = time.monotonic() >= self._deadline
+            if not self._preparing or (is_late and self._best_guess() not in self._preparing):
+                break
+            time.sleep(_SENSOR_SECONDS)
+            self._stop.check()
+            # Once a group has been timed, the sensors show that group's load.
+            if not self._ranking.seconds and (load := self._sensors.load()) is not None:
+                self._loads.append(load)
+            for candidate in [each for each in self._preparing if self._workers[each].done(self._deadlines[each])]:
+                began = self._preparing.pop(candidate)
+                if self._answer(candidate) is not None:
+                    self._preparation_seconds = time.monotonic() - began
+        self._close(*self._preparing)  # their compilers would disturb the timing
+
+    def _time_group(self) -> None:
+        """The rounds are interleaved, and change direction, so that a drift in the card's clock favours none."""
+        self._round(list(self._workers), _WARM_UP_SECONDS / len(self._workers))
+        rounds = [self._round(list(self._workers)[:: (-1) ** n], self._sample_seconds) for n in range(_ROUNDS)]
+        times = {candidate: sorted(each[candidate] for each in rounds) for candidate in self._workers}
+        medians = {candidate: statistics.median(each) for candidate, each in times.items()}
+        seconds = self._ranking.seconds
+        drift = next((medians[candidate] / seconds[candidate] for candidate in medians if candidate in seconds), 1.0)
+        seconds.update({candidate: earlier * drift for candidate, earlier in seconds.items()} | medians)
+        self._spreads |= {candidate: (each[-2] - each[1]) / medians[candidate] for candidate, each in times.items()}
+
+    def _round(self, candidates: Sequence[C], seconds: float) -> dict[C, float]:
+        times = {}
+        for candidate in candidates:
+            self._stop.check()
+            self._deadlines[candidate] = Deadline(_LONGEST_SAMPLE_SECONDS + seconds)
+            self._workers[candidate].submit(_time, candidate, seconds)
+            if (step := self._answer(candidate)) is not None:
+                times[candidate] = step
+        return times
+
+    def _answer(self, candidate: C) -> float | None:
+        """The seconds of a step, or None if the candidate failed and is now dropped."""
+        try:
+            return float(self._workers[candidate].wait(self._stop, self._deadlines[candidate]))
+        except Stopped:
+            raise
+        except Error as error:
+            self._ranking.failures[candidate] = str(error).partition("\n")[0]
+            if isinstance(error, CheckFailed):
+                self._ranking.wrong.add(candidate)
+            self._ranking.seconds.pop(candidate, None)
+            self._close(candidate)
+            return None
+
+    def _close(self, *candidates: C) -> None:
+        for candidate in candidates:
+            self._preparing.pop(candidate, None)
+            self._workers[candidate].kill()
+        for candidate in candidates:
+            self._workers.pop(candidate).close()
+
+    def _doubt(self, winner: C) -> str | None:
+        # The lower quartile ignores the candidates' own checks, and a program that has just ended.
+        if self._loads and sorted(self._loads)[len(self._loads) // 4] > _BUSY_LOAD:
+            return "another program is using the card"
+        return "the timings were unsteady" if self._spreads[winner] > _UNSTEADY else None
+
+
+@functools.cache
+def _timer(candidate: Timeable) -> StepTimer:
+    return candidate.prepare()
+
+
+def _prepare(candidate: Timeable) -> float:
+    """Runs in the candidate's process. A first, brief run leaves nothing to be set up during the rounds."""
+    return _timer(candidate)(0.0)
+
+
+def _time(candidate: Timeable, seconds: float) -> float:
+    return _timer(candidate)(seconds)
