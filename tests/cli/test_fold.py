@@ -37,7 +37,7 @@ def self_test(monkeypatch):
     errors = []
 
     def stand_in(*_):
-        return selftest.Verdict(
+        return selftest.SelftestResult(
             not errors, "a device", [ResidueCheck(9941, "a plan", "opencl", 1, e) for e in errors], []
         )
 

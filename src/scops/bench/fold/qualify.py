@@ -99,7 +99,7 @@ def qualify(asked: FoldRequest, device: FoldDevice, min_score: float, reporter: 
     return Qualification(created, driver.software, min_score, run, checks)
 
 
-def _self_test(verdict: selftest.Verdict) -> QualificationCheck:
+def _self_test(verdict: selftest.SelftestResult) -> QualificationCheck:
     errors = [check.error for check in verdict.checks] + [check.error for check in verdict.factoring]
     if verdict.passed:
         return QualificationCheck("selftest", True, f"{len(errors)} known answers were right")
