@@ -30,7 +30,8 @@ from scops.base.job import JobContext
 from scops.base.progress import Progress, Reporter
 from scops.base.worker import usable_cores
 from scops.mersenne.engine import catalogue, validate
-from scops.mersenne.pm1 import pairing, primes, search
+from scops.mersenne.numbers import primes
+from scops.mersenne.pm1 import pairing, search, stage1
 from scops.mersenne.pm1.files import Pm1Checkpoints
 from scops.mersenne.pm1.state import Pm1Task
 from scops.runtime.device import Device
@@ -130,7 +131,7 @@ def time_case(name: str, options: argparse.Namespace, device: Device, idle_bytes
         plan = Pm1Checkpoints(Path(folder), task, Reporter()).load().work.plan
         bare = bare_squaring_seconds(task.exponent, plan, device)
         verdict = check(task, factor, Path(folder), not options.no_gcd)
-    squarings, low = primes.smooth_exponent(task.exponent, task.b1).bit_length(), max(task.b1, task.b2_start)
+    squarings, low = stage1.smooth_exponent(task.exponent, task.b1).bit_length(), max(task.b1, task.b2_start)
     steps = [len(babies) for _, babies in pairing.giant_steps(timeline.layout, low, task.b2)]
     products, count = sum(steps) + 2 * len(steps), len(primes.between(low, task.b2))
     first, second = timeline.between("began", "stage 1"), timeline.between("stage 1", "ended")

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scops.mersenne.pm1 import pairing, primes
+from scops.mersenne.numbers import primes
+from scops.mersenne.pm1 import pairing, stage1
 from scops.mersenne.pm1.bounds import best_bounds, estimate
 
 
@@ -40,7 +41,7 @@ def test_the_sieve_gives_the_primes_that_gmp_does(low, length):
 @given(st.integers(3, 3000))
 @settings(max_examples=30)
 def test_stage_1_has_every_prime_power_up_to_b1(b1):
-    assert primes.smooth_exponent(101, b1) == 202 * math.lcm(*range(1, b1 + 1))
+    assert stage1.smooth_exponent(101, b1) == 202 * math.lcm(*range(1, b1 + 1))
 
 
 @given(

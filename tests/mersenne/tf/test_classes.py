@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from scops.mersenne.tf import finder
 from scops.mersenne.tf.classes import Level, class_of
-from scops.mersenne.tf.primes import sieving_primes
-from scops.mersenne.tf.sweeper import CandidateSpan
+from scops.mersenne.tf.sweeper import CandidateSpan, sieving_primes
 
 exponents = st.one_of(st.integers(96, 10**4), st.integers(96, 2**32 - 6)).map(lambda n: int(gmpy2.next_prime(n)))
 

@@ -7,9 +7,8 @@ import gmpy2
 from gmpy2 import mpz
 
 from scops.base.errors import CheckFailed
-from scops.mersenne.numbers import factors, residues
+from scops.mersenne.numbers import factors, primes, residues
 from scops.mersenne.numbers.background import BackgroundCall
-from scops.mersenne.pm1 import primes
 
 _LONGEST_TRUE_DIVISOR = 10_000  # bits. All that is known of any large Mersenne number is far shorter
 

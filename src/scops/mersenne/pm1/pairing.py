@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from scops.mersenne.pm1 import primes
+from scops.mersenne.numbers import primes
 
 MOST_BABIES = 2400
 # Each with its largest prime, which stage 1 must have covered.

@@ -4,20 +4,28 @@ A block of L bits c takes x to x^(2^L) 3^c. Let D be the product of the x before
 x_n, and S the sum of the blocks' c. Then D x_n = x_0 D^(2^L) 3^S. That costs a product a block and L squarings a check.
 """
 
+import functools
 import math
 from dataclasses import replace
 
+import gmpy2
 from gmpy2 import mpz
 
 from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE
 from scops.mersenne.engine.monitor import ArithmeticFault
 from scops.mersenne.numbers import residues
 from scops.mersenne.pm1.pilot import Pilot
-from scops.mersenne.pm1.primes import smooth_exponent
 from scops.mersenne.pm1.state import Pm1State, Pm1Task
 
 _BLOCKS = (1024, 512, 256, 128, 64, 32, 16, 8)
 _BLOCK_SECONDS = 0.5  # a stop waits for one block and one check
+
+
+@functools.lru_cache(maxsize=1)
+def smooth_exponent(exponent: int, b1: int) -> mpz:
+    """2p lcm(1 .. b1). A prime's nth power is at most b1 if the prime is at most the nth root."""
+    roots = (gmpy2.iroot(mpz(b1), n)[0] for n in range(b1.bit_length(), 0, -1))
+    return math.prod(map(gmpy2.primorial, roots), start=mpz(2 * exponent))
 
 
 def start(task: Pm1Task) -> Pm1State:

@@ -5,16 +5,18 @@ whether the arithmetic is wrong, candidates are skipped, or the sieve strikes th
 covers less, but shows a loss at once.
 """
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import gmpy2
+import numpy as np
 
 from scops.base.errors import CheckFailed
+from scops.mersenne.numbers import primes
 from scops.mersenne.tf.arithmetic import TfArithmetic
-from scops.mersenne.tf.classes import CLASSES
-from scops.mersenne.tf.primes import survival
+from scops.mersenne.tf.classes import CLASSES, LARGEST_CLASS_PRIME
 from scops.mersenne.tf.sweeper import CandidateSpan, SweepResult
 
 _PRIME_GAIN = 2 * CLASSES / 1920  # a class's share of primes over that of all numbers, leaving p aside
@@ -53,9 +55,9 @@ class Audit:
 
     def __init__(self, arithmetic: TfArithmetic, depth: int) -> None:
         self._arithmetic, level = arithmetic, arithmetic.level
-        self._survival = survival(level.exponent, depth) if depth <= SHALLOW * (level.bits - 1) else 0.0
-        primes = expected_primes(level.exponent, (CandidateSpan(*level.span(number)) for number in level.classes))
-        aim = math.sqrt(2) * max(_NEAR_MISSES_IN_A_LEVEL / primes, _LOWEST_RATE)
+        self._survival = _survival(level.exponent, depth) if depth <= SHALLOW * (level.bits - 1) else 0.0
+        in_level = expected_primes(level.exponent, (CandidateSpan(*level.span(number)) for number in level.classes))
+        aim = math.sqrt(2) * max(_NEAR_MISSES_IN_A_LEVEL / in_level, _LOWEST_RATE)
         rates = {bits: arithmetic.report_rates(bits) for bits in range(_FEWEST_BITS, arithmetic.most_bits + 1)}
         known = {bits: least for bits, (least, most) in rates.items() if most <= (1 + _RATE_DOUBT) * least}
         self.bits = min(known, key=lambda bits: abs(math.log(known[bits] / aim)))
@@ -101,3 +103,16 @@ def expected_primes(exponent: int, spans: Iterable[CandidateSpan]) -> float:
         first, middle, last = (1 / math.log(exponent * (2 * k + n * CLASSES * (length - 1))) for n in range(3))
         total += length * (first + 4 * middle + last) / 6
     return total * _PRIME_GAIN * exponent / (exponent - 1)
+
+
+def _survival(exponent: int, depth: int) -> float:
+    """The share of a class that no prime below 2^depth divides, if the candidates are far longer."""
+    share = _mertens_product(depth)
+    return share * exponent / (exponent - 1) if exponent < 1 << depth else share
+
+
+@functools.cache
+def _mertens_product(depth: int) -> float:
+    """The product of 1 - 1/q over the sieve's primes q. Beyond 2^16 the asymptotic form is right to a thousandth."""
+    listed = min(depth, 16)
+    return float(np.prod(1 - 1 / primes.between(LARGEST_CLASS_PRIME, 1 << listed))) * listed / depth

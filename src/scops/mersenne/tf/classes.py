@@ -3,7 +3,8 @@
 import functools
 from dataclasses import dataclass
 
-CLASSES = 4620
+CLASSES = 4620  # 4 * 3 * 5 * 7 * 11
+LARGEST_CLASS_PRIME = 11  # the classes leave out the multiples of the primes up to this, and the sieve the rest
 LARGEST_BITS = 95
 LARGEST_EXPONENT = 2**32 - 1
 

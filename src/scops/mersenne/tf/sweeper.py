@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scops.base.errors import CheckFailed
+from scops.mersenne.numbers import primes
 from scops.mersenne.tf.arithmetic import TfArithmetic
-from scops.mersenne.tf.classes import CLASSES
+from scops.mersenne.tf.classes import CLASSES, LARGEST_CLASS_PRIME
 from scops.mersenne.tf.plan import SHALLOWEST, TfPlan
-from scops.mersenne.tf.primes import sieving_primes
 from scops.runtime.device import Device
 from scops.runtime.launch.arguments import LocalMemory
 from scops.runtime.program import Program
@@ -121,12 +122,12 @@ class Sweeper:
                 yield _Chunk(2 * (k + CLASSES * done) * exponent + 1, min(most, length - done), done // segment)
 
     def _queue(self, chunks: list[_Chunk], mask: int) -> None:
-        plan, primes = self.plan, self._ends[-1]
+        plan, count = self.plan, self._ends[-1]
         begin, search, memory = self._program["begin_span"], self._program["search"], LocalMemory(plan.local_memory)
         self._tally.fill(0)
         for tag, (tested, sieved) in enumerate(pairwise([*chunks, _NOTHING])):
             if sieved.length and not sieved.segment:
-                begin(self._primes, self._roots, primes, *divmod(sieved.first, 2**32), global_size=_rounded_up(primes))
+                begin(self._primes, self._roots, count, *divmod(sieved.first, 2**32), global_size=_rounded_up(count))
             steps = max(-(-tested.length // plan.step), -(-sieved.length // plan.segment) * plan.spacing)
             search(
                 *(self._bitmaps[tag % 2], tested.length, tag, mask),
@@ -137,6 +138,12 @@ class Sweeper:
                 global_size=min(plan.groups, steps) * plan.group,
                 local_size=plan.group,
             )
+
+
+@lru_cache(maxsize=2)
+def sieving_primes(limit: int) -> NDArray[np.uint32]:
+    """The primes that the device sieves with, up to `limit`. The array is shared, so do not change it."""
+    return primes.between(LARGEST_CLASS_PRIME, limit).astype(np.uint32)
 
 
 def _halves(spans: Sequence[CandidateSpan]) -> tuple[Sequence[CandidateSpan], Sequence[CandidateSpan]]:
