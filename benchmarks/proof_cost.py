@@ -22,11 +22,11 @@ from scops.base.progress import Reporter
 from scops.base.stop import SAVE_SECONDS
 from scops.base.store import write_atomically
 from scops.gimps.compat.mirror import Mirror
-from scops.mersenne.engine.monitor import Supervisor
 from scops.mersenne.engine.select import Chooser
 from scops.mersenne.numbers import residues, word_files
 from scops.mersenne.primality import prp
 from scops.mersenne.primality.checkpoints import BLOCK, Checkpoints
+from scops.mersenne.primality.monitor import PrimalityMonitor
 from scops.mersenne.primality.prover import Prover
 from scops.mersenne.proof import file as proof_file
 from scops.mersenne.proof import points as proof_points
@@ -55,8 +55,8 @@ def timed_run(chosen, blocks: int, folder: Path, points: int = 0, saves: int = 0
     checkpoints = Checkpoints(folder, "prp", exponent, JobContext(timer))
     Mirror(folder, "prp", exponent, timer).attach(checkpoints)
     checkpoints.proof._points = [goal * n // (points + 1) + 37 for n in range(1, points + 1)]
-    supervisor = Supervisor(method.start(exponent), goal, checkpoints, JobContext(timer, save_seconds=1e9))
-    supervisor.use(chosen.engine, chosen.seconds_per_squaring)
+    monitor = PrimalityMonitor(method.start(exponent), goal, checkpoints, JobContext(timer, save_seconds=1e9))
+    monitor.use(chosen)
 
     def save(iteration: int) -> None:
         """As in a real test, where a checked state has come since the last save: two are written."""
@@ -66,12 +66,12 @@ def timed_run(chosen, blocks: int, folder: Path, points: int = 0, saves: int = 0
 
     timer.at = {(k := blocks * n // (saves + 1) * BLOCK): partial(save, k) for n in range(1, saves + 1)}
     timer.began = time.perf_counter()
-    method.run(supervisor)
+    method.run(monitor)
     checkpoints.proof.flush(up_to=goal)
     assert len(checkpoints.proof.stored()) == points
     assert not timer.at
     checkpoints.discard()
-    return timer.seconds, residues.res64(supervisor.base.residue)
+    return timer.seconds, residues.res64(monitor.base.residue)
 
 
 def timed_build(chosen, power: int, folder: Path) -> tuple[float, float]:

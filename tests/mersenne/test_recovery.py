@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from faulty_card import Card, flip, round_badly, spoil, zero
 from known_answers import FINAL, res64, residue
 from scops.base.errors import CheckFailed, InputError
-from scops.mersenne.engine import pace
+from scops.mersenne.engine import monitor
 
 P = 4099  # 2^P - 1 is composite, so its residues are no special values
 both_tests = pytest.mark.parametrize("test", ["prp", "ll"])
@@ -172,7 +172,7 @@ def test_neither_a_rollback_nor_a_resume_distorts_the_speed(test, monkeypatch, t
 def test_pieces_stay_brief_although_the_first_launches_return_at_once(monkeypatch):
     now, queued, sizes = [0.0], [], []
     monkeypatch.setattr(pace, "time", type("Clock", (), {"perf_counter": lambda: now[0]}))
-    for count in pace.IterationPace(first_guess=0.02).pieces(500):
+    for count in monitor.IterationPace(first_guess=0.02).pieces(500):
         sizes.append(count)
         queued.append(count)
         now[0] += 0.02 * queued.pop(0) if len(queued) > 2 else 0

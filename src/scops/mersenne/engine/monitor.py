@@ -1,24 +1,22 @@
-"""What goes on beside the arithmetic of a test: progress, round-off, checkpoints and requests to stop."""
+"""What goes on beside the arithmetic of a test or a P-1 search: progress, round-off, rollbacks, saves and stops."""
 
 import contextlib
 import time
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
 
 from scops.base.job import JobContext, SavePolicy
 from scops.base.progress import Progress
-from scops.mersenne.engine.pace import IterationPace
 from scops.mersenne.engine.protocol import ROUND_OFF_LIMIT, Engine
-from scops.mersenne.primality.checkpoints import Checkpoints, PrimalityState
+from scops.mersenne.engine.validate import Chosen
 
 ROUND_OFF = "round_off"
-_ROUND_OFF_SECONDS = 5.0  # asking drains the device's queue
-# How long a stop and a periodic save may wait for the end of a block, where other programs can take a state up.
-_STOP_DELAY_SECONDS, _SAVE_DELAY_SECONDS = 1.5, 60.0
-
-Snapshot = Callable[[], PrimalityState]
+_ROUND_OFF_SECONDS = 5.0  # between readings, each of which drains the device's queue
+_PIECE_SECONDS = 0.25  # bounds the wait for Ctrl-C
+_PIECES_BEFORE_MEASURING = 6  # the first few only fill the device's queue, and seem to take no time
 
 
 class ArithmeticFault(Exception):
@@ -29,123 +27,149 @@ class ArithmeticFault(Exception):
         self.check = check
 
 
-class BadStart(ArithmeticFault):
-    """The state that was read from a checkpoint fails its check."""
+class IterationPace:
+    """How fast a run goes on one engine, and how much work to give that engine at a time.
+
+    The clock starts at once. Checks and saves count towards it, and an iteration that is done again counts again.
+    """
+
+    def __init__(self, first_guess: float) -> None:
+        self.iterations = 0
+        self.first_guess = first_guess  # of the seconds that a squaring takes
+        self._began = time.perf_counter()
+        self._paused_at: float | None = None
+        self._pieces, self._piece_squarings, self._piece_seconds = 0, 0, 0.0
+
+    @property
+    def seconds_per_iteration(self) -> float:
+        seconds = (self._paused_at or time.perf_counter()) - self._began
+        return seconds / self.iterations if self.iterations else self.first_guess
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stops the clock for work that is done once in a run. The device must be idle."""
+        self._paused_at = paused_at = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._began += time.perf_counter() - paused_at
+            self._paused_at = None
+
+    def pieces(self, squarings: int) -> Iterator[int]:
+        """Splits work so that each piece is brief."""
+        while squarings > 0:
+            measured = self._pieces >= _PIECES_BEFORE_MEASURING
+            each = self._piece_seconds / self._piece_squarings if measured else self.first_guess
+            count = min(squarings, next((n for n in (1000, 100, 10) if n * each <= _PIECE_SECONDS), 1))
+            began = time.perf_counter()
+            yield count
+            self._piece_seconds += time.perf_counter() - began
+            self._piece_squarings += count
+            self._pieces += 1
+            squarings -= count
 
 
-def require_small_round_off(distance: float) -> None:
-    """Raises ArithmeticFault, also for NaN."""
-    if not distance <= ROUND_OFF_LIMIT:
-        raise ArithmeticFault(ROUND_OFF, f"round-off reached {distance:.2f}")
+class _CountsErrors(Protocol):
+    @property
+    def errors(self) -> Mapping[str, int]: ...
 
 
-class Supervisor:
-    """Lasts for a whole run, through every rollback and change of engine."""
+_State = TypeVar("_State", bound=_CountsErrors)
+
+
+class RunMonitor(ABC, Generic[_State]):
+    """Lasts for a whole run, through every rollback and change of engine.
+
+    A workload's subclass says how its state is saved and described, and when it is checked.
+    """
 
     engine: Engine
-    pace: IterationPace
 
-    def __init__(self, start: PrimalityState, goal: int, checkpoints: Checkpoints | None, context: JobContext) -> None:
-        self.goal = goal
-        self.errors = Counter(start.errors)
+    def __init__(self, start: _State, folder: Path | None, context: JobContext) -> None:
+        self.base = start  # the last checked state, to which a fault rolls back
+        self.errors, self.faults_in_a_row = Counter(start.errors), 0
         self.worst_round_off = 0.0
-        self._checkpoints, self._context = checkpoints, context
-        self._saves = SavePolicy(context, checkpoints.folder if checkpoints else None)
+        self.words = 0  # in the engine's transform; 0 for GMP
+        self.folder, self.notice, self.is_polite = folder, context.reporter.notice, context.polite
+        self.pace = IterationPace(0.0)
+        self._context, self._saves = context, SavePolicy(context, folder)
         self._round_off_at = time.perf_counter()
-        self.start_from(start)
+        self.begin("", 0, 0)
 
-    def start_from(self, state: PrimalityState) -> None:
-        """A file is not taken on trust: its checksum says nothing of a state that was wrong when it was written."""
-        self.base = state  # where a fault rolls back to
-        self.base_is_proven = state.iteration == 0
-        self.iteration = state.iteration
-        self.faults_in_a_row = 0
-        self._base_is_saved = True
-        self._last_fault = -1  # the furthest iteration at which one was found
+    @abstractmethod
+    def save(self) -> None:
+        """Writes `base`, unless it is saved already. Raises StorageError."""
 
-    def use(self, engine: Engine, seconds_per_squaring: float) -> None:
-        self.engine, self.pace = engine, IterationPace(seconds_per_squaring)
+    @abstractmethod
+    def describe(self, fault: ArithmeticFault) -> tuple[str, str]:
+        """The words for what failed, and for the place that the run goes back to."""
+
+    @abstractmethod
+    def _place(self, state: _State) -> str | None:
+        """The words that follow "stopped", or None if the state holds no work."""
+
+    def use(self, chosen: Chosen) -> None:
+        self.engine, self.words, self.pace = chosen.engine, chosen.words, IterationPace(chosen.seconds_per_squaring)
+
+    def release_engine(self) -> None:
+        """Frees the device's memory."""
+        with contextlib.suppress(AttributeError):
+            del self.engine
+
+    def begin(self, stage: str, iteration: int, goal: int) -> None:
+        """Starts the count of a stage's iterations, and the measuring of their pace."""
+        self._stage, self.iteration, self.goal = stage, iteration, goal
+        self.pace = IterationPace(self.pace.first_guess)
+
+    def report(self, iteration: int) -> None:
+        self.pace.iterations += iteration - self.iteration
+        self.iteration = iteration
+        progress = Progress(iteration, self.goal, self.pace.seconds_per_iteration, self.errors.total(), self._stage)
+        self._context.reporter.progress(progress)
 
     @property
     def careful(self) -> bool:
-        """Until the place of a fault is safely passed, every round-off is measured, to learn if that is the cause."""
-        return self.faults_in_a_row > 0 or self.base.iteration < self._last_fault
-
-    def proof_points(self, up_to: int) -> list[int]:
-        """Those ahead at which `keep_for_proof` is due."""
-        return self._checkpoints.proof.due(self.iteration, up_to) if self._checkpoints else []
-
-    def keep_for_proof(self, iteration: int, register: int) -> None:
-        assert self._checkpoints
-        self._checkpoints.proof.keep(iteration, self.engine.fetch(register))
-
-    def reached(self, iteration: int, snapshot: Snapshot, left_in_block: int = 0) -> None:
-        """Call it after each piece of work. `snapshot` gives the latest state that could be resumed.
-
-        Raises ArithmeticFault, or Stopped.
-        """
-        self.pace.iterations += iteration - self.iteration
-        self.iteration = iteration
-        progress = Progress(iteration, self.goal, self.pace.seconds_per_iteration, self.errors.total())
-        self._context.reporter.progress(progress)
-        delay = left_in_block * progress.seconds_each
-        if not 0 < delay < _STOP_DELAY_SECONDS:
-            self.stop_if_asked(snapshot)
-        if self._saves.is_due() and not 0 < delay < _SAVE_DELAY_SECONDS:
-            self.save_if_possible(self._vetted(snapshot))
-        elif time.perf_counter() - self._round_off_at >= _ROUND_OFF_SECONDS:
-            self.check_round_off()
+        """Whether to measure every round-off, as is done after a fault to learn if that was the cause."""
+        return self.faults_in_a_row > 0
 
     def check_round_off(self) -> None:
+        """Waits for the device. Raises ArithmeticFault, also for NaN."""
         distance, self._round_off_at = self.engine.round_off(), time.perf_counter()
-        require_small_round_off(distance)
+        if not distance <= ROUND_OFF_LIMIT:
+            raise ArithmeticFault(ROUND_OFF, f"round-off reached {distance:.2f}")
         self.worst_round_off = max(self.worst_round_off, distance)
 
-    def confirm(self, state: PrimalityState) -> None:
-        """`state` has passed its check."""
-        self._base_is_saved &= state is self.base and state.checked
-        self.base, self.base_is_proven, self.faults_in_a_row = replace(state, checked=True), True, 0
+    def check_round_off_if_due(self) -> None:
+        if time.perf_counter() - self._round_off_at >= _ROUND_OFF_SECONDS:
+            self.check_round_off()
+
+    def require(self, holds: bool, check: str, otherwise: str, fault: type[ArithmeticFault] = ArithmeticFault) -> None:
+        """Raises `fault` unless the check holds. Too much round-off is raised first, as it would be the cause."""
+        self.check_round_off()
+        if not holds:
+            raise fault(check, otherwise)
+
+    def confirm(self, state: _State) -> None:
+        """Takes a state that has passed its check as the new base."""
+        self.base, self.faults_in_a_row = state, 0
 
     def roll_back(self, fault: ArithmeticFault) -> None:
         self.errors[fault.check] += 1
         self.faults_in_a_row += 1
-        self._last_fault = max(self._last_fault, self.iteration)
-        self.iteration = self.base.iteration
-        if self._checkpoints:
-            self._checkpoints.retract(after=self.base.iteration)
         self.engine.round_off()  # forgets what the faulty stretch left
 
-    def save_if_possible(self, state: PrimalityState) -> None:
-        self._saves.save_if_possible(partial(self._save, state))
+    def save_if_possible(self) -> None:
+        self._saves.save_if_possible(self.save)
 
-    def save_base(self) -> None:
-        """Raises StorageError."""
-        self._save(self.base)
+    def secure(self, done: str) -> None:
+        """Saves the final state before steps that need the disk. `done` says what is achieved, in case it must wait."""
+        self._saves.secure(self.save, done)
 
-    def secure(self, outcome: str) -> None:
-        """Saves the final state, before steps that need the disk."""
-        self._saves.secure(self.save_base, f"the test is done ({outcome})")
+    @property
+    def is_asked_to_stop(self) -> bool:
+        return self._context.stop.status is not None
 
-    def stop_if_asked(self, snapshot: Snapshot | None = None) -> None:
-        """Saves, and raises Stopped. Without `snapshot` it needs no engine."""
-        if self._context.stop.status is None:
-            return
-        state = self.base
-        if self._checkpoints and snapshot:
-            with contextlib.suppress(ArithmeticFault):
-                state = self._vetted(snapshot)
-        self._saves.stop(partial(self._save, state), f"at iteration {state.iteration:,}" if state.iteration else None)
-
-    def _vetted(self, snapshot: Snapshot) -> PrimalityState:
-        state = snapshot()
-        self.check_round_off()
-        return state
-
-    def _save(self, state: PrimalityState) -> None:
-        if self._checkpoints is None:
-            return
-        if not self._base_is_saved:
-            self._checkpoints.save(replace(self.base, errors=self.errors), self.pace.seconds_per_iteration)
-            self._base_is_saved = True
-        if state.iteration > self.base.iteration:
-            self._checkpoints.save(replace(state, errors=self.errors), self.pace.seconds_per_iteration)
+    def stop_if_asked(self) -> None:
+        """Saves `base`, and raises Stopped. It needs no engine."""
+        if self.is_asked_to_stop:
+            self._saves.stop(self.save, self._place(self.base))

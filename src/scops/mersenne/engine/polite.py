@@ -12,7 +12,13 @@ BURST_SECONDS = 0.008  # half a frame of a desktop
 REST = 0.25  # of each burst's length
 
 
+def burst_squarings(seconds_each: float) -> int:
+    return max(1, int(BURST_SECONDS / max(seconds_each, 1e-6)))
+
+
 class PoliteEngine:
+    """Runs another engine's squarings in bursts, with a rest after each."""
+
     def __init__(self, engine: Engine, seconds_per_squaring: float) -> None:
         self.exponent, self.plan = engine.exponent, engine.plan
         self.api, self.device_name = engine.api, engine.device_name
@@ -49,7 +55,7 @@ class PoliteEngine:
 
     def _bursts(self, times: int) -> Iterator[int]:
         while times > 0:
-            count = min(times, max(1, int(BURST_SECONDS / max(self._seconds_each, 1e-6))))
+            count = min(times, burst_squarings(self._seconds_each))
             began = time.perf_counter()
             yield count
             self._drain()

@@ -25,7 +25,7 @@ from scops.mersenne.numbers import factors
 from scops.mersenne.pm1 import gcd
 from scops.mersenne.pm1.bounds import Bounds
 from scops.mersenne.pm1.files import Pm1Checkpoints
-from scops.mersenne.pm1.pilot import Pilot
+from scops.mersenne.pm1.monitor import Pm1Monitor
 from scops.mersenne.pm1.stages import Stages
 from scops.mersenne.pm1.state import Pm1State
 from scops.mersenne.pm1.state import Pm1Task as Pm1Task
@@ -84,8 +84,8 @@ def search(
     with files.reserved() if files else contextlib.nullcontext():
         stages = Stages(task, files, device_request, context, memory)
         stages.run(preface)
-        stages.pilot.save_if_possible()
-        result = _result(task, stages.pilot.base, _factors_unless_stopped(stages.pilot, context.stop))
+        stages.monitor.save_if_possible()
+        result = _result(task, stages.monitor.base, _factors_unless_stopped(stages.monitor, context.stop))
         if files:
             try:
                 if stages.is_resumed or time.monotonic() - began >= _WORTH_KEEPING_SECONDS:
@@ -113,8 +113,8 @@ def run_stages(
     with files.reserved(patience):
         stages = Stages(task, files, device_request, context, memory)
         stages.run()
-        stages.pilot.secure()
-        context.wait_for_disk(stages.pilot.save)
+        stages.monitor.secure("P-1 is done but for its GCD")
+        context.wait_for_disk(stages.monitor.save)
 
 
 def conclude(task: Pm1Task, folder: Path) -> Pm1Result:
@@ -133,16 +133,16 @@ def _last_gcd(task: Pm1Task, state: Pm1State) -> tuple[mpz, int, int, int] | Non
     return (state.residue - 1, task.exponent, task.b1, task.b1) if state.factors is None else None
 
 
-def _factors_unless_stopped(pilot: Pilot, stop: Stop) -> list[int]:
-    if not (arguments := _last_gcd(pilot.task, pilot.base)):
+def _factors_unless_stopped(monitor: Pm1Monitor, stop: Stop) -> list[int]:
+    if not (arguments := _last_gcd(monitor.task, monitor.base)):
         return []
     with contextlib.closing(gcd.start(*arguments)) as running:
         if not running.done():
-            pilot.notice("the device is free, and the host takes the GCD")
+            monitor.notice("the device is free, and the host takes the GCD")
         try:
             return running.result(stop)
         except Stopped:
-            pilot.stop_if_asked()  # which saves, and says where
+            monitor.stop_if_asked()  # which saves, and says where
             raise
 
 

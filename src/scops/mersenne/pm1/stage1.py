@@ -11,10 +11,10 @@ from dataclasses import replace
 import gmpy2
 from gmpy2 import mpz
 
+from scops.mersenne.engine import polite
 from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE
-from scops.mersenne.engine.monitor import ArithmeticFault
 from scops.mersenne.numbers import residues
-from scops.mersenne.pm1.pilot import Pilot
+from scops.mersenne.pm1.monitor import Pm1Monitor
 from scops.mersenne.pm1.state import Pm1State, Pm1Task
 
 _BLOCKS = (1024, 512, 256, 128, 64, 32, 16, 8)
@@ -32,19 +32,19 @@ def start(task: Pm1Task) -> Pm1State:
     return Pm1State(smooth_exponent(task.exponent, task.b1).bit_length(), mpz(1))
 
 
-def run(pilot: Pilot) -> None:
-    """Goes on until `pilot.base` has no bits left. Raises ArithmeticFault, or Stopped."""
-    bits = smooth_exponent(pilot.task.exponent, pilot.task.b1)
+def run(monitor: Pm1Monitor) -> None:
+    """Goes on until `monitor.base` has no bits left. Raises ArithmeticFault, or Stopped."""
+    bits = smooth_exponent(monitor.task.exponent, monitor.task.b1)
     total = bits.bit_length()
-    longest = min(2 * math.sqrt(total), _BLOCK_SECONDS / max(pilot.seconds_per_squaring, 1e-9))
+    longest = min(2 * math.sqrt(total), _BLOCK_SECONDS / max(monitor.pace.first_guess, 1e-9))
     block = next((block for block in _BLOCKS if block <= longest), _BLOCKS[-1])
-    pilot.begin("stage 1", total - pilot.base.bits_left, total)
-    while pilot.base.bits_left:
-        pilot.confirm(_checked_stretch(pilot, bits, block))
+    monitor.begin("stage 1", total - monitor.base.bits_left, total)
+    while monitor.base.bits_left:
+        monitor.confirm(_checked_stretch(monitor, bits, block))
 
 
-def _checked_stretch(pilot: Pilot, bits: mpz, block: int) -> Pm1State:
-    engine, first, left, total = pilot.engine, pilot.base.residue, pilot.base.bits_left, bits.bit_length()
+def _checked_stretch(monitor: Pm1Monitor, bits: mpz, block: int) -> Pm1State:
+    engine, first, left, total = monitor.engine, monitor.base.residue, monitor.base.bits_left, bits.bit_length()
     if left == total:
         left += -left % block  # leading zeros leave 1 as it is
     is_single = left % block != 0  # the last run had shorter blocks
@@ -55,37 +55,37 @@ def _checked_stretch(pilot: Pilot, bits: mpz, block: int) -> Pm1State:
     while True:
         chunk = int(bits[left - block : left])
         engine.multiply(PRODUCT, RESIDUE)
-        _power(pilot, RESIDUE, chunk, block)
+        _power(monitor, RESIDUE, chunk, block)
         left, bit_sum = left - block, bit_sum + chunk
-        pilot.report(total - left)
-        if not left or is_single or pilot.is_check_due():
+        monitor.report(total - left)
+        if not left or is_single or monitor.is_check_due():
             break
     residue = engine.read(RESIDUE)
     engine.load(RESIDUE, residue)  # so that the check covers the copy that is kept
-    holds = _identity_holds(pilot, first, block, bit_sum)
-    pilot.check_round_off()
-    if not holds:
-        raise ArithmeticFault("gerbicz", "the Gerbicz-Li check failed")
-    return replace(pilot.base, bits_left=left, residue=residue)
+    monitor.require(_identity_holds(monitor, first, block, bit_sum), "gerbicz", "the Gerbicz-Li check failed")
+    return replace(monitor.base, bits_left=left, residue=residue)
 
 
-def _identity_holds(pilot: Pilot, first: mpz, block: int, bit_sum: int) -> bool:
+def _identity_holds(monitor: Pm1Monitor, first: mpz, block: int, bit_sum: int) -> bool:
     """With x_n in RESIDUE and 2 D in PRODUCT. The L squarings of D take in the low L bits of S on the way."""
-    engine, exponent = pilot.engine, pilot.task.exponent
+    engine, exponent = monitor.engine, monitor.task.exponent
     high, low = divmod(bit_sum, 1 << block)
     engine.load(SPARE, residues.reduce(mpz(3) ** high, exponent))
     engine.multiply(SPARE, PRODUCT)
-    _power(pilot, SPARE, low, block)
+    _power(monitor, SPARE, low, block)
     engine.multiply(PRODUCT, RESIDUE)
     engine.load(RESIDUE, residues.rotate(first, 1 - pow(2, block, exponent), exponent))  # makes up for the 2
     engine.multiply(SPARE, RESIDUE)
     left = engine.read(PRODUCT)
-    return bool(not pilot.is_zeroed(left) and left == engine.read(SPARE))  # zeroed data satisfies the identity
+    return bool(not monitor.is_zeroed(left) and left == engine.read(SPARE))  # zeroed data satisfies the identity
 
 
-def _power(pilot: Pilot, register: int, bits: int, count: int) -> None:
+def _power(monitor: Pm1Monitor, register: int, bits: int, count: int) -> None:
+    burst, careful = count, monitor.careful
+    if monitor.is_polite:  # a burst may then be too short to hold a sample of the round-off
+        burst, careful = polite.burst_squarings(monitor.pace.first_guess), True
     while count:
-        length = pilot.burst(count)
+        length = min(count, burst)
         count -= length
-        pilot.engine.power(register, (bits >> count) % (1 << length), length, pilot.careful)
-        pilot.pulse()
+        monitor.engine.power(register, (bits >> count) % (1 << length), length, careful)
+        monitor.poll()

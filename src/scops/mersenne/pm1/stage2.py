@@ -12,10 +12,9 @@ from gmpy2 import mpz
 from scops.base.errors import OutOfMemory
 from scops.base.progress import amount
 from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE
-from scops.mersenne.engine.monitor import ArithmeticFault
 from scops.mersenne.pm1.engine import SCRATCH
+from scops.mersenne.pm1.monitor import Pm1Monitor
 from scops.mersenne.pm1.pairing import PairingLayout, best_layout, giant_steps
-from scops.mersenne.pm1.pilot import Pilot
 
 _GIANT, _CURVE, FIRST_BABY = 1, 2, 3  # slots
 _TERM, _RATIO = RESIDUE, SPARE
@@ -26,30 +25,30 @@ _CHECK = "stage_2"
 class _Walk:
     """x^(n^2) for n = start, start + stride, ..., by second differences: two products a step."""
 
-    def __init__(self, pilot: Pilot, start: int, stride: int) -> None:
-        self.n, self._stride, self._pilot, self._engine = start, stride, pilot, pilot.engine
-        _raise(pilot, {_TERM: start**2, _RATIO: (2 * start + stride) * stride, PRODUCT: 2 * stride**2})
+    def __init__(self, monitor: Pm1Monitor, start: int, stride: int) -> None:
+        self.n, self._stride, self._monitor, self._engine = start, stride, monitor, monitor.engine
+        _raise(monitor, {_TERM: start**2, _RATIO: (2 * start + stride) * stride, PRODUCT: 2 * stride**2})
         self._engine.store(_CURVE, PRODUCT)
 
     def step(self, slot: int) -> None:
         """Leaves the term in the slot, and moves on."""
         self._engine.store_and_multiply(SCRATCH, _RATIO, _CURVE)
         self._engine.store_and_multiply(slot, _TERM, SCRATCH)
-        self._pilot.pulse()
+        self._monitor.poll()
         self.n += self._stride
 
     def check(self) -> None:
         """Every step went into the term, so it is right only if they all were. Spoils PRODUCT."""
-        _raise(self._pilot, {PRODUCT: self.n**2})
+        _raise(self._monitor, {PRODUCT: self.n**2})
         term = self._engine.read(_TERM)
-        holds = not self._pilot.is_zeroed(term) and term == self._engine.read(PRODUCT)
-        _require(self._pilot, holds, "a stepped power is wrong")
+        holds = not self._monitor.is_zeroed(term) and term == self._engine.read(PRODUCT)
+        self._monitor.require(holds, _CHECK, "a stepped power is wrong")
 
 
-def _raise(pilot: Pilot, powers: dict[int, int]) -> None:
+def _raise(monitor: Pm1Monitor, powers: dict[int, int]) -> None:
     """Puts these powers of x in these registers. PRODUCT comes last."""
-    engine = pilot.engine
-    engine.load(PRODUCT, pilot.base.residue)
+    engine = monitor.engine
+    engine.load(PRODUCT, monitor.base.residue)
     engine.store(_GIANT, PRODUCT)
     for register, power in powers.items():
         if not power:
@@ -60,75 +59,75 @@ def _raise(pilot: Pilot, powers: dict[int, int]) -> None:
             engine.square(register, 1, careful=True)
             if bit == "1":
                 engine.multiply_stored(register, _GIANT)
-            pilot.pulse()
+            monitor.poll()
 
 
-def run(pilot: Pilot, most_slots: int) -> None:
-    """Goes on until `pilot.base` is complete. Raises ArithmeticFault, or Stopped."""
-    task, start = pilot.task, max(pilot.task.b1, pilot.task.b2_start)
-    low = pilot.base.stage_2_from(task)
-    layout = _reserve(pilot, low, most_slots)
-    pilot.notice(
+def run(monitor: Pm1Monitor, most_slots: int) -> None:
+    """Goes on until `monitor.base` is complete. Raises ArithmeticFault, or Stopped."""
+    task, start = monitor.task, max(monitor.task.b1, monitor.task.b2_start)
+    low = monitor.base.stage_2_from(task)
+    layout = _reserve(monitor, low, most_slots)
+    monitor.notice(
         f"stage 2 from {low:,} to {task.b2:,}: D = {layout.stride}, with {layout.size:,} residues in "
-        f"{amount(layout.size * pilot.engine.slot_bytes)}"
+        f"{amount(layout.size * monitor.engine.slot_bytes)}"
     )
-    _store_babies(pilot, layout)
+    _store_babies(monitor, layout)
     steps = giant_steps(layout, low, task.b2)
-    walk = _Walk(pilot, layout.first_step(low) * layout.stride, layout.stride)
-    _raise(pilot, {PRODUCT: sum(baby**2 for baby in layout.babies)})
-    all_babies = pilot.engine.read(PRODUCT)
+    walk = _Walk(monitor, layout.first_step(low) * layout.stride, layout.stride)
+    _raise(monitor, {PRODUCT: sum(baby**2 for baby in layout.babies)})
+    all_babies = monitor.engine.read(PRODUCT)
     expected = round(layout.products(low, task.b2))
     done = round(expected * (low - start) / (task.b2 - low))
-    pilot.begin("stage 2", done, done + expected)
+    monitor.begin("stage 2", done, done + expected)
 
     def report(reached: int) -> None:
-        pilot.report(done + expected * max(0, reached - low) // (task.b2 - low))
+        monitor.report(done + expected * max(0, reached - low) // (task.b2 - low))
 
-    while not pilot.base.is_complete(task):
-        covered = _stretch(pilot, layout, walk, steps, report)
-        if pilot.is_cut_short():
+    while not monitor.base.is_complete(task):
+        covered = _stretch(monitor, layout, walk, steps, report)
+        if monitor.is_cut_short():
             return
-        product = _joined(pilot)
+        product = _joined(monitor)
         walk.check()
-        _require(pilot, _product_of_babies(pilot, layout) == all_babies, "a stored residue is wrong")
-        origin = pilot.base.b2_start if _continues(pilot, low) else start
-        pilot.confirm(replace(pilot.base, product=product, b2_start=origin, covered=max(low, covered)))
+        monitor.require(_product_of_babies(monitor, layout) == all_babies, _CHECK, "a stored residue is wrong")
+        origin = monitor.base.b2_start if _continues(monitor, low) else start
+        monitor.confirm(replace(monitor.base, product=product, b2_start=origin, covered=max(low, covered)))
 
 
-def _reserve(pilot: Pilot, low: int, most_slots: int) -> PairingLayout:
+def _reserve(monitor: Pm1Monitor, low: int, most_slots: int) -> PairingLayout:
     while most_slots > FIRST_BABY:
-        layout = best_layout(low, pilot.task.b2, pilot.task.b1, most_slots - FIRST_BABY)
-        if (slots := pilot.engine.reserve(FIRST_BABY + layout.size)) == FIRST_BABY + layout.size:
+        layout = best_layout(low, monitor.task.b2, monitor.task.b1, most_slots - FIRST_BABY)
+        if (slots := monitor.engine.reserve(FIRST_BABY + layout.size)) == FIRST_BABY + layout.size:
             return layout
         most_slots = min(slots, max(FIRST_BABY + 1, int(_ELBOW_ROOM * slots)))
-    needs = amount(FIRST_BABY * pilot.engine.slot_bytes)
+    needs = amount(FIRST_BABY * monitor.engine.slot_bytes)
     raise OutOfMemory(
-        f"stage 2 needs {needs} more than stage 1, and {pilot.engine.device_name} has less than that free"
+        f"stage 2 needs {needs} more than stage 1, and {monitor.engine.device_name} has less than that free"
     )
 
 
-def _store_babies(pilot: Pilot, layout: PairingLayout) -> None:
+def _store_babies(monitor: Pm1Monitor, layout: PairingLayout) -> None:
     """Each is 1 or 5 mod 6."""
     slots = {baby: slot for slot, baby in enumerate(layout.babies, FIRST_BABY)}
     for first in {baby % 6 for baby in slots}:
-        walk, last = _Walk(pilot, first, 6), max(baby for baby in slots if baby % 6 == first)
+        walk, last = _Walk(monitor, first, 6), max(baby for baby in slots if baby % 6 == first)
         while walk.n <= last:
             walk.step(slots.get(walk.n, _GIANT))
-            pilot.stop_if_asked()
+            monitor.stop_if_asked()
         walk.check()
 
 
-def _product_of_babies(pilot: Pilot, layout: PairingLayout) -> mpz:
+def _product_of_babies(monitor: Pm1Monitor, layout: PairingLayout) -> mpz:
     """As the slots now hold them. Spoils PRODUCT."""
-    pilot.engine.load(PRODUCT, mpz(1))
+    monitor.engine.load(PRODUCT, mpz(1))
     for slot in range(FIRST_BABY, FIRST_BABY + layout.size):
-        pilot.engine.multiply_stored(PRODUCT, slot)
-        pilot.pulse()
-    return pilot.engine.read(PRODUCT)
+        monitor.engine.multiply_stored(PRODUCT, slot)
+        monitor.poll()
+    return monitor.engine.read(PRODUCT)
 
 
 def _stretch(
-    pilot: Pilot,
+    monitor: Pm1Monitor,
     layout: PairingLayout,
     walk: _Walk,
     steps: Iterator[tuple[int, list[int]]],
@@ -138,27 +137,27 @@ def _stretch(
 
     Each stretch begins at 1, so that an error that no check sees can lose only the factors of that stretch.
     """
-    pilot.engine.load(PRODUCT, mpz(1))
+    monitor.engine.load(PRODUCT, mpz(1))
     for m, babies in steps:
         walk.step(_GIANT)
         for baby in babies:
-            pilot.engine.multiply_difference(PRODUCT, _GIANT, FIRST_BABY + baby)
-            pilot.pulse()
-        report(min(m * layout.stride, pilot.task.b2 - 1))
-        if pilot.is_check_due() or pilot.is_cut_short():
-            return min(m * layout.stride - layout.reach, pilot.task.b2 - 1)
-    report(pilot.task.b2)
-    return pilot.task.b2
+            monitor.engine.multiply_difference(PRODUCT, _GIANT, FIRST_BABY + baby)
+            monitor.poll()
+        report(min(m * layout.stride, monitor.task.b2 - 1))
+        if monitor.is_check_due() or monitor.is_cut_short():
+            return min(m * layout.stride - layout.reach, monitor.task.b2 - 1)
+    report(monitor.task.b2)
+    return monitor.task.b2
 
 
-def _continues(pilot: Pilot, low: int) -> bool:
+def _continues(monitor: Pm1Monitor, low: int) -> bool:
     """Whether the primes of the last checked product adjoin those above `low`."""
-    return pilot.base.product is not None and pilot.base.b2_start <= low <= pilot.base.covered
+    return monitor.base.product is not None and monitor.base.b2_start <= low <= monitor.base.covered
 
 
-def _joined(pilot: Pilot) -> mpz:
+def _joined(monitor: Pm1Monitor) -> mpz:
     """PRODUCT times what was there before it. The first begins with x - 1, so that one GCD serves both stages."""
-    engine, base = pilot.engine, pilot.base
+    engine, base = monitor.engine, monitor.base
     engine.store(_GIANT, PRODUCT)
 
     def join() -> mpz:
@@ -167,13 +166,7 @@ def _joined(pilot: Pilot) -> mpz:
         return engine.read(PRODUCT)
 
     product = join()
-    _require(pilot, not pilot.is_zeroed(product), "the product is zero")
+    monitor.require(not monitor.is_zeroed(product), _CHECK, "the product is zero")
     # An error here, or in a copy to or from the device, would lose the factors of all earlier stretches.
-    _require(pilot, product == join(), "a product came out in two ways")
+    monitor.require(product == join(), _CHECK, "a product came out in two ways")
     return product
-
-
-def _require(pilot: Pilot, holds: bool, otherwise: str) -> None:
-    pilot.check_round_off()
-    if not holds:
-        raise ArithmeticFault(_CHECK, otherwise)

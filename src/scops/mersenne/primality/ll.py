@@ -14,12 +14,13 @@ from functools import partial
 from gmpy2 import mpz
 
 from scops.base.stop import Stop
-from scops.mersenne.engine.monitor import ArithmeticFault, BadStart, Supervisor
+from scops.mersenne.engine.monitor import ArithmeticFault
 from scops.mersenne.engine.protocol import Engine
 from scops.mersenne.numbers import residues
 from scops.mersenne.numbers.background import BackgroundCall
 from scops.mersenne.primality import jacobi
 from scops.mersenne.primality.checkpoints import PrimalityState
+from scops.mersenne.primality.monitor import BadStart, PrimalityMonitor
 
 CHECK_SECONDS = 60.0
 _IDLE_FACTOR = 20  # the pause between checks, over the length of one: they take a twentieth of a core
@@ -42,27 +43,27 @@ class LucasLehmer:
     def is_prime(self, residue: mpz, exponent: int, pulse: Callable[[], None]) -> bool:
         return bool(residue == 0)
 
-    def run(self, supervisor: Supervisor) -> None:
-        engine, base = supervisor.engine, supervisor.base
+    def run(self, monitor: PrimalityMonitor) -> None:
+        engine, base = monitor.engine, monitor.base
         exponent, iteration, shift = engine.exponent, base.iteration, base.shift
         # The host takes a complete test's last step: a device that lost its data would answer 0, which means prime.
-        end = min(supervisor.goal, self.length(exponent) - 1)
-        with contextlib.closing(_Checker(supervisor)) as checker:
-            if not supervisor.base_is_proven:
+        end = min(monitor.goal, self.length(exponent) - 1)
+        with contextlib.closing(_Checker(monitor)) as checker:
+            if not monitor.base_is_proven:
                 checker.begin(base)
             engine.load(RESIDUE, residues.rotate(base.residue, shift, exponent))
-            for count in supervisor.pace.pieces(end - iteration):
+            for count in monitor.pace.pieces(end - iteration):
                 engine.lucas_steps(RESIDUE, count, shift)
                 iteration, shift = iteration + count, (shift << count) % exponent
                 snapshot = partial(_snapshot, engine, iteration, shift)
-                supervisor.reached(iteration, snapshot)
+                monitor.reached(iteration, snapshot)
                 if checker.is_due() and iteration < end:
                     checker.begin(snapshot())
             last = _snapshot(engine, iteration, shift) if iteration > base.iteration else base
-            supervisor.check_round_off()
-            with supervisor.pace.paused():
+            monitor.check_round_off()
+            with monitor.pace.paused():
                 checker.wait(last)
-                if last.iteration < supervisor.goal:
+                if last.iteration < monitor.goal:
                     last = _step(last, exponent)
                 checker.begin(last)
                 checker.wait(last)
@@ -85,8 +86,8 @@ def _step(state: PrimalityState, exponent: int) -> PrimalityState:
 class _Checker:
     """Runs one Jacobi check at a time, while the squarings go on."""
 
-    def __init__(self, supervisor: Supervisor) -> None:
-        self._supervisor = supervisor
+    def __init__(self, monitor: PrimalityMonitor) -> None:
+        self._supervisor = monitor
         self._running: tuple[PrimalityState, BackgroundCall[int]] | None = None
         self._due = time.perf_counter() + CHECK_SECONDS
 

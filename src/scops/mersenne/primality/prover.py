@@ -113,7 +113,7 @@ class Prover:
         runner.run()
         if checkpoints:
             checkpoints.discard()
-        return runner.supervisor.base.residue
+        return runner.monitor.base.residue
 
     def _fold(self, leaves: Iterator[mpz], weights: Sequence[int], free: set[int]) -> int:
         """Folds the next 2^len(weights) leaves as left^weights[0] * right, and so on down. Returns the register.

@@ -14,7 +14,6 @@ from gmpy2 import mpz
 
 from scops.base.errors import InputError, StorageError
 from scops.base.job import JobContext
-from scops.mersenne.engine.monitor import Supervisor
 from scops.mersenne.engine.select import Chooser
 from scops.mersenne.engine.validate import Chosen
 from scops.mersenne.numbers import residues
@@ -23,6 +22,7 @@ from scops.mersenne.numbers.exponents import check_exponent
 from scops.mersenne.primality import new_primes
 from scops.mersenne.primality.cert import Cert
 from scops.mersenne.primality.checkpoints import Checkpoints
+from scops.mersenne.primality.monitor import PrimalityMonitor
 from scops.mersenne.primality.prover import Prover
 from scops.mersenne.primality.prp import Prp
 from scops.mersenne.primality.runner import PrimalityMethod, PrimalityRunner
@@ -112,25 +112,25 @@ def run_test(
         if checkpoints and goal == length:
             checkpoints.mention_result()
         runner = PrimalityRunner(method, exponent, goal, new_chooser(), checkpoints, context)
-        supervisor = runner.supervisor
+        monitor = runner.monitor
         if checkpoints and power:
-            checkpoints.proof.plan(power, supervisor.base.iteration, extras.sharers)
+            checkpoints.proof.plan(power, monitor.base.iteration, extras.sharers)
         runner.run()
-        result = _result(method, supervisor)
+        result = _result(method, monitor)
         if goal < length:
-            supervisor.save_if_possible(supervisor.base)
+            monitor.save_if_possible()
             return result
-        residue = method.final_residue(supervisor.base.residue, exponent)
+        residue = method.final_residue(monitor.base.residue, exponent)
         if asked_power or extras.deliver or extras.keeps_files:
-            supervisor.secure(f"res64 {residues.res64(residue)}")
-        is_prime = method.is_prime(residue, exponent, supervisor.stop_if_asked)
+            monitor.secure(f"the test is done (res64 {residues.res64(residue)})")
+        is_prime = method.is_prime(residue, exponent, monitor.stop_if_asked)
         result = replace(result, res64=residues.res64(residue), is_prime=is_prime)
         if is_prime and not has_factors and exponent not in new_primes.KNOWN:
-            _announce(result, supervisor, checkpoints, context)
+            _announce(result, monitor, checkpoints, context)
         if checkpoints and isinstance(method, Prp) and (asked_power or extras.deliver):
-            result = replace(result, proof=_prove(method, runner, checkpoints, extras, context))
+            result = replace(result, proof=_prove(method, monitor, checkpoints, extras, context))
         if extras.deliver:
-            context.wait_for_disk(partial(extras.deliver, result, residue, runner.supply.words))
+            context.wait_for_disk(partial(extras.deliver, result, residue, monitor.words))
         elif checkpoints and not extras.keeps_files:
             checkpoints.finish(asdict(result))
             if extras.peer:
@@ -138,45 +138,44 @@ def run_test(
         return result
 
 
-def _result(method: PrimalityMethod, supervisor: Supervisor) -> PrimalityResult:
+def _result(method: PrimalityMethod, monitor: PrimalityMonitor) -> PrimalityResult:
     """As it stands for a test that is not complete."""
-    state, engine = supervisor.base, supervisor.engine
+    state, engine = monitor.base, monitor.engine
     return PrimalityResult(
         test=method.name,
         exponent=engine.exponent,
         iterations=state.iteration,
         res64=residues.res64(state.residue),
         is_prime=None,
-        us_per_iteration=1e6 * supervisor.pace.seconds_per_iteration,
+        us_per_iteration=1e6 * monitor.pace.seconds_per_iteration,
         device=engine.device_name,
         api=engine.api,
         plan=engine.plan,
-        errors=dict(supervisor.errors),
-        round_off=supervisor.worst_round_off,
+        errors=dict(monitor.errors),
+        round_off=monitor.worst_round_off,
         shift_count=state.shift,
     )
 
 
 def _announce(
-    result: PrimalityResult, supervisor: Supervisor, checkpoints: Checkpoints | None, context: JobContext
+    result: PrimalityResult, monitor: PrimalityMonitor, checkpoints: Checkpoints | None, context: JobContext
 ) -> None:
     for line in new_primes.notice(result.test, result.exponent, checkpoints.folder if checkpoints else None):
         context.reporter.notice(line)
     if checkpoints:
-        context.wait_for_disk(supervisor.save_base)
+        context.wait_for_disk(monitor.save)
         context.wait_for_disk(partial(new_primes.keep, checkpoints))
 
 
 def _prove(
-    method: Prp, runner: PrimalityRunner, checkpoints: Checkpoints, extras: PrimalityExtras, context: JobContext
+    method: Prp, monitor: PrimalityMonitor, checkpoints: Checkpoints, extras: PrimalityExtras, context: JobContext
 ) -> proof_file.Written | None:
-    checkpoints.proof.flush(up_to=runner.supervisor.goal)
+    checkpoints.proof.flush(up_to=monitor.goal)
     if not checkpoints.proof.power:
         return None
-    supervisor = runner.supervisor
-    chosen = Chosen(supervisor.engine, runner.supply.words, supervisor.pace.seconds_per_iteration)
+    chosen = Chosen(monitor.engine, monitor.words, monitor.pace.seconds_per_iteration)
     prover = Prover(chosen, replace(context, polite=False), checkpoints.proof.folder)  # the engine is so already
-    if not (proof := prover.prove(supervisor.base.residue, method.factors, checkpoints.proof)):
+    if not (proof := prover.prove(monitor.base.residue, method.factors, checkpoints.proof)):
         return None
     try:
         return context.wait_for_disk(partial(proof_file.write, proof, extras.proof_folder or checkpoints.folder))
