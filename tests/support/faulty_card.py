@@ -50,7 +50,7 @@ class Card:
             mock.patch.multiple(prp, CHECK_ITERATIONS=2000, _LEAST_CHECK_ITERATIONS=1000),
             mock.patch.multiple(ll, CHECK_SECONDS=0, _IDLE_FACTOR=0),
             mock.patch(
-                "scops.mersenne.engine.pace._PIECE_SECONDS", 1e9
+                "scops.mersenne.engine.monitor._PIECE_SECONDS", 1e9
             ),  # pieces of 1,000, however busy the machine is
         ):
             context = JobContext(self.log, self.stop, save_seconds)

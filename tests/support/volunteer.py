@@ -76,7 +76,7 @@ class Volunteer:
         for name in ("_LINE_SECONDS", "_QUIET_SECONDS", "_PATIENCE_SECONDS"):  # the tests' files are written at once
             monkeypatch.setattr(in_place, name, 0)
         monkeypatch.setattr(
-            "scops.mersenne.engine.pace._PIECE_SECONDS", 1e9
+            "scops.mersenne.engine.monitor._PIECE_SECONDS", 1e9
         )  # pieces of 1,000, however busy the machine is
         monkeypatch.setattr("scops.gimps.scheduler.jobs._ENOUGH_SECONDS", 1e9)  # likewise, all levels in one job
 
