@@ -16,7 +16,7 @@ from scops.base.stop import Stop
 from scops.cli import main, work
 from scops.gimps.files import in_place
 from scops.gimps.scheduler import chosen_devices, device_worker, gcd_pool, jobs, session
-from scops.mersenne.engine.monitor import Supervisor
+from scops.mersenne.primality.monitor import PrimalityMonitor
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.runner import TfRunner
 
