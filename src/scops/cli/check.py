@@ -18,14 +18,21 @@ _DIAGNOSTIC = re.compile(r"\b(warning|note):")
 
 
 def check(
-    file: Annotated[Path, typer.Argument(metavar="FILE.cl", help="An OpenCL C source.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE.cl", help="Compile this OpenCL C source.")],
     defines: Annotated[list[str] | None, typer.Option("-D", metavar="NAME=VALUE", help="Define a macro.")] = None,
-    folders: Annotated[list[str] | None, typer.Option("-I", metavar="DIR", help="Search it for includes.")] = None,
-    options: Annotated[str, typer.Option(metavar="TEXT", help="Other build options of OpenCL 1.2.")] = "",
-    chips: Annotated[
-        list[str] | None, typer.Option("--arch", metavar="CHIP", help="Instead of sm_90 or gfx90a. May be repeated.")
+    folders: Annotated[
+        list[str] | None, typer.Option("-I", metavar="DIR", help="Search this folder for includes.")
     ] = None,
-    api: Annotated[str | None, typer.Option(metavar="NAME", help="cuda, hip or opencl. By default all.")] = None,
+    options: Annotated[str, typer.Option(metavar="TEXT", help="Pass these other build options of OpenCL 1.2.")] = "",
+    chips: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--arch", metavar="CHIP", help="Compile for this chip instead of sm_90 or gfx90a. It may be repeated."
+        ),
+    ] = None,
+    api: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Compile only for cuda, hip or opencl. The default is all three.")
+    ] = None,
     json: JsonOption = False,
 ) -> None:
     """Compile a kernel for every API, with no GPU needed."""

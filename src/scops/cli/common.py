@@ -18,25 +18,42 @@ from scops.base.text import printable
 
 DeviceOption = Annotated[
     str | None,
-    typer.Option("--device", metavar="INDEX|ID|cpu", help="As listed by `scops devices`. By default the best."),
+    typer.Option(
+        "--device",
+        metavar="INDEX|ID|cpu",
+        help="Use this device, as `scops devices` lists it. The default is the best one.",
+    ),
 ]
 ApiOption = Annotated[
     str | None,
-    typer.Option("--api", metavar="NAME", help="cuda, hip, opencl, or a driver: opencl:pocl. By default the best."),
+    typer.Option(
+        "--api",
+        metavar="NAME",
+        help="Use cuda, hip, opencl, or a driver such as opencl:pocl. The default is the best one.",
+    ),
 ]
 PlanOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="As listed by `scops tune`, or its start. By default the fastest.")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="Use the plan that `scops tune` lists with this name or prefix. The default is the fastest.",
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object; messages go to standard error.")]
 FolderArgument = Annotated[
-    Path, typer.Argument(metavar="DIR", help="The work folder. By default the current one.", show_default=False)
+    Path, typer.Argument(metavar="DIR", help="Work in this folder. The default is the current one.", show_default=False)
 ]
 SaveOption = Annotated[
     str | None,
-    typer.Option(metavar="TIME", help=f"Between checkpoints: seconds, or such as 30m. By default {SAVE_SECONDS:g}."),
+    typer.Option(
+        metavar="TIME", help=f"Save a checkpoint this often, in seconds or as in 30m. The default is {SAVE_SECONDS:g}."
+    ),
 ]
 ProofOption = Annotated[
-    str | None, typer.Option(metavar="POWER", help="Of PRP proofs: 1 to 13, auto for the usual one, or 0 for none.")
+    str | None,
+    typer.Option(
+        metavar="POWER", help="Make PRP proofs of this power: 1 to 13, auto for the usual one, or 0 for none."
+    ),
 ]
 StopOption = Annotated[
     str | None,
@@ -44,14 +61,21 @@ StopOption = Annotated[
         metavar="never|level|class", help="End trial factoring with the bit level or class that has a factor."
     ),
 ]
-UserOption = Annotated[str | None, typer.Option(metavar="NAME", help="Your GIMPS user name, for results.")]
+UserOption = Annotated[str | None, typer.Option(metavar="NAME", help="Put this GIMPS user name in results.")]
 PoliteOption = Annotated[
     bool | None, typer.Option(help="Pause many times a second, to keep a desktop usable.", show_default=False)
 ]
 
 
+def save_seconds(save_every: str | None) -> float:
+    """The value of --save-every."""
+    from scops.gimps.settings import convert
+
+    return SAVE_SECONDS if save_every is None else float(convert("save_every", save_every, "--save-every"))
+
+
 def check_places(out: Path | None, pictures: Path | None = None) -> None:
-    """Before minutes are spent."""
+    """Raises InputError for an output that cannot be written. Call it before the long work."""
     if out and (out.is_dir() or out.suffix.lower() == ".py"):
         raise InputError(f"--out needs a file for the results, such as results.json, not {out}")
     for folder in filter(None, (out and out.parent, pictures)):
@@ -91,7 +115,7 @@ def tell(message: str) -> None:
 
 
 def fill_closed_streams() -> None:
-    """Call it first. A file would take a closed stream's descriptor, and with it all that a driver prints."""
+    """Opens the null device for each closed stream, or a file would take its place and get what drivers print."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     if sys.stderr is None:  # print() would fall back to standard output
@@ -101,7 +125,7 @@ def fill_closed_streams() -> None:
 
 
 def flush_messages() -> None:
-    """Call it last. Python changes the exit status if its own last flush fails."""
+    """Flushes standard error before exit, because Python changes the exit status if its own last flush fails."""
     try:
         print(end="", file=sys.stderr, flush=True)
     except OSError:
@@ -109,5 +133,5 @@ def flush_messages() -> None:
 
 
 def _abandon(stream: TextIO) -> None:
-    """What is buffered, and all later output, goes nowhere."""
+    """Discards what is buffered, and all later output."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

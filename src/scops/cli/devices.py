@@ -6,7 +6,7 @@ from scops.cli.common import JsonOption, show, show_json
 
 
 def devices(json: JsonOption = False) -> None:
-    """List each card once, with its APIs and why any cannot be used."""
+    """List each card with its APIs, and why any cannot be used."""
     from scops.runtime.discovery import report
 
     found = report()

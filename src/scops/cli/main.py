@@ -2,13 +2,15 @@
 
 import contextlib
 import io
+import itertools
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from scops.base.errors import Error, InputError, OutOfMemory, StorageError, describe_foreign
 from scops.base.stop import Stopped
@@ -43,28 +45,34 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 # typer does not export this class, and takes it from click or from its own copy of click according to its version.
 _UsageError: Any = typer.BadParameter.__base__
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
-app.command()(devices.devices)
-app.command()(check.check)
-app.command()(primality.prp)
-app.command()(primality.ll)
-app.command()(tf.tf)
-app.command()(pm1.pm1)
-app.command()(verify.verify)
-app.command()(work.work)
-app.command()(results.results)
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Devices and kernels": [devices.devices, check.check],
+    "Mersenne numbers": [primality.prp, primality.ll, tf.tf, pm1.pm1, verify.verify, tune.tune, selftest.selftest],
+    "Work for GIMPS": [work.work, results.results],
+    "Benchmarks": [bench.bench, explain.explain, watch.watch, diff.diff, report.report, fold.fold, qualify.qualify],
+    "Astronomy": [pulsar.pulsar, cw.cw],
+}
+
+
+class _GroupedHelp(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Lists each command's first sentence under its heading. A long one is wrapped, where click would cut it."""
+        width = max(len(name) for name, command in self.commands.items() if not command.hidden)
+        for heading, functions in _COMMANDS.items():
+            names = [function.__name__ for function in functions]
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), self.commands[name].get_short_help_str(999)) for name in names])
+
+
+app = typer.Typer(
+    cls=_GroupedHelp,
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _function in itertools.chain(*_COMMANDS.values()):
+    app.command()(_function)
 app.command(peer_flags.ONE_TEST, hidden=True)(peer_flags.one_test)
-app.command()(tune.tune)
-app.command()(selftest.selftest)
-app.command()(bench.bench)
-app.command()(explain.explain)
-app.command()(watch.watch)
-app.command()(fold.fold)
-app.command()(qualify.qualify)
-app.command()(pulsar.pulsar)
-app.command()(cw.cw)
-app.command()(diff.diff)
-app.command()(report.report)
 
 
 def _show_version(wanted: bool) -> None:
@@ -79,7 +87,7 @@ def _scops(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """One OpenCL C source on CUDA, HIP, OpenCL or a CPU."""
+    """Run one OpenCL C source on CUDA, HIP, OpenCL or a CPU."""
 
 
 def main() -> NoReturn:

@@ -26,7 +26,7 @@ def qualify(
     api: PlatformOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Pass or fail a card. It must sustain molecular dynamics, meet a speed threshold and pass the self-test."""
+    """Pass or fail a card on a long run, its speed and the self-test. The run is molecular dynamics."""
     from scops.bench.fold import benchmark, qualify
     from scops.bench.fold.device import choose
     from scops.cli.progress import reporter

@@ -72,9 +72,8 @@ def check_request(asked: FoldRequest, min_score: float, out: Path) -> None:
 
 def qualify(asked: FoldRequest, device: FoldDevice, min_score: float, reporter: Reporter, stop: Stop) -> Qualification:
     """Raises InputError and Stopped, neither of which is a verdict on the device."""
-    by_api = {
-        driver.api: driver for driver in devices_of_card(device.id, None, lambda line: None)
-    }  # the self-test needs a driver
+    # The self-test needs a driver, even where OpenMM uses none.
+    by_api = {each.api: each for each in devices_of_card(device.id, None, lambda line: None)}
     created = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     run = run_benchmark(asked, device, stop, reporter.notice)
     (result,) = run.results
