@@ -2,8 +2,6 @@
 
 import contextlib
 import math
-from collections.abc import Mapping
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,16 +10,16 @@ import platformdirs
 import typer
 
 from scops.base.errors import InputError, StorageError
-from scops.base.job import CheckpointDir, JobContext
+from scops.base.job import JobContext
 from scops.base.quantities import parse_dec, parse_frequency, parse_integer, parse_ra, parse_range, parse_real
-from scops.base.stop import SAVE_SECONDS, stop_on_signals
-from scops.base.store import remove
+from scops.base.stop import stop_on_signals
 from scops.cli.common import (
     ApiOption,
     DeviceOption,
     JsonOption,
     SaveOption,
     check_places,
+    save_seconds,
     show,
     show_json,
     show_table,
@@ -29,28 +27,38 @@ from scops.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from scops.science.cw.search import Request, Result
+    from scops.science.cw.search import CwResult, Request
 
 
 def cw(
-    ra: Annotated[str, typer.Option(metavar="DEG|H:M:S", help="Right ascension, J2000.")],
-    dec: Annotated[str, typer.Option(metavar="DEG|D:M:S", help="Declination, J2000.")],
-    f0: Annotated[str, typer.Option(metavar="LO:HI", help="The wave's frequencies in Hz, or just one.")],
-    files: Annotated[list[Path] | None, typer.Argument(metavar="SFT...", help="Files, or folders of them.")] = None,
-    f1: Annotated[str, typer.Option(metavar="LO:HI", help="Its spin-downs in Hz/s, or just one.")] = "0",
+    ra: Annotated[str, typer.Option(metavar="DEG|H:M:S", help="Search at this J2000 right ascension.")],
+    dec: Annotated[str, typer.Option(metavar="DEG|D:M:S", help="Search at this J2000 declination.")],
+    f0: Annotated[
+        str, typer.Option(metavar="LO:HI", help="Search this range of the wave's frequencies in Hz, or just one.")
+    ],
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="SFT...", help="Read these SFT files, or folders of them.")
+    ] = None,
+    f1: Annotated[
+        str, typer.Option(metavar="LO:HI", help="Search this range of spin-downs in Hz/s, or just one.")
+    ] = "0",
     epoch: Annotated[
-        str | None, typer.Option(metavar="GPS", help="When those hold. By default the start of the data.")
+        str | None,
+        typer.Option(metavar="GPS", help="The frequencies hold at this time. The default is the start of the data."),
     ] = None,
     segments: Annotated[str, typer.Option(metavar="N", help="Sum 2F over so many equal parts of the span.")] = "1",
     noise: Annotated[
         str | None,
-        typer.Option(metavar="ASD", help="In strain per root Hz, such as 1e-23. By default a running median."),
+        typer.Option(
+            metavar="ASD",
+            help="Assume this noise in strain per root Hz, such as 1e-23. The default is a running median.",
+        ),
     ] = None,
     method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="demodulation or resampling. By default the faster.")
+        str | None, typer.Option(metavar="NAME", help="Use demodulation or resampling. The default is the faster.")
     ] = None,
-    top: Annotated[str, typer.Option(metavar="N", help="How many candidates to list.")] = "10",
-    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the result: .png, .svg or .pdf.")] = None,
+    top: Annotated[str, typer.Option(metavar="N", help="List this many candidates.")] = "10",
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the result as .png, .svg or .pdf.")] = None,
     inject: Annotated[
         str | None,
         typer.Option(metavar="KEY=VALUE,...", help="Add a wave, such as h0=1e-24. Without files, also make the noise."),
@@ -59,19 +67,23 @@ def cw(
         Path | None, typer.Option(metavar="DIR", help="Write the data of --inject as SFT files.")
     ] = None,
     folder: Annotated[
-        Path | None, typer.Option("--dir", metavar="DIR", help="For the checkpoint and the result. By default here.")
+        Path | None,
+        typer.Option(
+            "--dir",
+            metavar="DIR",
+            help="Keep the checkpoint and the result in this folder.",
+        ),
     ] = None,
     save_every: SaveOption = None,
     device: DeviceOption = None,
     api: ApiOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Search SFT files for a continuous gravitational wave. A stand-in for Einstein@Home's app: it fetches no work."""
+    """Search SFT files for a continuous gravitational wave. It stands in for Einstein@Home's app and fetches no work."""
     from scops.cli.progress import reporter
-    from scops.gimps.settings import convert
     from scops.runtime.discovery import devices_of_card
     from scops.science import plots
-    from scops.science.cw import search, sft
+    from scops.science.cw import search
     from scops.science.cw.injection import Injection
     from scops.science.cw.plot import draw
 
@@ -91,23 +103,22 @@ def cw(
         raise InputError("--save-sfts is for made-up data: give --inject, and no SFT files")
     if plot:
         plots.require(plot)
-    seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
+    seconds = save_seconds(save_every)
     folder = _result_folder(folder)
     chosen = devices_of_card(device, api, tell)[0]
-    inputs = asdict(request) | {"files": list(map(str, files or ())), "inject": injection and str(injection)}
-    with contextlib.ExitStack() as until_kept:
+    with contextlib.ExitStack() as until_shown:
         with reporter() as shown:
-            setting, sfts = search.gather(request, files or [], injection, shown)
-            if save_sfts:
-                place = f"--ra {request.ra} --dec {request.dec}"
-                comment = f"Made up by scops cw {place} --epoch {setting.epoch} --inject {injection}"
-                shown.notice(f"Wrote {' and '.join(map(str, sft.write(sfts, save_sfts, comment)))}")
-            own_files, scan = search.files_of(request, sfts, folder, shown), setting.scan(sfts, request, chosen)
-            stop = until_kept.enter_context(stop_on_signals())  # so that a late Ctrl-C cannot hide the result
-            result = search.search(request, setting, scan, own_files, JobContext(shown, stop, seconds))
-        content = _keep(result, inputs, own_files)
+            prepared = search.PreparedSearch(request, files or [], injection, save_sfts, folder, chosen, shown)
+            stop = until_shown.enter_context(stop_on_signals())  # so that a late Ctrl-C cannot hide the result
+            result = prepared.run(JobContext(shown, stop, seconds))
+        try:
+            kept_in: str | None = prepared.keep(result)
+            tell(f"The result is kept in {kept_in}")
+        except StorageError as error:  # which must not keep the result from being shown
+            kept_in = None
+            tell(f"scops: {error}")
         if json:
-            show_json(content)
+            show_json(result.as_json() | {"result_file": kept_in})
         else:
             _show(request, result)
     try:
@@ -116,30 +127,12 @@ def cw(
     except StorageError as error:  # standard output has its one object already
         tell(f"scops: {error}")
         raise typer.Exit(1) from None
-    if not content["result_file"]:
+    if not kept_in:
         raise typer.Exit(1)
 
 
-def _keep(result: "Result", inputs: Mapping[str, object], files: CheckpointDir) -> dict[str, object]:
-    """Gives the result's JSON. A failure to write must not keep that from being shown."""
-    from scops.science import result_file
-    from scops.science.cw import checkpoint
-
-    path = files.path(".json")
-    content = result.as_json() | {"result_file": str(path)}
-    try:
-        result_file.write(path, content, inputs)
-    except StorageError as error:
-        tell(f"scops: {error}")
-        return content | {"result_file": None}
-    tell(f"The result is kept in {path}")
-    with contextlib.suppress(StorageError):
-        remove(files.path(checkpoint.SUFFIX))
-    return content
-
-
 def _result_folder(given: Path | None) -> Path:
-    """Shared data often lie in a folder that cannot be written to."""
+    """The given or current folder. If the latter is read-only, as shared data often are, it is the user's own."""
     try:
         check_places(None, given or Path())
     except InputError:
@@ -150,7 +143,7 @@ def _result_folder(given: Path | None) -> Path:
     return given or Path()
 
 
-def _show(request: "Request", result: "Result") -> None:
+def _show(request: "Request", result: "CwResult") -> None:
     setting, grid = result.setting, result.setting.grid
     # Far from the epoch, a rounded spin-down would put the wave at another frequency in the data.
     steps = max(map(abs, request.f1)) * abs(grid.lead) / grid.f0.step

@@ -12,67 +12,89 @@ import typer
 from scops.base import quantities
 from scops.base.errors import InputError, StorageError
 from scops.base.job import JobContext
-from scops.base.stop import SAVE_SECONDS, stop_on_signals
-from scops.base.store import remove
-from scops.cli.common import ApiOption, DeviceOption, JsonOption, SaveOption, show, show_json, show_table, tell
+from scops.base.stop import stop_on_signals
+from scops.cli.common import (
+    ApiOption,
+    DeviceOption,
+    JsonOption,
+    SaveOption,
+    save_seconds,
+    show,
+    show_json,
+    show_table,
+    tell,
+)
 
 if TYPE_CHECKING:
-    from scops.science.pulsar.candidates import Candidate
-    from scops.science.pulsar.events import Selection
-    from scops.science.pulsar.result import Result, Searched
+    from scops.science.pulsar.candidates import PulsarCandidate
+    from scops.science.pulsar.result import PulsarResult, Searched
     from scops.science.pulsar.search import PulsarQuery
 
 
 def pulsar(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Photons of the Fermi LAT: FT1 files, maybe gzipped.")
+        list[Path],
+        typer.Argument(
+            metavar="FILE...", help="The Fermi LAT's photons are read from these FT1 files, which may be gzipped."
+        ),
     ],
     ra: Annotated[
-        str | None, typer.Option(metavar="DEG", help="Right ascension, J2000: degrees, or hours as 05:34:31.97.")
+        str | None,
+        typer.Option(metavar="DEG", help="Give the J2000 right ascension in degrees, or in hours as 05:34:31.97."),
     ] = None,
-    dec: Annotated[str | None, typer.Option(metavar="DEG", help="Declination, J2000: degrees, or +22:00:52.1.")] = None,
-    f0: Annotated[str | None, typer.Option(metavar="LO:HI", help="Spin frequencies in Hz, or just one.")] = None,
+    dec: Annotated[
+        str | None, typer.Option(metavar="DEG", help="Give the J2000 declination in degrees, or as +22:00:52.1.")
+    ] = None,
+    f0: Annotated[
+        str | None, typer.Option(metavar="LO:HI", help="Search this range of spin frequencies in Hz, or just one.")
+    ] = None,
     f1: Annotated[
         str | None,
-        typer.Option(metavar="LO:HI", help="Spin-downs in Hz/s, such as -1e-12:0. By default ever wider ones."),
+        typer.Option(
+            metavar="LO:HI", help="Search these spin-downs in Hz/s, such as -1e-12:0. The default is ever wider ranges."
+        ),
     ] = None,
     par: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Test the known pulsar of this .par file, and do not search.")
     ] = None,
     spacecraft: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="An FT2 file, for spacecraft times. May be repeated.")
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Read the spacecraft's positions from this FT2 file. It may be repeated."),
     ] = None,
     weights: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Each photon's chance of coming from the source.")
+        str | None,
+        typer.Option(metavar="COLUMN", help="This column holds each photon's chance of coming from the source."),
     ] = None,
     cone: Annotated[
         str | None, typer.Option(metavar="DEG", help="Use only photons this near. Without weights, one is chosen.")
     ] = None,
     window: Annotated[
-        str | None, typer.Option(metavar="SECONDS", help="The longest lag of a pair. By default up to six days.")
+        str | None,
+        typer.Option(metavar="SECONDS", help="Pair photons up to this far apart. The default is up to six days."),
     ] = None,
-    top: Annotated[str, typer.Option(metavar="N", help="How many candidates to list.")] = "10",
+    top: Annotated[str, typer.Option(metavar="N", help="List this many candidates.")] = "10",
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw the best one's pulse profile: .png, .svg or .pdf.")
+        Path | None, typer.Option(metavar="FILE", help="Draw the best candidate's pulse profile as .png, .svg or .pdf.")
     ] = None,
-    folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Where checkpoints and results live.")] = Path(),
+    folder: Annotated[
+        Path, typer.Option("--dir", metavar="DIR", help="Keep checkpoints and results in this folder.")
+    ] = Path(),
     save_every: SaveOption = None,
     device: DeviceOption = None,
     api: ApiOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Search Fermi LAT photons for a gamma-ray pulsar. A stand-in for Einstein@Home's app: it fetches no work."""
+    """Search Fermi LAT photons for a gamma-ray pulsar. It stands in for Einstein@Home's app and fetches no work."""
     from scops.cli.progress import reporter
-    from scops.gimps.settings import convert
-    from scops.runtime import discovery
+    from scops.runtime.discovery import devices_of_card
     from scops.science import plots
     from scops.science.pulsar import search
-    from scops.science.pulsar.events import Selection, read_photons
-    from scops.science.pulsar.par import read_par
+    from scops.science.pulsar.inputs.events import Selection
+    from scops.science.pulsar.inputs.par import read_par
 
-    seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
+    seconds = save_seconds(save_every)
     radius = None if cone is None else quantities.parse_angle(cone, "--cone")
-    selection, name = Selection(files, spacecraft or (), weights, radius), ""
+    selection = Selection(files, spacecraft or (), weights, radius)
     if par and (ra, dec, f0, f1, window) != (None,) * 5:
         raise InputError(
             "--par gives the position and the spin, so it goes without --ra, --dec, --f0, --f1 and --window"
@@ -81,23 +103,18 @@ def pulsar(
         plots.require(plot)
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:
+            context = JobContext(shown, stop, seconds)
             if par:
-                known, chosen = read_par(par), discovery.devices_of_card(device, api, tell)[0]
-                photons, name = read_photons(selection, known.position, known.epoch_mjd, shown, stop), known.name
-                result = search.fold_known(photons, known, chosen)
+                result = search.fold_known(selection, read_par(par), devices_of_card(device, api, tell)[0], context)
             else:
-                query, devices = _query(ra, dec, f0, f1, window, top), discovery.devices_of_card(device, api, tell)
-                photons = read_photons(selection, query.position, None, shown, stop)
-                result = search.search(photons, query, devices, folder, JobContext(shown, stop, seconds))
+                query = _query(ra, dec, f0, f1, window, top)
+                result = search.search(selection, query, devices_of_card(device, api, tell), folder, context)
         try:
-            _write_files(result, selection, plot, name)
-        except StorageError as error:
+            result.keep(selection, plot)
+        except StorageError:
             with contextlib.redirect_stdout(sys.stderr if json else sys.stdout):  # the JSON object is the error
                 _show(result)
-            is_kept = result.searched and all(map(Path.exists, result.searched.checkpoints))
-            raise StorageError(f"{error}. The checkpoint is kept" if is_kept else str(error)) from None
-        for checkpoint in result.searched.checkpoints if result.searched else ():
-            remove(checkpoint)
+            raise
         if json:
             show_json(result.as_json())
         else:
@@ -107,7 +124,7 @@ def pulsar(
 def _query(
     ra: str | None, dec: str | None, f0: str | None, f1: str | None, window: str | None, top: str
 ) -> "PulsarQuery":
-    from scops.science.pulsar.par import Position
+    from scops.science.pulsar.inputs.par import Position
     from scops.science.pulsar.search import PulsarQuery
 
     if ra is None or dec is None or f0 is None:
@@ -122,20 +139,8 @@ def _query(
     )
 
 
-def _write_files(result: "Result", selection: "Selection", plot: Path | None, name: str) -> None:
-    from scops.science import result_file
-    from scops.science.pulsar import profile
-
-    if result.searched:
-        paths = {"files": list(map(str, selection.events)), "spacecraft": list(map(str, selection.spacecraft))}
-        inputs = paths | {"weights": selection.weights, "cone": selection.cone}
-        result_file.write(result.searched.result_file, result.as_json(), inputs)
-    if plot and result.candidates:
-        profile.draw(plot, result.photons, result.candidates[0].fold, name)
-
-
-def _show(result: "Result") -> None:
-    from scops.science.pulsar.noise import H_TAIL
+def _show(result: "PulsarResult") -> None:
+    from scops.science.pulsar.candidates import H_TAIL
 
     if not result.candidates:
         show("No frequency in this range has a positive S.")
@@ -148,19 +153,13 @@ def _show(result: "Result") -> None:
     best = result.candidates[0]
     show(f"At MJD {result.photons.epoch_mjd:.15g} (TDB), from {result.photons.times.size:,} photons.")
     if result.searched:
-        show(
-            "\n".join(
-                [
-                    *_verdict(result.candidates, result.searched),
-                    f"This result is kept in {result.searched.result_file}.",
-                ]
-            )
-        )
+        show("\n".join(_verdict(result.candidates, result.searched)))
+        show(f"This result is kept in {result.searched.result_file}.")
     else:
         show(f"On noise, one spin in 10^{H_TAIL * best.fold.h / math.log(10):.1f} reaches H = {best.fold.h:.1f}.")
 
 
-def _verdict(candidates: list["Candidate"], searched: "Searched") -> list[str]:
+def _verdict(candidates: list["PulsarCandidate"], searched: "Searched") -> list[str]:
     """What may be said of the first candidate."""
     best, needed = candidates[0], f"H > {searched.noise.h:.0f} in a search of this size"
     if best.is_coherent is None:
@@ -197,7 +196,7 @@ def _verdict(candidates: list["Candidate"], searched: "Searched") -> list[str]:
 
 
 def _measured(value: float, error: float, notation: str = "f") -> str:
-    """To the second digit of its error."""
+    """A value and its error, rounded to the error's second digit."""
     last = math.floor(math.log10(error)) - 1
     if notation == "f":
         return f"{value:.{max(0, -last)}f} +/- {error:.{max(0, -last)}f}"

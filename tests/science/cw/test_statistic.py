@@ -17,7 +17,7 @@ from scops.base.progress import Reporter
 from scops.bench.suite.science import cw_reference
 from scops.science.cw import demodulation, resampling, slicing, whitening
 from scops.science.cw.checkpoint import run_resumably
-from scops.science.cw.grid import CELL, Axis, Grid
+from scops.science.cw.grid import CELL, GridAxis, TemplateGrid
 from scops.science.cw.injection import Injection
 from scops.science.cw.search import Request, Setting
 from scops.science.cw.sft import Sfts, Times
@@ -98,7 +98,7 @@ def test_lals_data_with_gaps_give_lals_2f(device, f0, lals, method, tolerance):
 @pytest.mark.parametrize(("detectors", "lals"), [(["H1", "L1"], 234.931), (["H1"], 120.464), (["L1"], 114.675)])
 @pytest.mark.parametrize(("method", "tolerance"), [("demodulation", 1e-3), ("resampling", 1e-2)])
 def test_the_documented_injection_has_lals_2f(device, detectors, lals, method, tolerance):
-    """The file has the bins from 180161 that the command in docs/cw.md makes, in units of 1e-24."""
+    """The file has the bins from 180161 that the command in docs/reference/cw.md makes, in units of 1e-24."""
     parts, every = np.load(Path(__file__).parents[2] / "vectors" / "cw-injection.npy"), WAVE.times()
     own = np.isin(every.detectors, detectors)
     times = Times(every.detectors[own], every.starts[own], every.duration)
@@ -196,14 +196,14 @@ def test_an_overflow_is_a_failure_and_not_a_candidate(device):
 
 def test_a_candidate_hides_those_within_16_steps_of_it():
     two_f, places = np.float32([7, 9, 8, 1, 6, 5]), np.uint32([15, 0, 1, 0, 3 * CELL + 15, 15])
-    leaders = Leaders(Grid(Axis(0, 1, 96), Axis(0, -1, 4)), two_f, places)
+    leaders = Leaders(TemplateGrid(GridAxis(0, 1, 96), GridAxis(0, -1, 4)), two_f, places)
     assert [(each.f0, each.f1, each.two_f) for each in leaders.best(9)] == [(16, 0, 9), (33, 0, 8), (79, -3, 6)]
     assert leaders.best(1) == leaders.best(9)[:1]
 
 
 def test_one_wave_is_one_candidate_although_each_spin_down_has_it_at_another_frequency_of_a_far_epoch():
     two_f, labels = np.float32([9, 1, 8, 2, 7, 3, 2.5]), np.uint32([0, 0, CELL, 0, 2 * CELL, 0, 0])
-    leaders = Leaders(Grid(Axis(0, 1, 112), Axis(0, -1, 3), lead=32), two_f, labels)
+    leaders = Leaders(TemplateGrid(GridAxis(0, 1, 112), GridAxis(0, -1, 3), lead=32), two_f, labels)
     assert [(each.f0, each.f1) for each in leaders.best(2)] == [(0, 0), (80, 0)]
 
 
@@ -211,7 +211,7 @@ def test_one_wave_is_one_candidate_although_each_spin_down_has_it_at_another_fre
 @given(st.floats(-3e8, 3e8), st.floats(0, 1e-4), st.floats(0, 3e-10), st.floats(0, 1), st.floats(0, 1))
 def test_some_template_is_near_every_wave_in_the_box_whatever_the_epoch(lead, width, steepest, x, y):
     span, times = 172800, WAVE.times()
-    grid = Grid.over((100, 100 + width), (-steepest, 0), START + span / 2 - lead, times, [range(len(times))])
+    grid = TemplateGrid.over((100, 100 + width), (-steepest, 0), START + span / 2 - lead, times, [range(len(times))])
     f0, f1 = 100 + x * width, -y * steepest
     spindowns = grid.f1.first + grid.f1.step * np.arange(grid.f1.count)
     near = spindowns[np.abs(spindowns - f1) < 1.01 / span**2]

@@ -9,9 +9,9 @@ from fermi_files import MJDREFF, MJDREFI, WEIGHTS, real_columns, real_files, wri
 from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
-from scops.science.pulsar import events, fits_tables
-from scops.science.pulsar.events import Selection, read_photons
-from scops.science.pulsar.par import Position, read_par
+from scops.science.pulsar.inputs import events, fits_tables
+from scops.science.pulsar.inputs.events import Selection, read_photons
+from scops.science.pulsar.inputs.par import Position, read_par
 
 SOURCE, J0030 = Position(30.0, 0.0), Position(7.6143, 4.861)
 TOWARDS_IT = np.array([0.75**0.5, 0.5, 0])

@@ -2,7 +2,7 @@ import erfa
 import pytest
 
 from scops.base.errors import InputError
-from scops.science.pulsar.par import read_par
+from scops.science.pulsar.inputs.par import read_par
 
 PLAIN = "PSRJ J1\nRAJ 06:30:36.0\nDECJ -00:30:36\nF0 200.5 1 1e-9\nF1 -4.2e-16\nPEPOCH 55000\n"
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from scops.runtime.device import Device
-from scops.science.cw.grid import CELL, SIDE_BINS, Grid
-from scops.science.cw.observation import Observation
+from scops.science.cw.grid import CELL, SIDE_BINS, TemplateGrid
+from scops.science.cw.observation import CwObservation
 from scops.science.cw.programs import FRACTION_BITS, GROUP, fixed_phase, fixed_place, padded, source
 
 _MOST_TERMS, _MOST_BATCH = 1 << 24, 1 << 15
@@ -12,11 +12,11 @@ _WORK_FOR_A_UNIT, _WORK_FOR_A_CORE = 1 << 21, 1 << 18  # templates times SFTs, i
 
 
 class Demodulation:
-    """A `Method` of scan.py, with one term for each segment."""
+    """A `TwoFMethod` of scan.py, with one term for each segment."""
 
     name = "demodulation"
 
-    def __init__(self, device: Device, observation: Observation, grid: Grid) -> None:
+    def __init__(self, device: Device, observation: CwObservation, grid: TemplateGrid) -> None:
         limits, segments = device.limits, observation.segments
         work = limits.compute_units * (_WORK_FOR_A_CORE if limits.is_cpu else _WORK_FOR_A_UNIT)
         templates = max(GROUP, min(work // sum(map(len, segments)), _MOST_TERMS // len(segments)))

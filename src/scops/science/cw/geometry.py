@@ -18,7 +18,7 @@ _MOST_SFT_MISMATCH = 0.05  # LAL's limit
 
 
 class Site(NamedTuple):
-    """In axes that turn with the Earth."""
+    """A detector, in axes that turn with the Earth."""
 
     position: tuple[float, float, float]  # m
     response: tuple[float, ...]  # of the symmetric tensor: xx, xy, xz, yy, yz, zz
@@ -39,7 +39,7 @@ SITES = {
 
 @dataclass(frozen=True)
 class Geometry:
-    """At the middle of each SFT. Within one, the wave counts as a pure tone of one amplitude."""
+    """How the source is seen at the middle of each SFT. Within one, the wave counts as a tone of one amplitude."""
 
     since_epoch: Floats  # the seconds from the epoch to the wave's arrival at the barycentre
     doppler: Floats  # the frequency that is seen, over that at the barycentre
@@ -62,11 +62,11 @@ class Geometry:
         return cls(middles - epoch + earth.delay(source, offset), 1 + earth.approach(source, velocity), patterns)
 
     def phases(self, f0: float, f1: float) -> Floats:
-        """In cycles."""
+        """The wave's phase at each SFT, in cycles."""
         return self.since_epoch * (f0 + f1 * self.since_epoch / 2)
 
     def frequencies(self, f0: float, f1: float) -> Floats:
-        """As the detector sees them."""
+        """The wave's frequency at each SFT, as the detector sees it."""
         return (f0 + f1 * self.since_epoch) * self.doppler
 
 

@@ -17,7 +17,7 @@ _ROUNDING = 1e-3  # of a step, by which a range's end may miss it
 
 
 @dataclass(frozen=True)
-class Axis:
+class GridAxis:
     first: float
     step: float
     count: int
@@ -34,17 +34,17 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Grid:
+class TemplateGrid:
     """Every frequency with every spin-down, both at the epoch."""
 
-    f0: Axis
-    f1: Axis
+    f0: GridAxis
+    f1: GridAxis
     lead: float = 0.0  # the seconds from the epoch to the middle of the data
 
     @classmethod
     def over(
         cls, f0: tuple[float, float], f1: tuple[float, float], epoch: float, times: Times, segments: list[range]
-    ) -> "Grid":
+    ) -> "TemplateGrid":
         """From one template to the next, the frequency in a segment changes by about half of what it can resolve.
 
         By the time of the data, each spin-down has moved the row of frequencies by itself times `lead`. The spin-downs
@@ -52,7 +52,7 @@ class Grid:
         """
         coherent = max(_span(times, segment) for segment in segments)
         step, whole = 1 / (2 * coherent), _span(times, range(len(times)))
-        frequencies = Axis(f0[0], step, math.floor((f0[1] - f0[0]) / step + 0.5) + 1)
+        frequencies = GridAxis(f0[0], step, math.floor((f0[1] - f0[0]) / step + 0.5) + 1)
         lead, density = float(times.starts[0] + whole / 2 - epoch), coherent * whole
         if abs(lead) > whole and len(segments) > 1:
             density *= 2  # near the ends of --f0 only one of a wave's two nearest rows reaches it
@@ -61,7 +61,7 @@ class Grid:
         for (option, most), count in zip(_MOST_STEPS.items(), (frequencies.count, steps + 1), strict=True):
             if count > most:
                 raise InputError(f"{option} takes {count:,} steps, and the limit is {most:,}: search it in parts")
-        return cls(frequencies, Axis(f1[0], (f1[1] - f1[0]) / steps if steps else 0.0, steps + 1), lead)
+        return cls(frequencies, GridAxis(f1[0], (f1[1] - f1[0]) / steps if steps else 0.0, steps + 1), lead)
 
     @property
     def templates(self) -> int:

@@ -49,7 +49,7 @@ class Injection:
 
     @classmethod
     def parse(cls, text: str, f0: tuple[float, float], f1: tuple[float, float], has_files: bool) -> "Injection":
-        """From such as "h0=2e-24, f0=100.1". By default it lies in the middle of the ranges."""
+        """Reads a text such as "h0=2e-24, f0=100.1". By default the wave lies in the middle of the ranges."""
         given = {}
         for part in filter(str.strip, text.replace(";", ",").split(",")):
             word, _, number = part.partition("=")

@@ -12,7 +12,7 @@ _LEAST_RESPONSE = 1e-9  # to a segment's weaker polarisation
 
 
 @dataclass(frozen=True)
-class Observation:
+class CwObservation:
     duration: float  # of an SFT
     segments: list[range]
     geometry: Geometry

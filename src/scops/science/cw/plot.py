@@ -6,12 +6,12 @@ import numpy as np
 
 from scops.science import plots
 from scops.science.cw.grid import CELL
-from scops.science.cw.search import Result
+from scops.science.cw.search import CwResult
 
 _MOST_POINTS, _MOST_NUMBERED = 2000, 10
 
 
-def draw(result: Result, path: Path) -> None:
+def draw(result: CwResult, path: Path) -> None:
     two_f, grid, segments = result.leaders.two_f, result.setting.grid, len(result.setting.segments)
     starts = np.arange(0, len(two_f), -(-len(two_f) // _MOST_POINTS))
     edges = grid.f0.first + grid.f0.step * (np.r_[CELL * starts, grid.f0.count] - 0.5)

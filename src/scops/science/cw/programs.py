@@ -24,7 +24,7 @@ def padded(count: int, unit: int = GROUP) -> int:
 
 
 def fixed_phase(cycles: ArrayLike) -> NDArray[np.uint64]:
-    """In units of 2^-64 cycles, so that sums and multiples wrap as phases do."""
+    """Phases in units of 2^-64 cycles, so that sums and multiples wrap as phases do."""
     cycles = np.asarray(cycles, float)
     return np.asarray(np.ldexp(cycles - np.rint(cycles), 63).astype(np.int64) << 1).view(np.uint64)
 

@@ -16,8 +16,8 @@ from scops.fft.large.transforms import End, Transforms
 from scops.runtime.device import Device
 from scops.runtime.limits import Limits
 from scops.science.barycentre import Floats
-from scops.science.cw.grid import Grid
-from scops.science.cw.observation import Observation
+from scops.science.cw.grid import TemplateGrid
+from scops.science.cw.observation import CwObservation
 from scops.science.cw.programs import FRACTION_BITS, GROUP, fixed_phase, fixed_place, padded, source, text
 from scops.science.cw.slicing import Slicing
 
@@ -42,11 +42,11 @@ def transforms_at_once(length: int, limits: Limits) -> int:
 
 
 class Resampling:
-    """A `Method` of scan.py, with two terms for each segment."""
+    """A `TwoFMethod` of scan.py, with two terms for each segment."""
 
     name = "resampling"
 
-    def __init__(self, device: Device, observation: Observation, grid: Grid, slicing: Slicing) -> None:
+    def __init__(self, device: Device, observation: CwObservation, grid: TemplateGrid, slicing: Slicing) -> None:
         self._grid, self._segments, self.slicing = grid, observation.segments, slicing
         self._interval = 1 / (slicing.length * grid.f0.step)  # seconds from sample to sample
         limits, geometry, data, rows = device.limits, observation.geometry, observation.data, 2 * len(self._segments)
@@ -98,7 +98,7 @@ class Resampling:
         return round(math.ldexp(f1 * self._interval**2 / 2, 64)) % (1 << 64)
 
 
-def _stretches(observation: Observation, interval: float) -> tuple[NDArray[Any], Floats]:
+def _stretches(observation: CwObservation, interval: float) -> tuple[NDArray[Any], Floats]:
     """The samples that each SFT covers; and the time of each segment's first sample, from the epoch."""
     geometry, stretches = observation.geometry, np.zeros(len(observation.geometry.doppler), _STRETCH)
     lengths = observation.duration * geometry.doppler / interval  # in samples

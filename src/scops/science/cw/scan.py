@@ -10,8 +10,8 @@ from scops.base.progress import Progress, Reporter
 from scops.runtime.device import Device
 from scops.runtime.memory.array import Array
 from scops.science.cw.demodulation import Demodulation
-from scops.science.cw.grid import Grid
-from scops.science.cw.observation import Observation
+from scops.science.cw.grid import TemplateGrid
+from scops.science.cw.observation import CwObservation
 from scops.science.cw.resampling import Resampling
 from scops.science.cw.slicing import choose_slicing
 from scops.science.cw.top import Leaders, TopList
@@ -20,8 +20,8 @@ METHODS = Demodulation.name, Resampling.name
 _BATCHES_AHEAD = 16  # between two markers: enough that a late waking never leaves a card idle
 
 
-class Method(Protocol):
-    """A way to 2F. Both calls only queue work."""
+class TwoFMethod(Protocol):
+    """A method of computing 2F. Both calls only queue work."""
 
     name: str
     terms: Array  # [spin-downs of a batch][term][frequencies of a slice]. A template's terms add up to its statistic.
@@ -33,7 +33,7 @@ class Method(Protocol):
         """Fills `terms` for a batch."""
 
 
-def choose_method(device: Device, observation: Observation, grid: Grid, name: str | None) -> Method:
+def choose_method(device: Device, observation: CwObservation, grid: TemplateGrid, name: str | None) -> TwoFMethod:
     """A point of an FFT costs about as much as one SFT of one template does in demodulation."""
     slicing = choose_slicing(observation, grid, device.limits)
     if name == Resampling.name and not slicing:
@@ -54,13 +54,13 @@ class Covered(NamedTuple):
     begun: int = 0
     spindowns: int = 0
 
-    def first_missing(self, frequencies: range, grid: Grid) -> int:
+    def first_missing(self, frequencies: range, grid: TemplateGrid) -> int:
         """The first spin-down that some of these frequencies lack."""
         if frequencies.stop <= self.whole:
             return grid.f1.count
         return self.spindowns if frequencies.stop <= self.begun else 0
 
-    def share_of(self, grid: Grid) -> float:
+    def share_of(self, grid: TemplateGrid) -> float:
         return (self.whole * grid.f1.count + (self.begun - self.whole) * self.spindowns) / grid.templates
 
 
@@ -68,7 +68,7 @@ _NOTHING = Covered()
 
 
 class Scan:
-    def __init__(self, device: Device, grid: Grid, method: Method) -> None:
+    def __init__(self, device: Device, grid: TemplateGrid, method: TwoFMethod) -> None:
         self.device, self.grid, self.method = device, grid, method
         self.top = TopList(device, grid, method.terms)
 

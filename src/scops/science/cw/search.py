@@ -1,28 +1,30 @@
 """A whole search: from files or made-up data to the best candidates."""
 
+import contextlib
 import math
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 
-from scops.base.errors import InputError
-from scops.base.job import CheckpointDir, JobContext
+from scops.base.errors import InputError, StorageError
+from scops.base.job import JobContext
 from scops.base.progress import Reporter
+from scops.base.store import remove
 from scops.runtime.device import Device
-from scops.science import result_file
+from scops.science import checkpoints, result_file
 from scops.science.barycentre import DAY
 from scops.science.cw import sft
 from scops.science.cw.checkpoint import run_resumably
 from scops.science.cw.geometry import TT_AHEAD, Geometry, longest_sft
-from scops.science.cw.grid import Grid, split
+from scops.science.cw.grid import TemplateGrid, split
 from scops.science.cw.injection import Injection
-from scops.science.cw.observation import Observation, sees_both_polarisations
+from scops.science.cw.observation import CwObservation, sees_both_polarisations
 from scops.science.cw.programs import MOST_ROW
 from scops.science.cw.scan import METHODS, Scan, choose_method
 from scops.science.cw.sft_files import SftFiles
-from scops.science.cw.top import Candidate, Leaders
+from scops.science.cw.top import CwCandidate, Leaders
 from scops.science.cw.whitening import WINDOW, typical_noise, whiten
 
 FORMAT, VERSION = "scops cw", 1
@@ -44,7 +46,7 @@ _BOUNDS = {
 
 @dataclass(frozen=True)
 class Request:
-    """Each field is the option of its name. Raises InputError."""
+    """What to search for. Each field is the option of its name. Raises InputError."""
 
     ra: float  # degrees
     dec: float
@@ -80,7 +82,7 @@ class Setting:
     epoch: float
     geometry: Geometry
     segments: list[range]
-    grid: Grid
+    grid: TemplateGrid
 
     @classmethod
     def of(cls, request: Request, times: sft.Times, reporter: Reporter) -> "Setting":
@@ -92,10 +94,10 @@ class Setting:
             raise InputError("a segment needs two SFTs to tell the polarisations apart: give more, or fewer --segments")
         if lost := request.segments - len(segments):
             reporter.notice(f"Leaving out {lost:,} of {request.segments:,} segments, for want of two SFTs")
-        return cls(times, epoch, geometry, segments, Grid.over(request.f0, request.f1, epoch, times, segments))
+        return cls(times, epoch, geometry, segments, TemplateGrid.over(request.f0, request.f1, epoch, times, segments))
 
     def sfts_used(self) -> dict[str, int]:
-        """By detector."""
+        """The number of SFTs used from each detector."""
         names = Counter(str(name) for segment in self.segments for name in self.times.detectors[segment])
         return dict(sorted(names.items()))
 
@@ -110,7 +112,7 @@ class Setting:
             )
 
     def bins_among(self, *bands: range) -> range:
-        """Those that the templates need, and around them what there is for the running median."""
+        """The bins that the templates need, and as many around them as there are for the running median."""
         needed, duration = self.grid.reach(self.geometry, self.times.duration), self.times.duration
         held = min(bands, key=lambda band: max(band.start - needed.start, needed.stop - band.stop), default=range(0))
         if needed.start < held.start or needed.stop > held.stop:
@@ -134,15 +136,15 @@ class Setting:
         return injection.added_to(injection.background(self.bins_among(range(1 << 31))), self.geometry)
 
     def scan(self, sfts: sft.Sfts, request: Request, device: Device) -> Scan:
-        observation = Observation(
+        observation = CwObservation(
             self.times.duration, self.segments, self.geometry, whiten(sfts, request.noise, device)
         )
         return Scan(device, self.grid, choose_method(device, observation, self.grid, request.method))
 
 
 @dataclass(frozen=True)
-class Result:
-    candidates: list[Candidate]
+class CwResult:
+    candidates: list[CwCandidate]
     leaders: Leaders
     setting: Setting
     method: str
@@ -204,26 +206,49 @@ def _check_noise(found: float, stated: float | None, reporter: Reporter) -> None
         )
 
 
-def files_of(request: Request, sfts: sft.Sfts, folder: Path, reporter: Reporter) -> CheckpointDir:
-    """Those of the result and the checkpoint."""
-    times = sfts.times.detectors.tobytes(), sfts.times.starts.tobytes()
-    name = result_file.name_for("cw", repr(request).encode(), *times, sfts.values.data)
-    return CheckpointDir(folder, Path(name).stem, "running this search", reporter)
+class PreparedSearch:
+    """A search whose data have been read and are on the device. Its files go to `folder`."""
 
+    def __init__(
+        self,
+        request: Request,
+        paths: Sequence[Path],
+        injection: Injection | None,
+        save_sfts: Path | None,
+        folder: Path,
+        device: Device,
+        reporter: Reporter,
+    ) -> None:
+        setting, sfts = gather(request, paths, injection, reporter)
+        if save_sfts:
+            place = f"--ra {request.ra} --dec {request.dec}"
+            comment = f"Made up by scops cw {place} --epoch {setting.epoch} --inject {injection}"
+            reporter.notice(f"Wrote {' and '.join(map(str, sft.write(sfts, save_sfts, comment)))}")
+        times = sfts.times.detectors.tobytes(), sfts.times.starts.tobytes()
+        name = result_file.name_for("cw", repr(astuple(request)).encode(), *times, sfts.values.data)
+        self._files = checkpoints.files_named(Path(name).stem, folder, reporter)
+        self._inputs = asdict(request) | {"files": list(map(str, paths)), "inject": injection and str(injection)}
+        self._request, self._setting, self._scan = request, setting, setting.scan(sfts, request, device)
 
-def search(request: Request, setting: Setting, scan: Scan, files: CheckpointDir, context: JobContext) -> Result:
-    """Raises Stopped."""
-    reporter, device = context.reporter, scan.device
-    grid = setting.grid
-    reporter.notice(
-        f"Trying {grid.f0.count:,} x {grid.f1.count:,} templates, for {_range_text(request.f0)} Hz and "
-        f"{_range_text(request.f1)} Hz/s, by {scan.method.name} on {device}"
-    )
-    began = time.perf_counter()
-    leaders = run_resumably(scan, files, context)
-    return Result(
-        leaders.best(request.top), leaders, setting, scan.method.name, device.api, time.perf_counter() - began
-    )
+    def run(self, context: JobContext) -> CwResult:
+        """Raises Stopped once it has saved."""
+        request, scan, grid = self._request, self._scan, self._setting.grid
+        context.reporter.notice(
+            f"Trying {grid.f0.count:,} x {grid.f1.count:,} templates, for {_range_text(request.f0)} Hz and "
+            f"{_range_text(request.f1)} Hz/s, by {scan.method.name} on {scan.device}"
+        )
+        began = time.perf_counter()
+        leaders = run_resumably(scan, self._files, context)
+        best = leaders.best(request.top)
+        return CwResult(best, leaders, self._setting, scan.method.name, scan.device.api, time.perf_counter() - began)
+
+    def keep(self, result: CwResult) -> str:
+        """Writes the result file and gives its path. Only then is the checkpoint removed. Raises StorageError."""
+        path = self._files.path(".json")
+        result_file.write(path, result.as_json() | {"result_file": str(path)}, self._inputs)
+        with contextlib.suppress(StorageError):
+            remove(self._files.path(checkpoints.SUFFIX))
+        return str(path)
 
 
 def _range_text(ends: tuple[float, float]) -> str:

@@ -67,7 +67,7 @@ class Block:
 
 
 def write(sfts: Sfts, folder: Path, comment: str) -> list[Path]:
-    """One file of version 3 for each detector, named by LIGO's convention."""
+    """Writes one file of version 3 for each detector, named by LIGO's convention."""
     times, paths = sfts.times, []
     text = comment.encode() + bytes(8 - len(comment.encode()) % 8)
 
@@ -98,7 +98,7 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
 
 
 def blocks_in(path: Path) -> Iterator[Block]:
-    """From the headers alone. Raises InputError."""
+    """A file's blocks, read from their headers alone. Raises InputError."""
     latest: Block | None = None
     seen: set[tuple[float, int]] = set()
     with _opened(path) as file:
@@ -115,7 +115,7 @@ def blocks_in(path: Path) -> Iterator[Block]:
                 )
             if (block.start, block.crc) not in seen:  # files that were merged may repeat a block
                 if latest:
-                    _check_sequel(latest, block)
+                    _check_successor(latest, block)
                 seen.add((block.start, block.crc))
                 latest = block
             yield block
@@ -141,7 +141,7 @@ def _parse(header: bytes, path: Path, number: int, offset: int) -> Block:
     return Block(path, number, extent, order, detector, start, duration, bins, crc, window if version == 3 else 0)
 
 
-def _check_sequel(before: Block, block: Block) -> None:
+def _check_successor(before: Block, block: Block) -> None:
     changes = [key for key in ("detector", "duration", "bins") if getattr(before, key) != getattr(block, key)]
     if changes or block.start <= before.start:
         for each in before, block:  # a bad CRC would be the cause

@@ -7,8 +7,8 @@ import numpy as np
 
 from scops.fft.large.plan import SHORTEST
 from scops.runtime.limits import Limits
-from scops.science.cw.grid import CELL, SIDE_BINS, Grid
-from scops.science.cw.observation import Observation
+from scops.science.cw.grid import CELL, SIDE_BINS, TemplateGrid
+from scops.science.cw.observation import CwObservation
 from scops.science.cw.programs import padded
 
 _LONGEST = 1 << 24
@@ -29,11 +29,11 @@ class Slicing:
 
     @property
     def strain_length(self) -> int:
-        """Of the series of one SFT."""
+        """The length of one SFT's time series."""
         return max(SHORTEST, 1 << (2 * _OVERSAMPLING * self.reach - 1).bit_length())
 
 
-def choose_slicing(observation: Observation, grid: Grid, limits: Limits) -> Slicing | None:
+def choose_slicing(observation: CwObservation, grid: TemplateGrid, limits: Limits) -> Slicing | None:
     """The cheapest that fits the device, if any does."""
     bins_a_step, rows = grid.f0.step * observation.duration, 2 * len(observation.segments)
     drift = (grid.f1.last - grid.f1.first) * np.abs(observation.geometry.since_epoch).max() * observation.duration

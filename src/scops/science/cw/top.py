@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scops.base.errors import CheckFailed
 from scops.runtime.device import Device
 from scops.runtime.memory.array import Array
-from scops.science.cw.grid import CELL, Grid
+from scops.science.cw.grid import CELL, TemplateGrid
 from scops.science.cw.programs import GROUP, padded, source
 
 _QUAD = 4  # frequencies of a work-item
@@ -18,7 +18,7 @@ _ITEMS_FOR_A_UNIT = 4096  # that keep it busy
 
 
 @dataclass(frozen=True)
-class Candidate:
+class CwCandidate:
     f0: float
     f1: float
     two_f: float  # summed over the segments
@@ -28,7 +28,7 @@ class Candidate:
 class Leaders:
     """The best template of each cell."""
 
-    grid: Grid
+    grid: TemplateGrid
     two_f: NDArray[np.float32]
     labels: NDArray[np.uint32]  # CELL times the number of its spin-down, plus its place in the cell
 
@@ -37,9 +37,9 @@ class Leaders:
         spindown, place = divmod(int(self.labels[cell]), CELL)
         return CELL * cell + place, spindown
 
-    def best(self, count: int) -> list[Candidate]:
-        """None is within CELL steps of frequency of a better one, at the epoch or in the middle of the data."""
-        found: list[Candidate] = []
+    def best(self, count: int) -> list[CwCandidate]:
+        """The best candidates. None is within CELL steps of a better one's frequency, at the epoch or in mid-data."""
+        found: list[CwCandidate] = []
         taken: tuple[list[float], list[float]] = [], []
         for cell in self._ranked(3 * count):
             frequency, spindown = self.template(cell)
@@ -47,7 +47,7 @@ class Leaders:
             if not any(map(_has_neighbour, taken, places)):
                 for others, place in zip(taken, places, strict=True):
                     bisect.insort(others, place)
-                found.append(Candidate(self.grid.f0[frequency], self.grid.f1[spindown], float(self.two_f[cell])))
+                found.append(CwCandidate(self.grid.f0[frequency], self.grid.f1[spindown], float(self.two_f[cell])))
                 if len(found) == count:
                     break
         return found
@@ -70,7 +70,7 @@ def _has_neighbour(ordered: list[float], place: float) -> bool:
 class TopList:
     """`terms` is [spin-down][term][frequency] for a slice. A template's statistic is the sum of its terms."""
 
-    def __init__(self, device: Device, grid: Grid, terms: Array) -> None:
+    def __init__(self, device: Device, grid: TemplateGrid, terms: Array) -> None:
         (batch, _, width), limits = terms.shape, device.limits
         self._grid, self._terms, self._quads = grid, terms, width // _QUAD
         self._lanes = 1 if limits.is_cpu else min(batch, -(-_ITEMS_FOR_A_UNIT * limits.compute_units // self._quads))
@@ -86,7 +86,7 @@ class TopList:
         self._keep_best(self._terms, *shape, self._running, global_size=sizes, local_size=(GROUP, 1))
 
     def close(self, frequencies: range) -> None:
-        """After a slice's last offer."""
+        """Stores a slice's best templates. Call it after the slice's last offer."""
         cells = padded(len(frequencies), CELL) // CELL
         arguments = self._running, self._lanes, self._quads, frequencies.start // CELL, cells, self._cells
         self._close_slice(*arguments, global_size=padded(cells), local_size=GROUP)
@@ -100,7 +100,7 @@ class TopList:
         self._cells.set(cells)
 
     def take(self) -> Leaders:
-        """Wipes it too, so that it cannot pass for the work of a later search."""
+        """Downloads the list and wipes it, so that it cannot pass for the work of a later search."""
         cells = self._cells.get()
         self._cells.fill(0)
         bits, labels = np.ascontiguousarray(_finite(cells).T)

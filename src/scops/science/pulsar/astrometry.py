@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from scops.base.stop import Stop
 from scops.science.pulsar import harmonics
-from scops.science.pulsar.par import Position, coordinates, east_and_north
+from scops.science.pulsar.inputs.par import Position, coordinates, east_and_north
 from scops.science.pulsar.photons import Floats, Photons, Spin
 
 _YEAR, _MAS = 365.25 * 86400, math.radians(1 / 3.6e6)
@@ -56,7 +56,7 @@ def can_fit(photons: Photons) -> bool:
 def fit(
     photons: Photons, position: Position, spin: Spin, harmonic: int, stop: Stop, *, with_position: bool, with_f2: bool
 ) -> Fit:
-    """From a position without proper motion. F0 and F1 are always free. To fit both, start from a fit of F2.
+    """Fits F0, F1 and what is asked for. The position has no proper motion. To fit both, start from a fit of F2.
 
     The power of `harmonic` shows where to start. The fit may end at a wrong maximum of H.
     """
@@ -91,7 +91,7 @@ def fit(
 def uncertainties(
     photons: Photons, position: Position, spin: Spin, stop: Stop, *, with_position: bool, with_f2: bool
 ) -> Uncertainties:
-    """Of the values at a maximum of H.
+    """The uncertainties of the values at a maximum of H.
 
     H's highest harmonics are often noise, which shifts its maximum and makes it look sharp. So the errors are those of
     a fit to the clear harmonics alone, and the distance between the two fits is added in quadrature. They are the
@@ -190,7 +190,8 @@ def _scan_sky(phases: Floats, weights: Floats, years: Floats, levers: Floats) ->
     the offset's swing and the sidebands repeat each year, so the photons are first summed by the time of year.
     """
     variances, axes = np.linalg.eigh(np.cov(levers.T))
-    axes = axes / np.sqrt(2 * np.maximum(variances, _BLIND)) * (variances > _LEAST_SCANNED * variances.max())
+    is_scanned = variances > _LEAST_SCANNED * variances.max()
+    axes = np.where(is_scanned, axes / np.sqrt(2 * np.maximum(variances, _BLIND)), 0)
     seasons = (years % 1 * _SEASONS).astype(int) % _SEASONS
     sums, places = np.zeros(_SEASONS, np.complex64), np.zeros((_SEASONS, 2))
     np.add.at(sums, seasons, weights * np.exp(-2j * np.pi * phases))

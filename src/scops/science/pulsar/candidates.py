@@ -1,25 +1,59 @@
-"""What the follow-up makes of the first stage's peaks: one candidate for each source, and a fit of the best."""
+"""Judges the followed-up peaks: one candidate for each source, the level of the noise, and a fit of the best."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
 
 from scops.base.stop import Stop
 from scops.runtime.device import Device
 from scops.science.pulsar import astrometry, harmonics
 from scops.science.pulsar.astrometry import Uncertainties
-from scops.science.pulsar.coherence import is_coherent
-from scops.science.pulsar.h_test import Fold, HTest
-from scops.science.pulsar.noise import NoiseLevels
-from scops.science.pulsar.par import Position
+from scops.science.pulsar.grid import FOLLOW_UP_REACH, Ranges
+from scops.science.pulsar.h_test import FoldedPulse, HTest
+from scops.science.pulsar.inputs.par import Position
 from scops.science.pulsar.photons import Photons, Spin
+from scops.science.pulsar.programs import HARMONICS
 
 _WORTH_A_FIT, _LEAST_GAIN = 60.0, 30.0  # of H. The second is more than noise gains from a fit of the position or F2.
 _SAME_SPIN = 2.0  # turns over the span
 
+H_TAIL = 0.4  # on noise, one spin exceeds H with a chance of exp(-0.4 H)
+_FALSE_ALARMS = 0.01
+_LEAST_H = 52.0  # the follow-up of even a single frequency tries many spins
+_REFINEMENT = HARMONICS**2  # the highest harmonic tells so many more spins apart than the first
+
+_STRETCHES = 16, 64, 256, 1024
+_HARMONICS = {1, 2, 3}  # beside the strongest
+_LEAST_KEPT = 0.85  # of the power in the stretches
+_CLEAR_LOSS = 4.5  # standard deviations of the noise
+
 
 @dataclass(frozen=True)
-class Candidate:
-    fold: Fold
+class NoiseLevels:
+    """The levels of H and S that noise passes in fewer than one search in a hundred."""
+
+    h: float
+    s: float
+
+    @classmethod
+    def of(cls, boxes: Sequence[Ranges], span: float) -> "NoiseLevels":
+        """It counts every spin in the boxes as if it had been folded, which errs on the high side."""
+        spins, windows = 0.0, span / min(boxes[0].window, span)
+        for box in boxes:
+            frequencies, spin_downs = (box.f0[1] - box.f0[0]) * span, (box.f1[1] - box.f1[0]) * span**2
+            spins += (frequencies + 2 * windows + 1) * (spin_downs + FOLLOW_UP_REACH * windows + 1)
+        # S is a scaled sum of one power for each window, so it has the tail of a gamma distribution.
+        rarity = math.log(4 * spins / windows**2 / _FALSE_ALARMS)
+        s = math.sqrt(2 * rarity) + rarity / math.sqrt(windows)
+        return cls(max(_LEAST_H, math.log(_REFINEMENT * spins / _FALSE_ALARMS) / H_TAIL), s)
+
+
+@dataclass(frozen=True)
+class PulsarCandidate:
+    fold: FoldedPulse
     position: Position
     s: float | None = None  # in the first stage
     found_at: int | None = None  # the harmonic that the first stage saw
@@ -27,16 +61,16 @@ class Candidate:
     uncertainties: Uncertainties | None = None  # only if it is coherent
 
 
-def merged(candidates: Iterable[Candidate], span: float, noise_h: float) -> list[Candidate]:
-    """The highest H first, without those that repeat a better one."""
-    kept: list[Candidate] = []
+def merged(candidates: Iterable[PulsarCandidate], span: float, noise_h: float) -> list[PulsarCandidate]:
+    """The candidates by falling H, without those that repeat a better one."""
+    kept: list[PulsarCandidate] = []
     for candidate in sorted(candidates, key=lambda one: -one.fold.h):
         if not repeats(candidate.fold.spin, kept, span, noise_h):
             kept.append(candidate)
     return kept
 
 
-def repeats(spin: Spin, others: Iterable[Candidate], span: float, noise_h: float) -> bool:
+def repeats(spin: Spin, others: Iterable[PulsarCandidate], span: float, noise_h: float) -> bool:
     """Whether it is the spin of one of the others, or an alias of one that stands above the noise."""
     return any(
         abs(spin.f0 - other.fold.spin.f0) * span < _SAME_SPIN
@@ -46,9 +80,9 @@ def repeats(spin: Spin, others: Iterable[Candidate], span: float, noise_h: float
 
 
 def solved(
-    found: Candidate, photons: Photons, noise: NoiseLevels, device: Device, stop: Stop
-) -> tuple[Candidate, Photons]:
-    """With the fit that serves it best if that keeps the pulse's phase, and with the photons as it then has them."""
+    found: PulsarCandidate, photons: Photons, noise: NoiseLevels, device: Device, stop: Stop
+) -> tuple[PulsarCandidate, Photons]:
+    """The candidate with its best fit, if that keeps the pulse's phase, and the photons' times under that fit."""
     best, seen, free = found, photons, (False, False)
     # An error of the position harms S far less than H.
     is_promising = found.fold.h >= min(_WORTH_A_FIT, noise.h) or (found.s or 0) > noise.s
@@ -63,8 +97,8 @@ def solved(
 
 
 def _best_fit(
-    found: Candidate, photons: Photons, noise_h: float, device: Device, stop: Stop
-) -> tuple[Candidate, Photons, tuple[bool, bool]]:
+    found: PulsarCandidate, photons: Photons, noise_h: float, device: Device, stop: Stop
+) -> tuple[PulsarCandidate, Photons, tuple[bool, bool]]:
     """Fits the position, F2, and both. Each must earn its place. The last value says which of the two was fitted."""
     scored, start = [(max(found.fold.h, noise_h), found, photons, (False, False))], found.fold.spin
     harmonic = found.found_at or 1
@@ -76,8 +110,35 @@ def _best_fit(
             start, harmonic = start.divided(number), harmonic * number
             fit = astrometry.fit(photons, found.position, start, harmonic, stop, **options)
         fold = HTest(device, fit.photons).refined(fit.spin)
-        fitted = Candidate(fold, fit.position, found.s, harmonic)
+        fitted = PulsarCandidate(fold, fit.position, found.s, harmonic)
         scored.append((fold.h - _LEAST_GAIN * sum(free), fitted, fit.photons, free))
         if free[1] and fold.h > found.fold.h:
             start = fit.spin
     return max(scored, key=lambda entry: entry[0])[1:]
+
+
+def is_coherent(photons: Photons, spin: Spin) -> bool:
+    """Whether a fold keeps the pulse's phase through the whole span.
+
+    A wrong position or spin-down still folds short stretches of time well, but their pulses then add up out of step. So
+    the pulsed amplitude is measured twice: from the pairs of photons within each stretch, and from all pairs. For the
+    right timing model the two agree. A sideband, where a wrong position leads a fit, keeps at most 1/3 of the power.
+    """
+    phases, variances = photons.phases(spin), (photons.weights / photons.weights.max()) ** 2
+    for harmonic in _HARMONICS | {int(harmonics.powers(photons, spin).argmax()) + 1}:
+        terms = np.sqrt(variances) * np.exp(2j * np.pi * harmonic * phases)
+        whole, _ = _squared_amplitude(terms, photons.stretches(1))
+        for count in _STRETCHES:
+            within, error = _squared_amplitude(terms, photons.stretches(count))
+            if whole < _LEAST_KEPT * within and within - whole > _CLEAR_LOSS * error:
+                return False
+    return True
+
+
+def _squared_amplitude(terms: NDArray[np.complex128], stretches: NDArray[np.int64]) -> tuple[float, float]:
+    """The estimate from the pairs within each stretch, and its error. A photon counts as its weight squared."""
+    variances = np.abs(terms) ** 2
+    power = sum(np.square(np.bincount(stretches, part)).sum() for part in (terms.real, terms.imag)) - variances.sum()
+    pairs = float(np.square(np.bincount(stretches, variances)).sum() - np.square(variances).sum())
+    # Among a few pairs, noise is far from normal.
+    return (float(power) / pairs, 1 / math.sqrt(pairs)) if pairs > 1 else (0.0, math.inf)

@@ -1,55 +1,47 @@
 """How far a search has come, and the file that keeps it. Its name tells the photons and the grid."""
 
-import contextlib
 import hashlib
 from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 
 import numpy as np
 
-from scops.base.errors import DamagedFile
-from scops.base.job import CheckpointDir
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record
+from scops.science import checkpoints
 from scops.science.pulsar.grid import Grid, Ranges
-from scops.science.pulsar.peaks import PEAK, Peaks, highest
+from scops.science.pulsar.trials import PEAK, Peaks, highest
 
 FORMAT = Format("pulsar-checkpoint", 1)
 _SAME_GRID = 1e-8
 
 
 @dataclass(frozen=True)
-class Standing:
+class SearchState:
     done: int  # trials
     peaks: Peaks
 
 
-class Checkpoint:
-    """Use it inside `files.reserved()`."""
+class PulsarCheckpoint:
+    """The file of one box of spins. Use it inside `files.reserved()`."""
 
     def __init__(self, folder: Path, origin: str, ranges: Ranges, grid: Grid, reporter: Reporter) -> None:
         asked = " ".join(float(number + 0.0).hex() for number in (*ranges.f0, *ranges.f1, ranges.window))
         self._search, self._grid = hashlib.sha256(f"{origin} {asked}".encode()).hexdigest(), grid
-        self.files = CheckpointDir(folder, f"pulsar-{self._search[:16]}", "running this search", reporter)
-        self.path = self.files.path(".ckpt")
+        self.files = checkpoints.files_named(f"pulsar-{self._search[:16]}", folder, reporter)
+        self.path = self.files.path(checkpoints.SUFFIX)
 
-    def load(self) -> Standing:
-        """A damaged file is named, kept aside, and counts as none."""
-        return self.files.load(self.path, FORMAT, self._decode, ", and the search starts again") or Standing(
-            0, highest()
-        )
+    def load(self) -> SearchState:
+        return checkpoints.load(self.files, FORMAT, self._decode) or SearchState(0, highest())
 
-    def save(self, standing: Standing) -> None:
+    def save(self, state: SearchState) -> None:
         """Raises StorageError."""
-        fields = {"search": self._search, "grid": asdict(self._grid), "done": standing.done}
-        FORMAT.write(self.path, Record(fields, {"peaks": standing.peaks.tobytes()}))
+        fields = {"search": self._search, "grid": asdict(self._grid), "done": state.done}
+        FORMAT.write(self.path, Record(fields, {"peaks": state.peaks.tobytes()}))
 
-    def _decode(self, record: Record) -> Standing:
+    def _decode(self, record: Record) -> SearchState | None:
         fields = record.fields
-        with contextlib.suppress(KeyError, TypeError, ValueError):
-            standing = Standing(int(fields["done"]), np.frombuffer(record.blobs["peaks"], PEAK))
-            # The span, and so the grid's last digits, may change with the ephemeris library.
-            is_same = np.allclose(astuple(Grid(**fields["grid"])), astuple(self._grid), _SAME_GRID, 1e-22)
-            if fields["search"] == self._search and is_same and 0 <= standing.done <= self._grid.trials:
-                return standing
-        raise DamagedFile(f"{self.path} holds another search than its name says, or a part of it is missing")
+        state = SearchState(int(fields["done"]), np.frombuffer(record.blobs["peaks"], PEAK))
+        # The span, and so the grid's last digits, may change with the ephemeris library.
+        is_same = np.allclose(astuple(Grid(**fields["grid"])), astuple(self._grid), _SAME_GRID, 1e-22)
+        return state if fields["search"] == self._search and is_same and 0 <= state.done <= self._grid.trials else None

@@ -8,7 +8,7 @@ from scops.fft.large.plan import SHORTEST, shortlist
 from scops.runtime.device import Device
 from scops.science.pulsar import harmonics
 from scops.science.pulsar.grid import FOLLOW_UP_REACH, Grid
-from scops.science.pulsar.h_test import Fold, HTest
+from scops.science.pulsar.h_test import FoldedPulse, HTest
 from scops.science.pulsar.photons import Photons, Spin
 from scops.science.pulsar.sweep import Outputs, Sweep, Terms, batch_for
 
@@ -25,17 +25,17 @@ class FollowUp:
         plan = shortlist(length, limits, batch_for(length, bins.size, limits), natural_ends=False)[0]
         self._sweep = Sweep(device, plan, bins, Outputs(1, length // 2, length), self._steps, self._steps)
 
-    def around(self, spin: Spin) -> Fold:
+    def around(self, spin: Spin) -> FoldedPulse:
         """Raises CheckFailed."""
         return self._h_test.refined(self.strongest_tone(spin)[0])
 
-    def fundamental(self, fold: Fold) -> tuple[Fold, int]:
+    def fundamental(self, fold: FoldedPulse) -> tuple[FoldedPulse, int]:
         """The fold at the pulsar's own spin, and which harmonic of that the given one is. Raises CheckFailed."""
         number = harmonics.harmonic_number(self._photons, fold.spin)
         return fold if number == 1 else self._h_test.refined(fold.spin.divided(number)), number
 
     def strongest_tone(self, spin: Spin) -> tuple[Spin, float]:
-        """With the power of its first harmonic, which an FFT gives for all frequencies at once."""
+        """The nearby spin with the strongest first harmonic, and that power. An FFT tries all frequencies at once."""
         photons, sweep, span = self._photons, self._sweep, self._photons.span
         lowest = Spin(spin.f0, spin.f1 - self._reach / span**2)
         amplitude = photons.weights * (math.sqrt(2) / np.linalg.norm(photons.weights))

@@ -15,7 +15,7 @@ _TOLERANCE, _RELATIVE_TOLERANCE = 0.05, 1e-3
 
 
 @dataclass(frozen=True)
-class Fold:
+class FoldedPulse:
     spin: Spin
     h: float
     harmonics: int  # that give it
@@ -29,16 +29,16 @@ class HTest:
         self._lanes = _GROUP * min(_MOST_GROUPS, -(-count // (_GROUP * _PHOTONS_A_LANE)))
         self._table = device.array(np.stack([photons.times / photons.span, self._weights], axis=1).astype(np.float32))
 
-    def at(self, spin: Spin) -> Fold:
+    def at(self, spin: Spin) -> FoldedPulse:
         """Raises CheckFailed."""
         return self._best(spin, np.zeros((1, 2)), 1)
 
-    def refined(self, spin: Spin) -> Fold:
+    def refined(self, spin: Spin) -> FoldedPulse:
         """The best within half a turn over the span in frequency, on ever finer grids. Raises CheckFailed."""
         offsets = np.arange(_SIDE) - _SIDE // 2
         return self._best(spin, np.stack(np.meshgrid(offsets / 8, offsets / 2), axis=-1).reshape(-1, 2), _ROUNDS)
 
-    def _best(self, spin: Spin, pattern: Floats, rounds: int) -> Fold:
+    def _best(self, spin: Spin, pattern: Floats, rounds: int) -> FoldedPulse:
         """Shifts of f0 and f1 are in units of 1 / span and 1 / span^2."""
         device, span, shift = self._device, self._photons.span, np.zeros(2)
         phases = device.array(fixed_point(self._photons.phases(spin)))
@@ -51,10 +51,10 @@ class HTest:
             trial, harmonic = np.unravel_index(scores.argmax(), scores.shape)
             shift = shifts[trial]
         best = Spin(spin.f0 + float(shift[0]) / span, spin.f1 + float(shift[1]) / span**2, spin.f2)
-        return self._verified(Fold(best, float(scores[trial, harmonic]), int(harmonic) + 1))
+        return self._verified(FoldedPulse(best, float(scores[trial, harmonic]), int(harmonic) + 1))
 
-    def _verified(self, fold: Fold) -> Fold:
-        """Against the host's FP64, because a fault in the phases makes H huge and not small."""
+    def _verified(self, fold: FoldedPulse) -> FoldedPulse:
+        """Checks H against the host's FP64, because a fault in the phases makes H huge and not small."""
         first, terms, expected = np.exp(2j * np.pi * self._photons.phases(fold.spin)), self._weights + 0j, 4.0
         for _ in range(fold.harmonics):
             terms *= first

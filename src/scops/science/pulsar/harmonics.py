@@ -19,7 +19,7 @@ _SIDEBANDS = 2e-3  # Hz. The spacecraft's orbit puts them 0.000175 Hz apart.
 
 
 def powers(photons: Photons, spin: Spin) -> Floats:
-    """Of each harmonic from the first on. Noise gives each a mean of 2."""
+    """The power of each harmonic from the first on. Noise gives each a mean of 2."""
     sums = _sums(photons.weights, photons.phases(spin))
     return np.asarray(2 * np.abs(sums[1:]) ** 2 / np.square(photons.weights).sum())
 
@@ -54,13 +54,13 @@ def _h_of_added(sums: Complexes, variances: Complexes, divisor: int) -> float:
 
 
 def _sums(weights: Floats, phases: Floats) -> Complexes:
-    """Of weight exp(2 pi i k phase), for k = 0 .. HARMONICS."""
+    """The sums of weight exp(2 pi i k phase), for k = 0 .. HARMONICS."""
     first, terms = np.exp(2j * np.pi * phases), weights + 0j
     return np.array([terms.sum(), *(np.multiply(terms, first, out=terms).sum() for _ in range(HARMONICS))])
 
 
 def _signed(sums: Complexes, k: NDArray[np.int64]) -> Complexes:
-    """Those sums for any k, of either sign."""
+    """The values of `_sums` for any k, of either sign."""
     return np.where(k < 0, sums[np.abs(k)].conj(), sums[np.abs(k)])
 
 

@@ -28,7 +28,7 @@ class Pairs:
 
     @classmethod
     def of(cls, photons: Photons, window: float, reporter: Reporter) -> "Pairs":
-        """If there are too many, of the heaviest photons. Raises InputError."""
+        """Pairs all the photons, or the heaviest if all would make too many pairs. Raises InputError."""
         if (chosen := _few_enough(photons, window)) is None:
             raise InputError(
                 f"{photons.times.size:,} photons make {_partners(photons, window).sum():,} pairs, and scops takes "
@@ -47,7 +47,7 @@ class Pairs:
         return cls(times[second] - times[first], (times[first] + times[second]) / 2, products / scale)
 
     def bins(self, grid: Grid) -> NDArray[np.int64]:
-        """Of the terms, in the FFT of half the length."""
+        """The bins of the terms, in the FFT of half the length."""
         return _mirrored(self._rounded_lags(grid)).astype(np.int64) % (grid.length // 2)
 
     def terms(self, grid: Grid) -> Terms:
@@ -70,7 +70,7 @@ class Pairs:
 
 
 def usual_window(photons: Photons) -> float:
-    """Halved for as long as the photons would make too many pairs."""
+    """The default window, halved for as long as the photons would make too many pairs."""
     window = WINDOW
     while _few_enough(photons, window) is None and window / 2 >= shortest_window(photons.span):
         window /= 2
@@ -78,7 +78,7 @@ def usual_window(photons: Photons) -> float:
 
 
 def _few_enough(photons: Photons, window: float) -> Photons | None:
-    """The heaviest that make few enough pairs. None if their weights do not tell them apart."""
+    """The heaviest photons that make few enough pairs. None if their weights do not tell them apart."""
     while (count := int(_partners(photons, window).sum())) > MOST_PAIRS:
         share = 0.97 * math.sqrt(MOST_PAIRS / count)
         fewer = photons.heavier_than(float(np.quantile(photons.weights, 1 - share)))

@@ -10,7 +10,7 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Spin:
-    """At the photons' epoch."""
+    """A frequency and its derivatives at the photons' epoch."""
 
     f0: float  # Hz
     f1: float = 0.0  # Hz/s
@@ -38,11 +38,11 @@ class Photons:
         return replace(self, times=self.times[kept], weights=self.weights[kept], levers=None)
 
     def stretches(self, count: int) -> NDArray[np.int64]:
-        """In which of so many equal parts of the span each lies."""
+        """For each photon, the index of its stretch among `count` equal parts of the span."""
         return np.asarray(np.clip((self.times - self.times[0]) * (count / self.span), 0, count - 1), np.int64)
 
     def phases(self, spin: Spin) -> Floats:
-        """In turns, from 0 to 1."""
+        """The photons' phases in turns, from 0 to 1."""
         t = self.times
         return np.asarray((spin.f0 * t % 1 + t * t * (spin.f1 / 2 + spin.f2 / 6 * t)) % 1)
 

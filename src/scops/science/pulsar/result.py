@@ -4,11 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
+from scops.base.errors import StorageError
+from scops.base.store import remove
 from scops.runtime.device import Device
+from scops.science import result_file
+from scops.science.pulsar import profile
 from scops.science.pulsar.astrometry import Uncertainties
-from scops.science.pulsar.candidates import Candidate
+from scops.science.pulsar.candidates import NoiseLevels, PulsarCandidate
 from scops.science.pulsar.grid import Ranges
-from scops.science.pulsar.noise import NoiseLevels
+from scops.science.pulsar.inputs.events import Selection
 from scops.science.pulsar.photons import Photons
 
 FORMAT, VERSION = "scops pulsar", 1
@@ -25,11 +29,29 @@ class Searched:
 
 
 @dataclass(frozen=True)
-class Result:
+class PulsarResult:
     photons: Photons  # as the best candidate has them
-    candidates: list[Candidate]  # the highest H first
+    candidates: list[PulsarCandidate]  # the highest H first
     device: Device
     searched: Searched | None = None  # None for a known pulsar
+    name: str = ""  # of a known pulsar
+
+    def keep(self, selection: Selection, plot: Path | None) -> None:
+        """Writes the result file and the plot, and only then removes the checkpoints. Raises StorageError."""
+        searched = self.searched
+        try:
+            if searched:
+                paths = {"files": list(map(str, selection.events)), "spacecraft": list(map(str, selection.spacecraft))}
+                inputs = paths | {"weights": selection.weights, "cone": selection.cone}
+                result_file.write(searched.result_file, self.as_json(), inputs)
+            if plot and self.candidates:
+                profile.draw(plot, self.photons, self.candidates[0].fold, self.name)
+        except StorageError as error:
+            if searched and all(map(Path.exists, searched.checkpoints)):
+                raise StorageError(f"{error}. The checkpoint is kept") from None
+            raise
+        for checkpoint in searched.checkpoints if searched else ():
+            remove(checkpoint)
 
     def as_json(self) -> Mapping[str, object]:
         content: dict[str, object] = {"format": FORMAT, "version": VERSION}
@@ -40,7 +62,7 @@ class Result:
             content |= {"noise_h": searched.noise.h, "result_file": str(searched.result_file)}
         return content
 
-    def _described(self, one: Candidate) -> Mapping[str, object]:
+    def _described(self, one: PulsarCandidate) -> Mapping[str, object]:
         spin, position = one.fold.spin, one.position
         return (
             {"f0": spin.f0, "f1": spin.f1, "f2": spin.f2, "epoch_mjd": self.photons.epoch_mjd}

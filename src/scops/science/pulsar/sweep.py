@@ -49,7 +49,7 @@ def batch_for(length: int, terms: int, limits: Limits) -> int:
 
 
 class Sweep:
-    """Trial number `band * steps + step`, of `trials` in all."""
+    """The device's state for `trials` trials, which are numbered `band * steps + step`."""
 
     def __init__(
         self, device: Device, plan: FftPlan, bins: NDArray[np.int64], outputs: Outputs, steps: int, trials: int
@@ -76,7 +76,7 @@ class Sweep:
 
     @property
     def bytes_a_trial(self) -> int:
-        """That its kernels must read and write."""
+        """The bytes that a trial's kernels must read and write."""
         between = 2 * (len(self.plan.factors) - 1) * self.plan.length
         return self._terms.nbytes + self._starts.nbytes + self._held.nbytes + 8 * (2 * self.slots + between)
 
@@ -85,9 +85,10 @@ class Sweep:
         self._terms.set(np.stack([*phases, terms.amplitude.astype(np.float32).view(np.uint32)], axis=1)[self._order])
 
     def counted(self, band: int) -> range:
-        """Of a band's `width` points. A peak's place starts from the first of these."""
+        """The points of a band that count. A peak's place starts from the first of these."""
         below, above = self._outputs.overhang
-        return range(below * (band == 0), self._outputs.width - above * (band == self._last_band))
+        width = self._outputs.width
+        return range(below if band == 0 else 0, width - above if band == self._last_band else width)
 
     def start(self, first: int, count: int) -> None:
         """Queues up to `capacity` trials."""

@@ -1,6 +1,9 @@
-"""The first stage on a device: S over a grid, from pairs of photons."""
+"""The first stage on a device: S over a grid, from pairs of photons, and the list of its highest peaks."""
+
+from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scops.base.errors import CheckFailed
 from scops.fft.large.plan import FftPlan, shortlist
@@ -8,16 +11,20 @@ from scops.runtime.device import Device
 from scops.runtime.limits import Limits
 from scops.science.pulsar.grid import Grid, Ranges
 from scops.science.pulsar.pairs import Pairs
-from scops.science.pulsar.peaks import KEPT, PEAK, Peaks, highest
 from scops.science.pulsar.sweep import Outputs, Sweep, batch_for
 
+PEAK = np.dtype([("s", "<f4"), ("step", "<u4"), ("bin", "<u8")])
+Peaks = NDArray[np.void]
+
+KEPT = 1 << 13  # before neighbours are merged, so that the list does not depend on where a search was interrupted
+_LEAST_REACH = 4
 _PLANS = 4
 _NARROW = 128  # points of a band that may have no positive value
 _TOLERANCE, _RELATIVE_TOLERANCE = 0.05, 1e-3  # of S: the last of 2^24 steps has phases that move it by 0.01
 
 
 def plans(length: int, limits: Limits) -> list[FftPlan]:
-    """For a grid of this length. Raises InputError."""
+    """The FFT plans for a grid of this length. Raises InputError."""
     return shortlist(length // 2, limits, batch_for(length // 2, 1, limits), natural_ends=False, count=_PLANS)
 
 
@@ -36,7 +43,7 @@ class Trials:
         return self.harvest(first, count, floor)
 
     def harvest(self, first: int, count: int, floor: float = 0.0) -> Peaks:
-        """The same, once they have been started."""
+        """The peaks as `run` gives them, of trials that have been started."""
         tiles = self.sweep.peaks(count).ravel()
         values = tiles["value"]
         chosen = np.flatnonzero(values > floor)
@@ -52,7 +59,7 @@ class Trials:
         return highest(peaks)
 
     def verify(self, peaks: Peaks) -> None:
-        """Sums each again on the host. Raises CheckFailed."""
+        """Sums each peak again on the host. Raises CheckFailed."""
         for found, step, frequency_bin in peaks.tolist():
             if found == 0 and len(self.sweep.counted(frequency_bin // self.grid.width)) < _NARROW:
                 continue
@@ -64,6 +71,21 @@ class Trials:
                 )
 
     def self_test(self) -> None:
-        """High and low peaks of the last trial, whose phases are the least exact. Raises CheckFailed."""
+        """Checks high and low peaks of the last trial, whose phases are the least exact. Raises CheckFailed."""
         peaks = self.run(self.grid.trials - 1, 1)
         self.verify(peaks[np.unique(np.linspace(0, peaks.size - 1, 4).astype(int))])
+
+
+def highest(*lists: Peaks) -> Peaks:
+    """The KEPT highest peaks of the lists, the best first."""
+    peaks = np.concatenate([np.empty(0, PEAK), *lists])
+    return np.asarray(peaks[np.lexsort((peaks["step"], peaks["bin"], -peaks["s"]))[:KEPT]])
+
+
+def distinct(peaks: Peaks) -> Iterator[tuple[float, int, int]]:
+    """The peaks that are no flank of a better one. Flanks fall as 1 / distance, so they reach S bins or steps."""
+    while peaks.size:
+        best = peaks[0]
+        yield best.item()
+        bins, steps = (np.abs(peaks[axis].astype(np.int64) - int(best[axis])) for axis in ("bin", "step"))
+        peaks = peaks[np.maximum(bins, steps) > max(_LEAST_REACH, best["s"])]

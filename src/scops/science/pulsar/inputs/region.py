@@ -7,8 +7,8 @@ import numpy as np
 
 from scops.base.errors import InputError
 from scops.science.barycentre import direction
-from scops.science.pulsar.fits_tables import Table
-from scops.science.pulsar.par import Position, coordinates
+from scops.science.pulsar.inputs.fits_tables import Table
+from scops.science.pulsar.inputs.par import Position, coordinates
 from scops.science.pulsar.photons import Floats
 
 # All angles are in degrees.
@@ -21,7 +21,7 @@ _CIRCLE = re.compile(r"CIRCLE\(([^,]+),([^,]+),")
 
 
 def distances(directions: Floats, source: Floats) -> Floats:
-    """Between unit vectors."""
+    """The angles between unit vectors."""
     return np.asarray(np.degrees(np.arccos(np.clip(directions @ source, -1, 1))))
 
 
@@ -65,7 +65,7 @@ def _middle_of_cut(table: Table) -> list[Floats]:
 
 
 def best_cone(offsets: Floats) -> float | None:
-    """For photons without weights at these distances from the source. None if all of them serve.
+    """The radius of the cone for unweighted photons at these distances from the source, or None to use them all.
 
     H grows as the square of the source's photons over all photons, so the cone is the one with the clearest excess.
     """

@@ -59,7 +59,7 @@ _HIGHER_DERIVATIVE = re.compile(r"F[1-9]\d*")
 
 @dataclass(frozen=True)
 class Position:
-    """Its repr is part of the name of a search's checkpoint."""
+    """A place on the sky. Its repr is part of the name of a search's checkpoint."""
 
     ra: float  # degrees, J2000
     dec: float
@@ -74,8 +74,8 @@ class Position:
 
 
 @dataclass(frozen=True)
-class Pulsar:
-    """In TDB."""
+class TimingModel:
+    """A known pulsar's position and spin, with times in TDB."""
 
     name: str
     position: Position
@@ -95,7 +95,7 @@ def coordinates(vector: Floats) -> tuple[float, float]:
     return math.degrees(math.atan2(y, x)) % 360, math.degrees(math.atan2(z, math.hypot(x, y)))
 
 
-def read_par(path: Path) -> Pulsar:
+def read_par(path: Path) -> TimingModel:
     """Raises InputError."""
     lines = _Lines(path)
     if orbit := next((name for name in _ORBIT if name in lines), None):
@@ -103,7 +103,7 @@ def read_par(path: Path) -> Pulsar:
     if others := [name[:40] for name in lines.names if not _is_known(lines, name)]:
         raise InputError(
             f"{path} has {', '.join(others[:4])}{', ...' if others[4:] else ''}, which scops does not model, so its "
-            "phases would be wrong. Fold such a pulsar with PINT or tempo2, or remove those lines"
+            "phases would be wrong. FoldedPulse such a pulsar with PINT or tempo2, or remove those lines"
         )
     # tempo2 writes EPHVER 5, and means TCB unless it says otherwise.
     units = lines.word("UNITS", "TCB" if lines.word("EPHVER", "") == "5" else "TDB").upper()
@@ -116,7 +116,7 @@ def read_par(path: Path) -> Pulsar:
         mjd - rate * (mjd - _TCB_ORIGIN) for mjd in (spin_epoch, lines.number("POSEPOCH", spin_epoch))
     )
     name = next((lines.word(key) for key in ("PSRJ", "PSR", "PSRB") if key in lines), path.stem)
-    return Pulsar(name, _position(lines, position_epoch), spin, epoch)
+    return TimingModel(name, _position(lines, position_epoch), spin, epoch)
 
 
 class _Lines:
@@ -160,7 +160,7 @@ class _Lines:
         return float(f"1e{(int(power[1]) if power else 0) - (len(decimals[1]) if decimals else 0)}")
 
     def angle(self, name: str) -> float:
-        """In degrees. A plain number might be hours, degrees or radians."""
+        """An angle in degrees. A plain number might be hours, degrees or radians."""
         if ":" not in (word := self.word(name)):
             raise InputError(f"{self.path} has {name} {word!r}: write it like 04:51:39.7")
         return (parse_ra if name == "RAJ" else parse_dec)(word, f"{name} in {self.path}")

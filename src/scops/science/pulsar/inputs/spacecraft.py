@@ -8,7 +8,7 @@ import numpy as np
 
 from scops.base.errors import InputError
 from scops.base.stop import Stop
-from scops.science.pulsar.fits_tables import Table
+from scops.science.pulsar.inputs.fits_tables import Table
 from scops.science.pulsar.photons import Floats
 
 _LONGEST_STEP = 60.0  # seconds between rows that are not on either side of a gap
@@ -16,7 +16,7 @@ _LOW_ORBIT = 6.4e6, 9e6  # metres from the Earth's centre
 
 
 def positions(paths: Sequence[Path], times: Floats, stop: Stop) -> Floats:
-    """In metres along J2000 axes, at rising times. Raises InputError and Stopped."""
+    """The spacecraft's positions in metres along J2000 axes, at rising times. Raises InputError and Stopped."""
     rows, first, last = _rows_near(paths, times, stop)
     starts, stops, places, named = rows[:, 0], rows[:, 1], rows[:, 2:], " with ".join(map(str, paths))
     row = np.searchsorted(starts, times, "right") - 1

@@ -28,7 +28,7 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.
 
 
 class Table:
-    """Its header is read at once, and its rows on request. Every method raises InputError."""
+    """A FITS table. Its header is read at once, and its rows on request. Every method raises InputError."""
 
     def __init__(self, path: Path, kind: str, name: str) -> None:
         """`kind` is what the file should be, for messages."""

@@ -13,9 +13,9 @@ from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
 from scops.science.barycentre import DAY, Earth, direction
-from scops.science.pulsar import region, spacecraft
-from scops.science.pulsar.fits_tables import Table
-from scops.science.pulsar.par import Position, east_and_north
+from scops.science.pulsar.inputs import region, spacecraft
+from scops.science.pulsar.inputs.fits_tables import Table
+from scops.science.pulsar.inputs.par import Position, east_and_north
 from scops.science.pulsar.photons import Floats, Photons
 
 FEWEST_PHOTONS, MOST_PHOTONS = 10, 2_000_000
@@ -42,7 +42,7 @@ class Selection:
 def read_photons(
     selection: Selection, position: Position, epoch_mjd: float | None, reporter: Reporter, stop: Stop
 ) -> Photons:
-    """Without an epoch, it lies near their middle. Raises InputError and Stopped."""
+    """Reads and barycentres the photons. The default epoch is near their middle. Raises InputError and Stopped."""
     if selection.cone is not None and not 0 < selection.cone <= 180:
         raise InputError(f"--cone must be above 0 and up to 180 degrees, not {selection.cone:g}")
     tables = [Table(path, "FT1", "EVENTS") for path in selection.events]
