@@ -27,7 +27,7 @@ from scops.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from scops.science.cw.search import CwResult, Request
+    from scops.science.cw.search import CwQuery, CwResult
 
 
 def cw(
@@ -88,7 +88,7 @@ def cw(
     from scops.science.cw.plot import draw
 
     ranges = parse_range(f0, "--f0", parse_frequency), parse_range(f1, "--f1", partial(parse_real, unit="Hz/s"))
-    request = search.Request(
+    request = search.CwQuery(
         parse_ra(ra, "--ra"),
         parse_dec(dec, "--dec"),
         *ranges,
@@ -143,7 +143,7 @@ def _result_folder(given: Path | None) -> Path:
     return given or Path()
 
 
-def _show(request: "Request", result: "CwResult") -> None:
+def _show(request: "CwQuery", result: "CwResult") -> None:
     setting, grid = result.setting, result.setting.grid
     # Far from the epoch, a rounded spin-down would put the wave at another frequency in the data.
     steps = max(map(abs, request.f1)) * abs(grid.lead) / grid.f0.step

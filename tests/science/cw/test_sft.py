@@ -14,7 +14,7 @@ from scops.base.progress import Reporter
 from scops.science.cw import sft
 from scops.science.cw.crc import crc64
 from scops.science.cw.geometry import longest_sft
-from scops.science.cw.search import Request, gather
+from scops.science.cw.search import CwQuery, gather
 from scops.science.cw.sft_files import SftFiles
 
 START = 1238166018
@@ -141,7 +141,7 @@ def test_a_file_that_was_appended_to_itself_counts_once(read):
 def notices_and_sfts(folder, f0=1, f1=0, noise=None):
     reporter, notices = Reporter(), []
     reporter.notice = notices.append
-    return notices, gather(Request(10, 10, (f0, f0), (f1, f1), noise=noise), [folder], None, reporter)[1]
+    return notices, gather(CwQuery(10, 10, (f0, f0), (f1, f1), noise=noise), [folder], None, reporter)[1]
 
 
 def test_the_band_of_the_search_is_found_among_others_and_a_gap_is_never_bridged(tmp_path):

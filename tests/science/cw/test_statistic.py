@@ -19,12 +19,12 @@ from scops.science.cw import demodulation, resampling, slicing, whitening
 from scops.science.cw.checkpoint import run_resumably
 from scops.science.cw.grid import CELL, GridAxis, TemplateGrid
 from scops.science.cw.injection import Injection
-from scops.science.cw.search import Request, Setting
+from scops.science.cw.search import CwQuery, Setting
 from scops.science.cw.sft import Sfts, Times
 from scops.science.cw.top import Leaders
 
 START, NOISE, METHODS = 1238166018, 1e-23, ("demodulation", "resampling")
-AT_THE_WAVE = Request(math.degrees(1.2), math.degrees(-0.4), (100.1, 100.1), (-1e-10, -1e-10), noise=NOISE)
+AT_THE_WAVE = CwQuery(math.degrees(1.2), math.degrees(-0.4), (100.1, 100.1), (-1e-10, -1e-10), noise=NOISE)
 WAVE = Injection(100.1, -1e-10, 1e-24, 0.3, math.degrees(0.7), math.degrees(1.1), noise=0)
 # lalpulsar_Makefakedata_v5's bins from 180161, in units of 1e-24, for WAVE ten times as strong in NOISE.
 BY_LAL = """
@@ -129,7 +129,7 @@ def test_slices_batches_and_segments_give_the_definitions_2f_and_the_top_list_ke
     monkeypatch.setattr(resampling, "transforms_at_once", lambda *_: 4)
     for name in ("_WORK_FOR_A_UNIT", "_WORK_FOR_A_CORE"):
         monkeypatch.setattr(demodulation, name, 300_000 // device.limits.compute_units)
-    request = Request(300, 40, (1500, 1500.16), (-3.02e-8, -2.93e-8), START - 1e8, 3, NOISE, method)
+    request = CwQuery(300, 40, (1500, 1500.16), (-3.02e-8, -2.93e-8), START - 1e8, 3, NOISE, method)
     times = gappy_times(21)
     request = request if method == "resampling" else replace(request, f0=(1500, 1500.07))
     grid = Setting.of(request, times, Reporter()).grid

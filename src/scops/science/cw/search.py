@@ -45,7 +45,7 @@ _BOUNDS = {
 
 
 @dataclass(frozen=True)
-class Request:
+class CwQuery:
     """What to search for. Each field is the option of its name. Raises InputError."""
 
     ra: float  # degrees
@@ -85,7 +85,7 @@ class Setting:
     grid: TemplateGrid
 
     @classmethod
-    def of(cls, request: Request, times: sft.Times, reporter: Reporter) -> "Setting":
+    def of(cls, request: CwQuery, times: sft.Times, reporter: Reporter) -> "Setting":
         epoch = float(times.starts[0]) if request.epoch is None else request.epoch
         place = math.radians(request.ra), math.radians(request.dec)
         geometry = Geometry.of(times.detectors, times.middles, *place, epoch)
@@ -135,7 +135,7 @@ class Setting:
     def made_up(self, injection: Injection) -> sft.Sfts:
         return injection.added_to(injection.background(self.bins_among(range(1 << 31))), self.geometry)
 
-    def scan(self, sfts: sft.Sfts, request: Request, device: Device) -> Scan:
+    def scan(self, sfts: sft.Sfts, request: CwQuery, device: Device) -> Scan:
         observation = CwObservation(
             self.times.duration, self.segments, self.geometry, whiten(sfts, request.noise, device)
         )
@@ -170,7 +170,7 @@ class CwResult:
 
 
 def gather(
-    request: Request, paths: Sequence[Path], injection: Injection | None, reporter: Reporter
+    request: CwQuery, paths: Sequence[Path], injection: Injection | None, reporter: Reporter
 ) -> tuple[Setting, sft.Sfts]:
     """The files' data with the injection added, or without files, the injection in noise of its own."""
     if not paths:
@@ -211,7 +211,7 @@ class PreparedSearch:
 
     def __init__(
         self,
-        request: Request,
+        request: CwQuery,
         paths: Sequence[Path],
         injection: Injection | None,
         save_sfts: Path | None,

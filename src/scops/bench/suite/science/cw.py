@@ -14,7 +14,7 @@ from scops.runtime.device import Device
 from scops.science.cw.grid import CELL
 from scops.science.cw.injection import Injection
 from scops.science.cw.resampling import Resampling
-from scops.science.cw.search import Request, Setting
+from scops.science.cw.search import CwQuery, Setting
 from scops.science.cw.top import Leaders
 
 _SIDE, _SAMPLES = 128, 12  # of the reference: the bins on either side of a template, and the cells that it tries
@@ -38,7 +38,7 @@ class Search:
     def __init__(self, device: Device, size: Size, method: str = "resampling") -> None:
         seconds, made_up = 3600 * size.hours, Injection(0, 0, 0, hours=size.hours * size.segments)
         band, steepest = (size.frequencies - 1) / (2 * seconds), (1 - size.spindowns) / (size.segments * seconds**2)
-        request = Request(70, -23, (100, 100 + band), (steepest, 0), None, size.segments, made_up.noise, method)
+        request = CwQuery(70, -23, (100, 100 + band), (steepest, 0), None, size.segments, made_up.noise, method)
         self.setting = setting = Setting.of(request, made_up.times(), Reporter())
         self._noise, grid = made_up.noise, setting.grid
         self._waves = [(round(n * (grid.f0.count - 1) / 2), round(n * (grid.f1.count - 1) / 2)) for n in range(3)]
