@@ -34,7 +34,10 @@ PLACES = {
     "starting": "freeze_once()",
     "compiling": IN_A_METHOD.format(module="mersenne.choice", owner="Chooser", method="choose", condition="True"),
     "squaring": IN_A_METHOD.format(
-        module="mersenne.primality.monitor", owner="Supervisor", method="reached", condition="arguments[0] >= 3000"
+        module="mersenne.primality.monitor",
+        owner="PrimalityMonitor",
+        method="reached",
+        condition="arguments[0] >= 3000",
     ),
     "proving": IN_A_METHOD.format(module="mersenne.proof", owner="Prover", method="build", condition="True"),
 }

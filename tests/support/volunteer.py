@@ -93,7 +93,7 @@ class Volunteer:
 
     def at(self, iteration, action, times=1):
         """Calls `action` with the supervisor, when a test reaches or passes that iteration."""
-        real, left = Supervisor.reached, [times]
+        real, left = PrimalityMonitor.reached, [times]
 
         def reached(supervisor, now, *rest):
             if now >= iteration and left[0] > 0:
@@ -101,7 +101,7 @@ class Volunteer:
                 action(supervisor)
             return real(supervisor, now, *rest)
 
-        self._monkeypatch.setattr(Supervisor, "reached", reached)
+        self._monkeypatch.setattr(PrimalityMonitor, "reached", reached)
 
     def after_class(self, number, action, times=1):
         """Calls `action` with the runner, when trial factoring has finished that class or a later one."""
