@@ -222,9 +222,9 @@ def test_the_device_goes_on_during_a_gcd_and_the_run_waits_for_it(volunteer, hel
 
 
 def until_the_test_is_stopped(volunteer, held_gcd):
-    def wait(supervisor):
+    def wait(monitor):
         held_gcd.set()
-        while supervisor._context.stop.status is None:
+        while monitor._context.stop.status is None:
             threading.Event().wait(0.001)
 
     volunteer.at(1, wait)
@@ -265,7 +265,7 @@ def test_a_test_never_gets_to_its_result_before_its_gcd(volunteer, held_gcd):
 
 def test_a_stop_during_the_gcd_loses_no_factor_and_repeats_no_stage(volunteer, held_gcd):
     put(volunteer.folder, "worktodo.txt", [FINDS])
-    volunteer.at(1, lambda supervisor: (interrupt(supervisor), held_gcd.set()))
+    volunteer.at(1, lambda monitor: (interrupt(monitor), held_gcd.set()))
     volunteer.work(status=130)
     assert results(volunteer.folder) == []
     assert "resuming before the GCD" in volunteer.work().err

@@ -167,7 +167,7 @@ def test_the_copy_for_prpll_keeps_up_without_piling_up_and_goes_at_the_end(volun
 
 
 def test_work_that_failed_its_check_is_not_left_for_prpll_to_resume(volunteer):
-    def fail(supervisor):
+    def fail(monitor):
         seen.append(sorted(path.name for path in Path(f"ll-{P}").glob("*.ll")))
         raise ArithmeticFault("jacobi", "the Jacobi check failed")
 

@@ -166,7 +166,7 @@ def test_an_edit_during_a_test_keeps_the_result_and_only_the_right_line_goes(bef
 
 
 def test_a_line_that_moves_to_another_work_file_during_its_test_is_not_run_again(volunteer):
-    def move(supervisor):
+    def move(monitor):
         put(volunteer.folder, "worktodo-1.txt", [WITH_AID])
         path.unlink()
 
@@ -264,7 +264,7 @@ def test_two_workers_run_at_once_and_never_the_same_test(volunteer):
     assert sorted(outcomes(volunteer.folder)) == [("LL", 4099, AID), ("LL", 4099, OTHER_AID), ("PRP-3", 4099, None)]
 
 
-def lose_the_device(supervisor):
+def lose_the_device(monitor):
     raise DeviceError("the card fell off the bus")
 
 
@@ -285,7 +285,7 @@ def test_a_task_that_keeps_failing_is_left_and_the_next_runs(volunteer):
 
 @pytest.mark.parametrize(("error", "starts", "status"), [(CheckFailed, 4, 1), (DeviceError, 7, 0)])
 def test_a_long_run_earns_more_restarts_unless_it_ends_in_failed_checks(error, starts, status, volunteer, monkeypatch):
-    def fail(supervisor):
+    def fail(monitor):
         raise error("no good")
 
     monkeypatch.setattr(device_worker, "_HEALTHY_SECONDS", 0)

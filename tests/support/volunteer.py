@@ -92,14 +92,14 @@ class Volunteer:
         return self.run("work", *words, status=status)
 
     def at(self, iteration, action, times=1):
-        """Calls `action` with the supervisor, when a test reaches or passes that iteration."""
+        """Calls `action` with the monitor, when a test reaches or passes that iteration."""
         real, left = PrimalityMonitor.reached, [times]
 
-        def reached(supervisor, now, *rest):
+        def reached(monitor, now, *rest):
             if now >= iteration and left[0] > 0:
                 left[0] -= 1
-                action(supervisor)
-            return real(supervisor, now, *rest)
+                action(monitor)
+            return real(monitor, now, *rest)
 
         self._monkeypatch.setattr(PrimalityMonitor, "reached", reached)
 
@@ -158,8 +158,8 @@ class Volunteer:
         return full.clear
 
 
-def interrupt(supervisor):
+def interrupt(monitor):
     """Ctrl-C, which has reached the test when this returns."""
     signal.raise_signal(signal.SIGINT)
-    while supervisor._context.stop.status is None:
+    while monitor._context.stop.status is None:
         time.sleep(0.001)
