@@ -27,7 +27,7 @@ def ready(kind, device):
 
 @pytest.fixture(scope="module")
 def squarings(cpu):
-    return ready(prp.Prp, cpu)
+    return ready(prp.PrpWorkload, cpu)
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_prp_fails_its_check_if_the_engine_always_makes_the_same_mistake(cpu, mo
             engine.load(register, engine.read(register) ^ 1)
 
     monkeypatch.setattr(TwoPassEngine, "square", square)
-    workload = ready(prp.Prp, cpu)
+    workload = ready(prp.PrpWorkload, cpu)
     workload.step()
     assert not workload.check()
 
@@ -112,7 +112,7 @@ def test_a_remembered_plan_is_taken_over_the_planners_first(cpu, monkeypatch, tm
     assert (prp._plan(756_839, cpu), tf._plan(cpu)) == (squaring[1], factoring[1])
 
 
-@pytest.mark.parametrize(("kind", "lack"), [(prp.Prp, "memory"), (tf.TrialFactoring, "local_memory")])
+@pytest.mark.parametrize(("kind", "lack"), [(prp.PrpWorkload, "memory"), (tf.TrialFactoring, "local_memory")])
 def test_a_device_without_a_plan_is_no_failure(cpu, set_limits, kind, lack):
     set_limits(**{lack: 1000})
     with pytest.raises(Unavailable, match=lack.replace("_", " ")):

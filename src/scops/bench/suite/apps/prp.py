@@ -18,7 +18,7 @@ SQUARINGS = _BLOCK * _BLOCKS  # in a step: one of the engine's longest batches
 _LEAST_MEMORY = 3_500_000_000  # of a card that takes the largest exponent, in every API at once and in good time
 
 
-class Prp(Builtin):
+class PrpWorkload(Builtin):
     """Memory bandwidth, and FP64 or integer arithmetic as the plan has it: the squarings of a GIMPS test."""
 
     name, unit, group, is_time = "prp", "µs/iteration", "applications", True
