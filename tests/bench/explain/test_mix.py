@@ -39,6 +39,8 @@ DOUBLING = "#define m0 x\n" + "".join(f"#define m{n + 1} m{n} + m{n}\n" for n in
         ("kernel void k(int x, int by) { for (int i = 0; i < 1000000; i += by) x += 3; }", {"integer": 64}),
         ("kernel void f(double x) { x *= x; } kernel void k(float f) { f = f * f; }", {"fp32": 1}),
         ("kernel void k(global int *a, int i) { i = (a + 4)[i]; }", {"integer": 1, "access": 1}),
+        ("#if (2 + 3) * 2 == 10\n#define T double\n#endif\nkernel void k(T x) { x = x * x; }", {"fp64": 1}),
+        ("#error no\nkernel void k(int x) { x += 1; }", {}),
         (f"{DOUBLING}kernel void k(int x) {{ x = m40; }}", {}),
     ],
 )
