@@ -24,6 +24,7 @@ from dataclasses import asdict
 from multiprocessing import get_context
 from pathlib import Path
 
+import msgspec
 import ncu_view
 from limited_workloads import KNOWN, Starving, Triad
 
@@ -91,7 +92,7 @@ def describe(row):
     if "error" in row:
         print(f"{row['workload']:16}{row['api']:8}FAILED: {row['error']}\n{row.get('traceback', '')}")
         return None
-    findings = Findings.from_json(row["findings"])
+    findings = msgspec.convert(row["findings"], Findings)
     limit, expected = rules.judge(findings), row["expected"]
     verdict = "" if not expected else "right" if limit == expected else f"WRONG: it is {expected}"
     parts = " ".join(f"{part} {seconds / findings.seconds:.2f}" for part, seconds in asdict(findings.split).items())
@@ -115,7 +116,7 @@ def report(results):
         met.append(sum(right) >= FEWEST_RIGHT)
     for row in results["applications"]:
         if describe(row) and row["api"] == "cuda":
-            met += ncu_view.compare(Findings.from_json(row["findings"]), row.get("ncu", {}))
+            met += ncu_view.compare(msgspec.convert(row["findings"], Findings), row.get("ncu", {}))
     for row in results["watch"]:
         if "error" in row:
             print(f"watch on {row['workload']} FAILED: {row['error']}")

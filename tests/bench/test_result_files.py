@@ -50,6 +50,10 @@ def test_a_file_edited_by_hand_loads_however_it_was_saved(tmp_path, encoding):
         pytest.param(TEXT[:500], "is damaged: its JSON breaks off", id="cut"),
         ('{"format": "scops bench", "version": 2}', "upgrade scops"),
         ('{"format": "scops bench", "version": 1}', "it has no scops"),
+        pytest.param(edited(("results", 0), {}), r"it has no results\[0\].workload", id="key"),
+        pytest.param(edited(("label",), 1), "label must be `str`, not `int`", id="type"),
+        pytest.param(edited(("verdicts", 0, "outcome"), "won"), r"verdicts\[0\].outcome must be .*'won'", id="word"),
+        pytest.param(edited(("seconds",), 1e-40), "seconds must be 0, or a number from", id="tiny"),
     ],
 )
 def test_a_foreign_damaged_or_newer_file_is_called_that(tmp_path, text, words):

@@ -3,6 +3,7 @@
 import random
 from dataclasses import asdict, replace
 
+import msgspec
 import pytest
 
 from scops.bench.explain import rules
@@ -114,7 +115,7 @@ def test_ballast_that_never_overlaps_or_upsets_the_kernel_is_set_aside():
 )
 def test_a_step_is_limited_by_what_holds_most_of_it(findings, limit):
     assert rules.judge(findings) == limit
-    assert rules.judge(Findings.from_json(asdict(findings))) == limit
+    assert rules.judge(msgspec.convert(asdict(findings), Findings)) == limit
     assert not {"nan", "inf"} & set(" ".join(evidence(findings, limit)).replace("%", " ").split())
 
 

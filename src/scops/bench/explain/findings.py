@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Literal
 
 from scops.runtime.tracing.trace import Split
 
@@ -55,12 +55,3 @@ class Findings:
     is_cpu: bool
     kernels: list[KernelFindings] = field(default_factory=list)  # those that matter, the longest first
     disturbed_seconds: float = 0.0  # more than `seconds` that a step was seen to take, for no reason of its own
-
-    @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> Self:
-        """The inverse of `asdict`, so that the rules can be tried on stored measurements."""
-        kernels = [
-            KernelFindings(**{**kernel, "trials": {unit: Trial(**trial) for unit, trial in kernel["trials"].items()}})
-            for kernel in fields["kernels"]
-        ]
-        return cls(**{**fields, "split": Split(**fields["split"]), "kernels": kernels})

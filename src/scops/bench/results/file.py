@@ -1,14 +1,14 @@
 """A run as a file: plain JSON, the same object that `scops bench --json` prints."""
 
 import dataclasses
-import functools
 import json
 import math
-import typing
+import re
 from collections.abc import Iterable
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, Literal
+from typing import Any, TypeVar
+
+import msgspec
 
 from scops.base.errors import InputError
 from scops.base.store import write_atomically
@@ -21,12 +21,15 @@ MOST_BYTES = 32 << 20
 # Products and ratios of a few figures in this range are all finite.
 SMALLEST, LARGEST = 1e-30, 1e30
 
-_WORDS = {str: "text", bool: "true or false", int: "a whole number", float: "a number", list: "a list"}
-_fields = functools.cache(typing.get_type_hints)
+_Record = TypeVar("_Record")
+
+
+class _Header(msgspec.Struct):
+    version: int
 
 
 class _Unfit(ValueError):
-    pass
+    """Content that is JSON, but no valid run."""
 
 
 def as_json(run: Run) -> dict[str, Any]:
@@ -44,7 +47,7 @@ def load(path: Path) -> Run:
 
 
 def read(path: Path) -> str:
-    """Raises InputError."""
+    """The text of a result file. Raises InputError."""
     try:
         return read_text(path, MOST_BYTES)
     except OSError as error:
@@ -52,19 +55,16 @@ def read(path: Path) -> str:
 
 
 def parse(text: str, path: Path) -> Run:
-    """The text of a file of `scops bench` or `scops qualify`. Raises InputError."""
+    """Reads the text of a file of `scops bench` or `scops qualify`. Raises InputError."""
     content = _parse_json(text, path)
     if not isinstance(content, dict) or content.get("format") not in (FORMAT, qualify_files.FORMAT):
         raise InputError(f"{path} is not a scops result file: make one with `scops bench --out FILE`")
     is_bench = content["format"] == FORMAT
     try:
-        version, newest = (
-            _convert(content.get("version"), int, "version"),
-            VERSION if is_bench else qualify_files.VERSION,
-        )
+        version, newest = _convert(content, _Header).version, VERSION if is_bench else qualify_files.VERSION
         if version > newest:
             raise InputError(f"{path} has result format {version} and this scops reads up to {newest}: upgrade scops")
-        run: Run = _convert(content, Run, "") if is_bench else _convert(content, qualify_files.QualifyFile, "").as_run()
+        run = _convert(content, Run) if is_bench else _convert(content, qualify_files.QualifyFile).as_run()
         _check(run)
     except _Unfit as error:
         raise InputError(f"{path} is damaged: {error}") from None
@@ -73,7 +73,8 @@ def parse(text: str, path: Path) -> Run:
 
 def _parse_json(text: str, path: Path) -> object:
     try:
-        return json.loads(text)
+        # JSON can spell half of a surrogate pair, which no output can encode. Writing it again replaces those.
+        return json.loads(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError) as error:
         if FORMAT not in text and qualify_files.FORMAT not in text:
             raise InputError(f"{path} is not a scops result file: it is {'not JSON' if text else 'empty'}") from None
@@ -81,45 +82,39 @@ def _parse_json(text: str, path: Path) -> object:
         raise InputError(f"{path} is damaged: its JSON breaks off or is wrong{place}") from None
 
 
-def _convert(value: Any, kind: Any, place: str) -> Any:
-    """`value` as the annotation `kind`. Keys that this release does not know are ignored."""
-    origin, parts = typing.get_origin(kind) or kind, typing.get_args(kind)
-    if origin in (UnionType, typing.Union):
-        return None if value is None else _convert(value, next(p for p in parts if p is not NoneType), place)
-    if origin is Literal:
-        _require(value in parts, place, f"one of {', '.join(parts)}")
-        return value
-    if origin is tuple:
-        _require(type(value) is list and len(value) == len(parts), place, f"a list of {len(parts)} numbers")
-        return tuple(_convert(item, part, place) for item, part in zip(value, parts, strict=True))
-    stored = dict if dataclasses.is_dataclass(origin) else origin
-    _require(type(value) is stored or (type(value), stored) == (int, float), place, _WORDS.get(stored, "an object"))
-    if origin is list:
-        return [_convert(item, parts[0], f"{place}[{index}]") for index, item in enumerate(value)]
-    if origin is dict:
-        return {_text(key): _convert(item, parts[1], f"an entry of {place}") for key, item in value.items()}
-    if stored is dict:
-        return _record(value, kind, f"{place}." if place else "")
-    if origin in (int, float):
-        _require(value == 0 or SMALLEST <= value <= LARGEST, place, f"0, or a number from {SMALLEST} to {LARGEST}")
-    return _text(value) if origin is str else origin(value)
+def _convert(content: object, kind: type[_Record]) -> _Record:
+    """Keys that this release does not know are ignored."""
+    try:
+        record = msgspec.convert(content, kind)
+    except msgspec.ValidationError as error:
+        raise _Unfit(_reworded(str(error))) from None
+    _check_numbers(msgspec.to_builtins(record), "")
+    return record
 
 
-def _record(content: dict[str, Any], kind: Any, prefix: str) -> Any:
-    for field in dataclasses.fields(kind):
-        if field.name not in content and field.default is field.default_factory:  # both are MISSING
-            raise _Unfit(f"it has no {prefix}{field.name}")
-    known = _fields(kind)
-    return kind(**{name: _convert(content[name], known[name], prefix + name) for name in known if name in content})
+def _reworded(message: str) -> str:
+    """A message of msgspec, with the place first."""
+    problem, _, place = message.removesuffix("`").partition(" - at `$.")
+    if missing := re.match(r"Object missing required field `(\w+)", problem):
+        return f"it has no {place}.{missing[1]}" if place else f"it has no {missing[1]}"
+    if wrong_type := re.fullmatch("Expected (.*), got (.*)", problem):
+        return f"{place} must be {wrong_type[1]}, not {wrong_type[2]}"
+    return f"{place} must be another value ({problem[:100]})"
 
 
-def _text(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which no output can encode."""
-    return text.encode(errors="replace").decode()
+def _check_numbers(value: object, place: str) -> None:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            _check_numbers(item, f"{place}.{key}" if place else key)
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            _check_numbers(item, f"{place}[{index}]")
+    elif isinstance(value, int | float) and not (value == 0 or SMALLEST <= value <= LARGEST):
+        raise _Unfit(f"{place} must be 0, or a number from {SMALLEST} to {LARGEST}")
 
 
 def _check(run: Run) -> None:
-    """What readers rely on, beyond the types."""
+    """Checks what readers rely on, beyond the types."""
     for index, result in enumerate(run.results):
         if result.valid:
             _require(bool(result.value), f"results[{index}].value", "above 0 in a valid result")
