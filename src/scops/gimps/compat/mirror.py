@@ -21,7 +21,7 @@ class Mirror:
     def __init__(self, folder: Path, test: str, exponent: int, reporter: Reporter) -> None:
         self._folder, self._test, self._exponent, self._reporter = folder, test, exponent, reporter
         self._home, self._proof_folder = prpll.home(folder, test, exponent), prpll.proof_folder(folder, exponent)
-        self._list_path = folder / f"{checkpoints.stem(test, exponent)}.mirror"
+        self._list_path = folder / f"{file_stem(test, exponent)}.mirror"
         self._checkpoints: set[int] = set()  # the iterations of the files that scops made
         self._residues: set[int] = set()
         if status(self._list_path):

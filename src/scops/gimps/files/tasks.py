@@ -45,7 +45,7 @@ class Task:
     @property
     def stem(self) -> str:
         """Tasks with the same stem use the same files, and so cannot run at once."""
-        return checkpoints.stem(self.test, self.exponent)
+        return file_stem(self.test, self.exponent)
 
     @property
     def pm1_first(self) -> "Task | None":
