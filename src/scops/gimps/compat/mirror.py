@@ -11,7 +11,7 @@ from scops.base.errors import DamagedFile, StorageError
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record, link, remove, remove_partial_files, status, write_atomically
 from scops.gimps.compat import prpll
-from scops.mersenne.primality import checkpoints
+from scops.mersenne.numbers.exponents import file_stem
 from scops.mersenne.primality.checkpoints import Checkpoints, PrimalityState
 
 MIRROR = Format("mirror", 1)

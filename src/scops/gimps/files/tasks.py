@@ -10,9 +10,8 @@ from scops.base.quantities import parse_bit_level, parse_bits, parse_exponent, p
 from scops.gimps.files import fields
 from scops.gimps.files.fields import LineFields
 from scops.mersenne.numbers import cofactor
-from scops.mersenne.numbers.exponents import LARGEST_EXPONENT, check_exponent
+from scops.mersenne.numbers.exponents import LARGEST_EXPONENT, check_exponent, file_stem
 from scops.mersenne.pm1.state import check_bounds
-from scops.mersenne.primality import checkpoints
 from scops.mersenne.tf.request import TfRequest
 
 _OTHER_WORK = {"pplus1": "P+1", "ecm": "ECM", "ecm2": "ECM"}
