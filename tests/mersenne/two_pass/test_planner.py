@@ -17,7 +17,7 @@ from scops.mersenne.engine.two_pass.ntt import NTT
 from scops.mersenne.engine.two_pass.occupancy import register_cap
 from scops.mersenne.engine.two_pass.plan import smallest_exponent
 from scops.mersenne.engine.two_pass.planar.planner import column_team, row_team
-from scops.mersenne.primality.run import LARGEST_EXPONENT
+from scops.mersenne.numbers.exponents import LARGEST_EXPONENT
 
 EXPONENTS = st.floats(0, 1).map(lambda x: int(SMALLEST_ON_DEVICE * (LARGEST_EXPONENT / SMALLEST_ON_DEVICE) ** x))
 CARDS = st.sampled_from([H100_CUDA, H100_OPENCL, GEFORCE, PASCAL, SMALL_CARD, replace(SMALL_CARD, fp64_rate=0)])
