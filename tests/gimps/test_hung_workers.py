@@ -32,7 +32,9 @@ def method(self, *arguments, **keywords):
 """
 PLACES = {
     "starting": "freeze_once()",
-    "compiling": IN_A_METHOD.format(module="mersenne.choice", owner="Chooser", method="choose", condition="True"),
+    "compiling": IN_A_METHOD.format(
+        module="mersenne.engine.select", owner="Chooser", method="choose", condition="True"
+    ),
     "squaring": IN_A_METHOD.format(
         module="mersenne.primality.monitor",
         owner="PrimalityMonitor",
