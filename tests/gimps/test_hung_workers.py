@@ -41,7 +41,7 @@ PLACES = {
         method="reached",
         condition="arguments[0] >= 3000",
     ),
-    "proving": IN_A_METHOD.format(module="mersenne.proof", owner="Prover", method="build", condition="True"),
+    "proving": IN_A_METHOD.format(module="mersenne.primality.prover", owner="Prover", method="build", condition="True"),
 }
 
 
