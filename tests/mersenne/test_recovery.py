@@ -160,7 +160,7 @@ def test_a_card_that_makes_progress_between_its_errors_is_never_given_up(test):
 def test_neither_a_rollback_nor_a_resume_distorts_the_speed(test, monkeypatch, tmp_path):
     Card().run(test, P, 1500, tmp_path)
     card = Card(steps={4000 if test == "prp" else 2500: spoil})
-    monkeypatch.setattr(pace, "time", type("Clock", (), {"perf_counter": lambda: 1 + card.step_count * 1e-6}))
+    monkeypatch.setattr(monitor, "time", type("Clock", (), {"perf_counter": lambda: 1 + card.step_count * 1e-6}))
     result = card.run(test, P, folder=tmp_path)
     assert result.errors == {CHECK[test]: 1}
     most = 2.01 if test == "prp" else 1.01  # a check here costs up to as many squarings as it covers
@@ -171,7 +171,7 @@ def test_neither_a_rollback_nor_a_resume_distorts_the_speed(test, monkeypatch, t
 
 def test_pieces_stay_brief_although_the_first_launches_return_at_once(monkeypatch):
     now, queued, sizes = [0.0], [], []
-    monkeypatch.setattr(pace, "time", type("Clock", (), {"perf_counter": lambda: now[0]}))
+    monkeypatch.setattr(monitor, "time", type("Clock", (), {"perf_counter": lambda: now[0]}))
     for count in monitor.IterationPace(first_guess=0.02).pieces(500):
         sizes.append(count)
         queued.append(count)

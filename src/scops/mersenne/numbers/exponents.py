@@ -1,4 +1,4 @@
-"""Which exponents can be tested."""
+"""Which exponents can be tested, and how their files are named."""
 
 import numbers
 
@@ -22,3 +22,8 @@ def check_exponent(exponent: object, odd_composite: bool = False, hint: str = ""
         factor = next(f for f in range(2, p) if p % f == 0)
         ending = "" if factor == 2 else hint
         raise InputError(f"the exponent {p} is composite ({factor} divides it), so 2^{p} - 1 is too{ending}")
+
+
+def file_stem(work: str, exponent: int) -> str:
+    """How the names of the files begin that one kind of work keeps for an exponent."""
+    return f"M{exponent}-{work}"

@@ -10,8 +10,8 @@ from scops.base.job import CheckpointDir
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record, remove, replace, status
 from scops.mersenne.numbers import factors, residues
+from scops.mersenne.numbers.exponents import file_stem
 from scops.mersenne.pm1.state import Pm1State, Pm1Task, Work
-from scops.mersenne.primality.checkpoints import stem
 
 CHECKPOINT = Format("pm1-checkpoint", 1)
 
@@ -21,7 +21,7 @@ class Pm1Checkpoints:
 
     def __init__(self, folder: Path, task: Pm1Task, reporter: Reporter) -> None:
         self.folder, self._task = folder, task
-        name = f"{stem('pm1', task.exponent)}-{task.b1}"
+        name = f"{file_stem('pm1', task.exponent)}-{task.b1}"
         self._dir = CheckpointDir(folder, name, "running this P-1 search", reporter)
         self.newest, self._older, self.result = map(self._dir.path, (".ckpt", "-older.ckpt", ".result"))
         self.reserved = self._dir.reserved

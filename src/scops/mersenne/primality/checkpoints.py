@@ -15,6 +15,7 @@ from scops.base.job import CheckpointDir, JobContext
 from scops.base.store import Format, Record, names, remove
 from scops.mersenne.engine.gerbicz import BLOCK
 from scops.mersenne.numbers import residues
+from scops.mersenne.numbers.exponents import file_stem
 from scops.mersenne.proof.stored_residues import ProofResidues
 
 CHECKPOINT = Format("checkpoint", 1)
@@ -48,7 +49,7 @@ class Checkpoints:
     def __init__(self, folder: Path, test: str, exponent: int, context: JobContext) -> None:
         self.folder = folder
         self._test, self._exponent, self._reporter = test, exponent, context.reporter
-        self._dir = CheckpointDir(folder, stem(test, exponent), "running this test", context.reporter)
+        self._dir = CheckpointDir(folder, file_stem(test, exponent), "running this test", context.reporter)
         self.proof = ProofResidues(self._dir.path("-proof"), exponent, context)
         self.on_save: Callable[[PrimalityState, float], None] = lambda state, seconds_each: None
         self.on_distrust: Callable[[], None] = lambda: None  # `trusted` may have lost some
@@ -169,8 +170,3 @@ class Checkpoints:
         return PrimalityState(
             saved.iteration, numbers["residue"], saved.checked, numbers.get("product"), shift, errors, block
         )
-
-
-def stem(test: str, exponent: int) -> str:
-    """How the names of a test's files begin."""
-    return f"M{exponent}-{test}"

@@ -2,7 +2,6 @@
 
 import contextlib
 import numbers
-import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -17,7 +16,6 @@ from scops.base.job import JobContext
 from scops.mersenne.engine.select import Chooser
 from scops.mersenne.engine.validate import Chosen
 from scops.mersenne.numbers import residues
-from scops.mersenne.numbers.exponents import LARGEST_EXPONENT as LARGEST_EXPONENT
 from scops.mersenne.numbers.exponents import check_exponent
 from scops.mersenne.primality import new_primes
 from scops.mersenne.primality.cert import Cert
@@ -30,8 +28,6 @@ from scops.mersenne.proof import file as proof_file
 from scops.mersenne.proof import points
 from scops.runtime.device import Device
 from scops.runtime.discovery import DeviceRequest, Which
-
-Folder = str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True)
@@ -87,7 +83,7 @@ def run_test(
     device: Device | Which,
     api: str | None,
     iters: int | None,
-    folder: Folder,
+    folder: Path | None,
     context: JobContext,
     plan: str | None = None,
     extras: PrimalityExtras = _NO_EXTRAS,

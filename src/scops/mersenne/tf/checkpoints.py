@@ -13,7 +13,7 @@ from scops.base.job import CheckpointDir
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record, remove
 from scops.mersenne.numbers import factors
-from scops.mersenne.primality.checkpoints import stem
+from scops.mersenne.numbers.exponents import file_stem
 from scops.mersenne.tf.classes import LARGEST_BITS, Level
 
 CHECKPOINT = Format("tf-checkpoint", 1)
@@ -39,7 +39,7 @@ class TfCheckpoint:
 
     def __init__(self, folder: Path, exponent: int, reporter: Reporter) -> None:
         self._exponent, self._reporter = exponent, reporter
-        self._dir = CheckpointDir(folder, stem("tf", exponent), f"trial factoring M{exponent}", reporter)
+        self._dir = CheckpointDir(folder, file_stem("tf", exponent), f"trial factoring M{exponent}", reporter)
         self.path, self.reserved = self._dir.path(".ckpt"), self._dir.reserved
 
     def load(self) -> LevelStates:

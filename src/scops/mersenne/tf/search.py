@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from scops.base.job import JobContext
-from scops.mersenne.primality.run import Folder
 from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.checkpoints import LevelStates, TfCheckpoint
 from scops.mersenne.tf.finder import Finder
@@ -63,13 +62,14 @@ _NO_EXTRAS = TfExtras()
 def run_search(
     request: TfRequest,
     device_request: DeviceRequest,
-    folder: Folder,
+    folder: Path | None,
     context: JobContext,
     extras: TfExtras = _NO_EXTRAS,
 ) -> TfResult:
     """A search of one class touches no file, so that it can never pass for a whole level."""
-    is_kept = folder is not None and request.only_class is None
-    checkpoint = TfCheckpoint(Path(folder or ""), request.exponent, context.reporter) if is_kept else None
+    checkpoint = (
+        TfCheckpoint(folder, request.exponent, context.reporter) if folder and request.only_class is None else None
+    )
     with checkpoint.reserved(extras.patience) if checkpoint else contextlib.nullcontext():
         finder = Finder(request.exponent, device_request, context, extras.banned)
         runner = TfRunner(request, finder, checkpoint, extras.peer, context)
