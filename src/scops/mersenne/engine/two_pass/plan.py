@@ -96,7 +96,7 @@ class Arithmetic(ABC, Generic[_Plan]):
 
     @abstractmethod
     def largest_exponent(self, words: int) -> int:
-        """The most that a length carries safely: docs/transform.md has the measurements."""
+        """The most that a length carries safely: docs/internals/transform.md has the measurements."""
 
     @abstractmethod
     def cost(self, words: int, limits: Limits) -> float:
