@@ -1,5 +1,7 @@
 """`prp`, `ll`, `tf` and `pm1` end in result lines and proofs, and use up nothing that a queue needs."""
 
+import contextlib
+
 import pytest
 
 import gimps_files as files
@@ -182,3 +184,19 @@ def test_options_are_read_as_people_type_them(words, key, right, volunteer):
 )
 def test_what_is_in_doubt_is_refused_by_name(words, named, volunteer):
     assert named in volunteer.run(*words.split(), status=2).err
+
+
+def test_the_flag_for_iterations_takes_the_queues_first_test_with_its_factors_and_without_its_p_minus_1(volunteer):
+    queue = put(volunteer.folder, "worktodo.txt", ["Factor=29,7,8", f'PRP={AID},1,2,{P},-1,10,1,"73783"'])
+    assert volunteer.run("-iters", 1000, "--json").json["iterations"] == 1000
+    volunteer.run("-iters", P)
+    (result,) = results(volunteer.folder)
+    assert (result["aid"], result["known-factors"], lines(queue)) == (AID, ["73783"], ["Factor=29,7,8"])
+
+
+def test_a_test_begun_by_a_flag_leaves_its_result_to_a_scops_that_has_taken_the_folder_since(volunteer):
+    with contextlib.ExitStack() as held:
+        volunteer.at(2000, lambda _: held.enter_context(session.holding(volunteer.folder)))
+        assert "the scops that is working in" in volunteer.run("-prp", P).err
+    assert "starting" not in volunteer.work().err
+    assert_reported_with_its_proof(volunteer.folder)

@@ -1,7 +1,6 @@
 """Command lines in the style of PRPLL, gpuOwl, CUDALucas and mfaktc."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -82,12 +81,11 @@ def one_test(
     api: ApiOption = None,
     json: JsonOption = False,
 ) -> None:
-    """What -prp, -ll, -tf and -iters run."""
-    from scops.base.job import JobContext
+    """Run the task that -prp, -ll, -tf or -iters names, and write its result line."""
     from scops.cli.progress import reporter
-    from scops.gimps.compat import config
     from scops.gimps.files.tasks import Task
-    from scops.gimps.scheduler import single
+    from scops.gimps.scheduler.direct import run_flags
+    from scops.mersenne.tf.search import TfResult
 
     named = [Task(test, parse_exponent(exponent)) for test, exponent in (("prp", prp), ("ll", ll)) if exponent]
     more = None if iters is None else parse_integer(iters, "-iters")
@@ -95,15 +93,15 @@ def one_test(
         raise InputError("give -prp or -ll, not both")
     if tf and (named or iters is not None):
         raise InputError("-tf does not go with -prp, -ll or -iters")
+    if tf:
+        low, high = parse_bits(bits, "-tf")
+        named = [Task("tf", parse_exponent(tf), low=low, high=high)]
     given = {"user": user, "proof": proof, "polite": polite, "save_every": save_every, "device": device, "api": api}
-    chosen = config.load_settings(folder, given | {"stop_after_factor": stop_after_factor}, tell)
+    given |= {"stop_after_factor": stop_after_factor}
     with stop_on_signals() as stop:
         with reporter() as shown:
-            context = JobContext(shown, stop, chosen.save_every, chosen.polite)
-            if tf:
-                low, high = parse_bits(bits, "-tf")
-                task = Task("tf", parse_exponent(tf), low=low, high=high)
-                show = partial(show_search, single.run_search(folder, task, chosen, context))
-            else:
-                show = partial(show_result, single.run_test(folder, next(iter(named), None), more, chosen, context))
-        show(json)
+            result = run_flags(folder, next(iter(named), None), more, given, shown, stop)
+        if isinstance(result, TfResult):
+            show_search(result, json)
+        else:
+            show_result(result, json)

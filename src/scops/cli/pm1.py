@@ -51,7 +51,7 @@ def pm1(
     """Look for factors of 2^P - 1 by the P-1 method."""
     from scops.base.job import JobContext
     from scops.cli.progress import reporter
-    from scops.gimps.scheduler.direct import run_pm1
+    from scops.gimps.scheduler.direct import Reporting, run_pm1
     from scops.gimps.settings import convert
     from scops.mersenne.pm1.bounds import best_bounds
     from scops.mersenne.pm1.search import Pm1Task, describe, memory_bytes
@@ -68,7 +68,14 @@ def pm1(
         with reporter() as shown:
             context = JobContext(shown, stop, seconds)
             result = run_pm1(
-                task, DeviceRequest(device, api, plan), folder, context, most_bytes, keep, describe(p, bounds), user
+                task,
+                DeviceRequest(device, api, plan),
+                folder,
+                context,
+                most_bytes,
+                keep,
+                describe(p, bounds),
+                Reporting({"user": user}),
             )
         if json:
             show_json(result.as_json())

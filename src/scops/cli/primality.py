@@ -43,7 +43,8 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
     ) -> None:
         from scops.base.job import JobContext
         from scops.cli.progress import reporter
-        from scops.gimps.scheduler.direct import run_test
+        from scops.gimps.files.tasks import Task
+        from scops.gimps.scheduler.direct import Reporting, run_test
         from scops.gimps.settings import convert
         from scops.mersenne.proof.points import chosen_power
         from scops.runtime.discovery import DeviceRequest
@@ -56,7 +57,15 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
             with reporter() as shown:
                 context = JobContext(shown, stop, seconds)
-                result = run_test(test, p, DeviceRequest(device, api, plan), goal, folder, context, power, user)
+                result = run_test(
+                    Task(test, p),
+                    DeviceRequest(device, api, plan),
+                    goal,
+                    folder,
+                    context,
+                    power,
+                    Reporting({"user": user}),
+                )
             show_result(result, json)
 
     command.__name__, command.__doc__ = test, summary

@@ -31,12 +31,11 @@ def results(
     json: JsonOption = False,
 ) -> None:
     """Show the results that await manual submission to PrimeNet."""
-    from scops.gimps.files import journal, submission
+    from scops.gimps.files import journal, submission, worktodo
     from scops.gimps.files.shown import Viewer
-    from scops.gimps.scheduler import session
     from scops.mersenne.primality import new_primes
 
-    session.require_folder(folder)
+    worktodo.require_folder(folder)
     for line in new_primes.notices(folder):
         tell(line)
     count = None if first is None else parse_integer(first, "--first")

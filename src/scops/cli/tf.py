@@ -46,7 +46,7 @@ def tf(
     """Find the factors 2kP + 1 of 2^P - 1 in a range, by trial factoring."""
     from scops.base.job import JobContext
     from scops.cli.progress import reporter
-    from scops.gimps.scheduler.direct import run_tf
+    from scops.gimps.scheduler.direct import Reporting, run_tf
     from scops.gimps.settings import convert
     from scops.mersenne.tf.request import TfRequest
     from scops.runtime.discovery import DeviceRequest
@@ -60,7 +60,13 @@ def tf(
     seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:
-            result = run_tf(request, DeviceRequest(device, api, plan), folder, JobContext(shown, stop, seconds), user)
+            result = run_tf(
+                request,
+                DeviceRequest(device, api, plan),
+                folder,
+                JobContext(shown, stop, seconds),
+                Reporting({"user": user}),
+            )
         show_search(result, json)
 
 

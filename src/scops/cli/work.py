@@ -50,13 +50,13 @@ def work(
     """Run the GIMPS tasks in worktodo.txt, and append their results to results.txt."""
     from scops.cli.progress import LogLines, timestamped
     from scops.gimps.compat import config
-    from scops.gimps.files import result_index
+    from scops.gimps.files import result_index, worktodo
     from scops.gimps.scheduler import session
 
     given: dict[str, object] = {"wait": wait, "user": user, "computer": computer, "proof": proof, "polite": polite}
     given |= {"save_every": save_every, "stop_after_factor": stop_after_factor, "pm1_memory": pm1_memory}
     given |= {"device": device, "api": api}
-    session.require_folder(folder)
+    worktodo.require_folder(folder)
     with stop_on_signals() as stop, session.holding(folder), contextlib.closing(session.WorkLog(folder)) as log:
 
         def say(line: str) -> None:

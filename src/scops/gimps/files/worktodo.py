@@ -9,6 +9,7 @@ import contextlib
 import functools
 import math
 import re
+import stat
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -41,6 +42,12 @@ class Line:
     @property
     def text(self) -> str:
         return self.span.text
+
+
+def require_folder(folder: Path) -> None:
+    if not ((status := store.status(folder)) and stat.S_ISDIR(status.st_mode)):
+        hint = f": name the folder that holds it, {folder.parent}" if status else ""
+        raise InputError(f"there is no folder {folder}{hint}")
 
 
 def numbers(folder: Path) -> list[str]:

@@ -1,14 +1,14 @@
-"""`prp`, `ll`, `tf` and `pm1`, as commands and as Python functions.
+"""One task outside the queue: `prp`, `ll`, `tf` and `pm1` as functions, as commands, and as other clients' flags.
 
-Their folder may hold a queue. They then share its checkpoints, so they report the work that a line asks for, and leave
-the checkpoints that a line still needs. They do not hold the folder meanwhile, so `scops work` can run beside them.
+The task's folder may hold a queue. It then shares the queue's checkpoints, so it reports the work that a line asks for
+and keeps the checkpoints that a line still needs. The folder is not held meanwhile, so `scops work` can run beside it.
 """
 
 import contextlib
 import operator
 import os
-from collections.abc import Iterable
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -19,14 +19,18 @@ from scops.base import store
 from scops.base.errors import InputError, StorageError
 from scops.base.job import JobContext
 from scops.base.locks import Taken
-from scops.gimps.compat import config, mfaktc
+from scops.base.progress import Reporter
+from scops.base.stop import Stop
+from scops.gimps.compat import config, mfaktc, takeover
 from scops.gimps.compat.takeover import Takeover
-from scops.gimps.files import journal, submission, tf_bans
+from scops.gimps.files import journal, submission, tasks, tf_bans, worktodo
 from scops.gimps.files.journal import Claim
+from scops.gimps.files.task_files import PATIENCE_SECONDS
 from scops.gimps.files.tasks import Pm1, Task
-from scops.gimps.scheduler import session, single
+from scops.gimps.lck import Locked
+from scops.gimps.scheduler import session
 from scops.gimps.scheduler.jobs import Pm1Job, PrimalityJob, TfJob
-from scops.gimps.scheduler.queue import claims_for
+from scops.gimps.scheduler.queue import WorkQueue, claims_for
 from scops.gimps.settings import Settings
 from scops.mersenne.pm1 import search as pm1_search
 from scops.mersenne.pm1.bounds import best_bounds
@@ -35,11 +39,13 @@ from scops.mersenne.primality import run as primality
 from scops.mersenne.primality.checkpoints import Checkpoints
 from scops.mersenne.primality.ll import LucasLehmer
 from scops.mersenne.primality.prp import Prp
+from scops.mersenne.primality.run import PrimalityResult
 from scops.mersenne.proof import points
 from scops.mersenne.tf import search as tf_search
 from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.request import TfRequest
+from scops.mersenne.tf.search import TfResult
 from scops.runtime.device import Device
 from scops.runtime.discovery import DeviceRequest, Which
 
@@ -51,22 +57,41 @@ _LEAST_REPORTED, _LEAST_REPORTED_PM1, _LEAST_REPORTED_TF = 100_000, 10**10, 1.0
 _LEAST_SAVED = 10_000_000  # from this exponent on, a test in Python keeps its files even if the call names no folder
 
 
+@dataclass(frozen=True)
+class Reporting:
+    """When and how a run writes a result line. By default it does for long work, and for work that a line asks for."""
+
+    given: Mapping[str, object] = field(default_factory=dict)  # the settings on the command line
+    always: bool = False  # as PRPLL and mfaktc do, however short the work
+
+    @property
+    def patience(self) -> float:
+        """The seconds to wait for the task's files. Other clients' flags wait as the queue does."""
+        return PATIENCE_SECONDS if self.always else 0
+
+    def settings(self, folder: Path) -> Settings:
+        return config.load_settings(folder, self.given, lambda remark: None)
+
+
+_USUAL_REPORTING = Reporting()
+
+
 def prp(
     exponent: int, device: Device | Which = None, *, iters: int | None = None, dir: Folder = None
-) -> primality.PrimalityResult:
+) -> PrimalityResult:
     """Tests whether 2^exponent - 1 is a probable prime, or stops after `iters` squarings.
 
     `dir` keeps the checkpoints, the proof and the result line. For a whole test of an exponent over ten million, it is
     the current folder by default.
     """
-    return run_test("prp", exponent, DeviceRequest(device), iters, _test_folder(exponent, iters, dir), JobContext())
+    return _test("prp", exponent, device, iters, dir)
 
 
 def ll(
     exponent: int, device: Device | Which = None, *, iters: int | None = None, dir: Folder = None
-) -> primality.PrimalityResult:
+) -> PrimalityResult:
     """Tests whether 2^exponent - 1 is prime, or stops after `iters` steps. `dir` is as for `prp`."""
-    return run_test("ll", exponent, DeviceRequest(device), iters, _test_folder(exponent, iters, dir), JobContext())
+    return _test("ll", exponent, device, iters, dir)
 
 
 def trial_factor(
@@ -78,7 +103,7 @@ def trial_factor(
     only_class: int | None = None,
     stop_after_factor: str = "never",
     dir: Folder = None,
-) -> tf_search.TfResult:
+) -> TfResult:
     """Finds the prime factors of 2^exponent - 1 between 2^low and 2^high. `dir` keeps checkpoints.
 
     `only_class` narrows the search to the factors 2kp + 1 with that k mod 4620. `stop_after_factor` may be "level" or
@@ -109,49 +134,69 @@ def pm1(
     return run_pm1(task, DeviceRequest(device), folder, JobContext(), pm1_search.memory_bytes(memory))
 
 
+def run_flags(
+    folder: Path, task: Task | None, more: int | None, given: Mapping[str, object], reporter: Reporter, stop: Stop
+) -> PrimalityResult | TfResult:
+    """Runs PRPLL's -prp, -ll and -iters, or mfaktc's -tf, under the folder's settings and the `given` ones.
+
+    Without a task, it takes the queue's first test. `more` is a number of iterations beyond the newest checkpoint.
+    """
+    settings = config.load_settings(folder, given, reporter.notice)
+    if more is not None and more < 1:
+        raise InputError(f"the number of iterations must be 1 or more, not {more}")
+    if len(settings.device) > 1:
+        raise InputError(f"one test runs on one device, not on {len(settings.device)}")
+    worktodo.require_folder(folder)
+    with session.holding(folder):
+        _finish_tasks(folder, reporter)
+        queue = WorkQueue(folder, reporter.notice)
+        queue.settle(lambda error: reporter.notice(str(error)))
+        task = task or _first_test(folder, queue)
+    tasks.check(task)
+    context, reporting = JobContext(reporter, stop, settings.save_every, settings.polite), Reporting(given, always=True)
+    device_request = DeviceRequest(next(iter(settings.device), None), settings.api)
+    if task.test == "tf":
+        request = TfRequest(task.exponent, task.low, task.high, stop_after_factor=settings.stop_after_factor)
+        return run_tf(request, device_request, folder, context, reporting)
+    takeover.require_room(folder, task.exponent, "keeping checkpoints")
+    iters = None if more is None else more + takeover.newest_iteration(folder, task.test, task.exponent)
+    power = points.chosen_power(settings.proof, task.exponent) if task.test == "prp" else 0
+    return run_test(task, device_request, iters, folder, context, power, reporting)
+
+
 def run_test(
-    test: str,
-    exponent: int,
+    task: Task,
     device_request: DeviceRequest,
     iters: int | None,
     folder: Path | None,
     context: JobContext,
     proof_power: int | None = None,
-    user: str | None = None,
-) -> primality.PrimalityResult:
-    primality.check_request(exponent, iters)
-    task, method = Task(test, int(exponent)), Prp() if test == "prp" else LucasLehmer()
-    run = partial(
-        primality.run_test,
-        method,
-        exponent,
-        device_request.device,
-        device_request.api,
-        iters,
-        folder,
-        context,
-        device_request.plan,
-    )
+    reporting: Reporting = _USUAL_REPORTING,
+) -> PrimalityResult:
+    """Runs a PRP or a Lucas-Lehmer test to its end, or to iteration `iters`."""
+    primality.check_request(task.exponent, iters, odd_composite=bool(task.factors))
+    method = Prp(task.factors) if task.test == "prp" else LucasLehmer()
+    device, api, plan = device_request.device, device_request.api, device_request.plan
+    run = partial(primality.run_test, method, task.exponent, device, api, iters, folder, context, plan)
     if folder is None:
         return run()
-    for line in new_primes.notices(folder):
-        context.reporter.notice(line)
     queued = _queued(folder, task, context)
-    is_asked = any(claim.task.is_same_work(task) for claim in queued)
+    is_asked = reporting.always or any(claim.task.is_same_work(task) for claim in queued)
     is_testable = bool(gmpy2.is_prime(task.exponent))
     is_reported = is_asked or (is_testable and not queued and task.exponent >= _LEAST_REPORTED)
     if is_reported:
-        job = PrimalityJob(folder, single.claim_for(folder, task, queued), _settings(folder, user), None)
-        extras = replace(job.extras(context), patience=0, deliver=partial(_deliver_test, job, context))
-        proof_power = job.settings.proof if proof_power is None and test == "prp" else proof_power
+        job = PrimalityJob(folder, _claim(folder, task, queued), reporting.settings(folder), None)
+        deliver = partial(_deliver_test, job, context)
+        extras = replace(job.extras(context), patience=reporting.patience, deliver=deliver)
+        if proof_power is None and task.test == "prp":
+            proof_power = job.settings.proof
     else:  # a line for the cofactor has the same squarings
-        extras = primality.PrimalityExtras(
-            peer=Takeover(folder, test, task.exponent, context, False), keeps_files=bool(queued)
-        )
-    usual = points.chosen_power(None, task.exponent) if test == "prp" and is_testable else 0
+        other_files = Takeover(folder, task.test, task.exponent, context, mirrored=False)
+        extras = primality.PrimalityExtras(peer=other_files, keeps_files=bool(queued))
+    usual = points.chosen_power(None, task.exponent) if task.test == "prp" and is_testable else 0
     result = run(replace(extras, proof_power=proof_power, usual_power=usual))
     if result.is_prime is not None and is_reported:
-        _write_results(folder, context)
+        _write_results(folder, context.reporter)
     elif result.is_prime is not None and queued:
         context.reporter.notice(
             "the checkpoints are kept, and `scops work` ends the queued test of the cofactor at once"
@@ -160,17 +205,25 @@ def run_test(
 
 
 def run_tf(
-    request: TfRequest, device_request: DeviceRequest, folder: Path | None, context: JobContext, user: str | None = None
-) -> tf_search.TfResult:
+    request: TfRequest,
+    device_request: DeviceRequest,
+    folder: Path | None,
+    context: JobContext,
+    reporting: Reporting = _USUAL_REPORTING,
+) -> TfResult:
+    """All levels are reported at the end, as there may be no line to tell a second run which have been."""
     if folder is None or request.only_class is not None:
         return tf_search.run_search(request, device_request, None, context)
     task = Task("tf", request.exponent, low=request.low, high=request.high)
     claims = _queued(folder, task, context)
-    if not claims and sum(Level(task.exponent, bits).ghz_days for bits in request.levels) >= _LEAST_REPORTED_TF:
-        claims = [single.claim_for(folder, task, [])]
-    chosen = _settings(folder, user) if claims else Settings()
+    ghz_days = sum(Level(task.exponent, bits).ghz_days for bits in request.levels)
+    if reporting.always or (not claims and ghz_days >= _LEAST_REPORTED_TF):
+        claims.insert(0, _claim(folder, task, claims))
+    settings = reporting.settings(folder) if claims else Settings()
+    is_mirrored = reporting.always and mfaktc.is_its_folder(folder)
     extras = tf_search.TfExtras(
-        peer=mfaktc.MfaktcFiles(folder, request.exponent, request.low, request.high, context.reporter, mirrored=False),
+        patience=reporting.patience,
+        peer=mfaktc.MfaktcFiles(folder, task.exponent, task.low, task.high, context.reporter, is_mirrored),
         kept_levels={bits for claim in claims for bits in range(claim.task.low + 1, claim.task.high + 1)},
         banned=tf_bans.banned(folder),
         ban=partial(tf_bans.ban, folder),
@@ -178,13 +231,14 @@ def run_tf(
     try:
         result = tf_search.run_search(request, device_request, folder, context, extras)
     except Unreliable:
-        _write_results(folder, context)  # which holds back the card's results
+        _write_results(folder, context.reporter)  # which holds back the card's results
         raise
     if claim := next((claim for claim in claims if request.low <= claim.task.low < result.high), None):
         if not (claim.is_queued and result.complete):
-            chosen = replace(chosen, stop_after_factor=request.stop_after_factor)
-        TfJob(folder, claim, chosen, None).run(JobContext(stop=context.stop), up_to=result.high)  # from the checkpoint
-        _write_results(folder, context)
+            settings = replace(settings, stop_after_factor=request.stop_after_factor)
+        # The job finds its levels finished in the checkpoint, and only reports them.
+        TfJob(folder, claim, settings, None).run(JobContext(stop=context.stop), up_to=result.high)
+        _write_results(folder, context.reporter)
     return result
 
 
@@ -196,7 +250,7 @@ def run_pm1(
     memory: int | None,
     keep: bool = False,
     preface: str = "",
-    user: str | None = None,
+    reporting: Reporting = _USUAL_REPORTING,
 ) -> pm1_search.Pm1Result:
     """With `keep`, the last checkpoint stays, and the result line is left to the run that goes on from it."""
     if folder is None:
@@ -204,28 +258,47 @@ def run_pm1(
     asked = Task("pm1", task.exponent, tuple(sorted(task.known_factors)), pm1=Pm1(task.b1, task.b2))
     claims = _queued(folder, asked, context)
     if not claims and task.exponent * task.b1 >= _LEAST_REPORTED_PM1:
-        claims = [single.claim_for(folder, asked, [])]
-    jobs = [Pm1Job(folder, claim, _settings(folder, user), None) for claim in claims]
+        claims = [_claim(folder, asked, [])]
+    jobs = [Pm1Job(folder, claim, reporting.settings(folder), None) for claim in claims]
     is_needed = any(job.bounds().b1 == task.b1 for job in jobs)
     result = pm1_search.search(task, folder, device_request, context, memory, keep or is_needed, preface)
     answered = (job for job in jobs if not job.claim.is_queued or job.is_answered_by(task, result))
     if not keep and (job := next(answered, None)):
         context.wait_for_disk(partial(journal.begin, folder, job.claim, job.outcome(result)))
-        _write_results(folder, context)
+        _write_results(folder, context.reporter)
     return result
 
 
-def _test_folder(exponent: int, iters: int | None, given: Folder) -> Path | None:
+def _test(test: str, exponent: int, device: Device | Which, iters: int | None, given: Folder) -> PrimalityResult:
     primality.check_request(exponent, iters)
-    if given is not None:
-        return Path(given)
-    return Path() if iters is None and exponent >= _LEAST_SAVED else None
+    default = Path() if iters is None and exponent >= _LEAST_SAVED else None
+    folder = default if given is None else Path(given)
+    return run_test(Task(test, int(exponent)), DeviceRequest(device), iters, folder, JobContext())
+
+
+def _first_test(folder: Path, queue: WorkQueue) -> Task:
+    for queued in queue.runnable:
+        task = queued.claim.task.test_after or queued.claim.task  # a line's P-1 is left out
+        if task.test in ("prp", "ll"):
+            return task
+    raise InputError(f"-iters needs -prp P, -ll P, or a test in a work file of {folder.absolute()}")
+
+
+def _claim(folder: Path, task: Task, queued: list[Claim]) -> Claim:
+    """The claim under which the task is reported. If a line asks for it, the run finishes that line."""
+    tasks.check(task)
+    for claim in queued:
+        if claim.task.is_same_work(task):
+            return replace(claim, task=replace(task, aid=claim.task.aid))
+    return Claim(task, next(filter(None, worktodo.numbers(folder)), ""), is_queued=False)
 
 
 def _queued(folder: Path, task: Task, context: JobContext) -> list[Claim]:
-    """The queued work that uses the same files as the task. The result of an earlier run on those is written first."""
+    """The queued work that uses the same files as the task, once what earlier runs left is announced and written."""
+    for line in new_primes.notices(folder):
+        context.reporter.notice(line)
     if store.status(waiting := journal.path_for(folder, task)):
-        _write_results(folder, context)
+        _write_results(folder, context.reporter)
         if store.status(waiting):
             raise InputError(f"an earlier result for M{task.exponent} waits in {waiting}: `scops work` writes it")
     claims = claims_for(folder, task.exponent)
@@ -233,35 +306,40 @@ def _queued(folder: Path, task: Task, context: JobContext) -> list[Claim]:
     return [claim for claim in claims if claim.task.stem == task.stem]
 
 
-def _settings(folder: Path, user: str | None) -> Settings:
-    return config.load_settings(folder, {"user": user}, lambda remark: None)
-
-
-def _deliver_test(
-    job: PrimalityJob, context: JobContext, result: primality.PrimalityResult, residue: mpz, words: int
-) -> None:
+def _deliver_test(job: PrimalityJob, context: JobContext, result: PrimalityResult, residue: mpz, words: int) -> None:
     """The test's line may have been added while it ran."""
     folder, task = job.folder, job.claim.task
     if not job.claim.is_queued:
         with contextlib.suppress(StorageError):
-            job = replace(job, claim=single.claim_for(folder, task, claims_for(folder, task.exponent)))
+            job = replace(job, claim=_claim(folder, task, claims_for(folder, task.exponent)))
     job.deliver(result, residue, words)
     with contextlib.suppress(StorageError):
         Checkpoints(folder, task.test, task.exponent, context).write_result(asdict(result))
 
 
-def _write_results(folder: Path, context: JobContext) -> None:
-    """They are safe in `.finishing` files, so a failure here only puts them off."""
-    notice = context.reporter.notice
+def _write_results(folder: Path, reporter: Reporter) -> None:
+    """The results are safe in the journal, so a failure here only puts them off."""
     try:
         with session.holding(folder):
-            single.finish_tasks(folder, context)
+            _finish_tasks(folder, reporter)
             if reminder := submission.reminder(folder):
-                notice(reminder)
+                reporter.notice(reminder)
     except Taken:
-        notice(f"the scops that is working in {folder.absolute()} updates its results file")
+        reporter.notice(f"the scops that is working in {folder.absolute()} updates its results file")
     except StorageError as error:
-        notice(f"warning: {error}. `scops work` then writes the result line")
+        reporter.notice(f"warning: {error}. `scops work` then writes the result line")
+
+
+def _finish_tasks(folder: Path, reporter: Reporter) -> None:
+    for path in journal.pending(folder):
+        try:
+            journal.complete(path, reporter)
+        except Locked as locked:
+            reporter.notice(f"the result in {path} is {locked}. `scops work` then writes it")
+    try:
+        tf_bans.hold_back(folder, reporter.notice)
+    except Locked as locked:
+        reporter.notice(f"warning: submit no result of trial factoring until `scops work` has run: {locked}")
 
 
 def _integers(known_factors: Iterable[int]) -> tuple[int, ...]:

@@ -108,12 +108,6 @@ class PrimalityJob(TaskJob):
     sharers: int = 1  # jobs that fill the disk at once
     iters: int | None = None  # where to stop short of the result
 
-    def run(self, context: JobContext) -> PrimalityResult:
-        folder, task = self.folder, self.claim.task
-        takeover.require_room(folder, task.exponent, "keeping checkpoints")
-        method, api, extras = _method(folder, task), self.settings.api, self.extras(context)
-        return run_test(method, task.exponent, self.device, api, self.iters, folder, context, extras=extras)
-
     def extras(self, context: JobContext) -> PrimalityExtras:
         folder, task, settings = self.folder, self.claim.task, self.settings
         other_files = takeover.Takeover(folder, task.test, task.exponent, context, mirrored=bool(self.claim.number))
@@ -127,9 +121,12 @@ class PrimalityJob(TaskJob):
         )
 
     def _work(self, context: JobContext) -> None:
-        if self.claim.task.pm1_first and self.iters is None:
+        folder, task = self.folder, self.claim.task
+        if task.pm1_first and self.iters is None:
             context.reporter.notice("the test is well under way, so the P-1 that its line asks for is left out")
-        self.run(context)
+        takeover.require_room(folder, task.exponent, "keeping checkpoints")
+        method, api, extras = _method(folder, task), self.settings.api, self.extras(context)
+        run_test(method, task.exponent, self.device, api, self.iters, folder, context, extras=extras)
 
     def deliver(self, result: PrimalityResult, residue: mpz, words: int) -> None:
         fields = result_lines.of_test(self.claim.task, result, residue, words)

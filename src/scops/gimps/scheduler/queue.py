@@ -61,9 +61,8 @@ def claims_for(folder: Path, exponent: int) -> list[Claim]:
 class WorkQueue:
     """Use it while `holding` the folder. Its cost for one task does not depend on how many lines there are."""
 
-    def __init__(self, folder: Path, notice: Callable[[str], None], with_pm1: bool = True) -> None:
-        """Without `with_pm1`, a test stands for its line even if that asks for P-1 first."""
-        self._folder, self._notice, self._with_pm1 = folder, notice, with_pm1
+    def __init__(self, folder: Path, notice: Callable[[str], None]) -> None:
+        self._folder, self._notice = folder, notice
         self._boxes: dict[WorkFile, DropBoxes] = {}
         self._open: list[WorkFile] = []  # those whose lines may be begun
         self._results: ResultIndex | None = None  # None while they cannot be read
@@ -187,7 +186,7 @@ class WorkQueue:
 
     def _first_step(self, task: Task) -> Task:
         """A test that is well under way goes without P-1, unless that has been begun too."""
-        if not (self._with_pm1 and (pm1 := task.pm1_first)):
+        if not (pm1 := task.pm1_first):
             return task
         return pm1 if self._has_checkpoint(pm1) or not task_files.is_past_head_start(self._folder, task) else task
 

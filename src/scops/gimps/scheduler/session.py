@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import stat
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from scops.base import locks, store
-from scops.base.errors import InputError, StorageError
+from scops.base.errors import StorageError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop, Stopped
 from scops.base.store import Inaccessible, PassingError
@@ -32,12 +31,6 @@ _LOOK_SECONDS = 1.0  # between looks at the folder
 _OUTAGE_SECONDS, _REFUSAL_SECONDS = 60.0, 3.0
 _FAILED = 1
 _LARGEST_LOG_BYTES, _OLDER_LOGS = 2_000_000, 4
-
-
-def require_folder(folder: Path) -> None:
-    if not ((status := store.status(folder)) and stat.S_ISDIR(status.st_mode)):
-        hint = f": name the folder that holds it, {folder.parent}" if status else ""
-        raise InputError(f"there is no folder {folder}{hint}")
 
 
 @contextlib.contextmanager
