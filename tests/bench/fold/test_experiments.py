@@ -5,8 +5,9 @@ import pytest
 
 import fold_units
 from scops.base.errors import CheckFailed
-from scops.bench.explain.explanation import choose_one
+from scops.bench.explain.explanation import choose_one, explain_here
 from scops.bench.fold import experiments
+from scops.bench.fold.limits import FoldFindings
 from scops.runtime.device import Device
 from scops.runtime.sensors import Reading, Sensors
 from scops.science.fold import names
@@ -28,7 +29,7 @@ def measure(monkeypatch, tmp_path):
         monkeypatch.setattr(names, "LARGE", names.find(str(fold_units.write(tmp_path / "unit", None, integrator))))
         monkeypatch.setattr(experiments, "_SECONDS", {"gpu": 0.2})
         monkeypatch.setattr(experiments, "_WARM_UP_SECONDS", {"gpu": 0})
-        return experiments._measure(CARD, names.SMALL, LoadedSensors("cpu"))
+        return experiments.measure(CARD, names.SMALL, LoadedSensors("cpu"))
 
     return run
 
@@ -46,5 +47,7 @@ def test_an_experiment_that_fails_a_check_leaves_no_findings(measure):
 
 def test_explain_leaves_the_device_unopened_since_an_exclusive_card_has_room_for_one_process(monkeypatch, cpu):
     monkeypatch.setattr(Device, "_open", lambda device: pytest.fail("it was opened"))
-    monkeypatch.setattr(experiments, "_measure", lambda target, *_: target)
-    assert experiments.findings_of(choose_one("fold"), cpu.id, cpu.api, True) is CPU
+    targets, findings = [], FoldFindings(1000, 2e-3, 1e-3, 1.0, Reading())
+    monkeypatch.setattr(experiments, "measure", lambda target, *_: targets.append(target) or findings)
+    found = explain_here(choose_one("fold"), cpu.id, cpu.api, True)
+    assert (targets, found.workload, found.seconds, found.split) == ([CPU], "fold", 2e-3, None)

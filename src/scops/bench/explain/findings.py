@@ -55,3 +55,24 @@ class Findings:
     is_cpu: bool
     kernels: list[KernelFindings] = field(default_factory=list)  # those that matter, the longest first
     disturbed_seconds: float = 0.0  # more than `seconds` that a step was seen to take, for no reason of its own
+
+
+@dataclass(frozen=True)
+class KernelLimit:
+    name: str
+    share: float  # of the step
+    limit: Limit
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The answer of `scops explain`. These fields are the keys of the JSON."""
+
+    workload: str
+    device: str
+    api: str
+    limit: Limit
+    evidence: list[str]
+    seconds: float  # of a step
+    split: Split | None  # None where the kernels are another library's
+    kernels: list[KernelLimit]

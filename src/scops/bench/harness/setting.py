@@ -24,7 +24,7 @@ def card_facts(ways: Sequence[Device], before: Reading) -> CardFacts:
         first.name,
         first.kind,
         software={way.api: way.software for way in ways},
-        unusable={route.api: reason for route in first._card.routes if (reason := route.obstacle())},
+        unusable=first.obstacles,
         compute_units=first.limits.compute_units,
         memory_bytes=first.limits.memory,
         limit_watts=before.limit_watts,

@@ -4,7 +4,9 @@ from importlib.util import find_spec
 from typing import Literal
 
 from scops.base.errors import Error, missing_extra
+from scops.bench.explain.findings import Explanation
 from scops.bench.workload import Workload
+from scops.runtime.device import Device
 
 Group = Literal["transfers", "overheads", "card", "roofline", "applications", "science"]
 WHOLE_JOBS = ("applications", "science")  # the groups that verdicts speak of as applications
@@ -21,7 +23,7 @@ def require(extra: str, *modules: str) -> None:
 
 
 class Builtin(Workload):
-    """Where `is_time`, the result is the seconds of a step over `work`, and lower is better."""
+    """A workload of the suite. Where `is_time`, the result is the seconds of a step over `work`, and lower is better."""
 
     group: Group
     revision = 1  # grows when a change makes older figures incomparable
@@ -31,3 +33,10 @@ class Builtin(Workload):
     times_itself = False  # `step` returns the seconds, on the host's clock, of the part of it that counts
     tests = ""  # replaces the docstring's line, where `setup` finds that it does not hold on this device
     most_plausible: float | None = None  # a result beyond this shows that a compiler has removed the work
+
+    def explain(self, device: Device) -> Explanation | None:
+        """The workload's own answer to `scops explain`, where scops cannot trace its kernels; otherwise None.
+
+        It is called in the place of `setup`, with a device that is not open.
+        """
+        return None

@@ -1,7 +1,10 @@
 """Steps of molecular dynamics, by OpenMM's kernels. scops's markers do not see those, so a step times itself."""
 
+from scops.bench.explain.findings import Explanation
+from scops.bench.fold import experiments, limits
 from scops.bench.suite.builtin import Builtin, Unavailable, require
 from scops.runtime.device import Device
+from scops.runtime.sensors import Sensors
 from scops.science.fold import names, targets
 from scops.science.fold.score import DAY
 
@@ -16,7 +19,7 @@ class Fold(Builtin):
     name, unit, group, times_itself = "fold", "ns/day", "science", True
 
     def setup(self, device: Device) -> None:
-        target, recipe = self.choose(device)
+        target, recipe = self._choose(device)
         from scops.science.fold import simulation
 
         self._simulation = simulation.Simulation(simulation.load(recipe), target)
@@ -27,8 +30,13 @@ class Fold(Builtin):
         if target is targets.CPU:
             self.tests = "Molecular dynamics on OpenMM's own CPU platform, which uses no OpenCL driver."
 
-    def choose(self, device: Device) -> tuple[targets.Target, names.BuiltIn]:
-        """Raises Unavailable."""
+    def explain(self, device: Device) -> Explanation:
+        findings = experiments.measure(*self._choose(device), Sensors.of(device))
+        limit, evidence = limits.judge(findings), limits.evidence(findings)
+        return Explanation(self.name, device.name, device.api, limit, evidence, findings.seconds, None, [])
+
+    def _choose(self, device: Device) -> tuple[targets.Target, names.BuiltIn]:
+        """The OpenMM platform and the system to simulate. Raises Unavailable."""
         require("fold", "openmm")
         if device.id == "cpu" and device.api != device.apis[0]:
             raise Unavailable("on a CPU, OpenMM runs its own code and no OpenCL driver, so one row stands for all")
@@ -40,7 +48,8 @@ class Fold(Builtin):
             properties_of(target)
         except targets.Unreachable as error:
             raise Unavailable(str(error)) from None
-        return target, _SIZES[device.kind][not self.quick]
+        small, large = _SIZES[device.kind]
+        return target, small if self.quick else large
 
     def step(self) -> float:
         return self._simulation.advance(self._steps).seconds
