@@ -19,7 +19,7 @@ WARP = 32  # reordering so many neighbouring work-items changes nothing but who 
 
 
 class Packing(IntEnum):
-    """From the fastest to the smallest."""
+    """How a point passes through the buffer, from the fastest way to the smallest."""
 
     WHOLE = 0  # a point passes at once
     SPLIT = 1  # it passes 64 bits at a time
@@ -28,7 +28,7 @@ class Packing(IntEnum):
 
     @property
     def element_bytes(self) -> int:
-        """Of one access."""
+        """The bytes of one access."""
         return (16, 8, 8, 4)[self]
 
 
@@ -90,7 +90,7 @@ def _colours(lanes: tuple[Digits, ...], count: int) -> Weights:
     wanted = list(dict.fromkeys(itertools.chain(*lanes)))
 
     def missing(chosen: Weights) -> int:
-        """At the least: a digit that has no colour yet may get a new one."""
+        """A lower bound on the missing colours: a digit that has no colour yet may get a new one."""
         return sum(max(0, min(count, len(group)) - len({chosen.get(d, d) for d in group})) for group in lanes)
 
     def extend(chosen: dict[Digit, int], allowed: int) -> Iterator[Weights]:

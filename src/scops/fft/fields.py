@@ -50,6 +50,7 @@ class Doubles(Field):
         other = odd_radix // triple
         roots = unit_roots(np.arange(other), other)
         return [
+            # The odd radix is FIRST_TRIPLE (3 or 1) times FIRST_OTHER, whose roots of unity follow.
             code.enum(FIRST_TRIPLE=triple, FIRST_OTHER=other),
             code.table("double", "OTHER_COS", roots.real),
             code.table("double", "OTHER_SIN", -roots.imag),

@@ -13,7 +13,7 @@ ROW_OF_BANKS = BANK_BYTES // 16  # in prefetched points
 
 @dataclass(frozen=True)
 class Staging:
-    """team.cl explains each."""
+    """How a team uses local memory. team.cl explains each choice."""
 
     packing: Packing = Packing.SPLIT
     local_tables: bool = False
@@ -24,7 +24,7 @@ class Staging:
 
 @dataclass(frozen=True)
 class LocalLayout:
-    """Offsets are counted in table entries."""
+    """The layout of a group's local memory. Offsets are counted in table entries."""
 
     field: Field
     transform: Transform
@@ -40,7 +40,7 @@ class LocalLayout:
 
     @property
     def parts(self) -> int:
-        """In which a point passes."""
+        """The number of parts in which a point passes through the exchange buffer."""
         packing = self.staging.packing
         return 1 if packing is Packing.WHOLE else self.field.point_bytes // packing.element_bytes
 
@@ -81,7 +81,7 @@ class LocalLayout:
 
     @property
     def end(self) -> int:
-        """From here on, local memory is the caller's."""
+        """The offset from which local memory is the caller's."""
         teams = self.staging.teams
         mbarriers = teams * (self.transform.team_size // WARP + 1) + 1 if teams > 1 else 0
         return self.mbarriers_at + -(-8 * mbarriers // self.field.entry.itemsize)

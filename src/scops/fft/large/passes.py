@@ -51,7 +51,7 @@ class FftPass:
 
     @property
     def kernel(self) -> str:
-        """Its name, by which `scops explain` tells the passes apart."""
+        """The kernel's name, by which `scops explain` tells the passes apart."""
         return f"fft_pass_{self.number + 1}"
 
     @property
@@ -62,9 +62,12 @@ class FftPass:
         """All that `#include "pass.cl"` needs, but for the caller's load and store."""
         layouts = self._local.exchange_buffer.layouts
         lines = [
+            # A transform's points and groups, whether this pass takes the tiles backwards, and whether it is pass 1.
             enum(LENGTH=self.plan.length, GROUPS=self.plan.groups, BACKWARDS=self.number % 2, IS_FIRST=self.is_first),
+            # A point's index is a sum, for its work-item and group and for its register.
             *self._offsets("input", layouts[0], self._source),
             *self._offsets("output", layouts[-1], self._target),
+            # The twist of work-item t of group g in stage s, in units of 2^-32 turns.
             function("uint twist_phase(int s, uint t, uint g)", self._twist_phases()),
         ]
         generated = generate(self._local, self.plan.length, subgroup_width)
@@ -83,7 +86,7 @@ class FftPass:
 
     @cached_property
     def _all_stages(self) -> list[list[Digits]]:
-        """By pass, from the top digit down. A short stage comes first, where its butterflies share one twist."""
+        """The stages of each pass, from the top digit down. A short one comes first, to share one twist."""
         left, passes, full = self._position, [], log2(self.plan.points)
         for factor in self.plan.factors:
             whole, rest = divmod(log2(factor) - 1, full)
@@ -113,7 +116,7 @@ class FftPass:
 
     @cached_property
     def _others(self) -> Digits:
-        """Those that this pass leaves alone, in the order of the array whose runs are the shorter."""
+        """The digits that this pass leaves alone, in the order of the array whose runs are the shorter."""
         own = list(itertools.chain(*self._all_stages[self.number]))
         return without(self._target if self.is_last else self._source, own)
 

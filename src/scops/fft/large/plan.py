@@ -29,7 +29,8 @@ class FftPlan:
     split: bool  # real and imaginary parts take turns in local memory, which halves it
 
     def __str__(self) -> str:
-        return f"{'x'.join(map(str, self.factors))}:{self.group_size}x{self.points}{':split' * self.split}"
+        suffix = ":split" if self.split else ""
+        return f"{'x'.join(map(str, self.factors))}:{self.group_size}x{self.points}{suffix}"
 
     @property
     def length(self) -> int:
@@ -41,17 +42,17 @@ class FftPlan:
 
     @property
     def groups(self) -> int:
-        """Of each pass, for one transform."""
+        """The groups of each pass, for one transform."""
         return self.length // self.tile
 
     @property
     def registers(self) -> int:
-        """That a work-item needs. Left alone, compilers take a few more, and a whole group fewer fits."""
+        """The registers that a work-item needs. With a few more, a whole group fewer would fit."""
         return _REGISTERS_A_POINT * self.points
 
     @property
     def local_bytes(self) -> int:
-        """At most."""
+        """An upper bound on a group's local memory."""
         return int(self.tile * (4 if self.split else 8) * _PADDING)
 
 

@@ -56,7 +56,7 @@ def codelet(
 
 @functools.lru_cache(maxsize=64)
 def standard_codelets(radices: frozenset[int], primes: tuple[FftPrime, ...]) -> str:
-    """Those that planes.cl lists."""
+    """The codelets that planes.cl lists."""
     point, twiddle, product = Operand("v", Size.ANY, 1), Operand("w", Size.TWIDDLE), Size.REDUCED
     products: dict[str, Callable[[Ring, Complex, Complex], list[Complex]]] = {
         "multiply": lambda ring, v, w: [multiply(ring, v, w)],
@@ -127,7 +127,7 @@ def rotate(ring: Ring, a: Complex, exponent: int, order: int) -> Complex:
 
 
 def dft(ring: Ring, v: Sequence[Complex]) -> list[Complex]:
-    """In natural order, for up to 16 points."""
+    """A DFT in natural order, of up to 16 points."""
     n = len(v)
     if n == 2:
         return [add(ring, *v), sub(ring, *v)]
@@ -145,7 +145,7 @@ def dft(ring: Ring, v: Sequence[Complex]) -> list[Complex]:
 
 
 def _odd_dft(ring: Ring, v: Sequence[Complex]) -> list[Complex]:
-    """For a prime number of points, by the symmetry about the middle."""
+    """A DFT of a prime number of points, by the symmetry about the middle."""
     n, steps = len(v), range(1, (len(v) + 1) // 2)
     sums, differences = ([combine(ring, v[i], v[-i]) for i in steps] for combine in (add, sub))
     total = functools.reduce(functools.partial(add, ring), sums)
@@ -175,7 +175,7 @@ def _weighted_sum(ring: Ring, terms: Sequence[Term], factors: Sequence[Constant]
 
 
 class _RoundedRing(FloatRing):
-    """It computes in doubles with FP32's constants. A term's code is its index in `values`."""
+    """A ring that computes in doubles with FP32's constants. A term's code is its index in `values`."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -206,7 +206,7 @@ class _RoundedRing(FloatRing):
 
 @functools.cache
 def dft_gain(n: int) -> float:
-    """By how much the rounding of its constants scales the FP32 codelet's results, on average."""
+    """The factor by which rounded constants scale the FP32 codelet's results, on average."""
     ring, identity = _RoundedRing(), np.eye(n)
     results = dft(ring, [Complex(ring.keep(row), ring.keep(0 * row)) for row in identity])
     matrix = np.array([ring.value(z.x) + 1j * ring.value(z.y) for z in results])

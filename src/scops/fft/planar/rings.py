@@ -193,7 +193,7 @@ class ModularRing(Ring):
         return Term(f"(-{a.code})", tuple((-high, -low) for low, high in a.bounds), a.code)
 
     def scale(self, a: Term, factor: Constant) -> Term:
-        """By Shoup's method. The result lies in [0, q), give or take the rounding of the factor's quotient."""
+        """Shoup's product. The result lies in [0, q), give or take the rounding of the factor's quotient."""
         pairs = [tuple(map(int, prime.shoup(each))) for prime, each in zip(self._primes, factor, strict=True)]
         bounds = [_shoup_bounds(*each) for each in zip(a.bounds, pairs, self._moduli, strict=True)]
         values, quotients = zip(*pairs, strict=True)
@@ -216,7 +216,7 @@ class ModularRing(Ring):
         return self._accumulate(total, difference, [(-of_b, of_a) for of_a, of_b in sizes], addend)
 
     def reduce(self, products: Term) -> Term:
-        """By Montgomery's method, which also divides by 2^32."""
+        """Montgomery's reduction, which also divides by 2^32."""
         bounds = self._map(products, lambda x, q: ((x[0] >> 32) - q // 2 - 1, (x[1] >> 32) + q // 2 + 1))
         if not _within(bounds, self.bounds(Size.ANY)):
             raise OverflowError(f"mod {self._moduli}, a sum of products within {products.bounds} does not fit")

@@ -39,7 +39,7 @@ class PlanarStages:
 
     @property
     def strides(self) -> list[int]:
-        """Between the points of a butterfly, in each stage."""
+        """The distance between the points of a butterfly, in each stage."""
         return [math.prod(self.radices[stage + 1 :]) for stage in range(len(self.radices))]
 
     @property
@@ -72,9 +72,12 @@ class PlanarStages:
         radices, moduli, last = self.radices, [prime.q for prime in primes], len(self.radices) - 1
         end = self.buffer + twiddles
         lines = [
+            # A team does LANES transforms of LENGTH points. PADDING unused elements follow each LAST_RADIX.
             enum(LENGTH=self.length, LANES=self.lanes, TEAM_SIZE=self.team_size, PADDING=self.padding),
+            # The stages are numbered from 0. A work-item does one butterfly in each round of a stage.
             enum(LAST_STAGE=last, FIRST_RADIX=radices[0], LAST_RADIX=radices[-1], MOST_RADIX=max(radices)),
             enum(LAST_ROUNDS=self.rounds[-1], MOST_ROUNDS=max(self.rounds)),
+            # For stage s: its radix, the distance of a butterfly's points, its rounds, and whether it needs no barrier.
             by_stage("int", "radix", radices),
             by_stage("int", "stride", self.strides),
             by_stage("int", "rounds", self.rounds),
@@ -84,6 +87,7 @@ class PlanarStages:
             enum(LOCAL_TABLES=twiddles > 0, TWIDDLES=twiddles, TWIDDLES_AT=self.buffer),
             enum(MBARRIERS_AT=end, OWN_TABLES_AT=end),
             function("uint first_prefetch_slot(uint t)", 0),
+            # The primes, how planes.cl estimates a quotient, -1 / q mod 2^32, and 2^32 / q.
             enum(FIRST_PRIME=moduli[0], SECOND_PRIME=moduli[1]),
             enum(REDUCES_BY_SHIFTS=ModularRing(primes).reduces_by_shifts),
             f"#define FIRST_MONTGOMERY {pow(-moduli[0], -1, 2**32)}u",

@@ -47,7 +47,7 @@ def largest_array(plan: TwoPassPlan, exponent: int) -> int:
 
 
 class ArraySizes(NamedTuple):
-    """In bytes."""
+    """The bytes of each of an engine's arrays."""
 
     register: int
     spectrum: int

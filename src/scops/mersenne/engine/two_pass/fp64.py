@@ -20,7 +20,7 @@ _AWKWARD_FACTORS = {17: 1.07, 19: 1.07, 23: 1.2, 25: 1.2, 27: 1.2}  # the cost o
 
 
 class Fp64(InterleavedArithmetic):
-    """Its lengths are at most 12.5% apart, and from 1M words on at most 7.2%."""
+    """The lengths are at most 12.5% apart, and from 1M words on at most 7.2%."""
 
     name, field, needs_fp64 = "fp64", fields.FP64, True
     kernels: ClassVar = InterleavedArithmetic.kernels | {"pairs": "fp64_pairs.cl", "words": "fp64_words.cl"}
@@ -58,7 +58,7 @@ class Fp64(InterleavedArithmetic):
         return [table("double", name, roots_of_two(sign * steps, steps.size)) for name, sign in signs.items()]
 
     def weight_table(self, plan: InterleavedPlan, exponent: int) -> NDArray[Any]:
-        """It has weights and their inverses for each work-item's first row, and then for row 0: see fp64_words.cl."""
+        """The weights and their inverses for each work-item's first row, and then for row 0: see fp64_words.cl."""
         first_rows = odd_part(plan.carry_radix) * np.arange(plan.rows // plan.carry_radix)
         starts = evaluate(plan.tile_bits + plan.run_bits, place_values(plan.column_bits)).reshape(plan.runs, 1, -1)
         columns = ((starts + np.arange(plan.run + 1)[:, None]) % plan.columns).ravel()
@@ -69,7 +69,7 @@ class Fp64(InterleavedArithmetic):
         return np.asarray(both, np.complex128)
 
     def normalising_roots(self, exponents: NDArray[np.int64], order: int) -> NDArray[Any]:
-        """They also take out the half in the weights of fp64_words.cl."""
+        """These roots also take out the half in the weights of fp64_words.cl."""
         return unit_roots(exponents, order, float(roots_of_two(-1, 4 * order)) / 2 / order)
 
 

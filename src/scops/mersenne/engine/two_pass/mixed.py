@@ -25,7 +25,7 @@ def _has_primes(words: int) -> bool:
 
 
 class Mixed(Arithmetic[PlanarPlan]):
-    """Its lengths are at most 12.5% apart, and from 1M words on at most 6.7%."""
+    """The lengths are at most 12.5% apart, and from 1M to 30M words at most 6.7%."""
 
     name = "mixed"
     kernels: ClassVar = {"rows": "planar_rows.cl", "tiles": "planar_tiles.cl", "words": "mixed_words.cl"}

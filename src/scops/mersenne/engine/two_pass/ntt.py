@@ -19,7 +19,7 @@ _ODD_RADICES = {3: [6], 7: [7], 9: [9]}
 
 
 class Ntt(InterleavedArithmetic):
-    """Its lengths are up to 33% apart, because the smaller field has no fifth root of unity."""
+    """The lengths are up to 33% apart, because the smaller field has no fifth root of unity."""
 
     name, field = "ntt", fields.NTT
     kernels: ClassVar = InterleavedArithmetic.kernels | {"pairs": "ntt_pairs.cl", "words": "ntt_words.cl"}
@@ -37,7 +37,7 @@ class Ntt(InterleavedArithmetic):
         return _ODD_RADICES.get(odd) or super().carry_radices(odd)
 
     def shape_cost(self, plan: InterleavedPlan, rows: float, columns: float) -> float:
-        """Its code for more than 8 points outgrows the instruction cache, and compiles for minutes."""
+        """The code for more than 8 points outgrows the instruction cache, and compiles for minutes."""
         return rows * max(1, plan.row_points / 8) + columns * max(1, max(plan.column_transform.points) / 8)
 
     def weight_constants(self, plan: InterleavedPlan) -> list[str]:
@@ -49,7 +49,7 @@ class Ntt(InterleavedArithmetic):
         ]
 
     def weight_table(self, plan: InterleavedPlan, exponent: int) -> NDArray[Any]:
-        """Its weights are rotations, which need none."""
+        """The weights are rotations, which need no table."""
         return np.zeros(1, self.field.entry)
 
     def normalising_roots(self, exponents: NDArray[np.int64], order: int) -> NDArray[Any]:

@@ -95,7 +95,8 @@ def _pair_table(plan: InterleavedPlan) -> NDArray[Any]:
     u = np.where(conjugated[u], mirrors[u], u)  # of the two, prefer one that is stored as it is
     u = u[np.argsort(start[u])]
     v = mirrors[u]
-    flags = np.stack([_CONJUGATED * conjugated[u], _CONJUGATED * ~conjugated[v] + _TWIN * (u == v)], axis=1)
+    v_flags = np.where(conjugated[v], 0, _CONJUGATED) + np.where(u == v, _TWIN, 0)
+    flags = np.stack([np.where(conjugated[u], _CONJUGATED, 0), v_flags], axis=1)
     offsets = np.zeros((plan.pairs, plan.field.entry.itemsize // 4), np.uint32)
     offsets[:, :2] = _OFFSET_FLAGS * np.stack([start[u], start[v]], axis=1) + flags
     pairs = np.hstack([*_pair_twiddles(plan, u), offsets.view(plan.field.entry)])

@@ -29,7 +29,7 @@ class FieldArithmetic(Arithmetic["InterleavedPlan"]):
     is_bound_by_memory: ClassVar[bool]  # otherwise it gains nothing from prefetching and cache hints
 
     def carry_radices(self, odd: int) -> list[int]:
-        """Those that suit a length with this odd factor."""
+        """The carry radices that suit a length with this odd factor."""
         return [odd << shift for shift in range(6) if 4 <= odd << shift <= LARGEST_RADIX]
 
     @abstractmethod
@@ -91,17 +91,17 @@ class InterleavedPlan(TwoPassPlan):
 
     @property
     def tile_bits(self) -> Digits:
-        """Those that tell the columns of a tile apart."""
+        """The bits that tell the columns of a tile apart."""
         return self._shareable_bits[: log2(self.tile_columns)]
 
     @property
     def line_bits(self) -> Digits:
-        """Those that tell apart the tiles in one cache line."""
+        """The bits that tell apart the tiles in one cache line."""
         return self._shareable_bits[log2(self.tile_columns) :][: log2(self.line_columns)]
 
     @property
     def run_bits(self) -> Digits:
-        """Those that number the runs. Runs that share cache lines are neighbours, so they go at the same time."""
+        """The bits that number the runs. Runs that share cache lines are neighbours, so they go together."""
         return self.line_bits + without(self.column_bits, self.step_bits + self.tile_bits + self.line_bits)
 
     @cached_property
@@ -159,7 +159,8 @@ class InterleavedPlan(TwoPassPlan):
         even = self.carry_radix & -self.carry_radix
         odd = self.carry_radix // even
         twice = 2 * (output % even)
-        return output % even - even * (twice > even or (twice == even and 2 * (output % odd) > odd))
+        is_negative = twice > even or (twice == even and 2 * (output % odd) > odd)
+        return output % even - even if is_negative else output % even
 
     @cached_property
     def memory_weights(self) -> Weights:
@@ -172,12 +173,12 @@ class InterleavedPlan(TwoPassPlan):
 
     @property
     def frequency_bits(self) -> Digits:
-        """Those that the column FFT's later stages yield."""
+        """The frequency bits that the column FFT's later stages yield."""
         return tuple(digit for stage in self.column_transform.stages[1:] for digit in stage.digits)
 
     @property
     def low_frequency_bits(self) -> Digits:
-        """Those of them that the last stage has in its work-item number."""
+        """The frequency bits that the last stage has in its work-item number."""
         return without(self.frequency_bits, self.column_transform.stages[-1].layout.registers)
 
     @property

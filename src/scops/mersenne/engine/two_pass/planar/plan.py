@@ -49,7 +49,7 @@ class PlanarPlan(TwoPassPlan):
 
     @property
     def stored_points(self) -> int:
-        """In each plane."""
+        """The points of each plane."""
         return self.rows * self.columns
 
     @property
@@ -114,7 +114,7 @@ class PlanarPlan(TwoPassPlan):
 
     @property
     def run_bits(self) -> Digits:
-        """Those that number the runs. Runs that share cache lines are neighbours, so they go at the same time."""
+        """The bits that number the runs. Runs that share cache lines are neighbours, so they go together."""
         others = without(self.column_bits[log2(self.run) :], self.piece_bits)
         return without(self.piece_bits, self.tile_bits) + others
 

@@ -151,6 +151,6 @@ def _pass_cost(stages: PlanarStages, team: TeamNeeds, groups: int, together: int
 
 @functools.cache
 def dft_clocks(points: int) -> int:
-    """For each point."""
+    """The clocks that a DFT of so many points takes for each point."""
     factor = next((factor for factor in _FACTOR_CLOCKS if points % factor == 0), None)
     return _FACTOR_CLOCKS[factor] + dft_clocks(points // factor) if factor else 0

@@ -60,7 +60,7 @@ def weight_table(plan: PlanarPlan, exponent: int) -> Table:
 
 
 def _gain(plan: PlanarPlan) -> float:
-    """By how much rounded constants scale a whole FP32 transform, on average. A product goes through three.
+    """The mean factor by which rounded constants scale an FP32 transform. A product goes through three.
 
     Left in, this error of about 2e-7 grows with each coefficient, and halves the distance to a wrong rounding.
     """
@@ -72,7 +72,7 @@ def _gain(plan: PlanarPlan) -> float:
 
 
 def _column_exponents(plan: PlanarPlan) -> list[Integers]:
-    """Those of the twiddles of each stage but the last, as [butterfly][j]."""
+    """The exponents of the twiddles of each stage but the last, as [butterfly][j]."""
     stages = zip(plan.column_radices[:-1], plan.column_stages.strides, strict=False)
     return [np.outer(np.arange(s), np.arange(radix)) * (plan.stored_points // (s * radix)) for radix, s in stages]
 
@@ -82,7 +82,7 @@ def _phases(plan: PlanarPlan, exponent: int, words: Integers) -> Integers:
 
 
 def _in_twos(values: Integers) -> Integers:
-    """From [butterfly][j] to [j / 2][butterfly][j % 2], flat."""
+    """Reorders a table from [butterfly][j] to [j / 2][butterfly][j % 2], and flattens it."""
     padded = np.pad(values, ((0, 0), (0, values.shape[1] % 2)))
     return padded.reshape(len(values), -1, 2).transpose(1, 0, 2).ravel()
 
