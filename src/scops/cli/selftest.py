@@ -19,7 +19,7 @@ def selftest(
     api: ApiOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Check known residues and factors through every engine and API of a device."""
+    """Test a device on known residues and factors. Every engine and API is checked."""
     from scops.cli.progress import reporter
     from scops.mersenne.selftest import selftest as run
 

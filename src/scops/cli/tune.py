@@ -21,7 +21,7 @@ def tune(
     api: ApiOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Time more plans than the automatic choice does, and remember the fastest."""
+    """Find and remember the fastest plan for an exponent. It times more plans than a run does."""
     from scops.cli.progress import reporter
     from scops.mersenne.tune import tune as search
 
