@@ -79,7 +79,7 @@ def cw(
     api: ApiOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Search SFT files for a continuous gravitational wave. It stands in for Einstein@Home's app and fetches no work."""
+    """Search SFT files for a continuous gravitational wave. Unlike Einstein@Home's app, it fetches no work."""
     from scops.cli.progress import reporter
     from scops.runtime.discovery import devices_of_card
     from scops.science import plots

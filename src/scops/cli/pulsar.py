@@ -84,7 +84,7 @@ def pulsar(
     api: ApiOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Search Fermi LAT photons for a gamma-ray pulsar. It stands in for Einstein@Home's app and fetches no work."""
+    """Search Fermi LAT photons for a gamma-ray pulsar. Unlike Einstein@Home's app, it fetches no work."""
     from scops.cli.progress import reporter
     from scops.runtime.discovery import devices_of_card
     from scops.science import plots
