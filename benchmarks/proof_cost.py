@@ -114,7 +114,7 @@ def main() -> int:
     parser.add_argument("--dir", default=".")
     options = parser.parse_args()
     exponent, power, built = options.exponent, options.power, min(options.built, options.power)
-    # So few iterations hold no contest: the plan is the remembered one, or the planner's best guess.
+    # So few iterations time no plans: the plan is the remembered one, or the planner's best guess.
     chosen = Chooser(exponent, 1, DeviceRequest(options.device, options.api, options.plan), JobContext()).choose()
     print(f"M{exponent} on {chosen.engine.device_name} ({chosen.engine.api}), {chosen.engine.plan}", flush=True)
     with tempfile.TemporaryDirectory(dir=options.dir) as name:

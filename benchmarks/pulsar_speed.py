@@ -3,7 +3,7 @@
     python benchmarks/pulsar_speed.py [--bits 20 22 24] [--quick] [--device N]
 
 A trial sums the pairs, transforms them and finds the peaks, at N = 2^24 (2^20 with --quick). Every plan on the
-shortlist runs through every API, and the best counts, as after a contest. CuPy runs the trial with kernels written for
+shortlist runs through every API, and the best counts, as after autotuning. CuPy runs the trial with kernels written for
 it, once with a complex FFT and once with a real one of half the work, and the faster counts. Times are on the device's
 clock, and are shown only for answers that agree with NumPy's. The target is to match CuPy's trial.
 """
