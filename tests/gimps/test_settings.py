@@ -10,7 +10,7 @@ import pytest
 import gimps_files as files
 from gimps_files import AID, lines, put, results
 from known_answers import FINAL, res64
-from scops.cli.peer_flags import in_own_words
+from scops.cli.compat import in_own_words
 from scops.gimps import settings
 from scops.gimps.compat import config
 

@@ -18,12 +18,12 @@ from scops.base.version import VERSION
 from scops.cli import (
     bench,
     check,
+    compat,
     cw,
     devices,
     diff,
     explain,
     fold,
-    peer_flags,
     pm1,
     primality,
     pulsar,
@@ -72,7 +72,7 @@ app = typer.Typer(
 )
 for _function in itertools.chain(*_COMMANDS.values()):
     app.command()(_function)
-app.command(peer_flags.ONE_TEST, hidden=True)(peer_flags.one_test)
+app.command(compat.ONE_TEST, hidden=True)(compat.one_test)
 
 
 def _show_version(wanted: bool) -> None:
@@ -106,7 +106,7 @@ def run(arguments: Sequence[str]) -> int:
     arguments = [_with_plain_dashes(word) for word in arguments]
     try:
         # The parser takes -7 for an option. After a space it is an argument, and still reads as the same number.
-        words = [f" {word}" if re.match(r"-\.?\d", word) else word for word in peer_flags.in_own_words(arguments)]
+        words = [f" {word}" if re.match(r"-\.?\d", word) else word for word in compat.in_own_words(arguments)]
         with command.make_context("scops", words or ["--help"]) as context:
             command.invoke(context)
     except typer.Exit as done:
