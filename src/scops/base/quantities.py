@@ -1,4 +1,4 @@
-"""Numbers, exponents, sizes, times, frequencies and angles as people type them. docs/input.md lists the forms.
+"""Numbers, exponents, sizes, times, frequencies and angles as people type them. See docs/reference/input.md.
 
 Each parser takes the text and the name of its option or field, which begins the message of any InputError.
 A text with two plausible readings is refused, and the message gives both.
@@ -101,7 +101,13 @@ class _Typed:
             raise self.refusal()
         return number * units.get(unit, 1)
 
+    def refuse_point_for_thousands(self, text: str) -> None:
+        """Hardly anybody writes 8 MB as 8.000MB, and some write 8000 MB so."""
+        if match := re.fullmatch(r"([1-9][0-9]{0,2})\.000 ?[a-z]+", text, re.IGNORECASE):
+            raise self.doubt(f"{match[1]}.000 may mean {match[1]}000 or {match[1]}, so write one of those")
+
     def whole(self, text: str) -> int:
+        self.refuse_point_for_thousands(text)
         if (number := self.measure(text, _MULTIPLES, is_count=True)).denominator != 1:
             raise self.refusal()
         return int(number)
@@ -128,7 +134,7 @@ class _Typed:
 
 
 def parse_integer(text: str, name: str) -> int:
-    """Takes 1000, 1,000, 1e3, 1k and 2^10."""
+    """A whole number, as in 1000, 1,000, 1e3, 1k and 2^10."""
     if _PLAIN.fullmatch(text):
         return int(text)
     typed = _Typed(text, name, "a whole number such as 500000, 5e5 or 500k")
@@ -156,7 +162,7 @@ def parse_exponent(text: str, name: str = "the exponent") -> int:
 
 
 def parse_bit_level(text: str, name: str) -> float:
-    """Takes 77, 77.5 and 2^77."""
+    """A number of bits, as in 77, 77.5 and 2^77."""
     if _PLAIN.fullmatch(text):
         return float(text)
     typed = _Typed(text, name, "a number of bits such as 77 or 2^77")
@@ -173,8 +179,9 @@ def parse_bits(text: str, name: str) -> tuple[int, int]:
 
 
 def parse_size(text: str, name: str, unit: str = "GB") -> int:
-    """In bytes. A plain number is in `unit`. A GB has 10^9 bytes, and a GiB 2^30."""
+    """A size in bytes. A plain number is in `unit`. A GB has 10^9 bytes, and a GiB 2^30."""
     typed = _Typed(text, name, "a size such as 7.5GB or 8000MB")
+    typed.refuse_point_for_thousands(typed.text)
     number, given = typed.amount(typed.text)
     if not given and unit == "GB" and number > _MOST_PLAIN_GIGABYTES:
         raise typed.doubt("a plain number is in GB, and no card has so many. Give the unit, as in 8000MB or 8GB")
@@ -182,7 +189,7 @@ def parse_size(text: str, name: str, unit: str = "GB") -> int:
 
 
 def parse_duration(text: str, name: str, unit: str = "s", takes_m_ss: bool = False) -> float:
-    """In seconds. Takes 30m, 8m30s, "2 hours" and H:MM:SS. A plain number is in `unit`.
+    """A time in seconds. Takes 30m, 8m30s, "2 hours" and H:MM:SS. A plain number is in `unit`.
 
     1:30 may be minutes or hours, so it is refused unless the option says that it `takes_m_ss`.
     """
@@ -210,7 +217,7 @@ def parse_duration(text: str, name: str, unit: str = "s", takes_m_ss: bool = Fal
 
 
 def parse_frequency(text: str, name: str, unit: str = "Hz") -> float:
-    """In Hz. A plain number is in `unit`."""
+    """A frequency in Hz. A plain number is in `unit`."""
     typed = _Typed(text, name, f"a frequency in {unit}, or with a unit as in 1.4GHz")
     number, given = typed.amount(typed.text)
     if unit == "Hz" and given == "mHz":
@@ -221,7 +228,7 @@ def parse_frequency(text: str, name: str, unit: str = "Hz") -> float:
 
 
 def parse_angle(text: str, name: str) -> float:
-    """In degrees, which are also the unit of a plain number. Takes 1.5deg, 90arcmin, 0.02rad and 1d30m."""
+    """An angle in degrees, which are also the unit of a plain number. Takes 1.5deg, 90arcmin, 0.02rad and 1d30m."""
     return _angle(_Typed(text, name, "an angle in degrees, such as 1.5"), has_hours=False)
 
 
@@ -236,20 +243,25 @@ def parse_ra(text: str, name: str) -> float:
 def parse_dec(text: str, name: str) -> float:
     """A declination in degrees."""
     typed = _Typed(text, name, "-90 to 90 degrees, as in 22.0145, +22:00:52.1 or 22d00m52.1s")
+    if re.fullmatch(r"[0-9][^m]*[0-9.] ?s|[0-9][^M]*[0-9.] ?S", typed.text):  # with an m, the s is for seconds
+        raise typed.doubt("the S may mean south or seconds. Write a sign in front, as in -22:00:52.1")
     if not -90 <= (degrees := _angle(typed, has_hours=False)) <= 90:
         raise typed.refusal()
     return degrees
 
 
 def parse_range(text: str, name: str, parse: Callable[[str, str], float] = parse_real) -> tuple[float, float]:
-    """The low end and the high end, from one value or from two in either order: LO:HI, LO..HI or LO-HI."""
+    """The low end and the high end, from one value, from LO-HI, or from LO:HI or LO..HI in either order."""
     typed = _Typed(text, name, "a number or LO:HI")
-    ends = (_BETWEEN if _BETWEEN.search(typed.text) else _DASH).split(typed.text)
+    between = _BETWEEN if _BETWEEN.search(typed.text) else _DASH
+    ends = between.split(typed.text)
     if len(ends) > 2 or not all(ends):
         raise typed.refusal()
     if len(ends) == 1 and re.search("[0-9][, ]+[-+0-9]", typed.text):
         raise typed.doubt("write one number with a decimal point and no other mark, or two as LO:HI")
     values = _each(typed, ends, name, parse)
+    if between is _DASH and 0 <= values[-1] < values[0]:
+        raise typed.doubt("the second end may be shortened. Write both in full, as LO:HI")
     return min(values), max(values)
 
 
