@@ -31,7 +31,7 @@ _MISPLACED["proof"] = "P-1 has no proof"
 
 
 def in_own_words(words: Sequence[str]) -> list[str]:
-    """Any other command line comes back as it is."""
+    """Rewrites another client's command line as scops's own. Any other comes back as it is."""
     command = words[0] if words and words[0] in _COMMANDS else None
     if not any(map(flags.is_flag, words)) or not (command or words[0].startswith("-")):
         return list(words)
@@ -66,13 +66,13 @@ def in_own_words(words: Sequence[str]) -> list[str]:
 
 
 def one_test(
-    prp: Annotated[str | None, typer.Option(metavar="P")] = None,
-    ll: Annotated[str | None, typer.Option(metavar="P")] = None,
-    tf: Annotated[str | None, typer.Option(metavar="P")] = None,
-    bits: Annotated[str, typer.Option(metavar="LO:HI")] = "",
+    prp: Annotated[str | None, typer.Option(metavar="P", help="Run a PRP test of 2^P - 1.")] = None,
+    ll: Annotated[str | None, typer.Option(metavar="P", help="Run a Lucas-Lehmer test of 2^P - 1.")] = None,
+    tf: Annotated[str | None, typer.Option(metavar="P", help="Trial factor 2^P - 1.")] = None,
+    bits: Annotated[str, typer.Option(metavar="LO:HI", help="Search from 2^LO to 2^HI.")] = "",
     stop_after_factor: StopOption = None,
     iters: Annotated[str | None, typer.Option(metavar="N", help="Stop after N more iterations.")] = None,
-    folder: Annotated[Path, typer.Option("--dir", metavar="DIR")] = Path(),
+    folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Work in this folder.")] = Path(),
     user: UserOption = None,
     proof: ProofOption = None,
     polite: PoliteOption = None,
@@ -81,7 +81,7 @@ def one_test(
     api: ApiOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Run the task that -prp, -ll, -tf or -iters names, and write its result line."""
+    """Run the task that -prp, -ll, -tf or -iters names."""
     from scops.cli.progress import reporter
     from scops.gimps.files.tasks import Task
     from scops.gimps.scheduler.direct import run_flags

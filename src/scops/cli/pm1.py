@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from scops.base.quantities import parse_bit_level, parse_exponent, parse_integer, parse_list, parse_real, parse_size
-from scops.base.stop import SAVE_SECONDS, stop_on_signals
+from scops.base.stop import stop_on_signals
 from scops.cli.common import (
     ApiOption,
     DeviceOption,
@@ -14,6 +14,7 @@ from scops.cli.common import (
     PlanOption,
     SaveOption,
     UserOption,
+    save_seconds,
     show,
     show_json,
 )
@@ -23,23 +24,32 @@ if TYPE_CHECKING:
 
 
 def pm1(
-    exponent: Annotated[str, typer.Argument(metavar="P", help="The exponent, a prime.")],
-    b1: Annotated[str | None, typer.Option(metavar="N", help="Stage 1's bound. By default the most useful.")] = None,
+    exponent: Annotated[str, typer.Argument(metavar="P", help="Factor 2^P - 1, where P is a prime.")],
+    b1: Annotated[
+        str | None, typer.Option(metavar="N", help="Run stage 1 to this bound. The default is the most useful one.")
+    ] = None,
     b2: Annotated[
-        str | None, typer.Option(metavar="N", help="Stage 2's bound, or B1 for no stage 2. By default the most useful.")
+        str | None,
+        typer.Option(metavar="N", help="Run stage 2 to this bound; B1 leaves it out. The default is the most useful."),
     ] = None,
     factored_to: Annotated[
-        str | None, typer.Option(metavar="BITS", help="How far P is trial factored. By default the usual depth.")
+        str | None,
+        typer.Option(metavar="BITS", help="Assume trial factoring to this depth. The default is the usual one."),
     ] = None,
-    tests_saved: Annotated[str, typer.Option(metavar="N", help="The primality tests that a factor saves.")] = "1",
-    known: Annotated[str, typer.Option(metavar="F,F", help="Factors to leave out.", show_default=False)] = "",
+    tests_saved: Annotated[
+        str, typer.Option(metavar="N", help="Assume that a factor saves this many primality tests.")
+    ] = "1",
+    known: Annotated[str, typer.Option(metavar="F,F", help="Leave out these known factors.", show_default=False)] = "",
     memory: Annotated[
         str | None,
         typer.Option(
-            metavar="SIZE", help="The most to take on the device, such as 8GB. By default most of what is free."
+            metavar="SIZE",
+            help="Take at most this much device memory, such as 8GB. The default is most of what is free.",
         ),
     ] = None,
-    folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Where checkpoints live.")] = Path(),
+    folder: Annotated[
+        Path, typer.Option("--dir", metavar="DIR", help="Keep the checkpoints and result lines in this folder.")
+    ] = Path(),
     keep: Annotated[bool, typer.Option("--keep", help="Keep the last checkpoint, to raise B2 later.")] = False,
     save_every: SaveOption = None,
     user: UserOption = None,
@@ -52,31 +62,22 @@ def pm1(
     from scops.base.job import JobContext
     from scops.cli.progress import reporter
     from scops.gimps.scheduler.direct import Reporting, run_pm1
-    from scops.gimps.settings import convert
     from scops.mersenne.pm1.bounds import best_bounds
     from scops.mersenne.pm1.search import Pm1Task, describe, memory_bytes
     from scops.runtime.discovery import DeviceRequest
 
     p = parse_exponent(exponent)
     most_bytes = None if memory is None else memory_bytes(parse_size(memory, "--memory") / 1e9)
-    seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
+    seconds = save_seconds(save_every)
     bits = None if factored_to is None else parse_bit_level(factored_to, "--factored-to")
     bounds = best_bounds(p, bits, parse_real(tests_saved, "--tests-saved"), _bound("--b1", b1), _bound("--b2", b2))
     factors = parse_list(known, "--known", parse_integer) if known.strip() else []
     task = Pm1Task(p, bounds.b1, bounds.b2, known_factors=tuple(factors), ends_at_factor=b2 is None)
+    device_request, reporting = DeviceRequest(device, api, plan), Reporting({"user": user})
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:
             context = JobContext(shown, stop, seconds)
-            result = run_pm1(
-                task,
-                DeviceRequest(device, api, plan),
-                folder,
-                context,
-                most_bytes,
-                keep,
-                describe(p, bounds),
-                Reporting({"user": user}),
-            )
+            result = run_pm1(task, device_request, folder, context, most_bytes, keep, describe(p, bounds), reporting)
         if json:
             show_json(result.as_json())
         else:
@@ -88,8 +89,9 @@ def _bound(option: str, text: str | None) -> int | None:
 
 
 def _describe(result: "Pm1Result") -> str:
-    plural = "s" * (len(result.factors) > 1)
-    verdict = f"has the factor{plural} {', '.join(map(str, result.factors))}" if result.factors else "gave no factor"
+    from scops.gimps.files.result_lines import name_factors
+
+    verdict = f"has {name_factors(result.factors)}" if result.factors else "gave no factor"
     errors = sum(result.errors.values())
     details = f"B1 = {result.b1:,}, B2 = {result.b2:,}, {errors} error{'' if errors == 1 else 's'}"
     return f"M{result.exponent} {verdict} (P-1 with {details})"

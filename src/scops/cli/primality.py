@@ -9,7 +9,7 @@ import typer
 
 from scops.base.errors import InputError
 from scops.base.quantities import parse_exponent, parse_integer
-from scops.base.stop import SAVE_SECONDS, stop_on_signals
+from scops.base.stop import stop_on_signals
 from scops.cli.common import (
     ApiOption,
     DeviceOption,
@@ -18,6 +18,7 @@ from scops.cli.common import (
     ProofOption,
     SaveOption,
     UserOption,
+    save_seconds,
     show,
     show_json,
 )
@@ -28,11 +29,13 @@ if TYPE_CHECKING:
 
 def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
     def command(
-        exponent: Annotated[str, typer.Argument(metavar="P", help="The exponent, a prime.")],
+        exponent: Annotated[str, typer.Argument(metavar="P", help="Test 2^P - 1, where P is a prime.")],
         iters: Annotated[
             str | None, typer.Option(metavar="N", help="Stop after iteration N, and show the interim residue.")
         ] = None,
-        folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Where checkpoints live.")] = Path(),
+        folder: Annotated[
+            Path, typer.Option("--dir", metavar="DIR", help="Keep the checkpoints and result lines in this folder.")
+        ] = Path(),
         save_every: SaveOption = None,
         user: UserOption = None,
         proof: ProofOption = None,
@@ -50,30 +53,23 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         from scops.runtime.discovery import DeviceRequest
 
         p, goal = parse_exponent(exponent), None if iters is None else parse_integer(iters, "--iters")
-        seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
+        seconds = save_seconds(save_every)
         power = None if proof is None else chosen_power(convert("proof", proof, "--proof"), p)
         if power and test == "ll":
             raise InputError("a Lucas-Lehmer test has no proof: leave out --proof, or use `scops prp`")
+        device_request, reporting = DeviceRequest(device, api, plan), Reporting({"user": user})
         with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
             with reporter() as shown:
                 context = JobContext(shown, stop, seconds)
-                result = run_test(
-                    Task(test, p),
-                    DeviceRequest(device, api, plan),
-                    goal,
-                    folder,
-                    context,
-                    power,
-                    Reporting({"user": user}),
-                )
+                result = run_test(Task(test, p), device_request, goal, folder, context, power, reporting)
             show_result(result, json)
 
     command.__name__, command.__doc__ = test, summary
     return command
 
 
-prp = _command("prp", "Test whether 2^P - 1 is a probable prime, under the Gerbicz check.")
-ll = _command("ll", "Test whether 2^P - 1 is prime, by Lucas-Lehmer under the Jacobi check.")
+prp = _command("prp", "Test whether 2^P - 1 is a probable prime. The Gerbicz check guards the run.")
+ll = _command("ll", "Test whether 2^P - 1 is prime, by Lucas-Lehmer. The Jacobi check guards the run.")
 
 
 def show_result(result: "PrimalityResult", json: bool) -> None:

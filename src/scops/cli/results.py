@@ -31,47 +31,24 @@ def results(
     json: JsonOption = False,
 ) -> None:
     """Show the results that await manual submission to PrimeNet."""
-    from scops.gimps.files import journal, submission, worktodo
+    from scops.gimps.files import submission
     from scops.gimps.files.shown import Viewer
-    from scops.mersenne.primality import new_primes
 
-    worktodo.require_folder(folder)
-    for line in new_primes.notices(folder):
-        tell(line)
     count = None if first is None else parse_integer(first, "--first")
     if count is not None and count < 1:
         raise InputError(f"--first must be 1 or more, not {count}")
     selection = submission.BatchPart(None if only is None else parse_list(only, "--only", parse_exponent), count)
-    marked, released = [], []
-    if mark_sent:
-        viewers = [Viewer.current(), *([Viewer.current(of_json=True)] if json else [])]
-        marked = submission.mark_shown_as_sent(folder, viewers, selection)
-        tell(f"{len(marked)} marked as sent{'' if marked else ': only what `scops results` has shown to you can be'}.")
-    try:
-        released = submission.release_proofs(folder)
-    except (StorageError, InputError) as error:
-        if mark_sent:
-            raise
-        tell(f"warning: {error}")
-    for path in released:
-        tell(f"{path} is released for upload.")
-    for warning in submission.stray_proof_warnings(folder):
-        tell(warning)
-    for path in journal.pending(folder):
-        tell(f"The result in {path} is not in a results file yet: `scops work` writes it, or says what it waits for.")
-    waiting = submission.unsent(folder)
-    listed = waiting if mark_sent else selection.among(waiting)
-    age, is_shown = submission.oldest_age(entry.timestamp for entry in waiting), False
+    viewers = [Viewer.current(), Viewer.current(of_json=True)] if json else [Viewer.current()]
+    review = submission.review(folder, selection, viewers if mark_sent else [], tell)
+    listed, is_shown = review.listed, False
     if json:
-        outcome = {"unsent": [entry.line for entry in listed], "oldest_seconds": age}
-        outcome |= {"marked": [entry.line for entry in marked], "released_proofs": [*map(str, released)]}
-        is_shown = show_json({**outcome, "held_proofs": [*map(str, submission.held_proofs(folder))]})
+        is_shown = show_json(review.as_json(folder))
     elif listed:
         is_shown = show("\n".join(entry.line for entry in listed))
-    if not waiting:
+    if not review.waiting:
         tell("No result awaits submission.")
         return
-    described = submission.describe(len(waiting), age)
+    described = submission.describe(len(review.waiting), review.oldest_seconds)
     if mark_sent:
         tell(f"{described}. Run `scops results` without --mark-sent to begin on them.")
         return
@@ -89,7 +66,7 @@ def results(
 
 
 def _is_output_read() -> bool:
-    """Not if it goes to the null device, or to a program such as `head`, which leaves before the output has ended."""
+    """Whether standard output has a reader. The null device is none, nor is a program that leaves early, as `head`."""
     try:
         status = os.fstat(descriptor := sys.stdout.fileno())
     except OSError:  # a stream of Python's own

@@ -7,7 +7,7 @@ import typer
 
 from scops.base.errors import InputError
 from scops.base.quantities import parse_bits, parse_exponent, parse_integer
-from scops.base.stop import SAVE_SECONDS, stop_on_signals
+from scops.base.stop import stop_on_signals
 from scops.cli.common import (
     ApiOption,
     DeviceOption,
@@ -15,6 +15,7 @@ from scops.cli.common import (
     SaveOption,
     StopOption,
     UserOption,
+    save_seconds,
     show,
     show_json,
 )
@@ -24,9 +25,10 @@ if TYPE_CHECKING:
 
 
 def tf(
-    exponent: Annotated[str, typer.Argument(metavar="P", help="The exponent, a prime below 2^32.")],
+    exponent: Annotated[str, typer.Argument(metavar="P", help="Factor 2^P - 1, where P is a prime below 2^32.")],
     levels: Annotated[
-        list[str] | None, typer.Argument(metavar="LO HI", help="The same as --bits LO:HI.", show_default=False)
+        list[str] | None,
+        typer.Argument(metavar="LO HI", help="These two numbers stand for --bits LO:HI.", show_default=False),
     ] = None,
     bits: Annotated[
         str | None, typer.Option(metavar="LO:HI", help="Search from 2^LO to 2^HI, which may be up to 2^95.")
@@ -35,12 +37,16 @@ def tf(
         str | None, typer.Option("--class", metavar="N", help="Search only where k mod 4620 is N, and keep no files.")
     ] = None,
     stop_after_factor: StopOption = "never",
-    folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Where checkpoints live.")] = Path(),
+    folder: Annotated[
+        Path, typer.Option("--dir", metavar="DIR", help="Keep the checkpoints and result lines in this folder.")
+    ] = Path(),
     save_every: SaveOption = None,
     user: UserOption = None,
     device: DeviceOption = None,
     api: ApiOption = None,
-    plan: Annotated[str | None, typer.Option(metavar="NAME", help="The kernel. By default the fastest.")] = None,
+    plan: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Use this kernel. The default is the fastest.")
+    ] = None,
     json: JsonOption = False,
 ) -> None:
     """Find the factors 2kP + 1 of 2^P - 1 in a range, by trial factoring."""
@@ -57,16 +63,11 @@ def tf(
     low, high = parse_bits(" ".join(levels or ()) if bits is None else bits, "the bit range")
     number = None if only_class is None else parse_integer(only_class, "--class")
     request = TfRequest(p, low, high, number, convert("stop_after_factor", stop_after_factor, "--stop-after-factor"))
-    seconds = SAVE_SECONDS if save_every is None else convert("save_every", save_every, "--save-every")
+    seconds = save_seconds(save_every)
+    device_request, reporting = DeviceRequest(device, api, plan), Reporting({"user": user})
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:
-            result = run_tf(
-                request,
-                DeviceRequest(device, api, plan),
-                folder,
-                JobContext(shown, stop, seconds),
-                Reporting({"user": user}),
-            )
+            result = run_tf(request, device_request, folder, JobContext(shown, stop, seconds), reporting)
         show_search(result, json)
 
 
@@ -74,8 +75,9 @@ def show_search(result: "TfResult", json: bool) -> None:
     if json:
         show_json(result.as_json())
         return
-    count = len(result.factors)
-    found = f"the factor{'s' * (count > 1)} {', '.join(map(str, result.factors))}" if count else "no factor"
+    from scops.gimps.files.result_lines import name_factors
+
+    found = name_factors(result.factors) if result.factors else "no factor"
     narrowed = "" if result.only_class is None else f"class {result.only_class} of "
     details = f"{result.ghz_days_per_day:,.1f} GHz-days a day{'' if result.complete else ', stopped at a factor'}"
     show(f"M{result.exponent} has {found} in {narrowed}2^{result.low} to 2^{result.high} ({details})")

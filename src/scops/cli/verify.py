@@ -11,7 +11,9 @@ from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_jso
 
 
 def verify(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .proof file of any GIMPS program.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Check this .proof file, which any GIMPS program may have made.")
+    ],
     device: DeviceOption = None,
     api: ApiOption = None,
     json: JsonOption = False,

@@ -19,7 +19,7 @@ from scops.base.errors import DamagedFile, StorageError
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record
 from scops.gimps import lck, text_files
-from scops.gimps.files import result_index, result_lines, submission, task_files, tasks, worktodo
+from scops.gimps.files import result_index, result_lines, task_files, tasks, worktodo
 from scops.gimps.files.in_place import BeingWritten
 from scops.gimps.files.tasks import Task
 from scops.gimps.files.worktodo import Line, WorkFile
@@ -137,7 +137,7 @@ def complete(path: Path, reporter: Reporter) -> list[str]:
     except StorageError as error:
         raise _with_results(error, outcome) from error
     task_files.remove(folder, claim.task, outcome.results[-1], outcome.ends_line, reporter)
-    where = submission.results_path(folder, claim.number, claim.task.test)
+    where = result_index.results_path(folder, claim.number, claim.task.test)
     try:
         store.retrying(lambda: path.unlink(missing_ok=True))
     except OSError as error:
@@ -169,7 +169,7 @@ def _followed(folder: Path, claim: Claim, reporter: Reporter) -> Claim:
 def _report(path: Path, entry: _JournalEntry, reporter: Reporter) -> list[str]:
     """Appends the results, and removes or shortens the task's line, unless that has been done."""
     folder, claim, number = path.parent, entry.claim, entry.claim.number
-    work, results = worktodo.opened(folder, number), submission.results_path(folder, number, claim.task.test)
+    work, results = worktodo.opened(folder, number), result_index.results_path(folder, number, claim.task.test)
     with lck.held(work.path), lck.held(results):
         work.load(reporter.notice)
         own, alike = claim.line_in(work), len(work.alike(claim.task))

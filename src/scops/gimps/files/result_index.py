@@ -32,6 +32,11 @@ def results_paths(folder: Path, number: str) -> list[Path]:
     return [folder / f"results{number}.txt", *([] if number else [folder / mfaktc.RESULTS])]
 
 
+def results_path(folder: Path, number: str, test: str) -> Path:
+    """The file that a new result goes to."""
+    return results_paths(folder, number)[-1 if test == "tf" and mfaktc.is_its_folder(folder) else 0]
+
+
 def sent_path(folder: Path, number: str) -> Path:
     return folder / f"results_sent{number}.txt"
 

@@ -104,7 +104,7 @@ def summary(results: Sequence[Mapping[str, Any]]) -> str:
     fields = results[0]
     number = "/".join([f"M{fields['exponent']}", *fields.get("known-factors", [])])
     factors = [factor for result in results for factor in result.get("factors", [])]
-    found = f"{number} has the factor{'s' * (len(factors) > 1)} {', '.join(factors)}" if factors else ""
+    found = f"{number} has {name_factors(factors)}" if factors else ""
     if fields["worktype"] == "TF":
         return f"{found or f'{number} has no factor'} in 2^{fields['bitlo']} to 2^{results[-1]['bithi']}"
     if fields["worktype"] == "P-1":
@@ -114,6 +114,10 @@ def summary(results: Sequence[Mapping[str, Any]]) -> str:
         return f"the Cert of {number} is done"
     prime = "is prime" if fields["worktype"] == "LL" else "is a probable prime"
     return f"{number} {prime if fields['status'] == 'P' else 'is composite'}: res64 {fields['res64']}"
+
+
+def name_factors(factors: Sequence[int | str]) -> str:
+    return f"{'the factor' if len(factors) == 1 else 'the factors'} {', '.join(map(str, factors))}"
 
 
 def _verdict(factors: Iterable[int]) -> dict[str, Any]:

@@ -16,14 +16,15 @@ from pathlib import Path
 from typing import TypeVar
 
 from scops.base import store
+from scops.base.errors import InputError, StorageError
 from scops.base.locks import Taken, exclusive
 from scops.base.progress import duration
 from scops.gimps import lck, text_files
-from scops.gimps.compat import mfaktc
-from scops.gimps.files import in_place, result_index, result_lines
+from scops.gimps.files import in_place, journal, result_index, result_lines, worktodo
 from scops.gimps.files.result_index import results_paths, sent_path
 from scops.gimps.files.shown import Listings, Viewer
 from scops.gimps.text_files import LineSpan
+from scops.mersenne.primality import new_primes
 from scops.mersenne.proof import file as proof_file
 
 FORM = "https://www.mersenne.org/manual_result/"
@@ -47,11 +48,6 @@ class ResultEntry:
     def of(number: str, line: str) -> "ResultEntry | None":
         fields = result_lines.decode(line)
         return ResultEntry(number, line, fields.get("exponent"), str(fields.get("timestamp"))) if fields else None
-
-
-def results_path(folder: Path, number: str, test: str) -> Path:
-    """Where a new result goes."""
-    return results_paths(folder, number)[-1 if test == "tf" and mfaktc.is_its_folder(folder) else 0]
 
 
 def unsent(folder: Path) -> list[ResultEntry]:
@@ -96,11 +92,11 @@ def reminder(folder: Path) -> str | None:
     index = result_index.current(folder)
     if not index.unsent_count:
         return None
-    waiting = describe(index.unsent_count, oldest_age([index.oldest_unsent or ""]))
+    waiting = describe(index.unsent_count, _oldest_age([index.oldest_unsent or ""]))
     return f"{waiting}: see `scops results{'' if folder == Path() else f' {folder}'}`"
 
 
-def oldest_age(timestamps: Iterable[str]) -> float | None:
+def _oldest_age(timestamps: Iterable[str]) -> float | None:
     """In seconds."""
     for timestamp in sorted(timestamps):
         with contextlib.suppress(ValueError):
@@ -120,6 +116,56 @@ class BatchPart:
         return [entry for entry in entries if self.exponents is None or entry.exponent in self.exponents][: self.first]
 
 
+@dataclass(frozen=True)
+class Review:
+    """What `scops results` has done in a folder, and what it has found there."""
+
+    marked: Sequence[ResultEntry]
+    released: Sequence[Path]
+    waiting: Sequence[ResultEntry]
+    listed: Sequence[ResultEntry]  # those of `waiting` that were asked for
+
+    @property
+    def oldest_seconds(self) -> float | None:
+        return _oldest_age(entry.timestamp for entry in self.waiting)
+
+    def as_json(self, folder: Path) -> dict[str, object]:
+        return {
+            "unsent": [entry.line for entry in self.listed],
+            "oldest_seconds": self.oldest_seconds,
+            "marked": [entry.line for entry in self.marked],
+            "released_proofs": [*map(str, self.released)],
+            "held_proofs": [*map(str, held_proofs(folder))],
+        }
+
+
+def review(folder: Path, selection: BatchPart, markers: Sequence[Viewer], notice: Callable[[str], None]) -> Review:
+    """Marks what the `markers`, if any, have seen, releases the proofs of sent results, and finds what still waits."""
+    worktodo.require_folder(folder)
+    for line in new_primes.notices(folder):
+        notice(line)
+    marked, released = [], []
+    if markers:
+        marked = _mark_shown_as_sent(folder, markers, selection)
+        notice(
+            f"{len(marked)} marked as sent{'' if marked else ': only what `scops results` has shown to you can be'}."
+        )
+    try:
+        released = release_proofs(folder)
+    except (StorageError, InputError) as error:
+        if markers:
+            raise
+        notice(f"warning: {error}")
+    for path in released:
+        notice(f"{path} is released for upload.")
+    for warning in stray_proof_warnings(folder):
+        notice(warning)
+    for path in journal.pending(folder):
+        notice(f"The result in {path} is not in a results file yet: `scops work` writes it, or says what it waits for.")
+    waiting = unsent(folder)
+    return Review(marked, released, waiting, waiting if markers else selection.among(waiting))
+
+
 def note_shown(folder: Path, viewer: Viewer, shown: Sequence[ResultEntry]) -> None:
     with _marking(folder):
         listings = Listings(folder)
@@ -127,7 +173,7 @@ def note_shown(folder: Path, viewer: Viewer, shown: Sequence[ResultEntry]) -> No
         listings.save()
 
 
-def mark_shown_as_sent(folder: Path, viewers: Sequence[Viewer], selection: BatchPart) -> list[ResultEntry]:
+def _mark_shown_as_sent(folder: Path, viewers: Sequence[Viewer], selection: BatchPart) -> list[ResultEntry]:
     """Only those, and to the first of the viewers that has seen any: a later result has not been submitted."""
     with _marking(folder):
         listings, index, numbers = Listings(folder), result_index.current(folder), result_index.numbers(folder)

@@ -13,7 +13,7 @@ from scops.base.errors import InputError, StorageError
 from scops.base.store import PassingError
 from scops.gimps import lck
 from scops.gimps.compat import prpll
-from scops.gimps.files import result_index, result_lines, submission, task_files, tasks, worktodo
+from scops.gimps.files import result_index, result_lines, task_files, tasks, worktodo
 from scops.gimps.files.drop_boxes import DropBoxes
 from scops.gimps.files.in_place import BeingWritten
 from scops.gimps.files.journal import Claim
@@ -208,7 +208,7 @@ class WorkQueue:
         assert file.lines[0].task
         task = self._first_step(file.lines[0].task)
         is_begun = self._has_checkpoint(task) or prpll.paths(self._folder, task.test, task.exponent)
-        served = store.status(submission.results_path(self._folder, file.number, task.test))
+        served = store.status(result_index.results_path(self._folder, file.number, task.test))
         return not is_begun, served.st_mtime if served else 0.0
 
 

@@ -1,20 +1,22 @@
 """`scops work`: the one process that reads and changes a folder's queue, and hands its tasks to the workers."""
 
 import contextlib
+import json
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from scops.base import locks, store
-from scops.base.errors import StorageError
+from scops.base.errors import Error, StorageError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop, Stopped
 from scops.base.store import Inaccessible, PassingError
 from scops.base.text import printable
 from scops.gimps import lck
+from scops.gimps.compat import config
 from scops.gimps.files import in_place, journal, result_index, tf_bans, worktodo
 from scops.gimps.files.in_place import BeingWritten
 from scops.gimps.lck import Locked
@@ -35,7 +37,7 @@ _LARGEST_LOG_BYTES, _OLDER_LOGS = 2_000_000, 4
 
 @contextlib.contextmanager
 def holding(folder: Path) -> Iterator[None]:
-    """The right to change the folder's work and results files."""
+    """Takes the right to change the folder's work and results files, and clears what a killed scops left there."""
     with locks.exclusive(folder / "scops.lock", f"another scops is already working in {folder.absolute()}"):
         lck.clear_ours(folder)
         for name in ("worktodo*", ".worktodo*", ".results*", "results.*", "results-*", f"M*{journal.SUFFIX}.*"):
@@ -57,9 +59,53 @@ class SessionSummary:
     skipped: list[Skipped] = field(default_factory=list)  # lines that scops cannot run
     failed: list[Skipped] = field(default_factory=list)  # lines that it tried, and could not finish
 
+    @property
+    def failure(self) -> str | None:
+        return f"{len(self.failed)} of the queued tasks failed: {self.failed[0].reason}" if self.failed else None
+
+    def as_json(self, folder: Path) -> dict[str, object]:
+        return {
+            "results": [json.loads(line) for line in self.lines],
+            "skipped": [*map(asdict, self.skipped)],
+            "failed": [*map(asdict, self.failed)],
+            "unsent": result_index.current(folder).unsent_count,
+            **({"error": self.failure} if self.failure else {}),
+        }
+
+
+def work(
+    folder: Path,
+    given: Mapping[str, object],
+    stop: Stop,
+    tell: Callable[[str], None],
+    timestamped: Callable[[str], str],
+    new_reporter: Callable[[Callable[[str], None]], Reporter],
+) -> SessionSummary:
+    """Holds the folder and runs its queue, under its settings and the `given` ones.
+
+    Each message goes to `tell` and to the log. `new_reporter` makes a reporter from a function that writes a line.
+    """
+    worktodo.require_folder(folder)
+    with holding(folder), contextlib.closing(WorkLog(folder)) as log:
+
+        def say(line: str) -> None:
+            tell(line := timestamped(line))
+            log.write(line)
+
+        def reporter_for(label: str) -> Reporter:
+            number = label.split()[-1]  # such as M127, with which many of a task's lines begin
+            return new_reporter(lambda line: say(f"{label}: {line.removeprefix(f'{number}:').strip()}"))
+
+        try:
+            settings = config.load_settings(folder, given, say)
+            return Session(folder, settings, new_reporter(say), reporter_for, stop).run()
+        except Error as error:
+            log.write(timestamped(str(error)))
+            raise
+
 
 class Session:
-    """Use it while `holding` the folder. `reporter_for` makes a task's reporter from a label for its lines."""
+    """One run of the queue, while `holding` the folder. `reporter_for` makes a task's reporter from its label."""
 
     def __init__(
         self, folder: Path, settings: Settings, reporter: Reporter, reporter_for: Callable[[str], Reporter], stop: Stop
