@@ -88,6 +88,17 @@ FUNCTION int sign_extend(int x, int bits) { return as_int(as_uint(x) << (32 - bi
 FUNCTION uint merge_bits(uint kept, uint mask, uint others) { return (kept & mask) | others; }
 #endif
 
+// The same value, but what depends on it is computed here. Left alone, compilers work out all they can ahead of a
+// loop, and spill the results.
+FUNCTION uint opaque_value(uint x) {
+#if SCOPS_PTX || SCOPS_HIP
+  __asm__ volatile("" : "+r"(x));
+#elif defined(__AMDGCN__)
+  __asm__ volatile("" : "+v"(x));
+#endif
+  return x;
+}
+
 // a b + c, with the whole 64-bit product. The sum may wrap. As two halves, because ptxas takes a chain of mad.wide
 // apart into products and sums, and joins these into one instruction.
 #if SCOPS_PTX
@@ -117,7 +128,10 @@ FUNCTION int signed_multiply_add_high(int a, int b, long c) {  // or the compile
   return high;
 }
 #else
-FUNCTION int signed_multiply_add_high(int a, int b, long c) { return (int)(((long)a * b + c) >> 32); }
+// AMD's compiler would widen a constant b ahead of the loop, and then multiply by all its 64 bits.
+FUNCTION int signed_multiply_add_high(int a, int b, long c) {
+  return (int)(((long)a * as_int(opaque_value(b)) + c) >> 32);
+}
 FUNCTION long signed_multiply(int a, int b) { return (long)a * b; }
 FUNCTION long signed_multiply_subtract(int a, int b, long c) { return (long)a * b - c; }
 FUNCTION ulong multiply_add(uint a, uint b, ulong c) { return (ulong)a * b + c; }
@@ -147,17 +161,6 @@ FUNCTION local void *opaque_pointer(local const void *pointer) {
 #else
   return (local void *)pointer;
 #endif
-}
-
-// The same value, but what depends on it is computed here. Left alone, compilers work out all they can ahead of a
-// loop, and spill the results.
-FUNCTION uint opaque_value(uint x) {
-#if SCOPS_PTX || SCOPS_HIP
-  __asm__ volatile("" : "+r"(x));
-#elif defined(__AMDGCN__)
-  __asm__ volatile("" : "+v"(x));
-#endif
-  return x;
 }
 
 // get_local_id(0). The compilers for AMD's cards and NVIDIA's older ones spill where they can work ahead from this.
