@@ -32,13 +32,8 @@ class Tunable(Hashable, Protocol[Plan]):
     "has no FP64".
     """
 
-    @property
-    def abort_if_wrong(self) -> bool:
-        """Whether a wrong answer ends the job. Otherwise the next plan is tried."""
-
-    @property
-    def budget(self) -> TimingBudget:
-        """How long the timing may take."""
+    abort_if_wrong: bool  # whether a wrong answer ends the job, or the next plan is tried
+    budget: TimingBudget
 
     @property
     def source_digest(self) -> str:
