@@ -10,30 +10,29 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from scops.bench.harness.crew import Crew
 from scops.bench.harness.meter import Meter
+from scops.bench.harness.pool import WorkerPool
 from scops.cli.main import run
 
 
 def main(raw: Path, arguments: list[str]) -> int:
     began, stages, meters = time.perf_counter(), [], []
-    crew_run, meter_init, has_ended, ends = Crew.run, Meter.__init__, Crew._has_ended, {}
+    pool_run, meter_init, collect, ends = WorkerPool.run, Meter.__init__, WorkerPool._collect, {}
 
-    def watched_run(crew, calls, *rest):
+    def watched_run(pool, calls, *rest):
         start = time.perf_counter()
-        crew_run(crew, calls, *rest)
+        pool_run(pool, calls, *rest)
         stages.append({"start": start, "seconds": time.perf_counter() - start, "calls": [entry(c) for c in calls]})
 
-    def watched_end(crew, call, *rest):
-        if ended := has_ended(crew, call, *rest):
-            ends[call] = time.perf_counter()
-        return ended
+    def watched_end(pool, call, *rest):
+        collect(pool, call, *rest)
+        ends[call] = time.perf_counter()
 
     def entry(call):
         is_timing = call.doing == "a step" and not call.is_optional
         return {
-            "workload": call.entrant.handle.name,
-            "api": call.entrant.api,
+            "workload": call.case.handle.name,
+            "api": call.case.api,
             "method": call.method.__name__ if call.method else "release",
             "ended": ends.pop(call, None),
             "result": call.result if is_timing else None,
@@ -43,7 +42,7 @@ def main(raw: Path, arguments: list[str]) -> int:
         meter_init(meter, *rest)
         meters.append(meter)
 
-    Crew.run, Crew._has_ended, Meter.__init__ = watched_run, watched_end, watched_init
+    WorkerPool.run, WorkerPool._collect, Meter.__init__ = watched_run, watched_end, watched_init
     status = run(["bench", *arguments])
     ticks = [tick for meter in meters for tick in meter._ticks]
     readings = [(when, asdict(reading)) for meter in meters for when, reading in meter._readings]

@@ -15,7 +15,6 @@ case fails, and otherwise 3 if a target is missed or could not be judged.
 import argparse
 import json
 import os
-import queue
 import subprocess
 import sys
 import time
@@ -29,8 +28,9 @@ import ncu_view
 from limited_workloads import KNOWN, Starving, Triad
 
 import scops
+from scops.base.stop import Stop
 from scops.base.store import write_atomically
-from scops.base.worker import CALLER, Worker, usable_cores
+from scops.base.worker import CALLER, Deadline, Hung, Worker, usable_cores
 from scops.bench import loading
 from scops.bench.explain import ballast, experiments, rules
 from scops.bench.explain.evidence import evidence
@@ -77,9 +77,11 @@ def explained(names, device):
         start = time.perf_counter()
         worker.submit(examine, name, device.id, device.api)
         try:
-            row = worker.result(CASE_SECONDS)
-        except (queue.Empty, scops.Error) as error:
-            row = {"error": str(error) or f"it was still running after {CASE_SECONDS} s"}
+            row = worker.wait(Stop(), Deadline(CASE_SECONDS))
+        except Hung:
+            row = {"error": f"it was still running after {CASE_SECONDS} s"}
+        except scops.Error as error:
+            row = {"error": str(error)}
         if "error" in row:
             worker.close()
             worker = Worker()
@@ -147,13 +149,13 @@ def keep_running(name, identifier, api):
 def watched(kind, device):
     """By two watchers at once: one must find the process, and the other is told."""
     row, pids, watchers = {"workload": kind.__name__, "expected": WATCHED[kind]}, [], {}
-    program, deadline = Worker(pids.append), time.monotonic() + CASE_SECONDS
+    program, deadline = Worker(pids.append), Deadline(CASE_SECONDS)
     try:
         program.submit(keep_running, kind.__name__, device.id, device.api)
-        while not pids and not program.done() and time.monotonic() < deadline:
+        while not pids and not program.done(deadline):
             time.sleep(0.02)
         if not pids:
-            program.result(0)  # raises
+            program.wait(Stop(), deadline)  # raises
         time.sleep(SETTLING_SECONDS)
         command = [sys.executable, "-m", "scops", "watch", "--json", f"--seconds={WATCH_SECONDS}"]
         for how, flags in {"sought": [], "with --pid": [f"--device={device.id}", f"--pid={pids[0]}"]}.items():
@@ -161,7 +163,7 @@ def watched(kind, device):
         for how, watcher in watchers.items():
             seen = json.loads(watcher.communicate(timeout=CASE_SECONDS)[0])
             yield {**row, "how": how, **(seen if "error" in seen else {"seen": seen})}
-    except (queue.Empty, scops.Error, subprocess.TimeoutExpired, ValueError) as error:
+    except (scops.Error, subprocess.TimeoutExpired, ValueError) as error:
         yield {**row, "error": repr(error)}
     finally:
         program.close()

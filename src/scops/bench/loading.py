@@ -1,5 +1,6 @@
 """Turns names and files into workloads."""
 
+import contextlib
 import difflib
 import functools
 import inspect
@@ -32,16 +33,16 @@ class Handle:
     file: Path | None = None  # a user's, or None for the suite
 
     def make(self, quick: bool = False) -> Workload:
-        """A new one, not yet set up. A user's file is run in this process, once."""
+        """A new workload, not yet set up. A user's file is run in this process, once."""
         workload = (_defined_in(self.file) if self.file else _suite())[self.name]()
         workload.quick = quick
         return workload
 
 
 def choose(names_or_files: Sequence[str] = (), everything: bool = False) -> list[Handle]:
-    """Each is a workload's name, a group's, or a Python file. Raises InputError.
+    """The workloads that the words mean. Each is a workload's name, a group's, or a Python file. Raises InputError.
 
-    With none, the whole suite, and for `everything` also the workloads that run only when named.
+    No word means the whole suite, and with `everything` also the workloads that run only when named.
     """
     chosen: dict[str, Handle] = {}
     named = [handle for word in names_or_files for handle in _meant_by(word)]
@@ -53,7 +54,7 @@ def choose(names_or_files: Sequence[str] = (), everything: bool = False) -> list
 
 
 def describe(error: BaseException, file: Path | None = None) -> str:
-    """One line, with the last place in a user's file that the error passed through."""
+    """The error as one line, with the last place in a user's file that the error passed through."""
     message = " ".join(str(error).split())[:500]
     if not isinstance(error, Error):
         message = f"{type(error).__name__}: {message}".removesuffix(": ")
@@ -79,7 +80,7 @@ def _handle(name: str, kind: type[Workload], file: Path | None) -> Handle:
 def _meant_by(word: str) -> list[Handle]:
     name = word.strip().lower().replace("_", "-")
     if name.endswith(".py"):
-        return _look_into(Path(word))
+        return _handles_of_file(Path(word))
     suite = _built_in()
     if found := [h for h in suite if name in (h.name.lower().replace("_", "-"), h.group)]:
         return found
@@ -88,23 +89,21 @@ def _meant_by(word: str) -> list[Handle]:
     raise InputError(f"there is no workload {word[:80]!r}: {hint}`scops bench --list` shows them, or give a .py file")
 
 
-def _look_into(file: Path) -> list[Handle]:
-    """In another process, since the file may print, crash or never end."""
+def _handles_of_file(file: Path) -> list[Handle]:
+    """The workloads of a user's file. It is run in another process, since it may print, crash or never end."""
     if not file.is_file():
         raise InputError(f"there is no file {file}")
     if file.stat().st_size > _MOST_BYTES:
         raise InputError(f"{file} is larger than a workload's file may be, which is {_MOST_BYTES >> 20} MiB")
-    worker = Worker()
     try:
-        worker.submit(_handles_in, file.resolve())
-        return list(worker.wait(Stop(), Deadline(_LOAD_SECONDS)))
+        with contextlib.closing(Worker()) as worker:
+            worker.submit(_handles_in, file.resolve())
+            return list(worker.wait(Stop(), Deadline(_LOAD_SECONDS)))
     except Hung:
         reason = f"it was still running after {_LOAD_SECONDS} s: do its work in `setup` and `step`"
         raise InputError(f"cannot load {file}: {reason}") from None
     except Error as error:
         raise InputError(f"cannot load {file}: {error}") from None
-    finally:
-        worker.close()
 
 
 def _handles_in(file: Path) -> list[Handle]:

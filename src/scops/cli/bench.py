@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scops.base.errors import InputError, StorageError
+from scops.base.errors import StorageError
 from scops.base.quantities import parse_duration
 from scops.base.stop import stop_on_signals
 from scops.cli.common import DeviceOption, JsonOption, check_places, show, show_json, show_table, tell
@@ -16,52 +16,48 @@ if TYPE_CHECKING:
     from scops.bench.loading import Handle
     from scops.bench.results.model import Run
 
-_LONGEST_TIMEOUT, _LONGEST_LABEL, _WIDEST = 86400, 200, 120
+_WIDEST = 120
 
 
 def bench(
     names: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[NAME... or FILE.py]", help="Workloads, groups, or your own. By default the whole suite."
+            metavar="[NAME... or FILE.py]", help="Run these workloads, groups or files. The default is the suite."
         ),
     ] = None,
-    quick: Annotated[bool, typer.Option("--quick", help="Smaller sizes and fewer rounds.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Use smaller sizes and fewer rounds.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the results, for diff and report.")] = None,
-    label: Annotated[str, typer.Option(metavar="TEXT", help="Of this run. By default the device's name.")] = "",
+    label: Annotated[str, typer.Option(metavar="TEXT", help="Name this run. The default is the device's name.")] = "",
     pictures: Annotated[Path | None, typer.Option(metavar="DIR", help="Save what the workloads draw.")] = None,
     timeout: Annotated[
-        str | None, typer.Option(metavar="SECONDS", help="After which a step counts as hung. By default 20.")
+        str | None, typer.Option(metavar="SECONDS", help="Count a step as hung after this long. The default is 20.")
     ] = None,
     listing: Annotated[bool, typer.Option("--list", help="Show the workloads, and run none.")] = False,
     device: DeviceOption = None,
     api: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Only cuda, hip, opencl, or a driver: opencl:pocl.")
+        str | None, typer.Option(metavar="NAME", help="Use only cuda, hip, opencl, or one driver such as opencl:pocl.")
     ] = None,
     json: JsonOption = False,
 ) -> None:
-    """Run workloads through every API of a device, and say which is faster, at what power, and why."""
+    """Compare the APIs of a device. It says which runs each workload faster, at what power, and why."""
     from scops.bench.harness.pace import STEP_SECONDS
-    from scops.bench.harness.run import Options, run
+    from scops.bench.harness.run import BenchOptions, run
     from scops.bench.loading import choose
     from scops.bench.results import file as result_files
     from scops.runtime.discovery import devices_of_card
 
     seconds = STEP_SECONDS if timeout is None else parse_duration(timeout, "--timeout")
-    if not 1 <= seconds <= _LONGEST_TIMEOUT:
-        raise InputError(f"--timeout must be from 1 to {_LONGEST_TIMEOUT} seconds")
-    if len(label) > _LONGEST_LABEL:
-        raise InputError(f"--label may have up to {_LONGEST_LABEL} characters, not {len(label)}")
+    options = BenchOptions(quick, label, seconds, pictures)
     handles = choose(names or (), everything=listing)
     if listing:
         _list(handles, json)
         return
-    ways = devices_of_card(device, api, tell)
+    devices = devices_of_card(device, api, tell)
     check_places(out, pictures)
     with stop_on_signals() as stop:
-        tell(f"Measuring {ways[0].name} through {', '.join(way.api for way in ways)}")
-        options = Options(quick, label, seconds, pictures)
-        found = run(handles, ways, options, stop, lambda line: tell(_plain(line)))
+        tell(f"Measuring {devices[0].name} through {', '.join(each.api for each in devices)}")
+        found = run(handles, devices, options, stop, lambda line: tell(_plain(line)))
         is_saved = _save(found, out) if out and (found.results or not stop.status) else True
         if json:
             show_json(result_files.as_json(found))
@@ -72,7 +68,7 @@ def bench(
 
 
 def _save(found: "Run", out: Path) -> bool:
-    """A failure must not keep the results from being shown."""
+    """Returns whether it was saved. A failure is only reported, so that the results are still shown."""
     from scops.bench.results.file import save
 
     try:

@@ -7,19 +7,25 @@ import typer
 
 from scops.cli.common import JsonOption, show, show_json, show_table
 
-_FILE_HELP = "A file of `scops bench` or `qualify`, a reference such as h100, or a Phoronix composite.xml[:SYSTEM]."
+_FILE_HELP = (
+    "Give a file of `scops bench` or `qualify`, a reference such as h100, or Phoronix's composite.xml[:SYSTEM]."
+)
 
 
 def diff(
     a: Annotated[str, typer.Argument(metavar="A", help=_FILE_HELP)],
-    b: Annotated[str | None, typer.Argument(metavar="B", help="Likewise. Not needed if A has two systems.")] = None,
-    clock: Annotated[
-        str | None, typer.Option(metavar="A,B", help="The core clocks in MHz. By default those that scops recorded.")
+    b: Annotated[
+        str | None, typer.Argument(metavar="B", help="Give the second file, unless A has two systems.")
     ] = None,
-    memory_clock: Annotated[str | None, typer.Option(metavar="A,B", help="Likewise the memory clocks.")] = None,
+    clock: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Give the core clocks in MHz. The default is what scops recorded.")
+    ] = None,
+    memory_clock: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Give the memory clocks in MHz, in the same form.")
+    ] = None,
     json: JsonOption = False,
 ) -> None:
-    """Compare two result files, and say whether the clock, the card or the host explains each difference."""
+    """Compare two result files. It says whether the clock, the card or the host explains each difference."""
     from scops.bench.diff import text
     from scops.bench.diff.comparison import compare
     from scops.bench.diff.reading import read_sides

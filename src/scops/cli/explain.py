@@ -10,15 +10,18 @@ from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_jso
 
 def explain(
     what: Annotated[
-        str, typer.Argument(metavar="NAME|FILE.py", help="As listed by `scops bench --list`, or a file of your own.")
+        str,
+        typer.Argument(metavar="NAME|FILE.py", help="Name a workload of `scops bench --list`, or a file of your own."),
     ],
-    workload: Annotated[str | None, typer.Option(metavar="NAME", help="Which one, in a file that has several.")] = None,
+    workload: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Choose this workload in a file that has several.")
+    ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Use the workload's small size, as suits a CPU.")] = False,
     device: DeviceOption = None,
     api: ApiOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Find by experiment what limits a workload: memory, a kind of arithmetic, transfers, launches or the host."""
+    """Find by experiment what limits a workload. It may be memory, arithmetic, transfers, launches or the host."""
     from scops.bench.explain import explanation
     from scops.runtime.discovery import devices_of_card
 

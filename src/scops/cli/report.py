@@ -10,9 +10,10 @@ from scops.cli.common import JsonOption, show, show_json
 
 def report(
     files: Annotated[
-        list[str], typer.Argument(metavar="FILE", help="Of `scops bench` or `qualify`, or a reference such as h100.")
+        list[str],
+        typer.Argument(metavar="FILE", help="Give files of `scops bench` or `qualify`, or references such as h100."),
     ],
-    out: Annotated[Path, typer.Option(metavar="PAGE.html", help="The page to write.")],
+    out: Annotated[Path, typer.Option(metavar="PAGE.html", help="Write the page to this file.")],
     json: JsonOption = False,
 ) -> None:
     """Draw result files side by side, as one self-contained HTML page."""

@@ -13,22 +13,31 @@ _PAIR = "BEFORE,AFTER"
 
 
 def watch(
-    seconds: Annotated[str, typer.Option(metavar="TIME", help="How long to watch, up to an hour.")] = "10",
+    seconds: Annotated[str, typer.Option(metavar="TIME", help="Watch for this long, up to an hour.")] = "10",
     pid: Annotated[
-        str | None, typer.Option(metavar="N", help="The process that feeds the card. By default it is sought.")
+        str | None,
+        typer.Option(metavar="N", help="Name the process that feeds the card. Otherwise scops looks for it."),
     ] = None,
     device: Annotated[
-        str | None, typer.Option(metavar="INDEX|ID", help="As listed by `scops devices`. By default the busiest.")
+        str | None,
+        typer.Option(metavar="INDEX|ID", help="Watch this card of `scops devices`. The default is the busiest."),
     ] = None,
-    core_clock: Annotated[str | None, typer.Option(metavar=_PAIR, help="In MHz, around a change of yours.")] = None,
-    memory_clock: Annotated[str | None, typer.Option(metavar=_PAIR, help="Or this clock, likewise.")] = None,
+    core_clock: Annotated[
+        str | None, typer.Option(metavar=_PAIR, help="Give the core clock in MHz before and after you changed it.")
+    ] = None,
+    memory_clock: Annotated[
+        str | None, typer.Option(metavar=_PAIR, help="Give the memory clock in MHz before and after you changed it.")
+    ] = None,
     times: Annotated[
         list[str] | None,
-        typer.Option(metavar="BEFORE,.../AFTER,...", help="Of several tasks at each clock: seconds, 8m30s or H:MM:SS."),
+        typer.Option(
+            metavar="BEFORE,.../AFTER,...",
+            help="Give the times of several tasks at each clock, as seconds, 8m30s or H:MM:SS.",
+        ),
     ] = None,
     json: JsonOption = False,
 ) -> None:
-    """Diagnose a card while another program uses it; or, given clocks and times, say how a task follows a clock."""
+    """Diagnose a card while another program uses it. Given clocks and times, it says how a task follows a clock."""
     if core_clock is None and memory_clock is None and not times:
         process = None if pid is None else parse_integer(pid, "--pid")
         _observe(device, parse_duration(seconds, "--seconds"), process, json)

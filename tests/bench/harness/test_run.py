@@ -14,9 +14,9 @@ import pytest
 from scops.base.errors import DeviceError, Error, OutOfMemory
 from scops.base.stop import Stop
 from scops.base.worker import Worker
-from scops.bench.harness import pace, referee, room, run
-from scops.bench.harness.crew import Lane
-from scops.bench.harness.trial import Trial
+from scops.bench.harness import capacity, measurer, pace, run
+from scops.bench.harness.pool import WorkerSlot
+from scops.bench.harness.runner import CaseRunner
 from scops.bench.loading import choose
 from scops.bench.results import file as result_files
 from scops.bench.results import text as summary
@@ -53,14 +53,14 @@ class Job(Builtin):
 
 
 @pytest.fixture
-def ways(cpu):
+def devices(cpu):
     if len(found := devices_of_card("cpu", None, print)[:2]) < 2:
         pytest.skip("needs two OpenCL drivers for the CPU")
     return found
 
 
 @pytest.fixture
-def bench(monkeypatch, ways):
+def bench(monkeypatch, devices):
     def submit(worker, function, *arguments):
         def answer():
             try:
@@ -73,13 +73,13 @@ def bench(monkeypatch, ways):
     def measure(*kinds, **options):
         monkeypatch.setattr(catalogue, "SUITE", {kind.__name__: kind for kind in kinds if isinstance(kind, type)})
         handles = choose([kind for kind in kinds if isinstance(kind, str)])
-        found = run.run(handles, ways, run.Options(quick=True, timeout=200, **options), Stop())
+        found = run.run(handles, devices, run.BenchOptions(quick=True, timeout=200, **options), Stop())
         json.dumps(result_files.as_json(found), allow_nan=False)
         return found
 
     monkeypatch.setattr(Worker, "submit", submit)
     monkeypatch.setattr(pace, "choose", lambda *_: BRIEF)
-    monkeypatch.setattr(referee, "_WAKING_SECONDS", 0)
+    monkeypatch.setattr(measurer, "_WAKING_SECONDS", 0)
     return measure
 
 
@@ -203,8 +203,8 @@ def test_a_planted_delay_is_put_down_to_its_cause(bench, kind, words):
     assert ("run it again" in verdict.why) == (kind is SlowTransfer)
 
 
-def test_a_fault_or_a_lack_of_room_beside_others_costs_no_other_row(bench, ways, monkeypatch):
-    monkeypatch.setattr(room, "lanes_and_wave", lambda *_: ([Lane([way.api]) for way in ways], 9))
+def test_a_fault_or_a_lack_of_room_beside_others_costs_no_other_row(bench, devices, monkeypatch):
+    monkeypatch.setattr(capacity, "slots_and_wave", lambda *_: ([WorkerSlot([device.api]) for device in devices], 9))
     setups = []
 
     class Crowded(Job):
@@ -223,8 +223,8 @@ def test_a_fault_or_a_lack_of_room_beside_others_costs_no_other_row(bench, ways,
     assert found.skipped == {"Absent": "it has no FP64"}
 
 
-def test_where_one_process_must_hold_every_api_a_fault_still_costs_one_row(bench, ways, monkeypatch):
-    monkeypatch.setattr(room, "lanes_and_wave", lambda *_: ([Lane([way.api for way in ways])], 1))
+def test_where_one_process_must_hold_every_api_a_fault_still_costs_one_row(bench, devices, monkeypatch):
+    monkeypatch.setattr(capacity, "slots_and_wave", lambda *_: ([WorkerSlot([device.api for device in devices])], 1))
     faults = spoiled("Faults", check=lambda self: fail(DeviceError("lost")) if self.planted else True)
     assert [each.error for each in bench(faults).results] == [None, "lost"]
 
@@ -233,9 +233,9 @@ def test_each_api_gets_its_own_watts_and_clocks(bench, monkeypatch):
     card = SimpleNamespace(watts=50.0, joules=lambda: None, is_exclusive=lambda: False, used_bytes=lambda: 0)
     card.read = lambda: Reading(watts=card.watts, core_mhz=card.watts * 10, throttling=("power limit",))
     monkeypatch.setattr(run.Sensors, "of", lambda device: card)
-    monkeypatch.setattr(referee, "AVERAGING_SECONDS", 0.1)
+    monkeypatch.setattr(measurer, "AVERAGING_SECONDS", 0.1)
     monkeypatch.setattr("scops.bench.harness.meter._BUSY_SAMPLE_SECONDS", 0.01)
-    monkeypatch.setattr("scops.bench.harness.tally._SAME_PACE", 1000)  # the machine may be loaded
+    monkeypatch.setattr("scops.bench.harness.samples._SAME_PACE", 1000)  # the machine may be loaded
 
     class Draws(Job):
         def step(self):
@@ -261,9 +261,11 @@ def test_a_hurried_run_says_why_a_card_with_sensors_has_no_watts(bench, monkeypa
 
 def test_metering_queues_a_slow_step_once_so_that_it_keeps_within_the_timeout(cpu):
     steps = []
-    trial = Trial(SimpleNamespace(make=lambda quick: spoiled("Slow", step=lambda self: steps.append(1))()), cpu.api)
-    trial.set_up(cpu.id, quick=True)
-    trial.keep_busy(0.2, step_seconds=15)
+    runner = CaseRunner(
+        SimpleNamespace(make=lambda quick: spoiled("Slow", step=lambda self: steps.append(1))()), cpu.api
+    )
+    runner.set_up(cpu.id, quick=True)
+    runner.keep_busy(0.2, step_seconds=15)
     assert len(steps) == 1
 
 
@@ -285,20 +287,20 @@ def test_pictures_are_saved_under_safe_names_and_a_bad_one_costs_no_row(bench, t
 
 
 @pytest.mark.parametrize(
-    ("memory", "cores", "lanes", "wave"), [(80, 16, 12, 31), (8, 16, 4, 3), (2, 16, 2, 1), (80, 2, 2, 1)]
+    ("memory", "cores", "slots", "wave"), [(80, 16, 12, 31), (8, 16, 4, 3), (2, 16, 2, 1), (80, 2, 2, 1)]
 )
-def test_no_more_is_prepared_at_once_than_the_card_and_the_cores_allow(monkeypatch, memory, cores, lanes, wave):
-    monkeypatch.setattr(room, "usable_cores", lambda: cores)
-    monkeypatch.setattr(room, "_host_memory", lambda: 64 << 30)
+def test_no_more_is_prepared_at_once_than_the_card_and_the_cores_allow(monkeypatch, memory, cores, slots, wave):
+    monkeypatch.setattr(capacity, "usable_cores", lambda: cores)
+    monkeypatch.setattr(capacity, "_host_memory", lambda: 64 << 30)
     card = [SimpleNamespace(api=api, kind="gpu", limits=SimpleNamespace(memory=memory << 30)) for api in "ab"]
-    found = room.lanes_and_wave(card, SimpleNamespace(is_exclusive=lambda: False, used_bytes=lambda: 0), quick=True)
-    assert (len(found[0]), found[1]) == (lanes, wave)
+    found = capacity.slots_and_wave(card, SimpleNamespace(is_exclusive=lambda: False, used_bytes=lambda: 0), quick=True)
+    assert (len(found[0]), found[1]) == (slots, wave)
 
 
 def test_a_container_that_is_allowed_little_memory_gets_one_process_for_each_api(monkeypatch, tmp_path):
     (limit := tmp_path / "memory.max").write_text(f"{3 << 30}\n")
-    monkeypatch.setattr(room, "_CONTAINER_MEMORY", limit)
-    monkeypatch.setattr(room, "usable_cores", lambda: 16)
+    monkeypatch.setattr(capacity, "_CONTAINER_MEMORY", limit)
+    monkeypatch.setattr(capacity, "usable_cores", lambda: 16)
     card = [SimpleNamespace(api=api, kind="gpu", limits=SimpleNamespace(memory=80 << 30)) for api in "ab"]
-    lanes, wave = room.lanes_and_wave(card, SimpleNamespace(is_exclusive=lambda: False, used_bytes=lambda: 0), True)
-    assert (len(lanes), wave) == (2, 1)
+    slots, wave = capacity.slots_and_wave(card, SimpleNamespace(is_exclusive=lambda: False, used_bytes=lambda: 0), True)
+    assert (len(slots), wave) == (2, 1)

@@ -28,7 +28,7 @@ class _Tick(NamedTuple):
 
 
 class Meter:
-    """It has no thread, so that it never runs during a timed turn."""
+    """Reads the sensors when it is called. It has no thread, so that it never runs during a timed turn."""
 
     def __init__(self, sensors: Sensors, clock: Callable[[], float] = time.perf_counter) -> None:
         self._sensors, self._clock = sensors, clock
@@ -54,7 +54,7 @@ class Meter:
         self.sample(workload)
 
     def follow(self, workload: str, api: str) -> None:
-        """To be called every few milliseconds during a steady run."""
+        """Watches the energy counter. Call it every few milliseconds during a steady run."""
         if not self.has_counter or self._has_ticked():  # a slow reading then cannot hide the next move
             self.sample(workload, api, _BUSY_SAMPLE_SECONDS)
 
@@ -62,7 +62,7 @@ class Meter:
         return [reading for when, reading in self._readings if start <= when <= end]
 
     def watts(self, start: float, end: float) -> float | None:
-        """The load was steady for long enough before `start`, and until `end`."""
+        """The mean power, given that the load was steady from well before `start` until `end`."""
         readings = self.readings(start, end)
         if self.has_counter:
             # Some drivers answer too slowly for its moves to be placed, and on some it loses energy when read often.

@@ -12,7 +12,7 @@ _TURN_OVERHEAD_SECONDS = 0.002
 
 @dataclass(frozen=True)
 class Pace:
-    """Times are in seconds, and for each API."""
+    """The lengths of the stages, in seconds for each API."""
 
     rounds: int  # each gives every API one turn
     turn: float
@@ -32,7 +32,7 @@ class Pace:
         return step_seconds < 2 * self.turn
 
     def rounds_for(self, step_seconds: float) -> int:
-        """An even number, so that each order comes equally often."""
+        """The number of rounds. It is even, so that each order of the APIs comes equally often."""
         fitting = int(self.all_turns / (step_seconds + _TURN_OVERHEAD_SECONDS)) // 2 * 2
         return max(FEWEST_SAMPLES, min(self.rounds, fitting))
 

@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from scops.base.errors import OutOfMemory, StorageError
+from scops.base.errors import InputError, OutOfMemory, StorageError
 from scops.base.stop import Stop, Stopped
 from scops.base.store import write_atomically
 from scops.base.version import VERSION
-from scops.bench.harness import pace, room, setting
-from scops.bench.harness.crew import Call, Crew
+from scops.bench.harness import capacity, pace, setting
+from scops.bench.harness.measurer import Measurer, WorkloadCases
 from scops.bench.harness.meter import Meter
-from scops.bench.harness.referee import Match, Referee
-from scops.bench.harness.tally import Tally
+from scops.bench.harness.pool import RunnerCall, WorkerPool
+from scops.bench.harness.samples import Samples
 from scops.bench.loading import Handle
 from scops.bench.results.model import Run
 from scops.bench.results.verdicts import judge
@@ -26,57 +26,67 @@ from scops.bench.suite.builtin import Unavailable
 from scops.runtime.device import Device
 from scops.runtime.sensors import Sensors
 
+_LONGEST_TIMEOUT, _LONGEST_LABEL = 86400, 200
+
 
 @dataclass(frozen=True)
-class Options:
+class BenchOptions:
     quick: bool = False
     label: str = ""  # by default the device's name
     timeout: float = pace.STEP_SECONDS
     pictures: Path | None = None  # the folder for them
 
+    def __post_init__(self) -> None:
+        if not 1 <= self.timeout <= _LONGEST_TIMEOUT:
+            raise InputError(f"--timeout must be from 1 to {_LONGEST_TIMEOUT} seconds")
+        if len(self.label) > _LONGEST_LABEL:
+            raise InputError(f"--label may have up to {_LONGEST_LABEL} characters, not {len(self.label)}")
+
 
 def run(
     handles: Sequence[Handle],
-    ways: Sequence[Device],
-    options: Options,
+    devices: Sequence[Device],
+    options: BenchOptions,
     stop: Stop,
     tell: Callable[[str], None] = lambda line: None,
 ) -> Run:
-    """`ways` are the APIs of one device. After a request to stop, the run has the workloads that were finished."""
-    return _Run(handles, ways, options, stop, tell).run()
+    """`devices` are one card through each API. After a request to stop, the run has the workloads that finished."""
+    return _BenchRun(handles, devices, options, stop, tell).run()
 
 
-class _Run:
+class _BenchRun:
     def __init__(
         self,
         handles: Sequence[Handle],
-        ways: Sequence[Device],
-        options: Options,
+        devices: Sequence[Device],
+        options: BenchOptions,
         stop: Stop,
         tell: Callable[[str], None],
     ) -> None:
         self._began, self._handles, self._options, self._tell = time.perf_counter(), handles, options, tell
-        first, sensors = ways[0], Sensors.of(ways[0])
+        first, sensors = devices[0], Sensors.of(devices[0])
         self._meter = Meter(sensors)
-        lanes, self._wave = room.lanes_and_wave(ways, sensors, options.quick)
-        self._crew, self._width = Crew(lanes, stop), max(1, len(lanes) // len(ways))
+        slots, self._wave = capacity.slots_and_wave(devices, sensors, options.quick)
+        self._pool, self._width = WorkerPool(slots, stop), max(1, len(slots) // len(devices))
         chosen_pace = pace.choose(options.quick, len(handles), first.kind == "cpu")
-        self._referee = Referee(self._crew, self._meter, chosen_pace, first.id, options.quick, options.timeout)
-        self._pending = [Match(handle, [Tally(handle, way.api) for way in ways]) for handle in handles]
+        self._measurer = Measurer(self._pool, self._meter, chosen_pace, first.id, options.quick, options.timeout)
+        self._pending = [
+            WorkloadCases(handle, [Samples(handle, device.api) for device in devices]) for handle in handles
+        ]
         self._finished = 0
-        card, created = setting.card_facts(ways, self._meter.idle), datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        card, created = setting.card_facts(devices, self._meter.idle), datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         self._absent = card.unusable | {api: "it was not asked for" for api in first.apis if api not in card.software}
         self._run = Run(VERSION, created, options.label or card.name, options.quick, 0, setting.host(), card, [], [])
 
     def run(self) -> Run:
         if setting.is_busy(self._meter.idle):
             self._note("Another program was using the card, so its figures are too low and its watts are shared.")
-        if self._meter.has_power and not self._referee.pace.meters_all:
+        if self._meter.has_power and not self._measurer.pace.meters_all:
             self._note("To save time, --quick measures watts only for applications and your own workloads.")
         if len(self._pending) > self._width > 1:
             self._pending.reverse()  # the suite's last take the longest to prepare
         try:
-            with contextlib.closing(self._crew):
+            with contextlib.closing(self._pool):
                 while self._pending:
                     self._run_wave(self._next_wave())
         except Stopped:
@@ -86,44 +96,44 @@ class _Run:
         found.verdicts.sort(key=lambda verdict: places[verdict.workload])
         return replace(found, seconds=time.perf_counter() - self._began, power=self._meter.power)
 
-    def _next_wave(self) -> list[Match]:
-        """Users' workloads get a process each, since one that writes out of bounds would spoil its neighbours."""
+    def _next_wave(self) -> list[WorkloadCases]:
+        """The next workloads to prepare. A user's get a process each: a write out of bounds would corrupt others."""
         size = math.ceil(len(self._pending) / math.ceil(len(self._pending) / self._wave))
-        if any(match.needs_room for match in self._pending[:size]):
+        if any(workload.must_run_alone for workload in self._pending[:size]):
             size = 1
-        elif any(match.handle.file for match in self._pending[:size]):
+        elif any(workload.handle.file for workload in self._pending[:size]):
             size = min(size, self._width)
         wave, self._pending = self._pending[:size], self._pending[size:]
         return wave
 
-    def _run_wave(self, wave: list[Match]) -> None:
-        referee = self._referee
+    def _run_wave(self, wave: list[WorkloadCases]) -> None:
+        measurer = self._measurer
         if len(wave) > 1:
             self._tell(f"Compiling and checking {len(wave)} workloads")
-        referee.prepare(wave)
-        for match in wave:
-            match.needs_room = len(wave) > 1 and any(isinstance(t.failure, OutOfMemory) for t in match.tallies)
-        wave.sort(key=lambda match: self._handles.index(match.handle))
+        measurer.prepare(wave)
+        for workload in wave:
+            workload.must_run_alone = len(wave) > 1 and any(isinstance(c.failure, OutOfMemory) for c in workload.cases)
+        wave.sort(key=lambda workload: self._handles.index(workload.handle))
         for start in range(0, len(wave), self._width):  # so that their last checks too can run side by side
-            heat = wave[start : start + self._width]
-            for match in heat:
-                if not match.is_spoiled and not match.needs_room:
-                    referee.time(match, after_idling=match is wave[0] and (len(wave) > 1 or not self._finished))
-            referee.check([match for match in heat if not match.needs_room])
-            done = [match for match in heat if not match.is_spoiled and not match.needs_room]
-            self._keep_pictures(referee.pictures(done, in_full=self._options.pictures is not None))
-            for match in done:
-                for api, failure in referee.look_inside(match).items():
-                    self._note(f"The time of {match.handle.name} through {api} could not be split: {failure}")
-                self._record(match)
-            referee.release(heat)
-            self._pending += [_afresh(match) for match in heat if match not in done]
+            group = wave[start : start + self._width]
+            for workload in group:
+                if not workload.must_restart and not workload.must_run_alone:
+                    measurer.time(workload, after_idling=workload is wave[0] and (len(wave) > 1 or not self._finished))
+            measurer.check([workload for workload in group if not workload.must_run_alone])
+            done = [workload for workload in group if not workload.must_restart and not workload.must_run_alone]
+            self._keep_pictures(measurer.pictures(done, in_full=self._options.pictures is not None))
+            for workload in done:
+                for api, failure in measurer.trace(workload).items():
+                    self._note(f"The time of {workload.handle.name} through {api} could not be split: {failure}")
+                self._record(workload)
+            measurer.release(group)
+            self._pending += [_restarted(workload) for workload in group if workload not in done]
 
-    def _record(self, match: Match) -> None:
-        name, self._finished = match.handle.name, self._finished + 1
-        lacking = {tally.api: str(tally.failure) for tally in match.tallies if isinstance(tally.failure, Unavailable)}
-        if rows := [tally.row() for tally in match.tallies if tally.api not in lacking]:
-            verdict = judge(rows, {tally.api: tally.costs() for tally in match.running}, self._absent | lacking)
+    def _record(self, workload: WorkloadCases) -> None:
+        name, self._finished = workload.handle.name, self._finished + 1
+        lacking = {case.api: str(case.failure) for case in workload.cases if isinstance(case.failure, Unavailable)}
+        if rows := [case.row() for case in workload.cases if case.api not in lacking]:
+            verdict = judge(rows, {case.api: case.costs() for case in workload.running}, self._absent | lacking)
             self._run.results.extend(rows)
             self._run.verdicts.append(verdict)
         else:
@@ -131,9 +141,9 @@ class _Run:
         failed = "".join(f", invalid through {row.api}" for row in rows if not row.valid)
         self._tell(f"[{self._finished}/{len(self._handles)}] {name}{failed if rows else ', skipped'}")
 
-    def _keep_pictures(self, calls: Sequence[Call]) -> None:
+    def _keep_pictures(self, calls: Sequence[RunnerCall]) -> None:
         for call in calls:
-            name, api = call.entrant.handle.name, call.entrant.api
+            name, api = call.case.handle.name, call.case.api
             if call.failure:
                 self._note(f"{name} has no picture through {api}: {call.failure}")
             elif call.result:
@@ -150,15 +160,10 @@ class _Run:
         self._run.notes.append(line)
 
 
-def _afresh(match: Match) -> Match:
-    """An API that failed by its own fault stays failed."""
-    tallies = [
-        Tally(
-            t.handle,
-            t.api,
-            None if match.needs_room and isinstance(t.failure, OutOfMemory) else t.failure,
-            sheet=t.sheet,
-        )
-        for t in match.tallies
-    ]
-    return Match(match.handle, tallies, match.needs_room)
+def _restarted(workload: WorkloadCases) -> WorkloadCases:
+    """The workload with no samples. An API that failed by its own fault stays failed."""
+    cases = []
+    for case in workload.cases:
+        was_crowded_out = workload.must_run_alone and isinstance(case.failure, OutOfMemory)
+        cases.append(Samples(case.handle, case.api, None if was_crowded_out else case.failure, info=case.info))
+    return WorkloadCases(workload.handle, cases, workload.must_run_alone)

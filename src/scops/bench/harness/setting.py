@@ -18,12 +18,12 @@ def is_busy(before: Reading) -> bool:
     return (before.load or 0) > _BUSY_LOAD
 
 
-def card_facts(ways: Sequence[Device], before: Reading) -> CardFacts:
-    first = ways[0]
+def card_facts(devices: Sequence[Device], before: Reading) -> CardFacts:
+    first = devices[0]
     return CardFacts(
         first.name,
         first.kind,
-        software={way.api: way.software for way in ways},
+        software={device.api: device.software for device in devices},
         unusable=first.obstacles,
         compute_units=first.limits.compute_units,
         memory_bytes=first.limits.memory,
@@ -33,7 +33,7 @@ def card_facts(ways: Sequence[Device], before: Reading) -> CardFacts:
 
 
 def host() -> str:
-    """Without the machine's name or its user's, since result files get shared."""
+    """The processor and the system. The machine's name and its user's are left out, as result files get shared."""
     processor = platform.processor() or platform.machine()
     with contextlib.suppress(OSError):
         if model := re.search(r"model name\s*: *(.+)", Path("/proc/cpuinfo").read_text("ascii", errors="replace")):

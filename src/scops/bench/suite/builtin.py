@@ -23,7 +23,7 @@ def require(extra: str, *modules: str) -> None:
 
 
 class Builtin(Workload):
-    """A workload of the suite. Where `is_time`, the result is the seconds of a step over `work`, and lower is better."""
+    """A workload of the suite. Where `is_time`, its result is a step's seconds over `work`, and lower is better."""
 
     group: Group
     revision = 1  # grows when a change makes older figures incomparable

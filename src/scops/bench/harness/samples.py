@@ -1,12 +1,12 @@
-"""What has been measured of one entrant, and the row that it makes."""
+"""What has been measured of one case, and the row that it makes."""
 
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from scops.base.errors import CheckFailed
-from scops.bench.harness.crew import Entrant
-from scops.bench.harness.trial import Sheet, Turn
+from scops.bench.harness.pool import BenchCase
+from scops.bench.harness.runner import Turn, WorkloadInfo
 from scops.bench.results.model import Result
 from scops.bench.results.statistics import estimate
 from scops.runtime.sensors import Reading
@@ -16,44 +16,44 @@ _SAME_PACE = 1.15  # beyond which a long run's watts do not belong to the timed 
 
 
 @dataclass(eq=False)
-class Tally(Entrant):
-    sheet: Sheet | None = None
+class Samples(BenchCase):
+    info: WorkloadInfo | None = None
     rough_seconds: float = 0.0  # of a step, from the warm-up
     turns: list[Turn] = field(default_factory=list)
-    draws: list[tuple[float, float]] = field(default_factory=list)  # the watts of a long run, and its seconds a step
+    power_runs: list[tuple[float, float]] = field(default_factory=list)  # of each: the watts, and a step's seconds
     readings: list[Reading] = field(default_factory=list)
     is_checked: bool = False  # after the last timed step
     split: Split | None = None
     kernels: list[KernelUsage] = field(default_factory=list)
 
     def step_seconds(self) -> list[float]:
-        """For each round."""
+        """The time of a step in each round."""
         marker = statistics.median(turn.marker_seconds for turn in self.turns)
         return [turn.step_seconds(marker) for turn in self.turns]
 
     def costs(self) -> list[float]:
         """The seconds for one unit of work, since two APIs may have been given different amounts."""
-        assert self.sheet
-        return [seconds / self.sheet.work for seconds in self.step_seconds()]
+        assert self.info
+        return [seconds / self.info.work for seconds in self.step_seconds()]
 
-    def accept(self, sheet: Sheet) -> None:
-        """Takes the last check's word, unless the figure is one that the device cannot have reached."""
-        self.sheet, self.is_checked = sheet, True
-        value, bound = self._values()[0], sheet.most_plausible
-        if bound is not None and (value < bound if sheet.is_time else value > bound):
+    def accept(self, info: WorkloadInfo) -> None:
+        """Records that the last check passed. The case fails all the same if the figure is implausible."""
+        self.info, self.is_checked = info, True
+        value, bound = self._values()[0], info.most_plausible
+        if bound is not None and (value < bound if info.is_time else value > bound):
             self.failure = CheckFailed(
-                f"its result is beyond the {bound:.3g} {sheet.row.unit} that this device could reach, "
+                f"its result is beyond the {bound:.3g} {info.row.unit} that this device could reach, "
                 "so the compiler has removed some of the work"
             )
 
     def row(self) -> Result:
         handle = self.handle
         bare = Result(handle.name, self.api, handle.unit, valid=False, tests=handle.tests, group=handle.group)
-        known = self.sheet.row if self.sheet else bare
+        known = self.info.row if self.info else bare
         if self.failure:
             return replace(known, valid=False, error=str(self.failure), flops=None, nbytes=None)
         (value, low, high), seconds = self._values(), statistics.median(self.step_seconds())
-        fitting = [watts for watts, pace in self.draws if 1 / _SAME_PACE < pace / seconds < _SAME_PACE]
+        fitting = [watts for watts, pace in self.power_runs if 1 / _SAME_PACE < pace / seconds < _SAME_PACE]
         watts = statistics.fmean(fitting) if fitting else None
         throttling = [reading.throttling for reading in self.readings if reading.throttling is not None]
         return replace(
@@ -72,9 +72,9 @@ class Tally(Entrant):
         )
 
     def _values(self) -> tuple[float, float, float]:
-        assert self.sheet
+        assert self.info
         median, low, high = estimate(self.costs())
-        return (median, low, high) if self.sheet.is_time else (1 / median, 1 / high, 1 / low)
+        return (median, low, high) if self.info.is_time else (1 / median, 1 / high, 1 / low)
 
 
 def _median(values: Iterable[float | None]) -> float | None:

@@ -1,4 +1,4 @@
-"""One workload through one API, inside a worker's process."""
+"""Runs one workload through one API, inside a worker's process."""
 
 import gc
 import math
@@ -29,12 +29,12 @@ _SMALLEST, _LARGEST = 1e-20, 1e20
 _MOST_KERNELS = 32
 
 
-class Fault(Error):
+class ProcessFault(Error):
     """A failure after which the process cannot be trusted."""
 
 
 @dataclass(frozen=True)
-class Sheet:
+class WorkloadInfo:
     """What a workload says of itself once it is set up."""
 
     row: Result  # without what is measured
@@ -45,6 +45,8 @@ class Sheet:
 
 
 class Turn(NamedTuple):
+    """The times of one API's steps in one round."""
+
     seconds: float  # of the timed steps, and of one marker
     marker_seconds: float
     steps: int
@@ -56,37 +58,37 @@ class Turn(NamedTuple):
         return max(self.seconds - marker_seconds, _SHORTEST_TURN_SECONDS) / self.steps
 
 
-class Stretch(NamedTuple):
-    """On `time.perf_counter`, which all processes share."""
+class SteadyRun(NamedTuple):
+    """A long run of steps for the sensors. Its times are on `time.perf_counter`, which all processes share."""
 
     start: float
     busy_until: float
     step_seconds: float
 
 
-_trials: dict[tuple[Handle, str], "Trial"] = {}
+_runners: dict[tuple[Handle, str], "CaseRunner"] = {}
 
 
 def perform(handle: Handle, api: str, method: Callable[..., object], *arguments: object) -> object:
-    """Calls a method of the trial. Whatever the workload raises comes back as one line."""
+    """Calls a method of the runner. Whatever the workload raises comes back as one line."""
     try:
-        return method(_trials.setdefault((handle, api), Trial(handle, api)), *arguments)
+        return method(_runners.setdefault((handle, api), CaseRunner(handle, api)), *arguments)
     except BaseException as error:  # even sys.exit()
-        kind = next((kind for kind in (Unavailable, OutOfMemory) if isinstance(error, kind)), Error)
-        kind = Fault if kind is Error and isinstance(error, DeviceError) else kind
+        other = ProcessFault if isinstance(error, DeviceError) else Error
+        kind = next((kind for kind in (Unavailable, OutOfMemory) if isinstance(error, kind)), other)
         raise kind(describe(error, handle.file)) from None
 
 
 def release(handle: Handle, api: str, device_id: str) -> None:
-    _trials.pop((handle, api), None)
+    _runners.pop((handle, api), None)
     gc.collect()
     try:
         exact_device(device_id, api).trim()
     except Error as error:
-        raise Fault(str(error)) from None
+        raise ProcessFault(str(error)) from None
 
 
-class Trial:
+class CaseRunner:
     def __init__(self, handle: Handle, api: str) -> None:
         self._handle, self._api = handle, api
 
@@ -101,14 +103,14 @@ class Trial:
         self._workload.step()
         self._device.wait()
 
-    def check(self, when: str) -> Sheet:
+    def check(self, when: str) -> WorkloadInfo:
         answer: object = self._workload.check()
         if not isinstance(answer, bool | np.bool_):
             raise CheckFailed(f"check() must return True or False, not {type(answer).__name__}")
         if not answer:
             raise CheckFailed(f"it gave a wrong answer {when}")
-        self._device.trim()  # or the pool's thread would free memory during another's turn
-        return self._sheet()
+        self._device.trim()  # or the reaper's thread would free memory during another's turn
+        return self._info()
 
     def warm_up(self, seconds: float, turn_seconds: float) -> float:
         """Gives roughly the time of a step, on the host's clock: one late marker could make it far too short."""
@@ -121,12 +123,13 @@ class Trial:
             steps = min(math.ceil(turn_seconds / least), steps * _MOST_GROWTH)
 
     def turn(self, steps: int, lead_in: bool) -> Turn:
-        """Timed by markers, since a sleeping wait ends late. Two in a row tell what a marker itself costs."""
+        """Times the steps by markers, since a sleeping wait ends late. Two in a row tell what a marker itself costs."""
         device, step = self._device, self._workload.step
         device.mark().wait()  # the card may still be with another process
         began, host_began = time.perf_counter(), time.process_time()
-        for _ in range(math.ceil(steps / _LEAD_IN_SHARE) * lead_in):
-            step()
+        if lead_in:
+            for _ in range(math.ceil(steps / _LEAD_IN_SHARE)):
+                step()
         if self._times_itself:
             seconds, marker_seconds = sum(_number(step(), "the result of step()") for _ in range(steps)), 0.0
             device.wait()
@@ -138,8 +141,8 @@ class Trial:
             seconds, marker_seconds = device.mark().seconds_since(start), start.seconds_since(before)
         return Turn(seconds, marker_seconds, steps, time.process_time() - host_began, time.perf_counter() - began)
 
-    def keep_busy(self, seconds: float, step_seconds: float) -> Stretch:
-        """A step that outlasts `seconds` is queued only once, or two of them would pass for one that hangs."""
+    def keep_busy(self, seconds: float, step_seconds: float) -> SteadyRun:
+        """Runs steps for about `seconds`. A longer step is queued only once, since two would pass for a hang."""
         chunk, steps = math.ceil(_CHUNK_SECONDS / step_seconds), 0
         start, earlier = time.perf_counter(), self._device.mark(timed=False)
         while not steps or (step_seconds < seconds and time.perf_counter() < start + seconds):
@@ -151,12 +154,13 @@ class Trial:
             earlier = latest
         earlier.wait()
         end = time.perf_counter()
-        return Stretch(start, end, (end - start) / steps)
+        return SteadyRun(start, end, (end - start) / steps)
 
-    def look_inside(
-        self, step_seconds: float, steps: int, lead_in: bool, budget: float
-    ) -> tuple[Split, list[KernelUsage]]:
-        """The shares come from a step as it is now, or a change of pace since the rounds would pass for gaps."""
+    def trace(self, step_seconds: float, steps: int, lead_in: bool, budget: float) -> tuple[Split, list[KernelUsage]]:
+        """The split of a step that takes `step_seconds`, and its kernels' usage.
+
+        The shares are those of a step as it is now, or a change of speed since the rounds would pass for gaps.
+        """
         device, step = self._device, self._workload.step
         kernels = list(dict.fromkeys(usage_of(call) for call in first_calls(device, step)))[:_MOST_KERNELS]
         before = self.turn(steps, lead_in)
@@ -171,7 +175,7 @@ class Trial:
             return None
         return png.encode(png.thumbnail(rgb)), png.encode(rgb) if in_full else b""
 
-    def _sheet(self) -> Sheet:
+    def _info(self) -> WorkloadInfo:
         workload, handle = self._workload, self._handle
         own: Any = workload if isinstance(workload, Builtin) else Builtin  # a user's may use these names otherwise
         row = Result(
@@ -188,7 +192,7 @@ class Trial:
             flops=_number(workload.flops, "flops") if workload.flops else None,
             nbytes=_number(workload.nbytes, "nbytes") if workload.nbytes else None,
         )
-        return Sheet(row, _number(workload.work, "work"), own.is_time, own.times_itself, own.most_plausible)
+        return WorkloadInfo(row, _number(workload.work, "work"), own.is_time, own.times_itself, own.most_plausible)
 
 
 def _number(value: Any, name: str) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from scops.base.worker import usable_cores
-from scops.bench.harness.crew import Lane
+from scops.bench.harness.pool import WorkerSlot
 from scops.runtime.device import Device
 from scops.runtime.sensors import Sensors
 
@@ -19,25 +19,25 @@ _GUESSED_HOST_MEMORY = 16 << 30
 _CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
 
 
-def lanes_and_wave(ways: Sequence[Device], sensors: Sensors, quick: bool) -> tuple[list[Lane], int]:
-    """The lanes, and how many workloads they may prepare before any is timed."""
-    apis = [way.api for way in ways]
+def slots_and_wave(devices: Sequence[Device], sensors: Sensors, quick: bool) -> tuple[list[WorkerSlot], int]:
+    """The slots, and how many workloads they may prepare before any is timed."""
+    apis = [device.api for device in devices]
     if sensors.is_exclusive():
-        return [Lane(apis)], 1
-    free = 0.9 * (min(way.limits.memory for way in ways) - (sensors.used_bytes() or 0))
+        return [WorkerSlot(apis)], 1
+    free = 0.9 * (min(device.limits.memory for device in devices) - (sensors.used_bytes() or 0))
     host = _host_memory() / 2
     each = _QUICK_BYTES if quick else _FULL_BYTES
     processes = min(
         usable_cores(), _MOST_PROCESSES, free // (_CONTEXT_BYTES + each), host // (_CONTEXT_BYTES + _HOST_BYTES)
     )
-    width = 1 if ways[0].kind == "cpu" else max(1, int(processes) // len(apis))
+    width = 1 if devices[0].kind == "cpu" else max(1, int(processes) // len(apis))
     contexts = width * len(apis) * _CONTEXT_BYTES
     wave = int(min((free - contexts) // each, (host - contexts) // _HOST_BYTES)) // len(apis)
-    return [Lane([api]) for _ in range(width) for api in apis], max(wave, width) if width > 1 else 1
+    return [WorkerSlot([api]) for _ in range(width) for api in apis], max(wave, width) if width > 1 else 1
 
 
 def _host_memory() -> int:
-    """A container may be allowed less than it sees."""
+    """The host's memory in bytes, or a container's limit if that is less."""
     memory = _GUESSED_HOST_MEMORY
     if sys.platform != "win32":
         with contextlib.suppress(OSError, ValueError):
