@@ -100,7 +100,7 @@ def test_near_misses_agree_with_python_at_both_ends_of_each_kernels_range(device
         taken = [each for bits in range(p.bit_length() + 25, 96) if (each := of_kernel(kernel, Level(p, bits)))]
         taken = [each for each in taken if each.level.classes]
         for arithmetic in taken[:1] + taken[-1:]:
-            chosen.aim(arithmetic, 14)
+            chosen.configure(arithmetic, 14)
             assert_reports_agree(chosen, windows(arithmetic.level, 1500), 3)
 
 
@@ -111,7 +111,7 @@ def test_launches_of_any_length_leave_exactly_the_survivors_of_a_plain_sieve(dev
     segment = chosen.plan.segment
     lengths = st.one_of(st.integers(1, 70), st.sampled_from([segment, segment + 1]), st.integers(1, 3 * segment))
     spans = [CandidateSpan(level.span(level.classes[n])[0], data.draw(lengths)) for n in range(1 + (depth < 20))]
-    chosen.aim(of_kernel("int95", level), depth)
+    chosen.configure(of_kernel("int95", level), depth)
     harvest = chosen.sweep(spans, 0, data.draw(st.sampled_from([1, 2 * segment, None])))
     due = [2 * (span.k + 4620 * i) * p + 1 for span in spans for i in survivors(p, span, chosen.depth)]
     assert (sorted(harvest.reported), harvest.survivors) == (sorted(due), len(due))
@@ -120,7 +120,7 @@ def test_launches_of_any_length_leave_exactly_the_survivors_of_a_plain_sieve(dev
 def test_the_far_end_of_a_long_span_is_sieved_like_its_start(device):
     """Over more than one chunk of several slabs, which is what the fractions of the sieve have to last for."""
     chosen, level = sweeper_on(device, "int"), Level(136279841, 77)
-    chosen.aim(of_kernel("int87", level), 22)
+    chosen.configure(of_kernel("int87", level), 22)
     k, far, window = level.span(level.classes[0])[0], chosen.plan.chunk * 5 // 4, 10**6
     with_it, without = (chosen.sweep([CandidateSpan(k, length)], 25).survivors for length in (far + window, far))
     assert with_it - without == len(survivors(level.exponent, CandidateSpan(k + 4620 * far, window), chosen.depth))
@@ -130,7 +130,7 @@ def test_the_far_end_of_a_long_span_is_sieved_like_its_start(device):
 def test_no_report_is_lost_however_small_the_buffer(device, capacity, monkeypatch):
     monkeypatch.setattr(sweeper, "CAPACITY", capacity)
     chosen, level = Sweeper(device, sweeper_on(device, "int").plan), Level(113, 40)
-    chosen.aim(of_kernel("int87", level), 10)
+    chosen.configure(of_kernel("int87", level), 10)
     spans = windows(level, 100)
     due = [candidates(113, span)[i] for span in spans for i in survivors(113, span, 10)]
     assert sorted(chosen.sweep(spans, 0).reported) == sorted(due)
@@ -138,11 +138,11 @@ def test_no_report_is_lost_however_small_the_buffer(device, capacity, monkeypatc
 
 def test_a_sieve_that_strikes_nothing_is_noticed_and_harms_no_later_sweep(device):
     chosen, level = sweeper_on(device, "int"), Level(136279841, 77)
-    chosen.aim(of_kernel("int87", level), 10)
+    chosen.configure(of_kernel("int87", level), 10)
     chosen._ends = [0, 0, 1]
     with pytest.raises(CheckFailed, match="far too many"):
         chosen.sweep(windows(level, 10**5), 20)
-    chosen.aim(of_kernel("int87", level), 10)
+    chosen.configure(of_kernel("int87", level), 10)
     assert_reports_agree(chosen, windows(level, 1500), 3)
 
 
@@ -181,5 +181,5 @@ def test_an_integer_squaring_is_right_for_limbs_of_all_ones_and_all_zeros(device
 def test_the_cuda_translation_gives_the_same_reports(kernel):
     limits = replace(H100_CUDA, compute_units=1, cache=1 << 19, group_size=64)
     chosen, level = Sweeper(HostDevice(), TfPlan(KERNELS[kernel], 19, 20, limits)), Level(332192831, 79)
-    chosen.aim(of_kernel(kernel, level), 20)
+    chosen.configure(of_kernel(kernel, level), 20)
     assert_reports_agree(chosen, windows(level, 3000), 3)

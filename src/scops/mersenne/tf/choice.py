@@ -60,7 +60,7 @@ class TfTunable:
 
     def timer(self, device: Device, plan: TfPlan) -> StepTimer:
         sweeper = Sweeper(device, plan)
-        aim(sweeper, self.level)
+        configure(sweeper, self.level)
         audit = Audit(sweeper.arithmetic, sweeper.depth)
         k, most = self.level.span(self.level.classes[0])
         each = 1e-6 / device.limits.compute_units
@@ -117,14 +117,14 @@ class TfChooser:
         if kernel not in self._tested:
             known.find_some(sweeper, kernel, _KNOWN_FACTORS, _depth(level))
             self._tested.add(kernel)
-        aim(sweeper, level)
+        configure(sweeper, level)
         self._sweeper = sweeper
         return sweeper
 
 
-def aim(sweeper: Sweeper, level: Level) -> None:
+def configure(sweeper: Sweeper, level: Level) -> None:
     """Sets the kernels up for a level, and checks them on a window of it. Raises CheckFailed."""
-    sweeper.aim(_arithmetic(sweeper.plan, level), _depth(level), _pays(level, sweeper.device, _UNROLLING_PAYS))
+    sweeper.configure(_arithmetic(sweeper.plan, level), _depth(level), _pays(level, sweeper.device, _UNROLLING_PAYS))
     known.check_level(sweeper)
 
 

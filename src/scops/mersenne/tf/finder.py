@@ -9,7 +9,7 @@ from scops.base.job import JobContext
 from scops.mersenne.engine import polite
 from scops.mersenne.numbers import factors
 from scops.mersenne.tf.audit import Audit, Unreliable
-from scops.mersenne.tf.choice import TfChooser, aim
+from scops.mersenne.tf.choice import TfChooser, configure
 from scops.mersenne.tf.classes import CLASSES, Level, class_of
 from scops.mersenne.tf.plan import DEEPEST
 from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
@@ -107,7 +107,7 @@ class Finder:
                         raise CheckFailed(f"{error}, which is error {self.errors}") from None
                     self._context.reporter.notice(f"warning: {error} ({where}). That part is searched again")
                 sweeper.reset()
-                aim(sweeper, sweeper.arithmetic.level)
+                configure(sweeper, sweeper.arithmetic.level)
             audit.accept(count)
         except CheckFailed as error:
             raise Unreliable(

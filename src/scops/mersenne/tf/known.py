@@ -26,7 +26,7 @@ def check(device: Device) -> None:
             with naming(device):
                 sweeper = Sweeper(device, named(family, rows(kernel)[-1][0].level, device.limits))
             find_some(sweeper, kernel, _SELFTEST_FACTORS, DEEPEST)
-            sweeper.aim(next(filter(None, (of_kernel(kernel, level) for level in _SELFTEST_LEVELS))), DEEPEST)
+            sweeper.configure(next(filter(None, (of_kernel(kernel, level) for level in _SELFTEST_LEVELS))), DEEPEST)
             check_level(sweeper)
 
 
@@ -44,7 +44,7 @@ def find(sweeper: Sweeper, arithmetic: TfArithmetic, factor: int, depth: int, un
     k, launch = factor // (2 * level.exponent), plan.segment * (1 if plan.limits.is_cpu else plan.limits.compute_units)
     before = min(2 * launch + factor % launch, (k - level.ks.start) // CLASSES)
     after = min(factor % 100, (level.ks.stop - 1 - k) // CLASSES)
-    sweeper.aim(arithmetic, depth, unrolled)
+    sweeper.configure(arithmetic, depth, unrolled)
     reported = sweeper.sweep([CandidateSpan(k - CLASSES * before, before + 1 + after)], _BITS, launch).reported
     audit.require_genuine(arithmetic, reported, _BITS)
     if factor not in reported:

@@ -55,7 +55,7 @@ class Sweeper:
         self._tally, self._reports = device.zeros(_TALLY_WORDS, np.uint32), device.zeros((CAPACITY, 2), np.uint32)
         self.reset()
 
-    def aim(self, arithmetic: TfArithmetic, depth: int, unrolled: bool = False) -> None:
+    def configure(self, arithmetic: TfArithmetic, depth: int, unrolled: bool = False) -> None:
         """At that level, with the primes below 2^depth or as near to that as the plan allows."""
         plan, level = self.plan, arithmetic.level
         source = plan.source(arithmetic, unrolled)

@@ -30,7 +30,7 @@ class TrialFactoring(Builtin):
         self._span = _around_the_factor(on_a_cpu if limits.is_cpu else _FOR_A_UNIT * limits.compute_units)
         self.work = DAY_SECONDS * LEVEL.ghz_days * self._span.length / LEVEL.candidates
         self.sweeper = Sweeper(device, _plan(device))
-        choice.aim(self.sweeper, LEVEL)
+        choice.configure(self.sweeper, LEVEL)
         self._audit = Audit(self.sweeper.arithmetic, self.sweeper.depth)
         self._longest = self._longest_launch()
         self._harvest: Callable[[], SweepResult] = lambda: SweepResult(0, [])
