@@ -140,8 +140,8 @@ def test_a_wrong_report_has_its_round_done_again_but_not_for_ever(cpu, faults, m
     expected, _, _ = search(cpu)
 
     def invent(number, spans, sweep):
-        harvest = sweep(spans)
-        return replace(harvest, reported=[2 * spans[0].k * P + 1]) if number < faults else harvest
+        swept = sweep(spans)
+        return replace(swept, reported=[2 * spans[0].k * P + 1]) if number < faults else swept
 
     after_the_self_test(monkeypatch, invent)
     if faults == 3:

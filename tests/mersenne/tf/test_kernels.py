@@ -112,9 +112,9 @@ def test_launches_of_any_length_leave_exactly_the_survivors_of_a_plain_sieve(dev
     lengths = st.one_of(st.integers(1, 70), st.sampled_from([segment, segment + 1]), st.integers(1, 3 * segment))
     spans = [CandidateSpan(level.span(level.classes[n])[0], data.draw(lengths)) for n in range(1 + (depth < 20))]
     chosen.configure(of_kernel("int95", level), depth)
-    harvest = chosen.sweep(spans, 0, data.draw(st.sampled_from([1, 2 * segment, None])))
+    swept = chosen.sweep(spans, 0, data.draw(st.sampled_from([1, 2 * segment, None])))
     due = [2 * (span.k + 4620 * i) * p + 1 for span in spans for i in survivors(p, span, chosen.depth)]
-    assert (sorted(harvest.reported), harvest.survivors) == (sorted(due), len(due))
+    assert (sorted(swept.reported), swept.survivors) == (sorted(due), len(due))
 
 
 def test_the_far_end_of_a_long_span_is_sieved_like_its_start(device):

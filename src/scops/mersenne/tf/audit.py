@@ -57,21 +57,21 @@ class Audit:
         self._arithmetic, level = arithmetic, arithmetic.level
         self._survival = _survival(level.exponent, depth) if depth <= SHALLOW * (level.bits - 1) else 0.0
         in_level = expected_primes(level.exponent, (CandidateSpan(*level.span(number)) for number in level.classes))
-        aim = math.sqrt(2) * max(_NEAR_MISSES_IN_A_LEVEL / in_level, _LOWEST_RATE)
+        wanted = math.sqrt(2) * max(_NEAR_MISSES_IN_A_LEVEL / in_level, _LOWEST_RATE)
         rates = {bits: arithmetic.report_rates(bits) for bits in range(_FEWEST_BITS, arithmetic.most_bits + 1)}
         known = {bits: least for bits, (least, most) in rates.items() if most <= (1 + _RATE_DOUBT) * least}
-        self.bits = min(known, key=lambda bits: abs(math.log(known[bits] / aim)))
+        self.bits = min(known, key=lambda bits: abs(math.log(known[bits] / wanted)))
         self._rate = known[self.bits]
         self._total, self._recent = Count(), Count()
 
-    def examine(self, spans: Sequence[CandidateSpan], harvest: SweepResult) -> Count:
+    def examine(self, spans: Sequence[CandidateSpan], swept: SweepResult) -> Count:
         """Raises CheckFailed for a report that is wrong, or too many or too few survivors."""
         level = self._arithmetic.level
-        require_genuine(self._arithmetic, harvest.reported, self.bits)
+        require_genuine(self._arithmetic, swept.reported, self.bits)
         due = self._survival * sum(span.length for span in spans)
-        if self._survival and abs(harvest.survivors - due) > _SURVIVOR_DOUBT * due + 8 * math.sqrt(due) + 8:
-            raise CheckFailed(f"{harvest.survivors:,} candidates were tested where {due:,.0f} were due")
-        return Count(sum(map(is_prime, harvest.reported)), self._rate * expected_primes(level.exponent, spans))
+        if self._survival and abs(swept.survivors - due) > _SURVIVOR_DOUBT * due + 8 * math.sqrt(due) + 8:
+            raise CheckFailed(f"{swept.survivors:,} candidates were tested where {due:,.0f} were due")
+        return Count(sum(map(is_prime, swept.reported)), self._rate * expected_primes(level.exponent, spans))
 
     def accept(self, count: Count) -> None:
         """Raises Unreliable."""

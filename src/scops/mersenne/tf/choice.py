@@ -69,9 +69,9 @@ class TfTunable:
             nonlocal each
             spans = [CandidateSpan(k, min(most, int(max(seconds, self.budget.sample_seconds) / each)))]
             began = time.perf_counter()
-            harvest = sweeper.sweep(spans, audit.bits)
+            swept = sweeper.sweep(spans, audit.bits)
             each = (time.perf_counter() - began) / spans[0].length
-            audit.examine(spans, harvest)
+            audit.examine(spans, swept)
             return each
 
         return seconds_per_candidate

@@ -98,8 +98,8 @@ class Finder:
         try:
             while True:
                 try:
-                    harvest = sweeper.sweep(spans, audit.bits, longest)
-                    count = audit.examine(spans, harvest)
+                    swept = sweeper.sweep(spans, audit.bits, longest)
+                    count = audit.examine(spans, swept)
                     break
                 except CheckFailed as error:
                     self.errors += 1
@@ -116,7 +116,7 @@ class Finder:
             ) from None
         self.near_misses += count.seen
         self.expected_near_misses += count.expected
-        return harvest.reported
+        return swept.reported
 
     def _primes(self, candidates: Iterable[int]) -> list[int]:
         """A product of factors is left out if some sieve would strike it, so that every plan gives the same answer."""

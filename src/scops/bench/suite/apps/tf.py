@@ -41,8 +41,8 @@ class TrialFactoring(Builtin):
     def check(self) -> bool:
         """The factor is found, every near miss is genuine, and as many candidates came through the sieve as are due."""
         try:
-            harvest = self._harvest()
-            return FACTOR in harvest.reported and self._audit.examine([self._span], harvest).is_plausible
+            swept = self._harvest()
+            return FACTOR in swept.reported and self._audit.examine([self._span], swept).is_plausible
         except CheckFailed:
             return False
 
