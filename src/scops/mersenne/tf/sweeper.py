@@ -85,9 +85,9 @@ class Sweeper:
         """The half of `sweep` that does not wait. The other is returned, and holds until the next start."""
         chunks = [_NOTHING, *self._chunks(spans, longest or self.plan.chunk)]
         self._queue(chunks, (1 << bits) - 1)
-        return partial(self._harvest, spans, bits, longest, chunks)
+        return partial(self._collect, spans, bits, longest, chunks)
 
-    def _harvest(
+    def _collect(
         self, spans: Sequence[CandidateSpan], bits: int, longest: int | None, chunks: list[_Chunk]
     ) -> SweepResult:
         low, high, count, overflowed = self._tally.get().tolist()[:4]

@@ -33,15 +33,15 @@ class TrialFactoring(Builtin):
         choice.configure(self.sweeper, LEVEL)
         self._audit = Audit(self.sweeper.arithmetic, self.sweeper.depth)
         self._longest = self._longest_launch()
-        self._harvest: Callable[[], SweepResult] = lambda: SweepResult(0, [])
+        self._collect: Callable[[], SweepResult] = lambda: SweepResult(0, [])
 
     def step(self) -> None:
-        self._harvest = self.sweeper.start([self._span], self._audit.bits, self._longest)
+        self._collect = self.sweeper.start([self._span], self._audit.bits, self._longest)
 
     def check(self) -> bool:
         """The factor is found, every near miss is genuine, and as many candidates came through the sieve as are due."""
         try:
-            swept = self._harvest()
+            swept = self._collect()
             return FACTOR in swept.reported and self._audit.examine([self._span], swept).is_plausible
         except CheckFailed:
             return False
