@@ -107,8 +107,8 @@ class Volunteer:
         """Calls `action` with the runner, when trial factoring has finished that class or a later one."""
         real, left = TfRunner._note, [times]
 
-        def note(runner, standing, finished, primes):
-            real(runner, standing, finished, primes)
+        def note(runner, state, finished, primes):
+            real(runner, state, finished, primes)
             if finished >= number and left[0] > 0:
                 left[0] -= 1
                 action(runner)
