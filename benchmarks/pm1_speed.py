@@ -32,7 +32,7 @@ from scops.base.worker import usable_cores
 from scops.mersenne.engine import catalogue, validate
 from scops.mersenne.numbers import primes
 from scops.mersenne.pm1 import pairing, search, stage1
-from scops.mersenne.pm1.files import Pm1Checkpoints
+from scops.mersenne.pm1.checkpoints import Pm1Checkpoints
 from scops.mersenne.pm1.state import Pm1Task
 from scops.runtime.device import Device
 from scops.runtime.discovery import DeviceRequest, cards

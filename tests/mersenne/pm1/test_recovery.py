@@ -20,7 +20,7 @@ from scops.base.stop import Stopped
 from scops.base.store import Record
 from scops.mersenne.engine.gerbicz import PRODUCT
 from scops.mersenne.pm1 import search
-from scops.mersenne.pm1.files import CHECKPOINT, Pm1Checkpoints
+from scops.mersenne.pm1.checkpoints import CHECKPOINT, Pm1Checkpoints
 from scops.mersenne.pm1.search import Pm1Task
 
 # The factor's k is 23 * 709. Stage 1 finds two others.

@@ -16,7 +16,7 @@ from scops.gimps.compat import mfaktc, takeover
 from scops.gimps.compat.mirror import Mirror
 from scops.gimps.files.tasks import Task
 from scops.mersenne.numbers import residues, word_files
-from scops.mersenne.pm1.files import Pm1Checkpoints
+from scops.mersenne.pm1.checkpoints import Pm1Checkpoints
 from scops.mersenne.pm1.state import Pm1Task
 from scops.mersenne.primality.checkpoints import Checkpoints
 from scops.mersenne.tf.checkpoints import TfCheckpoint

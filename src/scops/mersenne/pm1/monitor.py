@@ -13,8 +13,8 @@ from scops.mersenne.engine import polite
 from scops.mersenne.engine.monitor import ArithmeticFault, RunMonitor
 from scops.mersenne.numbers.background import BackgroundCall
 from scops.mersenne.pm1 import gcd
+from scops.mersenne.pm1.checkpoints import Pm1Checkpoints
 from scops.mersenne.pm1.engine import FactoringEngine
-from scops.mersenne.pm1.files import Pm1Checkpoints
 from scops.mersenne.pm1.state import Pm1State, Pm1Task, Work
 
 _CHECK_SECONDS = 60.0  # and half as long after each error

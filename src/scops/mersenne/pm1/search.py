@@ -24,7 +24,7 @@ from scops.base.store import Format, Record
 from scops.mersenne.numbers import factors
 from scops.mersenne.pm1 import gcd
 from scops.mersenne.pm1.bounds import Bounds
-from scops.mersenne.pm1.files import Pm1Checkpoints
+from scops.mersenne.pm1.checkpoints import Pm1Checkpoints
 from scops.mersenne.pm1.monitor import Pm1Monitor
 from scops.mersenne.pm1.stages import Stages
 from scops.mersenne.pm1.state import Pm1State

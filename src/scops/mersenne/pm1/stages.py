@@ -5,8 +5,8 @@ import contextlib
 from scops.base.job import JobContext
 from scops.mersenne.engine.recovery import run_with_recovery
 from scops.mersenne.pm1 import stage1, stage2
+from scops.mersenne.pm1.checkpoints import Pm1Checkpoints
 from scops.mersenne.pm1.choice import FactoringChooser
-from scops.mersenne.pm1.files import Pm1Checkpoints
 from scops.mersenne.pm1.monitor import Pm1Monitor
 from scops.mersenne.pm1.state import Pm1State, Pm1Task
 from scops.runtime.discovery import DeviceRequest
