@@ -12,9 +12,8 @@ from scops.base.stop import Stopped
 from scops.base.store import remove
 from scops.mersenne.tf.audit import Unreliable
 from scops.mersenne.tf.checkpoints import LevelState, LevelStates, TfCheckpoint
-from scops.mersenne.tf.classes import Level
+from scops.mersenne.tf.classes import DAY_SECONDS, Level, TfMeter
 from scops.mersenne.tf.finder import Finder
-from scops.mersenne.tf.meter import DAY_SECONDS, TfMeter
 from scops.mersenne.tf.request import TfRequest
 
 _BRIEF_SECONDS = 1.0  # the end of a level that took less is not worth a line

@@ -7,8 +7,7 @@ from scops.base.errors import CheckFailed, InputError
 from scops.bench.suite.builtin import Builtin, Unavailable
 from scops.mersenne.tf import choice, plan
 from scops.mersenne.tf.audit import Audit
-from scops.mersenne.tf.classes import CLASSES, Level
-from scops.mersenne.tf.meter import DAY_SECONDS
+from scops.mersenne.tf.classes import CLASSES, DAY_SECONDS, Level
 from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper, SweepResult
 from scops.runtime.device import Device
 from scops.runtime.tuning.autotune import remembered_plan
