@@ -5,7 +5,7 @@
     python benchmarks/prp_speed.py consumer --stand-in --seconds 20 --prpll COMMAND
 
 A case is an exponent with a known residue, or P:ITERATIONS for one row of tests/vectors/prp.csv. The default is
-136279841. `all` and `consumer` are the tables of docs/performance.md, with PRPLL beside them if it is given.
+136279841. `all` and `consumer` are the tables of docs/reference/performance.md, with PRPLL beside them if it is given.
 Their rows fix their own API and plan. With --seconds, a second run goes on from the known residue under the Gerbicz
 check, and the figures are that run's.
 

@@ -3,8 +3,8 @@
     python benchmarks/tf_speed.py [CASE...] [--seconds 10] [--mfaktc PATH] [--device N]
 
 A case is P:BITS[:API[:PLAN]], for the level from 2^(BITS-1) to 2^BITS. Without API and plan, scops chooses. The default
-cases are those of docs/reference/performance.md. A speed is shown only after the self-test and the audit of near misses have
-passed. With --mfaktc, that program runs the same level straight after each level's first case.
+cases are those of docs/reference/performance.md. A speed is shown only after the self-test and the audit of near
+misses have passed. With --mfaktc, that program runs the same level straight after each level's first case.
 """
 
 import argparse

@@ -60,7 +60,7 @@ def test_json_is_one_object_with_the_documented_keys(test, cpu, capsys, request)
     assert expected.items() <= result.items()
     assert result["us_per_iteration"] > 0
     assert err.startswith(f"M9941: {test.upper()} on {cpu.name} ({cpu.api}), {result['plan']}\n")
-    manual = (request.config.rootpath / "docs" / "mersenne.md").read_text("utf-8")
+    manual = (request.config.rootpath / "docs/reference/mersenne.md").read_text("utf-8")
     assert [key for key in result if f"`{key}`" not in manual] == []
 
 

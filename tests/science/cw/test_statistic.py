@@ -98,7 +98,7 @@ def test_lals_data_with_gaps_give_lals_2f(device, f0, lals, method, tolerance):
 @pytest.mark.parametrize(("detectors", "lals"), [(["H1", "L1"], 234.931), (["H1"], 120.464), (["L1"], 114.675)])
 @pytest.mark.parametrize(("method", "tolerance"), [("demodulation", 1e-3), ("resampling", 1e-2)])
 def test_the_documented_injection_has_lals_2f(device, detectors, lals, method, tolerance):
-    """The file has the bins from 180161 that the command in docs/reference/cw.md makes, in units of 1e-24."""
+    """The file has the bins from 180161 that docs/internals/searches.md makes, in units of 1e-24."""
     parts, every = np.load(Path(__file__).parents[2] / "vectors" / "cw-injection.npy"), WAVE.times()
     own = np.isin(every.detectors, detectors)
     times = Times(every.detectors[own], every.starts[own], every.duration)
