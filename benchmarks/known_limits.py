@@ -32,9 +32,9 @@ from scops.base.stop import Stop
 from scops.base.store import write_atomically
 from scops.base.worker import CALLER, Deadline, Hung, Worker, usable_cores
 from scops.bench import loading
-from scops.bench.explain import ballast, experiments, rules
+from scops.bench.explain import contention, experiments, rules
 from scops.bench.explain.evidence import evidence
-from scops.bench.explain.findings import Findings
+from scops.bench.explain.findings import StepFindings
 from scops.runtime.discovery import devices_of_card
 from scops.runtime.tracing.tracer import first_calls
 
@@ -57,7 +57,7 @@ def compile_for(names, identifier, api):
     experiments.reader(device)
     for name in names:
         for call in first_calls(device, set_up(name, device).step):
-            ballast.rebuild(device, call)
+            contention.rebuild(device, call)
 
 
 def examine(name, identifier, api):
@@ -94,7 +94,7 @@ def describe(row):
     if "error" in row:
         print(f"{row['workload']:16}{row['api']:8}FAILED: {row['error']}\n{row.get('traceback', '')}")
         return None
-    findings = msgspec.convert(row["findings"], Findings)
+    findings = msgspec.convert(row["findings"], StepFindings)
     limit, expected = rules.judge(findings), row["expected"]
     verdict = "" if not expected else "right" if limit == expected else f"WRONG: it is {expected}"
     parts = " ".join(f"{part} {seconds / findings.seconds:.2f}" for part, seconds in asdict(findings.split).items())
@@ -103,8 +103,8 @@ def describe(row):
         demands = " ".join(f"{unit} {demand:.2f}" for unit, demand in kernel.demands().items()) or kernel.obstacle
         judged, reason, _ = rules.judge_kernel(kernel, findings)
         reading = kernel.reading_seconds / kernel.seconds
-        grafted = f"; grafted {kernel.grafted_seconds / kernel.seconds:.2f}" if kernel.trials else ""
-        print(f"    {kernel.name}: {judged} ({reason}); reading {reading:.2f}{grafted}; {demands}")
+        instrumented = f"; instrumented {kernel.grafted_seconds / kernel.seconds:.2f}" if kernel.trials else ""
+        print(f"    {kernel.name}: {judged} ({reason}); reading {reading:.2f}{instrumented}; {demands}")
     row["limit"], row["evidence"] = limit, evidence(findings, limit)
     return limit
 
@@ -118,7 +118,7 @@ def report(results):
         met.append(sum(right) >= FEWEST_RIGHT)
     for row in results["applications"]:
         if describe(row) and row["api"] == "cuda":
-            met += ncu_view.compare(msgspec.convert(row["findings"], Findings), row.get("ncu", {}))
+            met += ncu_view.compare(msgspec.convert(row["findings"], StepFindings), row.get("ncu", {}))
     for row in results["watch"]:
         if "error" in row:
             print(f"watch on {row['workload']} FAILED: {row['error']}")

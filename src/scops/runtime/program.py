@@ -13,14 +13,14 @@ from scops.compiler.source import Source
 from scops.runtime.backends.protocol import KernelEntry, Launch
 from scops.runtime.launch import grid
 from scops.runtime.launch.arguments import adopt, convert
-from scops.runtime.launch.fast_launch import MISSES, Shortcut, kind_of, shortcut
+from scops.runtime.launch.fast_launch import MISSES, FastLaunch, fast_launch, kind_of
 from scops.runtime.memory.array import Array
 from scops.runtime.memory.interop import in_step
 from scops.runtime.memory.layout import ShapeLike
 from scops.runtime.queue import HeldLaunch, Queue
 from scops.runtime.tuning.timing import Timing, measure
 
-_MOST_SHORTCUTS = 256
+_MOST_FAST_LAUNCHES = 256
 
 
 class BuildRecipe(NamedTuple):
@@ -76,12 +76,12 @@ class Program:
 
 
 class Kernel:
-    """Call it to queue a launch, or inside `device.record()` to record one."""
+    """A built kernel. Call it to queue a launch, or inside `device.record()` to record one."""
 
     def __init__(self, code: _Code, entry: KernelEntry) -> None:
         self.name = entry.name
         self._code, self._queue, self._thread, self._entry = code, code.queue, code.queue.thread, entry
-        self._shortcuts: dict[object, Shortcut] = {}  # by the thread, and the sizes as they were given
+        self._fast_launches: dict[object, FastLaunch] = {}  # by the thread, and the sizes as they were given
         self._kinds: list[set[object]] = [set() for _ in entry.parameters]
 
     def __call__(
@@ -93,7 +93,7 @@ class Kernel:
     ) -> None:
         """`global_size` counts work-items. Without `local_size`, groups take a size that divides it."""
         try:
-            if self._shortcuts[self._thread.token, global_size, local_size, global_offset](*arguments):
+            if self._fast_launches[self._thread.token, global_size, local_size, global_offset](*arguments):
                 return
         except MISSES:
             pass
@@ -111,14 +111,14 @@ class Kernel:
             enqueue(*launch.values)
         for accepted, parameter, argument in zip(self._kinds, self._entry.parameters, arguments, strict=True):
             if isinstance(argument, Array) and argument._kind:
-                if len(accepted) >= _MOST_SHORTCUTS:
+                if len(accepted) >= _MOST_FAST_LAUNCHES:
                     accepted.clear()
                 accepted.add(kind_of(argument, parameter))
-        if len(self._shortcuts) >= _MOST_SHORTCUTS:
-            self._shortcuts.clear()
+        if len(self._fast_launches) >= _MOST_FAST_LAUNCHES:
+            self._fast_launches.clear()
         with contextlib.suppress(TypeError):  # sizes in a list
             key = self._thread.token, global_size, local_size, global_offset
-            self._shortcuts[key] = shortcut(queue, launch, enqueue, self._kinds)
+            self._fast_launches[key] = fast_launch(queue, launch, enqueue, self._kinds)
 
     def time(
         self,

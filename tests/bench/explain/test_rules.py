@@ -8,7 +8,7 @@ import pytest
 
 from scops.bench.explain import rules
 from scops.bench.explain.evidence import evidence
-from scops.bench.explain.findings import UNITS, Findings, KernelFindings, Trial
+from scops.bench.explain.findings import UNITS, ContentionTrial, KernelFindings, StepFindings
 from scops.runtime.tracing.trace import Split
 
 TYPE_OF = {"fp32": "fp32", "fp64": "fp64", "logic": "integer", "products": "integer"}
@@ -37,7 +37,7 @@ def kernel_on(card, busy, rng, seconds=1e-3):
     demands = {**busy, **dict.fromkeys(slots if is_shared else ["fp32"], issued)}
     unhidden = rng.uniform(0, 0.4)
     seen = {unit: unhidden + (1 - unhidden) * demands.get(unit, 0) + rng.gauss(0, 0.02) for unit in UNITS}
-    trials = {unit: Trial(3 * seconds, (2 + demand) * seconds) for unit, demand in seen.items()}
+    trials = {unit: ContentionTrial(3 * seconds, (2 + demand) * seconds) for unit, demand in seen.items()}
     mix = dict.fromkeys(TYPE_OF.values(), 0.0)
     for unit in TYPE_OF.keys() & busy.keys():
         mix[TYPE_OF[unit]] += 1000 * busy[unit] * slots[unit] * rng.uniform(0.8, 1.25)
@@ -48,7 +48,9 @@ def kernel_on(card, busy, rng, seconds=1e-3):
 def step(kernels=(), gaps=0.0, transfers=0.0, own=0.0, launches=1, waits=0):
     split = Split(sum(kernel.seconds for kernel in kernels), gaps, transfers)
     seconds, copies = sum(asdict(split).values()), float(transfers > 0)
-    return Findings(seconds, split, own, launches, launches, waits, copies, 1e6, 0, 100, 1 << 25, False, list(kernels))
+    return StepFindings(
+        seconds, split, own, launches, launches, waits, copies, 1e6, 0, 100, 1 << 25, False, list(kernels)
+    )
 
 
 def simple(**busy):
@@ -64,7 +66,7 @@ def test_a_kernels_limit_is_found_despite_noise_and_imperfect_overlap(card, busy
     assert "What would help" in evidence(steps[0], limit)[-1]
 
 
-def test_ballast_outranks_the_source_where_it_is_clear():
+def test_a_contention_load_outranks_the_source_where_it_is_clear():
     assert rules.judge(step([replace(simple(fp64=1), mix={"integer": 900, "fp64": 100})])) == "fp64"
 
 
@@ -83,15 +85,15 @@ def test_a_kernel_that_needs_memory_and_arithmetic_alike_is_mixed():
     assert "memory and arithmetic about equally" in " ".join(evidence(findings, "mixed"))
 
 
-def test_a_kernel_whose_cached_data_the_ballast_evicts_is_not_called_bound_by_memory():
+def test_a_kernel_whose_cached_data_the_load_evicts_is_not_called_bound_by_memory():
     assert rules.judge(step([replace(simple(memory=1, fp32=0.7), array_bytes=1 << 20, reading_seconds=1e-6)])) == "fp32"
 
 
-def test_ballast_that_never_overlaps_or_upsets_the_kernel_is_set_aside():
-    additive = replace(simple(logic=1), trials=dict.fromkeys(UNITS, Trial(3e-3, 3e-3)))
+def test_a_contention_load_that_never_overlaps_or_upsets_the_kernel_is_set_aside():
+    additive = replace(simple(logic=1), trials=dict.fromkeys(UNITS, ContentionTrial(3e-3, 3e-3)))
     slowed = replace(simple(fp32=1), grafted_seconds=2e-3)
-    light = replace(simple(fp32=1), trials={**simple(fp32=1).trials, "logic": Trial(1e-4, 1e-4)})
-    interrupted = replace(simple(fp32=1), trials={**simple(fp32=1).trials, "fp64": Trial(3e-3, 4.8e-3)})
+    light = replace(simple(fp32=1), trials={**simple(fp32=1).trials, "logic": ContentionTrial(1e-4, 1e-4)})
+    interrupted = replace(simple(fp32=1), trials={**simple(fp32=1).trials, "fp64": ContentionTrial(3e-3, 4.8e-3)})
     for kernel in additive, slowed, light, interrupted:
         assert rules.judge_kernel(kernel, step([kernel])).reason == "source"
 
@@ -115,7 +117,7 @@ def test_ballast_that_never_overlaps_or_upsets_the_kernel_is_set_aside():
 )
 def test_a_step_is_limited_by_what_holds_most_of_it(findings, limit):
     assert rules.judge(findings) == limit
-    assert rules.judge(msgspec.convert(asdict(findings), Findings)) == limit
+    assert rules.judge(msgspec.convert(asdict(findings), StepFindings)) == limit
     assert not {"nan", "inf"} & set(" ".join(evidence(findings, limit)).replace("%", " ").split())
 
 

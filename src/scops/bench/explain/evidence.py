@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from scops.bench.explain import rules
-from scops.bench.explain.findings import Findings, KernelFindings, Limit
+from scops.bench.explain.findings import KernelFindings, Limit, StepFindings
 from scops.bench.explain.mix import TYPES
 from scops.bench.results.why import time_text
 
@@ -23,7 +23,7 @@ NAMES = {
     "mixed": "kernels with no single limit",
 }
 _REASONS: dict[rules.Reason, str] = {
-    "ballast": "is limited by {limit}: that is the unit which it cannot share",
+    "contention": "is limited by {limit}: that is the unit which it cannot share",
     "shared_unit": "is limited by {limit}: {rivals} work compete with it; of those its source has most {limit}",
     "reading": "is limited by memory: merely reading its arrays takes much of its time",
     "accesses": "is probably limited by memory: it does little between its accesses",
@@ -48,7 +48,7 @@ _ADVICE: dict[Limit, str] = {
 }
 
 
-def evidence(findings: Findings, limit: Limit) -> list[str]:
+def evidence(findings: StepFindings, limit: Limit) -> list[str]:
     lines = list(_of_step(findings))
     for kernel in findings.kernels:
         lines += _of_kernel(kernel, findings)
@@ -59,7 +59,7 @@ def evidence(findings: Findings, limit: Limit) -> list[str]:
     return [*lines, f"What would help: {_ADVICE[limit]}."]
 
 
-def _of_step(findings: Findings) -> Iterator[str]:
+def _of_step(findings: StepFindings) -> Iterator[str]:
     split, seconds = findings.split, findings.seconds
     yield (
         f"A step takes {time_text(seconds)}: {split.kernels / seconds:.0%} in kernels, "
@@ -82,7 +82,7 @@ def _of_step(findings: Findings) -> Iterator[str]:
         yield f"Fills and copies in the device's memory take {findings.moving_seconds / seconds:.0%} of it."
 
 
-def _of_kernel(kernel: KernelFindings, findings: Findings) -> Iterator[str]:
+def _of_kernel(kernel: KernelFindings, findings: StepFindings) -> Iterator[str]:
     limit, reason, rivals = rules.judge_kernel(kernel, findings)
     verdict = _REASONS[reason].format(limit=NAMES[limit], rivals=" and ".join(NAMES[rival] for rival in rivals))
     yield f"Kernel {kernel.name} ({kernel.seconds / findings.seconds:.0%} of the step) {verdict}."
@@ -101,7 +101,7 @@ def _of_kernel(kernel: KernelFindings, findings: Findings) -> Iterator[str]:
         yield f"Reading its {_size(kernel.array_bytes)} of arrays, and nothing else, takes {share:.0%} of its time."
     if limit == "memory" and kernel.array_bytes <= findings.cache_bytes / 2:
         yield "Its arrays fit the last cache, so it may be that cache's speed which counts."
-    if reason != "ballast" and (total := sum(kernel.mix.values())):
+    if reason != "contention" and (total := sum(kernel.mix.values())):
         listed = ", ".join(f"{NAMES[kind]} {kernel.mix[kind] / total:.0%}" for kind in TYPES if kind in kernel.mix)
         accesses = f"memory accesses {kernel.mix.get('access', 0) / total:.0%}"
         yield f"Its operations, as estimated from the source: {', '.join(filter(None, [listed, accesses]))}."

@@ -13,8 +13,8 @@ import numpy as np
 
 from scops.base.errors import CompileError, Error, InputError, OutOfMemory
 from scops.bench.explain import rules
-from scops.bench.explain.ballast import LONGEST_KERNEL_SECONDS, Ballast
-from scops.bench.explain.findings import Findings, KernelFindings
+from scops.bench.explain.contention import LONGEST_KERNEL_SECONDS, ContentionLoad
+from scops.bench.explain.findings import KernelFindings, StepFindings
 from scops.bench.explain.mix import operation_mix
 from scops.bench.workload import Workload
 from scops.runtime.device import Device
@@ -27,7 +27,7 @@ from scops.runtime.tracing.timer import timer_of
 from scops.runtime.tracing.trace import Trace, split_of
 from scops.runtime.tracing.tracer import Tracer, step_seconds, trace_runs
 
-_WARM_SECONDS, _TIMING_SECONDS, _BALLAST_SECONDS = 0.15, 0.1, 1.5
+_WARM_SECONDS, _TIMING_SECONDS, _CONTENTION_SECONDS = 0.15, 0.1, 1.5
 _LEAST_SHARE_OF_STEP = 0.3  # below which kernels cannot be the limit
 _LEAST_SHARE_OF_KERNELS, _MOST_KERNELS = 0.1, 4
 _SAMPLE, _ROUNDS = 16, 3  # launches of a kernel that are timed alone, and how often
@@ -44,8 +44,8 @@ class _Timed(NamedTuple):
     longest: float
 
 
-def measure(workload: Workload, device: Device) -> Findings:
-    """Of a workload that is set up. Raises Error if its answer is wrong, before the experiments or after."""
+def measure(workload: Workload, device: Device) -> StepFindings:
+    """Runs the experiments on a workload that is set up. Raises Error if its answer is wrong before or after."""
     workload.step()
     _check(workload, device, "so its speed means nothing")
     deadline = time.perf_counter() + _WARM_SECONDS
@@ -60,7 +60,7 @@ def measure(workload: Workload, device: Device) -> Findings:
         raise Error("its step launches from another thread, where scops cannot follow it")
     seconds = min(seconds, statistics.median(_most_seconds(each, timer_of(device).call_seconds) for each in traces))
     split = split_of(traces, seconds)
-    findings = Findings(
+    findings = StepFindings(
         seconds=seconds,
         disturbed_seconds=measured - seconds,
         split=split,
@@ -82,7 +82,7 @@ def measure(workload: Workload, device: Device) -> Findings:
         scale = (split.kernels - moving) / total if total else 0.0  # a launch that is timed alone finds colder caches
         timed = [each._replace(seconds=each.seconds * scale) for each in timed[:_MOST_KERNELS]]
         timed = [each for each in timed if each.seconds / steps >= _LEAST_SHARE_OF_KERNELS * split.kernels]
-        kernels = [_examine(workload, device, each, steps, _BALLAST_SECONDS / len(timed)) for each in timed]
+        kernels = [_examine(workload, device, each, steps, _CONTENTION_SECONDS / len(timed)) for each in timed]
         findings = replace(findings, moving_seconds=moving, kernels=kernels)
     _check(workload, device, "though it was right at first: does its check hold after any number of steps?")
     return findings
@@ -102,7 +102,7 @@ def _check(workload: Workload, device: Device, consequence: str) -> None:
 
 
 def _time_kernels(workload: Workload, device: Device, calls: Sequence[KernelCall], steps: int) -> list[_Timed]:
-    """The longest first. A step that builds its kernels anew has none that can be followed."""
+    """The kernels' times, the longest first. A step that builds its kernels anew has none that can be followed."""
     counts = collections.Counter(call.kernel for call in calls)
     seen: collections.Counter[Kernel] = collections.Counter()
 
@@ -149,12 +149,12 @@ def _examine(workload: Workload, device: Device, timed: _Timed, steps: int, budg
     if timed.longest > LONGEST_KERNEL_SECONDS:
         return replace(findings, obstacle=f"it would make a launch of {timed.longest * 1e3:.0f} ms too long")
     try:
-        ballast = Ballast(device, timed.sample, timed.launches)
+        load = ContentionLoad(device, timed.sample, timed.launches)
     except (CompileError, InputError, OutOfMemory) as error:
         reason = "the kernel does not compile with it" if isinstance(error, CompileError) else str(error)
         return replace(findings, obstacle=reason)
-    trials, grafting = ballast.weigh(workload.step, steps, timed.seconds, timed.longest, budget)
-    return replace(findings, trials=trials, grafted_seconds=max(findings.seconds + grafting, findings.seconds / 2))
+    trials, overhead = load.measure(workload.step, steps, timed.seconds, timed.longest, budget)
+    return replace(findings, trials=trials, grafted_seconds=max(findings.seconds + overhead, findings.seconds / 2))
 
 
 def reader(device: Device) -> Kernel:

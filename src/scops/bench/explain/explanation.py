@@ -9,7 +9,7 @@ from scops.bench import loading
 from scops.bench.explain import rules
 from scops.bench.explain.evidence import evidence
 from scops.bench.explain.experiments import measure
-from scops.bench.explain.findings import Explanation, Findings, KernelLimit
+from scops.bench.explain.findings import Explanation, KernelLimit, StepFindings
 from scops.bench.suite.builtin import Builtin
 from scops.runtime.device import Device
 from scops.runtime.discovery import devices_of_card, exact_device
@@ -54,7 +54,7 @@ def explain_here(handle: loading.Handle, identifier: str, api: str, quick: bool)
         raise Error(loading.describe(error, handle.file)) from None
 
 
-def _conclude(workload: str, device: Device, findings: Findings) -> Explanation:
+def _conclude(workload: str, device: Device, findings: StepFindings) -> Explanation:
     limit = rules.judge(findings)
     kernels = [
         KernelLimit(kernel.name, kernel.seconds / findings.seconds, rules.judge_kernel(kernel, findings).limit)

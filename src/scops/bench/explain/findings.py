@@ -7,14 +7,14 @@ from typing import Literal
 from scops.runtime.tracing.trace import Split
 
 Limit = Literal["memory", "fp32", "fp64", "integer", "transfers", "launches", "host", "mixed"]
-UNITS = ("memory", "cache", "fp32", "fp64", "logic", "products", "special")  # in the order of ballast.cl
+UNITS = ("memory", "cache", "fp32", "fp64", "logic", "products", "special")  # in the order of contention.cl
 
 
 @dataclass(frozen=True)
-class Trial:
-    """Seconds in a step, for one kernel and one kind of ballast."""
+class ContentionTrial:
+    """Seconds in a step, for one kernel and the load on one unit."""
 
-    alone: float  # of the ballast without the kernel
+    alone: float  # of the load without the kernel
     added: float  # what it adds to the kernel
 
 
@@ -28,18 +28,18 @@ class KernelFindings:
     array_bytes: int
     reading_seconds: float  # that as many readings of its arrays take
     mix: Mapping[str, float]  # estimated operations of a work-item: fp32, fp64, integer and access
-    trials: Mapping[str, Trial] = field(default_factory=dict)  # by unit
-    grafted_seconds: float = 0.0  # rebuilt for ballast, and given none
+    trials: Mapping[str, ContentionTrial] = field(default_factory=dict)  # by unit
+    grafted_seconds: float = 0.0  # of the instrumented kernel, with no load; the name is a stored JSON key
     obstacle: str | None = None  # why there are no trials
 
     def demands(self) -> dict[str, float]:
-        """For each unit, the share of the kernel's time that did not hide behind ballast which filled that unit."""
+        """The share of the kernel's time that did not overlap with a load that filled a unit, for each unit."""
         return {unit: 1 + (trial.added - trial.alone) / self.grafted_seconds for unit, trial in self.trials.items()}
 
 
 @dataclass(frozen=True)
-class Findings:
-    """Of one step."""
+class StepFindings:
+    """The measurements of one step."""
 
     seconds: float
     split: Split

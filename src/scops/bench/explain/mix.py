@@ -1,7 +1,7 @@
 """Estimates from a kernel's source how many operations of each type a work-item does.
 
 It is rough: it takes every branch, and guesses the length of a loop that is not constant. It decides only what
-ballast cannot, which is between types that share a unit, as all do on a CPU.
+a contention load cannot, which is between types that share a unit, as all do on a CPU.
 """
 
 import functools

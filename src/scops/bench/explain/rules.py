@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from scops.bench.explain.findings import Findings, KernelFindings, Limit
+from scops.bench.explain.findings import KernelFindings, Limit, StepFindings
 
 Reason = Literal[
-    "ballast",
+    "contention",
     "shared_unit",
     "reading",
     "accesses",
@@ -28,9 +28,9 @@ _TRACING_SECONDS = 1.5e-6  # of a call, which the tracer cannot tell from the wo
 
 _BUSY = 0.55  # a unit with less demand than this is not the limit
 _RIVAL = 0.85  # of the highest demand: a unit that is as busy shares the limit
-_NO_OVERLAP = 0.7  # where even the idlest unit shows this, ballast has told nothing
+_NO_OVERLAP = 0.7  # where even the idlest unit shows this, the loads have told nothing
 _IMPOSSIBLE = 1.75  # arithmetic evicts nothing, so its demand is beyond 1 only where another program cut in
-_DISTORTED = 1.5  # the grafted kernel's time over the original's
+_DISTORTED = 1.5  # the instrumented kernel's time over the original's
 _BRIEF_SECONDS = 3e-6  # of a launch: about what starting and ending one takes
 _FEW_ITEMS = 128  # for each compute unit of a card: one sub-group for each of its schedulers
 _SLIGHT_READING, _STREAMING, _PARTLY_USED = 0.1, 0.45, 2.5  # reading the arrays, over the kernel's time
@@ -45,14 +45,14 @@ class Judgement(NamedTuple):
     rivals: tuple[str, ...] = ()  # the units or types that share the limit
 
 
-def judge(findings: Findings) -> Limit:
+def judge(findings: StepFindings) -> Limit:
     if is_paced_by_host(findings):
         return "host"
     (limit, first), (_, second), *_ = sorted(shares(findings).items(), key=lambda item: -item[1])
     return limit if first >= _DOMINANT or first >= max(_CLEAR_LEAD, 2 * second) else "mixed"
 
 
-def shares(findings: Findings) -> dict[Limit, float]:
+def shares(findings: StepFindings) -> dict[Limit, float]:
     """The part of a step that each limit accounts for. Kernels too short to examine are left out."""
     seconds: dict[Limit, float] = defaultdict(float)
     seconds["transfers"], seconds["memory"] = findings.split.transfers, findings.moving_seconds
@@ -67,24 +67,24 @@ def shares(findings: Findings) -> dict[Limit, float]:
     return {limit: part / findings.seconds for limit, part in seconds.items()}
 
 
-def own_seconds(findings: Findings) -> float:
+def own_seconds(findings: StepFindings) -> float:
     calls = findings.submissions + 4 * (findings.waits + findings.copies)
     return min(max(0.0, findings.own_seconds - _TRACING_SECONDS * calls), findings.seconds)
 
 
-def is_paced_by_host(findings: Findings) -> bool:
+def is_paced_by_host(findings: StepFindings) -> bool:
     if not findings.submissions and not findings.copies:
         return True
     return own_seconds(findings) >= _PACING * findings.seconds and findings.split.gaps >= _STARVED * findings.seconds
 
 
-def judge_kernel(kernel: KernelFindings, findings: Findings) -> Judgement:
+def judge_kernel(kernel: KernelFindings, findings: StepFindings) -> Judgement:
     if is_brief(kernel):
         return Judgement("launches", "brief")
     if not findings.is_cpu and is_sparse(kernel, findings.compute_units):
         return Judgement("mixed", "few")
     demands = net_demands(kernel)
-    return _by_ballast(kernel, demands, findings.cache_bytes) if demands else _without_ballast(kernel)
+    return _by_contention(kernel, demands, findings.cache_bytes) if demands else _without_contention(kernel)
 
 
 def is_brief(kernel: KernelFindings) -> bool:
@@ -106,13 +106,13 @@ def net_demands(kernel: KernelFindings) -> dict[str, float]:
     return {unit: min(max(0.0, (demand - floor) / (1 - floor)), 1.0) for unit, demand in demands.items()}
 
 
-def _by_ballast(kernel: KernelFindings, demands: Mapping[str, float], cache_bytes: int) -> Judgement:
+def _by_contention(kernel: KernelFindings, demands: Mapping[str, float], cache_bytes: int) -> Judgement:
     by_type = {"fp32": demands["fp32"], "fp64": demands.get("fp64", 0.0)}
     by_type["integer"] = max(demands["logic"], demands["products"])
     busy = {"arithmetic": max(by_type.values()), **{unit: demands[unit] for unit in ("memory", "cache", "special")}}
     reading = kernel.reading_seconds / kernel.seconds
     is_streaming = 1.5 * _STREAMING <= reading <= _PARTLY_USED
-    # Memory ballast also evicts what a kernel keeps in the caches, and hides little behind few work-items. So a kernel
+    # A memory load also evicts what a kernel keeps in the caches, and hides little behind few work-items. So a kernel
     # whose arrays are quickly read needs more to be called bound by memory.
     if reading < _SLIGHT_READING and (kernel.array_bytes <= cache_bytes or busy["arithmetic"] >= _BUSY):
         busy["memory"] = 0.0
@@ -122,7 +122,7 @@ def _by_ballast(kernel: KernelFindings, demands: Mapping[str, float], cache_byte
     rivals = [unit for unit, demand in busy.items() if demand >= _RIVAL * top]
     if "memory" in rivals:  # what comes from memory passes through the cache
         if "arithmetic" not in rivals or (is_streaming and busy["memory"] > busy["arithmetic"]):
-            return Judgement("memory", "ballast")
+            return Judgement("memory", "contention")
         return Judgement("mixed", "several", ("memory", "arithmetic"))
     if "arithmetic" not in rivals:
         return Judgement("mixed", "cache" if "cache" in rivals else "special")
@@ -132,7 +132,7 @@ def _by_ballast(kernel: KernelFindings, demands: Mapping[str, float], cache_byte
 
 
 def _type_of_arithmetic(kernel: KernelFindings, demands: Mapping[str, float]) -> Judgement:
-    """On many cards FP32 ballast takes every slot for an instruction, so work of any type shows in it."""
+    """On many cards an FP32 load takes every slot for an instruction, so work of any type shows in it."""
     top = max(demands.values())
     rivals = [kind for kind in _ARITHMETIC if demands[kind] >= _RIVAL * top]
     half_busy = [kind for kind in _ARITHMETIC if demands[kind] >= top / 2] if demands["fp32"] == top else []
@@ -144,10 +144,10 @@ def _type_of_arithmetic(kernel: KernelFindings, demands: Mapping[str, float]) ->
     if rivals == ["fp32"] and kernel.mix and not kernel.mix.get("fp32"):  # then it is other instructions that showed
         leader = _leader(kernel.mix, list(_ARITHMETIC))
         return Judgement(leader, "shared_unit", _ARITHMETIC) if leader else Judgement("mixed", "several", _ARITHMETIC)
-    return Judgement(rivals[0], "ballast")
+    return Judgement(rivals[0], "contention")
 
 
-def _without_ballast(kernel: KernelFindings) -> Judgement:
+def _without_contention(kernel: KernelFindings) -> Judgement:
     reading = kernel.reading_seconds / kernel.seconds
     if _STREAMING <= reading <= _PARTLY_USED:
         return Judgement("memory", "reading")

@@ -47,8 +47,10 @@ class Batch:
             raise InputError("this batch cannot run: its `with device.record()` block did not complete")
         if not isinstance(times, numbers.Integral) or times < 0:
             raise InputError(f"times must be a whole number, 0 or more, not {times!r}")
-        if self._launches and (observer := self._queue.thread.observer):
+        if not self._launches:
+            return
+        if observer := self._queue.thread.observer:
             observer.replay(self._launches, self._recording, times, self)
-        elif self._launches:
+        else:
             with in_step(self._queue, self._arrays):
                 self._queue.backend.replay(self._recording, times)

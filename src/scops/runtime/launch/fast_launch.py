@@ -19,10 +19,10 @@ from scops.runtime.memory.array import Array
 from scops.runtime.queue import Queue
 from scops.runtime.types import TYPES
 
-Shortcut = Callable[..., bool | None]
-"""Takes a kernel's arguments, and returns True if it has queued it. Otherwise they need the full checks."""
+FastLaunch = Callable[..., bool | None]
+"""A function of a kernel's arguments. It returns True if it has queued the launch, or else they need full checks."""
 MISSES = (KeyError, TypeError, AttributeError, OverflowError, struct.error, InputError)
-"""What looking for a shortcut, or taking it with other arguments, may raise before anything is queued."""
+"""What looking for a fast launch, or taking it with other arguments, may raise before anything is queued."""
 
 # The test of an argument `a`, and its value. `c` is what the first launch settled.
 _FORMS = {
@@ -37,12 +37,12 @@ _INTEGER_CODES = {1: "b", 2: "h", 4: "i", 8: "q"}
 
 
 def kind_of(array: Array, parameter: Parameter) -> object:
-    """Equal for the arrays that pass the same checks as this argument. It matches the tests in `_FORMS`."""
+    """A key that is equal for the arrays that pass the same checks as this one. It matches the tests in `_FORMS`."""
     return (array._kind, array.dtype, array.shape) if depends_on_shape(parameter) else array._kind
 
 
-def shortcut(queue: Queue, launch: Launch, enqueue: Callable[..., None], kinds: Sequence[set[object]]) -> Shortcut:
-    """`kinds` has, for each parameter, the `kind_of` the arrays that it is known to take."""
+def fast_launch(queue: Queue, launch: Launch, enqueue: Callable[..., None], kinds: Sequence[set[object]]) -> FastLaunch:
+    """The fast form of a launch. `kinds` has, for each parameter, the `kind_of` the arrays that it accepts."""
     forms, constants = [], []
     for parameter, value, accepted in zip(launch.entry.parameters, launch.values, kinds, strict=True):
         declared = TYPES.get(parameter.type)
@@ -64,7 +64,7 @@ def shortcut(queue: Queue, launch: Launch, enqueue: Callable[..., None], kinds: 
 
 
 @functools.cache
-def _maker(forms: tuple[str, ...]) -> Callable[..., Shortcut]:
+def _maker(forms: tuple[str, ...]) -> Callable[..., FastLaunch]:
     arguments, constants = ([f"{letter}{index}" for index in range(len(forms))] for letter in "ac")
     tests, values = (
         [_FORMS[form][part].format(a=a, c=c) for form, a, c in zip(forms, arguments, constants, strict=True)]
@@ -72,14 +72,14 @@ def _maker(forms: tuple[str, ...]) -> Callable[..., Shortcut]:
     )
     text = f"""
 def make(queue, enqueue, {", ".join(constants)}):
-    def shortcut({", ".join(arguments)}):
+    def fast_launch({", ".join(arguments)}):
         if {" and ".join(tests) or True}:
             enqueue({", ".join(values)})
             queue.position += 1
             return True
-    return shortcut
+    return fast_launch
 """
     names: dict[str, Any] = {"REALS": _REALS, "LocalMemory": LocalMemory}
-    exec(compile(text, "<scops shortcut>", "exec"), names)
-    make: Callable[..., Shortcut] = names["make"]
+    exec(compile(text, "<scops fast launch>", "exec"), names)
+    make: Callable[..., FastLaunch] = names["make"]
     return make

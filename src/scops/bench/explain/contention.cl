@@ -1,4 +1,5 @@
-// Ballast: work that keeps one unit of a device busy and changes no result. graft.py calls it from a copy of a kernel.
+// A contention load: work that keeps one unit of a device busy and changes no result. instrument.py calls it from a
+// copy of a kernel.
 //
 // Layout     plan is (kind, whole turns of each group, the chance of one more times 2^32, whether to skip the kernel).
 //            shape is (the length of buffer - 1, 2^31 / compute units). buffer holds zeros, and 2^9 or more uint4.
@@ -19,7 +20,7 @@
 #define SCOPS_MULTIPLY(x) x * x + k
 #define SCOPS_STIR(x) rotate(x, 7u) ^ k
 
-static inline __attribute__((always_inline)) void scops_ballast(global uint4 *buffer, uint4 plan, uint4 shape,
+static inline __attribute__((always_inline)) void scops_contention(global uint4 *buffer, uint4 plan, uint4 shape,
                                                                 uint is_after) {
   const uint row = (uint)get_group_id(1) + (uint)get_num_groups(1) * (uint)get_group_id(2);
   const uint group = (uint)get_group_id(0) + (uint)get_num_groups(0) * row;

@@ -1,4 +1,4 @@
-"""Makes a copy of a kernel that takes ballast. It edits the text, so it needs no parser and suits every API."""
+"""Makes a copy of a kernel that also runs a contention load. It edits the text, and so suits every API."""
 
 import re
 from collections.abc import Iterator
@@ -9,16 +9,16 @@ from typing import NamedTuple
 from scops.base.errors import InputError
 from scops.compiler.source import Source
 
-GRAFTED = "scops_grafted"
+INSTRUMENTED = "scops_instrumented"
 _PARAMETERS = "global uint4 *scops_buffer, uint4 scops_plan, uint4 scops_shape"
 _BEFORE = """
-scops_ballast(scops_buffer, scops_plan, scops_shape, 0);
+scops_contention(scops_buffer, scops_plan, scops_shape, 0);
 if (scops_plan.s3) return;
 #define return goto scops_end
 """
 _AFTER = """
 #undef return
-scops_end: scops_ballast(scops_buffer, scops_plan, scops_shape, 1);
+scops_end: scops_contention(scops_buffer, scops_plan, scops_shape, 1);
 """
 _PIECE = re.compile(
     r"""//(?:\\\n|[^\n])*+|/\*.*?\*/|"(?:\\.|[^\n"\\])*+"|'(?:\\.|[^\n'\\])*+'
@@ -28,7 +28,7 @@ _PIECE = re.compile(
 
 
 class _Definition(NamedTuple):
-    """Places in the text."""
+    """The offsets of a function's definition in the text."""
 
     start: int
     name: int
@@ -37,8 +37,8 @@ class _Definition(NamedTuple):
     end: int  # its closing brace
 
 
-def graft(source: Source, name: str) -> Source:
-    """The program, with the kernel `GRAFTED`: `name` with three more parameters. Raises InputError."""
+def instrument(source: Source, name: str) -> Source:
+    """The program, with the kernel `INSTRUMENTED`: `name` with three more parameters. Raises InputError."""
     text = source.flattened()
     pieces = [piece for piece in _PIECE.finditer(text) if piece["code"]]
     definitions = list(_definitions(pieces, name))  # one for each branch of an #if
@@ -48,9 +48,9 @@ def graft(source: Source, name: str) -> Source:
     for place in reversed(definitions):
         start = place.end + 1 if is_called and _is_whole(text[place.start : place.end]) else place.start
         text = text[:start] + _copy(text, place, name) + text[place.end + 1 :]
-    ballast = Path(__file__).with_name("ballast.cl").read_text("utf-8")  # first, where no macro of the user's reaches
+    load = Path(__file__).with_name("contention.cl").read_text("utf-8")  # first, where no macro of the user's reaches
     flags = [flag for flag in source.flags if flag != "-Werror"]
-    return replace(source, text=ballast + text, defines={}, headers={}, include=(), options=flags)
+    return replace(source, text=load + text, defines={}, headers={}, include=(), options=flags)
 
 
 def _copy(text: str, place: _Definition, name: str) -> str:
@@ -58,11 +58,11 @@ def _copy(text: str, place: _Definition, name: str) -> str:
     is_bare = re.fullmatch(r"\s*\(\s*(void)?\s*", parameters)
     parameters = f"({_PARAMETERS}" if is_bare else f"{parameters}\n, {_PARAMETERS}"
     opening, body = text[place.closing : place.body], text[place.body : place.end]
-    return f"\n{head}{GRAFTED}{parameters}{opening}{_BEFORE}{body}{_AFTER}}}"
+    return f"\n{head}{INSTRUMENTED}{parameters}{opening}{_BEFORE}{body}{_AFTER}}}"
 
 
 def _is_whole(code: str) -> bool:
-    """Whether it can be repeated: it ends every #if that it begins, and no other."""
+    """Whether the code can be repeated: it ends every #if that it begins, and no other."""
     return len(re.findall(r"#\s*if", code)) == len(re.findall(r"#\s*endif", code))
 
 
