@@ -67,7 +67,7 @@ def can_tell(clocks: tuple[float, float]) -> bool:
 
 
 def parse_clocks(text: str, option: str) -> tuple[float, float]:
-    """Two clocks, in MHz. Raises InputError."""
+    """Reads two clocks, and returns them in MHz. Raises InputError."""
     wanted = "two clocks in MHz, such as 1303,1266"
     try:
         clocks = parse_list(text, option, partial(parse_frequency, unit="MHz"))

@@ -34,7 +34,7 @@ def test_the_busiest_thread_is_told_apart_from_the_whole_process(process, monkey
     monkeypatch.setattr(feeder, "time", SimpleNamespace(monotonic=iter([0, 10]).__next__))
     ticks = os.sysconf("SC_CLK_TCK")
     process(7, {7: 500, 8: 100}, name="evil\x1b[2J")
-    meter = feeder.Meter(7)
+    meter = feeder.ThreadMeter(7)
     process(7, {7: 500 + 2 * ticks, 8: 100 + 9 * ticks, 9: 3 * ticks})
     meter.read()
     assert meter.result() == feeder.Feeder(7, r"evil\x1b[2J", pytest.approx(0.9), pytest.approx(1.4), False)
@@ -50,7 +50,7 @@ def test_the_drivers_numbers_are_trusted_unless_they_belong_to_other_processes(p
 
 
 def test_a_real_thread_that_computes_is_seen_to():
-    meter, start = feeder.Meter(os.getpid()), os.times().user
+    meter, start = feeder.ThreadMeter(os.getpid()), os.times().user
     while os.times().user < start + 0.05:
         sum(range(10000))
     meter.read()

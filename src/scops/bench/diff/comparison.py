@@ -37,7 +37,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Source:
+class ComparedRun:
     name: str
     device: str | None
     notes: list[str]
@@ -45,8 +45,8 @@ class Source:
 
 @dataclass(frozen=True)
 class Comparison:
-    a: Source
-    b: Source
+    a: ComparedRun
+    b: ComparedRun
     same_model: bool  # also where a file names no card
     compared: list[Difference]
     not_compared: list[NotCompared]
@@ -56,7 +56,9 @@ def compare(a: Side, b: Side) -> Comparison:
     pairs, rest = pair(a, b)
     same_model = not (a.device and b.device) or a.device.casefold() == b.device.casefold()
     compared = [_difference(first, second, same_model) for first, second in pairs]
-    return Comparison(Source(a.name, a.device, a.notes), Source(b.name, b.device, b.notes), same_model, compared, rest)
+    return Comparison(
+        ComparedRun(a.name, a.device, a.notes), ComparedRun(b.name, b.device, b.notes), same_model, compared, rest
+    )
 
 
 def _difference(a: Figure, b: Figure, same_model: bool) -> Difference:

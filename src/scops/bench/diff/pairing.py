@@ -14,7 +14,7 @@ class NotCompared:
 
 
 def _family(figure: Figure) -> str:
-    """opencl:rusticl is opencl."""
+    """The API without its driver: opencl for opencl:rusticl."""
     return (figure.api or "").partition(":")[0]
 
 
@@ -32,7 +32,7 @@ _KEYS: list[Callable[[Figure], Hashable]] = [
 
 
 def pair(a: Side, b: Side) -> tuple[list[tuple[Figure, Figure]], list[NotCompared]]:
-    """In the order of `a`. Both figures of a pair have a value."""
+    """The pairs, in the order of `a`, and the figures without one. Both figures of a pair have a value."""
     partners: dict[int, Figure] = {}
     free = dict(enumerate(b.figures))
     takes_any_api = any(figure.takes_any_api for figure in (*a.figures, *b.figures))

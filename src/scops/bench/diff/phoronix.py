@@ -101,7 +101,7 @@ def _figure(fields: dict[str, str], entry: Element, is_added: bool) -> Figure:
 
 
 def _short_title(title: str, description: str) -> str:
-    """Without the names of options whose values speak for themselves."""
+    """A test's title, without the names of options whose values speak for themselves."""
     options = (
         re.sub(r"^(Target|Benchmark|(OpenCL )?Test|Workload|API): ", "", part) for part in description.split(" - ")
     )

@@ -26,7 +26,7 @@ _OTHER_DESCRIPTION = re.compile(r"Test (?:Install (?:Time|Size)|Run Time)\b", re
 
 
 def is_speed(unit: str, description: str) -> bool:
-    """Efficiency, power, cost, size, quality and the time to install a test are not."""
+    """Whether a figure is a speed, unlike efficiency, power, cost, size, quality or the time to install a test."""
     return not (_OTHER_UNIT.search(unit) or _OTHER_DESCRIPTION.match(description))
 
 

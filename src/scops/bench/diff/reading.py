@@ -10,9 +10,9 @@ from scops.bench import references
 from scops.bench.diff import phoronix
 from scops.bench.diff.scops_files import name_of, side_of
 from scops.bench.diff.sides import LEAST_MHZ, MOST_MHZ, Side
-from scops.bench.diff.wording import listed, one_line
 from scops.bench.results import file as result_files
 from scops.bench.sensitivity import parse_clocks
+from scops.bench.wording import listed, one_line
 
 
 def read_sides(a: str, b: str | None, core_clocks: str | None, memory_clocks: str | None) -> tuple[Side, Side]:

@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Iterator
 
 from scops.bench.diff.comparison import Comparison, Difference
-from scops.bench.diff.wording import change, counted, listed, number, one_line
 from scops.bench.sensitivity import can_tell
+from scops.bench.wording import change, counted, listed, number, one_line
 
 Table = list[list[str]]
 
@@ -93,6 +93,6 @@ def _cells(row: Difference) -> list[str]:
 
 
 def _table(head: list[str], rows: Table) -> Table:
-    """Without the columns that are empty."""
+    """A table without the columns that are empty."""
     used = [place for place in range(len(head)) if not place or any(row[place] for row in rows)]
     return [[one_line(row[place][:200]) for place in used] for row in (head, *rows)]

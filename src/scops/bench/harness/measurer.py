@@ -9,7 +9,7 @@ from typing import Any
 
 from scops.base.errors import Error
 from scops.bench.harness.meter import AVERAGING_SECONDS, Meter
-from scops.bench.harness.pace import Pace
+from scops.bench.harness.pace import BenchPace
 from scops.bench.harness.pool import RunnerCall, WorkerPool
 from scops.bench.harness.runner import CaseRunner
 from scops.bench.harness.samples import Samples
@@ -46,7 +46,7 @@ class Measurer:
 
     pool: WorkerPool
     meter: Meter
-    pace: Pace
+    pace: BenchPace
     device_id: str
     quick: bool
     timeout: float  # of a step

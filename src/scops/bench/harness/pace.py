@@ -11,7 +11,7 @@ _TURN_OVERHEAD_SECONDS = 0.002
 
 
 @dataclass(frozen=True)
-class Pace:
+class BenchPace:
     """The lengths of the stages, in seconds for each API."""
 
     rounds: int  # each gives every API one turn
@@ -37,14 +37,18 @@ class Pace:
         return max(FEWEST_SAMPLES, min(self.rounds, fitting))
 
 
-FULL = Pace(rounds=40, turn=0.01, all_turns=2.0, warm_up=0.1, split=0.1, settling=0.25, metering=0.42, energy_rounds=2)
-QUICK = Pace(rounds=20, turn=0.01, all_turns=2.0, warm_up=0.1, split=0.1, settling=0.2, metering=0.42, energy_rounds=1)
+FULL = BenchPace(
+    rounds=40, turn=0.01, all_turns=2.0, warm_up=0.1, split=0.1, settling=0.25, metering=0.42, energy_rounds=2
+)
+QUICK = BenchPace(
+    rounds=20, turn=0.01, all_turns=2.0, warm_up=0.1, split=0.1, settling=0.2, metering=0.42, energy_rounds=1
+)
 # For the whole suite in half a minute.
 HURRIED = replace(
     QUICK, turn=0.003, all_turns=0.45, warm_up=0.025, split=0.02, settling=0.11, metering=0.32, meters_all=False
 )
 
 
-def choose(quick: bool, workloads: int, is_cpu: bool) -> Pace:
+def choose(quick: bool, workloads: int, is_cpu: bool) -> BenchPace:
     pace = FULL if not quick else QUICK if workloads <= _FEW_WORKLOADS else HURRIED
     return replace(pace, turn=max(pace.turn, _CPU_TURN_SECONDS)) if is_cpu else pace

@@ -3,40 +3,40 @@
 from collections.abc import Iterator
 
 from scops.bench.diff.scops_files import arguments_of
-from scops.bench.diff.wording import counted, number, percent
 from scops.bench.report.markup import Content, Html, missing, share, tag
-from scops.bench.report.sheet import GROUPS, Sheet, api_name, lead
+from scops.bench.report.run_view import GROUPS, RunView, api_name, lead
 from scops.bench.results.model import Result
+from scops.bench.wording import counted, number, percent
 
-_OUTCOMES = {"tie": "Tie", "undecided": "Too close to call", "only_api": "No contest"}
+_OUTCOMES = {"tie": "Tie", "undecided": "Too close to call", "only_api": "Only one API"}
 
 
-def bars(sheets: list[Sheet]) -> Iterator[Content]:
-    examples = {name: rows[0] for sheet in sheets for name, rows in sheet.rows.items()}
+def bars(views: list[RunView]) -> Iterator[Content]:
+    examples = {name: rows[0] for view in views for name, rows in view.rows.items()}
     for group, title in GROUPS.items():
         members = [row for row in examples.values() if (row.group if row.group in GROUPS else "user") == group]
-        panel = tag("div.panel.tests", (_test(example, sheets) for example in members))
+        panel = tag("div.panel.tests", (_test(example, views) for example in members))
         if members and group == "roofline" and len(members) < len(examples):
             yield tag("details", tag("summary", f"{title}: {counted(len(members), 'test')}"), panel)
         elif members:
             yield tag("h3", title), panel
     skipped = [
-        tag("li", sheet.badge, tag("strong", name), f": {reason}")
-        for sheet in sheets
-        for name, reason in sheet.run.skipped.items()
+        tag("li", view.badge, tag("strong", name), f": {reason}")
+        for view in views
+        for name, reason in view.run.skipped.items()
     ]
     if skipped:
         yield tag("h3", "Left out"), tag("ul.panel.plain", skipped)
 
 
-def _test(example: Result, sheets: list[Sheet]) -> Html:
+def _test(example: Result, views: list[RunView]) -> Html:
     name = example.workload
     # Only figures of the same revision and arguments share a scale.
     scales: dict[object, float] = {}
-    for sheet in sheets:
-        for row in sheet.valid(name):
-            scales[_kind(sheet, row)] = max(scales.get(_kind(sheet, row), 0), row.value or 0, *(row.ci95 or ()))
-    about = [row for sheet in sheets for row in sheet.valid(name)] or [example]
+    for view in views:
+        for row in view.valid(name):
+            scales[_kind(view, row)] = max(scales.get(_kind(view, row), 0), row.value or 0, *(row.ci95 or ()))
+    about = [row for view in views for row in view.valid(name)] or [example]
     notes = [about[0].arguments if len(scales) == 1 else "", "" if about[0].higher_is_better else "shorter is better"]
     return tag(
         "div.test",
@@ -48,26 +48,26 @@ def _test(example: Result, sheets: list[Sheet]) -> Html:
         ),
         tag(
             "div.entries",
-            (_entry(sheet, name, scales) for sheet in sheets),
+            (_entry(view, name, scales) for view in views),
             tag("p.caution", "Not comparable: the scales differ.") if len(scales) > 1 else None,
         ),
     )
 
 
-def _kind(sheet: Sheet, row: Result) -> tuple[int, str, str]:
-    return row.revision, arguments_of(row, sheet.run), row.unit
+def _kind(view: RunView, row: Result) -> tuple[int, str, str]:
+    return row.revision, arguments_of(row, view.run), row.unit
 
 
-def _entry(sheet: Sheet, name: str, scales: dict[object, float]) -> Html:
-    if not (rows := sheet.rows.get(name)):
-        return tag("div.entry", sheet.badge, tag("div.bars", missing("not run")))
-    drawn = [_bar(sheet, row, scales.get(_kind(sheet, row), 1)) for row in rows]
-    kinds = dict.fromkeys(_kind(sheet, row) for row in rows if row.valid and len(scales) > 1)
+def _entry(view: RunView, name: str, scales: dict[object, float]) -> Html:
+    if not (rows := view.rows.get(name)):
+        return tag("div.entry", view.badge, tag("div.bars", missing("not run")))
+    drawn = [_bar(view, row, scales.get(_kind(view, row), 1)) for row in rows]
+    kinds = dict.fromkeys(_kind(view, row) for row in rows if row.valid and len(scales) > 1)
     notes = (tag("p.note", sizes, f" (revision {revision})" if revision > 1 else "") for revision, sizes, _ in kinds)
-    return tag("div.entry", sheet.badge, tag("div.bars", drawn, notes), outcome(sheet, name))
+    return tag("div.entry", view.badge, tag("div.bars", drawn, notes), outcome(view, name))
 
 
-def _bar(sheet: Sheet, row: Result, scale: float) -> Html:
+def _bar(view: RunView, row: Result, scale: float) -> Html:
     label = tag("span.name", api_name(row.api))
     if not row.valid or not row.value:
         return tag(
@@ -79,16 +79,16 @@ def _bar(sheet: Sheet, row: Result, scale: float) -> Html:
         whisker = tag("i.interval", style=f"left:{share(low / scale)};width:{share((high - low) / scale)}")
         margin = tag("small", f" ±{percent(max(high - row.value, row.value - low) / row.value)}")
         exact = f"95% interval: {low:.6g} to {high:.6g} {row.unit}"
-    fill = tag(f"i.fill.{sheet.colours[row.api]}", style=f"width:{share(row.value / scale)}")
+    fill = tag(f"i.fill.{view.colours[row.api]}", style=f"width:{share(row.value / scale)}")
     value = tag("span.value", tag("b", number(row.value)), f" {row.unit}", margin)
     return tag("div.bar", label, tag("span.track", fill, whisker, aria_hidden="true"), value, title=exact)
 
 
-def outcome(sheet: Sheet, name: str) -> Content:
-    verdict = sheet.verdicts.get(name)
-    if verdict is None or len(sheet.apis) == 1:
+def outcome(view: RunView, name: str) -> Content:
+    verdict = view.verdicts.get(name)
+    if verdict is None or len(view.apis) == 1:
         return tag("p.outcome")
     if verdict.outcome != "winner" or not verdict.winner:
         return tag("p.outcome", tag("span.chip", _OUTCOMES[verdict.outcome]))
     words = f"{api_name(verdict.winner)} {lead(verdict.time_ratio) if verdict.time_ratio else 'wins'}"
-    return tag("p.outcome", tag(f"span.chip.won.{sheet.colours[verdict.winner]}", words))
+    return tag("p.outcome", tag(f"span.chip.won.{view.colours[verdict.winner]}", words))

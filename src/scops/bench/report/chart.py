@@ -11,7 +11,7 @@ _MOST_TICKS = 6
 
 
 @dataclass(frozen=True)
-class Axis:
+class ChartAxis:
     title: str
     low: float
     high: float
@@ -24,26 +24,26 @@ class Axis:
         return (value - self.low) / (self.high - self.low)
 
 
-def linear_axis(title: str, high: float) -> Axis:
+def linear_axis(title: str, high: float) -> ChartAxis:
     decade = 10.0 ** math.floor(math.log10(high / _MOST_TICKS))
     step = next(decade * factor for factor in (1, 2, 5, 10, 20) if high / (decade * factor) < _MOST_TICKS + 1)
-    return Axis(title, 0, high, [step * index for index in range(int(high / step) + 1)])
+    return ChartAxis(title, 0, high, [step * index for index in range(int(high / step) + 1)])
 
 
-def logarithmic_axis(title: str, values: list[float]) -> Axis:
+def logarithmic_axis(title: str, values: list[float]) -> ChartAxis:
     low, high = min(values) / 2, max(values) * 2
     powers = range(math.ceil(math.log10(low)), math.floor(math.log10(high)) + 1)
     ticks = [10.0**power for power in powers[:: len(powers) // (_MOST_TICKS + 1) + 1]]
     if len(ticks) < 3:
         near = (factor * 10.0**power for power in range(powers.start - 1, powers.stop) for factor in (1, 2, 5))
         ticks = [tick for tick in near if low <= tick <= high]
-    return Axis(title, low, high, ticks, is_logarithmic=True)
+    return ChartAxis(title, low, high, ticks, is_logarithmic=True)
 
 
 @dataclass(frozen=True)
 class Chart:
-    x: Axis
-    y: Axis
+    x: ChartAxis
+    y: ChartAxis
 
     def at(self, point: Point) -> tuple[str, str]:
         return share(self.x.place(point[0])), share(1 - self.y.place(point[1]))

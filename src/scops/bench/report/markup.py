@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from html import escape
 from typing import TypeAlias
 
-from scops.bench.diff.wording import one_line
+from scops.bench.wording import one_line
 
 
 class Html(str):

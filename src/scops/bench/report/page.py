@@ -11,17 +11,17 @@ from scops.bench import references
 from scops.bench.diff.comparison import compare
 from scops.bench.diff.scops_files import name_of, side_of
 from scops.bench.diff.text import findings
-from scops.bench.diff.wording import number
 from scops.bench.report.bars import bars
 from scops.bench.report.markup import Content, Html, missing, tag
 from scops.bench.report.pictures import pictures
 from scops.bench.report.power import power
 from scops.bench.report.roofline import roofline
-from scops.bench.report.sheet import Sheet, api_name, colours_of
+from scops.bench.report.run_view import RunView, api_name, colours_of
 from scops.bench.report.summary import summary
 from scops.bench.report.why import why
 from scops.bench.results import file as result_files
 from scops.bench.results.model import Run
+from scops.bench.wording import number
 
 MOST_FILES, MOST_APIS = 8, 32
 _LONGEST_API_NAME = 18  # characters before it wraps
@@ -58,28 +58,28 @@ def write_page(names: Sequence[str], out: Path) -> None:
 def render(named_runs: Sequence[tuple[str, Run]]) -> str:
     colours = colours_of([run for _, run in named_runs])
     letters = string.ascii_uppercase if len(named_runs) > 1 else [""]
-    sheets = [Sheet(run, name, letter, colours) for (name, run), letter in zip(named_runs, letters, strict=False)]
+    views = [RunView(run, name, letter, colours) for (name, run), letter in zip(named_runs, letters, strict=False)]
     sections: dict[str, Content] = {
-        "Results": bars(sheets),
-        "Why": _side_by_side([why(sheet) for sheet in sheets]),
-        "Roofline": _side_by_side([roofline(sheet) for sheet in sheets]),
-        "Power": _side_by_side([power(sheet) for sheet in sheets]),
-        "Pictures": _side_by_side([pictures(sheet) for sheet in sheets]),
-        "Setup": _side_by_side([_setup(sheet) for sheet in sheets]),
+        "Results": bars(views),
+        "Why": _side_by_side([why(view) for view in views]),
+        "Roofline": _side_by_side([roofline(view) for view in views]),
+        "Power": _side_by_side([power(view) for view in views]),
+        "Pictures": _side_by_side([pictures(view) for view in views]),
+        "Setup": _side_by_side([_setup(view) for view in views]),
     }
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
         tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", "scops report: ", ", ".join(sheet.name for sheet in sheets)),
+        tag("title", "scops report: ", ", ".join(view.name for view in views)),
         tag("link", rel="icon", href="data:,"),  # or else a browser asks the server for one
         tag("style", Html(resources.files(__package__).joinpath("style.css").read_text(encoding="utf-8"))),
     )
     links = tag("nav", (tag("a", title, href=f"#{title.lower()}") for title in sections), aria_label="Sections")
     main = tag(
         "main",
-        tag("section", _side_by_side([summary(sheet) for sheet in sheets]), _differences(sheets), id="verdict"),
+        tag("section", _side_by_side([summary(view) for view in views]), _differences(views), id="verdict"),
         (
             tag("section", tag("h2", title), tag("p.introduction", _INTRODUCTIONS[title]), content, id=title.lower())
             for title, content in sections.items()
@@ -95,17 +95,17 @@ def _side_by_side(parts: list[Content]) -> Html:
     return tag("div.columns" if len(parts) > 1 else "div", (tag("div.column", part) for part in parts))
 
 
-def _differences(sheets: list[Sheet]) -> Iterator[Content]:
+def _differences(views: list[RunView]) -> Iterator[Content]:
     """What `scops diff` concludes of each run against the first."""
-    first, *others = sheets
+    first, *others = views
     for other in others:
         comparison = compare(side_of(first.run, first.name), side_of(other.run, other.name))
         lines = tag("ul.findings", (tag("li", line) for line in findings(comparison)))
         yield tag("div.panel.difference", tag("h3.run", other.badge, "against ", first.badge), lines)
 
 
-def _setup(sheet: Sheet) -> Content:
-    run, card = sheet.run, sheet.run.device
+def _setup(view: RunView) -> Content:
+    run, card = view.run, view.run.device
     facts: list[tuple[str, Content]] = [
         ("Device", card.name),
         ("Compute units", str(card.compute_units) if card.compute_units else missing()),
@@ -116,4 +116,4 @@ def _setup(sheet: Sheet) -> Content:
         ("Host", run.host),
         ("Run", f"scops {run.scops}{' with --quick' if run.quick else ''}, {run.created}, {number(run.seconds)} s"),
     ]
-    return sheet.heading, tag("dl.panel.setup", ((tag("dt", name), tag("dd", value)) for name, value in facts))
+    return view.heading, tag("dl.panel.setup", ((tag("dt", name), tag("dd", value)) for name, value in facts))

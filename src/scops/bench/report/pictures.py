@@ -4,22 +4,22 @@ import base64
 import struct
 import zlib
 
-from scops.bench.diff.wording import listed
 from scops.bench.png import SIGNATURE
 from scops.bench.report.markup import Content, Html, tag
-from scops.bench.report.sheet import Sheet
+from scops.bench.report.run_view import RunView
+from scops.bench.wording import listed
 
 _LONGEST_SIDE = 8192  # pixels
 _FRAME_BYTES = 12  # around a chunk: its length, kind and checksum
 
 
-def pictures(sheet: Sheet) -> Content:
-    if not sheet.run.pictures:
-        return sheet.heading, tag("p.empty", "No workload of this run drew a picture.")
+def pictures(view: RunView) -> Content:
+    if not view.run.pictures:
+        return view.heading, tag("p.empty", "No workload of this run drew a picture.")
     names: dict[str, list[str]] = {}  # two workloads may draw the same
-    for name, text in sheet.run.pictures.items():
+    for name, text in view.run.pictures.items():
         names.setdefault(text, []).append(name)
-    return sheet.heading, tag("div.gallery", (_figure(listed(each), text) for text, each in names.items()))
+    return view.heading, tag("div.gallery", (_figure(listed(each), text) for text, each in names.items()))
 
 
 def _figure(name: str, text: str) -> Html:

@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from scops.bench.diff.wording import number
 from scops.bench.report.chart import Chart, linear_axis
 from scops.bench.report.markup import Content, share, tag
-from scops.bench.report.sheet import Sheet
+from scops.bench.report.run_view import RunView
 from scops.bench.results.model import PowerSample
+from scops.bench.wording import number
 
 _COLUMNS = 600  # of each, only the least and the most are drawn
 
 
-def power(sheet: Sheet) -> Content:
-    samples, card = sorted(sheet.run.power, key=lambda sample: sample.seconds), sheet.run.device
+def power(view: RunView) -> Content:
+    samples, card = sorted(view.run.power, key=lambda sample: sample.seconds), view.run.device
     most = max((sample.watts for sample in samples), default=0)
     if not most or samples[0].seconds == samples[-1].seconds:
-        return sheet.heading, tag("p.empty", "Not available: this run has no readings from a power sensor.")
+        return view.heading, tag("p.empty", "Not available: this run has no readings from a power sensor.")
     end = samples[-1].seconds
     chart = Chart(linear_axis("Seconds", end), linear_axis("Watts", 1.12 * max(most, card.limit_watts or 0)))
     drawn = list(_extremes(samples, end))
@@ -24,16 +24,16 @@ def power(sheet: Sheet) -> Content:
     for api, group in groupby(pairwise(drawn), key=lambda pair: pair[1].api):
         pairs = list(group)
         points = [(sample.seconds, sample.watts) for sample in (pairs[0][0], *(later for _, later in pairs))]
-        lines.append(chart.line(f"trace.{sheet.colours.get(api or '', 'between')}", points))
+        lines.append(chart.line(f"trace.{view.colours.get(api or '', 'between')}", points))
     marks = []
     for name, watts, dy in (("limit", card.limit_watts, -6), ("idle", card.idle_watts, 14)):
         if watts:
             lines.append(chart.line("level", [(0, watts), (end, watts)]))
             marks.append(chart.label("end.halo", f"{name} {watts:,.0f} W", (end, watts), dy=dy))
     description = f"Power over {number(end)} seconds, which reaches {number(most)} watts."
-    legend = tag("p.legend", map(sheet.api, sheet.apis), tag("span.api.between", "Setting up, or taking turns"))
+    legend = tag("p.legend", map(view.api, view.apis), tag("span.api.between", "Setting up, or taking turns"))
     stages = tag("div.stages", _stages(samples, end), aria_hidden="true")
-    return sheet.heading, tag("div.panel.power", stages, chart.draw(description, lines, marks), legend)
+    return view.heading, tag("div.panel.power", stages, chart.draw(description, lines, marks), legend)
 
 
 def _extremes(samples: list[PowerSample], end: float) -> Iterator[PowerSample]:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from scops.bench.diff.wording import number
 from scops.bench.report.chart import Chart, Point, logarithmic_axis
 from scops.bench.report.markup import Content, table, tag
-from scops.bench.report.sheet import Sheet
+from scops.bench.report.run_view import RunView
 from scops.bench.results.model import Result
+from scops.bench.wording import number
 
 _PEAK = "fp32"  # it moves next to no memory, so it has no place along the axis
 _STREAMS = ("triad", "read")
@@ -21,9 +21,9 @@ class Roof:
         return min(self.gigaflops, self.gigabytes * intensity)
 
 
-def roof_of(sheet: Sheet) -> Roof | None:
-    """Only the tests made for it count: another test may be served by a cache."""
-    rows = [row for row in sheet.valid_rows if row.group == "roofline" or row.workload in (_PEAK, *_STREAMS)]
+def roof_of(view: RunView) -> Roof | None:
+    """The roof, from the tests that are made for it: another test may be served by a cache."""
+    rows = [row for row in view.valid_rows if row.group == "roofline" or row.workload in (_PEAK, *_STREAMS)]
     rates = [((row.nbytes or 0) / row.seconds, (row.flops or 0) / row.seconds) for row in rows if row.seconds]
     names = {row.workload for row in rows if row.seconds}
     if _PEAK not in names or names.isdisjoint(_STREAMS):
@@ -32,11 +32,11 @@ def roof_of(sheet: Sheet) -> Roof | None:
     return Roof(nbytes / 1e9, flops / 1e9) if nbytes and flops else None
 
 
-def roofline(sheet: Sheet) -> Content:
-    if not (roof := roof_of(sheet)):
-        return sheet.heading, tag("p.empty", "Not available: it needs valid results of triad and fp32.")
-    placed = [(point, row) for row in sheet.valid_rows if (point := _point(row)) and row.workload != _PEAK]
-    sweeps = {api: sorted(p for p, row in placed if row.group == "roofline" and row.api == api) for api in sheet.apis}
+def roofline(view: RunView) -> Content:
+    if not (roof := roof_of(view)):
+        return view.heading, tag("p.empty", "Not available: it needs valid results of triad and fp32.")
+    placed = [(point, row) for row in view.valid_rows if (point := _point(row)) and row.workload != _PEAK]
+    sweeps = {api: sorted(p for p, row in placed if row.group == "roofline" and row.api == api) for api in view.apis}
     fastest = {row.workload: (point, row) for point, row in sorted(placed, key=lambda pair: pair[0][1])}
     shown = sorted((pair for pair in fastest.values() if pair[1].group != "roofline"), key=lambda pair: pair[0])
 
@@ -46,17 +46,17 @@ def roofline(sheet: Sheet) -> Content:
     chart = Chart(x, y)
     outline = [(at, roof.over(at)) for at in (x.low, ridge, x.high)]
     lines = [chart.line("area", outline, is_filled=True), chart.line("roof", outline)]
-    lines += [chart.line(f"trace.{sheet.colours[api]}", points) for api, points in sweeps.items() if points]
-    marks: list[Content] = [_dot(chart, f"dot.{sheet.colours[api]}", p, 3) for api in sweeps for p in sweeps[api]]
+    lines += [chart.line(f"trace.{view.colours[api]}", points) for api, points in sweeps.items() if points]
+    marks: list[Content] = [_dot(chart, f"dot.{view.colours[api]}", p, 3) for api in sweeps for p in sweeps[api]]
     for index, (point, row) in enumerate(shown, 1):
-        marks += _dot(chart, f"mark.{sheet.colours[row.api]}", point, 10), chart.label("index", str(index), point, dy=4)
+        marks += _dot(chart, f"mark.{view.colours[row.api]}", point, 10), chart.label("index", str(index), point, dy=4)
 
     limits = f"Limits: {number(roof.gigabytes)} GB/s and {number(roof.gigaflops)} GFLOP/s"
-    legend = tag("p.legend", tag("span.api.rule", limits), map(sheet.api, sheet.apis))
+    legend = tag("p.legend", tag("span.api.rule", limits), map(view.api, view.apis))
     figure = tag("div", chart.draw(f"Roofline. {limits}. The table lists its points.", lines, marks), legend)
     body = (
         [
-            (tag(f"span.index.{sheet.colours[row.api]}", str(index)), row.workload),
+            (tag(f"span.index.{view.colours[row.api]}", str(index)), row.workload),
             number(intensity),
             number(rate),
             f"{rate / roof.over(intensity):.0%}",
@@ -64,7 +64,7 @@ def roofline(sheet: Sheet) -> Content:
         for index, ((intensity, rate), row) in enumerate(shown, 1)
     )
     points = table(["Workload", "Per byte", "GFLOP/s", "Of limit"], body) if shown else None
-    return sheet.heading, tag("div.panel.roofline", figure, points)
+    return view.heading, tag("div.panel.roofline", figure, points)
 
 
 def _point(row: Result) -> Point | None:

@@ -4,84 +4,84 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator
 
-from scops.bench.diff.wording import counted, listed, number, percent
 from scops.bench.report import roofline
 from scops.bench.report.markup import Content, Html, missing, tag
-from scops.bench.report.sheet import Sheet, api_name, lead
+from scops.bench.report.run_view import RunView, api_name, lead
 from scops.bench.results.model import Result, Verdict
 from scops.bench.suite.builtin import WHOLE_JOBS
+from scops.bench.wording import counted, listed, number, percent
 
 _APPLICATIONS = (*WHOLE_JOBS, "user")
 _SAME = 0.005
 _UNWON = {"tie": "tied", "undecided": "too close to call"}
 
 
-def summary(sheet: Sheet) -> Html:
-    findings = [*_only_api(sheet), *_cost_in_applications(sheet), *_widest_gap(sheet), *_throttling(sheet)]
-    findings += sheet.run.notes
-    names = sheet.run.device.name, sheet.name if sheet.letter else sheet.run.label, "quick run" * sheet.run.quick
+def summary(view: RunView) -> Html:
+    findings = [*_only_api(view), *_cost_in_applications(view), *_widest_gap(view), *_throttling(view)]
+    findings += view.run.notes
+    names = view.run.device.name, view.name if view.letter else view.run.label, "quick run" if view.run.quick else ""
     return tag(
         "article.summary",
-        tag("p.subject", sheet.badge, " · ".join(dict.fromkeys(filter(None, names)))),
-        tag("h2.headline", headline(sheet)),
-        _tally(sheet),
-        _failures(sheet),
+        tag("p.subject", view.badge, " · ".join(dict.fromkeys(filter(None, names)))),
+        tag("h2.headline", headline(view)),
+        _outcome_strip(view),
+        _failures(view),
         tag("ul.findings", (tag("li", finding) for finding in findings)) if findings else None,
-        _key_figures(sheet),
+        _key_figures(view),
     )
 
 
-def headline(sheet: Sheet) -> str:
-    contests, wins = _contests(sheet), _wins(sheet).most_common()
-    working = list(dict.fromkeys(api_name(row.api) for row in sheet.valid_rows))
+def headline(view: RunView) -> str:
+    compared, wins = _comparisons(view), _wins(view).most_common()
+    working = list(dict.fromkeys(api_name(row.api) for row in view.valid_rows))
     if not working:
         return "No test gave a valid result."
-    if not contests and len(sheet.apis) == 1:
+    if not compared and len(view.apis) == 1:
         return f"Only {working[0]} ran on this device, so no API wins."
-    if not contests:
+    if not compared:
         return f"Only {working[0]} gave valid results." if len(working) == 1 else "No test was valid through two APIs."
     if not wins:
-        return f"No API is measurably faster in {counted(len(contests), 'test')}."
+        return f"No API is measurably faster in {counted(len(compared), 'test')}."
     (best, most), *others = wins
     rest = "".join(f", {api_name(api)} in {count}" for api, count in others)
-    return f"{api_name(best)} is faster in {most} of {counted(len(contests), 'test')}{rest}."
+    return f"{api_name(best)} is faster in {most} of {counted(len(compared), 'test')}{rest}."
 
 
-def _contests(sheet: Sheet) -> list[Verdict]:
-    """Those with two valid results."""
-    valid = Counter(row.workload for row in sheet.valid_rows)
-    return [verdict for verdict in sheet.verdicts.values() if valid[verdict.workload] > 1]
+def _comparisons(view: RunView) -> list[Verdict]:
+    """The verdicts on workloads that have at least two valid results."""
+    valid = Counter(row.workload for row in view.valid_rows)
+    return [verdict for verdict in view.verdicts.values() if valid[verdict.workload] > 1]
 
 
-def _wins(sheet: Sheet) -> Counter[str]:
-    return Counter(v.winner for v in sheet.verdicts.values() if v.outcome == "winner" and v.winner)
+def _wins(view: RunView) -> Counter[str]:
+    return Counter(v.winner for v in view.verdicts.values() if v.outcome == "winner" and v.winner)
 
 
-def _tally(sheet: Sheet) -> Content:
-    """A block for each test."""
-    outcomes = Counter[str](verdict.outcome for verdict in _contests(sheet))
-    parts = [(sheet.colours[api], count, f"won by {api_name(api)}") for api, count in _wins(sheet).most_common()]
+def _outcome_strip(view: RunView) -> Content:
+    """A strip with a block for each test, in the colour of its winner."""
+    outcomes = Counter[str](verdict.outcome for verdict in _comparisons(view))
+    parts = [(view.colours[api], count, f"won by {api_name(api)}") for api, count in _wins(view).most_common()]
     parts += [(outcome, outcomes[outcome], words) for outcome, words in _UNWON.items() if outcomes[outcome]]
     if not parts:
         return None
-    blocks = tag("div.tally", ([tag(f"i.{colour}")] * count for colour, count, _ in parts), aria_hidden="true")
+    blocks = tag("div.outcomes", ([tag(f"i.{colour}")] * count for colour, count, _ in parts), aria_hidden="true")
     return blocks, tag("p.legend", (tag(f"span.api.{colour}", f"{count} {words}") for colour, count, words in parts))
 
 
-def _failures(sheet: Sheet) -> Content:
-    failed = [f"{row.workload} through {api_name(row.api)}" for row in sheet.run.results if not row.valid]
+def _failures(view: RunView) -> Content:
+    failed = [f"{row.workload} through {api_name(row.api)}" for row in view.run.results if not row.valid]
     if not failed:
         return None
     verb = "is" if len(failed) == 1 else "are"
     return tag("p.alert", tag("strong", f"{counted(len(failed), 'result')} {verb} invalid: "), listed(failed), ".")
 
 
-def _only_api(sheet: Sheet) -> Iterator[Content]:
-    if len(sheet.apis) > 1:
+def _only_api(view: RunView) -> Iterator[Content]:
+    if len(view.apis) > 1:
         return
-    for api, reason in sheet.run.device.unusable.items():
+    for api, reason in view.run.device.unusable.items():
         yield tag("strong", f"{api_name(api)} cannot be used: "), reason
-    splits = [(row.split, row.workload) for row in sheet.valid_rows if row.split and row.group in _APPLICATIONS]
+    splits = [(row.split, row.workload) for row in view.valid_rows if row.split and row.group in _APPLICATIONS]
     waits = [(s.gaps / (s.kernels + s.gaps + s.transfers), name) for s, name in splits if s.gaps]
     if waits:
         wait, name = max(waits)
@@ -89,21 +89,21 @@ def _only_api(sheet: Sheet) -> Iterator[Content]:
         yield "In the applications, ", idle, f" ({name})."
 
 
-def _cost_in_applications(sheet: Sheet) -> Iterator[Content]:
-    """What a volunteer loses by not taking the API that wins most of them."""
-    chosen = {name: rows for name, rows in sheet.rows.items() if rows[0].group in _APPLICATIONS}
+def _cost_in_applications(view: RunView) -> Iterator[Content]:
+    """What a volunteer loses by not taking the API that wins most applications."""
+    chosen = {name: rows for name, rows in view.rows.items() if rows[0].group in _APPLICATIONS}
     by_api = [{row.api: row for row in rows if row.valid} for rows in chosen.values()]
-    wins = Counter(v.winner for v in _contests(sheet) if v.workload in chosen and v.outcome == "winner" and v.winner)
+    wins = Counter(v.winner for v in _comparisons(view) if v.workload in chosen and v.outcome == "winner" and v.winner)
     if not wins:
-        if _wins(sheet) and any(len(rows) > 1 for rows in by_api):
+        if _wins(view) and any(len(rows) > 1 for rows in by_api):
             yield tag("strong", "In the applications, no API is measurably faster.")
         return
     best = wins.most_common(1)[0][0]
-    for other in sheet.apis:
+    for other in view.apis:
         pairs = [(rows[other], rows[best]) for rows in by_api if other != best and rows.keys() >= {other, best}]
         if not pairs:
             continue
-        time = statistics.geometric_mean(_time_ratio(sheet, row, base) for row, base in pairs)
+        time = statistics.geometric_mean(_time_ratio(view, row, base) for row, base in pairs)
         powers = [row.watts / base.watts for row, base in pairs if row.watts and base.watts]
         energy = ""
         if len(powers) == len(pairs):
@@ -115,9 +115,9 @@ def _cost_in_applications(sheet: Sheet) -> Iterator[Content]:
         yield f"In {where}, ", cost, f" {link} {api_name(best)}.{energy}"
 
 
-def _time_ratio(sheet: Sheet, row: Result, base: Result) -> float:
-    """The verdict's where it is about these two, because that one is free of drift."""
-    verdict = sheet.verdicts.get(row.workload)
+def _time_ratio(view: RunView, row: Result, base: Result) -> float:
+    """The time of `row` over that of `base`. A verdict on these two has it free of drift."""
+    verdict = view.verdicts.get(row.workload)
     if verdict and verdict.time_ratio and {verdict.faster, verdict.slower} == {row.api, base.api}:
         return verdict.time_ratio if verdict.slower == row.api else 1 / verdict.time_ratio
     ratio = (row.value or 1) / (base.value or 1)
@@ -132,9 +132,9 @@ def _more(ratio: float, thing: str) -> str:
     return f"{percent(abs(ratio - 1))} {'more' if ratio > 1 else 'less'} {thing}"
 
 
-def _widest_gap(sheet: Sheet) -> Iterator[Content]:
-    won = [verdict for verdict in _contests(sheet) if verdict.outcome == "winner"]
-    in_applications = [verdict for verdict in won if sheet.rows[verdict.workload][0].group in _APPLICATIONS]
+def _widest_gap(view: RunView) -> Iterator[Content]:
+    won = [verdict for verdict in _comparisons(view) if verdict.outcome == "winner"]
+    in_applications = [verdict for verdict in won if view.rows[verdict.workload][0].group in _APPLICATIONS]
     widest = max(in_applications or won, key=lambda verdict: verdict.time_ratio or 0, default=None)
     if widest and widest.winner and widest.time_ratio:
         where = " in an application" if 0 < len(in_applications) < len(won) else ""
@@ -142,17 +142,17 @@ def _widest_gap(sheet: Sheet) -> Iterator[Content]:
         yield f"The widest gap{where} is that of ", tag("strong", gap), ". ", tag("a", "See why", href="#why"), "."
 
 
-def _throttling(sheet: Sheet) -> Iterator[Content]:
-    held = [row for row in sheet.valid_rows if row.throttling]
+def _throttling(view: RunView) -> Iterator[Content]:
+    held = [row for row in view.valid_rows if row.throttling]
     if held:
         causes = listed(list(dict.fromkeys(cause for row in held for cause in row.throttling or ())))
         where = listed(list(dict.fromkeys(row.workload for row in held)))
         yield tag("strong", "The card slowed its clock"), f" in {where}: {causes}."
 
 
-def _key_figures(sheet: Sheet) -> Content:
-    roof, card = roofline.roof_of(sheet), sheet.run.device
-    watts = [sample.watts for sample in sheet.run.power] or [row.watts or 0 for row in sheet.valid_rows]
+def _key_figures(view: RunView) -> Content:
+    roof, card = roofline.roof_of(view), view.run.device
+    watts = [sample.watts for sample in view.run.power] or [row.watts or 0 for row in view.valid_rows]
     figures = [("Memory bandwidth", roof.gigabytes, "GB/s"), ("FP32 peak", roof.gigaflops, "GFLOP/s")] if roof else []
     most = max(watts, default=0)
     tiles = [*figures, ("Highest power", most, "W"), ("Idle power", card.idle_watts or 0, "W")]

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import astuple
 
-from scops.bench.diff.wording import change, counted, number
 from scops.bench.report.bars import outcome
 from scops.bench.report.markup import Content, Html, missing, share, table, tag
-from scops.bench.report.sheet import Sheet, api_name, with_prefix
+from scops.bench.report.run_view import RunView, api_name, with_prefix
 from scops.bench.results.model import Result, Verdict
 from scops.bench.results.why import without_absences
+from scops.bench.wording import change, counted, number
 from scops.runtime.tracing.trace import KernelUsage
 
 _PARTS = ("Kernels", "Idle gaps", "Transfers")
@@ -27,27 +27,27 @@ _KERNEL_FACTS: dict[str, Callable[[KernelUsage], str | None]] = {
 }
 
 
-def why(sheet: Sheet) -> Iterator[Content]:
-    """The gaps come first, or with one API the applications. The rest are folded away."""
-    names = list(filter(sheet.valid, sheet.rows))
-    won = [name for name, verdict in sheet.verdicts.items() if verdict.outcome == "winner"]
-    first = won[: _MOST_OPEN // (3 if sheet.letter else 1)] or names[: 1 if sheet.letter else 3]
+def why(view: RunView) -> Iterator[Content]:
+    """A card for each workload. Those with a winner come first, and all but a few are folded away."""
+    names = list(filter(view.valid, view.rows))
+    won = [name for name, verdict in view.verdicts.items() if verdict.outcome == "winner"]
+    first = won[: _MOST_OPEN // (3 if view.letter else 1)] or names[: 1 if view.letter else 3]
     rest = [name for name in dict.fromkeys([*won, *names]) if name not in first]
-    yield sheet.heading
-    yield tag("div.cards", (_card(sheet, name) for name in first)) if names else tag("p.empty", "No valid results.")
+    yield view.heading
+    yield tag("div.cards", (_card(view, name) for name in first)) if names else tag("p.empty", "No valid results.")
     if rest:
-        cards = tag("div.cards", (_card(sheet, name) for name in rest))
+        cards = tag("div.cards", (_card(view, name) for name in rest))
         yield tag("details", tag("summary", f"The same for {counted(len(rest), 'more test')}"), cards)
 
 
-def _card(sheet: Sheet, name: str) -> Html:
-    rows, verdict = sheet.valid(name), sheet.verdicts.get(name)
+def _card(view: RunView, name: str) -> Html:
+    rows, verdict = view.valid(name), view.verdicts.get(name)
     return tag(
         "article.panel.card",
-        tag("header", tag("h4", name), outcome(sheet, name)),
-        (tag("p", without_absences(verdict.why, sheet.run.device.unusable)), _ratios(verdict)) if verdict else None,
+        tag("header", tag("h4", name), outcome(view, name)),
+        (tag("p", without_absences(verdict.why, view.run.device.unusable)), _ratios(verdict)) if verdict else None,
         _time_split(rows),
-        _evidence(sheet, rows),
+        _evidence(view, rows),
     )
 
 
@@ -76,7 +76,7 @@ def _time_split(rows: list[Result]) -> Content:
     return tag("div.bars.split", drawn)
 
 
-def _evidence(sheet: Sheet, rows: list[Result]) -> Content:
+def _evidence(view: RunView, rows: list[Result]) -> Content:
     lines: list[tuple[Content, list[str | None]]] = []
     for index, part in enumerate(_PARTS):
         seconds = [astuple(row.split)[index] if row.split else None for row in rows]
@@ -89,7 +89,7 @@ def _evidence(sheet: Sheet, rows: list[Result]) -> Content:
     lines += sensors if has_sensors else [("Power and clocks", [None] * len(rows))]
     lines += _kernel_lines(rows)
     body = ([name, *(cell or missing() for cell in cells)] for name, cells in lines)
-    return table(["In one step", *(sheet.api(row.api) for row in rows)], body)
+    return table(["In one step", *(view.api(row.api) for row in rows)], body)
 
 
 def _kernel_lines(rows: list[Result]) -> Iterator[tuple[Content, list[str | None]]]:

@@ -6,7 +6,7 @@ from typing import Literal
 from scops.runtime.tracing.trace import KernelUsage, Split
 
 Interval = tuple[float, float]
-Outcome = Literal["winner", "tie", "undecided", "only_api"]
+VerdictKind = Literal["winner", "tie", "undecided", "only_api"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Verdict:
     """The ratios are of `slower` over `faster`, the two best APIs."""
 
     workload: str
-    outcome: Outcome
+    outcome: VerdictKind
     winner: str | None
     why: str
     faster: str | None = None

@@ -9,7 +9,7 @@ FORMAT, VERSION = "scops qualify", 1
 
 
 class QualifyRun(Run):
-    """Its API was the best of its device, so it may be compared with any other."""
+    """A run of `scops qualify`. Its API was the best of its device, so it may be compared with any other."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class QualifyFile:
         return QualifyRun(*names, False, seconds, self.host, card, rows, [], notes=[verdict, *self.notes])
 
     def _row(self, score: StoredScore) -> Result:
-        """Named as `scops bench fold` names its row. A device that gave a wrong answer in any check has no speed."""
+        """The row that `scops bench fold` would have. A device that gave a wrong answer in any check has no speed."""
         system = self.system if self.system in BUILT_IN else f"{self.system} ({self.atoms:,} atoms)"
         wrong = [check.detail for check in self.checks if check.passed is False and check.name != "speed"]
         is_valid = score.valid and not wrong

@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scops.bench.results.model import Outcome
+from scops.bench.results.model import VerdictKind
 
 MARGIN = 1.01  # the ratio that a winner's interval must clear
 FEWEST_SAMPLES = 6  # below which not even the extremes hold the median 95 times in 100
@@ -20,18 +20,18 @@ class Estimate(NamedTuple):
 
 
 def estimate(samples: Sequence[float]) -> Estimate:
-    """The interval is the sign test's: a pair of the samples themselves, so the size of an outlier is nothing to it."""
+    """The median, with the sign test's interval. Its ends are samples, so the size of an outlier does not matter."""
     ordered, spared = sorted(samples), _spared(len(samples))
     return Estimate(statistics.median(ordered), ordered[spared], ordered[-1 - spared])
 
 
 def ratio(over: Sequence[float], under: Sequence[float]) -> Estimate:
-    """Round by round, so that a drift which reaches both cancels."""
+    """The ratio of two series, taken round by round so that a drift which reaches both cancels."""
     logs = [math.log(above / below) for above, below in zip(over, under, strict=True)]
     return Estimate(*map(math.exp, estimate(logs)))
 
 
-def outcome(slower_over_faster: Estimate) -> Outcome:
+def outcome(slower_over_faster: Estimate) -> VerdictKind:
     _, low, high = slower_over_faster
     if low > MARGIN:
         return "winner"

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from scops.bench.results.model import Result, Run, Verdict
 from scops.bench.results.why import absences, without_absences
 from scops.bench.suite.builtin import WHOLE_JOBS
+from scops.bench.wording import counted
 
 NOT_AVAILABLE = "not available"
 _DRAWS = (("tie", "tied"), ("undecided", "too close to call"))
@@ -20,7 +21,7 @@ def headline(run: Run) -> str:
     outcomes = collections.Counter[str](verdict.outcome for verdict in compared)
     parts = [f"{api} wins {count}" for api, count in wins.most_common()]
     parts += [f"{outcomes[key]} {words}" for key, words in _DRAWS if outcomes[key]]
-    said = [f"Of {_count(len(compared), 'workload')}, {', '.join(parts)}."] if compared else []
+    said = [f"Of {counted(len(compared), 'workload')}, {', '.join(parts)}."] if compared else []
     if len(apis := list(run.device.software)) == 1:
         said.append(f"Only {apis[0]} ran, so there is nothing to compare.")
     elif len(apis) == 2 and len(ratios := _application_ratios(compared, run.results, apis[0])) > 1:
@@ -28,27 +29,27 @@ def headline(run: Run) -> str:
         faster, slower = apis if mean >= 1 else apis[::-1]
         said.append(f"On the applications, {slower} takes {max(mean, 1 / mean):.2f} times as long as {faster}.")
     if invalid := sum(not result.valid for result in run.results):
-        said.append(f"{_count(invalid, 'result')} {'is' if invalid == 1 else 'are'} INVALID.")
+        said.append(f"{counted(invalid, 'result')} {'is' if invalid == 1 else 'are'} INVALID.")
     return f"{run.device.name}: {' '.join(said) or 'Nothing could be compared.'}"
 
 
 def table(run: Run) -> list[list[str]]:
     apis = list(run.device.software)
-    has_watts = any(result.watts for result in run.results)
     results = {(result.workload, result.api): result for result in run.results}
-    rows = [["workload", "verdict", "unit", *apis, *["watts"] * has_watts]]
+    rows = [["workload", "verdict", "unit", *apis, "watts"]]
     for verdict in run.verdicts:
         own = [results.get((verdict.workload, api)) for api in apis]
         known = [result for result in own if result]
         unit = next((result.unit for result in known if result.valid), known[0].unit)
         watts = [f"{result.watts:.0f}" if result and result.watts else "-" for result in own]
         power = NOT_AVAILABLE if set(watts) == {"-"} else " / ".join(watts)
-        rows.append([verdict.workload, _outcome(verdict, known), unit, *map(_figure, own), *[power] * has_watts])
-    return rows
+        rows.append([verdict.workload, _outcome(verdict, known), unit, *map(_figure, own), power])
+    has_watts = any(result.watts for result in run.results)
+    return rows if has_watts else [row[:-1] for row in rows]
 
 
 def reasons(run: Run) -> list[str]:
-    """In a long run, only those that say more than the table."""
+    """The lines below the table. A long run shows only the reasons that say more than the table does."""
     invalid = {result.workload for result in run.results if not result.valid}
     groups = {result.workload: result.group for result in run.results}
     lines = absences(run.device.unusable) if any(verdict.outcome == "only_api" for verdict in run.verdicts) else []
@@ -90,7 +91,3 @@ def _figure(result: Result | None) -> str:
     decimals = max(0, 3 - math.floor(math.log10(value)))
     number = f"{value:,.{decimals}f}" if 1e-4 <= value < 1e9 else f"{value:.3e}"
     return f"{number} ±{max(value - low, high - value) / value:.1%}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

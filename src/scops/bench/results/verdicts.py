@@ -9,7 +9,7 @@ from scops.bench.results.model import Result, Verdict
 
 
 def judge(results: Sequence[Result], rounds: Mapping[str, Sequence[float]], absent: Mapping[str, str]) -> Verdict:
-    """Of one workload on one card. By API, `rounds` has the times of equal work, and `absent` why it took no part."""
+    """The verdict on one workload. By API, `rounds` has the times of equal work, and `absent` why it took no part."""
     name, valid = results[0].workload, {result.api: result for result in results if result.valid}
     failures = [f"{result.api} is invalid: {result.error}" for result in results if not result.valid]
     if not valid:
@@ -17,7 +17,7 @@ def judge(results: Sequence[Result], rounds: Mapping[str, Sequence[float]], abse
     if len(valid) == 1:
         (only,) = valid.values()
         return Verdict(name, "only_api", None, why.alone(only, failures, absent))
-    first, second = sorted(valid, key=lambda api: _standing(api, rounds, list(valid)))[:2]
+    first, second = sorted(valid, key=lambda api: _relative_time(api, rounds, list(valid)))[:2]
     if intervals.ratio(rounds[second], rounds[first]).median < 1:
         first, second = second, first
     faster, slower, gap = valid[first], valid[second], intervals.ratio(rounds[second], rounds[first])
@@ -39,8 +39,8 @@ def judge(results: Sequence[Result], rounds: Mapping[str, Sequence[float]], abse
     )
 
 
-def _standing(api: str, rounds: Mapping[str, Sequence[float]], field: Sequence[str]) -> float:
-    return statistics.geometric_mean(intervals.ratio(rounds[api], rounds[other]).median for other in field)
+def _relative_time(api: str, rounds: Mapping[str, Sequence[float]], apis: Sequence[str]) -> float:
+    return statistics.geometric_mean(intervals.ratio(rounds[api], rounds[other]).median for other in apis)
 
 
 def _beats(own: Sequence[float], others: Sequence[float]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 
-from scops.bench.results.model import Outcome, Result
+from scops.bench.results.model import Result, VerdictKind
 from scops.bench.results.statistics import MARGIN, Estimate
 from scops.runtime.tracing.trace import KernelUsage
 
@@ -16,7 +16,7 @@ _CLOCK_GAP = 1.02
 _MOST_KERNELS = 2
 
 
-def between(faster: Result, slower: Result, outcome: Outcome, gap: Estimate, failures: Sequence[str]) -> str:
+def between(faster: Result, slower: Result, outcome: VerdictKind, gap: Estimate, failures: Sequence[str]) -> str:
     pair, bounds = f"{faster.api} and {slower.api}", f"{gap.low:.3f} to {gap.high:.3f}"
     if outcome == "tie":
         said = [f"{pair} are equally fast, to within {MARGIN - 1:.0%}"]
@@ -114,7 +114,7 @@ def _clocks(faster: Result, slower: Result) -> str:
     return ""
 
 
-def _energy(faster: Result, slower: Result, time_ratio: float, outcome: Outcome) -> str:
+def _energy(faster: Result, slower: Result, time_ratio: float, outcome: VerdictKind) -> str:
     if not (faster.watts and slower.watts):
         return ""
     power = slower.watts / faster.watts

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from scops.bench.watch.observation import Observation
+from scops.bench.watch.observation import CardObservation
 
 State = Literal["idle", "starved", "underused", "busy", "unknown"]
 Cause = Literal["host", "transfers", "memory", "core"]
@@ -38,13 +38,13 @@ class Diagnosis:
     next_step: str
 
 
-def diagnose(seen: Observation) -> Diagnosis:
+def diagnose(seen: CardObservation) -> Diagnosis:
     state, limit, suspect, conclusion, next_step = _conclude(seen)
     warnings = [] if state in ("idle", "unknown") else list(_warnings(seen, state))
     return Diagnosis(state, limit, suspect, [conclusion, *_facts(seen)], warnings, list(_blind_spots(seen)), next_step)
 
 
-def _conclude(seen: Observation) -> tuple[State, Cause | None, Cause | None, str, str]:
+def _conclude(seen: CardObservation) -> tuple[State, Cause | None, Cause | None, str, str]:
     is_saturated = bool(seen.feeders) and seen.feeders[0].busiest_thread >= _SATURATED
     if seen.load is None:
         lacking = f"{seen.device} has no load sensor that scops can read, so its limit is not available."
@@ -68,7 +68,7 @@ def _conclude(seen: Observation) -> tuple[State, Cause | None, Cause | None, str
     return "underused", None, "host", conclusion, "Pause other work on the CPU, or run two tasks, and watch again."
 
 
-def _suspect_on_card(seen: Observation) -> tuple[Cause | None, str]:
+def _suspect_on_card(seen: CardObservation) -> tuple[Cause | None, str]:
     if seen.memory_load is not None and seen.memory_load >= _BUSY_CONTROLLER:
         return "memory", "Its memory controller is busy too, which suggests a memory limit and does not prove one."
     if seen.memory_load is not None and seen.memory_load <= _QUIET_CONTROLLER:
@@ -76,7 +76,7 @@ def _suspect_on_card(seen: Observation) -> tuple[Cause | None, str]:
     return None, "The sensors favour neither its cores nor its memory."
 
 
-def _facts(seen: Observation) -> Iterator[str]:
+def _facts(seen: CardObservation) -> Iterator[str]:
     if seen.load is not None or seen.watts is not None or seen.core_mhz is not None:
         yield (
             f"Load {_figure(seen.load, '{:.0%}')}, memory controller {_figure(seen.memory_load, '{:.0%}')}, "
@@ -95,7 +95,7 @@ def _facts(seen: Observation) -> Iterator[str]:
         )
 
 
-def _warnings(seen: Observation, state: State) -> Iterator[str]:
+def _warnings(seen: CardObservation, state: State) -> Iterator[str]:
     causes = {cause: share for cause, share in (seen.throttling or {}).items() if share >= _OFTEN}
     for cause, share in causes.items():
         yield f"Throttled {share:.0%} of the time by {cause}: {_REMEDIES[cause]}."
@@ -112,7 +112,7 @@ def _warnings(seen: Observation, state: State) -> Iterator[str]:
         yield f"The card has {seen.link_width:.0f} of its {seen.most_link_width:.0f} lanes, which slows transfers."
 
 
-def _blind_spots(seen: Observation) -> Iterator[str]:
+def _blind_spots(seen: CardObservation) -> Iterator[str]:
     yield "FP32 from FP64 or integer work: no sensor of a consumer card tells them apart."
     if seen.load is None:
         return

@@ -19,7 +19,7 @@ _MOST_SPREAD = 5  # of the times at one clock
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ClockExperiment:
     """These fields are the keys of the JSON. The changes are fractions."""
 
     clock: Clock
@@ -31,7 +31,7 @@ class Outcome:
     evidence: list[str]
 
 
-def decide(clock: Clock, clocks: str, times: Sequence[str]) -> Outcome:
+def decide(clock: Clock, clocks: str, times: Sequence[str]) -> ClockExperiment:
     """`clocks` is BEFORE,AFTER, and `times` has the text of each --times. Raises InputError."""
     mhz, (before, after) = parse_clocks(clocks, f"--{clock}-clock"), _parse_times(times)
     means = statistics.geometric_mean(before), statistics.geometric_mean(after)
@@ -52,11 +52,11 @@ def decide(clock: Clock, clocks: str, times: Sequence[str]) -> Outcome:
     if found.dependence in ("follows", "partly"):
         limit = clock if found.dependence == "follows" else "mixed"
     evidence = [f"{found.describe(clock).capitalize()}.", advice]
-    return Outcome(clock, found.clock_change, found.time_change, found.value, found.ci95, limit, evidence)
+    return ClockExperiment(clock, found.clock_change, found.time_change, found.value, found.ci95, limit, evidence)
 
 
 def _parse_times(texts: Sequence[str]) -> tuple[list[float], list[float]]:
-    """Those before the change, and those after it."""
+    """The times before the change, and those after it."""
     parts = [part for text in texts for part in text.split("/")]
     if len(parts) == 1:
         parts = parts[0].split(";" if ";" in parts[0] else ",")

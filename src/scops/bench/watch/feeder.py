@@ -25,7 +25,7 @@ class Feeder:
     is_guess: bool  # it has some card open, but the driver did not name it
 
 
-class Meter:
+class ThreadMeter:
     """The CPU time of one process's threads from now on. It keeps what it saw of a thread that ends."""
 
     def __init__(self, pid: int, is_guess: bool = False) -> None:
@@ -54,17 +54,17 @@ def exists(pid: int) -> bool:
     return bool(_thread_seconds(pid))
 
 
-def suspects(named: Iterable[int]) -> list[Meter]:
+def suspects(named: Iterable[int]) -> list[ThreadMeter]:
     """`named` are the driver's numbers, which in a container may be those of other processes, or of none."""
     confirmed = [pid for pid in named if pid != os.getpid() and exists(pid) and _holds(pid, _CARD_FILE) is not False]
     if confirmed:
-        return [Meter(pid) for pid in confirmed]
+        return [ThreadMeter(pid) for pid in confirmed]
     everyone = (int(folder.name) for folder in PROCESSES.glob("[0-9]*"))
-    return [Meter(pid, is_guess=True) for pid in everyone if pid != os.getpid() and _holds(pid, _COMPUTE_FILE)]
+    return [ThreadMeter(pid, is_guess=True) for pid in everyone if pid != os.getpid() and _holds(pid, _COMPUTE_FILE)]
 
 
 def _holds(pid: int, device_file: re.Pattern[str]) -> bool | None:
-    """None for another user's process, as BOINC's often are."""
+    """Whether the process has such a file open, or None for another user's process, as BOINC's often are."""
     try:
         links = list((PROCESSES / str(pid) / "fd").iterdir())
     except OSError:

@@ -19,7 +19,7 @@ _BYTES_PER_LANE = {1: 0.25e9, 2: 0.5e9, 3: 0.985e9, 4: 1.97e9, 5: 3.94e9, 6: 7.5
 
 
 @dataclass(frozen=True)
-class Observation:
+class CardObservation:
     """Loads and power are means. Clocks are medians, under load if there was any. None means "not available"."""
 
     device: str
@@ -40,8 +40,8 @@ class Observation:
     feeders: list[feeder.Feeder] = field(default_factory=list)  # the busiest first
 
 
-def observe(which: Which, seconds: float, pid: int | None, on_start: Callable[[str], object]) -> Observation:
-    """Without a choice, of the busiest card. It opens no context, which would take memory and wake the card."""
+def observe(which: Which, seconds: float, pid: int | None, on_start: Callable[[str], object]) -> CardObservation:
+    """Watches a card, by default the busiest. It opens no context, which would take memory and wake the card."""
     if not SHORTEST_SECONDS <= seconds <= LONGEST_SECONDS:
         raise InputError(f"--seconds must be from {SHORTEST_SECONDS} to {LONGEST_SECONDS}, not {seconds:g}")
     if pid is not None and feeder.can_see_processes() and not feeder.exists(pid):
@@ -51,9 +51,9 @@ def observe(which: Which, seconds: float, pid: int | None, on_start: Callable[[s
     name, sensors = max(((card.name, Sensors(card.id, card.pci)) for card in cards), key=lambda c: c[1].load() or 0)
     first = sensors.read(thorough=True)
     if first == Reading() and pid is None:
-        return Observation(name, 0.0)
+        return CardObservation(name, 0.0)
     on_start(name)
-    meters = feeder.suspects(each.pid for each in first.processes or ()) if pid is None else [feeder.Meter(pid)]
+    meters = feeder.suspects(each.pid for each in first.processes or ()) if pid is None else [feeder.ThreadMeter(pid)]
     readings, start = [first], time.monotonic()
     while (left := start + seconds - time.monotonic()) > 0:
         time.sleep(min(left, _PAUSE_SECONDS))
@@ -64,7 +64,9 @@ def observe(which: Which, seconds: float, pid: int | None, on_start: Callable[[s
     return summarise(name, time.monotonic() - start, readings, feeders)
 
 
-def summarise(name: str, seconds: float, readings: Sequence[Reading], feeders: Sequence[feeder.Feeder]) -> Observation:
+def summarise(
+    name: str, seconds: float, readings: Sequence[Reading], feeders: Sequence[feeder.Feeder]
+) -> CardObservation:
     busy = [reading for reading in readings if (reading.load or 0) >= _BUSY] or readings
     causes = [reading.throttling for reading in busy if reading.throttling is not None]
     counts = collections.Counter(cause for each in causes for cause in each)
@@ -74,7 +76,7 @@ def summarise(name: str, seconds: float, readings: Sequence[Reading], feeders: S
         values = [value for reading in chosen if (value := getattr(reading, sensor)) is not None]
         return float(centre(values)) if values else None
 
-    return Observation(
+    return CardObservation(
         device=name,
         seconds=seconds,
         load=over(readings, "load", statistics.fmean),

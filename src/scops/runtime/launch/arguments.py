@@ -106,7 +106,7 @@ def _check_elements(parameter: Parameter, array: Array) -> None:
 
 
 def _check_record(parameter: Parameter, dtype: np.dtype[Any]) -> None:
-    """Fields are compared with the members of the same names."""
+    """Compares the fields of a record with the members of the same names."""
     remedy = "match its fields and padding (align=True, and explicit offsets for a vector)"
     if dtype.itemsize != parameter.nbytes:
         raise InputError(f"has {parameter.nbytes} bytes, and this dtype {dtype.itemsize}: {remedy}")

@@ -106,14 +106,14 @@ def usages_on_an_h100(one):
 
 
 def test_a_peak_fills_an_h100_in_whole_waves():
-    usages = usages_on_an_h100(peaks.Fp32().source(True))
+    usages = usages_on_an_h100(peaks.Fp32Peak().source(True))
     resident = [2048 * occupancy(90, 256, usage.registers, 0) for usage in usages]
-    assert [peaks.Fp32.items_a_unit % items for items in resident] == [0] * len(PEAKS)
+    assert [peaks.Fp32Peak.items_a_unit % items for items in resident] == [0] * len(PEAKS)
 
 
 def test_every_kernel_compiles_for_cuda_and_stays_in_registers():
     sources = [source("patterns.cl"), overheads.SOURCE, compiling.unique_source()[0], texture.SOURCE]
-    for one in (*sources, Triad().source(256), peaks.Fp32().source(True), Fft().generated(32)[0]):
+    for one in (*sources, Triad().source(256), peaks.Fp32Peak().source(True), Fft().generated(32)[0]):
         usages = usages_on_an_h100(one)
         assert usages
         assert all(usage.stack_bytes == 0 and usage.registers <= 64 for usage in usages)

@@ -85,13 +85,13 @@ class Application(Builtin, Generic[Size]):
         return self.draw(self.answer())
 
     def answer(self) -> Floats:
-        """That of the last step."""
+        """The answer of the last step."""
         if self._answer is None:
             self._answer = self.take_output()
         return self._answer
 
     def take_output(self) -> Floats:
-        """Wipes it too, so that it cannot pass for the work of later steps."""
+        """Fetches the output and wipes it, so that it cannot pass for the work of later steps."""
         taken = self.output.get()
         self.output.fill(np.nan)
         return taken
@@ -104,7 +104,7 @@ def source(name: str, **constants: Constant) -> Source:
 
 
 def constants_of(module: ModuleType) -> dict[str, Constant]:
-    """Its public numbers and plain tuples, so that a kernel and its reference describe one scene."""
+    """A module's public numbers and plain tuples, so that a kernel and its reference describe one scene."""
     public = ((name, value) for name, value in vars(module).items() if name.isupper() and not name.startswith("_"))
     return {name: value for name, value in public if type(value) in (int, float, tuple)}
 

@@ -10,7 +10,7 @@ Point = tuple[float, float, float]
 
 
 def dot(a: Floats, b: Floats) -> Floats:
-    """It keeps the last axis, so that the result can scale vectors."""
+    """The dot product. It keeps the last axis, so that the result can scale vectors."""
     product: Floats = (a * b).sum(axis=-1, keepdims=True)
     return product
 
@@ -36,7 +36,7 @@ class Camera(NamedTuple):
         return {"EYE": self.eye, "CORNER": corner, "RIGHT": right, "DOWN": down}
 
     def rays(self, frame: Frame, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """Origins and directions."""
+        """The origins and directions of the rays through those points."""
         corner, right, down = self._axes(frame)
         return np.tile(self.eye, (len(x), 1)), unit(corner + np.outer(x, right) + np.outer(y, down))
 

@@ -9,7 +9,7 @@ from scops.bench.suite.apps.application import Floats
 
 
 def to_bytes(rgb: Floats) -> NDArray[np.uint8]:
-    """From 0 to 1. What is not a number becomes black."""
+    """Turns values from 0 to 1 into bytes. NaN becomes black."""
     scaled: Floats = np.fmin(np.fmax(rgb, 0), 1) * 255 + 0.5
     return scaled.astype(np.uint8)
 

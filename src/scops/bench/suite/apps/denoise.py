@@ -55,7 +55,7 @@ class Denoise(Application[Frame]):
         return not share_astray(answer[self._sample], self._expected, 0, _TOLERANCE)
 
     def draw(self, answer: Floats) -> NDArray[np.uint8]:
-        """Before on the left, and after on the right. It picks pixels, as their means would hide the noise."""
+        """The noisy picture beside the denoised one. It picks pixels, as their means would hide the noise."""
         pairs = zip(self.size, _LARGEST_PICTURE, strict=True)
         x, y = (np.unique(np.arange(most) * side // most) for side, most in pairs)
         cut = len(x) * 2 // 5

@@ -53,7 +53,7 @@ def _march(origin: Floats, direction: Floats) -> Floats:
 
 
 def _surface(point: Floats) -> tuple[Floats, Floats]:
-    """Normals and colours."""
+    """The normals and colours at those points."""
     sizes, _, last = _orbits(point)
     ahead, behind = ([np.choose(last, _orbits(point + d)[0]) for d in n * np.eye(3)] for n in (_NUDGE, -_NUDGE))
     return unit(np.subtract(ahead, behind).T), mix(CORE, RIM, np.minimum(sizes.min(axis=0), 1)[:, None])

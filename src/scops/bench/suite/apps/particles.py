@@ -93,7 +93,7 @@ def _spiral(box: Box) -> Floats:
 
 
 def _places(particles: Floats) -> list[tuple[Floats, int]]:
-    """Along x and y: where each particle is in the whole box, and the box's length. Both count cells."""
+    """Each particle's x and y in the whole box, and the box's lengths. Both count cells."""
     _, down, across, _, _ = particles.shape
     x, y = np.arange(across, dtype=np.float32)[:, None], np.arange(down, dtype=np.float32)[:, None, None]
     return [(x + particles[..., 0] / SIDE, across), (y + particles[..., 1] / SIDE, down)]

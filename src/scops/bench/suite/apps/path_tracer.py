@@ -42,7 +42,7 @@ class PathTracer(Application[Frame]):
         return device.empty((frame.height, frame.width, 3), np.float32)
 
     def launch(self, limits: Limits, number: int = 0) -> None:
-        """The pass with that number."""
+        """Queues the pass with that number."""
         across, down = (-(-side // _TILE) for side in self.size)
         for band in bands(down, limits, _PIXELS_FOR_A_UNIT / (across * _TILE**2)):
             items = across * _TILE, len(band) * _TILE

@@ -31,7 +31,7 @@ class Triangles(NamedTuple):
 
 
 def triangles() -> Triangles:
-    """32,768 of them, in single precision: the hierarchy needs a power of two."""
+    """The 32,768 triangles, in single precision: the hierarchy needs a power of two."""
     turn = np.linspace(0, 2 * np.pi, 513)[:, None]
     reach = 1.0 + 0.42 * np.cos(5 * turn)
     parts = [_tube(np.c_[reach * np.sin(2 * turn), 1.58 - reach * np.cos(2 * turn), 0.5 * np.sin(5 * turn)], 0.2, 16)]
@@ -74,7 +74,7 @@ def _tube(curve: Floats, radius: float, sides: int) -> tuple[Floats, Floats]:
 
 
 def _ball(centre: Floats, radius: float) -> tuple[Floats, Floats]:
-    """It stops just short of its poles, where triangles would have no area."""
+    """A sphere's grid. It stops just short of its poles, where triangles would have no area."""
     down, around = np.meshgrid(np.linspace(1e-3, np.pi - 1e-3, 33), np.linspace(0, 2 * np.pi, 33))
     normals = np.stack([np.sin(down) * np.cos(around), np.cos(down), np.sin(down) * np.sin(around)], axis=-1)
     return centre + radius * normals, normals

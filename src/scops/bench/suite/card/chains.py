@@ -11,13 +11,13 @@ SHEAR = float(np.float32(2 * math.sin(math.pi / (5 + 2 / (1 + math.sqrt(5))))))
 
 
 def rotated(points: NDArray[Any], steps: int) -> NDArray[np.float64]:
-    """Each of these takes x and y along the first axis."""
+    """The points after the rotations. Like the functions below, it takes x and y along the first axis."""
     step = np.array([[1, SHEAR], [-SHEAR, 1 - SHEAR**2]])
     return np.tensordot(np.linalg.matrix_power(step, steps), points, 1)
 
 
 def rotation_tolerance(steps: int, dtype: type[Any]) -> float:
-    """For a sum of 16 coordinates. Rounding errors add up like a random walk, and those of NumPy's power in line."""
+    """The tolerance of a sum of 16 coordinates. Rounding errors add like a random walk, but NumPy's power's add up."""
     return float(32 * math.sqrt(steps) * np.finfo(dtype).eps + 32 * steps * np.finfo(float).eps)
 
 

@@ -63,7 +63,7 @@ class Compile(Builtin):
 
 
 def unique_source() -> tuple[Source, float, float]:
-    """With its offset and its scale."""
+    """A source that no cache has seen, with the offset and the scale that its kernel applies."""
     offset, scale = (1 + random.SystemRandom().getrandbits(23) / 2**23 for _ in range(2))
     return source("smooth.cl", GROUP=_GROUP, OFFSET=f"{offset.hex()}f", SCALE=f"{scale.hex()}f"), offset, scale
 

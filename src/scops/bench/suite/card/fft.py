@@ -25,7 +25,7 @@ class Fft(Builtin):
     length, radix = 512, 8  # the first is a power of the second
 
     def generated(self, subgroup_width: int) -> tuple[Source, NDArray[Any]]:
-        """With its twiddles."""
+        """The generated source, and its twiddles."""
         digits = split_into_stages(bits("n", self.length), self.radix, self.radix)
         last, low_frequency = len(digits) - 1, tuple(digit for stage in digits[:-1] for digit in stage)
         stages = (*(stage_of(digits, number, ()) for number in range(last)), stage_of(digits, last, low_frequency))

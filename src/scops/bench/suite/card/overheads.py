@@ -31,7 +31,7 @@ class _Counted(_Overhead):
         return int(self._counter.get()[0]) == self._launches % 2**32
 
 
-class Launch(_Counted):
+class DirectLaunch(_Counted):
     """One of many launches of a tiny kernel from Python, with no wait between them."""
 
     name, work = "launch", _REPEATS * _MICROSECOND
@@ -46,7 +46,7 @@ class Launch(_Counted):
             kernel(counter, global_size=1)
 
 
-class BatchedLaunch(Launch):
+class BatchedLaunch(DirectLaunch):
     """One launch of a tiny kernel in a recorded batch: a graph on CUDA and HIP, bound arguments on OpenCL."""
 
     name = "launch-batched"

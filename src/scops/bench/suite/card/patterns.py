@@ -26,7 +26,7 @@ def source(name: str, headers: Mapping[str, str] | None = None, **defines: int |
 
 
 def noise(shape: int | tuple[int, ...], dtype: DTypeLike, seed: int = 0) -> NDArray[Any]:
-    """Any integers, or floats between -1 and 1."""
+    """Random values: any integers, or floats between -1 and 1."""
     generator = np.random.default_rng(seed)
     if np.issubdtype(dtype, np.integer):
         return generator.integers(2**32, size=shape).astype(dtype)
@@ -34,7 +34,7 @@ def noise(shape: int | tuple[int, ...], dtype: DTypeLike, seed: int = 0) -> NDAr
 
 
 def is_close(found: NDArray[Any], expected: NDArray[Any], tolerance: float = 0) -> bool:
-    """NaN is close to nothing."""
+    """Whether all values are within the tolerance. NaN is close to nothing."""
     with np.errstate(invalid="ignore", over="ignore"):
         return bool(np.all(np.abs(found - expected) <= tolerance if tolerance else found == expected))
 

@@ -27,7 +27,7 @@ class _Peak(Builtin):
         return source("peaks.cl", CHAINS=self.pairs, UNROLL=self.unroll, PERIOD=_PERIOD, HAS_FP64=int(has_fp64))
 
     def share(self, sizes: Sizes) -> float:
-        """Of the operations of an FP32 launch, so that this one takes no longer."""
+        """The share of an FP32 launch's operations that this launch does, so that it takes no longer."""
         return 1
 
     def setup(self, device: Device) -> None:
@@ -61,7 +61,7 @@ class _Peak(Builtin):
         self._tolerance = chains.rotation_tolerance(self._steps, self.dtype)
 
 
-class Fp32(_Peak):
+class Fp32Peak(_Peak):
     """Single-precision multiply-adds in registers, counted as two operations each."""
 
     name, dtype = "fp32", np.float32
@@ -71,7 +71,7 @@ class Fp32(_Peak):
         self.flops, self.nbytes = self.work * 1e9, self._sums.nbytes
 
 
-class Fp64(_Peak):
+class Fp64Peak(_Peak):
     """Double-precision multiply-adds in registers, counted as two operations each."""
 
     name, dtype = "fp64", np.float64
@@ -85,7 +85,7 @@ class Fp64(_Peak):
         super().setup(device)
 
 
-class Int32(_Peak):
+class Int32Peak(_Peak):
     """32-bit integer multiply-adds in registers, counted as two operations each."""
 
     name, dtype, unit = "int32", np.uint32, "GIOP/s"
@@ -97,7 +97,7 @@ class Int32(_Peak):
         self._expected, self._tolerance = chains.squared(starts, self._steps).sum((0, 1), np.uint32), 0
 
 
-class Fp32AndInt32(_Peak):
+class Fp32AndInt32Peak(_Peak):
     """FP32 with an integer add or xor beside each multiply-add: as fp32 if they overlap, half if they take turns."""
 
     name, dtype = "fp32-int32", np.float32

@@ -58,7 +58,7 @@ class Sizes:
 
     @property
     def flops(self) -> int:
-        """Of a launch that FP32 arithmetic bounds: 1 ms on 128 lanes a unit at 2 GHz, and 33 ms on 8 at 1 GHz."""
+        """The operations of an FP32 launch: 1 ms on 128 lanes a unit at 2 GHz, and 33 ms on 8 at 1 GHz."""
         return (2**26 if self.limits.is_cpu else 2**29) * self.limits.compute_units
 
     @property
@@ -67,7 +67,7 @@ class Sizes:
 
 
 def power_of_two_below(number: int) -> int:
-    """Or equal to it."""
+    """The largest power of two that does not exceed the number."""
     return 1 << number.bit_length() - 1
 
 

@@ -2,11 +2,11 @@
 
 from scops.bench.suite.builtin import Builtin
 from scops.bench.suite.science.cw import Cw
-from scops.bench.suite.science.fold import Fold
+from scops.bench.suite.science.fold import FoldWorkload
 from scops.bench.suite.science.pulsar import Pulsar
 
 WORKLOADS: tuple[type[Builtin], ...] = (
     Cw,
-    Fold,
+    FoldWorkload,
     Pulsar,
 )

@@ -33,7 +33,7 @@ class Size(NamedTuple):
 
 
 class Search:
-    """Of noise with three waves in it: near the grid's first template, its middle and its last."""
+    """A search of noise with three waves in it: near the grid's first template, its middle and its last."""
 
     def __init__(self, device: Device, size: Size, method: str = "resampling") -> None:
         seconds, made_up = 3600 * size.hours, Injection(0, 0, 0, hours=size.hours * size.segments)

@@ -7,7 +7,7 @@ from scops.science.cw.sft import Sfts
 
 
 def two_f(setting: Setting, sfts: Sfts, noise: float, f0: float, f1: float, side: int | None = None) -> float:
-    """Summed over the segments, from `side` bins on either side of the template, or else from all."""
+    """2F, summed over the segments, from `side` bins on either side of the template, or else from all."""
     duration, u = sfts.times.duration, setting.geometry.since_epoch
     places = ((f0 + f1 * u) * setting.geometry.doppler * duration)[:, None]
     bins = sfts.first_bin + np.arange(sfts.values.shape[1])[None, :]

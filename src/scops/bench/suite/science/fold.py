@@ -13,7 +13,7 @@ _STEPS = {"gpu": 500, "cpu": 4}
 _SIZES = {"gpu": (names.SMALL, names.LARGE), "cpu": (names.SMALL, names.MEDIUM)}
 
 
-class Fold(Builtin):
+class FoldWorkload(Builtin):
     """Pair forces in FP32, PME's grids and many short launches: OpenMM's own kernels, as in `scops fold`."""
 
     name, unit, group, times_itself = "fold", "ns/day", "science", True

@@ -1,4 +1,4 @@
-"""Numbers and names as `diff` and `report` show them."""
+"""Numbers and names as the commands show them."""
 
 import math
 
@@ -10,7 +10,7 @@ def one_line(text: str) -> str:
 
 
 def number(value: float) -> str:
-    """At least three digits."""
+    """The value with at least three digits."""
     if not 1e-4 <= value < 1e12:
         return f"{value:.3g}"
     return f"{value:,.{max(0, 2 - math.floor(math.log10(value * 1.0005)))}f}"
@@ -21,7 +21,7 @@ def percent(fraction: float) -> str:
 
 
 def change(ratio: float) -> str:
-    """1.04 is +4.0%, and 3 is 3.00x."""
+    """A ratio as a change: 1.04 is +4.0%, and 3 is 3.00x."""
     if ratio >= 2:
         return f"{number(ratio)}x"
     return ("" if abs(ratio - 1) < 0.0005 else "+" if ratio > 1 else "-") + percent(abs(ratio - 1))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from scops.bench.diff.wording import number, percent
 from scops.bench.report.markup import Content, Html, tag
 from scops.bench.results.model import Result, Run, Verdict
+from scops.bench.wording import number, percent
 
 GROUPS = {  # in the order of the page
     "user": "Your workloads",
@@ -21,7 +21,7 @@ _PREFIXES = ((1e-6, 1e9, "n"), (1e-3, 1e6, "µ"), (1, 1e3, "m"))
 
 
 @dataclass(frozen=True)
-class Sheet:
+class RunView:
     run: Run
     name: str
     letter: str  # empty if the page has no other run
@@ -29,7 +29,7 @@ class Sheet:
 
     @cached_property
     def rows(self) -> dict[str, list[Result]]:
-        """By workload."""
+        """The results of each workload, in the order of the page."""
         order = {group: place for place, group in enumerate(GROUPS)}
         rows: dict[str, list[Result]] = {}
         for row in sorted(self.run.results, key=lambda row: order.get(row.group, 0)):
@@ -38,7 +38,7 @@ class Sheet:
 
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
-        """By workload."""
+        """The verdict on each workload, in the order of the page."""
         given = {verdict.workload: verdict for verdict in self.run.verdicts}
         return {workload: given[workload] for workload in self.rows if workload in given}
 
@@ -54,7 +54,7 @@ class Sheet:
         return list(dict.fromkeys(row.api for row in self.run.results))
 
     def api(self, api: str) -> Html:
-        """Its name after a dot of its colour."""
+        """An API's name after a dot of its colour."""
         return tag(f"span.api.{self.colours.get(api, '')}", api_name(api))
 
     @property
@@ -63,7 +63,7 @@ class Sheet:
 
     @property
     def heading(self) -> Content:
-        """For a part of the page that each run has."""
+        """The heading of this run's column, on a page with several runs."""
         return tag("h3.run", self.badge, self.name) if self.letter else None
 
 
@@ -83,7 +83,7 @@ def api_name(api: str) -> str:
 
 
 def lead(ratio: float) -> str:
-    """Of the faster, from the ratio of the times."""
+    """The faster API's lead in words, given the ratio of the times."""
     return f"{percent(ratio - 1)} faster" if ratio < 1.995 else f"{number(ratio)}\u00d7 as fast"
 
 
