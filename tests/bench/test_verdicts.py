@@ -8,7 +8,7 @@ import pytest
 
 from scops.bench.harness import pace
 from scops.bench.results import statistics as intervals
-from scops.bench.results.model import Result
+from scops.bench.results.model import BenchResult
 from scops.bench.results.verdicts import judge
 from scops.runtime.tracing.trace import KernelUsage, Split
 
@@ -16,7 +16,7 @@ ROUNDS = sorted({each.rounds for each in (pace.HURRIED, pace.QUICK, pace.FULL)})
 
 
 def result(api, **fields):
-    return Result("job", api, "steps/s", **{"valid": True, "value": 1.0, "seconds": 1e-3} | fields)
+    return BenchResult("job", api, "steps/s", **{"valid": True, "value": 1.0, "seconds": 1e-3} | fields)
 
 
 def verdict(first, second, time_ratio):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from scops.bench.diff.sides import LEAST_MHZ, MOST_MHZ, Figure, Side
-from scops.bench.results.model import Result, Run
+from scops.bench.results.model import BenchResult, Run
 from scops.bench.results.qualify_files import QualifyRun
 
 
@@ -16,12 +16,12 @@ def side_of(run: Run, name: str) -> Side:
     return Side(name, run.device.name, [_figure(row, run) for row in run.results], run.notes)
 
 
-def arguments_of(row: Result, run: Run) -> str:
+def arguments_of(row: BenchResult, run: Run) -> str:
     """A workload that does not state its sizes may still choose smaller ones for a quick run."""
     return row.arguments or ("--quick" if run.quick and row.group == "user" else "")
 
 
-def _figure(row: Result, run: Run) -> Figure:
+def _figure(row: BenchResult, run: Run) -> Figure:
     return Figure(
         test=row.workload,
         title=row.workload,

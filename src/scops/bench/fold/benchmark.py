@@ -14,7 +14,7 @@ from scops.bench.fold.process import ApiProcess, concurrent_groups, prepare, sid
 from scops.bench.fold.result import FoldResult, Score
 from scops.bench.harness import setting
 from scops.bench.results import verdicts
-from scops.bench.results.model import Result, Verdict
+from scops.bench.results.model import BenchResult, Verdict
 from scops.bench.results.statistics import FEWEST_SAMPLES
 from scops.science.fold import names, require_openmm, score
 from scops.science.fold.core_settings import CoreSettings
@@ -142,7 +142,9 @@ class _Benchmark:
 def _verdict(scores: Sequence[Score], valid: Sequence[ApiProcess]) -> Verdict:
     """The verdict that `scops bench` would give."""
     rows = [
-        Result("fold", each.api, "ns/day", each.valid, error=each.error, watts=each.watts, throttling=each.throttling)
+        BenchResult(
+            "fold", each.api, "ns/day", each.valid, error=each.error, watts=each.watts, throttling=each.throttling
+        )
         for each in scores
     ]
     costs = {process.target.api: [lap.seconds / lap.nanoseconds for lap in process.laps] for process in valid}

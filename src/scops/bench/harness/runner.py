@@ -13,7 +13,7 @@ import numpy as np
 from scops.base.errors import CheckFailed, DeviceError, Error, OutOfMemory
 from scops.bench import png
 from scops.bench.loading import Handle, describe
-from scops.bench.results.model import Result
+from scops.bench.results.model import BenchResult
 from scops.bench.suite.builtin import Builtin, Unavailable
 from scops.runtime.discovery import exact_device
 from scops.runtime.tracing import timer
@@ -37,7 +37,7 @@ class ProcessFault(Error):
 class WorkloadInfo:
     """What a workload says of itself once it is set up."""
 
-    row: Result  # without what is measured
+    row: BenchResult  # without what is measured
     work: float
     is_time: bool
     times_itself: bool
@@ -178,7 +178,7 @@ class CaseRunner:
     def _info(self) -> WorkloadInfo:
         workload, handle = self._workload, self._handle
         own: Any = workload if isinstance(workload, Builtin) else Builtin  # a user's may use these names otherwise
-        row = Result(
+        row = BenchResult(
             handle.name,
             self._api,
             str(workload.unit),

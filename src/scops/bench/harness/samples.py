@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from scops.base.errors import CheckFailed
 from scops.bench.harness.pool import BenchCase
 from scops.bench.harness.runner import Turn, WorkloadInfo
-from scops.bench.results.model import Result
+from scops.bench.results.model import BenchResult
 from scops.bench.results.statistics import estimate
 from scops.runtime.sensors import Reading
 from scops.runtime.tracing.trace import KernelUsage, Split
@@ -46,9 +46,9 @@ class Samples(BenchCase):
                 "so the compiler has removed some of the work"
             )
 
-    def row(self) -> Result:
+    def row(self) -> BenchResult:
         handle = self.handle
-        bare = Result(handle.name, self.api, handle.unit, valid=False, tests=handle.tests, group=handle.group)
+        bare = BenchResult(handle.name, self.api, handle.unit, valid=False, tests=handle.tests, group=handle.group)
         known = self.info.row if self.info else bare
         if self.failure:
             return replace(known, valid=False, error=str(self.failure), flops=None, nbytes=None)

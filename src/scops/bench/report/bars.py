@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from scops.bench.diff.scops_files import arguments_of
 from scops.bench.report.markup import Content, Html, missing, share, tag
 from scops.bench.report.run_view import GROUPS, RunView, api_name, lead
-from scops.bench.results.model import Result
+from scops.bench.results.model import BenchResult
 from scops.bench.wording import counted, number, percent
 
 _OUTCOMES = {"tie": "Tie", "undecided": "Too close to call", "only_api": "Only one API"}
@@ -29,7 +29,7 @@ def bars(views: list[RunView]) -> Iterator[Content]:
         yield tag("h3", "Left out"), tag("ul.panel.plain", skipped)
 
 
-def _test(example: Result, views: list[RunView]) -> Html:
+def _test(example: BenchResult, views: list[RunView]) -> Html:
     name = example.workload
     # Only figures of the same revision and arguments share a scale.
     scales: dict[object, float] = {}
@@ -54,7 +54,7 @@ def _test(example: Result, views: list[RunView]) -> Html:
     )
 
 
-def _kind(view: RunView, row: Result) -> tuple[int, str, str]:
+def _kind(view: RunView, row: BenchResult) -> tuple[int, str, str]:
     return row.revision, arguments_of(row, view.run), row.unit
 
 
@@ -67,7 +67,7 @@ def _entry(view: RunView, name: str, scales: dict[object, float]) -> Html:
     return tag("div.entry", view.badge, tag("div.bars", drawn, notes), outcome(view, name))
 
 
-def _bar(view: RunView, row: Result, scale: float) -> Html:
+def _bar(view: RunView, row: BenchResult, scale: float) -> Html:
     label = tag("span.name", api_name(row.api))
     if not row.valid or not row.value:
         return tag(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from scops.bench.report.chart import Chart, Point, logarithmic_axis
 from scops.bench.report.markup import Content, table, tag
 from scops.bench.report.run_view import RunView
-from scops.bench.results.model import Result
+from scops.bench.results.model import BenchResult
 from scops.bench.wording import number
 
 _PEAK = "fp32"  # it moves next to no memory, so it has no place along the axis
@@ -67,7 +67,7 @@ def roofline(view: RunView) -> Content:
     return view.heading, tag("div.panel.roofline", figure, points)
 
 
-def _point(row: Result) -> Point | None:
+def _point(row: BenchResult) -> Point | None:
     if row.flops and row.nbytes and row.seconds:
         return row.flops / row.nbytes, row.flops / row.seconds / 1e9
     return None

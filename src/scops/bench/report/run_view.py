@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from scops.bench.report.markup import Content, Html, tag
-from scops.bench.results.model import Result, Run, Verdict
+from scops.bench.results.model import BenchResult, Run, Verdict
 from scops.bench.wording import number, percent
 
 GROUPS = {  # in the order of the page
@@ -28,10 +28,10 @@ class RunView:
     colours: dict[str, str]  # the CSS class of each API on the page
 
     @cached_property
-    def rows(self) -> dict[str, list[Result]]:
+    def rows(self) -> dict[str, list[BenchResult]]:
         """The results of each workload, in the order of the page."""
         order = {group: place for place, group in enumerate(GROUPS)}
-        rows: dict[str, list[Result]] = {}
+        rows: dict[str, list[BenchResult]] = {}
         for row in sorted(self.run.results, key=lambda row: order.get(row.group, 0)):
             rows.setdefault(row.workload, []).append(row)
         return rows
@@ -43,10 +43,10 @@ class RunView:
         return {workload: given[workload] for workload in self.rows if workload in given}
 
     @cached_property
-    def valid_rows(self) -> list[Result]:
+    def valid_rows(self) -> list[BenchResult]:
         return [row for rows in self.rows.values() for row in rows if row.valid]
 
-    def valid(self, workload: str) -> list[Result]:
+    def valid(self, workload: str) -> list[BenchResult]:
         return [row for row in self.rows.get(workload, ()) if row.valid]
 
     @cached_property

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from scops.bench.report import roofline
 from scops.bench.report.markup import Content, Html, missing, tag
 from scops.bench.report.run_view import RunView, api_name, lead
-from scops.bench.results.model import Result, Verdict
+from scops.bench.results.model import BenchResult, Verdict
 from scops.bench.suite.builtin import WHOLE_JOBS
 from scops.bench.wording import counted, listed, number, percent
 
@@ -115,7 +115,7 @@ def _cost_in_applications(view: RunView) -> Iterator[Content]:
         yield f"In {where}, ", cost, f" {link} {api_name(best)}.{energy}"
 
 
-def _time_ratio(view: RunView, row: Result, base: Result) -> float:
+def _time_ratio(view: RunView, row: BenchResult, base: BenchResult) -> float:
     """The time of `row` over that of `base`. A verdict on these two has it free of drift."""
     verdict = view.verdicts.get(row.workload)
     if verdict and verdict.time_ratio and {verdict.faster, verdict.slower} == {row.api, base.api}:

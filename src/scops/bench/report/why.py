@@ -6,14 +6,14 @@ from dataclasses import astuple
 from scops.bench.report.bars import outcome
 from scops.bench.report.markup import Content, Html, missing, share, table, tag
 from scops.bench.report.run_view import RunView, api_name, with_prefix
-from scops.bench.results.model import Result, Verdict
+from scops.bench.results.model import BenchResult, Verdict
 from scops.bench.results.why import without_absences
 from scops.bench.wording import change, counted, number
 from scops.runtime.tracing.trace import KernelUsage
 
 _PARTS = ("Kernels", "Idle gaps", "Transfers")
 _MOST_OPEN, _MOST_KERNELS = 6, 4
-_SENSORS: dict[str, Callable[[Result], str | None]] = {
+_SENSORS: dict[str, Callable[[BenchResult], str | None]] = {
     "Power": lambda row: f"{number(row.watts)} W" if row.watts else None,
     "Energy": lambda row: with_prefix(row.joules, "J") if row.joules else None,
     "Core clock": lambda row: f"{row.core_mhz:,.0f} MHz" if row.core_mhz else None,
@@ -63,7 +63,7 @@ def _ratios(verdict: Verdict) -> Content:
     return tag("p.note", f"{api_name(verdict.slower)} against {api_name(verdict.faster)}"), tag("dl.ratios", cells)
 
 
-def _time_split(rows: list[Result]) -> Content:
+def _time_split(rows: list[BenchResult]) -> Content:
     splits = [(row.api, astuple(row.split)) for row in rows if row.split]
     if not (longest := max((sum(parts) for _, parts in splits), default=0)):
         return None
@@ -76,7 +76,7 @@ def _time_split(rows: list[Result]) -> Content:
     return tag("div.bars.split", drawn)
 
 
-def _evidence(view: RunView, rows: list[Result]) -> Content:
+def _evidence(view: RunView, rows: list[BenchResult]) -> Content:
     lines: list[tuple[Content, list[str | None]]] = []
     for index, part in enumerate(_PARTS):
         seconds = [astuple(row.split)[index] if row.split else None for row in rows]
@@ -92,7 +92,7 @@ def _evidence(view: RunView, rows: list[Result]) -> Content:
     return table(["In one step", *(view.api(row.api) for row in rows)], body)
 
 
-def _kernel_lines(rows: list[Result]) -> Iterator[tuple[Content, list[str | None]]]:
+def _kernel_lines(rows: list[BenchResult]) -> Iterator[tuple[Content, list[str | None]]]:
     kernels = [{kernel.name: kernel for kernel in row.kernels} for row in rows]
     names = list(dict.fromkeys(name for each in kernels for name in each))
     for name in names[:_MOST_KERNELS]:

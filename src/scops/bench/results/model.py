@@ -10,7 +10,7 @@ VerdictKind = Literal["winner", "tie", "undecided", "only_api"]
 
 
 @dataclass(frozen=True)
-class Result:
+class BenchResult:
     """One workload through one API. Unless it is `valid`, it has an `error` and no figures."""
 
     workload: str
@@ -84,7 +84,7 @@ class Run:
     seconds: float
     host: str  # its processor and system
     device: CardFacts
-    results: list[Result]
+    results: list[BenchResult]
     verdicts: list[Verdict]
     skipped: dict[str, str] = field(default_factory=dict)  # why the device cannot have a workload at all
     power: list[PowerSample] = field(default_factory=list)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from scops.bench.results.model import CardFacts, Interval, Result, Run
+from scops.bench.results.model import BenchResult, CardFacts, Interval, Run
 from scops.science.fold.names import BUILT_IN
 
 FORMAT, VERSION = "scops qualify", 1
@@ -58,12 +58,12 @@ class QualifyFile:
         names = self.scops, self.created, self.label
         return QualifyRun(*names, False, seconds, self.host, card, rows, [], notes=[verdict, *self.notes])
 
-    def _row(self, score: StoredScore) -> Result:
+    def _row(self, score: StoredScore) -> BenchResult:
         """The row that `scops bench fold` would have. A device that gave a wrong answer in any check has no speed."""
         system = self.system if self.system in BUILT_IN else f"{self.system} ({self.atoms:,} atoms)"
         wrong = [check.detail for check in self.checks if check.passed is False and check.name != "speed"]
         is_valid = score.valid and not wrong
-        return Result(
+        return BenchResult(
             "fold",
             score.api,
             "ns/day",

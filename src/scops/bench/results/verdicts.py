@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from scops.bench.results import statistics as intervals
 from scops.bench.results import why
-from scops.bench.results.model import Result, Verdict
+from scops.bench.results.model import BenchResult, Verdict
 
 
-def judge(results: Sequence[Result], rounds: Mapping[str, Sequence[float]], absent: Mapping[str, str]) -> Verdict:
+def judge(results: Sequence[BenchResult], rounds: Mapping[str, Sequence[float]], absent: Mapping[str, str]) -> Verdict:
     """The verdict on one workload. By API, `rounds` has the times of equal work, and `absent` why it took no part."""
     name, valid = results[0].workload, {result.api: result for result in results if result.valid}
     failures = [f"{result.api} is invalid: {result.error}" for result in results if not result.valid]

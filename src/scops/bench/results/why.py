@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 
-from scops.bench.results.model import Result, VerdictKind
+from scops.bench.results.model import BenchResult, VerdictKind
 from scops.bench.results.statistics import MARGIN, Estimate
 from scops.runtime.tracing.trace import KernelUsage
 
@@ -16,7 +16,9 @@ _CLOCK_GAP = 1.02
 _MOST_KERNELS = 2
 
 
-def between(faster: Result, slower: Result, outcome: VerdictKind, gap: Estimate, failures: Sequence[str]) -> str:
+def between(
+    faster: BenchResult, slower: BenchResult, outcome: VerdictKind, gap: Estimate, failures: Sequence[str]
+) -> str:
     pair, bounds = f"{faster.api} and {slower.api}", f"{gap.low:.3f} to {gap.high:.3f}"
     if outcome == "tie":
         said = [f"{pair} are equally fast, to within {MARGIN - 1:.0%}"]
@@ -28,7 +30,7 @@ def between(faster: Result, slower: Result, outcome: VerdictKind, gap: Estimate,
     return sentences(*said, _energy(faster, slower, gap.median, outcome), _throttling([faster, slower]), *failures)
 
 
-def alone(only: Result, failures: Sequence[str], absent: Mapping[str, str]) -> str:
+def alone(only: BenchResult, failures: Sequence[str], absent: Mapping[str, str]) -> str:
     reasons = [*failures, *absences(absent)]
     said = [f"Only {only.api} has a result", *(reasons or ["This device has no other API"])]
     if only.split and only.seconds:
@@ -58,7 +60,7 @@ def time_text(seconds: float) -> str:
     return f"{seconds * scale:.3g} {unit}" if size >= 1e-9 else "0"
 
 
-def _cause(faster: Result, slower: Result, gap: Estimate) -> str:
+def _cause(faster: BenchResult, slower: BenchResult, gap: Estimate) -> str:
     if not (faster.split and slower.split):
         if slower.host_bound:
             return "The driver and the host decide this figure, not the kernels"
@@ -76,7 +78,7 @@ def _cause(faster: Result, slower: Result, gap: Estimate) -> str:
     return f"{cause}. {_HOST_MAY_DECIDE}" if max(lost) == lost[-1] else cause
 
 
-def _evidence(faster: Result, slower: Result) -> list[str]:
+def _evidence(faster: BenchResult, slower: BenchResult) -> list[str]:
     """What the two compilers made of the same kernels, where kernels are to blame for some of the gap."""
     if not (faster.split and slower.split and faster.seconds and slower.seconds):
         return []
@@ -108,13 +110,13 @@ def _resources(facts: KernelUsage) -> str:
     return f"{facts.registers} registers{spilled}" + (f", {facts.occupancy:.0%} occupancy" if facts.occupancy else "")
 
 
-def _clocks(faster: Result, slower: Result) -> str:
+def _clocks(faster: BenchResult, slower: BenchResult) -> str:
     if faster.core_mhz and slower.core_mhz and faster.core_mhz > _CLOCK_GAP * slower.core_mhz:
         return f"The core ran at {slower.core_mhz:.0f} MHz against {faster.core_mhz:.0f}"
     return ""
 
 
-def _energy(faster: Result, slower: Result, time_ratio: float, outcome: VerdictKind) -> str:
+def _energy(faster: BenchResult, slower: BenchResult, time_ratio: float, outcome: VerdictKind) -> str:
     if not (faster.watts and slower.watts):
         return ""
     power = slower.watts / faster.watts
@@ -134,13 +136,13 @@ def _energy(faster: Result, slower: Result, time_ratio: float, outcome: VerdictK
     return f"{split}, so the loss is partly idle hardware and partly wasted power"
 
 
-def _waits_longer(faster: Result, slower: Result) -> bool:
+def _waits_longer(faster: BenchResult, slower: BenchResult) -> bool:
     if not (faster.split and slower.split):
         return bool(slower.host_bound)
     lost = sum(astuple(slower.split)) - sum(astuple(faster.split))
     return slower.split.gaps - faster.split.gaps > _MAIN_SHARE * lost > 0
 
 
-def _throttling(results: Sequence[Result]) -> str:
+def _throttling(results: Sequence[BenchResult]) -> str:
     reasons = dict.fromkeys(reason for result in results for reason in result.throttling or ())
     return f"The card slowed itself down ({', '.join(reasons)})" if reasons else ""
