@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape
 import numpy as np
 
 from scops.bench import png
-from scops.bench.results.model import CardFacts, PowerSample, Result, Run, Verdict
+from scops.bench.results.model import ApiVerdict, CardFacts, PowerSample, Result, Run
 from scops.runtime.tracing.trace import KernelUsage, Split
 
 PICTURE = base64.b64encode(png.encode(np.full((6, 8, 3), 200, np.uint8))).decode()
@@ -48,9 +48,9 @@ def full_run(text=""):
         application(opencl, 1000, 270, Split(7e-4, 3e-4, 0)),
     ]
     verdicts = [
-        Verdict("triad", "tie", None, "They agree.", cuda, opencl, 1.001, (0.999, 1.003)),
-        Verdict("fp32", "only_api", None, "One was wrong."),
-        Verdict(julia, "winner", cuda, f"Its gaps are longer{text}", cuda, opencl, 1.25, (1.24, 1.26), 0.9, 1.125),
+        ApiVerdict("triad", "tie", None, "They agree.", cuda, opencl, 1.001, (0.999, 1.003)),
+        ApiVerdict("fp32", "only_api", None, "One was wrong."),
+        ApiVerdict(julia, "winner", cuda, f"Its gaps are longer{text}", cuda, opencl, 1.25, (1.24, 1.26), 0.9, 1.125),
     ]
     power = [PowerSample(tick / 10, 100.0 + tick, julia, (None, cuda, opencl)[tick // 70]) for tick in range(201)]
     device = CardFacts(

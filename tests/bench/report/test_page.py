@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from made_up_results import PICTURE, full_run, invalid, row, run_of
 from scops.bench.report.page import render
 from scops.bench.results import text as summary
-from scops.bench.results.model import PowerSample, Verdict
+from scops.bench.results.model import ApiVerdict, PowerSample
 from scops.bench.results.verdicts import judge
 from scops.runtime.tracing.trace import Split
 
@@ -55,14 +55,14 @@ def test_the_verdict_comes_first_with_its_cost_in_time_power_and_energy():
     ],
 )
 def test_the_page_names_no_winner_that_the_run_did_not(rows, outcome, headline):
-    assert headline in Page(run_of(*rows, verdicts=[Verdict("t", outcome, None, "")] if outcome else [])).text
+    assert headline in Page(run_of(*rows, verdicts=[ApiVerdict("t", outcome, None, "")] if outcome else [])).text
 
 
 def test_a_test_with_no_valid_result_is_no_contest_and_an_applications_gap_is_not_called_the_widest_of_all():
     groups = {"heat": "applications", "fp32": "card"}
     rows = [row(name, api, group=group) for name, group in groups.items() for api in ("cuda", "opencl")]
-    won = [Verdict(name, "winner", "cuda", "", time_ratio=ratio) for name, ratio in (("heat", 1.5), ("fp32", 5))]
-    failed = Verdict("t", "undecided", None, "")
+    won = [ApiVerdict(name, "winner", "cuda", "", time_ratio=ratio) for name, ratio in (("heat", 1.5), ("fp32", 5))]
+    failed = ApiVerdict("t", "undecided", None, "")
     text = Page(run_of(*rows, *(invalid("t", api) for api in ("cuda", "opencl")), verdicts=[*won, failed])).text
     assert "CUDA is faster in 2 of 2 tests." in text
     assert "The widest gap in an application is that of heat" in text

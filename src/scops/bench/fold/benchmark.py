@@ -14,7 +14,7 @@ from scops.bench.fold.process import ApiProcess, concurrent_groups, prepare, sid
 from scops.bench.fold.result import FoldResult, Score
 from scops.bench.harness import setting
 from scops.bench.results import verdicts
-from scops.bench.results.model import BenchResult, Verdict
+from scops.bench.results.model import ApiVerdict, BenchResult
 from scops.bench.results.statistics import FEWEST_SAMPLES
 from scops.science.fold import names, require_openmm, score
 from scops.science.fold.core_settings import CoreSettings
@@ -139,7 +139,7 @@ class _Benchmark:
             process.worker.close()
 
 
-def _verdict(scores: Sequence[Score], valid: Sequence[ApiProcess]) -> Verdict:
+def _verdict(scores: Sequence[Score], valid: Sequence[ApiProcess]) -> ApiVerdict:
     """The verdict that `scops bench` would give."""
     rows = [
         BenchResult(

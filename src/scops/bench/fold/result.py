@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from scops.bench.results.model import Interval, Verdict
+from scops.bench.results.model import ApiVerdict, Interval
 from scops.science.fold.checks import Accuracy
 
 
@@ -38,7 +38,7 @@ class FoldResult:
     atoms: int
     openmm: str  # its version
     results: list[Score]
-    verdict: Verdict | None
+    verdict: ApiVerdict | None
     skipped: dict[str, str]  # by API, why OpenMM cannot use it
     notes: list[str]
 

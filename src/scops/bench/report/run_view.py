@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from scops.bench.report.markup import Content, Html, tag
-from scops.bench.results.model import BenchResult, Run, Verdict
+from scops.bench.results.model import ApiVerdict, BenchResult, Run
 from scops.bench.wording import number, percent
 
 GROUPS = {  # in the order of the page
@@ -37,7 +37,7 @@ class RunView:
         return rows
 
     @cached_property
-    def verdicts(self) -> dict[str, Verdict]:
+    def verdicts(self) -> dict[str, ApiVerdict]:
         """The verdict on each workload, in the order of the page."""
         given = {verdict.workload: verdict for verdict in self.run.verdicts}
         return {workload: given[workload] for workload in self.rows if workload in given}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from scops.bench.report import roofline
 from scops.bench.report.markup import Content, Html, missing, tag
 from scops.bench.report.run_view import RunView, api_name, lead
-from scops.bench.results.model import BenchResult, Verdict
+from scops.bench.results.model import ApiVerdict, BenchResult
 from scops.bench.suite.builtin import WHOLE_JOBS
 from scops.bench.wording import counted, listed, number, percent
 
@@ -47,7 +47,7 @@ def headline(view: RunView) -> str:
     return f"{api_name(best)} is faster in {most} of {counted(len(compared), 'test')}{rest}."
 
 
-def _comparisons(view: RunView) -> list[Verdict]:
+def _comparisons(view: RunView) -> list[ApiVerdict]:
     """The verdicts on workloads that have at least two valid results."""
     valid = Counter(row.workload for row in view.valid_rows)
     return [verdict for verdict in view.verdicts.values() if valid[verdict.workload] > 1]

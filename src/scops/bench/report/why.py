@@ -6,7 +6,7 @@ from dataclasses import astuple
 from scops.bench.report.bars import outcome
 from scops.bench.report.markup import Content, Html, missing, share, table, tag
 from scops.bench.report.run_view import RunView, api_name, with_prefix
-from scops.bench.results.model import BenchResult, Verdict
+from scops.bench.results.model import ApiVerdict, BenchResult
 from scops.bench.results.why import without_absences
 from scops.bench.wording import change, counted, number
 from scops.runtime.tracing.trace import KernelUsage
@@ -51,7 +51,7 @@ def _card(view: RunView, name: str) -> Html:
     )
 
 
-def _ratios(verdict: Verdict) -> Content:
+def _ratios(verdict: ApiVerdict) -> Content:
     if not (verdict.slower and verdict.faster and verdict.time_ratio):
         return None
     interval = " to ".join(map(change, verdict.ci95)) if verdict.ci95 else ""

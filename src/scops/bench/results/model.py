@@ -40,7 +40,7 @@ class BenchResult:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ApiVerdict:
     """The ratios are of `slower` over `faster`, the two best APIs."""
 
     workload: str
@@ -85,7 +85,7 @@ class Run:
     host: str  # its processor and system
     device: CardFacts
     results: list[BenchResult]
-    verdicts: list[Verdict]
+    verdicts: list[ApiVerdict]
     skipped: dict[str, str] = field(default_factory=dict)  # why the device cannot have a workload at all
     power: list[PowerSample] = field(default_factory=list)
     pictures: dict[str, str] = field(default_factory=dict)  # by workload: a small PNG, in base 64

@@ -5,7 +5,7 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from scops.bench.results.model import BenchResult, Run, Verdict
+from scops.bench.results.model import ApiVerdict, BenchResult, Run
 from scops.bench.results.why import absences, without_absences
 from scops.bench.suite.builtin import WHOLE_JOBS
 from scops.bench.wording import counted
@@ -67,13 +67,13 @@ def reasons(run: Run) -> list[str]:
     return lines + run.notes
 
 
-def _application_ratios(compared: Sequence[Verdict], results: Sequence[BenchResult], first: str) -> list[float]:
+def _application_ratios(compared: Sequence[ApiVerdict], results: Sequence[BenchResult], first: str) -> list[float]:
     """The other API's time over that of `first`."""
     names = {result.workload for result in results if result.group in WHOLE_JOBS}
     return [(v.time_ratio or 1) ** (1 if v.faster == first else -1) for v in compared if v.workload in names]
 
 
-def _outcome(verdict: Verdict, results: Sequence[BenchResult]) -> str:
+def _outcome(verdict: ApiVerdict, results: Sequence[BenchResult]) -> str:
     valid = [result.api for result in results if result.valid]
     if verdict.winner:
         return f"{verdict.winner} {verdict.time_ratio:.2f}x"

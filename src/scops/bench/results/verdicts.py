@@ -5,18 +5,20 @@ from collections.abc import Mapping, Sequence
 
 from scops.bench.results import statistics as intervals
 from scops.bench.results import why
-from scops.bench.results.model import BenchResult, Verdict
+from scops.bench.results.model import ApiVerdict, BenchResult
 
 
-def judge(results: Sequence[BenchResult], rounds: Mapping[str, Sequence[float]], absent: Mapping[str, str]) -> Verdict:
+def judge(
+    results: Sequence[BenchResult], rounds: Mapping[str, Sequence[float]], absent: Mapping[str, str]
+) -> ApiVerdict:
     """The verdict on one workload. By API, `rounds` has the times of equal work, and `absent` why it took no part."""
     name, valid = results[0].workload, {result.api: result for result in results if result.valid}
     failures = [f"{result.api} is invalid: {result.error}" for result in results if not result.valid]
     if not valid:
-        return Verdict(name, "undecided", None, why.sentences("No API gave a valid result", *failures))
+        return ApiVerdict(name, "undecided", None, why.sentences("No API gave a valid result", *failures))
     if len(valid) == 1:
         (only,) = valid.values()
-        return Verdict(name, "only_api", None, why.alone(only, failures, absent))
+        return ApiVerdict(name, "only_api", None, why.alone(only, failures, absent))
     first, second = sorted(valid, key=lambda api: _relative_time(api, rounds, list(valid)))[:2]
     if intervals.ratio(rounds[second], rounds[first]).median < 1:
         first, second = second, first
@@ -25,7 +27,7 @@ def judge(results: Sequence[BenchResult], rounds: Mapping[str, Sequence[float]],
     if outcome == "winner" and not all(_beats(rounds[first], rounds[api]) for api in valid if api != first):
         outcome = "undecided"
     power = slower.watts / faster.watts if slower.watts and faster.watts else None
-    return Verdict(
+    return ApiVerdict(
         name,
         outcome,
         first if outcome == "winner" else None,
