@@ -10,14 +10,14 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from scops.bench.harness.meter import Meter
+from scops.bench.harness.meter import PowerMeter
 from scops.bench.harness.pool import WorkerPool
 from scops.cli.main import run
 
 
 def main(raw: Path, arguments: list[str]) -> int:
     began, stages, meters = time.perf_counter(), [], []
-    pool_run, meter_init, collect, ends = WorkerPool.run, Meter.__init__, WorkerPool._collect, {}
+    pool_run, meter_init, collect, ends = WorkerPool.run, PowerMeter.__init__, WorkerPool._collect, {}
 
     def watched_run(pool, calls, *rest):
         start = time.perf_counter()
@@ -42,7 +42,7 @@ def main(raw: Path, arguments: list[str]) -> int:
         meter_init(meter, *rest)
         meters.append(meter)
 
-    WorkerPool.run, WorkerPool._collect, Meter.__init__ = watched_run, watched_end, watched_init
+    WorkerPool.run, WorkerPool._collect, PowerMeter.__init__ = watched_run, watched_end, watched_init
     status = run(["bench", *arguments])
     ticks = [tick for meter in meters for tick in meter._ticks]
     readings = [(when, asdict(reading)) for meter in meters for when, reading in meter._readings]

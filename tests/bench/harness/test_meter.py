@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from scops.bench.harness import pace
-from scops.bench.harness.meter import AVERAGING_SECONDS, Meter
+from scops.bench.harness.meter import AVERAGING_SECONDS, PowerMeter
 from scops.runtime.sensors import Reading
 
 BEGIN = 10.0
@@ -33,7 +33,7 @@ class Card:
 
 
 def measure(card, settling, seconds):
-    meter, end = Meter(card, lambda: card.now), BEGIN + settling + seconds
+    meter, end = PowerMeter(card, lambda: card.now), BEGIN + settling + seconds
     while card.now < end:
         card.now += 0.002
         meter.follow("job", "cuda")

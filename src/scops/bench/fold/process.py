@@ -11,7 +11,7 @@ from scops.base.stop import Stop, Stopped
 from scops.base.worker import Deadline, Worker
 from scops.bench.fold import stages
 from scops.bench.fold.result import Score
-from scops.bench.harness.meter import AVERAGING_SECONDS, Meter
+from scops.bench.harness.meter import AVERAGING_SECONDS, PowerMeter
 from scops.bench.harness.pace import FULL
 from scops.bench.results import statistics as intervals
 from scops.runtime.sensors import Reading, Sensors
@@ -66,7 +66,7 @@ class ApiProcess:
         return None
 
     def run_lap(self, seconds: float, sensors: Sensors) -> None:
-        meter, pause = Meter(sensors), min(seconds / _FEWEST_READINGS, _READING_SECONDS)
+        meter, pause = PowerMeter(sensors), min(seconds / _FEWEST_READINGS, _READING_SECONDS)
         # OpenMM waits on the driver in every step, so the sensors are asked as seldom as they allow.
         is_counting = meter.has_counter and not meter.idle.instant_watts
         look = (lambda: meter.follow("fold", self.target.api)) if is_counting else (lambda: meter.sample(pause=pause))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from scops.base.errors import Error
-from scops.bench.harness.meter import AVERAGING_SECONDS, Meter
+from scops.bench.harness.meter import AVERAGING_SECONDS, PowerMeter
 from scops.bench.harness.pace import BenchPace
 from scops.bench.harness.pool import RunnerCall, WorkerPool
 from scops.bench.harness.runner import CaseRunner
@@ -45,7 +45,7 @@ class Measurer:
     """The stages of measuring, in the order in which a run calls them."""
 
     pool: WorkerPool
-    meter: Meter
+    meter: PowerMeter
     pace: BenchPace
     device_id: str
     quick: bool

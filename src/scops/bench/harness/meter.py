@@ -27,7 +27,7 @@ class _Tick(NamedTuple):
     joules: float
 
 
-class Meter:
+class PowerMeter:
     """Reads the sensors when it is called. It has no thread, so that it never runs during a timed turn."""
 
     def __init__(self, sensors: Sensors, clock: Callable[[], float] = time.perf_counter) -> None:

@@ -16,7 +16,7 @@ from scops.base.store import write_atomically
 from scops.base.version import VERSION
 from scops.bench.harness import capacity, pace, setting
 from scops.bench.harness.measurer import Measurer, WorkloadCases
-from scops.bench.harness.meter import Meter
+from scops.bench.harness.meter import PowerMeter
 from scops.bench.harness.pool import RunnerCall, WorkerPool
 from scops.bench.harness.samples import Samples
 from scops.bench.loading import Handle
@@ -65,7 +65,7 @@ class _BenchRun:
     ) -> None:
         self._began, self._handles, self._options, self._tell = time.perf_counter(), handles, options, tell
         first, sensors = devices[0], Sensors.of(devices[0])
-        self._meter = Meter(sensors)
+        self._meter = PowerMeter(sensors)
         slots, self._wave = capacity.slots_and_wave(devices, sensors, options.quick)
         self._pool, self._width = WorkerPool(slots, stop), max(1, len(slots) // len(devices))
         chosen_pace = pace.choose(options.quick, len(handles), first.kind == "cpu")
