@@ -17,14 +17,14 @@ import time
 import numpy as np
 
 from scops.base.progress import Reporter
-from scops.bench.suite.science.cw import Search, Size
+from scops.bench.suite.science.cw import CwSize, Search
 from scops.fft.large.plan import shortlist
 from scops.fft.large.transforms import Transforms
 from scops.runtime.discovery import devices_of_card
 from scops.science.cw.resampling import LOAD_SERIES, STORE_POWERS
 
 CASES, CPU_CASES = ["120:1:1000000:2048", "60:8:480000:512"], ["12:2:14000:8"]
-DEMODULATION, CPU_DEMODULATION = Size(120, 1, 1 << 17, 64), Size(12, 1, 2000, 4)
+DEMODULATION, CPU_DEMODULATION = CwSize(120, 1, 1 << 17, 64), CwSize(12, 1, 2000, 4)
 LEAST_SHARE, MOST_OVER_CUFFT = 0.6, 1.2
 ROUNDS, REPEATS = 5, 20
 
@@ -152,7 +152,7 @@ def main():
     cuda, is_cpu = next((way for way in ways if way.api == "cuda"), None), ways[0].kind == "cpu"
     print(ways[0].name if cuda else f"{ways[0].name}, which has no CUDA, so nothing is compared with cuFFT")
     cases = options.cases or (CPU_CASES if is_cpu else CASES)
-    jobs = [(resampling, Size(*map(int, case.split(":")))) for case in cases]
+    jobs = [(resampling, CwSize(*map(int, case.split(":")))) for case in cases]
     jobs += [(demodulation, CPU_DEMODULATION if is_cpu else DEMODULATION)] * options.demodulation
     for job, size in jobs:
         for device in ways:

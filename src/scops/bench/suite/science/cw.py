@@ -22,7 +22,7 @@ _TOLERANCE = 0.35  # of the root of 2F: five times the noise that the bins beyon
 _LOUDNESS = 40  # h0 in units of the noise over the root of the seconds of data, which gives 2F of a few hundred
 
 
-class Size(NamedTuple):
+class CwSize(NamedTuple):
     hours: int  # of a segment, from each of two detectors
     segments: int
     frequencies: int
@@ -35,7 +35,7 @@ class Size(NamedTuple):
 class Search:
     """A search of noise with three waves in it: near the grid's first template, its middle and its last."""
 
-    def __init__(self, device: Device, size: Size, method: str = "resampling") -> None:
+    def __init__(self, device: Device, size: CwSize, method: str = "resampling") -> None:
         seconds, made_up = 3600 * size.hours, Injection(0, 0, 0, hours=size.hours * size.segments)
         band, steepest = (size.frequencies - 1) / (2 * seconds), (1 - size.spindowns) / (size.segments * seconds**2)
         request = CwQuery(70, -23, (100, 100 + band), (steepest, 0), None, size.segments, made_up.noise, method)
@@ -71,7 +71,7 @@ class Cw(Builtin):
 
     name, unit, group = "cw", "Mtemplates/s", "science"
     # For a CPU when quick; for a CPU; and for every card, so that cards can be compared.
-    sizes = Size(12, 1, 14_000, 8), Size(48, 1, 60_000, 16), Size(120, 1, 250_000, 512)
+    sizes = CwSize(12, 1, 14_000, 8), CwSize(48, 1, 60_000, 16), CwSize(120, 1, 250_000, 512)
 
     def setup(self, device: Device) -> None:
         require("science", "erfa")
