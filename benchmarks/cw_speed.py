@@ -17,7 +17,7 @@ import time
 import numpy as np
 
 from scops.base.progress import Reporter
-from scops.bench.suite.science.cw import CwSize, Search
+from scops.bench.suite.science.cw import CwSize, SyntheticSearch
 from scops.fft.large.plan import shortlist
 from scops.fft.large.transforms import Transforms
 from scops.runtime.discovery import devices_of_card
@@ -111,7 +111,7 @@ def rates(search, seconds):
 
 def resampling(device, size, cuda, all_plans):
     """Whether it meets the targets. Without a card, there are none."""
-    search = Search(device, size)
+    search = SyntheticSearch(device, size)
     method, whole = search.scan.method, search_seconds(search)
     plan, batch, ffts = method.transforms.plan, method.transforms.batch, fft_seconds(device, search.scan)
     count = method.slicing.points // plan.length
@@ -135,7 +135,7 @@ def resampling(device, size, cuda, all_plans):
 
 
 def demodulation(device, size, *_):
-    search = Search(device, size, "demodulation")
+    search = SyntheticSearch(device, size, "demodulation")
     print(f"{device.api}, demodulation, {size}: {rates(search, search_seconds(search))}")
     return True
 

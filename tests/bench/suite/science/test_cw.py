@@ -11,7 +11,7 @@ import pytest
 from cards import H100_CUDA, SMALL_CARD
 from compilers import nvrtc_for
 from scops.bench.suite import builtin
-from scops.bench.suite.science.cw import Cw, CwSize, Search
+from scops.bench.suite.science.cw import Cw, CwSize, SyntheticSearch
 from scops.compiler.cuda import compile_for_cuda
 from scops.science.cw.programs import source
 
@@ -73,7 +73,7 @@ def test_the_check_fails_on(workload, fault):
 
 def test_the_top_lists_lanes_pass_the_check_under_a_cards_limits(cpu, set_limits):
     set_limits(is_cpu=False, compute_units=8)
-    search = Search(cpu, CwSize(12, 1, 300, 9), "demodulation")
+    search = SyntheticSearch(cpu, CwSize(12, 1, 300, 9), "demodulation")
     list(search.scan.queue())
     assert search.scan.top._lanes > 1
     assert search.agrees(search.scan.top.take())
@@ -88,7 +88,7 @@ def test_without_the_extra_it_is_skipped_with_the_command(cpu, monkeypatch):
 def test_it_fits_a_small_card_and_no_kernel_has_a_double():
     card = Paper(replace(SMALL_CARD, fp64_rate=0))
     Cw().setup(card)
-    Search(card, CwSize(1, 1, 3, 1), "demodulation")
+    SyntheticSearch(card, CwSize(1, 1, 3, 1), "demodulation")
     assert card.nbytes < 400e6
     own = [text for source, _ in card.builds for text in (source.text, *map(source.headers.get, ("load.h", "store.h")))]
     assert not re.search(r"\bdouble", "".join(filter(None, own)))

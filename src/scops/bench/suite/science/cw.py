@@ -32,7 +32,7 @@ class CwSize(NamedTuple):
         return f"{self.frequencies} frequencies x {self.spindowns} spin-downs, {self.segments} x {self.hours} h"
 
 
-class Search:
+class SyntheticSearch:
     """A search of noise with three waves in it: near the grid's first template, its middle and its last."""
 
     def __init__(self, device: Device, size: CwSize, method: str = "resampling") -> None:
@@ -77,7 +77,7 @@ class Cw(Builtin):
         require("science", "erfa")
         size = self.sizes[(0 if self.quick else 1) if device.limits.is_cpu else 2]
         try:
-            self.search = Search(device, size)
+            self.search = SyntheticSearch(device, size)
         except InputError as error:
             raise Unavailable(str(error)) from None
         if device.limits.is_cpu:
