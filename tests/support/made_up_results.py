@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape
 import numpy as np
 
 from scops.bench import png
-from scops.bench.results.model import ApiVerdict, CardFacts, PowerSample, Result, Run
+from scops.bench.results.model import ApiVerdict, BenchResult, CardFacts, PowerSample, Run
 from scops.runtime.tracing.trace import KernelUsage, Split
 
 PICTURE = base64.b64encode(png.encode(np.full((6, 8, 3), 200, np.uint8))).decode()
@@ -15,11 +15,11 @@ PICTURE = base64.b64encode(png.encode(np.full((6, 8, 3), 200, np.uint8))).decode
 
 def row(workload, api="cuda", value=100.0, **fields):
     usual = {"unit": "GB/s", "group": "card", "host_bound": False, "ci95": (value * 0.999, value * 1.001)}
-    return Result(workload, api, valid=True, value=value, **usual | fields)
+    return BenchResult(workload, api, valid=True, value=value, **usual | fields)
 
 
 def invalid(workload, api, error="its answer is wrong", **fields):
-    return Result(workload, api, "GB/s", valid=False, error=error, **fields)
+    return BenchResult(workload, api, "GB/s", valid=False, error=error, **fields)
 
 
 def run_of(*rows, card="Example 100", **fields):
