@@ -12,7 +12,7 @@ from scops.bench.explain.findings import UNITS, ContentionTrial
 from scops.bench.explain.instrument import INSTRUMENTED, instrument
 from scops.runtime.device import Device
 from scops.runtime.program import Kernel
-from scops.runtime.tracing.kernel_call import KernelCall
+from scops.runtime.tracing.checked_call import CheckedCall
 from scops.runtime.tracing.kernel_usage import usage_of
 from scops.runtime.tracing.timer import timer_of
 from scops.runtime.tracing.tracer import Tracer
@@ -27,7 +27,7 @@ _FREE_REGISTERS, _REGISTER_STEP, _MOST_REGISTERS = 32, 8, 255
 _CACHES_IN_BUFFER, _SMALLEST_BUFFER, _LARGEST_BUFFER = 16, 64 << 20, 512 << 20
 
 
-def rebuild(device: Device, call: KernelCall) -> Kernel:
+def rebuild(device: Device, call: CheckedCall) -> Kernel:
     """The instrumented kernel, with no more registers than before, so that as many groups run at once."""
     source, cap, overlapping = call.recipe
     if device.limits.registers and (used := usage_of(call).registers):
@@ -38,7 +38,7 @@ def rebuild(device: Device, call: KernelCall) -> Kernel:
 class ContentionLoad:
     """The contention experiment on one kernel. `sample` stands for its `launches` launches in a run of steps."""
 
-    def __init__(self, device: Device, sample: Sequence[KernelCall], launches: int) -> None:
+    def __init__(self, device: Device, sample: Sequence[CheckedCall], launches: int) -> None:
         self._device, self._sample, self._scale = device, sample, launches / len(sample)
         self._original, self._instrumented = sample[0].kernel, rebuild(device, sample[0])
         limits = device.limits
@@ -52,7 +52,7 @@ class ContentionLoad:
             if np.prod(call.launch.local_size) > entry.group_size:
                 raise InputError("with extra work it needs more registers than its groups can have")
 
-    def loaded(self, call: KernelCall, unit: str, turns: float, alone: bool = False) -> KernelCall:
+    def loaded(self, call: CheckedCall, unit: str, turns: float, alone: bool = False) -> CheckedCall:
         """The call with `turns` of load in the average group, if it is one of this kernel."""
         if call.kernel is not self._original:
             return call

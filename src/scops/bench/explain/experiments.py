@@ -22,7 +22,7 @@ from scops.runtime.marker import LONGEST_SLEEP_SECONDS
 from scops.runtime.memory.array import Array
 from scops.runtime.memory.image import Image
 from scops.runtime.program import Kernel
-from scops.runtime.tracing.kernel_call import KernelCall
+from scops.runtime.tracing.checked_call import CheckedCall
 from scops.runtime.tracing.timer import timer_of
 from scops.runtime.tracing.trace import Trace, split_of
 from scops.runtime.tracing.tracer import Tracer, step_seconds, trace_runs
@@ -38,7 +38,7 @@ _READ_WORDS, _READ_GROUP = {False: 8, True: 128}, 128  # on a card, and on a CPU
 class _Timed(NamedTuple):
     """One kernel in a run of steps."""
 
-    sample: list[KernelCall]
+    sample: list[CheckedCall]
     launches: int
     seconds: float
     longest: float
@@ -101,12 +101,12 @@ def _check(workload: Workload, device: Device, consequence: str) -> None:
         raise Error(f"its answer on {device} is wrong, {consequence}")
 
 
-def _time_kernels(workload: Workload, device: Device, calls: Sequence[KernelCall], steps: int) -> list[_Timed]:
+def _time_kernels(workload: Workload, device: Device, calls: Sequence[CheckedCall], steps: int) -> list[_Timed]:
     """The kernels' times, the longest first. A step that builds its kernels anew has none that can be followed."""
     counts = collections.Counter(call.kernel for call in calls)
     seen: collections.Counter[Kernel] = collections.Counter()
 
-    def is_sampled(call: KernelCall) -> bool:
+    def is_sampled(call: CheckedCall) -> bool:
         seen[call.kernel] += 1
         count = counts[call.kernel]
         return count > 0 and (seen[call.kernel] - 1) * _SAMPLE % count < _SAMPLE  # evenly through the run
@@ -169,6 +169,8 @@ def _reading_seconds(device: Device, arrays: set[Array]) -> float:
     group_bytes = 4 * _READ_WORDS[device.limits.is_cpu] * _READ_GROUP
     for array in arrays:
         if groups := array.nbytes // group_bytes:
-            call = KernelCall.checked(read, array, out, 0, global_size=groups * _READ_GROUP, local_size=_READ_GROUP)
+            call = CheckedCall.from_arguments(
+                read, array, out, 0, global_size=groups * _READ_GROUP, local_size=_READ_GROUP
+            )
             work.append(timer.direct(call))
     return max(0.0, min(timer.time(work) for _ in range(2 * _ROUNDS))) if work else 0.0

@@ -4,7 +4,7 @@ import math
 
 from scops.compiler.cuda import usage_in
 from scops.runtime.backends.nvidia import WARP
-from scops.runtime.tracing.kernel_call import KernelCall
+from scops.runtime.tracing.checked_call import CheckedCall
 from scops.runtime.tracing.trace import KernelUsage
 
 # For a compute unit of each capability: the most sub-groups, groups, and KiB of local memory.
@@ -26,7 +26,7 @@ _BANKS, _BANK_REGISTERS, _REGISTER_STEP = 4, 16384, 8  # a sub-group's registers
 _RESERVED_BYTES = 1024  # of local memory for each group, from capability 80 on
 
 
-def usage_of(call: KernelCall) -> KernelUsage:
+def usage_of(call: CheckedCall) -> KernelUsage:
     """NVIDIA's OpenCL tells the registers only in a build's log, which is empty if its own cache had the program."""
     launch, entry = call.launch, call.launch.entry
     given = (

@@ -16,7 +16,7 @@ import numpy as np
 
 from scops.runtime.device import Device
 from scops.runtime.marker import sleep_until
-from scops.runtime.tracing.kernel_call import KernelCall
+from scops.runtime.tracing.checked_call import CheckedCall
 
 SOURCE = Path(__file__).with_suffix(".cl")
 _TRIAL_TURNS, _TRIAL_LAUNCHES, _TRIALS = 1 << 18, 32, 3
@@ -39,8 +39,8 @@ class DeviceTimer:
         self._queue = device._open()
         self._backend = self._queue.backend
         program, out = device.compile(SOURCE), device.empty(1, np.float32)
-        self._hold = KernelCall.checked(program["hold"], out, 0, global_size=1, local_size=1)
-        self._nothing = KernelCall.checked(program["nothing"], out, global_size=1, local_size=1)
+        self._hold = CheckedCall.from_arguments(program["hold"], out, 0, global_size=1, local_size=1)
+        self._nothing = CheckedCall.from_arguments(program["nothing"], out, global_size=1, local_size=1)
         self._enqueue_hold = self._backend.prepare(self._hold.launch)
         self._empty = {0: self.direct(self._nothing)}  # by `Submission.recorded`
         self._empty_seconds: dict[tuple[int, ...], float] = {}
@@ -50,10 +50,10 @@ class DeviceTimer:
         self._turn_seconds = max(1e-10, min(self._elapsed(trial) for _ in range(_TRIALS)) / _TRIAL_TURNS)
         self.call_seconds = statistics.median(self._time_a_call() for _ in range(_TRIAL_LAUNCHES))
 
-    def direct(self, call: KernelCall) -> Submission:
+    def direct(self, call: CheckedCall) -> Submission:
         return Submission(functools.partial(self._backend.prepare(call.launch), *call.launch.values), owners=call)
 
-    def recorded(self, calls: Sequence[KernelCall]) -> Submission:
+    def recorded(self, calls: Sequence[CheckedCall]) -> Submission:
         recording = self._backend.record([call.launch for call in calls])
         submit = functools.partial(self._backend.replay, recording.handle, 1)
         self._queue.keep(submit, recording)

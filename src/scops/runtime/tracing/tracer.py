@@ -19,7 +19,7 @@ from scops.runtime.marker import sleep_until
 from scops.runtime.memory.array import Array
 from scops.runtime.memory.interop import in_step
 from scops.runtime.queue import HeldLaunch
-from scops.runtime.tracing.kernel_call import KernelCall
+from scops.runtime.tracing.checked_call import CheckedCall
 from scops.runtime.tracing.timer import Submission, timer_of
 from scops.runtime.tracing.trace import Trace, TracedLaunch
 
@@ -33,7 +33,7 @@ _SLOW_STEP_SECONDS = 0.2  # beyond which one run must do
 
 
 class _KnownBatch(NamedTuple):
-    calls: list[KernelCall]
+    calls: list[CheckedCall]
     arrays: set[Array]
     submission: Submission
 
@@ -46,8 +46,8 @@ class Tracer:
     def __init__(
         self,
         device: Device,
-        swap: Callable[[KernelCall], KernelCall] | None = None,
-        single_out: Callable[[KernelCall], bool] | None = None,
+        swap: Callable[[CheckedCall], CheckedCall] | None = None,
+        single_out: Callable[[CheckedCall], bool] | None = None,
     ) -> None:
         self._queue, self._timer = device._open(), timer_of(device)
         self._swap, self._single_out = swap, single_out
@@ -57,7 +57,7 @@ class Tracer:
         self._batches: dict[object, _KnownBatch] = {}
         self._trace, self._overhead = Trace(0), 0.0  # the second is the host's time inside the tracer
         self._timed_alone: dict[int, float] = {}  # seconds, by index in `calls`
-        self.calls: list[KernelCall] = []
+        self.calls: list[CheckedCall] = []
 
     def follow(self, step: Step, steps: int = 1) -> Trace:
         """Runs `step` so many times. Launches from other threads are not seen."""
@@ -85,7 +85,7 @@ class Tracer:
     def launch(self, check: Callable[[], HeldLaunch]) -> None:
         start = time.perf_counter()  # not `_busy`, whose own cost would be most of a launch's
         with self._lock:
-            overhead, call = self._overhead, KernelCall.of(check())
+            overhead, call = self._overhead, CheckedCall.of(check())
             self._trace.submissions += 1
             with in_step(self._queue, call.arguments):
                 self._launch(call)
@@ -137,14 +137,14 @@ class Tracer:
             return event
 
     def _read_batch(self, launches: Sequence[HeldLaunch], recording: Any) -> _KnownBatch:
-        calls = [KernelCall.of(held) for held in launches]
+        calls = [CheckedCall.of(held) for held in launches]
         arrays = {argument for call in calls for argument in call.arguments if isinstance(argument, Array)}
         if self._swap:
             return _KnownBatch(calls, arrays, self._timer.recorded([self._swap(call) for call in calls]))
         replay = functools.partial(self._queue.backend.replay, recording, 1)
         return _KnownBatch(calls, arrays, Submission(replay, len(calls)))
 
-    def _launch(self, call: KernelCall) -> None:
+    def _launch(self, call: CheckedCall) -> None:
         self.calls.append(call)
         submission = self._timer.direct(self._swap(call) if self._swap else call)
         if self._single_out and self._single_out(call):
@@ -176,11 +176,11 @@ class Tracer:
             self._overhead = overhead + time.perf_counter() - start
 
 
-def first_calls(device: Device, step: Step) -> list[KernelCall]:
+def first_calls(device: Device, step: Step) -> list[CheckedCall]:
     """Runs one step, and returns its first call of each kernel."""
     tracer = Tracer(device)
     tracer.follow(step)
-    first: dict[object, KernelCall] = {}
+    first: dict[object, CheckedCall] = {}
     for call in tracer.calls:
         first.setdefault(call.kernel, call)
     return list(first.values())
