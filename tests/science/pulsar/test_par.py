@@ -110,6 +110,10 @@ def test_a_term_that_is_not_modelled_is_refused_by_its_name(read, line):
         (PLAIN.replace("-00:", "-91:"), "DECJ"),
         (PLAIN.replace("RAJ 06:30:36.0", "ELONG 97.6"), "no ELAT line"),
         (PLAIN + "F0 100", "F0 twice"),
+        (PLAIN + "PML 20\nPMB 30", "only as PML, PMB"),
+        (PLAIN + "PMTOT 36", "only as PMTOT"),
+        (PLAIN.replace("55000", "2450984.9"), "PEPOCH 2450984.9, which may be a year or a Julian date"),
+        (PLAIN + "POSEPOCH 2000.0", "POSEPOCH 2000, which may be a year"),
         (PLAIN + "UNITS UTC", "UNITS UTC"),
         ("\0\1", "not a .par file"),
     ],
@@ -117,3 +121,7 @@ def test_a_term_that_is_not_modelled_is_refused_by_its_name(read, line):
 def test_a_file_that_cannot_be_followed_is_refused_with_the_cause(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+def test_a_galactic_proper_motion_is_harmless_beside_an_equatorial_one(read):
+    assert read(PLAIN + "PMRA 3\nPMDEC 4\nPML 5\nPMTOT 5").position.dec_motion == 4

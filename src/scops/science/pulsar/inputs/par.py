@@ -20,6 +20,7 @@ from scops.science.pulsar.photons import Floats, Spin
 _LARGEST_FILE = 1 << 20
 _TCB_RATE, _TCB_ORIGIN = 1.550519768e-8, 43144.0003725  # by which TCB outruns TDB, and the MJD since when
 _MAS_A_YEAR = math.radians(1 / 3.6e6) / 365.25  # in radians a day
+_EPOCHS = 30_000, 90_000  # as MJDs: 1941 to 2105
 _LARGEST_P1 = 1e-7  # a magnetar has 1e-10
 # How far the ecliptic values may lie from the equatorial ones, in degrees and mas a year: catalogues round them.
 _SAME_PLACE, _SAME_MOTION = 0.01, 1.0
@@ -103,7 +104,7 @@ def read_par(path: Path) -> TimingModel:
     if others := [name[:40] for name in lines.names if not _is_known(lines, name)]:
         raise InputError(
             f"{path} has {', '.join(others[:4])}{', ...' if others[4:] else ''}, which scops does not model, so its "
-            "phases would be wrong. FoldedPulse such a pulsar with PINT or tempo2, or remove those lines"
+            "phases would be wrong. Fold such a pulsar with PINT or tempo2, or remove those lines"
         )
     # tempo2 writes EPHVER 5, and means TCB unless it says otherwise.
     units = lines.word("UNITS", "TCB" if lines.word("EPHVER", "") == "5" else "TDB").upper()
@@ -111,9 +112,9 @@ def read_par(path: Path) -> TimingModel:
         raise InputError(f"{path} has UNITS {units}, and scops knows only TDB and TCB")
     rate = 0.0 if units == "TDB" else _TCB_RATE
     spin = Spin(*(value / (1 - rate) ** (order + 1) for order, value in enumerate(_derivatives(lines))))
-    spin_epoch = lines.number("PEPOCH")
+    spin_epoch = lines.epoch("PEPOCH")
     epoch, position_epoch = (
-        mjd - rate * (mjd - _TCB_ORIGIN) for mjd in (spin_epoch, lines.number("POSEPOCH", spin_epoch))
+        mjd - rate * (mjd - _TCB_ORIGIN) for mjd in (spin_epoch, lines.epoch("POSEPOCH", spin_epoch))
     )
     name = next((lines.word(key) for key in ("PSRJ", "PSR", "PSRB") if key in lines), path.stem)
     return TimingModel(name, _position(lines, position_epoch), spin, epoch)
@@ -152,6 +153,14 @@ class _Lines:
         if default is not None and name not in self:
             return default
         return parse_real(self.word(name), f"{name} in {self.path}")
+
+    def epoch(self, name: str, default: float | None = None) -> float:
+        if not _EPOCHS[0] <= (mjd := self.number(name, default)) <= _EPOCHS[1]:
+            raise InputError(
+                f"{self.path} has {name} {mjd:.15g}, which may be a year or a Julian date: write it as an MJD, "
+                f"from {_EPOCHS[0]} to {_EPOCHS[1]}"
+            )
+        return mjd
 
     def rounding(self, name: str) -> float:
         """The value of a number's last digit."""
@@ -226,5 +235,10 @@ def _position(lines: _Lines, epoch_mjd: float) -> Position:
             motion = converted
         elif np.linalg.norm(converted - motion) > _SAME_MOTION:
             raise lines.contradiction("PMRA, PMDEC", "PMELONG, PMELAT")
+    if not motion.any() and (unused := [name for name in ("PML", "PMB", "PMTOT") if lines.number(name, 0.0)]):
+        raise InputError(
+            f"{lines.path} gives its proper motion only as {', '.join(unused)}: "
+            "write it as PMRA and PMDEC, or as PMELONG and PMELAT"
+        )
     ra_motion, dec_motion = motion.tolist()
     return Position(ra, dec, ra_motion, dec_motion, epoch_mjd)
