@@ -25,6 +25,13 @@ X = np.random.default_rng(0).random(64, np.float32)
         ("2 - x[i] * x[i]", "3 - x[i] * t", 3 - X * (2 - X * X)),
         ("fma(-x[i], 2, 1)", "fma(-x[i], t, 1)", 1 - X * (1 - 2 * X)),
         ("as_float(as_uint(x[i]) ^ 1u << 31)", "t", -X),
+        ("x[i] * (1 - 2)", "t", -X),
+        ("x[i] / -1.0f", "t", -X),
+        ("x[i] * (char)255", "t", -X),
+        ("x[i] * (0 < (int4)(1)).x", "t", -X),
+        ("x[i] * (FLT_MIN_EXP + 124)", "t", -X),
+        ("mad(x[i], -1, 0)", "t", -X),
+        ("(float)-x[i]", "t", -X),
     ],
 )
 def test_a_negated_float_keeps_its_value_across_a_barrier(device, before, after, expected):
@@ -46,10 +53,43 @@ def test_a_negated_float_keeps_its_value_across_a_barrier(device, before, after,
         "kernel void k(global float *x) { x[0] = -x[1]; } // no barrier()",
         "kernel void k(global int *x) { barrier(1); x[0] = -x[1]; }",
         '#line 1 "a-b.cl"\nkernel void k(global float *x) { barrier(1); x[0] += x[1]; } /* work-item */',
+        "kernel void k(global float *x, int n) { barrier(1); x[(n + 15 - 1) / 16 - n] -= x[n--] - x[0] * -.5f; }",
     ],
 )
 def test_a_source_that_cannot_meet_that_fault_is_still_optimised(text):
     assert not intel.may_negate_before_barrier(text)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "return -x;",
+        "(real) - x",
+        "a - -x",
+        "a---x",
+        "#define N -x",
+        "#define R return\nR -x",
+        "#pragma OPENCL FP_CONTRACT ON",
+    ],
+)
+def test_a_minus_that_may_be_unary_counts_as_a_negation(code):
+    assert intel.may_negate_before_barrier(f"barrier(1); float x;\n{code}")
+
+
+@pytest.mark.parametrize("options", ["", "-cl-mad-enable", "-cl-fast-relaxed-math"])
+def test_a_difference_keeps_its_value_across_a_barrier_under_any_options(cpu, options):
+    text = """
+        constant float THIRD = 1.0f / 3.0f;
+        kernel void test(global const float *restrict x, global float *y) {
+          const int i = get_global_id(0);
+          const float t = y[i] = 2 - x[i] * x[i], u = y[i + 64] = (0 - x[i]) * THIRD;
+          barrier(CLK_GLOBAL_MEM_FENCE);
+          y[i + 128] = u + 3 - x[i] * t;
+        }"""
+    program, y = cpu.compile(text, options=options), cpu.zeros(192, np.float32)
+    program["test"](cpu.array(X), y, global_size=64, local_size=64)
+    assert_allclose(y.get()[128:], 3 - X / 3 - X * (2 - X * X), atol=1e-5)
+    assert options or "without optimisation" not in program.log
 
 
 def test_the_cpus_faulty_built_in_functions_give_what_the_specification_says():

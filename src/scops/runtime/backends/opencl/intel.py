@@ -1,9 +1,11 @@
 """Works round the faults of Intel's driver for CPUs (2026.2), which is the one that scops installs."""
 
+import contextlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from scops.base.errors import CompileError
 from scops.compiler.source import Source
 from scops.runtime.backends.opencl import workarounds
 from scops.runtime.backends.protocol import Module
@@ -19,29 +21,51 @@ _FAULTY = (
 _BARRIERS = ("barrier", "wait_group_events", "async_work_group_copy", "async_work_group_strided_copy")
 _NOT_CODE = re.compile(rf"^#line .*?$|{workarounds.COMMENT.pattern}", re.M | re.S)
 _REAL = re.compile(r"float|double|half|image|\d\.|\.\d|\d[eEpP][-+]?\d|\bM_")
-# A compiler makes a negation of a minus, of a product with -1 and of a change to the sign bit.
-_NEGATION = re.compile(r"-(?!>)|[~^]|\b(?:as_|union\b|0[xX][8fF])")
+# With these, only a unary minus or a change to the sign bit negates: the compiler makes no negation of its own.
+_STRICT = "#pragma OPENCL FP_CONTRACT OFF\n#pragma clang fp exceptions(strict)\n"
+_DEFEATS_STRICT = re.compile(r"[~^]|\b(?:as_|union\b|0[xX][8fF]|FP_CONTRACT|float_control|clang\s+fp)")
+_MINUS = re.compile(r"--|(?:(?P<left>\]|\bget_\w+\(\d\)|\b\w+)\s*)?(?P<minus>-)(?![->=]|\s*\.?\d)")
+_MACRO = re.compile(r"\bdefine\s+(\w+)")
 _NO_INLINING = re.compile(r"(__attribute(?:__)?\s*\(\((?:[^;{}]*?,)??\s*)(?:__)?noinline(?:__)?\b")
 _NOTE = "note: built without optimisation, because Intel's driver can lose a negated float at a barrier"
 
 
 def build_corrected(source: Source, text: str, build: Callable[[Source, str], Module]) -> Module:
-    is_at_risk = source.from_user and may_negate_before_barrier(text)
-    safe = replace(source, options=[*source.flags, "-cl-opt-disable"]) if is_at_risk else source
-    if source.from_user:  # it can vectorise a call wrongly across work-items
-        text = _NO_INLINING.sub(r"\1", text)
-    module = workarounds.build_corrected(text, lambda corrected: build(safe, corrected), _called, _prelude)
-    return replace(module, log=f"{_NOTE}\n{module.log}".strip()) if is_at_risk else module
+    def build_with(settings: Source, pragmas: str = "") -> Module:
+        return workarounds.build_corrected(text, lambda full: build(settings, pragmas + full), _called, _prelude)
+
+    if not source.from_user:
+        return build_with(source)
+    text = _NO_INLINING.sub(r"\1", text)  # it can vectorise a call wrongly across work-items
+    if not _has_floats_and_barrier(text):
+        return build_with(source)
+    if not may_negate_before_barrier(text):
+        with contextlib.suppress(CompileError):
+            return build_with(source, _STRICT)
+    module = build_with(replace(source, options=[*source.flags, "-cl-opt-disable"]))
+    return replace(module, log=f"{_NOTE}\n{module.log}".strip())
 
 
 def may_negate_before_barrier(text: str) -> bool:
-    """After `t = -x[i]; barrier(...);` the driver gives every work-item the `t` of one of them.
+    """Whether a source may negate a float before a barrier, even under the _STRICT pragmas.
 
-    That holds for any float that is negated before a barrier and used after it. The optimiser makes such negations of
-    its own, as from `a - b * c`, so no pragma or rewriting avoids them. Unoptimised code keeps each value in memory.
+    After `t = -x[i]; barrier(...);` the driver gives every work-item the `t` of one of them. That holds for any float
+    that is negated before a barrier and used after it. Without the pragmas, the optimiser also makes negations from
+    `a - b * c` and from a product with -1. Unoptimised code keeps each value in memory, which is safe but slow.
     """
     code = _NOT_CODE.sub(" ", text)
-    return bool(workarounds.named(code, _BARRIERS) and _REAL.search(code) and _NEGATION.search(code))
+    return _has_floats_and_barrier(text) and bool(_DEFEATS_STRICT.search(code) or _may_have_unary_minus(code))
+
+
+def _has_floats_and_barrier(text: str) -> bool:
+    code = _NOT_CODE.sub(" ", text)
+    return bool(workarounds.named(code, _BARRIERS) and _REAL.search(code))
+
+
+def _may_have_unary_minus(code: str) -> bool:
+    """A minus is harmless before a number or after an operand. A macro or a `)`, which may end a cast, is no proof."""
+    no_operands = {None, "return", "else", "do", *_MACRO.findall(code)}
+    return any(match["minus"] and match["left"] in no_operands for match in _MINUS.finditer(code))
 
 
 def _called(text: str) -> list[str]:
