@@ -30,7 +30,7 @@ class Locked(Exception):
 
 @contextlib.contextmanager
 def held(path: Path) -> Iterator[None]:
-    """Raises Locked at once. Only the scops that holds the folder may call this."""
+    """Holds the file's lock, or raises Locked at once. Only the scops that holds the folder may call this."""
     lock = path.with_name(f"{path.name}.lck")
     try:
         store.retrying(lambda: _create(lock))
@@ -46,6 +46,7 @@ def held(path: Path) -> Iterator[None]:
 
 
 def clear_ours(folder: Path) -> None:
+    """Deletes the locks that a killed scops left in the folder."""
     with contextlib.suppress(StorageError):
         names = store.names(folder)
         for lock in (folder / name for name in names if name.endswith(".lck")):
@@ -87,7 +88,7 @@ def _release(lock: Path) -> None:
 
 
 def _is_ours(lock: Path) -> bool:
-    """An empty lock is, if it was made at the moment when scops was about to make it. Raises StorageError."""
+    """Whether scops made the lock. An empty one counts if it appeared just as scops was about to make it."""
     status, intent = store.status(lock), store.status(_intent(lock))
     if status and intent and not status.st_size:
         return 0 <= status.st_mtime - intent.st_mtime <= _INTENT_SECONDS

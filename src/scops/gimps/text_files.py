@@ -5,10 +5,10 @@ import contextlib
 import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from scops.base import store
 from scops.base.errors import StorageError
@@ -22,6 +22,8 @@ _MARKS = {
     "utf_16_le": {b"": "utf_16_le"},
 }
 
+T = TypeVar("T")
+
 
 class LineSpan(NamedTuple):
     """One line. Its line end lies from `end` to `after`, and only the last line of a file may have none."""
@@ -34,7 +36,7 @@ class LineSpan(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoding:
-    """That of a file's first bytes. A shell appends in its own, so each later line may have another."""
+    """The encoding of a file's first bytes. A shell appends in its own, so each later line may have another."""
 
     mark: bytes = b""  # the byte order mark
     wide: str | None = None  # the codec, unless ASCII takes one byte in it
@@ -76,30 +78,49 @@ def _line_pattern(wide: str | None) -> re.Pattern[bytes]:
     return re.compile(rb"([\t -~]{5,})\r?\n|((?:.{%d})*?)(?:%s)|(.+)" % (width, ends), re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Text:
-    data: bytes
-
-    def cleaned(self) -> list[str]:
-        encoding = Encoding.of(self.data)
-        return [span.text for span in encoding.spans(self.data, len(encoding.mark))]
+def spans(data: bytes) -> Iterator[LineSpan]:
+    """The lines of a whole file."""
+    encoding = Encoding.of(data)
+    return encoding.spans(data, len(encoding.mark))
 
 
-def read(path: Path) -> Text:
-    """A missing file is an empty one. Raises StorageError."""
+def read(path: Path) -> bytes:
+    """A whole file, which is empty if it is missing. Raises StorageError."""
 
-    def content() -> bytes:
+    def content(file: BinaryIO, size: int) -> bytes:
+        if size > LARGEST_BYTES:
+            raise StorageError(f"{path} has {size:,} bytes, and scops reads up to {LARGEST_BYTES:,} of such a file")
+        return file.read(size)  # a device has no end
+
+    return read_with(path, content) or b""
+
+
+def read_lines(path: Path) -> list[str]:
+    return [span.text for span in spans(read(path))]
+
+
+def read_with(path: Path, reader: Callable[[BinaryIO, int], T]) -> T | None:
+    """Calls `reader` with the open file and its size. Returns None if there is no such file. Raises StorageError."""
+
+    def attempt() -> T:
         with path.open("rb") as file:
-            if (size := os.fstat(file.fileno()).st_size) > LARGEST_BYTES:
-                raise StorageError(f"{path} has {size:,} bytes, and scops reads up to {LARGEST_BYTES:,} of such a file")
-            return file.read(size)  # a device has no end
+            return reader(file, os.fstat(file.fileno()).st_size)
 
     try:
-        return Text(store.retrying(content))
+        return store.retrying(attempt)
     except FileNotFoundError:
-        return Text(b"")
+        return None
     except OSError as error:
         raise store.failure(f"read {path}", error) from error
+
+
+def delete(path: Path) -> None:
+    """Deletes a file so that not even a power cut brings it back. Raises StorageError."""
+    try:
+        store.retrying(lambda: path.unlink(missing_ok=True))
+    except OSError as error:
+        raise store.failure(f"delete {path}", error) from error
+    store.sync_folder(path.parent)
 
 
 def stream(file: BinaryIO, start: int, size: int) -> Iterator[LineSpan]:
@@ -107,11 +128,11 @@ def stream(file: BinaryIO, start: int, size: int) -> Iterator[LineSpan]:
     encoding = Encoding.of(read_at(file, 0, min(size, _HEAD_BYTES)))
     start = max(start, len(encoding.mark))
     while block := read_at(file, start, min(size - start, _BLOCK_BYTES)):
-        spans = list(encoding.spans(block, 0))
-        if len(spans) > 1 and start + len(block) < size:
-            spans.pop()  # the block may end within it
-        yield from (LineSpan(start + span.start, start + span.end, start + span.after, span.text) for span in spans)
-        start += spans[-1].after
+        found = list(encoding.spans(block, 0))
+        if len(found) > 1 and start + len(block) < size:
+            found.pop()  # the block may end within it
+        yield from (LineSpan(start + span.start, start + span.end, start + span.after, span.text) for span in found)
+        start += found[-1].after
 
 
 def read_at(file: BinaryIO, start: int, count: int) -> bytes:
@@ -123,14 +144,14 @@ def read_at(file: BinaryIO, start: int, count: int) -> bytes:
 
 
 def write_all(file: BinaryIO, data: bytes) -> None:
-    """For a file without a buffer, which may take only a part at a time."""
+    """Writes to a file without a buffer, which may take only a part at a time."""
     rest = memoryview(data)
     while rest:
         rest = rest[file.write(rest) :]
 
 
 def append(path: Path, *lines: str) -> None:
-    """Afterwards the lines are on the disk, or else StorageError is raised and no part of them is in the file."""
+    """Appends the lines and flushes them to the disk, or raises StorageError and leaves no part of them in the file."""
     start, data = 0, b""
 
     def undo() -> None:

@@ -17,7 +17,7 @@ _MIRRORED_BYTES = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 def paths(folder: Path, test: str, exponent: int) -> list[Path]:
-    """The newest, and the one before."""
+    """The newest checkpoint and the one before it, where they exist."""
     both = [folder / f"{letter}{exponent}" for letter in "ct"] if test == "ll" else []
     return [path for path in both if (found := store.status(path)) and stat.S_ISREG(found.st_mode)]
 
@@ -42,6 +42,6 @@ def read(path: Path, test: str, exponent: int) -> ForeignCheckpoint:
 
 
 def crc(data: bytes) -> int:
-    """Polynomial 0x04C11DB7, highest bit first, from 0 and with no final XOR: the mirror image of zlib's."""
+    """The CRC with polynomial 0x04C11DB7, highest bit first, from 0 and with no final XOR. It mirrors zlib's."""
     mirrored = zlib.crc32(data.translate(_MIRRORED_BYTES), 0xFFFFFFFF) ^ 0xFFFFFFFF
     return int(f"{mirrored:032b}"[::-1], 2)

@@ -40,7 +40,7 @@ class MfaktcCheckpoint:
     primes: frozenset[int]
 
     def add_to(self, states: LevelStates, level: Level) -> bool:
-        """Returns whether that gained anything."""
+        """Adds its finished classes and its factors to the level's state. Returns whether any were new."""
         state = states.get(level.bits) or LevelState(set(level.classes))
         done = {number for number in state.left if number % self.classes <= self.last}
         own = {prime for prime in self.primes if min(max(prime.bit_length(), self.low + 1), self.high) == level.bits}
@@ -52,7 +52,7 @@ class MfaktcCheckpoint:
 
 def read(path: Path, exponent: int) -> MfaktcCheckpoint:
     """Raises StorageError, or DamagedFile with a message that goes on from the file's name."""
-    if not (match := _LINE.fullmatch("".join(text_files.read(path).cleaned()))):
+    if not (match := _LINE.fullmatch("".join(text_files.read_lines(path)))):
         raise DamagedFile("is no checkpoint of mfaktc 0.23 or 0.24")
     if int(match["crc"], 16) not in (zlib.crc32(body := match["body"].encode()), cudalucas.crc(body)):
         raise DamagedFile("is damaged: its checksum does not match")
@@ -78,7 +78,7 @@ def encode(level: Level, last: int, found: list[int], milliseconds: int) -> byte
 
 
 class MfaktcFiles:
-    """Its checkpoints for one range. Only if `mirrored` is any file written or removed."""
+    """mfaktc's checkpoints for one bit range. Only if `mirrored` is any file written or removed."""
 
     def __init__(self, folder: Path, exponent: int, low: int, high: int, reporter: Reporter, mirrored: bool) -> None:
         self._folder, self._exponent, self._low, self._high = folder, exponent, low, high
@@ -86,7 +86,7 @@ class MfaktcFiles:
         self._copy = folder / f"M{exponent}_{low}-{high}_{CLASSES}.ckp"  # AutoPrimeNet looks for the line's range
 
     def join(self, states: LevelStates) -> bool:
-        """scops's own copy is read too, and gains nothing unless the real checkpoint is lost."""
+        """Imports them, and returns whether that gained anything. scops's copy does only if its original is lost."""
         found, patterns = sorted(names(self._folder)), (f"M{self._exponent}_*.ckp", f"M{self._exponent}.ckp")
         paths = [self._folder / name for pattern in patterns for name in fnmatch.filter(found, pattern)]
         gained = [path for path in paths if self._import(path, states)]

@@ -30,7 +30,7 @@ class Mirror:
                 self._checkpoints, self._residues = set(fields["checkpoints"]), set(fields["residues"])
 
     def attach(self, own: Checkpoints) -> None:
-        """From now on it follows what `own` saves and gives up."""
+        """Makes the copy follow what `own` saves and gives up from now on."""
         own.on_save, own.proof.on_drop = partial(self._follow, own), self._drop_residue
         own.on_distrust = partial(self._prune, own)
 
@@ -59,7 +59,7 @@ class Mirror:
             self._reporter.notice(f"warning: the copy for PRPLL and AutoPrimeNet is not up to date: {error}")
 
     def _drop_residue(self, iteration: int) -> None:
-        """The disk gets its space back only when the last name has gone."""
+        """Removes the link, as the disk gets its space back only when the last name has gone."""
         if iteration in self._residues:
             remove(self._proof_folder / str(iteration))
 
@@ -79,13 +79,13 @@ class Mirror:
         self._prune(own)
 
     def _prune(self, own: Checkpoints) -> None:
-        """PRPLL resumes the highest file, and has no check that would notice a wrong LL state."""
+        """Removes untrusted copies, as PRPLL resumes the highest file and would not notice a wrong LL state."""
         for obsolete in self._checkpoints - {saved.iteration for saved in own.trusted()}:
             remove(self._path(obsolete))
             self._checkpoints.remove(obsolete)
 
     def _lacks(self, own: Checkpoints, point: int) -> bool:
-        """One that scops linked is out of date once its work has been done again."""
+        """Whether PRPLL's folder lacks the residue. One that scops linked is stale once its work has been redone."""
         target = self._proof_folder / str(point)
         return not status(target) or (point in self._residues and not target.samefile(own.proof.path(point)))
 

@@ -45,7 +45,7 @@ def proof_folder(folder: Path, exponent: int) -> Path:
 
 
 def paths(folder: Path, test: str, exponent: int) -> list[Path]:
-    """gpuOwl kept LL's files in the folder that PRPLL has for PRP's."""
+    """The test's checkpoints. gpuOwl kept LL's in the folder that PRPLL has for PRP's."""
     name = re.compile(rf"{exponent}(-\w+)?\.({test}|{'ll.' if test == 'll' else ''}owl)")
     homes = {home(folder, test, exponent), home(folder, "prp", exponent)}
     return sorted(place / found for place in homes for found in store.names(place) if name.fullmatch(found))
@@ -87,7 +87,7 @@ def _value(path: Path, start: int, fields: dict[str, str]) -> mpz:
 
 
 def can_hold(test: str, exponent: int, state: PrimalityState) -> bool:
-    """Its PRP files hold only the product, from which the residue follows at the end of a block."""
+    """Whether PRPLL can store the state. For PRP it stores only the product, which suffices at the end of a block."""
     if test == "ll":
         return 0 < state.iteration < exponent - 2
     return 0 < state.iteration < exponent and state.iteration % state.block == 0

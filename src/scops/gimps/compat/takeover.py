@@ -36,7 +36,7 @@ def require_room(folder: Path, exponent: int, purpose: str) -> None:
 
 
 def newest_iteration(folder: Path, test: str, exponent: int) -> int:
-    """That any checkpoint of the test claims, of scops or of another program."""
+    """The highest iteration that any checkpoint of the test claims, of scops or of another program."""
     iterations = [saved.iteration for saved in Checkpoints(folder, test, exponent, JobContext()).listing()]
     for program in (prpll, cudalucas):
         for path in program.paths(folder, test, exponent):
@@ -72,7 +72,7 @@ class Takeover:
         return Mirror(self._folder, self._test, self._exponent, self._reporter)
 
     def _listing(self) -> list[ForeignCheckpoint]:
-        """The newest first."""
+        """The other programs' checkpoints, the newest first."""
         found = []
         for program in (prpll, cudalucas):
             for path in program.paths(self._folder, self._test, self._exponent):
@@ -93,7 +93,7 @@ class Takeover:
     def _import_newest(
         self, ahead: list[ForeignCheckpoint], checkpoints: Checkpoints, new_chooser: Callable[[], Chooser]
     ) -> int:
-        """Returns the iteration of the first that is right, or 0."""
+        """Imports the first checkpoint that passes its checks. Returns its iteration, or 0."""
         engine = functools.cache(lambda: new_chooser().choose().engine)
         for foreign in ahead:
             require_room(self._folder, self._exponent, f"importing {foreign.path}")
@@ -131,7 +131,7 @@ class Takeover:
         return PrimalityState(foreign.iteration, residue, False, shift=foreign.shift)
 
     def _import_residues(self, own: ProofResidues, power: int, reached: int) -> None:
-        """By hard links, which take no space. Copies are made a power at a time, while there is room."""
+        """Imports PRPLL's proof residues as hard links, or else as copies, a power at a time while there is room."""
         source = prpll.proof_folder(self._folder, self._exponent)
         new = {point for point in whole_files(source, own.file_bytes) - own.stored() if point <= reached}
         for level in points.levels(self._exponent, power):

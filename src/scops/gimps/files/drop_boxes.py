@@ -16,7 +16,7 @@ _OPEN_SECONDS = 0.05  # for a program that had found the box under its old name 
 
 
 class DropBoxes:
-    """Those of one work file. Every method raises StorageError."""
+    """The drop boxes of one work file. Every method raises StorageError."""
 
     def __init__(self, file: WorkFile) -> None:
         self._file = file
@@ -28,18 +28,17 @@ class DropBoxes:
         return any(map(store.status, self._activities))
 
     def is_half_moved(self) -> bool:
-        """Until that is over, a line that ran and left the work file would be moved in again."""
+        """Whether a move is incomplete. Meanwhile a line that ran and left the work file would come in again."""
         return store.status(self._taken) is not None
 
     def take_in(self) -> None:
-        """Hold the work file's lock, and load it first. Raises Locked."""
+        """Moves their lines to the work file. Hold its lock, and load it first. Raises Locked."""
         for box in self._present():
             if box != self._taken:
                 with lck.held(box):
                     self._lines_of(box)
-                    if busy := self._file.unfinished or self._file.activity.unfinished(
-                        ends_line=True, is_open_ended=True
-                    ):
+                    file = self._file
+                    if busy := file.unfinished or file.activity.unfinished(ends_line=True, is_open_ended=True):
                         raise busy
                     self._rename(box)
                 time.sleep(_OPEN_SECONDS)
@@ -59,19 +58,13 @@ class DropBoxes:
         self._file.add(self._lines_of(self._taken))
         if self._activities[self._taken].look():
             raise BeingWritten(self._taken)
-        try:
-            store.retrying(lambda: self._taken.unlink(missing_ok=True))
-        except OSError as error:
-            raise store.failure(f"delete {self._taken}", error) from error
-        store.sync_folder(self._taken.parent)
+        text_files.delete(self._taken)
 
     def _lines_of(self, box: Path) -> list[str]:
-        """Raises BeingWritten unless they are all there."""
+        """The lines of a box. Raises BeingWritten unless they are all there."""
         activity = self._activities[box]
         activity.look()
-        data = text_files.read(box).data
-        encoding = text_files.Encoding.of(data)
-        spans = [span for span in encoding.spans(data, len(encoding.mark)) if span.text]
+        spans = [span for span in text_files.spans(text_files.read(box)) if span.text]
         ends_line = not spans or spans[-1].end < spans[-1].after
         if unfinished := activity.unfinished(ends_line, is_open_ended=False):
             raise unfinished

@@ -66,13 +66,13 @@ class LineFields:
         return found.get("B1") or None, found.get("B2") or None
 
     def with_value(self, position: int, value: int) -> str:
-        """The line, in which nothing else changes."""
+        """The line with that value replaced, and nothing else changed."""
         start, end = self.spans[position]
         return f"{self.line[:start]}{value}{self.line[end:]}"
 
 
 def read(line: str) -> LineFields | None:
-    """None for a comment or a blank. Raises InputError."""
+    """The line's fields, or None for a comment or a blank. Raises InputError."""
     bare = _COMMENT.split(line, maxsplit=1)[0].rstrip()
     if not line[:1].isalnum():
         # Mail, Markdown and Windows' echo leave such marks, but a person may also disable a line with one.
@@ -100,5 +100,5 @@ def read(line: str) -> LineFields | None:
 
 
 def _is_label(field: str) -> bool:
-    """mfaktc takes any word in the place of the AID. A mistyped AID is none, as its result would lose its credit."""
+    """Whether it is a word in the AID's place, as mfaktc allows. A mistyped AID is none: it would lose its credit."""
     return bool(_LABEL.fullmatch(field)) and not _DAMAGED_AID.search(field)

@@ -19,6 +19,7 @@ from typing import BinaryIO
 from scops.base import store
 from scops.base.errors import DamagedFile
 from scops.base.store import Format, Record
+from scops.gimps import text_files
 from scops.gimps.lck import Locked
 from scops.gimps.text_files import LineSpan, read_at, write_all
 
@@ -55,7 +56,7 @@ class Activity:
         return True
 
     def note_own_change(self, size: int) -> None:
-        """`size` is what the file should have now. Anything else counts as another program's change."""
+        """Accepts scops's own change, which left `size` bytes. Any other size counts as another program's change."""
         version = _version(store.status(self._path))
         inode = (self._version or version)[:1]
         if version[:2] == (*inode, size):
@@ -99,7 +100,7 @@ def has_writer(path: Path) -> bool | None:
 
 
 def overwrite(path: Path, offset: int, old: bytes, new: bytes) -> None:
-    """`new` is as long as `old`. After a crash, `recover` leaves the one or the other. Raises BeingWritten."""
+    """Replaces bytes by as many others. After a crash, `recover` leaves `old` or `new`. Raises BeingWritten."""
     is_tearable = offset // _SECTOR_BYTES != (offset + len(new) - 1) // _SECTOR_BYTES
     if is_tearable:
         EDIT.write(_journal(path), Record({"offset": offset}, {"old": old, "new": new}))
@@ -185,16 +186,7 @@ def without(data: bytes | bytearray, lines: Sequence[LineSpan], offset: int = 0)
 
 
 def _read_from(path: Path, offset: int) -> bytes:
-    def read() -> bytes:
-        with path.open("rb") as file:
-            return read_at(file, offset, os.fstat(file.fileno()).st_size - offset)
-
-    try:
-        return store.retrying(read)
-    except FileNotFoundError:
-        return b""
-    except OSError as error:
-        raise store.failure(f"read {path}", error) from error
+    return text_files.read_with(path, lambda file, size: read_at(file, offset, size - offset)) or b""
 
 
 def _changed(path: Path, mode: str, change: Callable[[BinaryIO, bool], bool]) -> bool:
@@ -259,7 +251,7 @@ def _leased(file: BinaryIO) -> Iterator[bool | None]:
 
 @functools.cache
 def _is_on_network(device: int) -> bool:
-    """There a lease says nothing of other computers, and may be refused though nobody has the file open."""
+    """Whether it is a network share, where a lease says nothing of other computers and may be refused for nothing."""
     number = f"{os.major(device)}:{os.minor(device)}"
     with contextlib.suppress(OSError):
         mounts = Path("/proc/self/mountinfo").read_text("utf-8", "replace").splitlines()

@@ -41,12 +41,12 @@ class Claim:
 
     @staticmethod
     def of(task: Task, number: str, line: Line, alike: Iterable[Line]) -> "Claim":
-        """`alike` has the lines of all files that ask for the same work."""
+        """The claim on a line. `alike` has the lines of all files that ask for the same work."""
         twins = itertools.islice(alike, 2 * _MOST_TWINS)
         return Claim(task, number, [other.task.aid for other in twins if other.task and other is not line])
 
     def line_in(self, file: WorkFile) -> Line | None:
-        """The one with the same ID, or else one whose ID has been added or changed."""
+        """The task's line: the one with the same ID, or else one whose ID has been added or changed."""
         alike = file.alike(self.task) if self.is_queued else ()
         same = (line for line in alike if line.task and line.task.aid == self.task.aid)
         changed = (line for line in alike[:_MOST_TWINS] if line.task and line.task.aid not in self.other_aids)
@@ -104,12 +104,12 @@ def path_for(folder: Path, task: Task) -> Path:
 
 
 def pending(folder: Path) -> list[Path]:
-    """Raises StorageError."""
+    """The journal files of the folder. Raises StorageError."""
     return sorted(folder / name for name in store.names(folder) if name.startswith("M") and name.endswith(SUFFIX))
 
 
 def ends_a_range(path: Path) -> bool:
-    """Whether it is from trial factoring, and leaves nothing of its line."""
+    """Whether the journal file is from trial factoring, and leaves nothing of its line."""
     with contextlib.suppress(StorageError):
         entry = _JournalEntry.read(path)
         if (task := entry.claim.task).test == "tf":
@@ -138,18 +138,14 @@ def complete(path: Path, reporter: Reporter) -> list[str]:
         raise _with_results(error, outcome) from error
     task_files.remove(folder, claim.task, outcome.results[-1], outcome.ends_line, reporter)
     where = result_index.results_path(folder, claim.number, claim.task.test)
-    try:
-        store.retrying(lambda: path.unlink(missing_ok=True))
-    except OSError as error:
-        raise store.failure(f"delete {path}", error) from error
-    store.sync_folder(folder)
+    text_files.delete(path)
     count = "result is" if len(lines) == 1 else f"{len(lines)} results are"
     reporter.notice(f"{result_lines.summary(outcome.results)}. The {count} in {where}")
     return lines
 
 
 def _followed(folder: Path, claim: Claim, reporter: Reporter) -> Claim:
-    """Its line may have been moved to another work file, or the file renamed."""
+    """The claim with the work file that now has its line, which may have been moved, or the file renamed."""
 
     def has_line(number: str) -> bool:
         file = worktodo.opened(folder, number)
@@ -195,7 +191,7 @@ def _report(path: Path, entry: _JournalEntry, reporter: Reporter) -> list[str]:
 
 
 def _require_settled(work: WorkFile) -> None:
-    """A line that seems to be gone may be in the part that an editor has yet to save."""
+    """Raises BeingWritten while the file changes, as a missing line may be in a part that is not saved yet."""
     if work.unfinished and not work.unfinished.is_stalled:
         raise work.unfinished
     if not work.activity.is_quiet:

@@ -47,7 +47,7 @@ def proof_md5(fields: Mapping[str, Any]) -> str | None:
 
 
 def current(folder: Path) -> "ResultIndex":
-    """Raises StorageError."""
+    """The folder's index, brought up to date. Raises StorageError."""
     index = _index(folder.absolute(), folder, threading.get_ident())
     index.refresh()
     return index
@@ -59,7 +59,7 @@ def _index(absolute: Path, as_named: Path, thread: int) -> "ResultIndex":
 
 
 class ResultIndex:
-    """Of scops's own lines. A line or an assignment is held as its 64-bit hash, which keeps 100,000 of them small."""
+    """An index of scops's own result lines. Lines and assignments are held as 64-bit hashes, to keep it small."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -72,7 +72,7 @@ class ResultIndex:
             group.refresh()
 
     def copies(self, line: str, number: str) -> int:
-        """The most that any one file with that number has."""
+        """The most copies of the line in any one file with that number."""
         group = self._groups.get(number)
         return max(file.counts[hash(line)] for file in group.files) if group else 0
 
@@ -91,7 +91,7 @@ class ResultIndex:
         return any(exponent in file.proofs for file in self._files())
 
     def sent_proofs(self, exponent: int) -> set[str]:
-        """Their MD5s."""
+        """The MD5s of the proofs whose results have been sent."""
         return {md5 for group in self._groups.values() for md5 in group.sent.proofs.get(exponent, ())}
 
     @property
@@ -104,7 +104,7 @@ class ResultIndex:
 
     @property
     def oldest_unsent(self) -> str | None:
-        """Its timestamp."""
+        """The timestamp of the oldest unsent result."""
         return min(filter(None, (group.oldest for group in self._groups.values())), default=None)
 
     def _files(self) -> Iterator["_IndexedFile"]:

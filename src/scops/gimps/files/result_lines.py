@@ -31,7 +31,7 @@ _OTHER_PROGRAMS = re.compile(
 
 
 def of_test(task: Task, result: PrimalityResult, residue: mpz, words: int) -> dict[str, Any]:
-    """All but who did the work, and under which assignment."""
+    """The fields of a test's result, but for who did the work and under which assignment."""
     fields: dict[str, Any] = {"worktype": WORK_TYPES[task.test], "exponent": task.exponent}
     if task.test == "cert":
         fields |= {"sha3-hash": cert.answer(residue, task.exponent), "squarings": task.squarings}
@@ -52,7 +52,7 @@ def of_test(task: Task, result: PrimalityResult, residue: mpz, words: int) -> di
 
 
 def of_level(exponent: int, bits: int, state: LevelState, reported: Container[int]) -> dict[str, Any]:
-    """The primes of a composite hit belong to lower levels, so those that have been `reported` are left out."""
+    """The fields of a bit level's result. The primes of a composite hit are left out if they have been `reported`."""
     fields = {"exponent": exponent, "worktype": "TF"}
     fields |= _verdict(prime for prime in state.factors if prime.bit_length() == bits or prime not in reported)
     fields |= {"bitlo": bits - 1, "bithi": bits, "rangecomplete": not state.left}
@@ -72,7 +72,7 @@ def of_pm1(task: Task, result: Pm1Result) -> dict[str, Any]:
 
 
 def checksum(fields: Mapping[str, Any]) -> str:
-    """Of a result of trial factoring."""
+    """The checksum of a result of trial factoring."""
     items = [fields["exponent"], "TF", ",".join(fields.get("factors", [])), "", fields["bitlo"], fields["bithi"]]
     items += [int(fields["rangecomplete"]), "", ""]
     items += [fields["program"].get(name, "") for name in ("name", "version", "kernel", "details")]
@@ -85,13 +85,13 @@ def error_code(errors: Mapping[str, int]) -> str:
 
 
 def encode(fields: Mapping[str, Any]) -> str:
-    """A user or computer that has a program's name gets a letter escaped, which changes no JSON value."""
+    """The result's line. A user or computer with a program's name gets a letter escaped, which changes no value."""
     line = json.dumps({name: value for name, value in fields.items() if value is not None}, separators=(",", ":"))
     return _OTHER_PROGRAMS.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
 
 
 def decode(line: str) -> Mapping[str, Any] | None:
-    """None unless it is one of scops's."""
+    """The line's fields, or None unless it is one of scops's results."""
     try:
         fields: dict[str, Any] = json.loads(line)
         return fields if fields["program"]["name"] == PROGRAM else None
@@ -100,7 +100,7 @@ def decode(line: str) -> Mapping[str, Any] | None:
 
 
 def summary(results: Sequence[Mapping[str, Any]]) -> str:
-    """Of a task's one result, or of its consecutive levels of trial factoring."""
+    """A sentence on a task's one result, or on its consecutive levels of trial factoring."""
     fields = results[0]
     number = "/".join([f"M{fields['exponent']}", *fields.get("known-factors", [])])
     factors = [factor for result in results for factor in result.get("factors", [])]

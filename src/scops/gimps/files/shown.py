@@ -61,7 +61,7 @@ class Listings:
             del self._lines[other]
 
     def seen_by(self, viewer: Viewer) -> list[str]:
-        """For one who comes from elsewhere, what was in every listing for that audience."""
+        """The viewer's last listing. For a new viewer, it is what was in every listing for that audience."""
         if viewer in self._lines:
             return self._lines[viewer]
         listings = [lines for other in self._of(viewer.audience) if (lines := self._lines[other])]
@@ -72,7 +72,7 @@ class Listings:
         self._lines = {viewer: [line for line in lines if line not in sent] for viewer, lines in self._lines.items()}
 
     def forget_audiences(self, viewers: Iterable[Viewer]) -> None:
-        """So that marking again marks nothing more."""
+        """Empties the viewers' listings and drops the rest of their audiences', so that marking again marks nothing."""
         for viewer in viewers:
             for other in self._of(viewer.audience):
                 del self._lines[other]

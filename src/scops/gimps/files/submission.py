@@ -6,14 +6,13 @@ one. AutoPrimeNet uploads whatever is in `proof/`, and a proof must not reach th
 
 import contextlib
 import errno
-import os
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 from scops.base import store
 from scops.base.errors import InputError, StorageError
@@ -51,7 +50,7 @@ class ResultEntry:
 
 
 def unsent(folder: Path) -> list[ResultEntry]:
-    """In the order of their files. It reads those whole, so it is not for each task."""
+    """The unsent results, in the order of their files. It reads those whole, so do not call it for each task."""
     found = []
     for number in result_index.numbers(folder):
         sent = set(_lines(sent_path(folder, number), lambda span: span.text))
@@ -81,7 +80,7 @@ def instructions(waiting: Sequence[ResultEntry]) -> str:
 
 
 def describe(count: int, age: float | None) -> str:
-    """Of the results that wait. `age` is that of the oldest, in seconds."""
+    """A phrase for the results that wait. `age` is that of the oldest, in seconds."""
     awaiting = "1 result awaits" if count == 1 else f"{count:,} results await"
     return f"{awaiting} manual submission" + (
         "" if age is None else f", {'the oldest ' if count > 1 else ''}for {duration(age)}"
@@ -97,7 +96,7 @@ def reminder(folder: Path) -> str | None:
 
 
 def _oldest_age(timestamps: Iterable[str]) -> float | None:
-    """In seconds."""
+    """The seconds since the earliest valid timestamp."""
     for timestamp in sorted(timestamps):
         with contextlib.suppress(ValueError):
             written = datetime.strptime(timestamp, result_lines.TIME_FORMAT).replace(tzinfo=UTC)
@@ -174,7 +173,7 @@ def note_shown(folder: Path, viewer: Viewer, shown: Sequence[ResultEntry]) -> No
 
 
 def _mark_shown_as_sent(folder: Path, viewers: Sequence[Viewer], selection: BatchPart) -> list[ResultEntry]:
-    """Only those, and to the first of the viewers that has seen any: a later result has not been submitted."""
+    """Marks what was shown to the first of the viewers that has seen any. A later result has not been submitted."""
     with _marking(folder):
         listings, index, numbers = Listings(folder), result_index.current(folder), result_index.numbers(folder)
         listings.forget_lines({line for line in listings.lines if index.is_sent(line)})
@@ -197,7 +196,7 @@ def held_proofs(folder: Path) -> list[Path]:
 
 
 def stray_proof_warnings(folder: Path) -> list[str]:
-    """For the held proofs that nothing would ever release, as their lines have been deleted."""
+    """Warnings of the held proofs that nothing would ever release, as their lines have been deleted."""
     if not (held := held_proofs(folder)):
         return []
     index, under_way = result_index.current(folder), {name.partition("-prp")[0] for name in store.names(folder)}
@@ -229,7 +228,7 @@ def release_proofs(folder: Path) -> list[Path]:
 
 
 def _move(source: Path, target: Path) -> None:
-    """To another disk it is copied under a name that AutoPrimeNet passes over, and deleted once the copy is safe."""
+    """Moves a proof. For another disk it is first copied, under a name that AutoPrimeNet passes over."""
     store.retrying(lambda: target.parent.mkdir(exist_ok=True))
     try:
         store.replace(source, target)
@@ -248,13 +247,7 @@ def _marking(folder: Path) -> AbstractContextManager[None]:
 def _lines(path: Path, pick: Callable[[LineSpan], T | None]) -> list[T]:
     """What `pick` makes of each line, where that is anything."""
 
-    def read() -> list[T]:
-        with path.open("rb") as file:
-            return [*filter(None, map(pick, text_files.stream(file, 0, os.fstat(file.fileno()).st_size)))]
+    def picked(file: BinaryIO, size: int) -> list[T]:
+        return [*filter(None, map(pick, text_files.stream(file, 0, size)))]
 
-    try:
-        return store.retrying(read)
-    except FileNotFoundError:
-        return []
-    except OSError as error:
-        raise store.failure(f"read {path}", error) from error
+    return text_files.read_with(path, picked) or []

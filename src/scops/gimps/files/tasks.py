@@ -43,7 +43,7 @@ class Task:
 
     @property
     def stem(self) -> str:
-        """Tasks with the same stem use the same files, and so cannot run at once."""
+        """The start of its files' names. Tasks with the same stem use the same files, and so cannot run at once."""
         return file_stem(self.test, self.exponent)
 
     @property
@@ -62,13 +62,13 @@ class Task:
 
     @property
     def work(self) -> tuple[object, ...]:
-        """Equal for tasks that are the same work."""
+        """A key that is equal for tasks that are the same work."""
         bounds = (self.pm1.b1, self.pm1.b2) if self.pm1 and self.test == "pm1" and not self.before else ()
         return self.test, self.exponent, self.factors, self.squarings, self.low, self.before, bounds
 
 
 def parse(line: str) -> Task | None:
-    """None for a comment or a blank. Raises InputError, with the reason, for a line that scops cannot run."""
+    """The line's task, or None for a comment or a blank. Raises InputError for a line that scops cannot run."""
     if not (found := fields.read(line)):
         return None
     if found.keyword not in _KINDS:
@@ -101,14 +101,14 @@ def check(task: Task) -> None:
 
 
 def with_low(line: str, low: int) -> str:
-    """For a line of trial factoring."""
+    """A line of trial factoring, changed to start at 2^low."""
     found = fields.read(line)
     assert found
     return found.with_value(1, low)
 
 
 def with_pm1_done(line: str) -> str:
-    """For the line of a test that asks for P-1 first."""
+    """The line of a test that asks for P-1 first, changed to say that it is done."""
     found = fields.read(line)
     assert found
     position, done = (5, 0) if found.keyword.startswith("prp") else (2, 1)
@@ -191,7 +191,7 @@ def _mersenne_exponent(found: LineFields) -> int:
 
 
 def _check_variant(values: list[str], factors: tuple[int, ...]) -> None:
-    """Zero means the default. Without factors, type 5 is type 1."""
+    """Checks the base and the residue type. Zero means the default. Without factors, type 5 is type 1."""
     base, residue_type = [*map(parse_integer, values, ("the base", "the residue type")), 0, 0][:2]
     if base not in (0, 3):
         raise InputError(f"it asks for base {base}, and scops tests to base 3 only")

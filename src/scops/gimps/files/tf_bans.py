@@ -23,7 +23,7 @@ _LIST_TITLE = "scops tf-levels 1\n"
 
 
 def ban(folder: Path, card: str, name: str, reason: str) -> None:
-    """`card` is the device's id. Raises StorageError."""
+    """Bans the card that has that device id. Raises StorageError."""
     try:
         store.retrying(lambda: _append(folder, card, ""))
     except OSError as error:
@@ -44,7 +44,7 @@ def banned(folder: Path) -> dict[str, str]:
 
 
 def note_result(folder: Path, cards: Iterable[str], result: Mapping[str, Any]) -> None:
-    """A result that is in no card's list counts as every card's, so a failure here does no harm."""
+    """Adds a result to its cards' lists. One that is in no list counts as every card's, so a failure does no harm."""
     for card in set(cards) - {HOST}:
         with contextlib.suppress(OSError):
             _append(folder, card, f"{_key(result)}\n")

@@ -33,7 +33,7 @@ _COMPARE_SECONDS = 5.0  # between readings of a long file whose size and time ar
 
 @dataclass(eq=False, slots=True)
 class Line:
-    """It has a task, or else the reason why scops cannot run it."""
+    """A line of a work file, with its task or else the reason why scops cannot run it."""
 
     span: LineSpan
     task: Task | None
@@ -57,15 +57,14 @@ def numbers(folder: Path) -> list[str]:
 
 
 def with_exponent(folder: Path, number: str, exponent: int) -> list[Line]:
-    """The file's lines for it, as they are at this moment. It needs no lock. Raises StorageError."""
-    data = text_files.read(WorkFile(folder, number).path).data
-    encoding = Encoding.of(data)
-    lines = (Line(span, *_parsed(span.text)) for span in encoding.spans(data, len(encoding.mark)))
+    """The file's lines for the exponent, as they are at this moment. It needs no lock. Raises StorageError."""
+    spans = text_files.spans(text_files.read(WorkFile(folder, number).path))
+    lines = (Line(span, *_parsed(span.text)) for span in spans)
     return [line for line in lines if line.task and line.task.exponent == exponent]
 
 
 def add(folder: Path, number: str, lines: Sequence[str], notice: Callable[[str], None] = lambda line: None) -> None:
-    """Appends those that are not there already. Only the folder's holder may. Raises Locked, or StorageError."""
+    """Appends the lines that are not there yet. Only the folder's holder may. Raises Locked, or StorageError."""
     file = opened(folder, number)
     with lck.held(file.path):
         file.load(notice)
@@ -74,12 +73,12 @@ def add(folder: Path, number: str, lines: Sequence[str], notice: Callable[[str],
 
 
 def opened(folder: Path, number: str) -> "WorkFile":
-    """The same object each time, so that a file is parsed only where it has changed."""
+    """The work file with that number. It is the same object each time, so that only changes are parsed."""
     return _files(folder.absolute(), folder).setdefault(number, WorkFile(folder, number))
 
 
 def forget_all() -> None:
-    """For when the folder is let go."""
+    """Forgets the parsed files. Call it when the folder is released."""
     _files.cache_clear()
 
 
@@ -89,7 +88,7 @@ def _files(absolute: Path, as_named: Path) -> dict[str, "WorkFile"]:
 
 
 class WorkFile:
-    """Hold the file's `.lck` for `load` and for every change, and `load` first. All raise StorageError."""
+    """One work file. Hold its `.lck` for `load` and for every change, and `load` first. All raise StorageError."""
 
     def __init__(self, folder: Path, number: str) -> None:
         self.number, self.path = number, folder / f"worktodo{number}.txt"
@@ -114,11 +113,11 @@ class WorkFile:
         return self._by_work.get(task.work, ())
 
     def needs_loading(self) -> bool:
-        """Needs no lock. A change may leave the size and the time as they were, so the content is compared too."""
+        """Whether `load` has work to do. It needs no lock. Content counts too, as an edit may keep size and time."""
         if in_place.is_interrupted(self.path) or self.activity.look():
             self._compared_at = -math.inf
         elif self._is_comparison_due and math.isfinite(self._compared_at):
-            self._compared_at = time.monotonic() if text_files.read(self.path).data == self._data else -math.inf
+            self._compared_at = time.monotonic() if text_files.read(self.path) == self._data else -math.inf
         return math.isinf(self._compared_at) or bool(self.unfinished) or self._is_compaction_due
 
     def load(self, notice: Callable[[str], None]) -> None:
@@ -127,7 +126,7 @@ class WorkFile:
             in_place.recover(self.path, notice)
         if self.activity.look() or self._is_comparison_due:
             self._compared_at = -math.inf
-            self._take(text_files.read(self.path).data)
+            self._take(text_files.read(self.path))
             self._compared_at = time.monotonic()
         elif not self.unfinished:
             return
@@ -142,7 +141,7 @@ class WorkFile:
             self._parse(with_unended=True)
 
     def edit(self, changes: Mapping[Line, str | None]) -> None:
-        """A line that has None goes. Raises BeingWritten if the file is no longer as it was loaded."""
+        """Replaces each line, or removes it for None. Raises BeingWritten if the file is no longer as it was loaded."""
         new = {line: self._replacement(line, changed) for line, changed in changes.items()}
         start = min(line.span.start for line in new)
         is_same_size = all(len(raw) == line.span.end - line.span.start for line, raw in new.items())
@@ -163,7 +162,7 @@ class WorkFile:
             self._parse_again(with_unended=not self.unfinished)
 
     def add(self, lines: Sequence[str]) -> None:
-        """Appends those that are not there already, so that it can be repeated. Raises BeingWritten."""
+        """Appends the lines that are not there yet, so that it can be repeated. Raises BeingWritten."""
         present = {span.text for span in self._encoding.spans(self._data, len(self._encoding.mark))}
         if not (lines := [line for line in lines if line not in present]):
             return
@@ -261,7 +260,7 @@ class WorkFile:
             self._compared_at = compared_at
 
     def _take(self, data: bytes) -> None:
-        """If lines have only been appended, only those are parsed."""
+        """Adopts the file's new content. If lines have only been appended, only those are parsed."""
         if data == self._data:
             return
         if max(data.count(b"\n"), data.count(b"\r")) > _MOST_LINES:
@@ -306,7 +305,7 @@ class WorkFile:
                 self.prp_exponents[task.exponent] += 1
 
     def _replace(self, line: Line) -> None:
-        """After its bytes have been overwritten."""
+        """Parses a line again after its bytes have been overwritten."""
         assert line.task
         for listed in self._lists(line.task):
             del listed[bisect.bisect_left(listed, line.span.start, key=_start)]

@@ -22,7 +22,7 @@ class ChosenDevice:
 
 
 def choose(names: Sequence[str], api: str | None, notice: Callable[[str], None], stop: Stop) -> list[ChosenDevice]:
-    """Those named, or else every usable card, and the CPU only if there is none. It opens none of them."""
+    """The named devices, or else every usable card, and the CPU only if there is none. It opens none of them."""
     with contextlib.closing(Worker()) as worker:
         worker.submit(functools.partial(_listed, names, api))
         listed: tuple[list[ChosenDevice], list[str]] = worker.wait(stop, Deadline(_LISTING_SECONDS))

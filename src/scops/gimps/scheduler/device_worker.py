@@ -29,7 +29,7 @@ _INTERRUPTED = 143  # any status would do, as it is not passed on
 
 
 class DeviceWorker:
-    """One device's worker. `on_gcd` takes over what a job leaves for the host."""
+    """One device's worker. `on_gcd` takes over the GCD that a P-1 job leaves for the host."""
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ class DeviceWorker:
         self._process.submit(job.run_in_worker)
 
     def collect(self) -> bool:
-        """Returns whether its job has just ended."""
+        """Collects its job if that has ended, and returns whether it has."""
         if not (self.running and self._process):
             return False
         if not self._process.done(self._deadline):  # a card that is lost may hang its driver, and raise no error

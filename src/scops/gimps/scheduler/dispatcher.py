@@ -22,7 +22,10 @@ _NEAR_LINES, _FAR_SECONDS = 100, 60.0
 
 
 class Dispatcher:
-    """While the GCD of a test's P-1 runs, the test gets a head start, which never goes as far as a result."""
+    """Hands tasks to the workers.
+
+    While the GCD of a test's P-1 runs, the test gets a head start, which never goes as far as a result.
+    """
 
     def __init__(
         self, folder: Path, settings: Settings, devices: Sequence[ChosenDevice], reporter_for: Callable[[str], Reporter]
@@ -42,7 +45,7 @@ class Dispatcher:
         return bool(self._gcds.tasks or self._running())
 
     def collect(self) -> bool:
-        """Returns whether any job has just ended."""
+        """Collects the jobs that have ended. Returns whether there were any."""
         ended = [worker.collect() for worker in self._workers]
         outcomes = self._gcds.collect()
         for task, outcome in outcomes.items():
@@ -58,7 +61,7 @@ class Dispatcher:
         return any(not any(map(self._is_finishing, (task, task.test_after))) for task in open_tasks)
 
     def holds_files_of(self, stem: str) -> bool:
-        """P-1 that has found a factor also removes the files of its test, once that has stopped."""
+        """Whether a job still uses such files. P-1 that has found a factor also removes those of its head start."""
         ending = (task for task, worker in self._head_starts.items() if worker.is_interrupted)
         return any(task.stem == stem for task in (*self._running(), *ending))
 
@@ -82,7 +85,7 @@ class Dispatcher:
                 worker.close()
 
     def hand_out_early(self, queue: WorkQueue) -> None:
-        """From one `Factor` line to the next, before the results are written, which takes several flushes of the disk.
+        """Begins the next `Factor` line before the last one's results are written, which takes several disk flushes.
 
         The queue may be a second old, so it begins no other work. Nor does it overtake a line's next level.
         """
@@ -93,7 +96,7 @@ class Dispatcher:
                 self._give_first(worker, ranges, {path.stem for path in pending}, 1)
 
     def stop(self, status: int, tick_seconds: float) -> list[str]:
-        """Each worker saves first. Returns the reasons of those that could not."""
+        """Stops every worker once it has saved. Returns the reasons of those that could not."""
         running = [(worker, worker.running.claim.task) for worker in self._workers if worker.running]
         for worker in self._workers:
             worker.ask_to_stop(status)
@@ -105,7 +108,7 @@ class Dispatcher:
         return [reason for worker, task in running if (reason := worker.given_up.reason(task))]
 
     def _give_first(self, worker: DeviceWorker, lines: Iterable[Queued], taken: set[str], sharers: int) -> bool:
-        """Returns whether the worker has begun any."""
+        """Starts the first task that the worker can take. Returns whether there was one."""
         for queued in lines:  # noqa: SIM110  # an offer starts a job
             if self._offer(worker, queued, taken, sharers):
                 return True

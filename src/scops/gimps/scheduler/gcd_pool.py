@@ -27,7 +27,7 @@ class _PendingGcd:
 
 
 class GcdPool:
-    """A GCD's input stays in its checkpoint, so one that is abandoned is simply done again."""
+    """The GCDs that wait or run. The input of each stays in its checkpoint, so an abandoned one is done again."""
 
     def __init__(self, folder: Path, most_at_once: int, retries: bool) -> None:
         self._folder, self._most_at_once = folder, most_at_once
@@ -44,7 +44,7 @@ class GcdPool:
         self._pending.append(_PendingGcd(claim, gcd, reporter))
 
     def collect(self) -> dict[Task, TaskOutcome | None]:
-        """Returns those that have just ended. Their outcomes are stored, and None stands for a failure."""
+        """Starts waiting GCDs, and stores and returns the outcomes of ended ones. None stands for a failure."""
         ended = {}
         for pending in self._pending[: self._most_at_once]:
             if pending.process is None:

@@ -40,9 +40,9 @@ from scops.runtime.discovery import DeviceRequest
 _PROGRESS_SECONDS = _HEARTBEAT_SECONDS = 0.5
 _RETRY_SECONDS = 600.0  # before a task that was given up may get another try
 _ENOUGH_SECONDS = 0.5  # levels that take less are reported together, as that costs more than they do
-_MOST_BITS, _MOST_TESTS_SAVED = 128, 100  # that the choice of bounds takes. A line may say anything
+_MOST_BITS, _MOST_TESTS_SAVED = 128, 100  # the limits of the choice of bounds; a line may say anything
 
-GcdCall = Callable[[], TaskOutcome]  # the part of a job that needs no device. It survives pickling
+GcdCall = Callable[[], TaskOutcome]  # the end of a P-1 job, which needs no device. It survives pickling
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class TaskJob(abc.ABC):
     device: str | None
 
     def run_in_worker(self) -> GcdCall | None:
-        """The caller gets each notice as text, some of the progress, and None as a heartbeat."""
+        """Runs the job. The caller gets each notice as text, some of the progress, and None as a heartbeat."""
         CALLER.send(None)
         settings, stop = self.settings, _HeartbeatStop(CALLER.stop, CALLER.send)
         return self._work(JobContext(_RelayReporter(CALLER.send), stop, settings.save_every, settings.polite))
@@ -70,7 +70,7 @@ class TaskJob(abc.ABC):
 
 
 class _HeartbeatStop(Stop):
-    """Work that still looks for a request to stop has not hung, even if it has no progress to report."""
+    """A stop that sends heartbeats: work that still checks it has not hung, even with no progress to report."""
 
     def __init__(self, stop: Stop, send: Callable[[object], None]) -> None:
         self._stop, self._send, self._due = stop, send, 0.0
@@ -201,7 +201,7 @@ class Pm1Job(TaskJob):
         return TaskOutcome([fields], ends_line=bool(result.factors or not task.before))
 
     def bounds(self) -> Bounds:
-        """They depend on the line alone, so every run finds the same checkpoints."""
+        """The bounds, which depend on the line alone, so every run finds the same checkpoints."""
         exponent, asked = self.claim.task.exponent, self.claim.task.pm1
         assert asked
         bits = None if asked.bits is None else min(max(asked.bits, 0), _MOST_BITS)

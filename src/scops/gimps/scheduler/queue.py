@@ -22,7 +22,7 @@ from scops.gimps.files.tasks import Task
 from scops.gimps.files.worktodo import Line, WorkFile
 from scops.gimps.lck import Locked
 
-# What may go away by itself, and is no reason to stop the tests that run.
+# An error that may go away by itself, and is no reason to stop the tests that run.
 TransientError = Locked | StorageError | OSError
 
 _POLL_SECONDS, _CLOSING_SECONDS = 0.05, 2.0
@@ -47,7 +47,7 @@ class Queued:
 
 
 def claims_for(folder: Path, exponent: int) -> list[Claim]:
-    """For every line with that exponent. It takes no lock and changes nothing. Raises StorageError."""
+    """A claim for every line with that exponent. It takes no lock and changes nothing. Raises StorageError."""
     claims = []
     for number in worktodo.numbers(folder):
         lines = worktodo.with_exponent(folder, number, exponent)
@@ -59,7 +59,7 @@ def claims_for(folder: Path, exponent: int) -> list[Claim]:
 
 
 class WorkQueue:
-    """Use it while `holding` the folder. Its cost for one task does not depend on how many lines there are."""
+    """A folder's tasks. Use it while `holding` the folder. Its cost for a task does not depend on its length."""
 
     def __init__(self, folder: Path, notice: Callable[[str], None]) -> None:
         self._folder, self._notice = folder, notice
@@ -69,7 +69,7 @@ class WorkQueue:
         self._listed: dict[WorkFile, tuple[list[Line], int]] = {}  # how far `newly_skipped` has come
 
     def refresh(self, on_error: Callable[[TransientError], None]) -> None:
-        """A file that is locked or unreadable counts as it was last read."""
+        """Reads what has changed. A file that is locked or unreadable counts as it was last read."""
         self._open, self._results = [], None
         with catching(on_error):
             self._results = result_index.current(self._folder)
@@ -84,7 +84,7 @@ class WorkQueue:
                     self._open.append(file)
 
     def settle(self, on_error: Callable[[TransientError], None]) -> None:
-        """Like `refresh`, but waits for a file that is being written, unless its writer has stalled."""
+        """Refreshes, and waits for a file that is being written, unless its writer has stalled."""
         errors: list[TransientError] = []
         self.refresh(errors.append)
         while any(isinstance(error, BeingWritten) and not error.is_stalled for error in errors):
@@ -109,7 +109,7 @@ class WorkQueue:
 
     @property
     def runnable(self) -> Iterator[Queued]:
-        """In the order to run them. It is valid until a work file is next loaded or changed.
+        """The tasks, in the order to run them. It is valid until a work file is next loaded or changed.
 
         A Cert is short, and another volunteer's result waits for it. After the Certs the files take turns.
         """
@@ -130,14 +130,14 @@ class WorkQueue:
         return any(file.unchecked for file in self._open)
 
     def newly_skipped(self) -> Iterator[Skipped]:
-        """At least those that no earlier call gave."""
+        """The skipped lines that no earlier call gave, and perhaps some others."""
         for file in self._boxes:
             listed, count = self._listed.get(file, (None, 0))
             self._listed[file] = file.unusable, len(file.unusable)
             yield from self._skipped(file, file.unusable[count if listed is file.unusable else 0 :])
 
     def prp_exponents(self, most: int) -> set[int]:
-        """Of the queued PRP tests: all, or at least `most` of them."""
+        """The exponents of the queued PRP tests: all, or at least `most` of them."""
         return {exponent for file in self._open for exponent in itertools.islice(file.prp_exponents, most)}
 
     def _refresh(self, file: WorkFile, boxes: DropBoxes) -> None:
@@ -172,7 +172,7 @@ class WorkQueue:
                 yield Queued(Claim.of(task, file.number, line, alike), file.path.name, line.text)
 
     def _is_ready(self, file: WorkFile, line: Line, task: Task) -> bool:
-        """A line may have got its result since it was read, from another line with the same ID."""
+        """Whether the line can run. It may have got its result since it was read, from a line with the same ID."""
         if task.aid and not (self._results and _unreported_part(line, self._results) == line.text):
             if self._results and line not in file.unchecked[-100:]:
                 file.unchecked.append(line)

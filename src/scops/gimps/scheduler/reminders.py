@@ -40,7 +40,7 @@ class Reminders:
                 self._notice(f"{skipped.file}: skipping {skipped.line[:200]!a}: {skipped.reason}")
 
     def of_submission(self, has_news: bool) -> None:
-        """It also releases the proofs of results that have been sent. Nothing here is worth stopping the work for."""
+        """Reminds of unsent results, and releases the proofs of sent ones. No error here stops the work."""
         if is_due := time.monotonic() >= self._remind_at:
             self._remind_at = time.monotonic() + _REPEAT_SECONDS
         try:
@@ -67,7 +67,7 @@ def _registration_warning(folder: Path) -> str | None:
     path, section, registered = folder / "prime.ini", "", ""
     if not store.status(path):
         return None
-    for line in text_files.read(path).cleaned():
+    for line in text_files.read_lines(path):
         if line.startswith("["):
             section = line
         elif section == "[PrimeNet]" and (match := re.fullmatch(r"sw_version\s*[=:]\s*(.*)", line)):

@@ -119,7 +119,7 @@ class Session:
         self._failing_since: float | None = None
 
     def run(self) -> SessionSummary:
-        """Raises Stopped, or StorageError if nothing is left to do but what cannot be read or written."""
+        """Runs the tasks. Raises Stopped, or StorageError if all that is left cannot be read or written."""
         devices = ", ".join(f"[{device.index}] {device.name}" for device in self._devices)
         self._reporter.notice(f"working in {self._folder.absolute()} on {devices}")
         self._tell_of_new_primes()
@@ -179,14 +179,14 @@ class Session:
         return waits or not is_idle
 
     def _give_up_on(self, errors: Sequence[TransientError]) -> None:
-        """Raises the first once they have had their time to pass."""
+        """Raises the first error once they have all had their time to pass."""
         now = time.monotonic()
         self._failing_since = (self._failing_since or now) if errors else None
         if self._failing_since and now - self._failing_since >= max(map(_patience, errors)):
             raise errors[0]
 
     def _finish_tasks(self, on_error: Callable[[TransientError], None]) -> bool:
-        """Returns whether any result came of it."""
+        """Completes the journal's entries. Returns whether any result came of it."""
         count = len(self._summary.lines)
         with catching(on_error):
             for path in journal.pending(self._folder):
