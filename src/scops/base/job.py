@@ -30,7 +30,7 @@ def _usual_patience(error: Inaccessible) -> float:
 
 @dataclass(frozen=True)
 class JobContext:
-    """The defaults suit a library call: silent, and never stopped."""
+    """A job's link to its caller. The defaults suit a library call: silent, and never stopped."""
 
     reporter: Reporter = field(default_factory=Reporter)
     stop: Stop = field(default_factory=Stop)
@@ -58,7 +58,7 @@ class JobContext:
 
 
 class CheckpointDir:
-    """The files in a folder whose names begin with one stem. `work` goes on from "another scops is"."""
+    """The files in a folder whose names begin with one stem. `work` follows "another scops is" in a message."""
 
     def __init__(self, folder: Path, stem: str, work: str, reporter: Reporter) -> None:
         self.folder, self.stem = folder, stem
@@ -76,7 +76,7 @@ class CheckpointDir:
             yield
 
     def load(self, path: Path, kind: Format, decode: Callable[[Record], T], consequence: str = "") -> T | None:
-        """None if the file is missing, or damaged: it is then named and set aside. Other errors leave it alone."""
+        """Returns None if the file is missing, or damaged: it is then set aside. Other errors leave it alone."""
         try:
             return decode(kind.read(path)) if store.status(path) else None
         except DamagedFile as error:
@@ -128,7 +128,7 @@ class SavePolicy:
             self._save_or_fail(save, lambda error: math.inf)
 
     def stop(self, save: Callable[[], None], place: str | None) -> NoReturn:
-        """Saves, and raises Stopped. `place` goes on from "stopped", and is None if there is nothing to save."""
+        """Saves, and raises Stopped. `place` follows "stopped" in the message, or is None with nothing to save."""
         status = self._context.stop.status
         assert status is not None
         if self._folder is None or place is None:

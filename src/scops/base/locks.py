@@ -49,7 +49,7 @@ def exclusive(path: Path, when_taken: str, patience: float = 0) -> Iterator[None
 
 
 def remove_abandoned(folder: Path, prefix: str) -> None:
-    """The lock files that killed processes left, among those whose names begin so."""
+    """Removes the lock files with that prefix that killed processes left."""
     for name in store.names(folder):
         if name.startswith(prefix) and name.endswith(SUFFIX):
             with contextlib.suppress(InputError), exclusive(folder / name, ""):
@@ -80,7 +80,7 @@ def _acquire(path: Path, when_taken: str, patience: float) -> tuple[BinaryIO, bo
 
 
 def _is_named(file: BinaryIO, path: Path) -> bool:
-    """The last holder may just have removed it."""
+    """Whether `path` still names the open file, which the last holder may just have removed."""
     named = store.status(path)
     return named is not None and os.path.samestat(os.fstat(file.fileno()), named)
 

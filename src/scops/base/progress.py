@@ -21,13 +21,13 @@ class Progress:
 
 
 class Reporter:
-    """This one says nothing, as library calls should. The command line overrides it."""
+    """Takes a job's notices and progress. This base class ignores them, and the command line overrides it."""
 
     def notice(self, line: str) -> None:
-        """Something that the user should read."""
+        """Takes a line that the user should read."""
 
     def progress(self, progress: Progress) -> None:
-        """May be called hundreds of times a second."""
+        """Takes the latest progress. It may be called hundreds of times a second."""
 
 
 def amount(nbytes: int) -> str:
@@ -36,7 +36,7 @@ def amount(nbytes: int) -> str:
 
 
 def duration(seconds: float) -> str:
-    """In the two largest units that apply."""
+    """A time in the two largest units that apply."""
     minutes, whole_seconds = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)

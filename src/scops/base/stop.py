@@ -23,7 +23,7 @@ class Stopped(Error):
         self.status = status
 
     def __reduce__(self) -> tuple[type["Stopped"], tuple[str, int]]:
-        """So that it can come back from a worker."""
+        """Lets it be pickled, to come back from a worker."""
         return Stopped, (str(self), self.status)
 
 
@@ -37,7 +37,7 @@ class Stop:
         self.status = 130 if number == signal.SIGINT else 143
 
     def check(self) -> None:
-        """For work that has nothing to save."""
+        """Raises Stopped if a stop is requested. Use it in work that has nothing to save."""
         if self.status is not None:
             raise Stopped("stopped", self.status)
 

@@ -74,24 +74,24 @@ def retrying(action: Callable[[], T], is_worth_retrying: Callable[[OSError], boo
 
 
 def failure(doing: str, error: OSError) -> Inaccessible:
-    """The error to raise for an OSError. `doing` goes on from "cannot"."""
+    """The error to raise for an OSError. `doing` follows "cannot" in the message."""
     is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
     kind = DiskFull if is_full else PassingError if is_passing(error) else Inaccessible
     return kind(f"cannot {doing}: {error.strerror or error}")
 
 
 def read_bytes(path: Path) -> bytes | None:
-    """None only if there is no such file. Raises Inaccessible."""
+    """The content, or None only if there is no such file. Raises Inaccessible."""
     return _unless_missing(path.read_bytes, path)
 
 
 def status(path: Path) -> os.stat_result | None:
-    """None only if there is no such file, where `Path.exists` may hide an error. Raises Inaccessible."""
+    """The file's status, or None only if it is missing: `Path.exists` may hide an error. Raises Inaccessible."""
     return _unless_missing(path.stat, path)
 
 
 def names(folder: Path) -> list[str]:
-    """Empty only if the folder is empty or missing, where `Path.glob` may hide an error. Raises Inaccessible."""
+    """The names in a folder, or none if it is missing. Raises Inaccessible where `Path.glob` may hide an error."""
     return _unless_missing(lambda: os.listdir(folder), folder) or []  # noqa: PTH208
 
 
@@ -220,20 +220,20 @@ def set_aside(path: Path, damage: DamagedFile) -> Path:
 
 
 def remove(path: Path) -> None:
-    """For a file that does no harm if it stays."""
+    """Removes a file that does no harm if it stays, and ignores a failure."""
     with contextlib.suppress(OSError):
         retrying(path.unlink)
 
 
 def remove_partial_files(folder: Path, name: str = "*") -> None:
-    """What killed writes left of the files that match `name`. Nobody may be writing those."""
+    """Removes what killed writes left of the files that match `name`. Nobody may be writing those."""
     with contextlib.suppress(Inaccessible):
         for leftover in fnmatch.filter(names(folder), f".{name}{PARTIAL_SUFFIX}"):
             remove(folder / leftover)
 
 
 def free_bytes(folder: Path) -> int:
-    """On the disk where the folder is, or would be made. Raises Inaccessible."""
+    """The free space on the disk where the folder is, or would be made. Raises Inaccessible."""
     folder = folder.absolute()
     place = next(filter(status, (folder, *folder.parents)), folder)
     try:

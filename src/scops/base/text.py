@@ -28,7 +28,7 @@ def encoding_of(data: bytes) -> str:
 
 
 def decode(data: bytes) -> str:
-    """Without a byte order mark. Line ends stay as they are."""
+    """The text, without a byte order mark. Line ends stay as they are."""
     return data.decode(encoding_of(data), "replace").removeprefix("\ufeff").removeprefix("\xef\xbb\xbf")
 
 
@@ -45,11 +45,11 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def cleaned(line: str) -> str:
-    """Without invisible characters, or space at its ends."""
+    """The line without invisible characters, or space at its ends."""
     is_plain = line.isascii() and line.isprintable()  # far quicker than translating
     return (line if is_plain else line.translate(_INVISIBLE)).strip()
 
 
 def printable(text: str) -> str:
-    """With escapes such as \\x1b for the characters that a terminal would obey. Tabs and line ends stay."""
+    """The text with escapes such as \\x1b for the characters that a terminal would obey. Tabs and line ends stay."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))

@@ -40,7 +40,7 @@ class Hung(DeviceError):
 
 
 class Deadline:
-    """So many seconds from now. Ask it often: a long gap is taken for a sleeping computer, and hardly counts."""
+    """A time limit from now. Ask it often: a long gap is taken for a sleeping computer, and hardly counts."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds = self._left = seconds
@@ -114,14 +114,14 @@ class Worker:
                 raise
 
     def done(self, deadline: Deadline | None = None) -> bool:
-        """For a caller that has other work meanwhile. Past the deadline the process is ended, and the call is Hung."""
+        """Whether the call has ended, without waiting. Past the deadline the process is ended, and the call is Hung."""
         if self._answers.empty() and deadline and deadline.has_passed():
             self._answers.put((None, Hung(f"it hung: its process gave no answer for {duration(deadline.seconds)}")))
             self.kill()
         return not self._answers.empty()
 
     def result(self, seconds: float = 0) -> Any:
-        """Of a call that is done. Raises Error if it failed, and queue.Empty if it is not done within `seconds`."""
+        """The call's result. Raises Error if it failed, and queue.Empty if it is not done within `seconds`."""
         value, error = self._answers.get(timeout=seconds)
         if error:
             raise error
@@ -154,7 +154,7 @@ class Worker:
         return process
 
     def _send(self, calls: IO[bytes]) -> None:
-        """In a thread, as writing blocks while the process does not read. If that has ended, `_listen` reports it."""
+        """Runs in a thread, as writing blocks while the process does not read. `_listen` reports if that has ended."""
         with contextlib.suppress(OSError), calls:
             while (data := self._outbox.get()) is not None:
                 calls.write(data)
@@ -172,7 +172,7 @@ class Worker:
 
 
 def serve() -> None:
-    """The other end. It ends with its caller, even one that was killed."""
+    """The worker process's main loop. It ends with its caller, even one that was killed."""
     calls: queue.SimpleQueue[tuple[Callable[..., object], tuple[object, ...]]] = queue.SimpleQueue()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # drivers print
@@ -211,7 +211,7 @@ def serve() -> None:
 
 
 def usable_cores() -> int:
-    """A container may be allowed fewer than it sees."""
+    """The cores that this process may use. A container may be allowed fewer than it sees."""
     if sys.platform != "linux":
         return os.cpu_count() or 1
     cores = len(os.sched_getaffinity(0))

@@ -1,1 +1,1 @@
-"""Squaring modulo 2^p - 1, and the primality tests built on it."""
+"""Squaring modulo 2^p - 1, the primality tests built on it, and factoring."""

@@ -18,12 +18,12 @@ T = TypeVar("T")
 
 
 def longest_seconds(exponent: int, b2: int = 0) -> float:
-    """Some twenty times what such a call takes. Telling P-1's factors apart may step through the primes to B2."""
+    """The deadline: some twenty times what a call takes. Separating P-1's factors may step through primes to B2."""
     return 600 + 2e-5 * exponent + 1e-6 * b2
 
 
 class BackgroundCall(Generic[T]):
-    """Close it to abandon the computation. The function must survive pickling."""
+    """One call of a function, which must survive pickling. Close it to abandon the computation."""
 
     def __init__(self, function: Callable[[], T], exponent: int, b2: int = 0) -> None:
         self.seconds = 0.0  # that it took

@@ -22,13 +22,13 @@ def check_factors(exponent: int, factors: Sequence[int]) -> None:
         raise InputError(f"the known factors leave nothing of M{exponent} to test")
 
 
-def is_probable_prime(residue: mpz, exponent: int, factors: Sequence[int], pulse: Callable[[], None]) -> bool:
+def is_probable_prime(residue: mpz, exponent: int, factors: Sequence[int], check_stop: Callable[[], None]) -> bool:
     """Whether `residue`, which is 3^(N - 1) mod N, equals 3^(F - 1) modulo N / F, for F the product of the factors.
 
-    Each bit of F costs a squaring on the host, so `pulse` is called between them. It may raise.
+    Each bit of F costs a squaring on the host, so `check_stop` is called between them. It may raise.
     """
     product, power = math.prod(factors), mpz(1)
     for bit in f"{product - 1:b}":
-        pulse()
+        check_stop()
         power = residues.reduce(power * power * (3 if bit == "1" else 1), exponent)
     return bool(residues.reduce(abs(residue - power) * product, exponent) == 0)

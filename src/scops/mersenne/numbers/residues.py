@@ -28,7 +28,7 @@ def rotate(value: mpz, bits: int, exponent: int) -> mpz:
 
 
 def divide_by_three(value: mpz, exponent: int) -> mpz:
-    """For an odd p, the modulus is 1 mod 3."""
+    """value / 3 mod 2^p - 1 for an odd p, where the modulus is 1 mod 3."""
     return (value + (-value % 3) * modulus(exponent)) // 3
 
 
@@ -45,7 +45,7 @@ def byte_count(exponent: int) -> int:
 
 
 def packed(value: mpz, exponent: int) -> bytes:
-    """Little-endian, in as few bytes as hold any residue."""
+    """The little-endian value, in as few bytes as hold any residue."""
     return to_bytes(value, byte_count(exponent)).tobytes()
 
 

@@ -1,1 +1,1 @@
-"""Pollard's P-1 method for 2^p - 1. search.py is the way in."""
+"""Pollard's P-1 method for 2^p - 1. search.py has the entry points."""

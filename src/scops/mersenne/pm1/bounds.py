@@ -41,7 +41,7 @@ def usual_bits(exponent: int) -> int:
 def best_bounds(
     exponent: int, trial_factored_bits: float | None, tests_saved: float, b1: int | None = None, b2: int | None = None
 ) -> Bounds:
-    """Those with the best expected saving, or else the least loss. A bound that is given is kept. Raises InputError.
+    """The bounds with the best expected saving, or else the least loss. A given bound is kept. Raises InputError.
 
     Without `trial_factored_bits` it assumes the usual depth.
     """
@@ -87,7 +87,7 @@ def _dickman(u: NDArray[np.float64]) -> NDArray[np.float64]:
 
 @functools.cache
 def _dickman_table() -> NDArray[np.float64]:
-    """From u rho(u) = the integral of rho over (u - 1, u), by trapezoids."""
+    """Dickman's rho, from u rho(u) = the integral of rho over (u - 1, u), by trapezoids."""
     rho = np.ones(_LARGEST_U * _STEPS_PER_U)
     for i in range(_STEPS_PER_U + 1, rho.size):
         rho[i] = (rho[i - _STEPS_PER_U] / 2 + rho[i - _STEPS_PER_U + 1 : i].sum()) / (i - 0.5)

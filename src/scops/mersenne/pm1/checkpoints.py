@@ -11,7 +11,7 @@ from scops.base.progress import Reporter
 from scops.base.store import Format, Record, remove, replace, status
 from scops.mersenne.numbers import factors, residues
 from scops.mersenne.numbers.exponents import file_stem
-from scops.mersenne.pm1.state import Pm1State, Pm1Task, Work
+from scops.mersenne.pm1.state import EngineInfo, Pm1State, Pm1Task
 
 CHECKPOINT = Format("pm1-checkpoint", 1)
 
@@ -58,7 +58,7 @@ class Pm1Checkpoints:
         rest = {"factors": found, "b2_start": state.b2_start, "covered": state.covered, "errors": dict(state.errors)}
         numbers = {"residue": state.residue, "product": state.product}
         blobs = {name: residues.packed(n, exponent) for name, n in numbers.items() if n is not None}
-        return Record(fields | rest | {"round_off": state.round_off} | asdict(state.work), blobs)
+        return Record(fields | rest | {"round_off": state.round_off} | asdict(state.engine), blobs)
 
     def _decode(self, path: Path, record: Record) -> Pm1State:
         fields, exponent = record.fields, self._task.exponent
@@ -75,13 +75,13 @@ class Pm1Checkpoints:
                 covered=int(fields["covered"]),
                 errors={check: int(count) for check, count in fields["errors"].items()},
                 round_off=float(fields["round_off"]),
-                work=Work(fields["device"], fields["api"], fields["plan"], int(fields["words"])),
+                engine=EngineInfo(fields["device"], fields["api"], fields["plan"], int(fields["words"])),
             )
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DamagedFile(f"{path} is damaged: a part of it is missing") from error
         whole = all(len(blob) == residues.byte_count(exponent) for blob in record.blobs.values())
         # Only GMP's exact arithmetic, on a number whose factors are all found, can truly give zero.
-        zeroed = state.work.words and 0 in numbers.values()
+        zeroed = state.engine.words and 0 in numbers.values()
         if not whole or zeroed or state.bits_left < 0 or (state.bits_left and (state.covered or state.factors)):
             raise DamagedFile(f"{path} is damaged: a part of it is zeroed or out of range")
         if not all(f.bit_length() < exponent and factors.divides(exponent, f) for f in state.factors or ()):

@@ -11,7 +11,7 @@ SCRATCH = 0  # the slot that every engine has from the start, and that `multiply
 
 
 class FactoringEngine(Engine, Protocol):
-    """Beside its registers it has slots, which keep numbers ready to multiply by. Every product is careful."""
+    """An engine with slots, which keep numbers ready to multiply by. Every product's round-off is measured."""
 
     slot_bytes: int
 

@@ -56,5 +56,5 @@ def _steps(modulus: mpz, head: int, b1: int, b2: int) -> Iterator[tuple[int, mpz
 
 
 def start(value: mpz, exponent: int, b1: int, b2: int) -> BackgroundCall[list[int]]:
-    """`factors_in`, beside the caller."""
+    """Starts `factors_in` in the background."""
     return BackgroundCall(partial(factors_in, value, exponent, b1, b2), exponent, b2)

@@ -15,7 +15,7 @@ from scops.mersenne.numbers.background import BackgroundCall
 from scops.mersenne.pm1 import gcd
 from scops.mersenne.pm1.checkpoints import Pm1Checkpoints
 from scops.mersenne.pm1.engine import FactoringEngine
-from scops.mersenne.pm1.state import Pm1State, Pm1Task, Work
+from scops.mersenne.pm1.state import EngineInfo, Pm1State, Pm1Task
 
 _CHECK_SECONDS = 60.0  # and half as long after each error
 _LEAST_CHECK_SECONDS = 5.0
@@ -57,8 +57,8 @@ class Pm1Monitor(RunMonitor[Pm1State]):
 
     def confirm(self, state: Pm1State) -> None:
         """Raises Stopped."""
-        work = Work(self.engine.device_name, self.engine.api, self.engine.plan, self.words)
-        super().confirm(replace(state, errors=dict(self.errors), round_off=self.worst_round_off, work=work))
+        engine = EngineInfo(self.engine.device_name, self.engine.api, self.engine.plan, self.words)
+        super().confirm(replace(state, errors=dict(self.errors), round_off=self.worst_round_off, engine=engine))
         self.stop_if_asked()
         if self._saves.is_due():
             self.save_if_possible()
@@ -100,4 +100,4 @@ class Pm1Monitor(RunMonitor[Pm1State]):
         return str(fault), f"the last check, {self.base.place(self.task)}"
 
     def _place(self, state: Pm1State) -> str | None:
-        return None if state.work == Work() else state.place(self.task)
+        return None if state.engine == EngineInfo() else state.place(self.task)

@@ -25,7 +25,7 @@ _CANDIDATES, _PAIRED = (
     (0, 0.27, 0.44, 0.55, 0.64, 0.7, 0.75, 0.83, 0.88),
 )
 _SEGMENT, _LEAST_SEGMENT_STRIDES = 1 << 20, 1000  # primes pair within a segment
-_PATIENT_ROUNDS = 5
+_STRICT_ROUNDS = 5  # which match only the primes that have one partner left
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,13 @@ class PairingLayout:
 
     @cached_property
     def babies(self) -> list[int]:
-        """Without their signs, which make no difference. The last offset may serve only the first residues."""
+        """The values of j, without their signs. The last offset may serve only the first residues."""
         signed = self.stride * np.array(_OFFSETS)[:, None] + self.residues
         return list(map(abs, signed.ravel()[: self.size].tolist()))
 
     @cached_property
     def reach(self) -> int:
-        """No prime is further from its m D."""
+        """The furthest that a prime lies from its m D."""
         return max(self.babies)
 
     def first_step(self, low: int) -> int:
@@ -54,7 +54,7 @@ class PairingLayout:
         return (low + self.stride // 2) // self.stride
 
     def products(self, low: int, high: int) -> float:
-        """An estimate for the primes in that range, with the steps of the babies and the giants."""
+        """An estimate of the products for the primes in that range, including the baby and giant steps."""
         density = 1 / math.log(max(8, (low + high) / 2))
         candidates = self.size * density * self.stride / (2 * len(self.residues) ** 2)
         paired = float(np.interp(candidates, _CANDIDATES, _PAIRED))
@@ -62,7 +62,7 @@ class PairingLayout:
 
 
 def best_layout(low: int, high: int, b1: int, most_babies: int) -> PairingLayout:
-    """The cheapest for the primes above `low` and up to `high`. One baby is enough."""
+    """The cheapest layout for the primes above `low` and up to `high`. One baby is enough."""
     most, layouts = min(most_babies, MOST_BABIES), []
     for stride in (stride for stride, largest_prime in _STRIDES.items() if largest_prime <= b1):
         each = len(PairingLayout(stride, 0).residues)
@@ -85,7 +85,7 @@ def giant_steps(layout: PairingLayout, low: int, high: int) -> Iterator[tuple[in
 
 
 def _terms(layout: PairingLayout, low: int, high: int) -> NDArray[np.int64]:
-    """Each as m * size + the number of its baby."""
+    """The terms that cover the primes in (low, high], each as m * size + the number of its baby."""
     stride, each = layout.stride, len(layout.residues)
     nearest, rest = np.divmod(primes.between(low, high) + stride // 2, stride)
     first = low // stride
@@ -114,7 +114,7 @@ def _pair_off(single: NDArray[np.bool_], size: int) -> Iterator[tuple[int, tuple
         above, below = slice(rows - length, rows), slice(length)
         plus, minus = (above, below) if offset >= 0 else (below, above)
         views.append(((0, plus, columns), (1, minus, columns)))
-    for round_number in range(_PATIENT_ROUNDS + len(views)):
+    for round_number in range(_STRICT_ROUNDS + len(views)):
         choices.fill(0)
         for one, other in views:
             possible = single[one] & single[other]
@@ -122,7 +122,7 @@ def _pair_off(single: NDArray[np.bool_], size: int) -> Iterator[tuple[int, tuple
             choices[other] += possible
         if not choices.any():
             return
-        urgent = choices <= max(1, round_number + 1 - _PATIENT_ROUNDS)
+        urgent = choices <= max(1, round_number + 1 - _STRICT_ROUNDS)
         for number, (one, other) in enumerate(views):
             matched = single[one] & single[other] & (urgent[one] | urgent[other])
             single[one] ^= matched

@@ -1,10 +1,10 @@
 """One P-1 search, and its two halves for a caller that has other work for the device while the host takes the GCD.
 
-In turn:
-    task = Pm1Task(exponent, b1, b2)                   # `best_bounds` finds good ones, and `describe` words them
+Such a caller takes these steps:
+    task = Pm1Task(exponent, b1, b2)                   # `best_bounds` finds good bounds
     run_stages(task, folder, device_request, context)  # returns at once if only the GCD is left
-    result = conclude(task, folder)                 # in any process, such as a Worker
-    Pm1Checkpoints(folder, task, reporter).discard()         # once the result is safe
+    result = conclude(task, folder)                    # in any process, such as a Worker
+    Pm1Checkpoints(folder, task, reporter).discard()   # once the result is safe
 """
 
 import contextlib
@@ -76,21 +76,23 @@ def search(
     keep: bool = False,
     preface: str = "",
 ) -> Pm1Result:
-    """Both halves, in one call. `memory` is in bytes. `keep` leaves the last checkpoint, to raise B2 later.
+    """Runs both halves. `memory` is in bytes. `keep` leaves the last checkpoint, to raise B2 later.
 
     `preface` is shown when the work begins, so that a refusal stands alone.
     """
-    files, began = None if folder is None else Pm1Checkpoints(folder, task, context.reporter), time.monotonic()
-    with files.reserved() if files else contextlib.nullcontext():
-        stages = Stages(task, files, device_request, context, memory)
+    checkpoints, began = None if folder is None else Pm1Checkpoints(folder, task, context.reporter), time.monotonic()
+    with checkpoints.reserved() if checkpoints else contextlib.nullcontext():
+        stages = Stages(task, checkpoints, device_request, context, memory)
         stages.run(preface)
         stages.monitor.save_if_possible()
         result = _result(task, stages.monitor.base, _factors_unless_stopped(stages.monitor, context.stop))
-        if files:
+        if checkpoints:
             try:
                 if stages.is_resumed or time.monotonic() - began >= _WORTH_KEEPING_SECONDS:
-                    RESULT.write(files.result, Record(result.as_json()))  # so that it is not lost with its terminal
-                files.discard(keep_newest=keep)
+                    RESULT.write(
+                        checkpoints.result, Record(result.as_json())
+                    )  # so that it is not lost with its terminal
+                checkpoints.discard(keep_newest=keep)
             except StorageError as error:
                 context.reporter.notice(f"warning: {error}. The checkpoints are kept instead")
         return result
@@ -109,9 +111,9 @@ def run_stages(
     `memory` is in bytes, and `patience` the seconds to wait for another process to let go of the search. Raises
     Stopped, or StorageError if the last checkpoint cannot be written.
     """
-    files = Pm1Checkpoints(folder, task, context.reporter)
-    with files.reserved(patience):
-        stages = Stages(task, files, device_request, context, memory)
+    checkpoints = Pm1Checkpoints(folder, task, context.reporter)
+    with checkpoints.reserved(patience):
+        stages = Stages(task, checkpoints, device_request, context, memory)
         stages.run()
         stages.monitor.secure("P-1 is done but for its GCD")
         context.wait_for_disk(stages.monitor.save)
@@ -156,10 +158,10 @@ def _result(task: Pm1Task, state: Pm1State, found: list[int]) -> Pm1Result:
         b1=task.b1,
         b2=state.covered if has_stage_2 else task.b1,
         b2_start=state.b2_start if has_stage_2 else task.b1,
-        device=state.work.device,
-        api=state.work.api,
-        plan=state.work.plan,
-        fft_length=state.work.words,
+        device=state.engine.device,
+        api=state.engine.api,
+        plan=state.engine.plan,
+        fft_length=state.engine.words,
         errors=dict(state.errors),
         round_off=state.round_off,
     )

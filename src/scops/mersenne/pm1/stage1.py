@@ -67,7 +67,7 @@ def _checked_stretch(monitor: Pm1Monitor, bits: mpz, block: int) -> Pm1State:
 
 
 def _identity_holds(monitor: Pm1Monitor, first: mpz, block: int, bit_sum: int) -> bool:
-    """With x_n in RESIDUE and 2 D in PRODUCT. The L squarings of D take in the low L bits of S on the way."""
+    """Tests the identity, with x_n in RESIDUE and 2 D in PRODUCT. The L squarings of D take in the low L bits of S."""
     engine, exponent = monitor.engine, monitor.task.exponent
     high, low = divmod(bit_sum, 1 << block)
     engine.load(SPARE, residues.reduce(mpz(3) ** high, exponent))

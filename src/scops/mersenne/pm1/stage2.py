@@ -18,7 +18,7 @@ from scops.mersenne.pm1.pairing import PairingLayout, best_layout, giant_steps
 
 _GIANT, _CURVE, FIRST_BABY = 1, 2, 3  # slots
 _TERM, _RATIO = RESIDUE, SPARE
-_ELBOW_ROOM = 0.9  # of the slots that fitted when memory ran out
+_SLOT_MARGIN = 0.9  # of the slots that fitted when memory ran out
 _CHECK = "stage_2"
 
 
@@ -38,7 +38,7 @@ class _Walk:
         self.n += self._stride
 
     def check(self) -> None:
-        """Every step went into the term, so it is right only if they all were. Spoils PRODUCT."""
+        """Compares the term, into which every step went, with a direct power. Overwrites PRODUCT."""
         _raise(self._monitor, {PRODUCT: self.n**2})
         term = self._engine.read(_TERM)
         holds = not self._monitor.is_zeroed(term) and term == self._engine.read(PRODUCT)
@@ -99,7 +99,7 @@ def _reserve(monitor: Pm1Monitor, low: int, most_slots: int) -> PairingLayout:
         layout = best_layout(low, monitor.task.b2, monitor.task.b1, most_slots - FIRST_BABY)
         if (slots := monitor.engine.reserve(FIRST_BABY + layout.size)) == FIRST_BABY + layout.size:
             return layout
-        most_slots = min(slots, max(FIRST_BABY + 1, int(_ELBOW_ROOM * slots)))
+        most_slots = min(slots, max(FIRST_BABY + 1, int(_SLOT_MARGIN * slots)))
     needs = amount(FIRST_BABY * monitor.engine.slot_bytes)
     raise OutOfMemory(
         f"stage 2 needs {needs} more than stage 1, and {monitor.engine.device_name} has less than that free"
@@ -107,7 +107,7 @@ def _reserve(monitor: Pm1Monitor, low: int, most_slots: int) -> PairingLayout:
 
 
 def _store_babies(monitor: Pm1Monitor, layout: PairingLayout) -> None:
-    """Each is 1 or 5 mod 6."""
+    """Fills the slots with the baby steps x^(j^2), in two walks, as each j is 1 or 5 mod 6."""
     slots = {baby: slot for slot, baby in enumerate(layout.babies, FIRST_BABY)}
     for first in {baby % 6 for baby in slots}:
         walk, last = _Walk(monitor, first, 6), max(baby for baby in slots if baby % 6 == first)
@@ -118,7 +118,7 @@ def _store_babies(monitor: Pm1Monitor, layout: PairingLayout) -> None:
 
 
 def _product_of_babies(monitor: Pm1Monitor, layout: PairingLayout) -> mpz:
-    """As the slots now hold them. Spoils PRODUCT."""
+    """The product of the baby steps as the slots now hold them. Overwrites PRODUCT."""
     monitor.engine.load(PRODUCT, mpz(1))
     for slot in range(FIRST_BABY, FIRST_BABY + layout.size):
         monitor.engine.multiply_stored(PRODUCT, slot)

@@ -18,16 +18,16 @@ class Stages:
     def __init__(
         self,
         task: Pm1Task,
-        files: Pm1Checkpoints | None,
+        checkpoints: Pm1Checkpoints | None,
         device_request: DeviceRequest,
         context: JobContext,
         memory: int | None,
     ) -> None:
-        saved: Pm1State | None = files.load() if files else None
-        if files and saved:
-            context.reporter.notice(f"resuming {saved.place(task)}, from the checkpoint in {files.folder}")
+        saved: Pm1State | None = checkpoints.load() if checkpoints else None
+        if checkpoints and saved:
+            context.reporter.notice(f"resuming {saved.place(task)}, from the checkpoint in {checkpoints.folder}")
         self.is_resumed = saved is not None
-        self.monitor = monitor = Pm1Monitor(task, saved or stage1.start(task), files, context)
+        self.monitor = monitor = Pm1Monitor(task, saved or stage1.start(task), checkpoints, context)
         slots = stage2.FIRST_BABY + 1 if monitor.base.stage_2_from(task) < task.b2 else 2
         self._chooser = FactoringChooser(task.exponent, monitor.base.bits_left, device_request, context, memory, slots)
 

@@ -15,7 +15,7 @@ SMALLEST_B1, LARGEST_B1, LARGEST_B2 = 3, 10**8, 10**12
 
 @dataclass(frozen=True)
 class Pm1Task:
-    """Raises InputError unless it can be done. With b2 = b1 there is no stage 2."""
+    """An exponent and its bounds. Raises InputError for bad ones. With b2 = b1 there is no stage 2."""
 
     exponent: int
     b1: int
@@ -37,7 +37,7 @@ class Pm1Task:
 
 
 def check_bounds(b1: object, b2: object) -> None:
-    """Either may be None."""
+    """Raises InputError for a bound that is out of range. Either may be None."""
     for name, bound, largest in (("B1", b1, LARGEST_B1), ("B2", b2, LARGEST_B2)):
         if bound is None:
             continue
@@ -50,8 +50,8 @@ def check_bounds(b1: object, b2: object) -> None:
 
 
 @dataclass(frozen=True)
-class Work:
-    """What did the last of the work."""
+class EngineInfo:
+    """The engine that did the last of the work."""
 
     device: str = ""
     api: str = ""
@@ -61,7 +61,7 @@ class Work:
 
 @dataclass(frozen=True)
 class Pm1State:
-    """It has passed its stage's checks."""
+    """A search's progress, which has passed its stage's checks."""
 
     bits_left: int  # the low bits of stage 1's exponent that `residue` still lacks
     residue: mpz
@@ -71,14 +71,14 @@ class Pm1State:
     covered: int = 0
     errors: Mapping[str, int] = field(default_factory=dict)  # found and undone so far, by the check that found them
     round_off: float = 0.0  # the largest that was accepted
-    work: Work = Work()
+    engine: EngineInfo = EngineInfo()
 
     def is_cut_short(self, task: Pm1Task) -> bool:
-        """By a factor from stage 1."""
+        """Whether a factor from stage 1 ends the search."""
         return task.ends_at_factor and bool(task.new(self.factors or ()))
 
     def stage_2_from(self, task: Pm1Task) -> int:
-        """The primes up to this need no more work."""
+        """The bound up to which the primes need no more work."""
         start = max(task.b1, task.b2_start)
         return max(start, self.covered) if self.b2_start <= start else start
 

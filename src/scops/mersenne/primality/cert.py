@@ -22,7 +22,7 @@ class Cert(Squarings):
     def final_residue(self, residue: mpz, exponent: int) -> mpz:
         return residue
 
-    def is_prime(self, residue: mpz, exponent: int, pulse: Callable[[], None]) -> None:
+    def is_prime(self, residue: mpz, exponent: int, check_stop: Callable[[], None]) -> None:
         """Only the server knows what the residue should be."""
 
 

@@ -66,21 +66,21 @@ class Checkpoints:
                 self.proof.abandon()
 
     def listing(self) -> list[Saved]:
-        """The newest first."""
+        """The checkpoints in the folder, the newest first."""
         pattern = re.compile(rf"{self._dir.stem}-(\d+)(-unchecked)?\.ckpt")
         matches = filter(None, map(pattern.fullmatch, names(self.folder)))
         return sorted((Saved(int(match[1]), not match[2], self.folder / match[0]) for match in matches), reverse=True)
 
     def trusted(self) -> list[Saved]:
-        """Those that have failed no check in this run."""
+        """The checkpoints that have failed no check in this run."""
         return [saved for saved in self.listing() if saved not in self._doubted]
 
     def load(self, saved: Saved) -> PrimalityState | None:
-        """None if the file is gone, or damaged: it is then named and kept aside."""
+        """Returns None if the file is gone, or damaged: it is then named and kept aside."""
         return self._dir.load(saved.path, CHECKPOINT, partial(self._decode, saved))
 
     def doubt(self, saved: Saved) -> None:
-        """For one that failed its check. The card may be at fault, so it stays until checked work has passed it."""
+        """Marks one that failed its check. The card may be at fault, so it stays until checked work has passed it."""
         self._doubted.add(saved)
         self.on_distrust()
 
@@ -121,7 +121,7 @@ class Checkpoints:
         RESULT.write(self._result_path, Record(result))
 
     def discard(self) -> None:
-        """For a test whose result is safe elsewhere."""
+        """Removes the files of a test whose result is safe elsewhere."""
         for saved in reversed(self.listing()):
             remove(saved.path)
         self.proof.discard()

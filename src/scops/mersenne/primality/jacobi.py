@@ -9,7 +9,7 @@ from scops.mersenne.numbers.background import BackgroundCall
 
 
 def start(value: mpz, exponent: int) -> BackgroundCall[int]:
-    """(value^2 - 4 / 2^exponent - 1), beside the caller.
+    """Starts to compute the symbol (value^2 - 4 / 2^exponent - 1) in the background.
 
     The usual (value - 2 / N) is no use for choosing where to roll back to: a wrong value can pass it although all that
     follow from it fail.

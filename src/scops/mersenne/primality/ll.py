@@ -1,8 +1,8 @@
 """The Lucas-Lehmer test of N = 2^p - 1: s_0 = 4, s_(k+1) = s_k^2 - 2, and N is prime exactly if s_(p-2) = 0.
 
 The device holds s_k 2^t with a random t, so that two runs see different data and can confirm each other. The Jacobi
-symbol (s_k^2 - 4 / N) is -1, and the same for all terms that follow any value. An error turns it to +1 for good half of
-the time, so the check misses the other half. Measuring the round-off of every squaring catches more.
+symbol (s_k^2 - 4 / N) is -1, and the same for all terms that follow any value. An error turns it to +1 for good in half of
+all cases, and the check misses the rest. Measuring every squaring's round-off catches more.
 """
 
 import contextlib
@@ -40,7 +40,7 @@ class LucasLehmer:
     def final_residue(self, residue: mpz, exponent: int) -> mpz:
         return residue
 
-    def is_prime(self, residue: mpz, exponent: int, pulse: Callable[[], None]) -> bool:
+    def is_prime(self, residue: mpz, exponent: int, check_stop: Callable[[], None]) -> bool:
         return bool(residue == 0)
 
     def run(self, monitor: PrimalityMonitor) -> None:

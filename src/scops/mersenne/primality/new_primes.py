@@ -19,7 +19,7 @@ _RULE = "*" * 78
 
 
 def keep(checkpoints: Checkpoints) -> None:
-    """Under other names, so that a second test begins afresh and truly confirms the first. Raises StorageError."""
+    """Copies the checkpoints to other names, so that a second test cannot resume them. Raises StorageError."""
     for saved in checkpoints.trusted():
         copy = saved.path.with_name(_PREFIX + saved.path.name)
         if not store.link(saved.path, copy) and (content := store.read_bytes(saved.path)):

@@ -30,7 +30,7 @@ _MOST_VERIFICATIONS = 3
 
 
 class Prover:
-    """With a folder, the squarings of a verification keep checkpoints there: at a low power they can take days."""
+    """Builds and verifies proofs on one engine. Verifying keeps checkpoints in `folder`, as it can take days."""
 
     def __init__(self, chosen: Chosen, context: JobContext, folder: Path | None = None) -> None:
         self._chosen, self._engine, self._folder = chosen, chosen.engine, folder
@@ -53,7 +53,7 @@ class Prover:
         return proof if proof.power else None
 
     def build(self, final: mpz, factors: tuple[int, ...], stored: ProofResidues) -> Proof:
-        """A residue that is lost ends it at a lower power."""
+        """The proof, not yet verified. It has a lower power if a residue is lost."""
         exponent = self._engine.exponent
         chain = _HashChain(final, exponent)
         middles: list[mpz] = []
@@ -86,7 +86,7 @@ class Prover:
         )
 
     def _both_sides(self, proof: Proof) -> tuple[mpz, mpz] | None:
-        """Of the claim that is left after the last middle. None if the device plainly made an error."""
+        """The two sides of the claim that is left after the last middle. None if the device plainly made an error."""
         engine, (start, end, middle) = self._engine, range(3)
         chain, spans = _HashChain(proof.final, proof.exponent), points.spans(proof.exponent, proof.power)
         engine.load(start, mpz(3))
@@ -105,7 +105,7 @@ class Prover:
         return self._squared(first, spans[-1]), last
 
     def _squared(self, first: mpz, times: int) -> mpz:
-        """This is the part that the server hands out as a Cert."""
+        """The last step of verifying, which the server hands out as a Cert."""
         method, exponent = Cert(first, times), self._engine.exponent
         checkpoints = Checkpoints(self._folder, method.name, exponent, self._context) if self._folder else None
         title = f"{times:,} squarings to verify the proof,"
@@ -139,7 +139,7 @@ class Prover:
         return total
 
     def _absorb(self, total: int, base: int, weight: int, is_first: bool = False) -> None:
-        """total *= base^weight, where a total that `is_first` counts as 1. Spoils `base`."""
+        """total *= base^weight, where a total that `is_first` counts as 1. Overwrites `base`."""
         self._context.stop.check()
         if is_first and not weight:
             self._engine.load(total, mpz(1))

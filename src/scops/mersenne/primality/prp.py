@@ -44,7 +44,7 @@ class Squarings:
 
 
 class Prp(Squarings):
-    """With known factors, it tests what they leave."""
+    """The PRP test of the number or, with known factors, of its cofactor."""
 
     name = "prp"
 
@@ -59,9 +59,9 @@ class Prp(Squarings):
         """3^(N - 1), from x_p = 3^(N + 1)."""
         return residues.divide_by_three(residues.divide_by_three(residue, exponent), exponent)
 
-    def is_prime(self, residue: mpz, exponent: int, pulse: Callable[[], None]) -> bool:
+    def is_prime(self, residue: mpz, exponent: int, check_stop: Callable[[], None]) -> bool:
         if self.factors:
-            return cofactor.is_probable_prime(residue, exponent, self.factors, pulse)
+            return cofactor.is_probable_prime(residue, exponent, self.factors, check_stop)
         return bool(residue == 1 and gmpy2.is_prime(exponent))
 
 

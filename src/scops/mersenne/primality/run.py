@@ -1,4 +1,4 @@
-"""One test: checks the request, runs the test, and words the result."""
+"""One test: checks the request, runs the test, and builds the result."""
 
 import contextlib
 import numbers
@@ -135,7 +135,7 @@ def run_test(
 
 
 def _result(method: PrimalityMethod, monitor: PrimalityMonitor) -> PrimalityResult:
-    """As it stands for a test that is not complete."""
+    """The result at the monitor's base, without the verdict of a complete test."""
     state, engine = monitor.base, monitor.engine
     return PrimalityResult(
         test=method.name,

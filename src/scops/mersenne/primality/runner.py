@@ -17,7 +17,7 @@ class PrimalityMethod(Protocol):
     name: str
 
     def length(self, exponent: int) -> int:
-        """Iterations in a complete test."""
+        """The iterations in a complete test."""
 
     def start(self, exponent: int) -> PrimalityState: ...
 
@@ -30,8 +30,8 @@ class PrimalityMethod(Protocol):
     def final_residue(self, residue: mpz, exponent: int) -> mpz:
         """What a complete test reports."""
 
-    def is_prime(self, residue: mpz, exponent: int, pulse: Callable[[], None]) -> bool | None:
-        """From the final residue. If that takes long, it calls `pulse` now and then, which may raise."""
+    def is_prime(self, residue: mpz, exponent: int, check_stop: Callable[[], None]) -> bool | None:
+        """The verdict on the final residue. If that takes long, it calls `check_stop` now and then."""
 
 
 class PrimalityRunner:

@@ -63,7 +63,7 @@ def place(folder: Path, exponent: int, power: int, checksum: str) -> Path:
 
 
 def md5(path: Path) -> str | None:
-    """None if there is no such file. Raises OSError."""
+    """The file's MD5, or None if there is no such file. Raises OSError."""
 
     def digest() -> str:
         with path.open("rb") as file:

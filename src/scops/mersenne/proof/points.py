@@ -23,12 +23,12 @@ def points(exponent: int, power: int) -> set[int]:
     return {point for level in levels(exponent, power) for point in level}
 
 
-def chosen_power(wish: int | None, exponent: int) -> int:
-    """Without a wish, 10 from 60 to 240 million and one more for each factor of four, as GIMPS expects."""
+def chosen_power(requested: int | None, exponent: int) -> int:
+    """The requested power, or else GIMPS's: 10 from 60 to 240 million, and one more for each factor of four."""
     usual = 10 + math.floor(math.log2(max(exponent, 1) / 60e6) / 2)
-    return max(1, min(LARGEST_POWER, usual)) if wish is None else wish
+    return max(1, min(LARGEST_POWER, usual)) if requested is None else requested
 
 
 def highest_power(exponent: int) -> int:
-    """Where spans are short, their rounding can carry a point past the end of the test."""
+    """The highest usable power. Where spans are short, their rounding can carry a point past the test's end."""
     return max(power for power in range(LARGEST_POWER + 1) if sum(spans(exponent, power)[1:]) < exponent)

@@ -31,7 +31,7 @@ _FULL_SECONDS = 60.0  # for which a disk must stay full before residues are give
 
 
 class ProofResidues:
-    """It keeps nothing until `plan` is called. `power` only ever falls, and 0 means no proof."""
+    """One test's folder of residues. Nothing is kept before `plan`. `power` only ever falls, and 0 means no proof."""
 
     def __init__(self, folder: Path, exponent: int, context: JobContext) -> None:
         self.folder, self.power = folder, 0
@@ -46,7 +46,7 @@ class ProofResidues:
         return self.folder / str(iteration)
 
     def stored(self) -> set[int]:
-        """Of the right size. Checksums are left until the residues are used."""
+        """The iterations whose files have the right size. Checksums are left until the residues are used."""
         return whole_files(self.folder, self.file_bytes)
 
     def open(self, wanted: int | None) -> int:
@@ -66,7 +66,7 @@ class ProofResidues:
     def plan(self, wanted: int, iteration: int, sharers: int) -> None:
         """Takes the highest power up to `wanted` that a test at `iteration` can still reach, and the disk can hold.
 
-        So many tests share the disk. A test that has residues keeps them all until the disk is really full.
+        `sharers` tests share the disk. A test that has residues keeps them all until the disk is really full.
         """
         stored = self.stored()
         self._set_power(wanted)
@@ -169,7 +169,7 @@ class ProofResidues:
         return store.free_bytes(self.folder) < _SPARE_RESIDUES * _on_disk(self.file_bytes)
 
     def _try_to_write(self, iteration: int, value: Callable[[], mpz]) -> list[bytes] | None:
-        """In the other thread. Returns the file's content if it could not be written."""
+        """Runs in the other thread. Returns the file's content if it could not be written."""
         parts = word_files.encode(value(), self._exponent)
         try:
             if iteration in self._points:

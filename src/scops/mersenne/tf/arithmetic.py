@@ -1,4 +1,4 @@
-"""What the host knows of a kernel's way to power."""
+"""What the host knows of a kernel's modular arithmetic."""
 
 from collections.abc import Mapping
 from typing import Protocol
@@ -27,10 +27,10 @@ class TfArithmetic(Protocol):
 
     @property
     def most_bits(self) -> int:
-        """That can be compared."""
+        """The most low bits of a result that can be compared."""
 
     def arguments(self, first: int) -> tuple[float, ...]:
-        """For a chunk whose first candidate is `first`. The last two are `doublings` and `squarings`."""
+        """The kernel's arguments for a chunk that begins at `first`. The last two are `doublings` and `squarings`."""
 
     def report_rates(self, bits: int) -> tuple[float, float]:
         """The least and the largest share of all candidates that is reported when so many bits are compared."""
@@ -42,7 +42,7 @@ class TfArithmetic(Protocol):
 
 
 def of_kernel(kernel: str, level: Level) -> TfArithmetic | None:
-    """None if the kernel cannot take the level."""
+    """The kernel's arithmetic for a level, or None if it cannot take that level."""
     return doubles.for_level(kernel, level) if kernel in doubles.KERNELS else integers.for_level(kernel, level)
 
 

@@ -45,13 +45,15 @@ class Count:
 
     @property
     def is_plausible(self) -> bool:
-        """By Chernoff's bound for a Poisson variable, on either side."""
-        surprise = self.expected - self.seen + (self.seen and self.seen * math.log(self.seen / self.expected))
+        """Whether chance explains the count, by Chernoff's bound for a Poisson variable on either side."""
+        surprise = self.expected - self.seen
+        if self.seen:
+            surprise += self.seen * math.log(self.seen / self.expected)
         return surprise < -math.log(_FALSE_ALARM)
 
 
 class Audit:
-    """For one level, sieved with the primes below 2^depth."""
+    """The audit of one level, sieved with the primes below 2^depth."""
 
     def __init__(self, arithmetic: TfArithmetic, depth: int) -> None:
         self._arithmetic, level = arithmetic, arithmetic.level
@@ -74,7 +76,7 @@ class Audit:
         return Count(sum(map(is_prime, swept.reported)), self._rate * expected_primes(level.exponent, spans))
 
     def accept(self, count: Count) -> None:
-        """Raises Unreliable."""
+        """Adds a sweep's near misses to the totals. Raises Unreliable if those are then implausible."""
         if self._recent.expected >= _WINDOW:
             self._recent = Count()
         for each in (self._recent, self._total):
@@ -92,12 +94,12 @@ def require_genuine(arithmetic: TfArithmetic, reported: Sequence[int], bits: int
 
 
 def is_prime(candidate: int) -> bool:
-    """Nearly always right, which is enough for a count. Every divisor of a Mersenne number would pass in base 2."""
+    """A Fermat test, which is enough for a count. Every divisor of a Mersenne number would pass in base 2."""
     return bool(gmpy2.powmod(3, candidate - 1, candidate) == 1)
 
 
 def expected_primes(exponent: int, spans: Iterable[CandidateSpan]) -> float:
-    """By Simpson's rule."""
+    """The number of prime candidates by the prime number theorem, integrated by Simpson's rule."""
     total = 0.0
     for k, length in spans:
         first, middle, last = (1 / math.log(exponent * (2 * k + n * CLASSES * (length - 1))) for n in range(3))

@@ -1,6 +1,6 @@
 """How far the levels of one exponent have come, and the file that keeps it.
 
-Each level stands for itself there, so a run over another range, or on another device, takes up whatever it can use.
+Each level has its own entry, so a run over another range, or on another device, takes up whatever it can use.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -22,7 +22,7 @@ RESULT = Format("tf-result", 1)
 
 @dataclass
 class LevelState:
-    """Of one level."""
+    """How far the search of one level has come."""
 
     left: set[int]  # the classes that have not been searched
     factors: set[int] = field(default_factory=set)  # primes; those of a composite hit belong to lower levels
@@ -35,7 +35,7 @@ LevelStates = dict[int, LevelState]  # by the level's bits
 
 
 class TfCheckpoint:
-    """Use it inside `reserved()`."""
+    """The one file of an exponent's levels. Use it inside `reserved()`."""
 
     def __init__(self, folder: Path, exponent: int, reporter: Reporter) -> None:
         self._exponent, self._reporter = exponent, reporter
@@ -46,26 +46,26 @@ class TfCheckpoint:
         """A damaged file is named and kept aside, and counts as none."""
         return self._dir.load(self.path, CHECKPOINT, self._decode, ", and its classes are searched again") or {}
 
-    def save(self, standings: LevelStates) -> None:
-        if not standings:
+    def save(self, states: LevelStates) -> None:
+        if not states:
             remove(self.path)
             return
         levels = [
-            {"bits": bits, "left": sorted(standing.left), "factors": [*map(str, sorted(standing.factors))]}
-            | {"kernel": standing.kernel, "api": standing.api}
-            | {"searched_by": {name: sorted(classes) for name, classes in standing.searched_by.items()}}
-            for bits, standing in sorted(standings.items())
+            {"bits": bits, "left": sorted(state.left), "factors": [*map(str, sorted(state.factors))]}
+            | {"kernel": state.kernel, "api": state.api}
+            | {"searched_by": {name: sorted(classes) for name, classes in state.searched_by.items()}}
+            for bits, state in sorted(states.items())
         ]
         CHECKPOINT.write(self.path, Record({"exponent": self._exponent, "levels": levels}))
 
     def discard(self, levels: Iterable[int]) -> None:
-        """For levels whose results are safe elsewhere."""
-        standings = self.load()
-        if gone := standings.keys() & set(levels):
-            self.save({bits: standing for bits, standing in standings.items() if bits not in gone})
+        """Removes levels whose results are safe elsewhere."""
+        states = self.load()
+        if gone := states.keys() & set(levels):
+            self.save({bits: state for bits, state in states.items() if bits not in gone})
 
     def finish(self, low: int, high: int, result: Mapping[str, Any], kept: Collection[int] = ()) -> None:
-        """Replaces what was saved of the range, if anything, with the result, lest it be lost with a terminal."""
+        """Replaces what was saved of the range, if anything, with the result, which then outlasts the terminal."""
         levels = set(range(low + 1, high + 1)).difference(kept)
         try:
             if levels.intersection(self.load()):
@@ -79,11 +79,11 @@ class TfCheckpoint:
         if fields.get("exponent") != self._exponent:
             raise DamagedFile(f"{self.path} holds another exponent than its name says")
         try:
-            return {level["bits"]: self._standing(level) for level in fields["levels"]}
+            return {level["bits"]: self._level_state(level) for level in fields["levels"]}
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DamagedFile(f"{self.path} is damaged: a part of it is missing or out of range") from error
 
-    def _standing(self, level: Mapping[str, Any]) -> LevelState:
+    def _level_state(self, level: Mapping[str, Any]) -> LevelState:
         """The checksum says nothing of a factor that was wrong when it was written."""
         left, found = set(level["left"]), [int(factor) for factor in level["factors"]]
         searched_by = {name: set(classes) for name, classes in level.get("searched_by", {}).items()}

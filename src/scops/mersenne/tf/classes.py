@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 CLASSES = 4620  # 4 * 3 * 5 * 7 * 11
 LARGEST_CLASS_PRIME = 11  # the classes leave out the multiples of the primes up to this, and the sieve the rest
+DAY_SECONDS = 86400
 LARGEST_BITS = 95
 LARGEST_EXPONENT = 2**32 - 1
 
@@ -18,14 +19,14 @@ class Level:
 
     @property
     def ks(self) -> range:
-        """A factor that is as long as the number is the number itself."""
+        """The level's values of k. There are none once a factor would be as long as the number itself."""
         if not 2 <= self.bits < self.exponent:
             return range(0)
         return range(*(((1 << self.bits - n) - 1) // self.exponent + 1 for n in (2, 1)))
 
     @functools.cached_property
     def classes(self) -> tuple[int, ...]:
-        """Those that can hold a factor, ascending."""
+        """The classes that can hold a factor, ascending."""
         ks = self.ks
         return tuple(n for n in possible_classes(self.exponent) if ks.start + (n - ks.start) % CLASSES < ks.stop)
 
@@ -35,7 +36,7 @@ class Level:
 
     @property
     def ghz_days(self) -> float:
-        """PrimeNet's credit."""
+        """PrimeNet's credit for the level."""
         weight = 0.011160 if self.bits <= 62 else 0.017832 if self.bits <= 64 else 0.016968
         return weight * 2.0 ** (self.bits - 48) * 1680 / self.exponent
 

@@ -41,7 +41,7 @@ class TfDoubles:
         return any(self._readings(candidate, bits))
 
     def _readings(self, candidate: int, bits: int) -> list[bool]:
-        """Of each result that lies within the proved bounds, whether it would be reported."""
+        """Whether each result that lies within the proved bounds would be reported."""
         residue, radix = int(gmpy2.powmod(2, self.level.exponent + 1, candidate)), self.radix
         values = [x for x in (residue, residue - candidate) if abs(x) <= (self.growth - 0.5) * candidate + radix]
         digits = [b for x in values for b in (x % radix, x % radix - radix) if abs(b) <= self._largest_digit]
@@ -53,7 +53,7 @@ class TfDoubles:
 
     @functools.cached_property
     def _constants(self) -> tuple[float, ...]:
-        """It starts from the largest power of two below f that the exponent's leading bits allow."""
+        """The power starts from the largest power of two below f that the exponent's leading bits allow."""
         exponent, radix = self.level.exponent, self.radix
         squarings = next(n for n in range(33) if exponent + 1 >> n < self.level.bits)
         a, b = divmod((1 << (exponent + 1 >> squarings)) + radix // 2, radix)
@@ -64,7 +64,7 @@ class TfDoubles:
 
 @functools.lru_cache(maxsize=256)
 def for_level(kernel: str, level: Level) -> TfDoubles | None:
-    """None unless the kernel is proved exact for every candidate of the level."""
+    """Returns None unless the kernel is proved exact for every candidate of the level."""
     if level.exponent < _SMALLEST_EXPONENT or level.ks.start >= level.ks.stop:
         return None
     for multiple in (1, 2):

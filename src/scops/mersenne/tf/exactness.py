@@ -25,7 +25,7 @@ _HALF = Fraction(1, 2)
 
 
 def largest_digit(radix: int, precision: int = _PRECISION) -> int:
-    """B."""
+    """The bound B on the low digit."""
     return radix // 2 + 2 + (2 * radix**2 >> precision)
 
 

@@ -39,7 +39,7 @@ class Finder:
     def search(
         self, level: Level, classes: Sequence[int], on_advance: Callable[[float], None] = lambda share: None
     ) -> Iterator[tuple[int, list[int]]]:
-        """Each class once it is complete, with its prime factors. Raises Stopped, CheckFailed or Unreliable.
+        """Yields each class once it is complete, with its prime factors. Raises Stopped, CheckFailed or Unreliable.
 
         `on_advance` gets the share that is done of the class in hand.
         """
@@ -67,7 +67,7 @@ class Finder:
     def _on_the_device(
         self, sweeper: Sweeper, classes: Sequence[int], on_advance: Callable[[float], None]
     ) -> Iterator[tuple[int, Iterable[int]]]:
-        """In rounds, each as long as the last one's speed allows. A round may end many classes, or none."""
+        """Searches in rounds, each as long as the last one's speed allows. A round may end many classes, or none."""
         level, is_polite = sweeper.arithmetic.level, self._context.polite
         audit = Audit(sweeper.arithmetic, sweeper.depth)
         round_seconds = polite.BURST_SECONDS if is_polite else _ROUND_SECONDS
@@ -93,7 +93,7 @@ class Finder:
                 on_advance(1 - left[0].length / max(1, level.span(open_classes[0])[1]))
 
     def _sweep(self, sweeper: Sweeper, audit: Audit, spans: Sequence[CandidateSpan], longest: int) -> list[int]:
-        """One wrong result in millions is reported, so a few faults that show mean many that do not."""
+        """Sweeps and audits a round. Only one wrong result in millions shows, so a few errors condemn the device."""
         where = f"{self.plan} on {sweeper.device}"
         try:
             while True:
@@ -125,7 +125,7 @@ class Finder:
 
 
 def _take(left: deque[CandidateSpan], length: int) -> list[CandidateSpan]:
-    """Up to so many candidates from the front."""
+    """Removes up to `length` candidates from the front of `left`, and returns them."""
     spans: list[CandidateSpan] = []
     while left and length and len(spans) < _MOST_SPANS:
         k, whole = left.popleft()

@@ -20,7 +20,7 @@ _WINDOW, _WINDOW_BITS = 6000, 2  # gives some hundreds of reports
 
 
 def check(device: Device) -> None:
-    """Every kernel that the device can run, for `scops selftest`. Raises Error."""
+    """Checks every kernel that the device can run, for `scops selftest`. Raises Error."""
     for family, kernels in FAMILIES.items():
         for kernel in kernels if family == "int" or device.limits.fp64_rate else ():
             with naming(device):
@@ -39,7 +39,7 @@ def rows(kernel: str) -> list[tuple[TfArithmetic, int]]:
 
 
 def find(sweeper: Sweeper, arithmetic: TfArithmetic, factor: int, depth: int, unrolled: bool = False) -> None:
-    """The factor lies in the window's third launch, as far as its level has room. Raises CheckFailed."""
+    """Searches a window with the factor in its third launch, if the level has room. Raises CheckFailed."""
     level, plan = arithmetic.level, sweeper.plan
     k, launch = factor // (2 * level.exponent), plan.segment * (1 if plan.limits.is_cpu else plan.limits.compute_units)
     before = min(2 * launch + factor % launch, (k - level.ks.start) // CLASSES)
@@ -52,13 +52,13 @@ def find(sweeper: Sweeper, arithmetic: TfArithmetic, factor: int, depth: int, un
 
 
 def find_some(sweeper: Sweeper, kernel: str, count: int, depth: int) -> None:
-    """About `count` of them, spread over the kernel's range and with its longest."""
+    """Finds about `count` published factors, spread over the kernel's range and including its longest."""
     for arithmetic, factor in rows(kernel)[:: -max(1, len(rows(kernel)) // count)]:
         find(sweeper, arithmetic, factor, depth)
 
 
 def check_level(sweeper: Sweeper) -> None:
-    """Holds the kernel, as it is aimed, to the host's arithmetic at the top of its level. Raises CheckFailed."""
+    """Compares the configured kernel with the host's arithmetic at the top of its level. Raises CheckFailed."""
     arithmetic = sweeper.arithmetic
     level = arithmetic.level
     first, length = level.span(level.classes[-1])

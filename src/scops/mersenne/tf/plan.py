@@ -56,32 +56,33 @@ class TfPlan:
 
     @cached_property
     def words(self) -> int:
-        """Of the bitmap, for a work-item in a step."""
+        """The words of the bitmap that a work-item takes in a step."""
         return min((self.local_memory // 4 // self.group - self.lanes) // 16, 16 if self.limits.is_cpu else 4)
 
     @cached_property
     def step(self) -> int:
-        """In candidates, as are the next two."""
+        """The candidates that a group takes in a step."""
         return 32 * self.words * self.group
 
     @cached_property
     def segment(self) -> int:
+        """The candidates that a group sieves at once in local memory."""
         return 8 * self.local_memory - 32 * (self.group * self.lanes + _TEAM)
 
     @cached_property
     def chunk(self) -> int:
-        """At most. So long a launch makes its start and its end count for little."""
+        """The most candidates in a launch, which is so long that its start and its end count for little."""
         slabs = min(self.limits.compute_units << 23, 1 << 30, self.limits.memory // 4) // (self.slab * self.segment)
         return max(1, slabs) * self.slab * self.segment
 
     @cached_property
     def slab(self) -> int:
-        """In segments."""
+        """The segments in a slab, which stays in the cache while the large primes strike it."""
         return (1 << _slab_depth(self.limits)) // self.segment or 1
 
     @cached_property
     def spacing(self) -> int:
-        """Steps from one that sieves to the next."""
+        """The steps from one that sieves to the next."""
         return max(1, int(_SPREAD * self.segment / self.step))
 
     @property
@@ -106,7 +107,7 @@ class TfPlan:
 
 
 def shortlist(level: Level, limits: Limits) -> list[TfPlan]:
-    """The best guess first. Raises InputError, with words that go on from the device's name."""
+    """The plans worth timing, the best guess first. Raises InputError, worded to follow the device's name."""
     _require_room(limits)
     has_fp64 = limits.fp64_rate >= _USEFUL_FP64 and of_family("fp64", level)
     prefers_fp64 = limits.fp64_rate >= _FAST_FP64 and not limits.is_cpu  # PoCL runs it ten times slower
@@ -118,7 +119,7 @@ def shortlist(level: Level, limits: Limits) -> list[TfPlan]:
 
 
 def named(name: str, level: Level, limits: Limits) -> TfPlan:
-    """From a plan's name, or its start. Raises InputError, with words that go on from the device's name."""
+    """The plan with that name, or start of a name. Raises InputError, worded to follow the device's name."""
     _require_room(limits)
     match = re.fullmatch(rf"({'|'.join(FAMILIES)})(?::([0-9]{{1,4}})k(?::([0-9]{{1,2}}))?)?", name.strip().lower())
     if not match:

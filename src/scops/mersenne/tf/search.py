@@ -1,4 +1,4 @@
-"""Runs a search, and words the result."""
+"""Runs trial factoring over a range of levels, and builds its result."""
 
 import contextlib
 import math
@@ -96,14 +96,14 @@ def run_search(
 
 
 def _result(request: TfRequest, runner: TfRunner, finder: Finder) -> TfResult:
-    standings = runner.searched.values()
+    states = runner.searched.values()
     return TfResult(
         exponent=request.exponent,
         low=request.low,
         high=max(runner.searched),
         only_class=request.only_class,
-        factors=sorted({prime for standing in standings for prime in standing.factors}),
-        complete=request.high in runner.searched and not any(standing.left for standing in standings),
+        factors=sorted({prime for state in states for prime in state.factors}),
+        complete=request.high in runner.searched and not any(state.left for state in states),
         ghz_days=runner.meter.ghz_days,
         ghz_days_per_day=runner.meter.ghz_days_per_day,
         seconds=runner.meter.seconds,

@@ -19,12 +19,12 @@ from scops.runtime.launch.arguments import LocalMemory
 from scops.runtime.program import Program
 
 CAPACITY = 1 << 14  # reports of one sweep
-_TALLY_WORDS = 6
+_COUNTER_WORDS = 6
 _TABLE_GROUP = 256
 
 
 class CandidateSpan(NamedTuple):
-    """So many candidates of one class, from k on."""
+    """`length` consecutive candidates of one class, from k on."""
 
     k: int
     length: int
@@ -46,17 +46,17 @@ _NOTHING = _Chunk(0, 0, 0)
 
 
 class Sweeper:
-    """A plan's memory on a device. Aim it before a sweep."""
+    """A plan's memory on a device. Configure it before a sweep."""
 
     def __init__(self, device: Device, plan: TfPlan) -> None:
         self.device, self.plan = device, plan
         self._programs: dict[str, Program] = {}
         self._bitmaps = [device.empty(plan.chunk // 32, np.uint32) for _ in range(2)]
-        self._tally, self._reports = device.zeros(_TALLY_WORDS, np.uint32), device.zeros((CAPACITY, 2), np.uint32)
+        self._counters, self._reports = device.zeros(_COUNTER_WORDS, np.uint32), device.zeros((CAPACITY, 2), np.uint32)
         self.reset()
 
     def configure(self, arithmetic: TfArithmetic, depth: int, unrolled: bool = False) -> None:
-        """At that level, with the primes below 2^depth or as near to that as the plan allows."""
+        """Prepares for the arithmetic's level, to sieve to 2^depth or as near to that as the plan allows."""
         plan, level = self.plan, arithmetic.level
         source = plan.source(arithmetic, unrolled)
         if (name := repr(source.defines)) not in self._programs:
@@ -69,7 +69,7 @@ class Sweeper:
         self._ends = np.searchsorted(self._values, np.array(limits, np.uint32)).tolist()
 
     def reset(self) -> None:
-        """Trusts nothing that the device holds. Aim it again."""
+        """Forgets all that the device holds, after an error. Call `configure` again."""
         self._table_exponent = self._table_depth = 0
         for bitmap in self._bitmaps:
             bitmap.fill(0)
@@ -82,7 +82,7 @@ class Sweeper:
         return self.start(spans, bits, longest)()
 
     def start(self, spans: Sequence[CandidateSpan], bits: int, longest: int | None = None) -> Callable[[], SweepResult]:
-        """The half of `sweep` that does not wait. The other is returned, and holds until the next start."""
+        """Queues a sweep without waiting. Returns the function that collects it, valid until the next start."""
         chunks = [_NOTHING, *self._chunks(spans, longest or self.plan.chunk)]
         self._queue(chunks, (1 << bits) - 1)
         return partial(self._collect, spans, bits, longest, chunks)
@@ -90,7 +90,7 @@ class Sweeper:
     def _collect(
         self, spans: Sequence[CandidateSpan], bits: int, longest: int | None, chunks: list[_Chunk]
     ) -> SweepResult:
-        low, high, count, overflowed = self._tally.get().tolist()[:4]
+        low, high, count, overflowed = self._counters.get().tolist()[:4]
         if overflowed or count > sum(span.length for span in spans):
             raise CheckFailed("far too many candidates came through the sieve")
         if count > self._reports.shape[0]:
@@ -124,7 +124,7 @@ class Sweeper:
     def _queue(self, chunks: list[_Chunk], mask: int) -> None:
         plan, count = self.plan, self._ends[-1]
         begin, search, memory = self._program["begin_span"], self._program["search"], LocalMemory(plan.local_memory)
-        self._tally.fill(0)
+        self._counters.fill(0)
         for tag, (tested, sieved) in enumerate(pairwise([*chunks, _NOTHING])):
             if sieved.length and not sieved.segment:
                 begin(self._primes, self._roots, count, *divmod(sieved.first, 2**32), global_size=_rounded_up(count))
@@ -133,7 +133,7 @@ class Sweeper:
                 *(self._bitmaps[tag % 2], tested.length, tag, mask),
                 *(self._bitmaps[1 - tag % 2], sieved.length, sieved.segment),
                 *(self._primes, *self._ends, steps),
-                *(self._tally, self._reports, self._reports.shape[0], memory),
+                *(self._counters, self._reports, self._reports.shape[0], memory),
                 *self.arithmetic.arguments(tested.first),
                 global_size=min(plan.groups, steps) * plan.group,
                 local_size=plan.group,

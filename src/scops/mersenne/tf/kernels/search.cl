@@ -2,9 +2,9 @@
 // the sieve's memory traffic hides behind the arithmetic.
 //
 // Layout     A chunk has a bitmap as in sieve.cl. `tested` is left cleared, and the next launch sieves into it.
-//            `tally` has the count of survivors in two halves, that of reports, a flag, and a cursor for launches with
-//            an even `tag` and one for the others. A report is the tag and the candidate's index in its chunk. Those
-//            past `capacity` are only counted.
+//            `counters` has the count of survivors in two halves, that of reports, a flag, and a cursor for launches
+//            with an even `tag` and one for the others. A report is the tag and the candidate's index in its chunk.
+//            Those past `capacity` are only counted.
 //            `memory` is a stack of STACK survivors, far more than a working sieve leaves: the flag says that it
 //            overflowed. All of it but the first round's worth also serves to sieve a segment.
 // Ownership  Groups claim steps from the cursor until none is left. Step n pushes the survivors of the n-th
@@ -58,15 +58,15 @@ FUNCTION void push_survivors(local uint *stack, local uint *pushed, uint popped,
 SCALAR_KERNEL void search(global uint *tested, uint tested_length, uint tag, uint mask,
                           global uint *sieved, uint sieved_length, uint first_segment,
                           global const uint4 *primes, uint team_end, uint local_end, uint global_end, uint steps,
-                          global uint *tally, global uint2 *reports, uint capacity, local uint *memory,
+                          global uint *counters, global uint2 *reports, uint capacity, local uint *memory,
                           ARITHMETIC_PARAMETERS) {
   local uint claimed, pushed;
   local uint *stack = opaque_pointer(memory);
   const uint t = local_index();
-  if (t == 0) pushed = 0, tally[CURSORS + 1 - tag % 2] = 0;
+  if (t == 0) pushed = 0, counters[CURSORS + 1 - tag % 2] = 0;
   uint popped = 0;
   for (bool is_last = false; !is_last;) {
-    if (t == 0) claimed = atomic_inc(tally + CURSORS + tag % 2);
+    if (t == 0) claimed = atomic_inc(counters + CURSORS + tag % 2);
     barrier(CLK_LOCAL_MEM_FENCE);
     const uint step = claimed, segment = step / SPACING, slab = segment - segment % SLAB;
     is_last = step >= steps;
@@ -80,7 +80,7 @@ SCALAR_KERNEL void search(global uint *tested, uint tested_length, uint tag, uin
     barrier(CLK_LOCAL_MEM_FENCE);
 
     uint height = pushed - popped;
-    if (height > STACK) tally[OVERFLOWED] = 1, popped += height, height = 0;
+    if (height > STACK) counters[OVERFLOWED] = 1, popped += height, height = 0;
 #pragma unroll 1
     while (height >= (is_last ? 1 : ROUND)) {
       const uint count = min(height, (uint)ROUND);
@@ -91,10 +91,10 @@ SCALAR_KERNEL void search(global uint *tested, uint tested_length, uint tag, uin
       looks_like_factors(hits, offsets, mask, ARITHMETIC);
       FOR(j, LANES) any_hit |= hits[j];
       if (any_hit) FOR(j, LANES) if (hits[j] && j * GROUP + t < count) {
-        const uint slot = atomic_inc(tally + REPORTS);
+        const uint slot = atomic_inc(counters + REPORTS);
         if (slot < capacity) reports[slot] = (uint2)(tag, offsets[j]);
       }
     }
   }
-  if (t == 0 && atomic_add(tally + SURVIVORS_LOW, popped) > ~popped) atomic_inc(tally + SURVIVORS_HIGH);
+  if (t == 0 && atomic_add(counters + SURVIVORS_LOW, popped) > ~popped) atomic_inc(counters + SURVIVORS_HIGH);
 }
