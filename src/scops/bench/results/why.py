@@ -6,6 +6,7 @@ from dataclasses import astuple
 from scops.bench.results.model import BenchResult, VerdictKind
 from scops.bench.results.statistics import MARGIN, Estimate
 from scops.runtime.tracing.trace import KernelUsage
+from scops.runtime.tuning.timing import time_text
 
 _CAUSES = ("its kernels run longer", "the device idles longer between launches", "its transfers take longer")
 _HOST_MAY_DECIDE = "The host can favour the copies of one API's process for a whole run, so run it again to be sure"
@@ -52,12 +53,6 @@ def without_absences(text: str, absent: Mapping[str, str]) -> str:
 
 def sentences(*parts: str) -> str:
     return " ".join(f"{part.rstrip('.')}." for part in parts if part)
-
-
-def time_text(seconds: float) -> str:
-    size = abs(seconds)
-    scale, unit = (1, "s") if size >= 0.9995 else (1e3, "ms") if size >= 0.9995e-3 else (1e6, "µs")
-    return f"{seconds * scale:.3g} {unit}" if size >= 1e-9 else "0"
 
 
 def _cause(faster: BenchResult, slower: BenchResult, gap: Estimate) -> str:

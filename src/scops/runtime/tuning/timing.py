@@ -35,9 +35,9 @@ class Timing:
     def __str__(self) -> str:
         cached = " (cached)" if self.cached else ""
         return (
-            f"compile {_text(self.compile)}{cached}, first launch {_text(self.first)}, "
-            f"later {_text(self.later)}: host {_text(self.host)}, queue {_text(self.queue)}, "
-            f"device {_text(self.device)}"
+            f"compile {time_text(self.compile)}{cached}, first launch {time_text(self.first)}, "
+            f"later {time_text(self.later)}: host {time_text(self.host)}, queue {time_text(self.queue)}, "
+            f"device {time_text(self.device)}"
         )
 
 
@@ -88,6 +88,8 @@ def _back_to_back(queue: Queue, launch: Callable[[], None], length: int, seconds
     return statistics.median(samples), len(samples) * size * (times + 1)
 
 
-def _text(seconds: float) -> str:
-    scale, unit = (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 0.9995e-3 else (1e6, "µs")
-    return f"{seconds * scale:.3g} {unit}"
+def time_text(seconds: float) -> str:
+    """A time, or a difference of times, to three digits."""
+    size = abs(seconds)
+    scale, unit = (1, "s") if size >= 0.9995 else (1e3, "ms") if size >= 0.9995e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}" if size >= 1e-9 else "0"
