@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from scops.bench.explain import rules
 from scops.bench.explain.findings import KernelFindings, Limit, StepFindings
 from scops.bench.explain.mix import TYPES
-from scops.bench.results.why import time_text
+from scops.runtime.tuning.timing import time_text
 
 NAMES = {
     "memory": "memory",

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from scops.bench.explain.findings import Limit
-from scops.bench.results.why import time_text
 from scops.runtime.sensors import Reading
+from scops.runtime.tuning.timing import time_text
 
 _DOMINANT = 0.6  # of a step
 _STARVED_LOAD, _BUSY_HOST = 0.4, 0.8
