@@ -10,7 +10,7 @@ from scops.bench.results import file as result_files
 from scops.bench.results import text as summary
 from scops.bench.results.file import as_json, load, save
 
-SAMPLE = Path(__file__).parents[1] / "vectors" / "bench-1.json"
+SAMPLE = Path(__file__).parents[2] / "vectors" / "bench-1.json"
 TEXT = SAMPLE.read_text("utf-8")
 
 
