@@ -1,6 +1,8 @@
 """`prp`, `ll`, `tf` and `pm1` end in result lines and proofs, and use up nothing that a queue needs."""
 
 import contextlib
+import subprocess
+import sys
 
 import pytest
 
@@ -8,6 +10,7 @@ import gimps_files as files
 import scops
 from gimps_files import AID, lines, put, results
 from known_answers import FINAL
+from scops.gimps.files import submission
 from scops.gimps.scheduler import direct, session
 from scops.mersenne.primality import new_primes
 from volunteer import interrupt
@@ -200,3 +203,74 @@ def test_a_test_begun_by_a_flag_leaves_its_result_to_a_scops_that_has_taken_the_
         assert "the scops that is working in" in volunteer.run("-prp", P).err
     assert "starting" not in volunteer.work().err
     assert_reported_with_its_proof(volunteer.folder)
+
+
+@pytest.mark.parametrize(
+    ("line", "reported", "rest"),
+    [
+        (f"Factor={AID},29,13,14", [(10, None), (11, None), (12, None)], 1),
+        (f"Factor={AID},29,10,11", [(10, None), (11, AID), (12, None)], 0),
+        (f"Factor={AID},29,8,10", [(11, None), (12, None)], 1),
+    ],
+)
+def test_a_long_search_reports_the_levels_that_no_line_has(line, reported, rest, volunteer, monkeypatch):
+    monkeypatch.setattr(direct, "_LEAST_REPORTED_TF", 0)
+    queue = put(volunteer.folder, "worktodo.txt", [line])
+    asked = volunteer.watch_classes()
+    volunteer.run("tf", FACTORED, 9, 12)
+    assert [(r["bithi"], r.get("aid")) for r in results(volunteer.folder)] == reported
+    assert (len(lines(queue)), len(asked)) == (rest, len(set(asked)))
+
+
+def test_a_second_part_of_a_search_never_replaces_one_that_waits_in_the_journal(volunteer, monkeypatch):
+    for name in ("_LEAST_REPORTED_TF", "_JOURNAL_SECONDS"):
+        monkeypatch.setattr(direct, name, 0)
+    put(volunteer.folder, "worktodo.txt", [f"Factor={AID},29,10,11"])
+    with session.holding(volunteer.folder):
+        assert "levels from 2^10 have no result lines yet" in volunteer.run("tf", FACTORED, 9, 11).err
+    volunteer.work()
+    assert [(r["bithi"], r.get("aid")) for r in results(volunteer.folder)] == [(10, None), (11, AID)]
+
+
+def test_long_p_minus_1_is_reported_beside_a_line_that_it_does_not_answer(volunteer, monkeypatch):
+    monkeypatch.setattr(direct, "_LEAST_REPORTED_PM1", 0)
+    queue = put(volunteer.folder, "worktodo.txt", [line := f"Pminus1={AID},1,2,67,-1,500,90000"])
+    volunteer.run("pm1", 67, "--b1", 100, "--b2", 3000)
+    assert [(r.get("aid"), r["factors"]) for r in results(volunteer.folder)] == [(None, ["193707721"])]
+    assert lines(queue) == [line]
+
+
+@pytest.mark.parametrize("iteration", [None, 2000])
+def test_a_line_in_a_drop_box_gets_the_result(iteration, volunteer, monkeypatch):
+    def drop(*_):
+        put(volunteer.folder, "worktodo.add", [f"PRP={AID},1,2,{P},-1"])
+
+    if iteration:
+        monkeypatch.setattr(direct, "_LEAST_REPORTED", P)
+        volunteer.at(iteration, drop)
+    else:
+        drop()
+    volunteer.run("prp", P)
+    assert "starting" not in volunteer.work().err
+    assert_reported_with_its_proof(volunteer.folder, AID)
+
+
+def test_another_programs_config_txt_is_not_read_in_a_folder_without_a_work_file(volunteer, monkeypatch):
+    monkeypatch.setattr(direct, "_LEAST_REPORTED", P)
+    put(volunteer.folder, "config.txt", ["flags: -d"])
+    volunteer.run("prp", P)
+    assert_reported_with_its_proof(volunteer.folder)
+
+
+def test_a_proof_whose_line_was_deleted_is_pointed_out(volunteer):
+    volunteer.run("-prp", P)
+    (volunteer.folder / "results.txt").unlink()
+    assert "no results file has the line of" in volunteer.run("results").err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there a shell lets no other program write the file")
+def test_output_that_is_sent_to_the_results_file_overwrites_no_result(tmp_path):
+    with (tmp_path / "results.txt").open("w") as output:
+        command = [sys.executable, "-m", "scops", "-ll", "127"]
+        subprocess.run(command, cwd=tmp_path, stdout=output, stderr=output, check=True, timeout=120)
+    assert [entry.exponent for entry in submission.unsent(tmp_path)] == [127]

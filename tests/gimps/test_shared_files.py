@@ -347,3 +347,18 @@ def test_withdrawn_results_go_and_no_longer_count(volunteer):
     worktodo.add(volunteer.folder, "", [f"Test={AID},127"])
     volunteer.work()
     assert exponents(volunteer.folder) == [61, 89, 127]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who has a file open")
+@pytest.mark.parametrize("changed", [None, "Test=61"])
+def test_no_line_moves_while_another_program_reads_the_work_file(changed, volunteer):
+    queue = [f"Test={exponent}" for exponent in (521, 607, 1279, 2203, 2281)]
+    path, file = put(volunteer.folder, "worktodo.txt", queue), worktodo.WorkFile(volunteer.folder, "")
+    file.load(pytest.fail)
+    with path.open("rb", buffering=0) as reader:
+        read = reader.readline() + reader.readline()
+        file.edit({file.lines[0]: changed})
+        file.compact()
+        assert (read + reader.read()).decode().splitlines() == queue
+    file.compact()
+    assert [line.strip() for line in lines(path)] == [*filter(None, [changed]), *queue[1:]]

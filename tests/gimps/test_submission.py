@@ -199,6 +199,26 @@ def test_marking_from_a_new_connection_takes_what_every_listing_had(volunteer, m
     assert sent() == [11]
 
 
+def test_after_unequal_listings_a_new_connection_marks_only_what_it_selects(volunteer, monkeypatch):
+    callers = iter(range(100))
+
+    def connect(*words):
+        caller = next(callers)
+        monkeypatch.setattr(os, "getppid", lambda: caller)
+        return volunteer.run("results", *words).err
+
+    for exponents in ([11], [23, 29]):  # a monitor lists, and then a person
+        arrive(volunteer, *exponents)
+        connect()
+    assert "1 marked as sent: M11." in connect("--mark-sent")
+    arrive(volunteer, 37)
+    connect()
+    assert "add --first N" in connect("--mark-sent")
+    assert sent() == [11]
+    connect("--mark-sent", "--first", 2)
+    assert sent() == [11, 23, 29]
+
+
 def test_a_script_marks_what_it_listed_as_json(volunteer):
     arrive(volunteer, 11)
     volunteer.run("results", "--json")

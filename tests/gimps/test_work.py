@@ -323,3 +323,8 @@ def test_the_log_rotates(tmp_path, monkeypatch):
     assert len(list(tmp_path.iterdir())) == 5
     assert max(path.stat().st_size for path in tmp_path.iterdir()) <= 110
     assert lines(tmp_path / "scops.log")[-1] == "line 199: 50% done"
+
+
+def test_bounds_that_a_line_leaves_unused_are_pointed_out(volunteer):
+    put(volunteer.folder, "worktodo.txt", ["B1=2000;Test=127,10,1", "Test=521,10,1"])
+    assert volunteer.work().err.count("bounds in front of it are not used") == 1

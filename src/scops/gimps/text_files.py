@@ -169,6 +169,7 @@ def append(path: Path, *lines: str) -> None:
             start, data = _continuation(file, lines)
             write_all(file, data)
             os.fsync(file.fileno())
+            _keep_output_behind(file)
 
     try:
         store.retrying(attempt)
@@ -178,6 +179,14 @@ def append(path: Path, *lines: str) -> None:
         raise store.failure(f"write {path}", error) from error
     if not start:
         store.sync_folder(path.parent)
+
+
+def _keep_output_behind(file: BinaryIO) -> None:
+    """Keeps what scops prints from overwriting the new lines, in a command such as `scops prp P > results.txt`."""
+    for descriptor in (1, 2):
+        with contextlib.suppress(OSError):
+            if os.path.sameopenfile(descriptor, file.fileno()):
+                os.lseek(descriptor, 0, os.SEEK_END)
 
 
 def _continuation(file: BinaryIO, lines: tuple[str, ...]) -> tuple[int, bytes]:

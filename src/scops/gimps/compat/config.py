@@ -27,9 +27,12 @@ _UNMET = {
 _LINE = re.compile(r"(?P<key>\w+)\s*=\s*(?P<value>.*?)(?:\s+[#;].*)?")
 
 
-def load_settings(folder: Path, given: Mapping[str, object], notice: Callable[[str], None]) -> Settings:
+def load_settings(
+    folder: Path, given: Mapping[str, object], notice: Callable[[str], None], with_prpll: bool = True
+) -> Settings:
     """The folder's settings, with other programs' files as the lowest rank. Raises InputError, or StorageError."""
-    return settings.load(folder, given, notice, {"config.txt": _prpll_config, mfaktc.SETTINGS: _mfaktc_ini})
+    prpll = {"config.txt": _prpll_config} if with_prpll else {}
+    return settings.load(folder, given, notice, {**prpll, mfaktc.SETTINGS: _mfaktc_ini})
 
 
 def _prpll_config(path: Path, lines: list[str], notice: Callable[[str], None]) -> dict[str, object]:

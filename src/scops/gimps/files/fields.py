@@ -15,7 +15,7 @@ _LINE = re.compile(
 _COMMENT = re.compile(r"//|\\\\|#|^;")
 _WORK = re.compile(r"(?<![a-z0-9])(?:b[12]|prp|prpdc|test|doublecheck|cert|p?factor|pminus1)\s*=\s*\w", re.IGNORECASE)
 _AID = re.compile(r"[0-9a-f]{32}|n/a|0", re.IGNORECASE)
-_DAMAGED_AID = re.compile(r"[0-9a-f]{20}", re.IGNORECASE)
+_DAMAGED_AID = re.compile(r"[0-9a-f]{20}|[0-9a-f]{10}[^0-9a-f]{1,3}[0-9a-f]{10}", re.IGNORECASE)
 _LABEL = re.compile(r"(?![mp][\W_]*[0-9]+$)[^\W\d].*|[0-9]+[a-df-z_].*", re.IGNORECASE)  # it cannot start a number
 _HINT = re.compile(r"(fft2?|ext)\s*=.*", re.IGNORECASE)  # Prime95's
 _DIGIT = re.compile("[0-9]")

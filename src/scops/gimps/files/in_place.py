@@ -90,7 +90,7 @@ def has_writer(path: Path) -> bool | None:
                 _winapi.CreateFile(str(path), _winapi.GENERIC_READ, share_read, 0, _winapi.OPEN_EXISTING, 0, 0)
             )
             return False
-        with store.retrying(lambda: path.open("rb")) as file, _leased(file) as is_alone:
+        with store.retrying(lambda: path.open("rb")) as file, _leased(file, counts_readers=False) as is_alone:
             return None if is_alone is None else not is_alone
     except FileNotFoundError:
         return False
@@ -99,15 +99,27 @@ def has_writer(path: Path) -> bool | None:
         return is_sharing_violation or None
 
 
-def overwrite(path: Path, offset: int, old: bytes, new: bytes) -> None:
-    """Replaces bytes by as many others. After a crash, `recover` leaves `old` or `new`. Raises BeingWritten."""
+def is_open_elsewhere(path: Path) -> bool:
+    """Whether the system tells that any program has the file open, if only to read it."""
+    with contextlib.suppress(OSError), path.open("rb") as file, _leased(file, counts_readers=True) as is_alone:
+        return is_alone is False
+    return False
+
+
+def overwrite(path: Path, offset: int, old: bytes, new: bytes, only_if_alone: bool = False) -> None:
+    """Replaces bytes by as many others. After a crash, `recover` leaves `old` or `new`. Raises BeingWritten.
+
+    `only_if_alone` is for a change that moves lines: a program that is reading the file would miss or splice some.
+    """
     is_tearable = offset // _SECTOR_BYTES != (offset + len(new) - 1) // _SECTOR_BYTES
     if is_tearable:
         EDIT.write(_journal(path), Record({"offset": offset}, {"old": old, "new": new}))
     is_begun = False
 
-    def change(file: BinaryIO, is_alone: bool) -> bool:
+    def change(file: BinaryIO, is_alone: bool | None) -> bool:
         nonlocal is_begun
+        if only_if_alone and is_alone is False and not is_begun:
+            return False
         found = read_at(file, offset, len(old))
         if found != old and not (is_begun and _is_between(found, old, new)):
             return False
@@ -126,7 +138,7 @@ def overwrite(path: Path, offset: int, old: bytes, new: bytes) -> None:
 def extend(path: Path, size: int, blanks: bytes) -> None:
     """Adds bytes of which a part does no harm, if the file has `size` bytes. Raises BeingWritten."""
 
-    def change(file: BinaryIO, is_alone: bool) -> bool:
+    def change(file: BinaryIO, is_alone: bool | None) -> bool:
         found = os.fstat(file.fileno()).st_size
         if found < size or not blanks.startswith(read_at(file, size, found - size)):
             return False
@@ -140,7 +152,7 @@ def extend(path: Path, size: int, blanks: bytes) -> None:
 def truncate(path: Path, size: int, blanks: bytes, is_quiet: bool) -> bool:
     """Cuts the blanks off if they still end the file. Without a lease, only a file that `is_quiet` is cut."""
 
-    def change(file: BinaryIO, is_alone: bool) -> bool:
+    def change(file: BinaryIO, is_alone: bool | None) -> bool:
         if may_cut := (is_alone or is_quiet) and read_at(file, size, len(blanks) + 1) == blanks:
             file.truncate(size)
         return may_cut
@@ -189,14 +201,14 @@ def _read_from(path: Path, offset: int) -> bytes:
     return text_files.read_with(path, lambda file, size: read_at(file, offset, size - offset)) or b""
 
 
-def _changed(path: Path, mode: str, change: Callable[[BinaryIO, bool], bool]) -> bool:
+def _changed(path: Path, mode: str, change: Callable[[BinaryIO, bool | None], bool]) -> bool:
     """Repeats the change after a passing error. Returns whether it was made. Raises StorageError."""
 
     def attempt() -> bool:
         file: BinaryIO
         with path.open(mode, buffering=0) as file:  # type: ignore[assignment]
-            with _leased(file) as is_alone:
-                is_made = change(file, bool(is_alone))
+            with _leased(file, counts_readers=True) as is_alone:
+                is_made = change(file, is_alone)
             os.fsync(file.fileno())
             return is_made and os.path.samestat(os.fstat(file.fileno()), path.stat())
 
@@ -224,10 +236,10 @@ def _take_over(path: Path) -> None:
 
 
 @contextlib.contextmanager
-def _leased(file: BinaryIO) -> Iterator[bool | None]:
+def _leased(file: BinaryIO, counts_readers: bool) -> Iterator[bool | None]:
     """Yields True if other programs' opens now wait, False if one has the file open, and None without leases.
 
-    For a file that is open for reading, only writers count.
+    Without `counts_readers`, only programs that write count.
     """
     if sys.platform != "linux" or _is_on_network(os.fstat(file.fileno()).st_dev):
         yield None
@@ -236,7 +248,7 @@ def _leased(file: BinaryIO) -> Iterator[bool | None]:
 
     try:
         fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # which is ignored, where the usual SIGIO would kill
-        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK if file.writable() else fcntl.F_RDLCK)
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK if counts_readers else fcntl.F_RDLCK)
     except OSError as error:
         refusal = error
     else:

@@ -18,6 +18,7 @@ from scops.base.store import Format, Record
 
 SHOWN, NAME = Format("shown", 2), "scops.shown"
 _MOST_LISTINGS = 8  # for one audience
+_IN_DOUBT = "in doubt"  # the place of an empty listing, which says that a monitor may share the audience
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,28 @@ class Listings:
         for other in self._of(viewer.audience)[1 : 1 - _MOST_LISTINGS]:  # the oldest stays, as it has the fewest
             del self._lines[other]
 
-    def seen_by(self, viewer: Viewer) -> list[str]:
-        """The viewer's last listing. For a new viewer, it is what was in every listing for that audience."""
+    def seen_by(self, viewer: Viewer, is_selected: bool) -> list[str]:
+        """The viewer's last listing. For a new viewer, it is what was in every listing for that audience.
+
+        In an audience that is in doubt, a new viewer has seen nothing, unless it has selected the results itself.
+        """
         if viewer in self._lines:
             return self._lines[viewer]
-        listings = [lines for other in self._of(viewer.audience) if (lines := self._lines[other])]
-        common = set.intersection(*map(set, listings)) if listings else set()
-        return [line for line in listings[0] if line in common] if listings else []
+        listings = self._listings(viewer.audience)
+        if not listings or (self.is_in_doubt(viewer) and not is_selected):
+            return []
+        common = set.intersection(*map(set, listings))
+        return [line for line in listings[0] if line in common]
+
+    def is_in_doubt(self, viewer: Viewer) -> bool:
+        return Viewer(viewer.audience, _IN_DOUBT) in self._lines
+
+    def doubt_if_unequal(self, viewer: Viewer) -> bool:
+        """Puts the audience in doubt if a new viewer may have made any of several listings. Returns whether it did."""
+        if viewer in self._lines or len({*map(frozenset, self._listings(viewer.audience))}) <= 1:
+            return False
+        self._lines = {Viewer(viewer.audience, _IN_DOUBT): [], **self._lines}  # the oldest entry is never dropped
+        return True
 
     def forget_lines(self, sent: Collection[str]) -> None:
         self._lines = {viewer: [line for line in lines if line not in sent] for viewer, lines in self._lines.items()}
@@ -86,6 +102,9 @@ class Listings:
         ]
         if indexes or store.status(self._path):
             SHOWN.write(self._path, Record({"lines": [*indexes], "listings": listings}))
+
+    def _listings(self, audience: str) -> list[list[str]]:
+        return [lines for viewer in self._of(audience) if (lines := self._lines[viewer])]
 
     def _of(self, audience: str) -> list[Viewer]:
         return [viewer for viewer in self._lines if viewer.audience == audience]

@@ -7,6 +7,7 @@ one. AutoPrimeNet uploads whatever is in `proof/`, and a proof must not reach th
 import contextlib
 import errno
 import re
+import textwrap
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ FORM = "https://www.mersenne.org/manual_result/"
 LARGE_FORM, LARGE_EXPONENT = "https://www.mersenne.ca/submit-results.php", 10**9  # from there on PrimeNet takes none
 HELD_PROOFS, RELEASED_PROOFS = "proof-held", "proof"
 _PATIENCE_SECONDS = 10
+_NAMED_CHARACTERS = 500  # of the list of the exponents that were marked
 
 T = TypeVar("T")
 
@@ -145,10 +147,7 @@ def review(folder: Path, selection: BatchPart, markers: Sequence[Viewer], notice
         notice(line)
     marked, released = [], []
     if markers:
-        marked = _mark_shown_as_sent(folder, markers, selection)
-        notice(
-            f"{len(marked)} marked as sent{'' if marked else ': only what `scops results` has shown to you can be'}."
-        )
+        marked = _mark_shown_as_sent(folder, markers, selection, notice)
     try:
         released = release_proofs(folder)
     except (StorageError, InputError) as error:
@@ -172,21 +171,30 @@ def note_shown(folder: Path, viewer: Viewer, shown: Sequence[ResultEntry]) -> No
         listings.save()
 
 
-def _mark_shown_as_sent(folder: Path, viewers: Sequence[Viewer], selection: BatchPart) -> list[ResultEntry]:
+def _mark_shown_as_sent(
+    folder: Path, viewers: Sequence[Viewer], selection: BatchPart, notice: Callable[[str], None]
+) -> list[ResultEntry]:
     """Marks what was shown to the first of the viewers that has seen any. A later result has not been submitted."""
     with _marking(folder):
         listings, index, numbers = Listings(folder), result_index.current(folder), result_index.numbers(folder)
         listings.forget_lines({line for line in listings.lines if index.is_sent(line)})
-        seen = next(filter(None, map(listings.seen_by, viewers)), [])
+        is_selected = selection != BatchPart()
+        viewer = next((viewer for viewer in viewers if listings.seen_by(viewer, is_selected)), viewers[0])
+        seen = listings.seen_by(viewer, is_selected)
+        is_doubtful = listings.doubt_if_unequal(viewer) or (listings.is_in_doubt(viewer) and not seen)
         # People empty the results file once they have pasted it, and the proofs must go all the same.
         entries = (ResultEntry.of(next((n for n in numbers if index.copies(line, n)), ""), line) for line in seen)
         marked = selection.among(filter(None, entries))
         for number in {entry.number for entry in marked}:
             text_files.append(sent_path(folder, number), *(entry.line for entry in marked if entry.number == number))
         listings.forget_lines({entry.line for entry in marked})
-        if len(marked) == len(seen):
+        if len(marked) == len(seen) and not is_doubtful:
             listings.forget_audiences(viewers)
         listings.save()
+    exponents = textwrap.shorten(", ".join(dict.fromkeys(f"M{entry.exponent}" for entry in marked)), _NAMED_CHARACTERS)
+    notice(f"{len(marked)} marked as sent: {exponents or 'only what `scops results` has shown to you can be'}.")
+    if is_doubtful:
+        notice("scops cannot tell which of several listings was yours. To mark more, add --first N or --only P,Q.")
     return marked
 
 
@@ -199,7 +207,8 @@ def stray_proof_warnings(folder: Path) -> list[str]:
     """Warnings of the held proofs that nothing would ever release, as their lines have been deleted."""
     if not (held := held_proofs(folder)):
         return []
-    index, under_way = result_index.current(folder), {name.partition("-prp")[0] for name in store.names(folder)}
+    index = result_index.current(folder)
+    under_way = {name.partition("-prp")[0] for name in store.names(folder) if not name.endswith(".result")}
     return [
         f"warning: no results file has the line of {path}. If it was submitted, move that to {folder / RELEASED_PROOFS}"
         for path in held

@@ -115,6 +115,11 @@ def with_pm1_done(line: str) -> str:
     return found.with_value(position, done) if position < len(found.spans) else line.removeprefix(found.bounds)
 
 
+def has_unused_bounds(line: str, task: Task) -> bool:
+    """Whether the line of a test begins with bounds, though its fields say that P-1 is done."""
+    return not task.pm1 and bool((found := fields.read(line)) and found.bounds)
+
+
 def _prp(found: LineFields) -> Task:
     values = found.values
     exponent = parse_exponent(values[0]) if len(values) == 1 else _mersenne_exponent(found)
@@ -174,9 +179,11 @@ def _pm1_of_prefix(found: LineFields, bits: int | None = None, saved: float = 1.
 
 
 def _bits(found: LineFields, position: int) -> int:
-    """A depth that nobody has reached is more likely a part of the number before it, unless that is the -1."""
+    """A depth that nobody has reached is more likely a known factor, or a part of the number before it."""
     bits = int(parse_bit_level(found.values[position], "the field for bits"))
-    if bits > _DEEPEST_BITS and position != 4:
+    if bits > _DEEPEST_BITS:
+        if position == 4:  # it follows the -1
+            raise InputError(f"nobody has factored to {bits} bits. Known factors go at the end, in one pair of quotes")
         found.check_commas(is_odd=True)
         raise InputError(f"it is ambiguous: nobody has factored to {bits} bits, so a field is misplaced or split")
     return bits

@@ -155,7 +155,10 @@ class WorkFile:
             parts += [bytes(self._data[position : line.span.start]), new[line]]
             position = line.span.end
         content = b"".join([*parts, self._data[position:end]])
-        self._overwrite(start, content if is_same_size else self._filled(content, len(self._data) - start))
+        if is_same_size:
+            self._overwrite(start, content)
+        else:  # a line that grows cannot wait for a reader, which may never leave
+            self._overwrite(start, self._filled(content, len(self._data) - start), only_if_alone=added < 0)
         if is_same_size and len(new) == 1:
             self._replace(*new)
         else:
@@ -190,9 +193,11 @@ class WorkFile:
             if in_place.has_writer(self.path) or self.activity.look():
                 self._compared_at = -math.inf
                 return
+            if kept and in_place.is_open_elsewhere(self.path):
+                return
             try:
                 if kept:
-                    self._overwrite(fillers[0].start, kept + blanks)
+                    self._overwrite(fillers[0].start, kept + blanks, only_if_alone=True)
                 compared_at, self._compared_at = self._compared_at, -math.inf
                 if in_place.truncate(self.path, size, blanks, self.activity.is_quiet):
                     del self._data[size:]
@@ -223,7 +228,8 @@ class WorkFile:
         if changed is None:
             return self._filler(len(old), is_wide=b"\0" in old)
         new = self._encoding.encode(changed, old)
-        if len(new) < len(old) and in_place.has_writer(self.path):  # the lines after it cannot be moved now
+        # While another program has the file open, the lines after this one must stay where they are.
+        if len(new) < len(old) and (in_place.has_writer(self.path) or in_place.is_open_elsewhere(self.path)):
             space = self._encoding.encode(" ", old)
             return new + space * ((len(old) - len(new)) // len(space))
         return new
@@ -251,9 +257,9 @@ class WorkFile:
         self._compared_at = compared_at
         return start + len(end)
 
-    def _overwrite(self, start: int, content: bytes) -> None:
+    def _overwrite(self, start: int, content: bytes, only_if_alone: bool = False) -> None:
         compared_at, self._compared_at = self._compared_at, -math.inf  # if this fails, the file is read again
-        in_place.overwrite(self.path, start, bytes(self._data[start : start + len(content)]), content)
+        in_place.overwrite(self.path, start, bytes(self._data[start : start + len(content)]), content, only_if_alone)
         self._data[start : start + len(content)] = content
         with contextlib.suppress(StorageError):
             self.activity.note_own_change(len(self._data))

@@ -9,7 +9,7 @@ from scops.base.stop import Stopped
 from scops.base.store import PassingError
 from scops.base.worker import Deadline, Hung, Worker
 from scops.gimps.files.journal import Claim
-from scops.gimps.files.tasks import Task
+from scops.gimps.files.tasks import Task, has_unused_bounds
 from scops.gimps.scheduler.chosen_devices import ChosenDevice
 from scops.gimps.scheduler.jobs import GcdCall, GivenUp, TaskJob
 from scops.gimps.scheduler.queue import Queued
@@ -69,6 +69,8 @@ class DeviceWorker:
         self._is_squaring = self._has_progressed = self._is_stopping = False
         self._reporter = self._reporter_for(f"[{self.device.index}] M{job.claim.task.exponent}")
         self._reporter.notice(f"starting {queued.line[:200]}")
+        if has_unused_bounds(queued.line, job.claim.task):
+            self._reporter.notice("the line says that its P-1 is done, so the bounds in front of it are not used")
         self._process = self._process or Worker(self._relay)
         self._process.submit(job.run_in_worker)
 

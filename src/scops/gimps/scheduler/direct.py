@@ -5,8 +5,10 @@ and keeps the checkpoints that a line still needs. The folder is not held meanwh
 """
 
 import contextlib
+import itertools
 import operator
 import os
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -24,9 +26,11 @@ from scops.base.stop import Stop
 from scops.gimps.compat import config, mfaktc, takeover
 from scops.gimps.compat.takeover import Takeover
 from scops.gimps.files import journal, submission, tasks, tf_bans, worktodo
+from scops.gimps.files.drop_boxes import DropBoxes
 from scops.gimps.files.journal import Claim
 from scops.gimps.files.task_files import PATIENCE_SECONDS
 from scops.gimps.files.tasks import Pm1, Task
+from scops.gimps.files.worktodo import WorkFile
 from scops.gimps.lck import Locked
 from scops.gimps.scheduler import session
 from scops.gimps.scheduler.jobs import Pm1Job, PrimalityJob, TfJob
@@ -55,6 +59,7 @@ Folder = str | os.PathLike[str] | None
 # and the GHz-days of trial factoring.
 _LEAST_REPORTED, _LEAST_REPORTED_PM1, _LEAST_REPORTED_TF = 100_000, 10**10, 1.0
 _LEAST_SAVED = 10_000_000  # from this exponent on, a test in Python keeps its files even if the call names no folder
+_JOURNAL_SECONDS, _POLL_SECONDS = 5.0, 0.05  # a scops that holds the folder reads the journal every second
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,9 @@ class Reporting:
         return PATIENCE_SECONDS if self.always else 0
 
     def settings(self, folder: Path) -> Settings:
-        return config.load_settings(folder, self.given, lambda remark: None)
+        """The folder's settings. A `config.txt` may be any program's, unless there is a work file beside it."""
+        with_prpll = self.always or bool(worktodo.numbers(folder))
+        return config.load_settings(folder, self.given, lambda remark: None, with_prpll)
 
 
 _USUAL_REPORTING = Reporting()
@@ -148,9 +155,7 @@ def run_flags(
         raise InputError(f"one test runs on one device, not on {len(settings.device)}")
     worktodo.require_folder(folder)
     with session.holding(folder):
-        _finish_tasks(folder, reporter)
-        queue = WorkQueue(folder, reporter.notice)
-        queue.settle(lambda error: reporter.notice(str(error)))
+        queue = _settled_queue(folder, reporter)
         task = task or _first_test(folder, queue)
     tasks.check(task)
     context, reporting = JobContext(reporter, stop, settings.save_every, settings.polite), Reporting(given, always=True)
@@ -215,16 +220,14 @@ def run_tf(
     if folder is None or request.only_class is not None:
         return tf_search.run_search(request, device_request, None, context)
     task = Task("tf", request.exponent, low=request.low, high=request.high)
-    claims = _queued(folder, task, context)
-    ghz_days = sum(Level(task.exponent, bits).ghz_days for bits in request.levels)
-    if reporting.always or (not claims and ghz_days >= _LEAST_REPORTED_TF):
-        claims.insert(0, _claim(folder, task, claims))
+    queued = _queued(folder, task, context)
+    claims = [_claim(folder, task, queued)] if reporting.always else _tf_claims(folder, request, queued)
     settings = reporting.settings(folder) if claims else Settings()
     is_mirrored = reporting.always and mfaktc.is_its_folder(folder)
     extras = tf_search.TfExtras(
         patience=reporting.patience,
         peer=mfaktc.MfaktcFiles(folder, task.exponent, task.low, task.high, context.reporter, is_mirrored),
-        kept_levels={bits for claim in claims for bits in range(claim.task.low + 1, claim.task.high + 1)},
+        kept_levels=_levels([*queued, *claims]),
         banned=tf_bans.banned(folder),
         ban=partial(tf_bans.ban, folder),
     )
@@ -233,11 +236,17 @@ def run_tf(
     except Unreliable:
         _write_results(folder, context.reporter)  # which holds back the card's results
         raise
-    if claim := next((claim for claim in claims if request.low <= claim.task.low < result.high), None):
-        if not (claim.is_queued and result.complete):
-            settings = replace(settings, stop_after_factor=request.stop_after_factor)
+    for claim in (claim for claim in claims if claim.task.low < result.high):
+        if not _journal_clears(folder, task):
+            context.reporter.notice(
+                f"warning: the levels from 2^{claim.task.low} have no result lines yet. They are kept: "
+                "once `scops work` has written the earlier ones, run the command again from there"
+            )
+            break
+        follows_settings = claim.is_queued and result.complete
+        chosen = settings if follows_settings else replace(settings, stop_after_factor=request.stop_after_factor)
         # The job finds its levels finished in the checkpoint, and only reports them.
-        TfJob(folder, claim, settings, None).run(JobContext(stop=context.stop), up_to=result.high)
+        TfJob(folder, claim, chosen, None).run(JobContext(stop=context.stop), up_to=result.high)
         _write_results(folder, context.reporter)
     return result
 
@@ -256,11 +265,12 @@ def run_pm1(
     if folder is None:
         return pm1_search.search(task, None, device_request, context, memory, keep, preface)
     asked = Task("pm1", task.exponent, tuple(sorted(task.known_factors)), pm1=Pm1(task.b1, task.b2))
-    claims = _queued(folder, asked, context)
-    if not claims and task.exponent * task.b1 >= _LEAST_REPORTED_PM1:
-        claims = [_claim(folder, asked, [])]
-    jobs = [Pm1Job(folder, claim, reporting.settings(folder), None) for claim in claims]
+    jobs = [Pm1Job(folder, claim, reporting.settings(folder), None) for claim in _queued(folder, asked, context)]
+    # A line with the same B1 goes on from these checkpoints, and then reports all that they hold.
     is_needed = any(job.bounds().b1 == task.b1 for job in jobs)
+    if not is_needed and task.exponent * task.b1 >= _LEAST_REPORTED_PM1:
+        jobs.append(Pm1Job(folder, _claim(folder, asked, []), reporting.settings(folder), None))
+        is_needed = True  # until the result is in the journal
     result = pm1_search.search(task, folder, device_request, context, memory, keep or is_needed, preface)
     answered = (job for job in jobs if not job.claim.is_queued or job.is_answered_by(task, result))
     if not keep and (job := next(answered, None)):
@@ -284,6 +294,22 @@ def _first_test(folder: Path, queue: WorkQueue) -> Task:
     raise InputError(f"-iters needs -prp P, -ll P, or a test in a work file of {folder.absolute()}")
 
 
+def _tf_claims(folder: Path, request: TfRequest, queued: list[Claim]) -> list[Claim]:
+    """What a search reports: the first line that begins within it, and if it is long, the levels that no line has."""
+    claims = [claim for claim in queued if request.low <= claim.task.low < request.high][:1]
+    if sum(Level(request.exponent, bits).ghz_days for bits in request.levels) >= _LEAST_REPORTED_TF:
+        asked = _levels(queued)
+        for is_asked, run in itertools.groupby(request.levels, lambda bits: bits in asked):
+            if not is_asked:
+                levels = list(run)
+                claims.append(_claim(folder, Task("tf", request.exponent, low=levels[0] - 1, high=levels[-1]), []))
+    return sorted(claims, key=lambda claim: claim.task.low)
+
+
+def _levels(claims: Iterable[Claim]) -> set[int]:
+    return {bits for claim in claims for bits in range(claim.task.low + 1, claim.task.high + 1)}
+
+
 def _claim(folder: Path, task: Task, queued: list[Claim]) -> Claim:
     """The claim under which the task is reported. If a line asks for it, the run finishes that line."""
     tasks.check(task)
@@ -299,11 +325,37 @@ def _queued(folder: Path, task: Task, context: JobContext) -> list[Claim]:
         context.reporter.notice(line)
     if store.status(waiting := journal.path_for(folder, task)):
         _write_results(folder, context.reporter)
-        if store.status(waiting):
+        if not _journal_clears(folder, task):
             raise InputError(f"an earlier result for M{task.exponent} waits in {waiting}: `scops work` writes it")
-    claims = claims_for(folder, task.exponent)
+    claims = _claims_for(folder, task.exponent, context.reporter)
     claims += [replace(claim, task=first) for claim in claims if (first := claim.task.pm1_first)]
     return [claim for claim in claims if claim.task.stem == task.stem]
+
+
+def _claims_for(folder: Path, exponent: int, reporter: Reporter) -> list[Claim]:
+    """A claim for each line with the exponent, once the drop boxes are taken in. Another scops may be doing that."""
+    if any(DropBoxes(WorkFile(folder, number)).exist() for number in worktodo.numbers(folder)):
+        with contextlib.suppress(InputError), session.holding(folder):
+            _settled_queue(folder, reporter)
+    return claims_for(folder, exponent)
+
+
+def _settled_queue(folder: Path, reporter: Reporter) -> WorkQueue:
+    """The queue with its drop boxes taken in, and without the tasks that are done. Hold the folder."""
+    _finish_tasks(folder, reporter)
+    queue = WorkQueue(folder, reporter.notice)
+    queue.settle(lambda error: reporter.notice(str(error)))
+    return queue
+
+
+def _journal_clears(folder: Path, task: Task) -> bool:
+    """Whether the task's earlier result leaves the journal soon. Until then, the next one would overwrite it."""
+    deadline = time.monotonic() + _JOURNAL_SECONDS
+    while store.status(journal.path_for(folder, task)):
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(_POLL_SECONDS)
+    return True
 
 
 def _deliver_test(job: PrimalityJob, context: JobContext, result: PrimalityResult, residue: mpz, words: int) -> None:
@@ -311,7 +363,7 @@ def _deliver_test(job: PrimalityJob, context: JobContext, result: PrimalityResul
     folder, task = job.folder, job.claim.task
     if not job.claim.is_queued:
         with contextlib.suppress(StorageError):
-            job = replace(job, claim=_claim(folder, task, claims_for(folder, task.exponent)))
+            job = replace(job, claim=_claim(folder, task, _claims_for(folder, task.exponent, context.reporter)))
     job.deliver(result, residue, words)
     with contextlib.suppress(StorageError):
         Checkpoints(folder, task.test, task.exponent, context).write_result(asdict(result))
