@@ -13,8 +13,8 @@ from scops.base.store import Record
 from scops.compiler.cache import cached
 from scops.compiler.nvrtc import Nvrtc
 from scops.compiler.rtc import NoCompiler
-from scops.compiler.source import Parameter, Source
-from scops.compiler.translate import Translation, missing_translator, translate
+from scops.compiler.source import Parameter, Source, Translation
+from scops.compiler.translate import missing_translator, translate
 
 __all__ = ["CudaBinary", "Usage", "compile_for_cuda", "missing_translator"]
 

@@ -7,7 +7,7 @@ from scops.base.errors import CompileError
 from scops.compiler.expansion import check_expansion
 from scops.compiler.includes import INCLUDE_FOLDER
 from scops.compiler.passing import ADDRESS_MODES, CHANNEL_ORDERS, CHANNEL_TYPES, FILTERS
-from scops.compiler.translate import Translation
+from scops.compiler.source import Translation
 from scops.compiler.translator import layout, library, words
 from scops.compiler.translator.builtins import Builtins
 from scops.compiler.translator.declarations import Declarations

@@ -3,22 +3,23 @@
 import functools
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from scops.compiler.source import Source
 from scops.runtime.backends.protocol import Shape
 from scops.runtime.expressions import code
 from scops.runtime.expressions.code import BOOL, COMPUTED, HALF, STORED, Dtype, Value, Writer
 from scops.runtime.expressions.formula import CONSTANTS, Formula
+from scops.runtime.limits import Limits
 from scops.runtime.memory.array import Array
-from scops.runtime.program import Kernel
-
-if TYPE_CHECKING:
-    from scops.runtime.device import Device
+from scops.runtime.memory.layout import ShapeLike
+from scops.runtime.program import Kernel, Program
+from scops.runtime.queue import Queue
 
 MOST_ARGUMENTS = 128  # OpenCL promises a kernel 1,024 bytes of them
 _GROUP_SIZE = 256
@@ -37,10 +38,20 @@ class _Variant:
     whole_exponents: Sequence[int]
 
 
-class Expression:
-    """Call it with a keyword for each variable: an array on its device, or a number."""
+class _OwningDevice(Hashable, Protocol):
+    """What an expression needs of the `Device` that made it."""
 
-    def __init__(self, device: "Device", formula: str) -> None:
+    @property
+    def limits(self) -> Limits: ...
+    def build(self, source: Source) -> Program: ...
+    def empty(self, shape: ShapeLike, dtype: DTypeLike) -> Array: ...
+    def _open(self) -> Queue: ...
+
+
+class Expression:
+    """A compiled formula. Call it with a keyword for each variable: an array on its device, or a number."""
+
+    def __init__(self, device: _OwningDevice, formula: str) -> None:
         self._device, self._formula = device, Formula(formula)
         self._variants: dict[object, _Variant] = {}
         self._defaults = {name: CONSTANTS[name] for name in self._formula.variables if name in CONSTANTS}
@@ -154,7 +165,7 @@ class Expression:
 
 
 @functools.lru_cache(maxsize=256)
-def _kernel(device: "Device", text: str) -> Kernel:
+def _kernel(device: _OwningDevice, text: str) -> Kernel:
     # NumPy rounds a product before it adds to it.
     source = Source("#pragma OPENCL FP_CONTRACT OFF\n" + code.with_helpers(text), "<expression>")
     return device.build(source)["expression"]

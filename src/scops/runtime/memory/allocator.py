@@ -4,16 +4,13 @@ import contextlib
 import gc
 import weakref
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, TypeVar
+from typing import Protocol, TypeVar
 
 from scops.base.errors import DeviceError, OutOfMemory
-from scops.runtime.backends.protocol import Resource
+from scops.runtime.backends.protocol import Backend, Resource
 from scops.runtime.marker import Marker, sleep_until
 from scops.runtime.memory.pool import Buffer, Pool
 from scops.runtime.memory.reaper import reaper
-
-if TYPE_CHECKING:
-    from scops.runtime.queue import Queue
 
 IDLE_SECONDS = 1.0  # after which a pooled buffer goes back to the driver
 _POOLED_SHARE = 8  # a pool holds at most one part in so many of the device's memory
@@ -23,8 +20,21 @@ _Result = TypeVar("_Result")
 _everywhere: "weakref.WeakSet[Memory]" = weakref.WeakSet()
 
 
+class _OwningQueue(Protocol):
+    """What the allocator needs of the `Queue` that holds it."""
+
+    backend: Backend
+    label: str
+
+    def wait(self) -> None: ...
+    def mark(self, timed: bool) -> Marker: ...
+    def discard(self, resource: Resource, nbytes: int) -> None: ...
+    def has_garbage(self) -> bool: ...
+    def garbage_bytes(self) -> int: ...
+
+
 class Memory:
-    def __init__(self, queue: "Queue") -> None:
+    def __init__(self, queue: _OwningQueue) -> None:
         self._queue = queue
         self._pool = Pool()
         self._held = 0  # bytes that the driver has not had back

@@ -20,7 +20,7 @@ FOLLOW_UP_REACH = 2  # in steps of spin-down: noise can move a weak peak by more
 
 @dataclass(frozen=True)
 class Ranges:
-    """A box of spins to search."""
+    """A box of spins to search. Its repr is part of the name of the result file."""
 
     f0: tuple[float, float]  # the lower end first
     f1: tuple[float, float] = (0.0, 0.0)

@@ -64,9 +64,8 @@ def _obstacle(card: int, hardware: Hardware, version: int) -> str | None:
         return missing_extra("hip", "HIP")
     try:
         software = [str(version), identity(hiprtc.find()), own_digest()]
-        cached(
-            ["hip trial", *software, target(card), hardware.name, str(hardware.pci)], lambda: run_isolated(run, card)
-        )
+        key = ["hip trial", *software, target(card), hardware.name, str(hardware.pci)]
+        cached(key, lambda: run_isolated(run, offer, card))
     except NoCompiler as error:
         return str(error)
     except Error as error:

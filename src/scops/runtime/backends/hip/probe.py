@@ -1,12 +1,12 @@
 """Known answers that HIP must give before scops uses it. `drivers` calls `run` in another process."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from scops.base.errors import DeviceError
-from scops.runtime.backends.hip.drivers import offer
-from scops.runtime.backends.protocol import Survey
+from scops.runtime.backends.protocol import Offer, Survey
 from scops.runtime.cards import join
 from scops.runtime.device import Device
 from scops.runtime.launch.arguments import LocalMemory
@@ -48,7 +48,7 @@ def gives_right_answers(device: Device) -> bool:
     return bool(pairs.get().tolist() == values and counter.get()[0] == total)
 
 
-def run(ordinal: int) -> None:
+def run(offer: Callable[[int], Offer], ordinal: int) -> None:
     """Raises an Error unless the card passes."""
     (card,) = join({"hip": Survey([replace(offer(ordinal), probe=lambda: None)])}).cards
     if not gives_right_answers(Device(card, card.routes[0])):

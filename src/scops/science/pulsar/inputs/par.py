@@ -98,7 +98,7 @@ def coordinates(vector: Floats) -> tuple[float, float]:
 
 def read_par(path: Path) -> TimingModel:
     """Raises InputError."""
-    lines = _Lines(path)
+    lines = _ParLines(path)
     if orbit := next((name for name in _ORBIT if name in lines), None):
         raise InputError(f"{path} is of a binary pulsar ({orbit} {lines.word(orbit)}), and scops models no orbits")
     if others := [name[:40] for name in lines.names if not _is_known(lines, name)]:
@@ -120,7 +120,7 @@ def read_par(path: Path) -> TimingModel:
     return TimingModel(name, _position(lines, position_epoch), spin, epoch)
 
 
-class _Lines:
+class _ParLines:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
@@ -178,13 +178,13 @@ class _Lines:
         return InputError(f"{self.path} gives both {first} and {second}, and they disagree: remove one")
 
 
-def _is_known(lines: _Lines, name: str) -> bool:
+def _is_known(lines: _ParLines, name: str) -> bool:
     if _KNOWN.fullmatch(name):
         return True
     return bool(_HIGHER_DERIVATIVE.fullmatch(name)) and lines.number(name) == 0
 
 
-def _derivatives(lines: _Lines) -> tuple[float, float, float]:
+def _derivatives(lines: _ParLines) -> tuple[float, float, float]:
     """F0, F1 and F2. The first two may be given by way of the period."""
     for name in ("F0", "P0"):
         if name in lines and lines.number(name) <= 0:
@@ -198,7 +198,7 @@ def _derivatives(lines: _Lines) -> tuple[float, float, float]:
     return f0, f1, lines.number("F2", 0.0)
 
 
-def _finer(lines: _Lines, name: str, of_period: str, converted: float) -> float:
+def _finer(lines: _ParLines, name: str, of_period: str, converted: float) -> float:
     """The value of `name`, or the one converted from `of_period` if that has more digits. The two must agree."""
     if name not in lines:
         return converted
@@ -208,7 +208,7 @@ def _finer(lines: _Lines, name: str, of_period: str, converted: float) -> float:
     return lines.number(name) if own <= other else converted
 
 
-def _position(lines: _Lines, epoch_mjd: float) -> Position:
+def _position(lines: _ParLines, epoch_mjd: float) -> Position:
     """The place and the proper motion may each be equatorial or ecliptic."""
     if (convention := lines.word("ECL", "DEFAULT").upper()) not in _OBLIQUITIES:
         raise InputError(f"{lines.path} has ECL {convention}, and scops knows only {', '.join(_OBLIQUITIES)}")
