@@ -21,7 +21,7 @@ from scops.runtime.device import Device
 from scops.runtime.tuning.autotune import PortableCandidate
 from scops.science.pulsar import choice, h_test, pairs, programs
 from scops.science.pulsar.follow_up import FollowUp
-from scops.science.pulsar.grid import Grid, Ranges
+from scops.science.pulsar.grid import Ranges, SpinGrid
 from scops.science.pulsar.h_test import HTest
 from scops.science.pulsar.inputs.events import Selection, read_photons
 from scops.science.pulsar.inputs.par import read_par
@@ -40,7 +40,9 @@ def photons():
 
 
 def whole_bands(window, length, lowest_middle, bands):
-    return Grid(window, length, lowest_middle - length / (4 * window), length, bands, 0.0, 1 / (2 * window * 2.19e8), 1)
+    return SpinGrid(
+        window, length, lowest_middle - length / (4 * window), length, bands, 0.0, 1 / (2 * window * 2.19e8), 1
+    )
 
 
 def trials_on(device, photons, grid, plan=None):
@@ -96,7 +98,7 @@ def test_the_huge_h_of_phases_that_have_lost_their_fraction_is_caught(cpu, photo
 
 
 def test_the_last_of_the_most_steps_and_bands_is_still_right_and_a_wrong_peak_is_caught(device):
-    grid = Grid(2.0**17, 1 << 16, 1.0, 64, 1 << 24, -1e-9, 1e-16, 1 << 24)
+    grid = SpinGrid(2.0**17, 1 << 16, 1.0, 64, 1 << 24, -1e-9, 1e-16, 1 << 24)
     trials = trials_on(device, simulated(3000, Spin(10.0)), grid)
     trials.self_test()
     peaks = trials.run(grid.steps - 2, 4)  # across the end of a band
@@ -132,7 +134,7 @@ def test_the_workload_passes_its_check_only_with_the_right_trials(device):
 @given(st.floats(1, 900), st.floats(0, 500), st.floats(0, 1e-9), st.floats(3e4, 1e7), st.integers(1, 1 << 23))
 def test_a_grid_covers_the_ranges_with_the_middle_half_of_each_fft(low, width, spin_down, window, count):
     ranges = Ranges((low, low + width), (-spin_down, 0), window)
-    grid = Grid.covering(ranges, 2e8, count)
+    grid = SpinGrid.covering(ranges, 2e8, count)
     below, above = grid.overhang(ranges)
     first, beyond = grid.spin(below, 0), grid.spin(grid.bands * grid.width - above, grid.steps - 1)
     assert below + above < grid.bands * grid.width
@@ -149,7 +151,7 @@ def test_noise_has_no_copy_of_the_peak_at_zero_and_no_peak_outside_the_range(dev
     random, ranges = np.random.default_rng(3), Ranges(f0, (-1e-12, 1e-12), 2.0**15)
     noise = Photons(np.sort(random.uniform(-1e7, 1e7, 6000)), np.ones(6000), 56000)
     made = Pairs.of(noise, ranges.window, Reporter())
-    grid = Grid.covering(ranges, noise.span, made.lags.size)
+    grid = SpinGrid.covering(ranges, noise.span, made.lags.size)
     trials = Trials(device, plans(grid.length, device.limits)[0], made, grid, ranges)
     trials.self_test()
     peaks = trials.run(0, grid.trials)
@@ -167,7 +169,7 @@ def test_a_single_frequency_with_no_positive_s_is_no_fault_of_the_device(cpu):
     for seed in range(12):
         noise = Photons(np.sort(np.random.default_rng(seed).uniform(-2.5e6, 2.5e6, 400)), np.ones(400), 56000)
         made = Pairs.of(noise, ranges.window, Reporter())
-        grid = Grid.covering(ranges, noise.span, made.lags.size)
+        grid = SpinGrid.covering(ranges, noise.span, made.lags.size)
         trials = Trials(cpu, plans(grid.length, cpu.limits)[0], made, grid, ranges)
         trials.self_test()
         s, step, frequency_bin = trials.run(0, 1)[0].tolist()

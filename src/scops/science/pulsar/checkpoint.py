@@ -9,7 +9,7 @@ import numpy as np
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record
 from scops.science import checkpoints
-from scops.science.pulsar.grid import Grid, Ranges
+from scops.science.pulsar.grid import Ranges, SpinGrid
 from scops.science.pulsar.trials import PEAK, Peaks, highest
 
 FORMAT = Format("pulsar-checkpoint", 1)
@@ -25,7 +25,7 @@ class SearchState:
 class PulsarCheckpoint:
     """The file of one box of spins. Use it inside `files.reserved()`."""
 
-    def __init__(self, folder: Path, origin: str, ranges: Ranges, grid: Grid, reporter: Reporter) -> None:
+    def __init__(self, folder: Path, origin: str, ranges: Ranges, grid: SpinGrid, reporter: Reporter) -> None:
         asked = " ".join(float(number + 0.0).hex() for number in (*ranges.f0, *ranges.f1, ranges.window))
         self._search, self._grid = hashlib.sha256(f"{origin} {asked}".encode()).hexdigest(), grid
         self.files = checkpoints.files_named(f"pulsar-{self._search[:16]}", folder, reporter)
@@ -43,5 +43,5 @@ class PulsarCheckpoint:
         fields = record.fields
         state = SearchState(int(fields["done"]), np.frombuffer(record.blobs["peaks"], PEAK))
         # The span, and so the grid's last digits, may change with the ephemeris library.
-        is_same = np.allclose(astuple(Grid(**fields["grid"])), astuple(self._grid), _SAME_GRID, 1e-22)
+        is_same = np.allclose(astuple(SpinGrid(**fields["grid"])), astuple(self._grid), _SAME_GRID, 1e-22)
         return state if fields["search"] == self._search and is_same and 0 <= state.done <= self._grid.trials else None

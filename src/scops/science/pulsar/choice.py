@@ -14,7 +14,7 @@ from scops.runtime.limits import Limits
 from scops.runtime.tuning.autotune import Autotuner
 from scops.runtime.tuning.cache import package_digest
 from scops.runtime.tuning.ranking import StepTimer, TimingBudget
-from scops.science.pulsar.grid import Grid, Ranges
+from scops.science.pulsar.grid import Ranges, SpinGrid
 from scops.science.pulsar.pairs import Pairs
 from scops.science.pulsar.photons import Spin
 from scops.science.pulsar.simulation import SEVEN_YEARS, simulated
@@ -61,7 +61,7 @@ class PulsarTunable:
 
     def timer(self, device: Device, plan: FftPlan) -> StepTimer:
         photons = simulated(math.isqrt(int(self.length / _POINTS_A_PAIR * SEVEN_YEARS / _WINDOW)), Spin(10.0))
-        grid = Grid(_WINDOW, self.length, 20.0, self.length // 2, 1, 0.0, 1e-15, _MOST_TIMED)
+        grid = SpinGrid(_WINDOW, self.length, 20.0, self.length // 2, 1, 0.0, 1e-15, _MOST_TIMED)
         trials = Trials(device, plan, Pairs.of(photons, _WINDOW, Reporter()), grid)
         trials.self_test()
         each = math.inf
@@ -78,7 +78,9 @@ class PulsarTunable:
         return seconds_per_trial
 
 
-def ready(devices: list[Device], pairs: Pairs, grid: Grid, ranges: Ranges, reporter: Reporter, stop: Stop) -> Trials:
+def ready(
+    devices: list[Device], pairs: Pairs, grid: SpinGrid, ranges: Ranges, reporter: Reporter, stop: Stop
+) -> Trials:
     """The first stage, checked, through one of a card's APIs. Raises CheckFailed or InputError."""
 
     def build(device: Device, plan: FftPlan) -> Trials:

@@ -7,7 +7,7 @@ import numpy as np
 from scops.fft.large.plan import SHORTEST, shortlist
 from scops.runtime.device import Device
 from scops.science.pulsar import harmonics
-from scops.science.pulsar.grid import FOLLOW_UP_REACH, Grid
+from scops.science.pulsar.grid import FOLLOW_UP_REACH, SpinGrid
 from scops.science.pulsar.h_test import FoldedPulse, HTest
 from scops.science.pulsar.photons import Photons, Spin
 from scops.science.pulsar.sweep import Outputs, Sweep, Terms, batch_for
@@ -16,7 +16,7 @@ _OVERSAMPLING = 4  # frequencies in 1 / span
 
 
 class FollowUp:
-    def __init__(self, device: Device, photons: Photons, grid: Grid) -> None:
+    def __init__(self, device: Device, photons: Photons, grid: SpinGrid) -> None:
         self._photons, self._h_test, span, limits = photons, HTest(device, photons), photons.span, device.limits
         self._length = length = max(SHORTEST, 1 << math.ceil(math.log2(2 * _OVERSAMPLING * span / grid.window)))
         self._reach = math.ceil(FOLLOW_UP_REACH * grid.f1_step * span**2)

@@ -50,7 +50,7 @@ def shortest_window(span: float) -> float:
 
 
 @dataclass(frozen=True)
-class Grid:
+class SpinGrid:
     """A trial is one FFT, of one band at one spin-down. Frequencies are counted in bins through all the bands."""
 
     window: float
@@ -63,7 +63,7 @@ class Grid:
     steps: int
 
     @classmethod
-    def covering(cls, ranges: Ranges, span: float, pairs: int) -> "Grid":
+    def covering(cls, ranges: Ranges, span: float, pairs: int) -> "SpinGrid":
         """Uses the middle half of each FFT, where rounding the lags costs a tenth of S at most. Raises InputError.
 
         That rounding also copies the huge peak at 0 Hz to every multiple of an FFT's range. The bands are centred on

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from scops.base.errors import InputError
 from scops.base.progress import Reporter
-from scops.science.pulsar.grid import WINDOW, Grid, shortest_window
+from scops.science.pulsar.grid import WINDOW, SpinGrid, shortest_window
 from scops.science.pulsar.photons import Floats, Photons
 from scops.science.pulsar.sweep import Terms
 
@@ -46,18 +46,18 @@ class Pairs:
         scale = math.sqrt(np.square(products).sum() / 2)
         return cls(times[second] - times[first], (times[first] + times[second]) / 2, products / scale)
 
-    def bins(self, grid: Grid) -> NDArray[np.int64]:
+    def bins(self, grid: SpinGrid) -> NDArray[np.int64]:
         """The bins of the terms, in the FFT of half the length."""
         return _mirrored(self._rounded_lags(grid)).astype(np.int64) % (grid.length // 2)
 
-    def terms(self, grid: Grid) -> Terms:
+    def terms(self, grid: SpinGrid) -> Terms:
         start, lags, products = grid.spin(grid.middle(0), 0), _mirrored(self.lags), _mirrored(self.lags * self.middles)
         half_angle = 1 / 8 - _mirrored(self._rounded_lags(grid)) / (2 * grid.length)  # in turns, of i exp(...)
         amplitude = np.tile(self.weights, 2) * np.cos(2 * np.pi * half_angle)
         phase = start.f0 * lags + start.f1 * products - half_angle
         return Terms(amplitude, phase, grid.width / (2 * grid.window) * lags, grid.f1_step * products)
 
-    def statistic(self, grid: Grid, frequency_bin: int, step: int) -> float:
+    def statistic(self, grid: SpinGrid, frequency_bin: int, step: int) -> float:
         """One value of S, summed in FP64 with no FFT."""
         middle = grid.middle(frequency_bin // grid.width)
         spin = grid.spin(middle, step)
@@ -65,7 +65,7 @@ class Pairs:
         turns += self._rounded_lags(grid) * ((frequency_bin - middle) / grid.length)
         return float((self.weights * np.cos(2 * np.pi * (turns - np.rint(turns)))).sum())
 
-    def _rounded_lags(self, grid: Grid) -> Floats:
+    def _rounded_lags(self, grid: SpinGrid) -> Floats:
         return np.floor(self.lags * (grid.length / (2 * grid.window)) + 0.5)
 
 

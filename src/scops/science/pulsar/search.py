@@ -17,7 +17,7 @@ from scops.science.pulsar import choice
 from scops.science.pulsar.candidates import NoiseLevels, PulsarCandidate, merged, repeats, solved
 from scops.science.pulsar.checkpoint import PulsarCheckpoint, SearchState
 from scops.science.pulsar.follow_up import FollowUp
-from scops.science.pulsar.grid import WINDOW, Grid, Ranges, widening
+from scops.science.pulsar.grid import WINDOW, Ranges, SpinGrid, widening
 from scops.science.pulsar.h_test import HTest
 from scops.science.pulsar.inputs.events import Selection, read_photons
 from scops.science.pulsar.inputs.par import Position, TimingModel
@@ -73,7 +73,7 @@ def search(
     reporter, span, window = context.reporter, photons.span, query.window or usual_window(photons)
     boxes = widening(query.f0, window, span) if query.f1 is None else [Ranges(query.f0, query.f1, window)]
     pairs = Pairs.of(photons, window, reporter)
-    grids = [Grid.covering(ranges, span, pairs.lags.size) for ranges in boxes]
+    grids = [SpinGrid.covering(ranges, span, pairs.lags.size) for ranges in boxes]
     result_path = folder / result_file.name_for("pulsar", f"{photons.origin} {boxes} {query.top}".encode())
     reporter.notice(f"the result will be kept in {result_path}")
     found: list[PulsarCandidate] = []

@@ -9,7 +9,7 @@ from scops.base.errors import CheckFailed
 from scops.fft.large.plan import FftPlan, shortlist
 from scops.runtime.device import Device
 from scops.runtime.limits import Limits
-from scops.science.pulsar.grid import Grid, Ranges
+from scops.science.pulsar.grid import Ranges, SpinGrid
 from scops.science.pulsar.pairs import Pairs
 from scops.science.pulsar.sweep import Outputs, Sweep, batch_for
 
@@ -29,7 +29,9 @@ def plans(length: int, limits: Limits) -> list[FftPlan]:
 
 
 class Trials:
-    def __init__(self, device: Device, plan: FftPlan, pairs: Pairs, grid: Grid, ranges: Ranges | None = None) -> None:
+    def __init__(
+        self, device: Device, plan: FftPlan, pairs: Pairs, grid: SpinGrid, ranges: Ranges | None = None
+    ) -> None:
         """Without `ranges`, every bin of the grid counts."""
         self.pairs, self.grid = pairs, grid
         self._lowest_bin, above = grid.overhang(ranges) if ranges else (0, 0)

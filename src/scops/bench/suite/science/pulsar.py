@@ -13,7 +13,7 @@ from scops.fft.digits import log2
 from scops.runtime.device import Device
 from scops.runtime.tuning.autotune import remembered_plan
 from scops.science.pulsar import choice
-from scops.science.pulsar.grid import Grid
+from scops.science.pulsar.grid import SpinGrid
 from scops.science.pulsar.pairs import Pairs
 from scops.science.pulsar.photons import Photons, Spin
 from scops.science.pulsar.simulation import simulated
@@ -25,14 +25,14 @@ PHOTONS, TOLERANCE = 6973, 0.01  # as many as seven years give of PSR J0030+0451
 FULL, QUICK, FOR_A_CPU = (2.0**21, 1 << 24, 64), (2.0**19, 1 << 22, 64), (2.0**17, 1 << 20, 4)
 
 
-def made_up_search(window: float, length: int, steps: int) -> tuple[Photons, Grid]:
+def made_up_search(window: float, length: int, steps: int) -> tuple[Photons, SpinGrid]:
     """One band, in which every frequency counts. The pulsar is at the middle step."""
     photons = simulated(PHOTONS, SPIN)
     f0, f1_step = MIDDLE - length / (4 * window), 1 / (2 * window * photons.span)
-    return photons, Grid(window, length, f0, length, 1, SPIN.f1 - steps // 2 * f1_step, f1_step, steps)
+    return photons, SpinGrid(window, length, f0, length, 1, SPIN.f1 - steps // 2 * f1_step, f1_step, steps)
 
 
-def reference(photons: Photons, grid: Grid, step: int) -> NDArray[np.float32]:
+def reference(photons: Photons, grid: SpinGrid, step: int) -> NDArray[np.float32]:
     """S by rising frequency, the plain way: a whole complex FFT in FP64."""
     t, w, f1 = photons.times, photons.weights, grid.f1 + step * grid.f1_step
     binned, variance, apart = np.zeros(grid.length, complex), 0.0, 1
