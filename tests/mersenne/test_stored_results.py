@@ -10,7 +10,7 @@ import scops
 from faulty_card import Card
 from known_answers import FINAL, VECTORS
 from scops.base.job import JobContext
-from scops.mersenne.pm1 import search as pm1
+from scops.mersenne.pm1 import checkpoints as pm1
 from scops.mersenne.primality import checkpoints
 from scops.mersenne.primality.verify import verify
 from scops.mersenne.tf import checkpoints as tf

@@ -83,6 +83,14 @@ class CheckpointDir:
             self.set_aside(path, error, consequence)
             return None
 
+    @contextlib.contextmanager
+    def finishing(self) -> Iterator[None]:
+        """Encloses writing a result and then removing the checkpoints. A failing disk then gives only a warning."""
+        try:
+            yield
+        except StorageError as error:
+            self._reporter.notice(f"warning: {error}. The checkpoints are kept instead")
+
     def set_aside(self, path: Path, damage: DamagedFile, consequence: str = "") -> None:
         self._reporter.notice(f"{damage}. It is kept as {store.set_aside(path, damage).name}{consequence}")
 

@@ -20,7 +20,7 @@ from scops.base.stop import Stopped
 from scops.base.store import Record
 from scops.mersenne.engine.gerbicz import PRODUCT
 from scops.mersenne.pm1 import search
-from scops.mersenne.pm1.checkpoints import CHECKPOINT, Pm1Checkpoints
+from scops.mersenne.pm1.checkpoints import CHECKPOINT, RESULT, Pm1Checkpoints
 from scops.mersenne.pm1.search import Pm1Task
 
 # The factor's k is 23 * 709. Stage 1 finds two others.
@@ -81,7 +81,7 @@ def test_stage_2_does_not_repeat_what_a_checkpoint_covers(tmp_path):
     assert card.run(TASK, tmp_path).factors == [FACTOR]
     assert card.calls["difference"] < whole.calls["difference"]
     assert [path.name for path in tmp_path.iterdir()] == ["M6373-pm1-100.result"]
-    assert search.RESULT.read(tmp_path / "M6373-pm1-100.result").fields["factors"] == [str(FACTOR)]
+    assert RESULT.read(tmp_path / "M6373-pm1-100.result").fields["factors"] == [str(FACTOR)]
 
 
 def test_a_stop_between_the_last_checkpoint_and_the_gcd_loses_no_factor(tmp_path, monkeypatch):
@@ -230,6 +230,12 @@ def test_round_off_that_repeats_moves_to_a_longer_transform():
 def test_a_card_that_keeps_zeroing_its_data_gives_no_result(operation):
     with pytest.raises(CheckFailed, match="6 errors in a row"):
         Card({(operation, None): events.zero}).run(TASK)
+
+
+def test_giving_up_on_a_card_keeps_the_checked_work_and_says_so(tmp_path):
+    with pytest.raises(CheckFailed, match="The checkpoints are intact"):
+        Card({("difference", None): events.zero}).run(TASK, tmp_path)
+    assert saved(TASK, tmp_path).residue == stage_1_residue(6373, 100)
 
 
 def test_stage_2_shrinks_to_the_memory_that_is_there(tmp_path):

@@ -1,6 +1,7 @@
 """The checkpoints of one search in one folder: docs/reference/pm1.md gives their format."""
 
 import contextlib
+from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from scops.mersenne.numbers.exponents import file_stem
 from scops.mersenne.pm1.state import EngineInfo, Pm1State, Pm1Task
 
 CHECKPOINT = Format("pm1-checkpoint", 1)
+RESULT = Format("pm1-result", 1)
 
 
 class Pm1Checkpoints:
@@ -23,7 +25,7 @@ class Pm1Checkpoints:
         self.folder, self._task = folder, task
         name = f"{file_stem('pm1', task.exponent)}-{task.b1}"
         self._dir = CheckpointDir(folder, name, "running this P-1 search", reporter)
-        self.newest, self._older, self.result = map(self._dir.path, (".ckpt", "-older.ckpt", ".result"))
+        self.newest, self._older = self._dir.path(".ckpt"), self._dir.path("-older.ckpt")
         self.reserved = self._dir.reserved
 
     def load(self) -> Pm1State | None:
@@ -44,6 +46,13 @@ class Pm1Checkpoints:
         with contextlib.suppress(OSError):
             replace(self.newest, self._older)
         CHECKPOINT.write(self.newest, self._encode(state))
+
+    def finish(self, result: Mapping[str, object] | None, keep_newest: bool) -> None:
+        """Replaces the checkpoints with the result, if one is given, which then outlasts the terminal."""
+        with self._dir.finishing():
+            if result:
+                RESULT.write(self._dir.path(".result"), Record(result))
+            self.discard(keep_newest)
 
     def discard(self, keep_newest: bool = False) -> None:
         if not keep_newest or status(self.newest):  # after a failed save or a damaged file, the older is the newest

@@ -20,7 +20,6 @@ from scops.base.errors import InputError, StorageError
 from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.base.stop import Stop, Stopped
-from scops.base.store import Format, Record
 from scops.mersenne.numbers import factors
 from scops.mersenne.pm1 import gcd
 from scops.mersenne.pm1.bounds import Bounds
@@ -31,7 +30,6 @@ from scops.mersenne.pm1.state import Pm1State
 from scops.mersenne.pm1.state import Pm1Task as Pm1Task
 from scops.runtime.discovery import DeviceRequest
 
-RESULT = Format("pm1-result", 1)
 _WORTH_KEEPING_SECONDS = 60
 
 
@@ -87,14 +85,8 @@ def search(
         stages.monitor.save_if_possible()
         result = _result(task, stages.monitor.base, _factors_unless_stopped(stages.monitor, context.stop))
         if checkpoints:
-            try:
-                if stages.is_resumed or time.monotonic() - began >= _WORTH_KEEPING_SECONDS:
-                    RESULT.write(
-                        checkpoints.result, Record(result.as_json())
-                    )  # so that it is not lost with its terminal
-                checkpoints.discard(keep_newest=keep)
-            except StorageError as error:
-                context.reporter.notice(f"warning: {error}. The checkpoints are kept instead")
+            is_worth_keeping = stages.is_resumed or time.monotonic() - began >= _WORTH_KEEPING_SECONDS
+            checkpoints.finish(result.as_json() if is_worth_keeping else None, keep)
         return result
 
 

@@ -106,16 +106,11 @@ class Checkpoints:
 
     def finish(self, result: Mapping[str, Any]) -> None:
         """Replaces the checkpoints, if any, with the result, so that a long test is not lost with its terminal."""
-        if not self.listing():
+        with self._dir.finishing():
+            if self.listing():
+                self.write_result(result)
+                self._set_aside_doubted(up_to=self._exponent)
             self.discard()
-            return
-        try:
-            self.write_result(result)
-            self._set_aside_doubted(up_to=self._exponent)
-        except StorageError as error:
-            self._reporter.notice(f"warning: {error}. The checkpoints are kept instead")
-            return
-        self.discard()
 
     def write_result(self, result: Mapping[str, Any]) -> None:
         RESULT.write(self._result_path, Record(result))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from scops.base.errors import DamagedFile, StorageError
+from scops.base.errors import DamagedFile
 from scops.base.job import CheckpointDir
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record, remove
@@ -38,7 +38,7 @@ class TfCheckpoint:
     """The one file of an exponent's levels. Use it inside `reserved()`."""
 
     def __init__(self, folder: Path, exponent: int, reporter: Reporter) -> None:
-        self._exponent, self._reporter = exponent, reporter
+        self._exponent = exponent
         self._dir = CheckpointDir(folder, file_stem("tf", exponent), f"trial factoring M{exponent}", reporter)
         self.path, self.reserved = self._dir.path(".ckpt"), self._dir.reserved
 
@@ -67,12 +67,10 @@ class TfCheckpoint:
     def finish(self, low: int, high: int, result: Mapping[str, Any], kept: Collection[int] = ()) -> None:
         """Replaces what was saved of the range, if anything, with the result, which then outlasts the terminal."""
         levels = set(range(low + 1, high + 1)).difference(kept)
-        try:
+        with self._dir.finishing():
             if levels.intersection(self.load()):
                 RESULT.write(self._dir.path(f"-{low}-{high}.result"), Record(result))
                 self.discard(levels)
-        except StorageError as error:
-            self._reporter.notice(f"warning: {error}. The checkpoint is kept instead")
 
     def _decode(self, record: Record) -> LevelStates:
         fields = record.fields
