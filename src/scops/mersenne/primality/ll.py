@@ -1,8 +1,8 @@
 """The Lucas-Lehmer test of N = 2^p - 1: s_0 = 4, s_(k+1) = s_k^2 - 2, and N is prime exactly if s_(p-2) = 0.
 
 The device holds s_k 2^t with a random t, so that two runs see different data and can confirm each other. The Jacobi
-symbol (s_k^2 - 4 / N) is -1, and the same for all terms that follow any value. An error turns it to +1 for good in half of
-all cases, and the check misses the rest. Measuring every squaring's round-off catches more.
+symbol (s_k^2 - 4 / N) is -1, and the same for all terms that follow any value. An error turns it to +1 for good in half
+of all cases, and the check misses the rest. Measuring every squaring's round-off catches more.
 """
 
 import contextlib
