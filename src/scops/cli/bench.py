@@ -10,7 +10,6 @@ import typer
 from scops.base.errors import StorageError
 from scops.base.quantities import parse_duration
 from scops.base.stop import stop_on_signals
-from scops.bench.wording import one_line
 from scops.cli.common import DeviceOption, JsonOption, check_places, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
@@ -58,7 +57,7 @@ def bench(
     check_places(out, pictures)
     with stop_on_signals() as stop:
         tell(f"Measuring {devices[0].name} through {', '.join(each.api for each in devices)}")
-        found = run(handles, devices, options, stop, lambda line: tell(one_line(line)))
+        found = run(handles, devices, options, stop, lambda line: tell(_plain(line)))
         is_saved = _save(found, out) if out and (found.results or not stop.status) else True
         if json:
             show_json(result_files.as_json(found))
@@ -86,16 +85,21 @@ def _list(handles: "list[Handle]", json: bool) -> None:
     if json:
         show_json({"workloads": [dict(zip(keys, row, strict=True)) for row in rows]})
     else:
-        show_table([keys, *([one_line(cell) for cell in row] for row in rows)])
+        show_table([keys, *([_plain(cell) for cell in row] for row in rows)])
 
 
 def _show(found: "Run") -> None:
     from scops.bench.results import text as summary
 
     width = max(40, min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST))
-    show(textwrap.fill(one_line(summary.headline(found)), width) + "\n")
+    show(textwrap.fill(_plain(summary.headline(found)), width) + "\n")
     if found.verdicts:
-        show_table([[one_line(cell) for cell in row] for row in summary.table(found)])
+        show_table([[_plain(cell) for cell in row] for row in summary.table(found)])
         show("")
     for line in summary.reasons(found):
-        show(textwrap.fill(one_line(line), width, subsequent_indent="    ", break_on_hyphens=False))
+        show(textwrap.fill(_plain(line), width, subsequent_indent="    ", break_on_hyphens=False))
+
+
+def _plain(text: str) -> str:
+    """The text with spaces for control characters: a name or a message must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
