@@ -3,6 +3,7 @@
 import ast
 import graphlib
 import importlib
+import inspect
 import subprocess
 import sys
 from collections import Counter, defaultdict
@@ -37,6 +38,12 @@ def imports(tree):
                 for alias in node.names:
                     submodule = f"{node.module}.{alias.name}"
                     yield (submodule, None) if submodule in modules() else (node.module, alias.name)
+
+
+def names_in(module):
+    """A module's names, including the variables that it declares and a worker process sets later."""
+    loaded = importlib.import_module(module)
+    return {*dir(loaded), *inspect.get_annotations(loaded)}
 
 
 def test_no_class_name_is_defined_twice():
@@ -78,6 +85,4 @@ def test_a_benchmark_uses_only_names_that_scops_has(path):
         match node:
             case ast.Attribute(ast.Name(owner), name) if owner in imported_modules.keys() - variables:
                 used.add((imported_modules[owner], name))
-    assert [
-        (module, name) for module, name in used if name and not hasattr(importlib.import_module(module), name)
-    ] == []
+    assert [(module, name) for module, name in used if name and name not in names_in(module)] == []
