@@ -34,7 +34,7 @@ class Second(First):
 @pytest.fixture
 def write(tmp_path, monkeypatch):
     """The file is read in this process. tests/cli/test_bench.py has one read in another."""
-    monkeypatch.setattr(loading, "_look_into", loading._handles_in)
+    monkeypatch.setattr(loading, "_handles_of_file", loading._handles_in)
     monkeypatch.setattr(loading.sys, "path", loading.sys.path[:])
 
     def file(content, name="mine.py"):
