@@ -14,7 +14,7 @@ _FEW_STEPS = 16
 
 
 def examine(failed: ApiProcess, unit: WorkUnit, lap_seconds: float) -> str:
-    """Raises InputError if the unit is at fault. Otherwise it says what the reference platform has shown."""
+    """Says what the reference platform shows of a failure. Raises InputError if the unit is at fault."""
     lead_up = _lead_up(failed) or _from_the_start(failed, unit, lap_seconds)
     if lead_up.state and lead_up.steps > _FEW_STEPS:  # the reference platform is too slow for a card's whole lap
         with _loaded(failed.target, unit, failed) as again:

@@ -17,7 +17,7 @@ class Sensors:
 
     @classmethod
     def of(cls, device: Device) -> Self:
-        """It does not open the device."""
+        """The sensors of a device, which stays unopened."""
         return cls(device.id, device._card.pci)
 
     def read(self, thorough: bool = False) -> Reading:

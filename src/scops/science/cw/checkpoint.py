@@ -15,7 +15,7 @@ FORMAT = Format("cw-checkpoint", 1)
 
 
 def run_resumably(scan: Scan, files: CheckpointDir, context: JobContext) -> Leaders:
-    """Raises Stopped once it has saved. The caller removes the checkpoint when the result is safe."""
+    """Runs a scan from its checkpoint, which the caller removes later. Raises Stopped once it has saved."""
     path, grid = files.path(checkpoints.SUFFIX), scan.grid
     shape, saves = [grid.f0.count, grid.f1.count], SavePolicy(context, files.folder, limits_cost=True)
 

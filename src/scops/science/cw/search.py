@@ -198,7 +198,10 @@ def gather(
 
 
 def _check_noise(found: float, stated: float | None, reporter: Reporter) -> None:
-    """It is no error, as a loud wave in data without noise looks the same."""
+    """Warns if the data are noisier than stated.
+
+    That is no error, as a loud wave in data without noise looks the same.
+    """
     if stated and found > _MOST_NOISE_EXCESS * stated:
         reporter.notice(
             f"warning: the data's noise is about {found:.2g}, so with --noise {stated:g} every 2F is "

@@ -48,7 +48,7 @@ def target_of(device: Device, precision: str | None = None) -> Target:
 
 
 def lend_opencl_loader(target: Target) -> None:
-    """Call it before OpenMM is imported, which then sees the drivers that scops sees.
+    """Makes OpenMM see the OpenCL drivers that scops sees. Call it before OpenMM is imported.
 
     The system's loader, which OpenMM links to, knows none that came in a wheel, and may ignore OCL_ICD_FILENAMES.
     """

@@ -40,7 +40,7 @@ class NoiseLevels:
 
     @classmethod
     def of(cls, boxes: Sequence[Ranges], span: float) -> "NoiseLevels":
-        """It counts every spin in the boxes as if it had been folded, which errs on the high side."""
+        """Counts every spin in the boxes as if it had been folded, which errs on the high side."""
         spins, windows = 0.0, span / min(boxes[0].window, span)
         for box in boxes:
             frequencies, spin_downs = (box.f0[1] - box.f0[0]) * span, (box.f1[1] - box.f1[0]) * span**2

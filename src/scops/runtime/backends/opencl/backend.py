@@ -154,7 +154,7 @@ class OpenCL:
             self._queue.finish()
 
     def _forget_arguments(self) -> None:
-        """They would keep a buffer alive."""
+        """Drops the arguments that kernels remember, which would keep a buffer alive."""
         self._bound = _UNBOUND
 
     @functools.cached_property
