@@ -4,7 +4,7 @@ from made_up_results import FFT, PEAK, composite
 from scops.base.errors import InputError
 from scops.bench.diff import phoronix
 from scops.bench.diff.comparison import compare
-from scops.bench.diff.phoronix_tests import bound_of
+from scops.bench.diff.phoronix import bound_of
 from scops.bench.diff.reading import read_sides
 
 LAUGHS = "".join(f'<!ENTITY e{level} "{f"&e{level - 1};" * 10}">' for level in range(1, 10))

@@ -14,7 +14,7 @@ from cards import H100_CUDA, H100_OPENCL, SMALL_CARD
 from compilers import nvrtc_for
 from host_device import HostDevice
 from scops.bench import png
-from scops.bench.suite.apps import WORKLOADS, application, denoise, heat, path_reference, scene
+from scops.bench.suite.apps import application, denoise, heat, path_reference, scene
 from scops.bench.suite.apps.application import Frame, bands
 from scops.bench.suite.apps.denoise import Denoise
 from scops.bench.suite.apps.heat import Heat
@@ -22,7 +22,7 @@ from scops.bench.suite.apps.julia import Julia, JuliaReadback
 from scops.bench.suite.apps.particles import Box, Particles
 from scops.bench.suite.apps.path_tracer import PathTracer
 from scops.bench.suite.builtin import Unavailable
-from scops.bench.suite.catalogue import SUITE
+from scops.bench.suite.catalogue import APPLICATIONS, SUITE
 from scops.compiler.cuda import compile_for_cuda
 
 # No tile divides the frames, and the launches are cut into bands.
@@ -97,8 +97,8 @@ def workload(request, cpu):
 
 def test_the_suite_has_every_application_and_each_says_what_it_tests():
     names = ["julia", "julia-readback", "path-tracer", "heat", "particles", "denoise", "prp", "tf"]
-    assert [SUITE[name] for name in names] == list(WORKLOADS)
-    assert all(kind.group == "applications" and vars(kind)["__doc__"] for kind in WORKLOADS)
+    assert [SUITE[name] for name in names] == list(APPLICATIONS)
+    assert all(kind.group == "applications" and vars(kind)["__doc__"] for kind in APPLICATIONS)
 
 
 def test_every_step_gives_the_same_right_answer_and_a_picture(workload):
@@ -199,7 +199,7 @@ def test_a_card_gets_one_launch_that_spills_nothing_and_a_small_card_gets_the_sa
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("kind", WORKLOADS, ids=lambda kind: kind.name)
+@pytest.mark.parametrize("kind", APPLICATIONS, ids=lambda kind: kind.name)
 def test_a_card_passes_the_check_at_full_size(gpu, kind):
     workload = kind()
     workload.setup(gpu)

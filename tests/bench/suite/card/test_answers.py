@@ -5,10 +5,11 @@ import pytest
 
 from compilers import nvrtc_for
 from scops.bench.suite.builtin import Unavailable
-from scops.bench.suite.card import WORKLOADS, chains, compiling, overheads, peaks, texture
+from scops.bench.suite.card import chains, compiling, overheads, peaks, texture
 from scops.bench.suite.card.fft import Fft
 from scops.bench.suite.card.memory import Triad
 from scops.bench.suite.card.patterns import noise, source
+from scops.bench.suite.catalogue import CARD_TESTS
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.source import Source
 from scops.runtime.tracing.kernel_usage import occupancy
@@ -35,7 +36,7 @@ def spoiled(answer):
 
 
 def test_the_answer_of_every_workload_is_put_to_the_test():
-    assert {name for name, _ in ANSWERS} | {"compile"} == {workload.name for workload in WORKLOADS}
+    assert {name for name, _ in ANSWERS} | {"compile"} == {workload.name for workload in CARD_TESTS}
 
 
 @pytest.mark.parametrize(("name", "attribute"), ANSWERS)

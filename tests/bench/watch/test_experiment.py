@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scops.bench.watch.scatter import ratio_noise, student_t
+from scops.bench.watch.experiment import ratio_noise, student_t
 
 
 @pytest.mark.parametrize(("degrees", "tabled"), [(1, 12.706), (2, 4.303), (3, 3.182), (10, 2.228), (120, 1.980)])
