@@ -42,7 +42,7 @@ def bench(
 ) -> None:
     """Compare the APIs of a device. It says which runs each workload faster, at what power, and why."""
     from scops.bench.harness.pace import STEP_SECONDS
-    from scops.bench.harness.run import BenchOptions, run
+    from scops.bench.harness.run import BenchOptions, BenchSession
     from scops.bench.loading import choose
     from scops.bench.results import file as result_files
     from scops.runtime.discovery import devices_of_card
@@ -57,7 +57,7 @@ def bench(
     check_places(out, pictures)
     with stop_on_signals() as stop:
         tell(f"Measuring {devices[0].name} through {', '.join(each.api for each in devices)}")
-        found = run(handles, devices, options, stop, lambda line: tell(_plain(line)))
+        found = BenchSession(handles, devices, options, stop, lambda line: tell(_plain(line))).run()
         is_saved = _save(found, out) if out and (found.results or not stop.status) else True
         if json:
             show_json(result_files.as_json(found))

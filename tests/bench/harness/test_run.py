@@ -73,7 +73,7 @@ def bench(monkeypatch, devices):
     def measure(*kinds, **options):
         monkeypatch.setattr(catalogue, "SUITE", {kind.__name__: kind for kind in kinds if isinstance(kind, type)})
         handles = choose([kind for kind in kinds if isinstance(kind, str)])
-        found = run.run(handles, devices, run.BenchOptions(quick=True, timeout=200, **options), Stop())
+        found = run.BenchSession(handles, devices, run.BenchOptions(quick=True, timeout=200, **options), Stop()).run()
         json.dumps(result_files.as_json(found), allow_nan=False)
         return found
 

@@ -43,25 +43,16 @@ class BenchOptions:
             raise InputError(f"--label may have up to {_LONGEST_LABEL} characters, not {len(self.label)}")
 
 
-def run(
-    handles: Sequence[Handle],
-    devices: Sequence[Device],
-    options: BenchOptions,
-    stop: Stop,
-    tell: Callable[[str], None] = lambda line: None,
-) -> Run:
-    """`devices` are one card through each API. After a request to stop, the run has the workloads that finished."""
-    return _BenchRun(handles, devices, options, stop, tell).run()
+class BenchSession:
+    """One run of the workloads. `devices` are one card through each of its APIs, and `tell` gets the progress."""
 
-
-class _BenchRun:
     def __init__(
         self,
         handles: Sequence[Handle],
         devices: Sequence[Device],
         options: BenchOptions,
         stop: Stop,
-        tell: Callable[[str], None],
+        tell: Callable[[str], None] = lambda line: None,
     ) -> None:
         self._began, self._handles, self._options, self._tell = time.perf_counter(), handles, options, tell
         first, sensors = devices[0], Sensors.of(devices[0])
@@ -79,6 +70,7 @@ class _BenchRun:
         self._run = Run(VERSION, created, options.label or card.name, options.quick, 0, setting.host(), card, [], [])
 
     def run(self) -> Run:
+        """Measures every workload. After a request to stop, the result has those that were finished."""
         if setting.is_busy(self._meter.idle):
             self._note("Another program was using the card, so its figures are too low and its watts are shared.")
         if self._meter.has_power and not self._measurer.pace.meters_all:
