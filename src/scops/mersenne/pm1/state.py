@@ -1,6 +1,5 @@
 """What a search is asked for, and how far it has come. A state is plain numbers, so it resumes on any device."""
 
-import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -8,7 +7,7 @@ from gmpy2 import mpz
 
 from scops.base.errors import InputError
 from scops.mersenne.numbers.cofactor import check_factors
-from scops.mersenne.numbers.exponents import check_exponent
+from scops.mersenne.numbers.exponents import check_exponent, whole_number
 
 SMALLEST_B1, LARGEST_B1, LARGEST_B2 = 3, 10**8, 10**12
 
@@ -38,15 +37,13 @@ class Pm1Task:
 
 def check_bounds(b1: object, b2: object) -> None:
     """Raises InputError for a bound that is out of range. Either may be None."""
-    for name, bound, largest in (("B1", b1, LARGEST_B1), ("B2", b2, LARGEST_B2)):
-        if bound is None:
-            continue
-        if not isinstance(bound, numbers.Integral) or isinstance(bound, bool):
-            raise InputError(f"{name} must be a whole number, not {bound!r}")
-        if name == "B2" and isinstance(b1, numbers.Integral) and int(bound) < int(b1):
-            raise InputError(f"B2 = {int(bound):,} is below B1 = {int(b1):,}: make them equal for stage 1 alone")
-        if not SMALLEST_B1 <= int(bound) <= largest:
-            raise InputError(f"{name} must lie between {SMALLEST_B1} and {largest:,}, not {int(bound):,}")
+    first, second = (None if bound is None else whole_number(bound, name) for bound, name in ((b1, "B1"), (b2, "B2")))
+    if first is not None and not SMALLEST_B1 <= first <= LARGEST_B1:
+        raise InputError(f"B1 must lie between {SMALLEST_B1} and {LARGEST_B1:,}, not {first:,}")
+    if first is not None and second is not None and second < first:
+        raise InputError(f"B2 = {second:,} is below B1 = {first:,}: make them equal for stage 1 alone")
+    if second is not None and not SMALLEST_B1 <= second <= LARGEST_B2:
+        raise InputError(f"B2 must lie between {SMALLEST_B1} and {LARGEST_B2:,}, not {second:,}")
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,9 @@
 """What to search, and whether that can be done."""
 
-import numbers
 from dataclasses import dataclass
 
-import gmpy2
-
 from scops.base.errors import InputError
+from scops.mersenne.numbers.exponents import check_exponent, whole_number
 from scops.mersenne.tf.classes import CLASSES, LARGEST_BITS, LARGEST_EXPONENT, Level
 
 STOPS = ("never", "level", "class")  # in the order of mfaktc's StopAfterFactor
@@ -23,12 +21,10 @@ class TfRequest:
 
     def __post_init__(self) -> None:
         for name in ("exponent", "low", "high", *(() if self.only_class is None else ("only_class",))):
-            if not isinstance(value := getattr(self, name), numbers.Integral) or isinstance(value, bool):
-                raise InputError(f"{name} must be a whole number, not {value!r}")
-            object.__setattr__(self, name, int(value))  # one of NumPy's would overflow
+            object.__setattr__(self, name, whole_number(getattr(self, name), name))
         if self.stop_after_factor not in STOPS:
             raise InputError(f"stop_after_factor takes never, level or class, not {self.stop_after_factor!r}")
-        self._check_exponent()
+        check_exponent(self.exponent, most=LARGEST_EXPONENT)
         self._check_range()
         if self.only_class is not None:
             self._check_class(self.only_class)
@@ -40,17 +36,6 @@ class TfRequest:
 
     def classes(self, level: Level) -> list[int]:
         return [number for number in level.classes if self.only_class in (None, number)]
-
-    def _check_exponent(self) -> None:
-        if self.exponent > LARGEST_EXPONENT:
-            raise InputError(f"the exponent {self.exponent} is too large: the limit is {LARGEST_EXPONENT:,}")
-        if self.exponent < 2:
-            raise InputError(f"the exponent must be a prime, 2 or more, not {self.exponent}")
-        if not gmpy2.is_prime(self.exponent):
-            divisor = next(n for n in range(2, self.exponent) if self.exponent % n == 0)
-            raise InputError(
-                f"the exponent {self.exponent} is composite, so 2^{divisor} - 1 divides 2^{self.exponent} - 1"
-            )
 
     def _check_range(self) -> None:
         named = f"the bit range {self.low}:{self.high}"
