@@ -9,7 +9,7 @@ from scops.base.job import JobContext
 from scops.base.stop import Stop
 from scops.mersenne.engine.validate import Chosen
 from scops.mersenne.numbers import residues
-from scops.mersenne.pm1 import search, stages
+from scops.mersenne.pm1 import search
 from scops.mersenne.pm1.engine import GmpFactoringEngine
 from scops.mersenne.pm1.stage2 import FIRST_BABY
 from scops.runtime.discovery import DeviceRequest
@@ -34,7 +34,7 @@ class Card:
 
     def run(self, task, folder=None, half=search.search, save_seconds=600.0, polite=False, **keywords):
         self.exponent = task.exponent
-        with mock.patch.object(stages, "FactoringChooser", return_value=self):
+        with mock.patch.object(search, "FactoringChooser", return_value=self):
             return half(
                 task, folder, DeviceRequest(), JobContext(self.log, self.stop, save_seconds, polite), **keywords
             )

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
 from scops.base.job import JobContext, SavePolicy
 from scops.base.progress import Progress
@@ -17,6 +17,8 @@ ROUND_OFF = "round_off"
 _ROUND_OFF_SECONDS = 5.0  # between readings, each of which drains the device's queue
 _PIECE_SECONDS = 0.25  # bounds the wait for Ctrl-C
 _PIECES_BEFORE_MEASURING = 6  # the first few only fill the device's queue, and seem to take no time
+
+_State = TypeVar("_State")
 
 
 class ArithmeticFault(Exception):
@@ -69,14 +71,6 @@ class IterationPace:
             squarings -= count
 
 
-class _CountsErrors(Protocol):
-    @property
-    def errors(self) -> Mapping[str, int]: ...
-
-
-_State = TypeVar("_State", bound=_CountsErrors)
-
-
 class RunMonitor(ABC, Generic[_State]):
     """Lasts for a whole run, through every rollback and change of engine.
 
@@ -85,9 +79,9 @@ class RunMonitor(ABC, Generic[_State]):
 
     engine: Engine
 
-    def __init__(self, start: _State, folder: Path | None, context: JobContext) -> None:
+    def __init__(self, start: _State, errors: Mapping[str, int], folder: Path | None, context: JobContext) -> None:
         self.base = start  # the last checked state, to which a fault rolls back
-        self.errors, self.faults_in_a_row = Counter(start.errors), 0
+        self.errors, self.faults_in_a_row = Counter(errors), 0
         self.worst_round_off = 0.0
         self.words = 0  # in the engine's transform; 0 for GMP
         self.folder, self.notice, self.is_polite = folder, context.reporter.notice, context.polite

@@ -2,9 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
-
-from gmpy2 import mpz
+from collections.abc import Iterator
 
 from scops.mersenne.engine.protocol import Engine
 
@@ -22,22 +20,9 @@ class PoliteEngine:
     def __init__(self, engine: Engine, seconds_per_squaring: float) -> None:
         self.exponent, self.plan = engine.exponent, engine.plan
         self.api, self.device_name = engine.api, engine.device_name
+        self.load, self.read, self.fetch = engine.load, engine.read, engine.fetch
+        self.copy, self.multiply = engine.copy, engine.multiply
         self._engine, self._seconds_each, self._round_off = engine, seconds_per_squaring, 0.0
-
-    def load(self, register: int, value: mpz) -> None:
-        self._engine.load(register, value)
-
-    def read(self, register: int) -> mpz:
-        return self._engine.read(register)
-
-    def fetch(self, register: int) -> Callable[[], mpz]:
-        return self._engine.fetch(register)
-
-    def copy(self, target: int, source: int) -> None:
-        self._engine.copy(target, source)
-
-    def multiply(self, target: int, factor: int) -> None:
-        self._engine.multiply(target, factor)
 
     def square(self, register: int, times: int, careful: bool = False) -> None:
         for count in self._bursts(times):

@@ -27,8 +27,9 @@ class Pm1Monitor(RunMonitor[Pm1State]):
     engine: FactoringEngine
 
     def __init__(self, task: Pm1Task, start: Pm1State, checkpoints: Pm1Checkpoints | None, context: JobContext) -> None:
-        super().__init__(start, checkpoints.folder if checkpoints else None, context)
+        super().__init__(start, start.errors, checkpoints.folder if checkpoints else None, context)
         self.task, self.worst_round_off = task, start.round_off
+        self.is_resumed = self._place(start) is not None
         self._checkpoints, self._saved = checkpoints, start
         self._gcd: BackgroundCall[list[int]] | None = None
         self._rested_at = time.perf_counter()

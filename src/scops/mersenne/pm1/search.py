@@ -12,6 +12,7 @@ import math
 import numbers
 import time
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from gmpy2 import mpz
@@ -20,12 +21,13 @@ from scops.base.errors import InputError, StorageError
 from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.base.stop import Stop, Stopped
+from scops.mersenne.engine.recovery import run_with_recovery
 from scops.mersenne.numbers import factors
-from scops.mersenne.pm1 import gcd
+from scops.mersenne.pm1 import gcd, stage1, stage2
 from scops.mersenne.pm1.bounds import Bounds
 from scops.mersenne.pm1.checkpoints import Pm1Checkpoints
+from scops.mersenne.pm1.choice import FactoringChooser
 from scops.mersenne.pm1.monitor import Pm1Monitor
-from scops.mersenne.pm1.stages import Stages
 from scops.mersenne.pm1.state import Pm1State
 from scops.mersenne.pm1.state import Pm1Task as Pm1Task
 from scops.runtime.discovery import DeviceRequest
@@ -80,12 +82,11 @@ def search(
     """
     checkpoints, began = None if folder is None else Pm1Checkpoints(folder, task, context.reporter), time.monotonic()
     with checkpoints.reserved() if checkpoints else contextlib.nullcontext():
-        stages = Stages(task, checkpoints, device_request, context, memory)
-        stages.run(preface)
-        stages.monitor.save_if_possible()
-        result = _result(task, stages.monitor.base, _factors_unless_stopped(stages.monitor, context.stop))
+        monitor = _run(task, checkpoints, device_request, context, memory, preface)
+        monitor.save_if_possible()
+        result = _result(task, monitor.base, _factors_unless_stopped(monitor, context.stop))
         if checkpoints:
-            is_worth_keeping = stages.is_resumed or time.monotonic() - began >= _WORTH_KEEPING_SECONDS
+            is_worth_keeping = monitor.is_resumed or time.monotonic() - began >= _WORTH_KEEPING_SECONDS
             checkpoints.finish(result.as_json() if is_worth_keeping else None, keep)
         return result
 
@@ -105,10 +106,9 @@ def run_stages(
     """
     checkpoints = Pm1Checkpoints(folder, task, context.reporter)
     with checkpoints.reserved(patience):
-        stages = Stages(task, checkpoints, device_request, context, memory)
-        stages.run()
-        stages.monitor.secure("P-1 is done but for its GCD")
-        context.wait_for_disk(stages.monitor.save)
+        monitor = _run(task, checkpoints, device_request, context, memory)
+        monitor.secure("P-1 is done but for its GCD")
+        context.wait_for_disk(monitor.save)
 
 
 def conclude(task: Pm1Task, folder: Path) -> Pm1Result:
@@ -118,6 +118,38 @@ def conclude(task: Pm1Task, folder: Path) -> Pm1Result:
         raise StorageError(f"{folder} has no checkpoint from the end of P-1 on M{task.exponent}")
     arguments = _last_gcd(task, state)
     return _result(task, state, gcd.factors_in(*arguments) if arguments else [])
+
+
+def _run(
+    task: Pm1Task,
+    checkpoints: Pm1Checkpoints | None,
+    device_request: DeviceRequest,
+    context: JobContext,
+    memory: int | None,
+    preface: str = "",
+) -> Pm1Monitor:
+    """Goes on from the newest checkpoint. The monitor's base is then complete, and the device is free."""
+    saved = checkpoints.load() if checkpoints else None
+    monitor = Pm1Monitor(task, saved or stage1.start(task), checkpoints, context)
+    if saved:
+        monitor.notice(f"resuming {saved.place(task)}, from the checkpoint in {monitor.folder}")
+    if not monitor.base.is_complete(task):
+        slots = stage2.FIRST_BABY + 1 if monitor.base.stage_2_from(task) < task.b2 else 2
+        chooser = FactoringChooser(task.exponent, monitor.base.bits_left, device_request, context, memory, slots)
+        with contextlib.closing(monitor):
+            run_with_recovery(partial(_attempt, monitor, chooser), monitor, chooser, "P-1", preface)
+    return monitor
+
+
+def _attempt(monitor: Pm1Monitor, chooser: FactoringChooser) -> None:
+    if monitor.base.bits_left:
+        stage1.run(monitor)
+        monitor.notice("stage 1 is complete")
+    if not monitor.base.is_complete(monitor.task):
+        monitor.start_gcd()
+        if not monitor.is_cut_short():
+            monitor.save_if_possible()
+            stage2.run(monitor, chooser.most_slots)
 
 
 def _last_gcd(task: Pm1Task, state: Pm1State) -> tuple[mpz, int, int, int] | None:

@@ -23,7 +23,7 @@ class BadStart(ArithmeticFault):
 
 class PrimalityMonitor(RunMonitor[PrimalityState]):
     def __init__(self, start: PrimalityState, goal: int, checkpoints: Checkpoints | None, context: JobContext) -> None:
-        super().__init__(start, checkpoints.folder if checkpoints else None, context)
+        super().__init__(start, start.errors, checkpoints.folder if checkpoints else None, context)
         self.goal, self._checkpoints = goal, checkpoints
         self.start_from(start)
 
