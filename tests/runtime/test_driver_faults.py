@@ -11,7 +11,9 @@ import scops
 from builtin_cases import every_case
 from generated import answer
 from random_programs import generate
-from scops.runtime.backends.opencl import intel, struct_arrays, workarounds
+from scops.compiler.source import Source
+from scops.runtime.backends.opencl import intel, nvidia, workarounds
+from scops.runtime.backends.protocol import Module, Resource
 
 X = np.random.default_rng(0).random(64, np.float32)
 
@@ -166,17 +168,127 @@ def test_no_copy_within_a_private_array_of_structs_is_lost(device):
     assert x.get()[::2].tolist() == [0, 3, 2, 1]
 
 
-def test_only_private_arrays_of_structs_are_kept_in_memory_for_nvidias_opencl():
+def test_no_copy_is_lost_when_structs_swap_in_pairs(device):
     text = """
-        typedef struct { int a; } T; typedef T Alias; struct S { T member[2]; };
-        constant T table[1] = {{1}};
-        T f(T parameter[2], T other[2]) {
-          T one[2] = {{1}, {table[0].a}}, value = g(1, parameter[0]), *pointer = one, two[3]; // T comment[2];
-          const Alias three[1] = {value}; struct S four[2]; local T shared[4]; int numbers[4]; T *pointers[2];
+        #define ARRAY(type, name, length) type name[length]
+        typedef struct { float a; uint b; int c; } Item;
+        inline Item same(Item item) { return item; }
+        kernel void test(global Item *x) {
+          ARRAY(Item, own, 4);
+          ARRAY(Item, turned, 4);
+          for (int j = 0; j < 4; j++) own[j] = x[j];
+          for (int j = 0; j < 4; j++) turned[j] = own[(j + 1) % 4];
+          for (int h = 0; h < 2; h++) {
+            Item *two = turned + 2 * h, spare[2];
+            for (int j = 0; j < 2; j++) spare[j] = two[1 - j];
+            for (int j = 0; j < 2; j++) two[j] = spare[j];
+          }
+          for (int j = 0; j < 4; j++) x[j] = turned[3 - j];
+          x[4] = same(x[0]);
         }"""
-    kept = struct_arrays.kept_in_memory(text)
-    assert re.findall(r"\(ulong\)(\w+)", kept) == ["one", "two", "three", "four"]
-    assert kept.count("\n") == text.count("\n")
+    x = device.array(np.arange(5, dtype=np.int32).repeat(3))
+    device.compile(text)["test"](x, global_size=1)
+    assert x.get().tolist() == np.repeat([3, 0, 1, 2, 3], 3).tolist()
+
+
+def test_a_uint_converted_to_long_stays_positive_when_it_is_shifted(device):
+    text = """
+        kernel void test(global uint *x, global long *y) {
+          y[0] = convert_long(x[0]) << 5, y[1] = convert_long_sat(x[1]) << 5;
+          y[2] = convert_long2(vload2(1, x)).y << 5;
+        }"""
+    y = device.zeros(3, np.int64)
+    device.compile(text)["test"](device.array(np.full(4, 2**31 + 1, np.uint32)), y, global_size=1)
+    assert y.get().tolist() == [(2**31 + 1) << 5] * 3
+
+
+# Each has what stands at file scope, what stands in the kernel, and an expression that is 10 if i is 1.
+TABLES_OF_3_VECTORS = {
+    "array": ("constant float3 t[] = {(float3)(1, 2, 3), (float3)(4, 5, 6)};", "", "t[i].x + t[i].z"),
+    "braces": ("constant int3 t[2] = {{1, 2, 3}, {4, 5, 6}};", "", "t[i].x + t[i].z"),
+    "private": ("", "uchar3 t[2] = {(uchar3)(1, 2, 3), (uchar3)(4, 5, 6)};", "t[i].x + t[i].z"),
+    "in a kernel": ("", "constant int3 t[2] = {(int3)(1), (int3)(4, 5, 6)};", "t[i].x + t[i].z"),
+    "pasted": ("#define V(T) T##3\nconstant V(short) t[2] = {(V(short))(1), (V(short))(5)};", "", "t[i].x + t[i].z"),
+    "members": (
+        """typedef struct { char c; char3 v[2]; int n; } S;
+        constant S t[2] = {{1, {(char3)(2)}, 3}, {.v = {(char3)(9), (char3)(4)}, .n = 6}};
+        constant S *constant first = t;""",
+        "",
+        "first[i].v[i].z + t[i].n",
+    ),
+    "packed": (
+        """typedef struct __attribute__((packed)) { char c; short3 v; char n; } S;
+        constant S t[2] = {{1, (short3)(2), 3}, {4, (short3)(5), 6}};""",
+        "",
+        "t[i].c + t[i].n",
+    ),
+}
+
+
+def reading(top, inside, value):
+    return f"{top}\nkernel void test(global int *x) {{ {inside} const int i = *x; *x = {value}; }}"
+
+
+def read_with(device, text):
+    x = device.array(np.int32([1]))
+    device.compile(text)["test"](x, global_size=1)
+    return x.get()[0]
+
+
+def built_for_nvidia(text, ptx=""):
+    """The options and the text that NVIDIA's driver would get, and the program's log."""
+    source = Source(text, from_user=True)
+
+    def build(source, text):
+        return Module(Resource((source.flags, text)), {}, "")
+
+    module = nvidia.build_corrected(source, source.flattened(), "cl_khr_fp64", build, lambda _: ptx)
+    return *module.resource.handle, module.log
+
+
+@pytest.mark.parametrize("table", TABLES_OF_3_VECTORS)
+def test_a_table_of_3_vectors_holds_its_values(device, table):
+    assert read_with(device, reading(*TABLES_OF_3_VECTORS[table])) == 10
+
+
+@pytest.mark.parametrize("table", TABLES_OF_3_VECTORS)
+def test_a_table_rewritten_for_nvidia_means_the_same(cpu, table):
+    flags, text, _ = built_for_nvidia(reading(*TABLES_OF_3_VECTORS[table]))
+    assert re.search(r"scops_padded_t|scops_nothing\(\)", text)
+    assert not flags
+    assert read_with(cpu, text) == 10
+
+
+def test_a_source_rewritten_for_nvidia_keeps_the_drivers_own_constants():
+    assert "CLK_FILTER_LINEAR" in built_for_nvidia(reading("constant int3 t[2] = {1, 2};", "", "CLK_FILTER_LINEAR"))[1]
+
+
+@pytest.mark.parametrize(
+    ("code", "copies"),
+    [
+        ("x[0] = x[1];", True),
+        ("S s = *x;", True),
+        ("take(*x);", True),
+        ("x->a = make().a;", True),
+        ("*x = (S){1, 2};", True),
+        ("S a[1] = {x[0]};", True),
+        ("\n#if defined __NV_CL_C_VERSION && !defined SCOPS_CUDA\nx[0] = x[1];\n#endif\n", True),
+        ("S s = {1, 2}, *p = &s; x[1].a = (*x).b + p->a + sizeof(s);", False),
+    ],
+)
+def test_only_a_source_that_copies_a_struct_loses_nvidias_optimiser(code, copies):
+    text = f"typedef struct {{ int a, b; }} S; void take(S); S make(void); kernel void k(global S *x) {{ {code} }}"
+    flags, _, log = built_for_nvidia(text)
+    assert ("-cl-opt-disable" in flags) == ("without optimisation" in log) == copies
+
+
+def test_without_libclang_any_struct_loses_nvidias_optimiser_and_a_doubtful_table_is_refused(monkeypatch):
+    monkeypatch.setattr(nvidia, "missing_translator", lambda: "no libclang")
+    assert built_for_nvidia("struct S { int a; };")[0] == ("-cl-opt-disable",)
+    text = reading(*TABLES_OF_3_VECTORS["braces"])
+    assert built_for_nvidia(text, ".const .align 4 .b8 numbers[8] = {1};")[0] == ()
+    with pytest.raises(scops.CompileError, match=r"3-vectors, as t may.*'cuda' extra"):
+        built_for_nvidia(text, ".const .align 16 .b8 t[32] = {1, 0, 0, 0, 2, 0, 0, 0, 3, 0, 0, 0, 4, 0, 0, 0, 5};")
 
 
 def test_an_image_is_read_on_pocl():

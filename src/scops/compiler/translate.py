@@ -6,7 +6,7 @@ import threading
 from scops.base.errors import CompileError, missing_extra
 from scops.compiler.source import Source, Translation
 
-_ONE_AT_A_TIME = threading.Lock()  # pcpp's parser has global state, and the work holds the GIL anyway
+ONE_AT_A_TIME = threading.Lock()  # pcpp's parser has global state, and the work holds the GIL anyway
 
 
 def missing_translator() -> str | None:
@@ -22,5 +22,5 @@ def translate(source: Source) -> Translation:
         raise CompileError(reason)
     from scops.compiler.translator.program import translate_text
 
-    with _ONE_AT_A_TIME:
+    with ONE_AT_A_TIME:
         return translate_text(source.flattened(), source.flags, source.offsets)

@@ -20,7 +20,7 @@ from scops.compiler.translator.syntax import Kind, Node, parse
 from scops.compiler.translator.tokens import Tokens, TokenSpan
 from scops.compiler.translator.variables import Variables
 
-_PRELUDE = "<opencl.h>"
+PRELUDE_FILE = "<opencl.h>"
 _WIDTHS = (2, 3, 4, 8, 16)
 _SINGLE_PRECISION, _RELAXED = "-cl-single-precision-constant", "-cl-fast-relaxed-math"
 # Formats that a kernel may name, though no image of scops has them.
@@ -30,17 +30,16 @@ _OTHER_FORMATS |= {"UNORM_SHORT_565": 0x10D4, "UNORM_SHORT_555": 0x10D5, "UNORM_
 
 def translate_text(flattened: str, flags: Sequence[str], offsets: bool) -> Translation:
     check_expansion(flattened)
-    text = _header("opencl.h") + _vector_types() + _image_constants()
-    text += ("#define __FAST_RELAXED_MATH__ 1\n" if _RELAXED in flags else "") + flattened
+    text = prelude() + ("#define __FAST_RELAXED_MATH__ 1\n" if _RELAXED in flags else "") + flattened
     meaning = [_SINGLE_PRECISION] if _SINGLE_PRECISION in flags else []
     tokens = _preprocessed(text, meaning)
     check_depth(tokens)
     with parse(text.encode(), [*meaning, *{"-w", "-Werror"}.intersection(flags)]) as original:  # for the user's errors
-        start = next((i for i in range(len(tokens.words)) if tokens[i].file != _PRELUDE), len(tokens.words))
+        start = next((i for i in range(len(tokens.words)) if tokens[i].file != PRELUDE_FILE), len(tokens.words))
         takes_launch = offsets or bool(tokens.find("get_work_dim"))
         with parse(tokens.original, meaning) as expanded:
             top = expanded.declarations(tokens)
-            _compare_expansions(original.declarations(), top)
+            compare_expansions(original.declarations(), top)
             tokens.replace_span(TokenSpan(0, start - 1), "")  # vector.h has the same types for C++
             words.edit_words(tokens, start, bool(meaning))
             declared = _edit_tree(tokens, [node for node in top if node.span.first >= start], takes_launch)
@@ -71,6 +70,11 @@ def _preprocessed(text: str, flags: Sequence[str]) -> Tokens:
             raise
 
 
+def prelude() -> str:
+    """What an OpenCL C compiler predefines."""
+    return _header("opencl.h") + _vector_types() + _image_constants()
+
+
 def _image_constants() -> str:
     values = {**CHANNEL_ORDERS, **CHANNEL_TYPES, **_OTHER_FORMATS}
     values |= {f"ADDRESS_{name.upper()}": value for name, value in ADDRESS_MODES.items()}
@@ -92,7 +96,7 @@ def _vector_types() -> str:
     return "\n".join(lines) + "\n"
 
 
-def _compare_expansions(original: list[Node], expanded: list[Node]) -> None:
+def compare_expansions(original: list[Node], expanded: list[Node]) -> None:
     """pcpp is trusted only as far as clang's own preprocessor gives the same declarations."""
     for theirs, ours in zip_longest(original, expanded):
         if not (theirs and ours and theirs.printed == ours.printed):

@@ -5,7 +5,6 @@ import functools
 import re
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import pyopencl as cl
@@ -16,10 +15,9 @@ from scops.base.store import Record
 from scops.compiler.cache import cached, forget
 from scops.compiler.expansion import check_expansion
 from scops.compiler.source import Parameter, Source, original_place
-from scops.runtime.backends.opencl import intel, workarounds
+from scops.runtime.backends.opencl import intel, nvidia
 from scops.runtime.backends.opencl.calls import is_intel_cpu, is_nvidia, is_pocl
 from scops.runtime.backends.opencl.signatures import DUMMY, signatures
-from scops.runtime.backends.opencl.struct_arrays import kept_in_memory
 from scops.runtime.backends.protocol import KernelEntry, Module, Resource
 
 _DESCRIBE = " -cl-kernel-arg-info"
@@ -39,24 +37,13 @@ class Builder:
 
     def build(self, source: Source, registers: int | None) -> Module:
         text, device = source.flattened(), self._device
+        build = functools.partial(self._build, registers=registers)
         with self._turn:
             if is_nvidia(device):
-                return self._build_for_nvidia(source, text, registers)
+                return nvidia.build_corrected(source, text, device.extensions, build, _ptx)
             if is_intel_cpu(device):
-                return intel.build_corrected(
-                    source, text, lambda safe, corrected: self._build(safe, corrected, registers)
-                )
-            return self._build(source, text, registers)
-
-    def _build_for_nvidia(self, source: Source, text: str, registers: int | None) -> Module:
-        def build(source: Source, text: str) -> Module:
-            return workarounds.build_corrected(text, lambda corrected: self._build(source, corrected, registers))
-
-        if not source.from_user or (kept := kept_in_memory(text)) == text:
+                return intel.build_corrected(source, text, build)
             return build(source, text)
-        with contextlib.suppress(CompileError):
-            return build(source, kept)
-        return build(replace(source, options=[*source.flags, "-cl-opt-disable"]), text)  # macros spoilt the statements
 
     def _build(self, source: Source, text: str, registers: int | None) -> Module:
         device = self._device
@@ -144,3 +131,8 @@ class Builder:
             return [0] * len(expressions)
         sizes = [self._entry(program, f"scops_ask{index}", []).required_group for index in range(len(expressions))]
         return [size[0] - 1 if size else 0 for size in sizes]
+
+
+def _ptx(module: Module) -> str:
+    """NVIDIA's binaries are text."""
+    return bytes(module.resource.handle.get_info(cl.program_info.BINARIES)[0]).decode(errors="replace")

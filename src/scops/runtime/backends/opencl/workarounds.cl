@@ -13,7 +13,12 @@
 #ifdef SCOPS_FIX_convert  // a saturated conversion of NaN must give 0
 #define SCOPS_NUMBER(T, N) SCOPS_OVERLOAD T##N scops_number(T##N x) { return x == x ? x : (T##N)0; }
 #define SCOPS_SAME(T, N) SCOPS_OVERLOAD T##N scops_number(T##N x) { return x; }
-SCOPS_REALS(SCOPS_NUMBER) SCOPS_ALL_BUT_LONG(SCOPS_SAME) SCOPS_WIDTHS(SCOPS_SAME, long)
+// The assembler takes a uint for signed in convert_long(x) << n, so it is widened without a sign first.
+#define SCOPS_WIDENED(T, N) SCOPS_OVERLOAD ulong##N scops_number(T##N x) { return convert_ulong##N(x); }
+SCOPS_REALS(SCOPS_NUMBER) SCOPS_WIDTHS(SCOPS_WIDENED, uint)
+SCOPS_WIDTHS(SCOPS_SAME, char) SCOPS_WIDTHS(SCOPS_SAME, uchar) SCOPS_WIDTHS(SCOPS_SAME, short)
+SCOPS_WIDTHS(SCOPS_SAME, ushort) SCOPS_WIDTHS(SCOPS_SAME, int) SCOPS_WIDTHS(SCOPS_SAME, long)
+SCOPS_WIDTHS(SCOPS_SAME, ulong)
 #endif
 
 #ifdef SCOPS_FIX_sign  // it loses the sign of a zero

@@ -23,6 +23,7 @@ CONVERSIONS = {
     for target, width, saturated, mode in itertools.product(_INTEGERS, _WIDTHS, ("", "_sat"), _MODES)
 }
 """The parts of the name of each conversion to an integer."""
+_NVIDIA_CONVERSIONS = [name for name, (target, _, saturated, _) in CONVERSIONS.items() if saturated or target == "long"]
 
 
 def named(text: str, functions: Iterable[str]) -> list[str]:
@@ -39,8 +40,7 @@ def named(text: str, functions: Iterable[str]) -> list[str]:
 
 def called(text: str) -> list[str]:
     """The functions that NVIDIA gets wrong and that a source may call."""
-    saturates = named(text, (name for name in CONVERSIONS if "_sat" in name))
-    return named(text, _NVIDIA) + (["convert"] if saturates else [])
+    return named(text, _NVIDIA) + (["convert"] if named(text, _NVIDIA_CONVERSIONS) else [])
 
 
 def prelude(names: Sequence[str]) -> str:
@@ -48,9 +48,9 @@ def prelude(names: Sequence[str]) -> str:
     lines = [f"#define SCOPS_FIX_{name}\n" for name in names]
     lines.append(_read("workarounds.cl"))
     if "convert" in names:
-        conversions = (name for name in CONVERSIONS if "_sat" in name)
         # The driver's own macros send the names with a width to those without, and may not be defined again.
-        lines += [f"#ifndef {name}\n#define {name}(x) {name}(scops_number(x))\n#endif\n" for name in conversions]
+        for name in _NVIDIA_CONVERSIONS:
+            lines.append(f"#ifndef {name}\n#define {name}(x) {name}(scops_number(x))\n#endif\n")
     return "".join(lines)
 
 
