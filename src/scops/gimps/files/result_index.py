@@ -41,11 +41,6 @@ def sent_path(folder: Path, number: str) -> Path:
     return folder / f"results_sent{number}.txt"
 
 
-def proof_md5(fields: Mapping[str, Any]) -> str | None:
-    proof = fields.get("proof")
-    return str(proof["md5"]) if isinstance(proof, dict) and proof.get("md5") else None
-
-
 def current(folder: Path) -> "ResultIndex":
     """The folder's index, brought up to date. Raises StorageError."""
     index = _index(folder.absolute(), folder, threading.get_ident())
@@ -155,34 +150,27 @@ class _IndexedFile:
         self._status: os.stat_result | None = None
 
     def refresh(self) -> None:
-        try:
-            store.retrying(self._read)
-        except FileNotFoundError:
-            if self._status:
-                self._clear()
-        except OSError as error:
-            raise store.failure(f"read {self._path}", error) from error
+        if not text_files.read_with(self._path, self._read) and self._status:  # the file has been deleted
+            self._clear()
 
-    def _read(self) -> None:
-        with self._path.open("rb") as file:
-            status = os.fstat(file.fileno())
-            if not self._is_continued(file, status):
-                self._clear()
-            self._status = status
-            start, lines = self._read_to, text_files.stream(file, self._read_to, status.st_size)
-            try:
-                for span in lines if start < status.st_size else ():
-                    if fields := result_lines.decode(span.text):
-                        self._enter(hash(span.text), fields)
-                    if fields or span.end < status.st_size:  # else the rest of the line may be to come
-                        self._read_to = span.after
-                if self._read_to > start:
-                    self._tail = text_files.read_at(
-                        file, max(0, self._read_to - _TAIL_BYTES), min(self._read_to, _TAIL_BYTES)
-                    )
-            except OSError:
-                self._clear()
-                raise
+    def _read(self, file: BinaryIO, size: int) -> os.stat_result:
+        status = os.fstat(file.fileno())
+        if not self._is_continued(file, status):
+            self._clear()
+        self._status, start = status, self._read_to
+        try:
+            for span in text_files.stream(file, start, status.st_size) if start < status.st_size else ():
+                if fields := result_lines.decode(span.text):
+                    self._enter(hash(span.text), fields)
+                if fields or span.end < status.st_size:  # else the rest of the line may be to come
+                    self._read_to = span.after
+            if self._read_to > start:
+                count = min(self._read_to, _TAIL_BYTES)
+                self._tail = text_files.read_at(file, self._read_to - count, count)
+        except OSError:
+            self._clear()
+            raise
+        return status
 
     def _is_continued(self, file: BinaryIO, status: os.stat_result) -> bool:
         if not ((last := self._status) and os.path.samestat(last, status)):
@@ -204,8 +192,8 @@ class _IndexedFile:
                 self.assignments[assignment] = (*others, kept)
         if not isinstance(exponent, int):
             return
-        if md5 := proof_md5(fields):
-            self.proofs[exponent] = (*{*self.proofs.get(exponent, ()), md5},)
+        if isinstance(proof := fields.get("proof"), dict) and (md5 := proof.get("md5")):
+            self.proofs[exponent] = (*{*self.proofs.get(exponent, ()), str(md5)},)
             self.proof_lines += 1
         with contextlib.suppress(ValueError, TypeError):  # someone has altered a result
             if factors := fields.get("factors"):

@@ -56,13 +56,9 @@ class Task:
     def test_after(self) -> "Task | None":
         return replace(self, test=self.before, before=None) if self.before else None
 
-    def is_same_work(self, other: "Task") -> bool:
-        """Whether a result of the one is a result of the other."""
-        return self.work == other.work
-
     @property
     def work(self) -> tuple[object, ...]:
-        """A key that is equal for tasks that are the same work."""
+        """A key that is equal for two tasks if a result of the one is a result of the other."""
         bounds = (self.pm1.b1, self.pm1.b2) if self.pm1 and self.test == "pm1" and not self.before else ()
         return self.test, self.exponent, self.factors, self.squarings, self.low, self.before, bounds
 

@@ -56,11 +56,11 @@ def numbers(folder: Path) -> list[str]:
     return sorted({match[1] or "" for match in matches if match}, key=lambda number: (len(number), number))
 
 
-def with_exponent(folder: Path, number: str, exponent: int) -> list[Line]:
+def with_exponent(folder: Path, number: str, exponent: int) -> dict[Line, Task]:
     """The file's lines for the exponent, as they are at this moment. It needs no lock. Raises StorageError."""
     spans = text_files.spans(text_files.read(WorkFile(folder, number).path))
     lines = (Line(span, *_parsed(span.text)) for span in spans)
-    return [line for line in lines if line.task and line.task.exponent == exponent]
+    return {line: line.task for line in lines if line.task and line.task.exponent == exponent}
 
 
 def add(folder: Path, number: str, lines: Sequence[str], notice: Callable[[str], None] = lambda line: None) -> None:

@@ -186,7 +186,7 @@ def run_test(
     if folder is None:
         return run()
     queued = _queued(folder, task, context)
-    is_asked = reporting.always or any(claim.task.is_same_work(task) for claim in queued)
+    is_asked = reporting.always or any(claim.task.work == task.work for claim in queued)
     is_testable = bool(gmpy2.is_prime(task.exponent))
     is_reported = is_asked or (is_testable and not queued and task.exponent >= _LEAST_REPORTED)
     if is_reported:
@@ -314,7 +314,7 @@ def _claim(folder: Path, task: Task, queued: list[Claim]) -> Claim:
     """The claim under which the task is reported. If a line asks for it, the run finishes that line."""
     tasks.check(task)
     for claim in queued:
-        if claim.task.is_same_work(task):
+        if claim.task.work == task.work:
             return replace(claim, task=replace(task, aid=claim.task.aid))
     return Claim(task, next(filter(None, worktodo.numbers(folder)), ""), is_queued=False)
 

@@ -51,10 +51,8 @@ def claims_for(folder: Path, exponent: int) -> list[Claim]:
     claims = []
     for number in worktodo.numbers(folder):
         lines = worktodo.with_exponent(folder, number, exponent)
-        for line in lines:
-            if task := line.task:
-                alike = [other for other in lines if other.task and other.task.is_same_work(task)]
-                claims.append(Claim.of(task, number, line, alike))
+        for line, task in lines.items():
+            claims.append(Claim.of(task, number, line, (other for other in lines if lines[other].work == task.work)))
     return claims
 
 

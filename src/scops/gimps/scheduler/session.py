@@ -3,8 +3,10 @@
 import contextlib
 import json
 import logging
+import platform
+import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -15,15 +17,16 @@ from scops.base.progress import Reporter
 from scops.base.stop import Stop, Stopped
 from scops.base.store import Inaccessible, PassingError
 from scops.base.text import printable
-from scops.gimps import lck
+from scops.base.version import VERSION
+from scops.gimps import lck, text_files
 from scops.gimps.compat import config
-from scops.gimps.files import in_place, journal, result_index, tf_bans, worktodo
+from scops.gimps.files import in_place, journal, result_index, submission, tf_bans, worktodo
 from scops.gimps.files.in_place import BeingWritten
+from scops.gimps.files.result_lines import PROGRAM
 from scops.gimps.lck import Locked
 from scops.gimps.scheduler import chosen_devices
 from scops.gimps.scheduler.dispatcher import Dispatcher
 from scops.gimps.scheduler.queue import Skipped, TransientError, WorkQueue, catching
-from scops.gimps.scheduler.reminders import Reminders
 from scops.gimps.settings import Settings
 from scops.mersenne.primality import new_primes
 
@@ -31,6 +34,7 @@ _TICK_SECONDS = 0.02
 _LOOK_SECONDS = 1.0  # between looks at the folder
 # With nothing else to do, a run ends once an error has lasted so long: one of a kind that passes, or another refusal.
 _OUTAGE_SECONDS, _REFUSAL_SECONDS = 60.0, 3.0
+_REPEAT_SECONDS = 3600.0  # between reminders of a lock, and of unsent results
 _FAILED = 1
 _LARGEST_LOG_BYTES, _OLDER_LOGS = 2_000_000, 4
 
@@ -221,3 +225,68 @@ class WorkLog(RotatingFileHandler):
     def close(self) -> None:
         with contextlib.suppress(OSError):
             super().close()
+
+
+class Reminders:
+    """What `scops work` tells its user of the folder: once, or else once an hour."""
+
+    def __init__(self, folder: Path, notice: Callable[[str], None]) -> None:
+        self._folder, self._notice = folder, notice
+        self._told: set[Skipped] = set()
+        self._errors_told: dict[str, float] = {}  # when, for those that the last look met
+        self._remind_at = time.monotonic()
+        self._sent_proofs = -1  # how many there were when proofs were last released
+        self._last_failure = ""
+
+    def of_errors(self, errors: Sequence[TransientError]) -> None:
+        now = time.monotonic()
+        recent = {line: at for line, at in self._errors_told.items() if now - at < _REPEAT_SECONDS}
+        self._errors_told = {str(error): recent.get(str(error), now) for error in errors}
+        for line in self._errors_told.keys() - recent.keys():
+            self._notice(line)
+
+    def of_skipped_lines(self, lines: Iterable[Skipped]) -> None:
+        for skipped in lines:
+            if skipped not in self._told:
+                self._told.add(skipped)
+                self._notice(f"{skipped.file}: skipping {skipped.line[:200]!a}: {skipped.reason}")
+
+    def of_submission(self, has_news: bool) -> None:
+        """Reminds of unsent results, and releases the proofs of sent ones. No error here stops the work."""
+        if is_due := time.monotonic() >= self._remind_at:
+            self._remind_at = time.monotonic() + _REPEAT_SECONDS
+        try:
+            sent_proofs = result_index.current(self._folder).sent_proof_count
+            if is_due or sent_proofs != self._sent_proofs:
+                self._sent_proofs = sent_proofs
+                for path in submission.release_proofs(self._folder):
+                    self._notice(f"{path} is released for upload")
+            lines = []
+            if is_due or has_news:
+                lines += [submission.reminder(self._folder), _registration_warning(self._folder)]
+            if is_due:
+                lines += submission.stray_proof_warnings(self._folder)
+            for line in filter(None, lines):
+                self._notice(line)
+        except (StorageError, OSError) as error:
+            if is_due or str(error) != self._last_failure:
+                self._notice(f"warning: {error}")
+            self._last_failure = str(error)
+
+
+def _registration_warning(folder: Path) -> str | None:
+    """Unless `sw_version` says otherwise, AutoPrimeNet tells the server that the program of its mode is at work."""
+    path, section, registered = folder / "prime.ini", "", ""
+    if not store.status(path):
+        return None
+    for line in text_files.read_lines(path):
+        if line.startswith("["):
+            section = line
+        elif section == "[PrimeNet]" and (match := re.fullmatch(r"sw_version\s*[=:]\s*(.*)", line)):
+            registered = match[1]
+    if [part.strip() for part in registered.split(",")[1:2]] == [PROGRAM]:
+        return None
+    return (
+        f"warning: {path} registers this computer with PrimeNet as {registered or 'another program'}. "
+        f"Under [PrimeNet] there, put the line  sw_version = {platform.system()}64,{PROGRAM},v{VERSION}"
+    )
