@@ -2,6 +2,7 @@
 
 import _thread
 import gc
+import signal
 import threading
 import time
 
@@ -143,7 +144,9 @@ def test_waiting_behind_long_work_sleeps(device, busy, wait):
     assert clock() - used < 0.2 * (time.perf_counter() - started)
 
 
-def test_ctrl_c_interrupts_a_wait_and_the_device_works_on(device, busy):
+def test_ctrl_c_interrupts_a_wait_and_the_device_works_on(device, busy, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     x = busy(0.6)
     end = device.mark(timed=False)
     threading.Timer(0.03, _thread.interrupt_main).start()

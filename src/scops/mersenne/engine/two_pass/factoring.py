@@ -51,7 +51,7 @@ class TwoPassFactoringEngine(TwoPassEngine):
         del self._slots[slots:]
         with contextlib.suppress(OutOfMemory):
             while len(self._slots) < slots:
-                self._slots.append(self._device.zeros(self._spectrum.size, self._spectrum.dtype))
+                self._slots.append(self._device.zeros(self._spectrum.size, self._plan.arithmetic.spectrum_point))
         return len(self._slots)
 
     def store(self, slot: int, register: int) -> None:
