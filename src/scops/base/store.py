@@ -19,7 +19,7 @@ import secrets
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -80,22 +80,32 @@ def failure(doing: str, error: OSError) -> Inaccessible:
     return kind(f"cannot {doing}: {error.strerror or error}")
 
 
+@contextlib.contextmanager
+def trying_to(doing: str) -> Iterator[None]:
+    """Turns an OSError into its `failure`."""
+    try:
+        yield
+    except OSError as error:
+        raise failure(doing, error) from error
+
+
 def read_bytes(path: Path) -> bytes | None:
     """The content, or None only if there is no such file. Raises Inaccessible."""
-    return _unless_missing(path.read_bytes, path)
+    return unless_missing(path.read_bytes, path)
 
 
 def status(path: Path) -> os.stat_result | None:
     """The file's status, or None only if it is missing: `Path.exists` may hide an error. Raises Inaccessible."""
-    return _unless_missing(path.stat, path)
+    return unless_missing(path.stat, path)
 
 
 def names(folder: Path) -> list[str]:
     """The names in a folder, or none if it is missing. Raises Inaccessible where `Path.glob` may hide an error."""
-    return _unless_missing(lambda: os.listdir(folder), folder) or []  # noqa: PTH208
+    return unless_missing(lambda: os.listdir(folder), folder) or []  # noqa: PTH208
 
 
-def _unless_missing(action: Callable[[], T], path: Path) -> T | None:
+def unless_missing(action: Callable[[], T], path: Path) -> T | None:
+    """The result of an action that reads `path`, or None only if that is missing. Raises Inaccessible."""
     try:
         return retrying(action, _is_passing_or_in_use if sys.platform == "win32" else is_passing)
     except (FileNotFoundError, NotADirectoryError):
@@ -236,10 +246,8 @@ def free_bytes(folder: Path) -> int:
     """The free space on the disk where the folder is, or would be made. Raises Inaccessible."""
     folder = folder.absolute()
     place = next(filter(status, (folder, *folder.parents)), folder)
-    try:
+    with trying_to(f"measure the free space in {place}"):
         return retrying(lambda: shutil.disk_usage(place).free)
-    except OSError as error:
-        raise failure(f"measure the free space in {place}", error) from error
 
 
 def replace(source: Path, target: Path) -> None:

@@ -106,20 +106,13 @@ def read_with(path: Path, reader: Callable[[BinaryIO, int], T]) -> T | None:
         with path.open("rb") as file:
             return reader(file, os.fstat(file.fileno()).st_size)
 
-    try:
-        return store.retrying(attempt)
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise store.failure(f"read {path}", error) from error
+    return store.unless_missing(attempt, path)
 
 
 def delete(path: Path) -> None:
     """Deletes a file so that not even a power cut brings it back. Raises StorageError."""
-    try:
+    with store.trying_to(f"delete {path}"):
         store.retrying(lambda: path.unlink(missing_ok=True))
-    except OSError as error:
-        raise store.failure(f"delete {path}", error) from error
     store.sync_folder(path.parent)
 
 

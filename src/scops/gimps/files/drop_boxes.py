@@ -4,7 +4,6 @@ A box is renamed first, so that whoever adds to it afterwards makes a new one.
 """
 
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 from scops.base import store
@@ -33,26 +32,18 @@ class DropBoxes:
 
     def take_in(self) -> None:
         """Moves their lines to the work file. Hold its lock, and load it first. Raises Locked."""
-        for box in self._present():
+        for box in filter(store.status, self._activities):
             if box != self._taken:
                 with lck.held(box):
                     self._lines_of(box)
                     file = self._file
                     if busy := file.unfinished or file.activity.unfinished(ends_line=True, is_open_ended=True):
                         raise busy
-                    self._rename(box)
+                    with store.trying_to(f"take in {box}"):
+                        store.replace(box, self._taken)
+                    self._activities[self._taken] = Activity(self._taken)
                 time.sleep(_OPEN_SECONDS)
             self._move_lines()
-
-    def _present(self) -> Iterator[Path]:
-        return (path for path in self._activities if store.status(path))
-
-    def _rename(self, box: Path) -> None:
-        try:
-            store.replace(box, self._taken)
-        except OSError as error:
-            raise store.failure(f"take in {box}", error) from error
-        self._activities[self._taken] = Activity(self._taken)
 
     def _move_lines(self) -> None:
         self._file.add(self._lines_of(self._taken))

@@ -212,7 +212,7 @@ def _changed(path: Path, mode: str, change: Callable[[BinaryIO, bool | None], bo
             os.fsync(file.fileno())
             return is_made and os.path.samestat(os.fstat(file.fileno()), path.stat())
 
-    try:
+    with store.trying_to(f"write {path}"), contextlib.suppress(FileNotFoundError):
         try:
             return store.retrying(attempt)
         except PermissionError:
@@ -220,10 +220,7 @@ def _changed(path: Path, mode: str, change: Callable[[BinaryIO, bool | None], bo
                 raise
             _take_over(path.resolve())
             return store.retrying(attempt)
-    except FileNotFoundError:
-        return False
-    except OSError as error:
-        raise store.failure(f"write {path}", error) from error
+    return False
 
 
 def _take_over(path: Path) -> None:

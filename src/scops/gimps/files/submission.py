@@ -221,18 +221,15 @@ def release_proofs(folder: Path) -> list[Path]:
     """Moves the proofs of sent results to where AutoPrimeNet looks. Returns their new paths."""
     if not (held := held_proofs(folder)):
         return []
-    index, released = result_index.current(folder), []
+    index, uploads, released = result_index.current(folder), folder / RELEASED_PROOFS, []
     for path in held:
         if not ((name := re.match(r"([0-9]+)-([0-9]+)", path.name)) and (wanted := index.sent_proofs(int(name[1])))):
             continue
-        try:
-            with contextlib.suppress(Taken), _marking(folder):
-                if (md5 := proof_file.md5(path)) and md5 in wanted:
-                    target = proof_file.place(folder / RELEASED_PROOFS, int(name[1]), int(name[2]), md5)
-                    _move(path, target)
-                    released.append(target)
-        except OSError as error:
-            raise store.failure(f"move {path} to {folder / RELEASED_PROOFS}", error) from error
+        with store.trying_to(f"move {path} to {uploads}"), contextlib.suppress(Taken), _marking(folder):
+            if (md5 := proof_file.md5(path)) and md5 in wanted:
+                target = proof_file.place(uploads, int(name[1]), int(name[2]), md5)
+                _move(path, target)
+                released.append(target)
     return released
 
 

@@ -24,10 +24,8 @@ _LIST_TITLE = "scops tf-levels 1\n"
 
 def ban(folder: Path, card: str, name: str, reason: str) -> None:
     """Bans the card that has that device id. Raises StorageError."""
-    try:
+    with store.trying_to(f"write {_path(folder, _LIST_PREFIX, card)}"):
         store.retrying(lambda: _append(folder, card, ""))
-    except OSError as error:
-        raise store.failure(f"write {_path(folder, _LIST_PREFIX, card)}", error) from error
     BAN.write(_path(folder, _BAN_PREFIX, card), Record({"card": card, "name": name, "reason": reason}))
 
 
