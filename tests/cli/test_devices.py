@@ -12,8 +12,8 @@ import typer
 from scops.base.errors import CompileError, InputError, OutOfMemory
 from scops.base.stop import Stopped
 from scops.base.version import VERSION
-from scops.cli import main
-from scops.cli.common import JsonOption, tell
+from scops.cli import main, options
+from scops.cli.output import tell
 from scops.runtime import discovery
 
 
@@ -80,7 +80,7 @@ def test_a_negative_number_reaches_the_command(monkeypatch):
     received, app = [], typer.Typer()
 
     @app.command()
-    def take(number: int, json: JsonOption = False):
+    def take(number: int, json: options.Json = False):
         received.append((number, json))
 
     monkeypatch.setattr(main, "app", app)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scops.base.errors import StorageError
 from scops.base.quantities import parse_duration
 from scops.base.stop import stop_on_signals
-from scops.cli.common import DeviceOption, JsonOption, check_places, show, show_json, show_table, tell
+from scops.cli import options
+from scops.cli.output import check_places, show, show_json, show_table, tell, try_to_save
 
 if TYPE_CHECKING:
     from scops.bench.loading import Handle
@@ -34,11 +34,11 @@ def bench(
         str | None, typer.Option(metavar="SECONDS", help="Count a step as hung after this long. The default is 20.")
     ] = None,
     listing: Annotated[bool, typer.Option("--list", help="Show the workloads, and run none.")] = False,
-    device: DeviceOption = None,
+    device: options.Device = None,
     api: Annotated[
         str | None, typer.Option(metavar="NAME", help="Use only cuda, hip, opencl, or one driver such as opencl:pocl.")
     ] = None,
-    json: JsonOption = False,
+    json: options.Json = False,
 ) -> None:
     """Compare the APIs of a device. It says which runs each workload faster, at what power, and why."""
     from scops.bench.harness.pace import STEP_SECONDS
@@ -48,7 +48,7 @@ def bench(
     from scops.runtime.discovery import devices_of_card
 
     seconds = STEP_SECONDS if timeout is None else parse_duration(timeout, "--timeout")
-    options = BenchOptions(quick, label, seconds, pictures)
+    chosen = BenchOptions(quick, label, seconds, pictures)
     handles = choose(names or (), everything=listing)
     if listing:
         _list(handles, json)
@@ -57,26 +57,16 @@ def bench(
     check_places(out, pictures)
     with stop_on_signals() as stop:
         tell(f"Measuring {devices[0].name} through {', '.join(each.api for each in devices)}")
-        found = BenchSession(handles, devices, options, stop, lambda line: tell(_plain(line))).run()
-        is_saved = _save(found, out) if out and (found.results or not stop.status) else True
+        found = BenchSession(handles, devices, chosen, stop, lambda line: tell(_plain(line))).run()
+        is_saved = True
+        if out and (found.results or not stop.status):
+            is_saved = try_to_save(lambda: result_files.save(found, out))
         if json:
             show_json(result_files.as_json(found))
         else:
             _show(found)
     if stop.status or not is_saved or not all(result.valid for result in found.results):
         raise typer.Exit(stop.status or 1)
-
-
-def _save(found: "Run", out: Path) -> bool:
-    """Returns whether it was saved. A failure is only reported, so that the results are still shown."""
-    from scops.bench.results.file import save
-
-    try:
-        save(found, out)
-    except StorageError as error:
-        tell(f"scops: {error}")
-        return False
-    return True
 
 
 def _list(handles: "list[Handle]", json: bool) -> None:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scops.cli.common import JsonOption, show, show_json, show_table
+from scops.cli import options
+from scops.cli.output import show, show_json, show_table
 
 if TYPE_CHECKING:
     from scops.runtime.check import CompileReport
@@ -23,7 +24,9 @@ def check(
     folders: Annotated[
         list[str] | None, typer.Option("-I", metavar="DIR", help="Search this folder for includes.")
     ] = None,
-    options: Annotated[str, typer.Option(metavar="TEXT", help="Pass these other build options of OpenCL 1.2.")] = "",
+    others: Annotated[
+        str, typer.Option("--options", metavar="TEXT", help="Pass these other build options of OpenCL 1.2.")
+    ] = "",
     chips: Annotated[
         list[str] | None,
         typer.Option(
@@ -33,7 +36,7 @@ def check(
     api: Annotated[
         str | None, typer.Option(metavar="NAME", help="Compile only for cuda, hip or opencl. The default is all three.")
     ] = None,
-    json: JsonOption = False,
+    json: options.Json = False,
 ) -> None:
     """Compile a kernel for every API, with no GPU needed."""
     from scops.compiler.options import parse_options
@@ -41,7 +44,7 @@ def check(
     from scops.runtime.sources import read_source
 
     named = parse_options([word for define in defines or () for word in ("-D", define)]).defines
-    reports = run(read_source(file, named, folders or (), options), api, chips or ())
+    reports = run(read_source(file, named, folders or (), others), api, chips or ())
     if json:
         show_json({"targets": [asdict(report) for report in reports]})
     else:

@@ -9,18 +9,9 @@ import typer
 from scops.base.errors import InputError
 from scops.base.quantities import parse_bits, parse_exponent, parse_integer
 from scops.base.stop import stop_on_signals
-from scops.cli.common import (
-    ApiOption,
-    DeviceOption,
-    JsonOption,
-    PoliteOption,
-    ProofOption,
-    SaveOption,
-    StopOption,
-    UserOption,
-    tell,
-)
-from scops.cli.primality import show_result
+from scops.cli import options
+from scops.cli.output import tell
+from scops.cli.primality import show_test
 from scops.cli.tf import show_search
 from scops.gimps.compat import flags
 
@@ -36,32 +27,32 @@ def in_own_words(words: Sequence[str]) -> list[str]:
     if not any(map(flags.is_flag, words)) or not (command or words[0].startswith("-")):
         return list(words)
     found = flags.translate(words[1:] if command else words)
-    options, arguments = found.options, []
+    given, arguments = found.options, []
     for notice in found.notices:
         tell(notice)
-    if "version" in options:
+    if "version" in given:
         return ["--version"]
-    if command is None and "verify" in options:
-        command, arguments = "verify", [str(Path(options.pop("dir", ""), options.pop("verify")))]
-    if command is None and options.pop("selftest", None) is not None:
+    if command is None and "verify" in given:
+        command, arguments = "verify", [str(Path(given.pop("dir", ""), given.pop("verify")))]
+    if command is None and given.pop("selftest", None) is not None:
         command = "selftest"
-    if "pm1" in options:
-        if command or options.keys() & {"prp", "ll", "tf", "iters"}:
+    if "pm1" in given:
+        if command or given.keys() & {"prp", "ll", "tf", "iters"}:
             raise InputError("-pm1 does not go with a command, or with -prp, -ll, -tf or -iters")
-        command, arguments = "pm1", [options.pop("pm1")]
-    command = command or (ONE_TEST if options.keys() & {"prp", "ll", "tf", "iters"} else "work")
-    if command in ("work", "results") and "dir" in options:
-        arguments = [options.pop("dir")]
-    if command == "verify" and options.pop("user", ""):
+        command, arguments = "pm1", [given.pop("pm1")]
+    command = command or (ONE_TEST if given.keys() & {"prp", "ll", "tf", "iters"} else "work")
+    if command in ("work", "results") and "dir" in given:
+        arguments = [given.pop("dir")]
+    if command == "verify" and given.pop("user", ""):
         tell("-user is ignored: `scops verify` writes no result line")
     for name in ("proof",) if command == "pm1" else ("b1", "b2"):
-        if name in options:
-            tell(f"{found.typed[name]} {options.pop(name)} is ignored: {_MISPLACED[name]}")
+        if name in given:
+            tell(f"{found.typed[name]} {given.pop(name)} is ignored: {_MISPLACED[name]}")
     return [
         command,
         *arguments,
         *found.rest,
-        *(f"--{name}={value}" if value else f"--{name}" for name, value in options.items()),
+        *(f"--{name}={value}" if value else f"--{name}" for name, value in given.items()),
     ]
 
 
@@ -70,16 +61,16 @@ def one_test(
     ll: Annotated[str | None, typer.Option(metavar="P", help="Run a Lucas-Lehmer test of 2^P - 1.")] = None,
     tf: Annotated[str | None, typer.Option(metavar="P", help="Trial factor 2^P - 1.")] = None,
     bits: Annotated[str, typer.Option(metavar="LO:HI", help="Search from 2^LO to 2^HI.")] = "",
-    stop_after_factor: StopOption = None,
+    stop_after_factor: options.StopAfterFactor = None,
     iters: Annotated[str | None, typer.Option(metavar="N", help="Stop after N more iterations.")] = None,
     folder: Annotated[Path, typer.Option("--dir", metavar="DIR", help="Work in this folder.")] = Path(),
-    user: UserOption = None,
-    proof: ProofOption = None,
-    polite: PoliteOption = None,
-    save_every: SaveOption = None,
-    device: DeviceOption = None,
-    api: ApiOption = None,
-    json: JsonOption = False,
+    user: options.User = None,
+    proof: options.Proof = None,
+    polite: options.Polite = None,
+    save_every: options.SaveEvery = None,
+    device: options.Device = None,
+    api: options.Api = None,
+    json: options.Json = False,
 ) -> None:
     """Run the task that -prp, -ll, -tf or -iters names."""
     from scops.cli.progress import reporter
@@ -104,4 +95,4 @@ def one_test(
         if isinstance(result, TfResult):
             show_search(result, json)
         else:
-            show_result(result, json)
+            show_test(result, json)

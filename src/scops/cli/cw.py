@@ -13,18 +13,8 @@ from scops.base.errors import InputError, StorageError
 from scops.base.job import JobContext
 from scops.base.quantities import parse_dec, parse_frequency, parse_integer, parse_ra, parse_range, parse_real
 from scops.base.stop import stop_on_signals
-from scops.cli.common import (
-    ApiOption,
-    DeviceOption,
-    JsonOption,
-    SaveOption,
-    check_places,
-    save_seconds,
-    show,
-    show_json,
-    show_table,
-    tell,
-)
+from scops.cli import options
+from scops.cli.output import check_places, show, show_json, show_table, tell, try_to_save
 
 if TYPE_CHECKING:
     from scops.science.cw.search import CwQuery, CwResult
@@ -67,17 +57,12 @@ def cw(
         Path | None, typer.Option(metavar="DIR", help="Write the data of --inject as SFT files.")
     ] = None,
     folder: Annotated[
-        Path | None,
-        typer.Option(
-            "--dir",
-            metavar="DIR",
-            help="Keep the checkpoint and the result in this folder.",
-        ),
+        Path | None, typer.Option("--dir", metavar="DIR", help="Keep the checkpoint and the result in this folder.")
     ] = None,
-    save_every: SaveOption = None,
-    device: DeviceOption = None,
-    api: ApiOption = None,
-    json: JsonOption = False,
+    save_every: options.SaveEvery = None,
+    device: options.Device = None,
+    api: options.Api = None,
+    json: options.Json = False,
 ) -> None:
     """Search SFT files for a continuous gravitational wave. Unlike Einstein@Home's app, it fetches no work."""
     from scops.cli.progress import reporter
@@ -103,7 +88,7 @@ def cw(
         raise InputError("--save-sfts is for made-up data: give --inject, and no SFT files")
     if plot:
         plots.require(plot)
-    seconds = save_seconds(save_every)
+    seconds = options.save_seconds(save_every)
     folder = _result_folder(folder)
     chosen = devices_of_card(device, api, tell)[0]
     with contextlib.ExitStack() as until_shown:
@@ -121,13 +106,8 @@ def cw(
             show_json(result.as_json() | {"result_file": kept_in})
         else:
             _show(request, result)
-    try:
-        if plot:
-            draw(result, plot)
-    except StorageError as error:  # standard output has its one object already
-        tell(f"scops: {error}")
-        raise typer.Exit(1) from None
-    if not kept_in:
+    is_drawn = not plot or try_to_save(lambda: draw(result, plot))  # standard output has its one object already
+    if not (kept_in and is_drawn):
         raise typer.Exit(1)
 
 

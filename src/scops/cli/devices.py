@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from scops.cli.common import JsonOption, show, show_json
+from scops.cli import options
+from scops.cli.output import show_result
 
 
-def devices(json: JsonOption = False) -> None:
+def devices(json: options.Json = False) -> None:
     """List each card with its APIs, and why any cannot be used."""
     from scops.runtime.discovery import report
 
     found = report()
-    if json:
-        show_json(found)
-    else:
-        show("\n".join([line for device in found["devices"] for line in _describe(device)] + found["notes"]))
+    lines = [line for device in found["devices"] for line in _describe(device)]
+    show_result(json, found, *lines, *found["notes"])
 
 
 def _describe(device: dict[str, Any]) -> list[str]:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from scops.cli.common import JsonOption, show, show_json, show_table
+from scops.cli import options
+from scops.cli.output import show, show_json, show_table
 
 _FILE_HELP = (
     "Give a file of `scops bench` or `qualify`, a reference such as h100, or Phoronix's composite.xml[:SYSTEM]."
@@ -23,7 +24,7 @@ def diff(
     memory_clock: Annotated[
         str | None, typer.Option(metavar="A,B", help="Give the memory clocks in MHz, in the same form.")
     ] = None,
-    json: JsonOption = False,
+    json: options.Json = False,
 ) -> None:
     """Compare two result files. It says whether the clock, the card or the host explains each difference."""
     from scops.bench.diff import text

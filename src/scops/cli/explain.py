@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_json, tell
+from scops.cli import options
+from scops.cli.output import show_result, tell
 
 
 def explain(
@@ -17,9 +18,9 @@ def explain(
         str | None, typer.Option(metavar="NAME", help="Choose this workload in a file that has several.")
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Use the workload's small size, as suits a CPU.")] = False,
-    device: DeviceOption = None,
-    api: ApiOption = None,
-    json: JsonOption = False,
+    device: options.Device = None,
+    api: options.Api = None,
+    json: options.Json = False,
 ) -> None:
     """Find by experiment what limits a workload. It may be memory, arithmetic, transfers, launches or the host."""
     from scops.bench.explain import explanation
@@ -27,8 +28,5 @@ def explain(
 
     handle = explanation.choose_one(what, workload)
     found = explanation.explain(handle, devices_of_card(device, api, tell)[0], quick)
-    if json:
-        show_json(asdict(found))
-    else:
-        show(f"{found.workload} on {found.device} ({found.api}). Limit: {found.limit}")
-        show("\n".join(f"  {line}" for line in found.evidence))
+    heading = f"{found.workload} on {found.device} ({found.api}). Limit: {found.limit}"
+    show_result(json, asdict(found), heading, *(f"  {line}" for line in found.evidence))

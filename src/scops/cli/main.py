@@ -27,17 +27,15 @@ from scops.cli import (
     pm1,
     primality,
     pulsar,
-    qualify,
     report,
     results,
     selftest,
     tf,
     tune,
-    verify,
     watch,
     work,
 )
-from scops.cli.common import fill_closed_streams, flush_messages, show, show_json, tell
+from scops.cli.output import fill_closed_streams, flush_messages, show, show_json, tell
 from scops.gimps.compat import flags
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -47,9 +45,9 @@ _UsageError: Any = typer.BadParameter.__base__
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Devices and kernels": [devices.devices, check.check],
-    "Mersenne numbers": [primality.prp, primality.ll, tf.tf, pm1.pm1, verify.verify, tune.tune, selftest.selftest],
+    "Mersenne numbers": [primality.prp, primality.ll, tf.tf, pm1.pm1, primality.verify, tune.tune, selftest.selftest],
     "Work for GIMPS": [work.work, results.results],
-    "Benchmarks": [bench.bench, explain.explain, watch.watch, diff.diff, report.report, fold.fold, qualify.qualify],
+    "Benchmarks": [bench.bench, explain.explain, watch.watch, diff.diff, report.report, fold.fold, fold.qualify],
     "Astronomy": [pulsar.pulsar, cw.cw],
 }
 

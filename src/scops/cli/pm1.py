@@ -7,17 +7,9 @@ import typer
 
 from scops.base.quantities import parse_bit_level, parse_exponent, parse_integer, parse_list, parse_real, parse_size
 from scops.base.stop import stop_on_signals
-from scops.cli.common import (
-    ApiOption,
-    DeviceOption,
-    JsonOption,
-    PlanOption,
-    SaveOption,
-    UserOption,
-    save_seconds,
-    show,
-    show_json,
-)
+from scops.bench.wording import counted
+from scops.cli import options
+from scops.cli.output import show_result
 
 if TYPE_CHECKING:
     from scops.mersenne.pm1.search import Pm1Result
@@ -47,16 +39,14 @@ def pm1(
             help="Take at most this much device memory, such as 8GB. The default is most of what is free.",
         ),
     ] = None,
-    folder: Annotated[
-        Path, typer.Option("--dir", metavar="DIR", help="Keep the checkpoints and result lines in this folder.")
-    ] = Path(),
+    folder: options.JobFolder = Path(),
     keep: Annotated[bool, typer.Option("--keep", help="Keep the last checkpoint, to raise B2 later.")] = False,
-    save_every: SaveOption = None,
-    user: UserOption = None,
-    device: DeviceOption = None,
-    api: ApiOption = None,
-    plan: PlanOption = None,
-    json: JsonOption = False,
+    save_every: options.SaveEvery = None,
+    user: options.User = None,
+    device: options.Device = None,
+    api: options.Api = None,
+    plan: options.Plan = None,
+    json: options.Json = False,
 ) -> None:
     """Look for factors of 2^P - 1 by the P-1 method."""
     from scops.base.job import JobContext
@@ -68,7 +58,7 @@ def pm1(
 
     p = parse_exponent(exponent)
     most_bytes = None if memory is None else memory_bytes(parse_size(memory, "--memory") / 1e9)
-    seconds = save_seconds(save_every)
+    seconds = options.save_seconds(save_every)
     bits = None if factored_to is None else parse_bit_level(factored_to, "--factored-to")
     bounds = best_bounds(p, bits, parse_real(tests_saved, "--tests-saved"), _bound("--b1", b1), _bound("--b2", b2))
     factors = parse_list(known, "--known", parse_integer) if known.strip() else []
@@ -78,10 +68,7 @@ def pm1(
         with reporter() as shown:
             context = JobContext(shown, stop, seconds)
             result = run_pm1(task, device_request, folder, context, most_bytes, keep, describe(p, bounds), reporting)
-        if json:
-            show_json(result.as_json())
-        else:
-            show(_describe(result))
+        show_result(json, result.as_json(), _describe(result))
 
 
 def _bound(option: str, text: str | None) -> int | None:
@@ -92,6 +79,5 @@ def _describe(result: "Pm1Result") -> str:
     from scops.gimps.files.result_lines import name_factors
 
     verdict = f"has {name_factors(result.factors)}" if result.factors else "gave no factor"
-    errors = sum(result.errors.values())
-    details = f"B1 = {result.b1:,}, B2 = {result.b2:,}, {errors} error{'' if errors == 1 else 's'}"
+    details = f"B1 = {result.b1:,}, B2 = {result.b2:,}, {counted(sum(result.errors.values()), 'error')}"
     return f"M{result.exponent} {verdict} (P-1 with {details})"

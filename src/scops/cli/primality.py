@@ -1,4 +1,4 @@
-"""`scops prp` and `scops ll`"""
+"""`scops prp`, `scops ll` and `scops verify`"""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -8,20 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from scops.base.errors import InputError
+from scops.base.job import JobContext
 from scops.base.quantities import parse_exponent, parse_integer
 from scops.base.stop import stop_on_signals
-from scops.cli.common import (
-    ApiOption,
-    DeviceOption,
-    JsonOption,
-    PlanOption,
-    ProofOption,
-    SaveOption,
-    UserOption,
-    save_seconds,
-    show,
-    show_json,
-)
+from scops.bench.wording import counted
+from scops.cli import options
+from scops.cli.output import show, show_json, show_result
 
 if TYPE_CHECKING:
     from scops.mersenne.primality.run import PrimalityResult
@@ -33,18 +25,15 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         iters: Annotated[
             str | None, typer.Option(metavar="N", help="Stop after iteration N, and show the interim residue.")
         ] = None,
-        folder: Annotated[
-            Path, typer.Option("--dir", metavar="DIR", help="Keep the checkpoints and result lines in this folder.")
-        ] = Path(),
-        save_every: SaveOption = None,
-        user: UserOption = None,
-        proof: ProofOption = None,
-        device: DeviceOption = None,
-        api: ApiOption = None,
-        plan: PlanOption = None,
-        json: JsonOption = False,
+        folder: options.JobFolder = Path(),
+        save_every: options.SaveEvery = None,
+        user: options.User = None,
+        proof: options.Proof = None,
+        device: options.Device = None,
+        api: options.Api = None,
+        plan: options.Plan = None,
+        json: options.Json = False,
     ) -> None:
-        from scops.base.job import JobContext
         from scops.cli.progress import reporter
         from scops.gimps.files.tasks import Task
         from scops.gimps.scheduler.direct import Reporting, run_test
@@ -53,7 +42,7 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
         from scops.runtime.discovery import DeviceRequest
 
         p, goal = parse_exponent(exponent), None if iters is None else parse_integer(iters, "--iters")
-        seconds = save_seconds(save_every)
+        seconds = options.save_seconds(save_every)
         power = None if proof is None else chosen_power(convert("proof", proof, "--proof"), p)
         if power and test == "ll":
             raise InputError("a Lucas-Lehmer test has no proof: leave out --proof, or use `scops prp`")
@@ -62,7 +51,7 @@ def _command(test: Literal["prp", "ll"], summary: str) -> Callable[..., None]:
             with reporter() as shown:
                 context = JobContext(shown, stop, seconds)
                 result = run_test(Task(test, p), device_request, goal, folder, context, power, reporting)
-            show_result(result, json)
+            show_test(result, json)
 
     command.__name__, command.__doc__ = test, summary
     return command
@@ -72,22 +61,42 @@ prp = _command("prp", "Test whether 2^P - 1 is a probable prime. The Gerbicz che
 ll = _command("ll", "Test whether 2^P - 1 is prime, by Lucas-Lehmer. The Jacobi check guards the run.")
 
 
-def show_result(result: "PrimalityResult", json: bool) -> None:
-    if json:
-        show_json(asdict(result))
-        return
-    show(_describe(result))
-    if result.proof:
-        show(f"The proof of power {result.proof.power} is in {result.proof.file}")
-
-
-def _describe(result: "PrimalityResult") -> str:
+def show_test(result: "PrimalityResult", json: bool) -> None:
     if result.is_prime is None:
         verdict = f"after iteration {result.iterations:,}"
     elif not result.is_prime:
         verdict = "is composite"
     else:
         verdict = "is prime" if result.test == "ll" else "is a probable prime"
-    errors = sum(result.errors.values())
-    details = f"{result.us_per_iteration:,.1f} µs/iteration, {errors} error{'' if errors == 1 else 's'}"
-    return f"M{result.exponent} {verdict}: res64 {result.res64} ({details})"
+    details = f"{result.us_per_iteration:,.1f} µs/iteration, {counted(sum(result.errors.values()), 'error')}"
+    lines = [f"M{result.exponent} {verdict}: res64 {result.res64} ({details})"]
+    if result.proof:
+        lines.append(f"The proof of power {result.proof.power} is in {result.proof.file}")
+    show_result(json, asdict(result), *lines)
+
+
+def verify(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Check this .proof file, which any GIMPS program may have made.")
+    ],
+    device: options.Device = None,
+    api: options.Api = None,
+    json: options.Json = False,
+) -> None:
+    """Check the proof of a PRP test."""
+    from scops.cli.progress import reporter
+    from scops.mersenne.primality.verify import verify as run
+    from scops.runtime.discovery import DeviceRequest
+
+    with stop_on_signals() as stop, reporter() as shown:
+        verdict = run(file, DeviceRequest(device, api), JobContext(shown, stop))
+    number = "/".join([f"M{verdict.exponent}", *verdict.known_factors])
+    if json:
+        show_json(asdict(verdict))
+    elif verdict.valid:
+        nature = "a probable prime" if verdict.is_prime else "composite"
+        show(f"The proof is valid. {number} is {nature}: res64 {verdict.res64}")
+    else:
+        show(f"The proof for {number} is NOT valid.")
+    if not verdict.valid:
+        raise typer.Exit(1)

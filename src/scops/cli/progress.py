@@ -10,7 +10,8 @@ from rich.text import Text
 
 from scops.base.progress import Progress, Reporter, duration
 from scops.base.text import printable
-from scops.cli.common import tell
+from scops.bench.wording import counted
+from scops.cli.output import tell
 
 _REDRAW_SECONDS = 0.5
 _FIRST_LOG_SECONDS, _LONGEST_LOG_SECONDS = 2.0, 60.0
@@ -41,7 +42,7 @@ def timestamped(line: str) -> str:
 def describe(progress: Progress) -> str:
     percent = 10000 * (progress.done + progress.share_of_next) // progress.total / 100
     count, left = f"{percent:6.2f}%  {progress.done:,}/{progress.total:,}", f"{duration(progress.seconds_left)} left"
-    errors = f"{progress.errors} error{'' if progress.errors == 1 else 's'}"
+    errors = counted(progress.errors, "error")
     if progress.unit:
         line = f"{count} {progress.unit}  {left}"
     elif progress.ghz_days_per_day is None:

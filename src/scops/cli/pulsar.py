@@ -13,17 +13,8 @@ from scops.base import quantities
 from scops.base.errors import InputError, StorageError
 from scops.base.job import JobContext
 from scops.base.stop import stop_on_signals
-from scops.cli.common import (
-    ApiOption,
-    DeviceOption,
-    JsonOption,
-    SaveOption,
-    save_seconds,
-    show,
-    show_json,
-    show_table,
-    tell,
-)
+from scops.cli import options
+from scops.cli.output import show, show_json, show_table, tell
 
 if TYPE_CHECKING:
     from scops.science.pulsar.candidates import PulsarCandidate
@@ -79,10 +70,10 @@ def pulsar(
     folder: Annotated[
         Path, typer.Option("--dir", metavar="DIR", help="Keep checkpoints and results in this folder.")
     ] = Path(),
-    save_every: SaveOption = None,
-    device: DeviceOption = None,
-    api: ApiOption = None,
-    json: JsonOption = False,
+    save_every: options.SaveEvery = None,
+    device: options.Device = None,
+    api: options.Api = None,
+    json: options.Json = False,
 ) -> None:
     """Search Fermi LAT photons for a gamma-ray pulsar. Unlike Einstein@Home's app, it fetches no work."""
     from scops.cli.progress import reporter
@@ -92,7 +83,7 @@ def pulsar(
     from scops.science.pulsar.inputs.events import Selection
     from scops.science.pulsar.inputs.par import read_par
 
-    seconds = save_seconds(save_every)
+    seconds = options.save_seconds(save_every)
     radius = None if cone is None else quantities.parse_angle(cone, "--cone")
     selection = Selection(files, spacecraft or (), weights, radius)
     if par and (ra, dec, f0, f1, window) != (None,) * 5:

@@ -11,13 +11,14 @@ import typer
 
 from scops.base.errors import InputError, StorageError
 from scops.base.quantities import parse_exponent, parse_integer, parse_list
-from scops.cli.common import FolderArgument, JsonOption, show, show_json, tell
+from scops.cli import options
+from scops.cli.output import show, show_json, tell
 
 _READER_MILLISECONDS = 200
 
 
 def results(
-    folder: FolderArgument = Path(),
+    folder: options.WorkFolder = Path(),
     mark_sent: Annotated[
         bool,
         typer.Option(
@@ -28,7 +29,7 @@ def results(
         str | None, typer.Option(metavar="P,Q", help="Show, or mark, only the results for these exponents.")
     ] = None,
     first: Annotated[str | None, typer.Option(metavar="N", help="Show, or mark, only the first N results.")] = None,
-    json: JsonOption = False,
+    json: options.Json = False,
 ) -> None:
     """Show the results that await manual submission to PrimeNet."""
     from scops.gimps.files import submission

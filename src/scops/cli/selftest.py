@@ -7,7 +7,8 @@ import typer
 
 from scops.base.quantities import parse_duration
 from scops.base.stop import stop_on_signals
-from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_json, show_table
+from scops.cli import options
+from scops.cli.output import show, show_json, show_table
 
 
 def selftest(
@@ -15,9 +16,9 @@ def selftest(
         str,
         typer.Option(metavar="N", help="Then run at full load for this many minutes, checking all the time."),
     ] = "0",
-    device: DeviceOption = None,
-    api: ApiOption = None,
-    json: JsonOption = False,
+    device: options.Device = None,
+    api: options.Api = None,
+    json: options.Json = False,
 ) -> None:
     """Test a device on known residues and factors. Every engine and API is checked."""
     from scops.cli.progress import reporter

@@ -8,17 +8,8 @@ import typer
 from scops.base.errors import InputError
 from scops.base.quantities import parse_bits, parse_exponent, parse_integer
 from scops.base.stop import stop_on_signals
-from scops.cli.common import (
-    ApiOption,
-    DeviceOption,
-    JsonOption,
-    SaveOption,
-    StopOption,
-    UserOption,
-    save_seconds,
-    show,
-    show_json,
-)
+from scops.cli import options
+from scops.cli.output import show_result
 
 if TYPE_CHECKING:
     from scops.mersenne.tf.search import TfResult
@@ -36,18 +27,16 @@ def tf(
     only_class: Annotated[
         str | None, typer.Option("--class", metavar="N", help="Search only where k mod 4620 is N, and keep no files.")
     ] = None,
-    stop_after_factor: StopOption = "never",
-    folder: Annotated[
-        Path, typer.Option("--dir", metavar="DIR", help="Keep the checkpoints and result lines in this folder.")
-    ] = Path(),
-    save_every: SaveOption = None,
-    user: UserOption = None,
-    device: DeviceOption = None,
-    api: ApiOption = None,
+    stop_after_factor: options.StopAfterFactor = "never",
+    folder: options.JobFolder = Path(),
+    save_every: options.SaveEvery = None,
+    user: options.User = None,
+    device: options.Device = None,
+    api: options.Api = None,
     plan: Annotated[
         str | None, typer.Option(metavar="NAME", help="Use this kernel. The default is the fastest.")
     ] = None,
-    json: JsonOption = False,
+    json: options.Json = False,
 ) -> None:
     """Find the factors 2kP + 1 of 2^P - 1 in a range, by trial factoring."""
     from scops.base.job import JobContext
@@ -63,7 +52,7 @@ def tf(
     low, high = parse_bits(" ".join(levels or ()) if bits is None else bits, "the bit range")
     number = None if only_class is None else parse_integer(only_class, "--class")
     request = TfRequest(p, low, high, number, convert("stop_after_factor", stop_after_factor, "--stop-after-factor"))
-    seconds = save_seconds(save_every)
+    seconds = options.save_seconds(save_every)
     device_request, reporting = DeviceRequest(device, api, plan), Reporting({"user": user})
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:
@@ -72,12 +61,10 @@ def tf(
 
 
 def show_search(result: "TfResult", json: bool) -> None:
-    if json:
-        show_json(result.as_json())
-        return
     from scops.gimps.files.result_lines import name_factors
 
     found = name_factors(result.factors) if result.factors else "no factor"
     narrowed = "" if result.only_class is None else f"class {result.only_class} of "
     details = f"{result.ghz_days_per_day:,.1f} GHz-days a day{'' if result.complete else ', stopped at a factor'}"
-    show(f"M{result.exponent} has {found} in {narrowed}2^{result.low} to 2^{result.high} ({details})")
+    line = f"M{result.exponent} has {found} in {narrowed}2^{result.low} to 2^{result.high} ({details})"
+    show_result(json, result.as_json(), line)

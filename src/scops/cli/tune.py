@@ -7,7 +7,8 @@ import typer
 
 from scops.base.quantities import parse_exponent
 from scops.base.stop import stop_on_signals
-from scops.cli.common import ApiOption, DeviceOption, JsonOption, show, show_json, show_table
+from scops.cli import options
+from scops.cli.output import show, show_json, show_table
 
 if TYPE_CHECKING:
     from scops.mersenne.tune import PlanTiming
@@ -17,9 +18,9 @@ def tune(
     exponent: Annotated[
         str, typer.Argument(metavar="P", help="Plans are timed for this exponent, and serve all of its size.")
     ],
-    device: DeviceOption = None,
-    api: ApiOption = None,
-    json: JsonOption = False,
+    device: options.Device = None,
+    api: options.Api = None,
+    json: options.Json = False,
 ) -> None:
     """Find and remember the fastest plan for an exponent. It times more plans than a run does."""
     from scops.cli.progress import reporter

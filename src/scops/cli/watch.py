@@ -7,7 +7,8 @@ import typer
 
 from scops.base.errors import InputError
 from scops.base.quantities import parse_duration, parse_integer
-from scops.cli.common import JsonOption, show, show_json, tell
+from scops.cli import options
+from scops.cli.output import show_result, tell
 
 _PAIR = "BEFORE,AFTER"
 
@@ -35,7 +36,7 @@ def watch(
             help="Give the times of several tasks at each clock, as seconds, 8m30s or H:MM:SS.",
         ),
     ] = None,
-    json: JsonOption = False,
+    json: options.Json = False,
 ) -> None:
     """Diagnose a card while another program uses it. Given clocks and times, it says how a task follows a clock."""
     if core_clock is None and memory_clock is None and not times:
@@ -47,10 +48,7 @@ def watch(
     if not times or (core_clock is None) == (memory_clock is None):
         raise InputError("give --times with either --core-clock or --memory-clock: change one clock at a time")
     outcome = decide("memory" if core_clock is None else "core", core_clock or memory_clock or "", times)
-    if json:
-        show_json(asdict(outcome))
-    else:
-        show("\n".join(outcome.evidence))
+    show_result(json, asdict(outcome), *outcome.evidence)
 
 
 def _observe(device: str | None, seconds: float, pid: int | None, json: bool) -> None:
@@ -59,11 +57,8 @@ def _observe(device: str | None, seconds: float, pid: int | None, json: bool) ->
 
     seen = observe(device, seconds, pid, lambda name: tell(f"Watching {name} for {seconds:g} s"))
     found = diagnose(seen)
-    if json:
-        show_json({**asdict(found), **asdict(seen)})
-        return
     verdict = f"Limit: {found.limit}" if found.limit else f"Suspect: {found.suspect}" if found.suspect else ""
     lines = [f"{seen.device}: {found.state}. {verdict}".rstrip(), *(f"  {line}" for line in found.evidence)]
     for heading, part in ("Warnings", found.warnings), ("Cannot tell", found.cannot_tell), ("Next", [found.next_step]):
         lines += [f"{heading}:", *(f"  {line}" for line in part)] if part else []
-    show("\n".join(lines))
+    show_result(json, asdict(found) | asdict(seen), *lines)

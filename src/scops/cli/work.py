@@ -6,34 +6,23 @@ from typing import Annotated
 import typer
 
 from scops.base.stop import stop_on_signals
-from scops.cli.common import (
-    ApiOption,
-    FolderArgument,
-    JsonOption,
-    PoliteOption,
-    ProofOption,
-    SaveOption,
-    StopOption,
-    UserOption,
-    show,
-    show_json,
-    tell,
-)
+from scops.cli import options
+from scops.cli.output import show, show_json, tell
 
 
 def work(
-    folder: FolderArgument = Path(),
+    folder: options.WorkFolder = Path(),
     wait: Annotated[
         bool | None, typer.Option(help="Wait for more work when the queue is empty.", show_default=False)
     ] = None,
-    user: UserOption = None,
+    user: options.User = None,
     computer: Annotated[
         str | None, typer.Option(metavar="NAME", help="Put this name for the computer in results.")
     ] = None,
-    proof: ProofOption = None,
-    polite: PoliteOption = None,
-    save_every: SaveOption = None,
-    stop_after_factor: StopOption = None,
+    proof: options.Proof = None,
+    polite: options.Polite = None,
+    save_every: options.SaveEvery = None,
+    stop_after_factor: options.StopAfterFactor = None,
     pm1_memory: Annotated[
         str | None,
         typer.Option(
@@ -46,8 +35,8 @@ def work(
             metavar="0,2", help="Use these devices, as `scops devices` lists them. The default is every card."
         ),
     ] = None,
-    api: ApiOption = None,
-    json: JsonOption = False,
+    api: options.Api = None,
+    json: options.Json = False,
 ) -> None:
     """Run the GIMPS tasks in worktodo.txt. Their results are appended to results.txt."""
     from scops.cli.progress import LogLines, timestamped

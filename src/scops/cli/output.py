@@ -1,4 +1,4 @@
-"""The options and the printing that commands share."""
+"""What commands print, and the files that they leave."""
 
 import contextlib
 import errno
@@ -6,72 +6,12 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, TextIO
-
-import typer
+from typing import TextIO
 
 from scops.base.errors import InputError, StorageError
-from scops.base.stop import SAVE_SECONDS
 from scops.base.text import printable
-
-DeviceOption = Annotated[
-    str | None,
-    typer.Option(
-        "--device",
-        metavar="INDEX|ID|cpu",
-        help="Use this device, as `scops devices` lists it. The default is the best one.",
-    ),
-]
-ApiOption = Annotated[
-    str | None,
-    typer.Option(
-        "--api",
-        metavar="NAME",
-        help="Use cuda, hip, opencl, or a driver such as opencl:pocl. The default is the best one.",
-    ),
-]
-PlanOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME",
-        help="Use the plan that `scops tune` lists with this name or prefix. The default is the fastest.",
-    ),
-]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object; messages go to standard error.")]
-FolderArgument = Annotated[
-    Path, typer.Argument(metavar="DIR", help="Work in this folder. The default is the current one.", show_default=False)
-]
-SaveOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="TIME", help=f"Save a checkpoint this often, in seconds or as in 30m. The default is {SAVE_SECONDS:g}."
-    ),
-]
-ProofOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="POWER", help="Make PRP proofs of this power: 1 to 13, auto for the usual one, or 0 for none."
-    ),
-]
-StopOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="never|level|class", help="End trial factoring with the bit level or class that has a factor."
-    ),
-]
-UserOption = Annotated[str | None, typer.Option(metavar="NAME", help="Put this GIMPS user name in results.")]
-PoliteOption = Annotated[
-    bool | None, typer.Option(help="Pause many times a second, to keep a desktop usable.", show_default=False)
-]
-
-
-def save_seconds(save_every: str | None) -> float:
-    """The value of --save-every."""
-    from scops.gimps.settings import convert
-
-    return SAVE_SECONDS if save_every is None else float(convert("save_every", save_every, "--save-every"))
 
 
 def check_places(out: Path | None, pictures: Path | None = None) -> None:
@@ -84,6 +24,16 @@ def check_places(out: Path | None, pictures: Path | None = None) -> None:
             tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
             raise InputError(f"cannot write in {folder}: {error.strerror}") from error
+
+
+def try_to_save(save: Callable[[], object]) -> bool:
+    """Returns whether it was saved. A failure is only reported, so that the results are still shown."""
+    try:
+        save()
+    except StorageError as error:
+        tell(f"scops: {error}")
+        return False
+    return True
 
 
 def show(text: str) -> bool:
@@ -101,6 +51,11 @@ def show(text: str) -> bool:
 
 def show_json(result: Mapping[str, object]) -> bool:
     return show(json.dumps(result))
+
+
+def show_result(is_json: bool, result: Mapping[str, object], *lines: str) -> None:
+    """Prints the result as JSON, or else the lines that describe it."""
+    show(json.dumps(result) if is_json else "\n".join(lines))
 
 
 def show_table(rows: Sequence[Sequence[str]]) -> None:

@@ -1,0 +1,68 @@
+"""The options that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scops.base.stop import SAVE_SECONDS
+
+Device = Annotated[
+    str | None,
+    typer.Option(
+        "--device",
+        metavar="INDEX|ID|cpu",
+        help="Use this device, as `scops devices` lists it. The default is the best one.",
+    ),
+]
+Api = Annotated[
+    str | None,
+    typer.Option(
+        "--api",
+        metavar="NAME",
+        help="Use cuda, hip, opencl, or a driver such as opencl:pocl. The default is the best one.",
+    ),
+]
+Plan = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="Use the plan that `scops tune` lists with this name or prefix. The default is the fastest.",
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object; messages go to standard error.")]
+WorkFolder = Annotated[
+    Path, typer.Argument(metavar="DIR", help="Work in this folder. The default is the current one.", show_default=False)
+]
+JobFolder = Annotated[
+    Path, typer.Option("--dir", metavar="DIR", help="Keep the checkpoints and result lines in this folder.")
+]
+SaveEvery = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TIME", help=f"Save a checkpoint this often, in seconds or as in 30m. The default is {SAVE_SECONDS:g}."
+    ),
+]
+Proof = Annotated[
+    str | None,
+    typer.Option(
+        metavar="POWER", help="Make PRP proofs of this power: 1 to 13, auto for the usual one, or 0 for none."
+    ),
+]
+StopAfterFactor = Annotated[
+    str | None,
+    typer.Option(
+        metavar="never|level|class", help="End trial factoring with the bit level or class that has a factor."
+    ),
+]
+User = Annotated[str | None, typer.Option(metavar="NAME", help="Put this GIMPS user name in results.")]
+Polite = Annotated[
+    bool | None, typer.Option(help="Pause many times a second, to keep a desktop usable.", show_default=False)
+]
+
+
+def save_seconds(save_every: str | None) -> float:
+    """The value of --save-every."""
+    from scops.gimps.settings import convert
+
+    return SAVE_SECONDS if save_every is None else float(convert("save_every", save_every, "--save-every"))
