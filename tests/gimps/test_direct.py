@@ -274,3 +274,14 @@ def test_output_that_is_sent_to_the_results_file_overwrites_no_result(tmp_path):
         command = [sys.executable, "-m", "scops", "-ll", "127"]
         subprocess.run(command, cwd=tmp_path, stdout=output, stderr=output, check=True, timeout=120)
     assert [entry.exponent for entry in submission.unsent(tmp_path)] == [127]
+
+
+def test_a_folder_that_cannot_be_locked_only_puts_the_result_line_off(volunteer):
+    put(volunteer.folder, "worktodo.txt", [f"PRP={AID},1,2,{P},-1"])
+    (lock := volunteer.folder / "scops.lock").mkdir()
+    done = volunteer.run("prp", P)
+    assert FINAL["prp", P] in done.out
+    assert "`scops work` then writes the result line" in done.err
+    lock.rmdir()
+    assert "starting" not in volunteer.work().err
+    assert_reported_with_its_proof(volunteer.folder, AID)

@@ -265,3 +265,12 @@ def test_a_proof_is_released_to_another_disk(volunteer, monkeypatch):
     volunteer.run("results")
     volunteer.run("results", "--mark-sent")
     assert (snapshot(Path("proof")), snapshot(Path("proof-held"))) == ({"1277-2.proof": files.proof(1277, 2)}, {})
+
+
+def test_the_work_goes_on_if_the_lock_for_releasing_a_proof_cannot_be_made(volunteer):
+    put(volunteer.folder, "results_sent-0.txt", finish(volunteer, "PRP=1277"))
+    Path("scops-results.lock").mkdir()
+    put(volunteer.folder, "worktodo-0.txt", ["Test=127"])
+    done = volunteer.work()
+    assert "warning: cannot write in the folder" in done.err
+    assert (json.loads(done.out)["exponent"], list(snapshot(Path("proof-held")))) == (127, ["1277-2.proof"])

@@ -378,7 +378,7 @@ def _write_results(folder: Path, reporter: Reporter) -> None:
                 reporter.notice(reminder)
     except Taken:
         reporter.notice(f"the scops that is working in {folder.absolute()} updates its results file")
-    except StorageError as error:
+    except (StorageError, InputError) as error:
         reporter.notice(f"warning: {error}. `scops work` then writes the result line")
 
 

@@ -12,7 +12,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from scops.base import locks, store
-from scops.base.errors import Error, StorageError
+from scops.base.errors import Error, InputError, StorageError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop, Stopped
 from scops.base.store import Inaccessible, PassingError
@@ -268,7 +268,7 @@ class Reminders:
                 lines += submission.stray_proof_warnings(self._folder)
             for line in filter(None, lines):
                 self._notice(line)
-        except (StorageError, OSError) as error:
+        except (StorageError, InputError, OSError) as error:
             if is_due or str(error) != self._last_failure:
                 self._notice(f"warning: {error}")
             self._last_failure = str(error)
