@@ -31,7 +31,7 @@ def test_the_errors_of_a_fit_are_the_scatter_of_its_results_also_from_arcminutes
     pulls, start, free = [], Position(40.05, 50.04), {"with_position": True, "with_f2": False}
     for seed in range(100, 112):
         fit = astrometry.fit(pulsar(seed, pulsed=0.7, width=width, offset=(0.05, 0.04)), start, SPIN, 1, Stop(), **free)
-        at, errors = fit.position, astrometry.uncertainties(fit.photons, fit.position, fit.spin, Stop(), **free)
+        at, errors = fit.position, astrometry.uncertainties(fit, Stop())
         misses = fit.spin.f0 - SPIN.f0, fit.spin.f1 - SPIN.f1, at.ra - 40, at.dec - 50, at.ra_motion, at.dec_motion
         pulls.append(np.divide(misses, (errors.f0, errors.f1, errors.ra, errors.dec, errors.pmra, errors.pmdec)))
     assert 0.7 < np.sqrt(np.square(pulls).mean()) < 1.25

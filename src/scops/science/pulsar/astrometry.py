@@ -34,6 +34,8 @@ class Fit:
     photons: Photons  # referred to the barycentre from the new position
     position: Position
     spin: Spin
+    with_position: bool = False  # whether that was fitted
+    with_f2: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,18 +81,16 @@ def fit(
     f0, f1, f2 = (shift[[0, 1, 6]] / [span, span**2, span**3 / 6]).tolist()
     fitted = Spin(spin.f0 + f0, spin.f1 + f1, spin.f2 + f2)
     if not with_position:
-        return Fit(photons, position, fitted)
+        return Fit(photons, position, fitted, with_position, with_f2)
     offset, motion = shift[2:4] / reach, shift[4:6] / (reach * span)  # east and north: radians, and radians a second
     delays = (photons.levers[:, :2] * (offset + motion * photons.times[:, None])).sum(axis=1) - shortening
     ra, dec = coordinates(position.at(position.epoch_mjd) + offset @ east_and_north(position.ra, position.dec))
     ra_motion, dec_motion = (motion * _YEAR / _MAS).tolist()
     moved = Position(ra, dec, ra_motion, dec_motion, photons.epoch_mjd)
-    return Fit(replace(photons, times=photons.times + delays), moved, fitted)
+    return Fit(replace(photons, times=photons.times + delays), moved, fitted, with_position, with_f2)
 
 
-def uncertainties(
-    photons: Photons, position: Position, spin: Spin, stop: Stop, *, with_position: bool, with_f2: bool
-) -> Uncertainties:
+def uncertainties(found: Fit, stop: Stop) -> Uncertainties:
     """The uncertainties of the values at a maximum of H.
 
     H's highest harmonics are often noise, which shifts its maximum and makes it look sharp. So the errors are those of
@@ -98,7 +98,8 @@ def uncertainties(
     scatter of the slope over the curvature (the sandwich estimator). That scatter is taken between photons, or between
     stretches of time where it is larger there, as with timing noise.
     """
-    span, (basis, reach), is_free = photons.span, _basis(photons, spin), _free(with_position, with_f2)
+    photons, spin = found.photons, found.spin
+    span, (basis, reach), is_free = photons.span, _basis(photons, spin), _free(found.with_position, found.with_f2)
     weights = photons.weights * math.sqrt(2) / np.linalg.norm(photons.weights)
     power = _Power(photons.phases(spin), weights, basis[:, is_free], stop)
     count = int(harmonics.powers(photons, spin).argmax()) + 1
@@ -116,12 +117,12 @@ def uncertainties(
     errors = np.zeros(is_free.size)
     errors[is_free] = np.hypot(np.maximum(np.linalg.norm(effects, axis=0), np.linalg.norm(by_stretch, axis=0)), shift)
     f0, f1, f2 = (errors[[0, 1, 6]] / [span, span**2, span**3 / 6]).tolist()
-    of_spin = Uncertainties(f0, f1, f2 if with_f2 else None)
-    if not with_position:
+    of_spin = Uncertainties(f0, f1, f2 if found.with_f2 else None)
+    if not found.with_position:
         return of_spin
     east, north = np.degrees(errors[2:4] / reach).tolist()
     pmra, pmdec = (errors[4:6] / (reach * span) * _YEAR / _MAS).tolist()
-    return replace(of_spin, ra=east / math.cos(math.radians(position.dec)), dec=north, pmra=pmra, pmdec=pmdec)
+    return replace(of_spin, ra=east / math.cos(math.radians(found.position.dec)), dec=north, pmra=pmra, pmdec=pmdec)
 
 
 def _basis(photons: Photons, spin: Spin) -> tuple[Floats, float]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scops.base.stop import Stop
 from scops.runtime.device import Device
 from scops.science.pulsar import astrometry, harmonics
-from scops.science.pulsar.astrometry import Uncertainties
+from scops.science.pulsar.astrometry import Fit, Uncertainties
 from scops.science.pulsar.grid import FOLLOW_UP_REACH, Ranges
 from scops.science.pulsar.h_test import FoldedPulse, HTest
 from scops.science.pulsar.inputs.par import Position
@@ -83,36 +83,35 @@ def solved(
     found: PulsarCandidate, photons: Photons, noise: NoiseLevels, device: Device, stop: Stop
 ) -> tuple[PulsarCandidate, Photons]:
     """The candidate with its best fit, if that keeps the pulse's phase, and the photons' times under that fit."""
-    best, seen, free = found, photons, (False, False)
+    best, fit = found, Fit(photons, found.position, found.fold.spin)
     # An error of the position harms S far less than H.
     is_promising = found.fold.h >= min(_WORTH_A_FIT, noise.h) or (found.s or 0) > noise.s
     if is_promising and astrometry.can_fit(photons):
-        best, seen, free = _best_fit(found, photons, noise.h, device, stop)
+        best, fit = _best_fit(found, fit, noise.h, device, stop)
     if best.fold.h <= noise.h:
         return found, photons
-    if not is_coherent(seen, best.fold.spin):
+    if not is_coherent(fit.photons, fit.spin):
         return replace(found, is_coherent=False) if found.fold.h > noise.h else found, photons
-    errors = astrometry.uncertainties(seen, best.position, best.fold.spin, stop, with_position=free[0], with_f2=free[1])
-    return replace(best, is_coherent=True, uncertainties=errors), seen
+    return replace(best, is_coherent=True, uncertainties=astrometry.uncertainties(fit, stop)), fit.photons
 
 
 def _best_fit(
-    found: PulsarCandidate, photons: Photons, noise_h: float, device: Device, stop: Stop
-) -> tuple[PulsarCandidate, Photons, tuple[bool, bool]]:
-    """Fits the position, F2, and both. Each must earn its place. The last value says which of the two was fitted."""
-    scored, start = [(max(found.fold.h, noise_h), found, photons, (False, False))], found.fold.spin
+    found: PulsarCandidate, given: Fit, noise_h: float, device: Device, stop: Stop
+) -> tuple[PulsarCandidate, Fit]:
+    """Fits the position, F2, and both. Each must raise H by more than noise would, or `given` stands."""
+    scored, start = [(max(found.fold.h, noise_h), found, given)], given.spin
     harmonic = found.found_at or 1
-    for free in ((True, False), (False, True), (True, True)):
-        options = {"with_position": free[0], "with_f2": free[1]}
-        fit = astrometry.fit(photons, found.position, start, harmonic, stop, **options)
+    for with_position, with_f2 in ((True, False), (False, True), (True, True)):
+        free = {"with_position": with_position, "with_f2": with_f2}
+        fit = astrometry.fit(given.photons, given.position, start, harmonic, stop, **free)
         # A blurred pulse can hide that its frequency is a harmonic.
         if (number := harmonics.harmonic_number(fit.photons, fit.spin)) > 1:
             start, harmonic = start.divided(number), harmonic * number
-            fit = astrometry.fit(photons, found.position, start, harmonic, stop, **options)
+            fit = astrometry.fit(given.photons, given.position, start, harmonic, stop, **free)
         fold = HTest(device, fit.photons).refined(fit.spin)
         fitted = PulsarCandidate(fold, fit.position, found.s, harmonic)
-        scored.append((fold.h - _LEAST_GAIN * sum(free), fitted, fit.photons, free))
-        if free[1] and fold.h > found.fold.h:
+        scored.append((fold.h - _LEAST_GAIN * sum(free.values()), fitted, replace(fit, spin=fold.spin)))
+        if with_f2 and fold.h > found.fold.h:
             start = fit.spin
     return max(scored, key=lambda entry: entry[0])[1:]
 
