@@ -11,7 +11,7 @@ from scops.science.pulsar.photons import Photons
 _BINS, _MOST_DOTS = 50, 20_000
 
 
-def draw(path: Path, photons: Photons, fold: FoldedPulse, name: str = "") -> None:
+def draw(path: Path, photons: Photons, fold: FoldedPulse, name: str) -> None:
     """Two turns of the weighted profile, above the phase of each photon through time. A wrong spin bends that trace."""
     phases, weights = photons.phases(fold.spin), photons.weights
     counts, variances = (np.tile(np.histogram(phases, _BINS, (0, 1), weights=w)[0], 2) for w in (weights, weights**2))

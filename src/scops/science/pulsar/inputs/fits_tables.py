@@ -25,6 +25,7 @@ _BLOCK, _LONGEST_HEADER = 2880, 1 << 20
 _AT_ONCE = 1 << 23  # bytes
 _MOST_SKIPPED = 1 << 30  # bytes before the table
 _OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+_DAMAGE = OSError, EOFError, TypeError, ValueError, KeyError, zlib.error, lzma.LZMAError
 
 
 class Table:
@@ -32,8 +33,12 @@ class Table:
 
     def __init__(self, path: Path, kind: str, name: str) -> None:
         """`kind` is what the file should be, for messages."""
-        self.path = path
-        with self._reading() as (fits, file):
+        try:
+            from astropy.io import fits
+        except ImportError:
+            raise InputError(missing_extra("science", "Reading a FITS file")) from None
+        self.path, self._fits = path, fits
+        with self._reading() as file:
             while True:
                 if not (start := file.read(_LONGEST_HEADER)) or file.tell() > _MOST_SKIPPED:
                     raise InputError(f"{path} is not a whole {kind} file: it has no table {name}")
@@ -50,7 +55,7 @@ class Table:
                     f"{path} has {self.rows:,} rows of {self._width:,} bytes, and scops reads up to {MOST_ROWS:,} rows "
                     f"of up to {_AT_ONCE:,} bytes"
                 )
-            self._names = {column.upper(): column for column in self._parsed(fits, b"").columns.names}
+            self._names = {column.upper(): column for column in self._parsed(b"").columns.names}
 
     @property
     def columns(self) -> list[str]:
@@ -75,48 +80,42 @@ class Table:
             if not self.has(column):
                 raise InputError(f"{self.path} has no column {column!r}, only {', '.join(self.columns)}")
         names, step = [self._names[column.strip().upper()] for column in columns], _AT_ONCE // self._width
-        with self._reading() as (fits, file):
+        with self._reading() as file:
             file.seek(self._start)
             for first in range(0, self.rows, step):
                 size = min(step, self.rows - first) * self._width
                 if len(content := file.read(size)) < size:
                     raise EOFError(f"it ends before row {first + len(content) // self._width + 1}")
-                rows = self._parsed(fits, content).data
+                rows = self._parsed(content).data
                 for name in names:
                     if rows[name].dtype.kind not in "fiu":
                         raise InputError(f"the column {name} of {self.path} does not hold numbers")
                 yield first, [np.array(rows[name], float) for name in names]
             file.read(_LONGEST_HEADER)  # a compressed file's checksum is tested at its end
 
-    def _parsed(self, fits: Any, content: bytes) -> Any:
+    def _parsed(self, content: bytes) -> Any:
         """A table of only these rows."""
         header = self.header.copy()
         header.update(NAXIS2=len(content) // self._width, PCOUNT=0)
-        unit = fits.BinTableHDU if self.word("XTENSION", "") == "BINTABLE" else fits.TableHDU
+        unit = self._fits.BinTableHDU if self.word("XTENSION", "") == "BINTABLE" else self._fits.TableHDU
         return unit.fromstring(header.tostring().encode() + content + bytes(-len(content) % _BLOCK))
 
     @contextlib.contextmanager
-    def _reading(self) -> Iterator[tuple[Any, IO[bytes]]]:
-        try:
-            from astropy.io import fits
-        except ImportError:
-            raise InputError(missing_extra("science", "Reading a FITS file")) from None
+    def _reading(self) -> Iterator[IO[bytes]]:
         try:
             file = self.path.open("rb")
         except OSError as error:
             raise InputError(f"cannot read {self.path}: {error.strerror}") from None
         with file, self._damage_named(), _OPENERS.get(file.peek(2)[:2], contextlib.nullcontext)(file) as plain:
-            yield fits, plain
+            yield plain
 
     @contextlib.contextmanager
     def _damage_named(self) -> Iterator[None]:
-        from astropy.io.fits import VerifyError
-
         try:
             with warnings.catch_warnings(action="ignore"):
                 yield
         except InputError:
             raise
-        except (OSError, EOFError, TypeError, ValueError, KeyError, zlib.error, lzma.LZMAError, VerifyError) as error:
+        except (*_DAMAGE, self._fits.VerifyError) as error:
             reason = str(error).partition(". ")[0].partition(",")[0]
             raise InputError(f"{self.path} is cut off, damaged or not a FITS file ({reason})") from None
