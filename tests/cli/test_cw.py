@@ -11,7 +11,7 @@ from scops.base.errors import DeviceError, InputError, StorageError
 from scops.base.job import SavePolicy
 from scops.cli import cw as command
 from scops.cli import main, progress
-from scops.science import result_file
+from scops.science import search_files
 from scops.science.cw import demodulation, resampling, scan, slicing
 
 SKY = ["--ra", "68.75", "--dec", "-22.92", "--device", "cpu"]
@@ -107,7 +107,7 @@ def test_a_result_that_cannot_be_kept_is_still_shown(capsys, monkeypatch):
     def fail(*_):
         raise StorageError("the disk is full")
 
-    monkeypatch.setattr(result_file, "write", fail)
+    monkeypatch.setattr(search_files, "write_result", fail)
     assert main.run(["cw", *SKY, *SMALL, "--json"]) == 1
     out, err = capsys.readouterr()
     assert (len(json.loads(out)["candidates"]), json.loads(out)["result_file"], "is full" in err) == (1, None, True)

@@ -19,7 +19,7 @@ from fermi_files import (
 )
 from scops.base.errors import DeviceError, StorageError
 from scops.cli import main
-from scops.science import result_file
+from scops.science import search_files
 from scops.science.pulsar import choice
 from scops.science.pulsar.checkpoint import FORMAT
 from scops.science.pulsar.trials import Trials
@@ -145,7 +145,7 @@ def test_the_checkpoint_stays_if_the_result_cannot_be_written(pulsar, young, tmp
     def refuse(path, parts):
         raise StorageError("no room")
 
-    monkeypatch.setattr(result_file, "write_atomically", refuse)
+    monkeypatch.setattr(search_files, "write_atomically", refuse)
     assert "checkpoint is kept" in pulsar(young, f"{YOUNG} --f1 -3.77e-10 --json", status=1)["error"]
     assert "29.9461000" in pulsar.messages
     assert [path.suffix for path in tmp_path.iterdir()] == [".ckpt"]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 from scops.base.errors import CheckFailed, InputError
-from scops.base.job import CheckpointDir, JobContext
+from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.bench.suite.science import cw_reference
 from scops.science.cw import demodulation, resampling, slicing, whitening
@@ -22,6 +22,7 @@ from scops.science.cw.injection import Injection
 from scops.science.cw.search import CwQuery, Setting
 from scops.science.cw.sft import Sfts, Times
 from scops.science.cw.top import Leaders
+from scops.science.search_files import SearchFiles
 
 START, NOISE, METHODS = 1238166018, 1e-23, ("demodulation", "resampling")
 AT_THE_WAVE = CwQuery(math.degrees(1.2), math.degrees(-0.4), (100.1, 100.1), (-1e-10, -1e-10), noise=NOISE)
@@ -234,7 +235,5 @@ def test_the_sample_checkpoint_is_resumed_on_a_device_that_cuts_the_search_other
     setting, sfts = set_up(request, wave.times(), wave)
     whole = setting.scan(sfts, request, device).run(Reporter())
     shutil.copy(Path(__file__).parents[2] / "vectors" / "cw.ckpt", tmp_path)
-    resumed = run_resumably(
-        setting.scan(sfts, request, device), CheckpointDir(tmp_path, "cw", "", Reporter()), JobContext()
-    )
+    resumed = run_resumably(setting.scan(sfts, request, device), SearchFiles(tmp_path, "cw", Reporter()), JobContext())
     assert resumed.two_f == pytest.approx([1000, *whole.two_f[1:]], rel=1e-3)

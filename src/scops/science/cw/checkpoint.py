@@ -5,18 +5,18 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from scops.base.job import CheckpointDir, JobContext, SavePolicy
+from scops.base.job import JobContext, SavePolicy
 from scops.base.store import Format, Record
-from scops.science import checkpoints
 from scops.science.cw.scan import Covered, Scan
 from scops.science.cw.top import Leaders
+from scops.science.search_files import SearchFiles
 
 FORMAT = Format("cw-checkpoint", 1)
 
 
-def run_resumably(scan: Scan, files: CheckpointDir, context: JobContext) -> Leaders:
+def run_resumably(scan: Scan, files: SearchFiles, context: JobContext) -> Leaders:
     """Runs a scan from its checkpoint, which the caller removes later. Raises Stopped once it has saved."""
-    path, grid = files.path(checkpoints.SUFFIX), scan.grid
+    path, grid = files.checkpoint, scan.grid
     shape, saves = [grid.f0.count, grid.f1.count], SavePolicy(context, files.folder, limits_cost=True)
 
     def decode(record: Record) -> tuple[Covered, NDArray[np.uint32]] | None:
@@ -37,7 +37,7 @@ def run_resumably(scan: Scan, files: CheckpointDir, context: JobContext) -> Lead
 
     with files.reserved():
         earlier = Covered()
-        if found := checkpoints.load(files, FORMAT, decode):
+        if found := files.saved_state(FORMAT, decode):
             earlier, cells = found
             scan.top.restore(cells)
             context.reporter.notice(f"Resuming after {earlier.share_of(grid):.1%} of the templates")

@@ -13,7 +13,7 @@ from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.base.store import remove
 from scops.runtime.device import Device
-from scops.science import checkpoints, result_file
+from scops.science import search_files
 from scops.science.barycentre import DAY
 from scops.science.cw import sft
 from scops.science.cw.checkpoint import run_resumably
@@ -132,9 +132,6 @@ class Setting:
             )
         return bins
 
-    def made_up(self, injection: Injection) -> sft.Sfts:
-        return injection.added_to(injection.background(self.bins_among(range(1 << 31))), self.geometry)
-
     def scan(self, sfts: sft.Sfts, request: CwQuery, device: Device) -> Scan:
         observation = CwObservation(
             self.times.duration, self.segments, self.geometry, whiten(sfts, request.noise, device)
@@ -180,7 +177,7 @@ def gather(
             raise InputError("with noise=0 there is no noise to estimate: give --noise, such as 1e-23")
         setting = Setting.of(request, injection.times(), reporter)
         _check_noise(injection.noise, request.noise, reporter)
-        return setting, setting.made_up(injection)
+        return setting, injection.added_to(injection.background(setting.bins_among(range(1 << 31))), setting.geometry)
     files = SftFiles(paths)
     if files.repeats:
         reporter.notice(f"Leaving out {files.repeats:,} repeated SFTs")
@@ -228,8 +225,8 @@ class PreparedSearch:
             comment = f"Made up by scops cw {place} --epoch {setting.epoch} --inject {injection}"
             reporter.notice(f"Wrote {' and '.join(map(str, sft.write(sfts, save_sfts, comment)))}")
         times = sfts.times.detectors.tobytes(), sfts.times.starts.tobytes()
-        name = result_file.name_for("cw", repr(astuple(request)).encode(), *times, sfts.values.data)
-        self._files = checkpoints.files_named(Path(name).stem, folder, reporter)
+        stem = search_files.stem_for("cw", repr(astuple(request)).encode(), *times, sfts.values.data)
+        self._files = search_files.SearchFiles(folder, stem, reporter)
         self._inputs = asdict(request) | {"files": list(map(str, paths)), "inject": injection and str(injection)}
         self._request, self._setting, self._scan = request, setting, setting.scan(sfts, request, device)
 
@@ -248,9 +245,9 @@ class PreparedSearch:
     def keep(self, result: CwResult) -> str:
         """Writes the result file and gives its path. Only then is the checkpoint removed. Raises StorageError."""
         path = self._files.path(".json")
-        result_file.write(path, result.as_json() | {"result_file": str(path)}, self._inputs)
+        search_files.write_result(path, result.as_json() | {"result_file": str(path)}, self._inputs)
         with contextlib.suppress(StorageError):
-            remove(self._files.path(checkpoints.SUFFIX))
+            remove(self._files.checkpoint)
         return str(path)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record
-from scops.science import checkpoints
 from scops.science.pulsar.grid import Ranges, SpinGrid
 from scops.science.pulsar.trials import PEAK, Peaks, highest
+from scops.science.search_files import SearchFiles
 
 FORMAT = Format("pulsar-checkpoint", 1)
 _SAME_GRID = 1e-8
@@ -28,11 +28,11 @@ class PulsarCheckpoint:
     def __init__(self, folder: Path, origin: str, ranges: Ranges, grid: SpinGrid, reporter: Reporter) -> None:
         asked = " ".join(float(number + 0.0).hex() for number in (*ranges.f0, *ranges.f1, ranges.window))
         self._search, self._grid = hashlib.sha256(f"{origin} {asked}".encode()).hexdigest(), grid
-        self.files = checkpoints.files_named(f"pulsar-{self._search[:16]}", folder, reporter)
-        self.path = self.files.path(checkpoints.SUFFIX)
+        self.files = SearchFiles(folder, f"pulsar-{self._search[:16]}", reporter)
+        self.path = self.files.checkpoint
 
     def load(self) -> SearchState:
-        return checkpoints.load(self.files, FORMAT, self._decode) or SearchState(0, highest())
+        return self.files.saved_state(FORMAT, self._decode) or SearchState(0, highest())
 
     def save(self, state: SearchState) -> None:
         """Raises StorageError."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from scops.base.errors import StorageError
 from scops.base.store import remove
 from scops.runtime.device import Device
-from scops.science import result_file
+from scops.science import search_files
 from scops.science.pulsar import profile
 from scops.science.pulsar.astrometry import Uncertainties
 from scops.science.pulsar.candidates import NoiseLevels, PulsarCandidate
@@ -43,7 +43,7 @@ class PulsarResult:
             if searched:
                 paths = {"files": list(map(str, selection.events)), "spacecraft": list(map(str, selection.spacecraft))}
                 inputs = paths | {"weights": selection.weights, "cone": selection.cone}
-                result_file.write(searched.result_file, self.as_json(), inputs)
+                search_files.write_result(searched.result_file, self.as_json(), inputs)
             if plot and self.candidates:
                 profile.draw(plot, self.photons, self.candidates[0].fold, self.name)
         except StorageError as error:

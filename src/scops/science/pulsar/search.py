@@ -12,7 +12,7 @@ from scops.base.job import JobContext, SavePolicy
 from scops.base.progress import Progress
 from scops.base.stop import Stop, Stopped
 from scops.runtime.device import Device
-from scops.science import result_file
+from scops.science import search_files
 from scops.science.pulsar import choice
 from scops.science.pulsar.candidates import NoiseLevels, PulsarCandidate, merged, repeats, solved
 from scops.science.pulsar.checkpoint import PulsarCheckpoint, SearchState
@@ -74,7 +74,7 @@ def search(
     boxes = widening(query.f0, window, span) if query.f1 is None else [Ranges(query.f0, query.f1, window)]
     pairs = Pairs.of(photons, window, reporter)
     grids = [SpinGrid.covering(ranges, span, pairs.lags.size) for ranges in boxes]
-    result_path = folder / result_file.name_for("pulsar", f"{photons.origin} {boxes} {query.top}".encode())
+    result_path = folder / (search_files.stem_for("pulsar", f"{photons.origin} {boxes} {query.top}".encode()) + ".json")
     reporter.notice(f"the result will be kept in {result_path}")
     found: list[PulsarCandidate] = []
     checkpoints: list[Path] = []
@@ -116,7 +116,7 @@ class _BoxSearch:
     def __init__(self, trials: Trials, state: SearchState, checkpoint: PulsarCheckpoint, context: JobContext) -> None:
         self.state, self._saved = state, state.done
         self._trials, self._checkpoint, self._context = trials, checkpoint, context
-        self._saves = SavePolicy(context, checkpoint.path.parent)
+        self._saves = SavePolicy(context, checkpoint.files.folder)
 
     @contextlib.contextmanager
     def saving(self) -> Iterator[None]:
