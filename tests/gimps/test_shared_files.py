@@ -344,7 +344,7 @@ def test_withdrawn_results_go_and_no_longer_count(volunteer):
     first, second, third = volunteer.work().out.splitlines()
     submission.withdraw(volunteer.folder, "", [second])
     assert lines(Path("results.txt")) == [first, third]
-    worktodo.add(volunteer.folder, "", [f"Test={AID},127"])
+    worktodo.add(volunteer.folder, "", [f"Test={AID},127"], pytest.fail)
     volunteer.work()
     assert exponents(volunteer.folder) == [61, 89, 127]
 

@@ -15,7 +15,7 @@ from scops.base.errors import StorageError
 from scops.base.text import cleaned, decode, encoding_of
 
 LARGEST_BYTES = 32 * 2**20  # of a file that is read whole
-_HEAD_BYTES, _BLOCK_BYTES = 8, 2**20
+_HEAD_BYTES, _SAMPLE_BYTES, _BLOCK_BYTES = 8, 4096, 2**20
 _MARKS = {
     "utf_32": {codecs.BOM_UTF32_LE: "utf_32_le", codecs.BOM_UTF32_BE: "utf_32_be"},
     "utf_16": {codecs.BOM_UTF16_LE: "utf_16_le", codecs.BOM_UTF16_BE: "utf_16_be"},
@@ -54,6 +54,10 @@ class Encoding:
         if self.wide and (like is None or b"\0" in like):
             return text.encode(self.wide)
         return text.encode("utf-8" if text.isascii() or not like else encoding_of(bytes(like)), "replace")
+
+    def line_end(self, data: bytes | bytearray) -> str:
+        """The line end of the file that begins with `data`."""
+        return "\r\n" if self.encode("\r\n") in data[:_SAMPLE_BYTES] else "\n"
 
     def spans(self, data: bytes | bytearray, start: int) -> Iterator[LineSpan]:
         for match in _line_pattern(self.wide).finditer(data, start):
@@ -185,9 +189,9 @@ def _keep_output_behind(file: BinaryIO) -> None:
 def _continuation(file: BinaryIO, lines: tuple[str, ...]) -> tuple[int, bytes]:
     """The file's size, and the bytes that add the lines. A power cut can leave the start of the first, or zeros."""
     size = os.fstat(file.fileno()).st_size
-    head = read_at(file, 0, min(size, 4096))
+    head = read_at(file, 0, min(size, _SAMPLE_BYTES))
     encoding = Encoding.of(head)
-    end = "\r\n" if encoding.encode("\r\n") in head else "\n"
+    end = encoding.line_end(head)
     data = encoding.encode("".join(line + end for line in lines))
     first = max(len(encoding.mark), (size - len(data) - 4096) // 4 * 4)
     tail = read_at(file, first, size - first)

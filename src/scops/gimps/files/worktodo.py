@@ -8,6 +8,7 @@ import bisect
 import contextlib
 import functools
 import math
+import operator
 import re
 import stat
 import time
@@ -29,6 +30,7 @@ _FILLER, _SHORTEST_FILLER = re.compile(rb"(\t ){2,}\t?"), 8  # no person types s
 _MOST_LINES = 500_000
 _SHORT_BYTES = 16_000  # a longer file is compacted once in as many seconds as it has multiples of this
 _COMPARE_SECONDS = 5.0  # between readings of a long file whose size and time are the same
+_start = operator.attrgetter("span.start")  # orders lines
 
 
 @dataclass(eq=False, slots=True)
@@ -63,7 +65,7 @@ def with_exponent(folder: Path, number: str, exponent: int) -> dict[Line, Task]:
     return {line: line.task for line in lines if line.task and line.task.exponent == exponent}
 
 
-def add(folder: Path, number: str, lines: Sequence[str], notice: Callable[[str], None] = lambda line: None) -> None:
+def add(folder: Path, number: str, lines: Sequence[str], notice: Callable[[str], None]) -> None:
     """Appends the lines that are not there yet. Only the folder's holder may. Raises Locked, or StorageError."""
     file = opened(folder, number)
     with lck.held(file.path):
@@ -170,7 +172,8 @@ class WorkFile:
         if not (lines := [line for line in lines if line not in present]):
             return
         like = None if self._encoding.wide else self._data
-        content = self._encoding.encode("".join(line + self._line_end for line in lines), like)
+        end = self._encoding.line_end(self._data)
+        content = self._encoding.encode("".join(line + end for line in lines), like)
         start = self._make_room(len(content))
         self._overwrite(start, self._filled(content, len(self._data) - start))
         if self._ends_line:
@@ -219,10 +222,6 @@ class WorkFile:
         lengths = len(self._data) // _SHORT_BYTES
         return bool(self._fillers) and time.monotonic() - self._compacted_at >= lengths
 
-    @property
-    def _line_end(self) -> str:
-        return "\r\n" if self._encoding.encode("\r\n") in self._data[:4096] else "\n"
-
     def _replacement(self, line: Line, changed: str | None) -> bytes:
         old = self._data[line.span.start : line.span.end]
         if changed is None:
@@ -249,7 +248,7 @@ class WorkFile:
         """Appends a filler line that has so many bytes to spare. Returns where that starts."""
         if self.unfinished:
             raise self.unfinished
-        end = b"" if self._ends_line else self._encoding.encode(self._line_end)
+        end = b"" if self._ends_line else self._encoding.encode(self._encoding.line_end(self._data))
         blanks = self._filled(end, len(end) + max(size, 0) + len(self._encoding.encode(" " * _SHORTEST_FILLER)))
         start, compared_at, self._compared_at = len(self._data), self._compared_at, -math.inf
         in_place.extend(self.path, start, blanks)
@@ -304,7 +303,7 @@ class WorkFile:
             self.unusable.append(line)
         if task := line.task:
             for listed in self._lists(task):
-                bisect.insort(listed, line, lo=len(listed) if _is_last(line, listed) else 0, key=_start)
+                bisect.insort(listed, line, key=_start)
             if task.aid:
                 self.unchecked.append(line)
             if task.test == "prp":
@@ -332,11 +331,3 @@ def _parsed(line: str) -> tuple[Task | None, str]:
         return tasks.parse(line), ""
     except InputError as error:
         return None, str(error)
-
-
-def _start(line: Line) -> int:
-    return line.span.start
-
-
-def _is_last(line: Line, listed: Sequence[Line]) -> bool:
-    return not listed or _start(listed[-1]) < _start(line)

@@ -34,7 +34,7 @@ from scops.gimps.files.worktodo import WorkFile
 from scops.gimps.lck import Locked
 from scops.gimps.scheduler import session
 from scops.gimps.scheduler.jobs import Pm1Job, PrimalityJob, TfJob
-from scops.gimps.scheduler.queue import WorkQueue, claims_for
+from scops.gimps.scheduler.queue import WorkQueue
 from scops.gimps.settings import Settings
 from scops.mersenne.pm1 import search as pm1_search
 from scops.mersenne.pm1.bounds import best_bounds
@@ -337,14 +337,19 @@ def _claims_for(folder: Path, exponent: int, reporter: Reporter) -> list[Claim]:
     if any(DropBoxes(WorkFile(folder, number)).exist() for number in worktodo.numbers(folder)):
         with contextlib.suppress(InputError), session.holding(folder):
             _settled_queue(folder, reporter)
-    return claims_for(folder, exponent)
+    claims = []
+    for number in worktodo.numbers(folder):
+        lines = worktodo.with_exponent(folder, number, exponent)
+        for line, task in lines.items():
+            claims.append(Claim.of(task, number, line, (other for other in lines if lines[other].work == task.work)))
+    return claims
 
 
 def _settled_queue(folder: Path, reporter: Reporter) -> WorkQueue:
     """The queue with its drop boxes taken in, and without the tasks that are done. Hold the folder."""
     _finish_tasks(folder, reporter)
     queue = WorkQueue(folder, reporter.notice)
-    queue.settle(lambda error: reporter.notice(str(error)))
+    queue.settle()
     return queue
 
 

@@ -13,7 +13,7 @@ from scops.gimps.files.tasks import Task
 from scops.gimps.scheduler.chosen_devices import ChosenDevice
 from scops.gimps.scheduler.device_worker import DeviceWorker
 from scops.gimps.scheduler.gcd_pool import GcdPool
-from scops.gimps.scheduler.jobs import Pm1Job, PrimalityJob, TaskJob, TfJob
+from scops.gimps.scheduler.jobs import Pm1Job, PrimalityJob, TfJob
 from scops.gimps.scheduler.queue import Queued, WorkQueue
 from scops.gimps.settings import Settings
 
@@ -108,36 +108,33 @@ class Dispatcher:
         return [reason for worker, task in running if (reason := worker.given_up.reason(task))]
 
     def _give_first(self, worker: DeviceWorker, lines: Iterable[Queued], taken: set[str], sharers: int) -> bool:
-        """Starts the first task that the worker can take. Returns whether there was one."""
-        for queued in lines:  # noqa: SIM110  # an offer starts a job
-            if self._offer(worker, queued, taken, sharers):
+        """Starts the first task, or head start of a test, that the worker can take. Returns whether there was one."""
+        running = {task.stem for task in self._running()}
+        for queued in lines:
+            task = queued.claim.task
+            test = task.test_after
+            if task.stem in running or (test and test.stem in running | taken):
+                continue
+            if task.stem not in taken and self._takes(worker, task):
+                self._start(worker, queued, sharers)
                 return True
-        return False
-
-    def _offer(self, worker: DeviceWorker, queued: Queued, taken: set[str], sharers: int) -> bool:
-        """Returns whether the worker has begun the task, or the head start of its test."""
-        task, running = queued.claim.task, {task.stem for task in self._running()}
-        test = task.test_after
-        if task.stem in running or (test and test.stem in running | taken):
-            return False
-        if task.stem not in taken and self._takes(worker, task):
-            worker.start(queued, self._job(queued, worker, sharers))
-            return True
-        if test and worker.takes(test) and self._wants_head_start(task, test):
-            self._head_starts[task], queued = worker, replace(queued, claim=replace(queued.claim, task=test))
-            worker.start(queued, self._job(queued, worker, sharers, task_files.head_start(test)))
-            return True
+            if test and worker.takes(test) and self._wants_head_start(task, test):
+                self._head_starts[task] = worker
+                head_start = replace(queued, claim=replace(queued.claim, task=test))
+                self._start(worker, head_start, sharers, task_files.head_start(test))
+                return True
         return False
 
     def _wants_head_start(self, pm1: Task, test: Task) -> bool:
         is_waiting = pm1 in self._gcds.tasks and pm1 not in self._head_starts
         return is_waiting and task_files.head_start(test) > 0 and not task_files.is_past_head_start(self._folder, test)
 
-    def _job(self, queued: Queued, worker: DeviceWorker, sharers: int, iters: int | None = None) -> TaskJob:
+    def _start(self, worker: DeviceWorker, queued: Queued, sharers: int, iters: int | None = None) -> None:
         common = self._folder, queued.claim, self._settings, worker.device.id
         if (test := queued.claim.task.test) in ("tf", "pm1"):
-            return TfJob(*common) if test == "tf" else Pm1Job(*common)
-        return PrimalityJob(*common, sharers, iters)
+            worker.start(queued, TfJob(*common) if test == "tf" else Pm1Job(*common))
+        else:
+            worker.start(queued, PrimalityJob(*common, sharers, iters))
 
     def _end_head_start(self, pm1: Task) -> None:
         if (worker := self._head_starts.get(pm1)) and worker.running and worker.running.claim.task == pm1.test_after:

@@ -46,16 +46,6 @@ class Queued:
     line: str
 
 
-def claims_for(folder: Path, exponent: int) -> list[Claim]:
-    """A claim for every line with that exponent. It takes no lock and changes nothing. Raises StorageError."""
-    claims = []
-    for number in worktodo.numbers(folder):
-        lines = worktodo.with_exponent(folder, number, exponent)
-        for line, task in lines.items():
-            claims.append(Claim.of(task, number, line, (other for other in lines if lines[other].work == task.work)))
-    return claims
-
-
 class WorkQueue:
     """A folder's tasks. Use it while `holding` the folder. Its cost for a task does not depend on its length."""
 
@@ -81,8 +71,8 @@ class WorkQueue:
                 if not boxes.is_half_moved():
                     self._open.append(file)
 
-    def settle(self, on_error: Callable[[TransientError], None]) -> None:
-        """Refreshes, and waits for a file that is being written, unless its writer has stalled."""
+    def settle(self) -> None:
+        """Refreshes, and waits for a file that is being written, unless its writer has stalled. Errors are notices."""
         errors: list[TransientError] = []
         self.refresh(errors.append)
         while any(isinstance(error, BeingWritten) and not error.is_stalled for error in errors):
@@ -90,7 +80,7 @@ class WorkQueue:
             errors.clear()
             self.refresh(errors.append)
         for error in errors:
-            on_error(error)
+            self._notice(str(error))
 
     def close(self) -> None:
         """Leaves no filler lines behind, unless another program keeps the file busy."""
