@@ -75,6 +75,7 @@ def qualify(
     """Pass or fail a card on a long run, its speed and the self-test. The run is molecular dynamics."""
     from scops.bench.fold import benchmark, qualify
     from scops.bench.fold.device import choose
+    from scops.bench.results import file as result_files
     from scops.cli.progress import reporter
 
     asked = benchmark.request(work_unit, parse_duration(seconds, "--seconds"), is_qualifying=True)
@@ -84,7 +85,7 @@ def qualify(
     check_places(out)
     with stop_on_signals() as stop, reporter() as shown:
         found = qualify.qualify(asked, chosen, least, shown, stop)
-    is_saved = try_to_save(lambda: found.save(out))
+    is_saved = try_to_save(lambda: result_files.write(found.as_json(), out))
     if json:
         show_json(found.as_json())
     else:
@@ -98,9 +99,9 @@ def qualify(
 
 def _show_run(run: "FoldResult") -> bool:
     """Returns False if standard output is closed."""
-    from scops.bench.fold import text
+    from scops.bench.fold.result import headline, remarks, table
 
-    is_open = show(text.headline(run))
+    is_open = show(headline(run))
     if any(score.valid for score in run.results):
-        show_table(text.table(run))
-    return show("\n".join(text.remarks(run))) and is_open
+        show_table(table(run))
+    return show("\n".join(remarks(run))) and is_open

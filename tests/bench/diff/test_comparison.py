@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from made_up_results import invalid, row, run_of
 from scops.bench.diff import text
 from scops.bench.diff.comparison import compare
-from scops.bench.diff.scops_files import side_of
+from scops.bench.diff.sides import side_of
 
 EXTREMES = st.sampled_from([1e-30, 1e-3, 10.0, 10.2, 1e5, 1e30])
 

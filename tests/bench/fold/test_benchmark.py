@@ -6,7 +6,7 @@ import pytest
 import fold_units
 from scops.base.errors import InputError
 from scops.base.stop import Stop, Stopped
-from scops.bench.fold import benchmark, process, stages, text
+from scops.bench.fold import benchmark, process, result, stages
 from scops.bench.fold.device import FoldDevice
 from scops.runtime.sensors import Reading, Sensors
 from scops.science.fold import names, simulation
@@ -36,7 +36,7 @@ def test_two_apis_get_scores_energy_and_a_ratio_and_one_that_openmm_lacks_gets_a
     assert fast.ns_per_day == pytest.approx(fast.steps * 2e-6 * 86400 / fast.seconds)
     assert fast.joules_per_ns == pytest.approx(200 * fast.seconds / (fast.steps * 2e-6))
     assert (fast.celsius, fast.throttling, found.verdict.power_ratio) == (71, ["power limit"], 1)
-    assert text.table(found)[0][-1] == "PPD ratio"
+    assert result.table(found)[0][-1] == "PPD ratio"
 
 
 def test_a_card_that_openmm_does_not_see_is_refused_and_nothing_runs_in_its_place(tmp_path):

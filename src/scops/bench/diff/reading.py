@@ -8,8 +8,7 @@ from pathlib import Path
 from scops.base.errors import InputError
 from scops.bench import references
 from scops.bench.diff import phoronix
-from scops.bench.diff.scops_files import name_of, side_of
-from scops.bench.diff.sides import LEAST_MHZ, MOST_MHZ, Side
+from scops.bench.diff.sides import LEAST_MHZ, MOST_MHZ, Side, name_of, side_of
 from scops.bench.results import file as result_files
 from scops.bench.sensitivity import parse_clocks
 from scops.bench.wording import listed, one_line

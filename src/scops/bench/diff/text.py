@@ -83,13 +83,8 @@ def tables(comparison: Comparison) -> Iterator[Table]:
 def _cells(row: Difference) -> list[str]:
     scaled = [f"{row.scaled_by} {change(row.ratio / row.per_clock)}", change(row.per_clock)] if row.per_clock else []
     figures = [number(row.a), number(row.b), row.unit, change(row.ratio)]
-    return [
-        row.test,
-        row.api or "",
-        *figures,
-        *(scaled or ["", ""]),
-        "no difference" if row.cause == "none" else row.cause,
-    ]
+    cause = "no difference" if row.cause == "none" else row.cause
+    return [row.test, row.api or "", *figures, *(scaled or ["", ""]), cause]
 
 
 def _table(head: list[str], rows: Table) -> Table:

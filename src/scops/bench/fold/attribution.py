@@ -44,10 +44,8 @@ def _from_the_start(failed: ApiProcess, unit: WorkUnit, lap_seconds: float) -> s
 @contextlib.contextmanager
 def _loaded(target: Target, unit: WorkUnit, failed: ApiProcess) -> Iterator[ApiProcess]:
     process = ApiProcess(target, failed.stop)
-    try:
+    with contextlib.closing(process.worker):
         for stage, argument in (stages.reach, target), (stages.load, unit):
             process.submit(stage, argument)
             process.result()
         yield process
-    finally:
-        process.worker.close()

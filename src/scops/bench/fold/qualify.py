@@ -1,6 +1,5 @@
 """A pass or a fail for a device: a sustained run, a speed threshold and the self-test. It ends at the first failure."""
 
-import json
 import math
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -10,24 +9,16 @@ from typing import Any
 from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
-from scops.base.store import write_atomically
 from scops.base.version import VERSION as RELEASE
 from scops.bench.fold.benchmark import SHARED, FoldRequest, run_benchmark
 from scops.bench.fold.device import FoldDevice
 from scops.bench.fold.result import FoldResult
 from scops.bench.harness import setting
-from scops.bench.results.qualify_files import FORMAT, VERSION
+from scops.bench.results.qualify_files import FORMAT, VERSION, QualificationCheck
 from scops.mersenne import selftest
 from scops.runtime.discovery import devices_of_card
 from scops.science.fold.names import WorkUnit
 from scops.science.fold.targets import CPU
-
-
-@dataclass(frozen=True)
-class QualificationCheck:
-    name: str
-    passed: bool | None  # None if an earlier one failed
-    detail: str
 
 
 @dataclass(frozen=True)
@@ -58,9 +49,6 @@ class Qualification:
             **({"error": failures[0]} if failures else {}),
         }
 
-    def save(self, path: Path) -> None:
-        write_atomically(path, [json.dumps(self.as_json(), indent=1, allow_nan=False).encode(), b"\n"])
-
 
 def check_request(asked: FoldRequest, min_score: float, out: Path) -> None:
     """Raises InputError."""
@@ -87,11 +75,8 @@ def qualify(asked: FoldRequest, device: FoldDevice, min_score: float, reporter: 
                 "program was using the card. Pause it, and try again"
             )
         relation = "meets" if is_met else "is below"
-        checks.append(
-            QualificationCheck(
-                "speed", is_met, f"the scaled score {result.scaled_score:.6g} {relation} --min-score {min_score:g}"
-            )
-        )
+        detail = f"the scaled score {result.scaled_score:.6g} {relation} --min-score {min_score:g}"
+        checks.append(QualificationCheck("speed", is_met, detail))
     if all(check.passed for check in checks):
         checks.append(_self_test(selftest.selftest(driver.id, driver.api, 0, reporter, stop)))
     checks += [QualificationCheck(name, None, "not run") for name in ("fold", "speed", "selftest")[len(checks) :]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scops.bench.diff.scops_files import arguments_of
+from scops.bench.diff.sides import arguments_of
 from scops.bench.report.markup import Content, Html, missing, share, tag
 from scops.bench.report.run_view import GROUPS, RunView, api_name, lead
 from scops.bench.results.model import BenchResult

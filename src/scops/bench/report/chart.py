@@ -45,18 +45,22 @@ class Chart:
     x: ChartAxis
     y: ChartAxis
 
-    def at(self, point: Point) -> tuple[str, str]:
-        return share(self.x.place(point[0])), share(1 - self.y.place(point[1]))
+    def _place(self, point: Point) -> Point:
+        return self.x.place(point[0]), 1 - self.y.place(point[1])
 
     def line(self, style: str, points: Iterable[Point], is_filled: bool = False) -> Html:
-        places = [(self.x.place(x), 1 - self.y.place(y)) for x, y in points]
+        places = [self._place(point) for point in points]
         if is_filled:
             places = [(places[0][0], 1), *places, (places[-1][0], 1)]
         return tag(f"polyline.{style}", points=" ".join(f"{1000 * x:.1f},{1000 * y:.1f}" for x, y in places))
 
     def label(self, style: str, text: str, point: Point, dx: int = 0, dy: int = 0) -> Html:
-        x, y = self.at(point)
+        x, y = map(share, self._place(point))
         return tag(f"text.{style}", text, x=x, y=y, dx=dx, dy=dy)
+
+    def dot(self, style: str, point: Point, radius: int) -> Html:
+        x, y = map(share, self._place(point))
+        return tag(f"circle.{style}", cx=x, cy=y, r=radius)
 
     def draw(self, description: str, lines: Content, marks: Content) -> Html:
         x, y = self.x, self.y

@@ -39,11 +39,11 @@ def share(fraction: float) -> str:
     return f"{100 * min(max(fraction, 0), 1):.2f}%"
 
 
-def table(head: Iterable[Content], rows: Iterable[Iterable[Content]], style: str = "") -> Html:
+def table(head: Iterable[Content], rows: Iterable[Iterable[Content]]) -> Html:
     """The first cell of each row is its heading."""
     body = (tag("tr", tag("th", first, scope="row"), (tag("td", cell) for cell in rest)) for first, *rest in rows)
     headings = tag("tr", (tag("th", cell, scope="col") for cell in head))
-    return tag(f"table.{style}", tag("thead", headings), tag("tbody", body))
+    return tag("table", tag("thead", headings), tag("tbody", body))
 
 
 def missing(text: str = "not available") -> Html:

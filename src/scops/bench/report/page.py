@@ -1,7 +1,7 @@
 """The whole page."""
 
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from scops.base.errors import InputError
 from scops.base.store import write_atomically
 from scops.bench import references
 from scops.bench.diff.comparison import compare
-from scops.bench.diff.scops_files import name_of, side_of
+from scops.bench.diff.sides import name_of, side_of
 from scops.bench.diff.text import findings
 from scops.bench.report.bars import bars
 from scops.bench.report.markup import Content, Html, missing, tag
@@ -61,11 +61,11 @@ def render(named_runs: Sequence[tuple[str, Run]]) -> str:
     views = [RunView(run, name, letter, colours) for (name, run), letter in zip(named_runs, letters, strict=False)]
     sections: dict[str, Content] = {
         "Results": bars(views),
-        "Why": _side_by_side([why(view) for view in views]),
-        "Roofline": _side_by_side([roofline(view) for view in views]),
-        "Power": _side_by_side([power(view) for view in views]),
-        "Pictures": _side_by_side([pictures(view) for view in views]),
-        "Setup": _side_by_side([_setup(view) for view in views]),
+        "Why": _with_headings(why, views),
+        "Roofline": _with_headings(roofline, views),
+        "Power": _with_headings(power, views),
+        "Pictures": _with_headings(pictures, views),
+        "Setup": _with_headings(_setup, views),
     }
     head = tag(
         "head",
@@ -89,6 +89,12 @@ def render(named_runs: Sequence[tuple[str, Run]]) -> str:
     longest_name = max(map(len, map(api_name, colours)), default=0)
     body = tag("body", top, main, style=f"--names:{min(longest_name + 1, _LONGEST_API_NAME) * 0.55:.1f}em")
     return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
+
+
+def _with_headings(draw: Callable[[RunView], Content], views: list[RunView]) -> Html:
+    """A column for each run, which is headed by its name on a page with several runs."""
+    headings = [tag("h3.run", view.badge, view.name) if view.letter else None for view in views]
+    return _side_by_side(list(zip(headings, map(draw, views), strict=True)))
 
 
 def _side_by_side(parts: list[Content]) -> Html:
@@ -116,4 +122,4 @@ def _setup(view: RunView) -> Content:
         ("Host", run.host),
         ("Run", f"scops {run.scops}{' with --quick' if run.quick else ''}, {run.created}, {number(run.seconds)} s"),
     ]
-    return view.heading, tag("dl.panel.setup", ((tag("dt", name), tag("dd", value)) for name, value in facts))
+    return tag("dl.panel.setup", ((tag("dt", name), tag("dd", value)) for name, value in facts))

@@ -15,11 +15,11 @@ _FRAME_BYTES = 12  # around a chunk: its length, kind and checksum
 
 def pictures(view: RunView) -> Content:
     if not view.run.pictures:
-        return view.heading, tag("p.empty", "No workload of this run drew a picture.")
+        return tag("p.empty", "No workload of this run drew a picture.")
     names: dict[str, list[str]] = {}  # two workloads may draw the same
     for name, text in view.run.pictures.items():
         names.setdefault(text, []).append(name)
-    return view.heading, tag("div.gallery", (_figure(listed(each), text) for text, each in names.items()))
+    return tag("div.gallery", (_figure(listed(each), text) for text, each in names.items()))
 
 
 def _figure(name: str, text: str) -> Html:

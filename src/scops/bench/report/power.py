@@ -16,7 +16,7 @@ def power(view: RunView) -> Content:
     samples, card = sorted(view.run.power, key=lambda sample: sample.seconds), view.run.device
     most = max((sample.watts for sample in samples), default=0)
     if not most or samples[0].seconds == samples[-1].seconds:
-        return view.heading, tag("p.empty", "Not available: this run has no readings from a power sensor.")
+        return tag("p.empty", "Not available: this run has no readings from a power sensor.")
     end = samples[-1].seconds
     chart = Chart(linear_axis("Seconds", end), linear_axis("Watts", 1.12 * max(most, card.limit_watts or 0)))
     drawn = list(_extremes(samples, end))
@@ -33,7 +33,7 @@ def power(view: RunView) -> Content:
     description = f"Power over {number(end)} seconds, which reaches {number(most)} watts."
     legend = tag("p.legend", map(view.api, view.apis), tag("span.api.between", "Setting up, or taking turns"))
     stages = tag("div.stages", _stages(samples, end), aria_hidden="true")
-    return view.heading, tag("div.panel.power", stages, chart.draw(description, lines, marks), legend)
+    return tag("div.panel.power", stages, chart.draw(description, lines, marks), legend)
 
 
 def _extremes(samples: list[PowerSample], end: float) -> Iterator[PowerSample]:

@@ -34,7 +34,7 @@ def roof_of(view: RunView) -> Roof | None:
 
 def roofline(view: RunView) -> Content:
     if not (roof := roof_of(view)):
-        return view.heading, tag("p.empty", "Not available: it needs valid results of triad and fp32.")
+        return tag("p.empty", "Not available: it needs valid results of triad and fp32.")
     placed = [(point, row) for row in view.valid_rows if (point := _point(row)) and row.workload != _PEAK]
     sweeps = {api: sorted(p for p, row in placed if row.group == "roofline" and row.api == api) for api in view.apis}
     fastest = {row.workload: (point, row) for point, row in sorted(placed, key=lambda pair: pair[0][1])}
@@ -47,9 +47,9 @@ def roofline(view: RunView) -> Content:
     outline = [(at, roof.over(at)) for at in (x.low, ridge, x.high)]
     lines = [chart.line("area", outline, is_filled=True), chart.line("roof", outline)]
     lines += [chart.line(f"trace.{view.colours[api]}", points) for api, points in sweeps.items() if points]
-    marks: list[Content] = [_dot(chart, f"dot.{view.colours[api]}", p, 3) for api in sweeps for p in sweeps[api]]
+    marks: list[Content] = [chart.dot(f"dot.{view.colours[api]}", p, 3) for api in sweeps for p in sweeps[api]]
     for index, (point, row) in enumerate(shown, 1):
-        marks += _dot(chart, f"mark.{view.colours[row.api]}", point, 10), chart.label("index", str(index), point, dy=4)
+        marks += chart.dot(f"mark.{view.colours[row.api]}", point, 10), chart.label("index", str(index), point, dy=4)
 
     limits = f"Limits: {number(roof.gigabytes)} GB/s and {number(roof.gigaflops)} GFLOP/s"
     legend = tag("p.legend", tag("span.api.rule", limits), map(view.api, view.apis))
@@ -64,15 +64,10 @@ def roofline(view: RunView) -> Content:
         for index, ((intensity, rate), row) in enumerate(shown, 1)
     )
     points = table(["Workload", "Per byte", "GFLOP/s", "Of limit"], body) if shown else None
-    return view.heading, tag("div.panel.roofline", figure, points)
+    return tag("div.panel.roofline", figure, points)
 
 
 def _point(row: BenchResult) -> Point | None:
     if row.flops and row.nbytes and row.seconds:
         return row.flops / row.nbytes, row.flops / row.seconds / 1e9
     return None
-
-
-def _dot(chart: Chart, style: str, point: Point, radius: int) -> Content:
-    x, y = chart.at(point)
-    return tag(f"circle.{style}", cx=x, cy=y, r=radius)

@@ -61,11 +61,6 @@ class RunView:
     def badge(self) -> Content:
         return tag("span.badge", self.letter) if self.letter else None
 
-    @property
-    def heading(self) -> Content:
-        """The heading of this run's column, on a page with several runs."""
-        return tag("h3.run", self.badge, self.name) if self.letter else None
-
 
 def colours_of(runs: list[Run]) -> dict[str, str]:
     """The first driver of an API has that API's colour, and the others have spare ones."""

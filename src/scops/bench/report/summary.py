@@ -8,12 +8,12 @@ from scops.bench.report import roofline
 from scops.bench.report.markup import Content, Html, missing, tag
 from scops.bench.report.run_view import RunView, api_name, lead
 from scops.bench.results.model import ApiVerdict, BenchResult
+from scops.bench.results.text import DRAWS
 from scops.bench.suite.builtin import WHOLE_JOBS
 from scops.bench.wording import counted, listed, number, percent
 
 _APPLICATIONS = (*WHOLE_JOBS, "user")
 _SAME = 0.005
-_UNWON = {"tie": "tied", "undecided": "too close to call"}
 
 
 def summary(view: RunView) -> Html:
@@ -61,7 +61,7 @@ def _outcome_strip(view: RunView) -> Content:
     """A strip with a block for each test, in the colour of its winner."""
     outcomes = Counter[str](verdict.outcome for verdict in _comparisons(view))
     parts = [(view.colours[api], count, f"won by {api_name(api)}") for api, count in _wins(view).most_common()]
-    parts += [(outcome, outcomes[outcome], words) for outcome, words in _UNWON.items() if outcomes[outcome]]
+    parts += [(outcome, outcomes[outcome], words) for outcome, words in DRAWS.items() if outcomes[outcome]]
     if not parts:
         return None
     blocks = tag("div.outcomes", ([tag(f"i.{colour}")] * count for colour, count, _ in parts), aria_hidden="true")

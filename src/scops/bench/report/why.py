@@ -33,7 +33,6 @@ def why(view: RunView) -> Iterator[Content]:
     won = [name for name, verdict in view.verdicts.items() if verdict.outcome == "winner"]
     first = won[: _MOST_OPEN // (3 if view.letter else 1)] or names[: 1 if view.letter else 3]
     rest = [name for name in dict.fromkeys([*won, *names]) if name not in first]
-    yield view.heading
     yield tag("div.cards", (_card(view, name) for name in first)) if names else tag("p.empty", "No valid results.")
     if rest:
         cards = tag("div.cards", (_card(view, name) for name in rest))

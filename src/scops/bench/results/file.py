@@ -38,7 +38,11 @@ def as_json(run: Run) -> dict[str, Any]:
 
 
 def save(run: Run, path: Path) -> None:
-    write_atomically(path, [json.dumps(as_json(run), indent=1).encode(), b"\n"])
+    write(as_json(run), path)
+
+
+def write(content: dict[str, Any], path: Path) -> None:
+    write_atomically(path, [json.dumps(content, indent=1, allow_nan=False).encode(), b"\n"])
 
 
 def load(path: Path) -> Run:

@@ -25,9 +25,9 @@ class StoredScore:
 
 
 @dataclass(frozen=True)
-class StoredCheck:
+class QualificationCheck:
     name: str
-    passed: bool | None
+    passed: bool | None  # None if an earlier one failed
     detail: str
 
 
@@ -45,7 +45,7 @@ class QualifyFile:
     atoms: int
     passed: bool
     results: list[StoredScore]
-    checks: list[StoredCheck]
+    checks: list[QualificationCheck]
     label: str = ""
     skipped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)

@@ -11,7 +11,7 @@ from scops.bench.suite.builtin import WHOLE_JOBS
 from scops.bench.wording import counted
 
 NOT_AVAILABLE = "not available"
-_DRAWS = (("tie", "tied"), ("undecided", "too close to call"))
+DRAWS = {"tie": "tied", "undecided": "too close to call"}
 _FEW = 8  # workloads, for which every reason is shown
 
 
@@ -20,7 +20,7 @@ def headline(run: Run) -> str:
     wins = collections.Counter(verdict.winner for verdict in compared if verdict.winner)
     outcomes = collections.Counter[str](verdict.outcome for verdict in compared)
     parts = [f"{api} wins {count}" for api, count in wins.most_common()]
-    parts += [f"{outcomes[key]} {words}" for key, words in _DRAWS if outcomes[key]]
+    parts += [f"{outcomes[key]} {words}" for key, words in DRAWS.items() if outcomes[key]]
     said = [f"Of {counted(len(compared), 'workload')}, {', '.join(parts)}."] if compared else []
     if len(apis := list(run.device.software)) == 1:
         said.append(f"Only {apis[0]} ran, so there is nothing to compare.")
