@@ -12,10 +12,10 @@ import numpy as np
 from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
-from scops.science.barycentre import DAY, Earth, direction
+from scops.science.barycentre import DAY, Earth
 from scops.science.pulsar.inputs import region, spacecraft
 from scops.science.pulsar.inputs.fits_tables import Table
-from scops.science.pulsar.inputs.par import Position, east_and_north
+from scops.science.pulsar.inputs.par import Position, east_and_north, unit_vector
 from scops.science.pulsar.photons import Floats, Photons
 
 FEWEST_PHOTONS, MOST_PHOTONS = 10, 2_000_000
@@ -135,10 +135,10 @@ def _checked_cone(
     if not samples:
         return cone
     weights, ra, dec = np.concatenate(samples).T
-    directions = direction(np.radians(ra), np.radians(dec))
+    directions = unit_vector(ra, dec)
     region.require_near(position, directions, None if column is None else weights, tables[0])
     if column is None and cone is None:
-        cone = region.best_cone(region.distances(directions, direction(*np.radians([position.ra, position.dec]))))
+        cone = region.best_cone(region.distances(directions, unit_vector(position.ra, position.dec)))
         if cone is not None:
             reporter.notice(f"without --weights or --cone, the photons within {cone:g} degrees suit this source best")
     return cone
@@ -167,7 +167,7 @@ def _selected(
     tables: Sequence[Table], column: str | None, cone: float | None, position: Position, stop: Stop
 ) -> tuple[Floats, Floats]:
     """Times from the earliest MJDREF, and weights, in the order of time whatever that of the files and their rows."""
-    source, origin = direction(*np.radians([position.ra, position.dec])), min(map(_reference, tables))
+    source, origin = unit_vector(position.ra, position.dec), min(map(_reference, tables))
     chosen, count = [], 0
     for table in tables:
         whole, part = np.subtract(_reference(table), origin)
@@ -175,7 +175,7 @@ def _selected(
         for _, weights, (times, *angles) in _chunks(table, column, ["TIME", "RA", "DEC"] if cone else ["TIME"], stop):
             kept = weights > 0
             if cone:
-                kept &= direction(*np.radians(angles)) @ source >= math.cos(math.radians(cone))
+                kept &= unit_vector(*angles) @ source >= math.cos(math.radians(cone))
             chosen.append(np.stack([times[kept] + zero, weights[kept]]))
             if (count := count + int(np.count_nonzero(kept))) > MOST_PHOTONS:
                 raise InputError(

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from scops.base.errors import InputError
 from scops.base.quantities import parse_dec, parse_ra, parse_real
@@ -82,6 +83,11 @@ class TimingModel:
     position: Position
     spin: Spin
     epoch_mjd: float
+
+
+def unit_vector(ra: ArrayLike, dec: ArrayLike) -> Floats:
+    """The direction of a point, or of many, which are given in degrees."""
+    return direction(np.radians(ra), np.radians(dec))
 
 
 def east_and_north(longitude: float, latitude: float) -> Floats:
@@ -218,17 +224,17 @@ def _position(lines: _ParLines, epoch_mjd: float) -> Position:
         longitude, latitude = lines.number("ELONG"), lines.number("ELAT")
         if not (0 <= longitude <= 360 and -90 <= latitude <= 90):
             raise InputError(f"{lines.path} has ELONG {longitude:g} and ELAT {latitude:g}, which are no degrees")
-        place = to_equator @ direction(*np.radians([longitude, latitude]))
+        place = to_equator @ unit_vector(longitude, latitude)
         ra, dec = coordinates(place)
         if "RAJ" in lines or "DECJ" in lines:
             ra, dec = lines.angle("RAJ"), lines.angle("DECJ")
-            if math.degrees(np.linalg.norm(direction(*np.radians([ra, dec])) - place)) > _SAME_PLACE:
+            if math.degrees(np.linalg.norm(unit_vector(ra, dec) - place)) > _SAME_PLACE:
                 raise lines.contradiction("RAJ, DECJ", "ELONG, ELAT")
     else:
         ra, dec = lines.angle("RAJ"), lines.angle("DECJ")
     motion = np.array([lines.number("PMRA", 0.0), lines.number("PMDEC", 0.0)])
     if "PMELONG" in lines or "PMELAT" in lines:
-        axes = east_and_north(*coordinates(direction(*np.radians([ra, dec])) @ to_equator))
+        axes = east_and_north(*coordinates(unit_vector(ra, dec) @ to_equator))
         along_ecliptic = np.array([lines.number("PMELONG", 0.0), lines.number("PMELAT", 0.0)])
         converted = east_and_north(ra, dec) @ to_equator @ (along_ecliptic @ axes)
         if "PMRA" not in lines and "PMDEC" not in lines:

@@ -6,9 +6,8 @@ import re
 import numpy as np
 
 from scops.base.errors import InputError
-from scops.science.barycentre import direction
 from scops.science.pulsar.inputs.fits_tables import Table
-from scops.science.pulsar.inputs.par import Position, coordinates
+from scops.science.pulsar.inputs.par import Position, coordinates, unit_vector
 from scops.science.pulsar.photons import Floats
 
 # All angles are in degrees.
@@ -30,7 +29,7 @@ def require_near(position: Position, directions: Floats, weights: Floats | None,
     shares = np.ones(len(directions)) if weights is None else weights**2
     if not np.linalg.norm(total := shares @ directions) > 0:
         return
-    centre, source = total / np.linalg.norm(total), direction(*np.radians([position.ra, position.dec]))
+    centre, source = total / np.linalg.norm(total), unit_vector(position.ra, position.dec)
     spread, distance = distances(directions, centre), float(distances(source, centre))
     if weights is None:
         radius = float(spread.max()) + _NEAR
@@ -39,7 +38,7 @@ def require_near(position: Position, directions: Floats, weights: Floats | None,
         half = np.searchsorted(np.cumsum(shares[order]), shares.sum() / 2)
         radius = max(float(spread[order][half]), _NEAR)
     # A slip of hours for degrees can land inside a wide region, so it is looked for wherever it lands.
-    from_hours, middles = direction(*np.radians([15 * position.ra, position.dec])), [centre, *_middle_of_cut(table)]
+    from_hours, middles = unit_vector(15 * position.ra, position.dec), [centre, *_middle_of_cut(table)]
     is_in_hours = position.ra <= 24 and any(
         distances(from_hours, middle) < _NEAR and distances(source, middle) > 2 * _NEAR for middle in middles
     )
@@ -60,7 +59,7 @@ def _middle_of_cut(table: Table) -> list[Floats]:
     for key in table.header:
         if key.startswith("DSVAL") and (match := _CIRCLE.match(table.word(key, ""))):
             with contextlib.suppress(ValueError):
-                return [direction(*np.radians([float(match[1]), float(match[2])]))]
+                return [unit_vector(float(match[1]), float(match[2]))]
     return []
 
 
