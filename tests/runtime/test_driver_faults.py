@@ -248,6 +248,8 @@ def built_for_nvidia(text, ptx=""):
 
 @pytest.mark.parametrize("table", TABLES_OF_3_VECTORS)
 def test_a_table_of_3_vectors_holds_its_values(device, table):
+    if table == "packed" and device.api in ("cuda", "hip"):
+        pytest.skip("the translator refuses a vector in a packed struct")
     assert read_with(device, reading(*TABLES_OF_3_VECTORS[table])) == 10
 
 
@@ -289,6 +291,24 @@ def test_without_libclang_any_struct_loses_nvidias_optimiser_and_a_doubtful_tabl
     assert built_for_nvidia(text, ".const .align 4 .b8 numbers[8] = {1};")[0] == ()
     with pytest.raises(scops.CompileError, match=r"3-vectors, as t may.*'cuda' extra"):
         built_for_nvidia(text, ".const .align 16 .b8 t[32] = {1, 0, 0, 0, 2, 0, 0, 0, 3, 0, 0, 0, 4, 0, 0, 0, 5};")
+
+
+def test_a_table_is_read_at_a_fixed_index_beside_a_constant_parameter(device):
+    text = """
+        typedef struct { int a, b; } S;
+        constant S t[2] = {{1, 2}, {3, 4}};
+        kernel void test(global S *x, constant S *c) { x[0] = t[1]; x[1] = c[0]; x[1].a += t[0].b; }"""
+    x = device.zeros(4, np.int32)
+    device.compile(text)["test"](x, device.array(np.int32([10, 20])), global_size=1)
+    assert x.get().tolist() == [3, 4, 12, 20]
+
+
+def test_nvidias_loads_name_no_table_if_a_kernel_has_a_constant_parameter():
+    loads = b"\tld.const.v2.u32 \t{%r1, %r2}, [k_$_t+8];\n\tld.const.u8 \t%rs1, [t];\n\tld.const.u32 \t%r3, [%rd1+4];\n"
+    assert nvidia.with_indirect_table_loads(loads) == loads
+    corrected = nvidia.with_indirect_table_loads(b".param .u64 .ptr .const .align 4 c\n" + loads)
+    assert re.findall(rb"mov.u64 %table, (\S+);", corrected) == [b"k_$_t", b"t"]
+    assert re.findall(rb"\[(.*)\]", corrected) == [b"%table+8", b"%table", b"%rd1+4"]
 
 
 def test_an_image_is_read_on_pocl():

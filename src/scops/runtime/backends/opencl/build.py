@@ -53,27 +53,26 @@ class Builder:
         options = base + (_DESCRIBE if described == text else "")
         if is_nvidia(device):
             options += " -cl-nv-verbose" + (f" -cl-nv-maxrregcount={registers}" if registers else "")
-        key = ["opencl 3", text, options, str(source.from_user)]
+        key = ["opencl 4", text, options, str(source.from_user)]
         key += [device.platform.version, device.driver_version, device.version, device.name]
         fresh: list[Any] = []
 
         def compile_source() -> Record:
             check_expansion(text)
             program = self._compile(text, options, source.name)
-            fresh.append(program)
             with_names = program if described == text else self._compile(described, base + _DESCRIBE, source.name)
             evaluate = functools.partial(self._evaluate, text, source)
             kernels = signatures(with_names, text, device.extensions, evaluate, pointees=source.from_user)
             binary = bytes(program.get_info(cl.program_info.BINARIES)[0]) if kernels else b""
+            corrected = nvidia.with_indirect_table_loads(binary) if is_nvidia(device) else binary
+            fresh.append(program if corrected == binary else self._load(corrected, options))
             fields = {"kernels": kernels, "log": self._log(program), "prints": bool(re.search(r"\bprintf\b", text))}
-            return Record(fields, {"binary": binary})
+            return Record(fields, {"binary": corrected})
 
         record = cached(key, compile_source)
         if not fresh:
             with contextlib.suppress(cl.Error):
-                program = _cl._Program(self._context, [device], [record.blobs["binary"]])
-                program._build(options=options.encode(), devices=[device])
-                return self._module(program, record)
+                return self._module(self._load(record.blobs["binary"], options), record)
             forget(key)  # the driver refuses its own binary
             record = compile_source()
         return self._module(fresh[0], record)
@@ -93,6 +92,11 @@ class Builder:
         except cl.Error as error:
             log = _NVIDIA_PLACE.sub(lambda at: original_place(text, int(at[1])), self._log(program) or str(error))
             raise CompileError(f"{name} does not compile for {self._device.name.strip()} (OpenCL):\n{log}") from None
+        return program
+
+    def _load(self, binary: bytes, options: str) -> Any:
+        program = _cl._Program(self._context, [self._device], [binary])
+        program._build(options=options.encode(), devices=[self._device])
         return program
 
     def _log(self, program: Any) -> str:

@@ -2,6 +2,7 @@
 
 Its optimiser can lose a copy of a whole struct or union, so a source that makes one is built without it. And it stores
 a 3-vector without padding when it initialises an array or a struct with constants, so such initialisers are rewritten.
+Its assembler cuts the address of a table to 32 bits in some loads, so those are rewritten in the PTX.
 """
 
 import re
@@ -21,6 +22,7 @@ from scops.runtime.types import TYPES
 _TRIPLES = {name: type.component.itemsize for name, type in TYPES.items() if name.endswith("3")}
 """The size of a component of each 3-vector."""
 _TABLE = re.compile(r"^\.(?:const|global) \.align (\d+) \.b8 (?!__cudart)(\S+)\[(\d+)\] = \{(.*)\};", re.M)
+_DIRECT_LOAD = re.compile(rb"^\t((?:@\S+\s+)?ld\.const\.[^;[]*)\[([A-Za-z_$][\w$]*)([^]]*)\];", re.M)
 # Unoptimised code calls every function, and `inline` alone gives a function no body to call.
 _NO_INLINE = "#define inline\n#define __inline\n#define __inline__\n"
 _NOTE = "note: built without optimisation, because NVIDIA's OpenCL can lose a copy of a whole struct or union"
@@ -54,6 +56,17 @@ def build_corrected(
     return module
 
 
+def with_indirect_table_loads(ptx: bytes) -> bytes:
+    """Makes each load that names a constant table take its address from a register.
+
+    If any kernel has a `constant` parameter, tables live in global memory, yet a load that names one still gets a
+    32-bit address, and faults. Unoptimised code has such a load for each fixed index.
+    """
+    if not re.search(rb"\.ptr\s+\.const\b", ptx):
+        return ptx
+    return _DIRECT_LOAD.sub(rb"\t{ .reg .b64 %table; mov.u64 %table, \2; \1[%table\3]; }", ptx)
+
+
 def _mentioned(text: str, words: list[str]) -> list[str]:
     """The words that a source may use: as they are, or by pasting."""
     code = re.sub(r"\\\r?\n", "", text)
@@ -71,7 +84,7 @@ def _examined(text: str, extensions: str) -> tuple[bool, str]:
             copies, rewritten = nvidia_syntax.examine(text, extensions)
         return Record({"copies": copies, "rewritten": rewritten}, {})
 
-    fields = cached(["nvidia syntax 1", own_digest(), extensions, text], examine).fields
+    fields = cached(["nvidia syntax 2", own_digest(), extensions, text], examine).fields
     return fields["copies"], fields["rewritten"] or text
 
 
