@@ -151,7 +151,8 @@ def test_pocl_without_a_linker_is_refused_instead_of_aborting_the_process(tmp_pa
 def test_a_cards_limits_and_software_are_known_without_a_context(fake_machine):
     program = (
         "import scops.runtime.discovery as d\n"
-        "for way in d.devices_of_card(0, None, print): print(way.api, way.limits.subgroup_width, way._queue, way.software)"
+        "for way in d.devices_of_card(0, None, print):\n"
+        "    print(way.api, way.limits.subgroup_width, way._queue, way.software)"
     )
     process = fake_machine("-c", program)
     assert process.stdout.startswith("cuda 32 None CUDA "), process.stderr
