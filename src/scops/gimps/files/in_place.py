@@ -261,6 +261,8 @@ def _leased(file: BinaryIO, counts_readers: bool) -> Iterator[bool | None]:
 @functools.cache
 def _is_on_network(device: int) -> bool:
     """Whether it is a network share, where a lease says nothing of other computers and may be refused for nothing."""
+    if sys.platform != "linux":
+        return False
     number = f"{os.major(device)}:{os.minor(device)}"
     with contextlib.suppress(OSError):
         mounts = Path("/proc/self/mountinfo").read_text("utf-8", "replace").splitlines()

@@ -29,8 +29,11 @@ class Viewer:
     @staticmethod
     def current(of_json: bool = False) -> "Viewer":
         user = ""
-        with contextlib.suppress(OSError, KeyError, ImportError):  # a container's user may have no name
-            user = getpass.getuser() if sys.platform == "win32" else str(os.getuid())
+        if sys.platform == "win32":
+            with contextlib.suppress(OSError, ImportError):  # a service may have no user name
+                user = getpass.getuser()
+        else:
+            user = str(os.getuid())
         is_terminal = any(stream and stream.isatty() for stream in (sys.stdout, sys.stderr))
         kind = "json" if of_json else "terminal" if is_terminal else "text"
         return Viewer(f"{user} {kind}", str(_terminal() if is_terminal else os.getppid()))

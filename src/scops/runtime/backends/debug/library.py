@@ -5,6 +5,7 @@ import functools
 import os
 import re
 import struct
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,8 @@ def _with_shuffles_corrected(image: bytearray) -> bytearray:
 
 
 def _load(image: bytearray) -> ctypes.CDLL:
+    if sys.platform != "linux":
+        raise DeviceError("the debug device runs only on Linux")
     descriptor = os.memfd_create("oclgrind")  # stays open, or the next library would have the same path
     with open(descriptor, "wb", closefd=False) as file:
         file.write(image)
