@@ -1,4 +1,4 @@
-"""Measures the round-off of transform lengths at the largest exponent that each is used for.
+"""Measures the round-off of transform lengths at the exponents where it peaks.
 
     python benchmarks/round_off.py [LENGTH ...] [--engine fp64] [--squarings 3000] [--device D] [--api NAME]
 
@@ -50,10 +50,9 @@ def default_lengths(name: str) -> list[str]:
     return [length_name(words) for words in arithmetic.lengths if first <= words <= last]
 
 
-def measure(length: str, options: argparse.Namespace) -> tuple[float, str]:
+def measure(case: tuple[int, int], options: argparse.Namespace) -> tuple[float, str]:
     arithmetic, device = ARITHMETICS[options.engine], scops.device(options.device, options.api)
-    words = next(words for words in arithmetic.lengths if length_name(words) == length)
-    exponent = int(gmpy2.prev_prime(arithmetic.largest_exponent(words) + 1))
+    words, exponent = case[0], int(gmpy2.prev_prime(case[1] + 1))
     plan = next(arithmetic.plans(words, device.limits))
     errors = errors_of(validate.checked(exponent, plan, device).engine, options.squarings)
     z = gumbel_z(errors)
@@ -71,8 +70,11 @@ def main() -> int:
     options = parser.parse_args()
     print(f"{'length':>7}  {'exponent':>10}  bits/word   mean  largest      Z  plan")
     least, lengths = math.inf, options.lengths or default_lengths(options.engine)
+    arithmetic = ARITHMETICS[options.engine]
+    named = {length_name(words): words for words in arithmetic.lengths}
+    cases = [(named[length], limit) for length in lengths for limit in arithmetic.round_off_limits(named[length])]
     with ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn")) as pool:
-        for z, line in pool.map(partial(measure, options=options), lengths):
+        for z, line in pool.map(partial(measure, options=options), cases):
             least = min(least, z)
             print(line, flush=True)
     return 0 if least >= LEAST_Z else 1

@@ -9,7 +9,7 @@ import pytest
 
 from scops.compiler.source import Source
 from scops.fft.planar.codelets import dft_gain, standard_codelets
-from scops.fft.planar.primes import FftPrime, largest_primes
+from scops.fft.planar.primes import PRIME_BOUNDS, FftPrime, largest_primes
 from scops.fft.planar.rings import ModularRing, Size
 from scops.fft.planar.stages import PlanarStages
 from scops.mersenne.engine.two_pass.mixed import MIXED
@@ -31,7 +31,12 @@ SCALAR_KERNEL void run(global Point *points, uint number, int job) {
 }
 """
 # The first order has every radix, and primes near 2^29. The second has so few primes that they need other reductions.
-ORDERS = {"near": (720720, (3, 7, 9, 10, 11, 12, 13, 14, 15, 16)), "far": (15 << 20, (5, 6, 8, 16))}
+ORDERS = {
+    "near": (720720, PRIME_BOUNDS[-1], (3, 7, 9, 10, 11, 12, 13, 14, 15, 16)),
+    "far": (15 << 20, PRIME_BOUNDS[-1], (5, 6, 8, 16)),
+    "around 2^28": (9 << 18, PRIME_BOUNDS[2], (8, 12, 16)),
+    "around 2^27": (9 << 18, PRIME_BOUNDS[0], (12, 16)),
+}
 
 
 def extremes(draw, largest, count):
@@ -47,11 +52,10 @@ def times(a, b):
     return np.stack([a[..., 0] * b[..., 0] - a[..., 1] * b[..., 1], a[..., 0] * b[..., 1] + a[..., 1] * b[..., 0]], -1)
 
 
-@pytest.mark.parametrize(("order", "radices"), ORDERS.values(), ids=ORDERS)
-def test_codelets_are_exact_for_the_largest_inputs_that_they_take(device, order, radices):
-    primes, draw = largest_primes(order), random.Random(1)
+@pytest.mark.parametrize(("order", "bound", "radices"), ORDERS.values(), ids=ORDERS)
+def test_codelets_are_exact_for_the_largest_inputs_that_they_take(device, order, bound, radices):
+    primes, draw = largest_primes(order, bound), random.Random(1)
     ring = ModularRing(primes)
-    assert ring.reduces_by_shifts == (order == 720720)
     headers = PlanarStages((4, 4), 1, 4, 1).headers(primes, 0, 1)
     headers["codelets.h"] = standard_codelets(frozenset(radices), primes)
     headers["row_codelets.h"] = "\n".join(row_codelets(4, primes))
@@ -80,13 +84,17 @@ def test_codelets_are_exact_for_the_largest_inputs_that_they_take(device, order,
 
 def test_every_length_has_primes_with_the_right_roots_and_codelets_that_cannot_overflow():
     """The generator follows an interval for every value, and raises OverflowError where one outgrows 32 bits."""
-    for words in MIXED.lengths:
-        order, primes = words // 2, largest_primes(words // 2)
-        assert len(primes) == 2
+    for words, bound in itertools.product(MIXED.lengths, PRIME_BOUNDS):
+        order, primes = words // 2, largest_primes(words // 2, bound)
+        if len(primes) < 2:
+            assert bound < PRIME_BOUNDS[-1]
+            continue
         for prime in primes:
             assert gmpy2.is_prime(prime.q)
             assert pow(int(prime.roots_of_two(1)), words, prime.q) == 2
             assert prime.roots([order // 4, order // 2], order).tolist() == [[0, prime.q - 1], [prime.q - 1, 0]]
+        if bound < PRIME_BOUNDS[-1] and words < 2**20 and words % 15:  # all short lengths have nearly the same primes
+            continue
         assert standard_codelets(frozenset(n for n in range(2, 17) if order % n == 0), primes)
         assert row_codelets(16, primes)
 

@@ -35,7 +35,7 @@ FEATURES = {
         NTT, 128, 128, 4, 4, 4, 2, 4, 0, Staging(Packing.WHOLE), Staging(Packing.QUARTERED), True
     ),
     "mixed": PlanarPlan(
-        MIXED, (6, 4, 8), 32, 4, 4, run=2, hand_over=True, local_planes=2, kept_planes=1, groups_ahead=5
+        MIXED, (6, 4, 8), 32, 4, 4, run=2, hand_over=True, local_twiddles=528, streams=True, groups_ahead=5
     ),
 }
 PAIRED = Staging(Packing.WHOLE, local_tables=True, prefetches=True, teams=2)
@@ -163,8 +163,18 @@ def test_mixed_words_of_every_size_give_the_same_answers(device):
         assert_agrees_with_gmp(plan, device, device.limits, exponent, squarings=2)
 
 
+@pytest.mark.parametrize("hand_over", [False, True])
+def test_long_and_short_runs_give_the_same_answers_at_the_limit_of_the_smallest_primes(device, hand_over):
+    plan = PlanarPlan(MIXED, (8, 4, 8), 512, 8, 2, run=4, skew=1, hand_over=hand_over)
+    assert plan.can_skew
+    assert plan.column_stages.sharers == [32, 4, 4]
+    smallest, *_, largest = MIXED.round_off_limits(plan.words)
+    assert smallest < largest
+    assert_agrees_with_gmp(plan, device, device.limits, smallest, squarings=2)
+
+
 def test_mixed_transforms_of_four_stages_give_the_same_answers(device):
-    assert_agrees_with_gmp(PlanarPlan(MIXED, (4, 3, 7, 2), 128, 4, 1, run=4, local_planes=3), device, device.limits)
+    assert_agrees_with_gmp(PlanarPlan(MIXED, (4, 3, 7, 2), 128, 4, 1, run=4, local_twiddles=612), device, device.limits)
 
 
 def test_a_geforces_plan_is_right_at_record_size_on_a_cpu_and_keeps_its_round_off_low(cpu):

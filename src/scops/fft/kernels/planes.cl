@@ -51,13 +51,6 @@ FUNCTION int centred_shoup(Plane plane, int a, int2 factor) {
   return less_multiple(plane, (uint)a * factor.x, rounded_mul_hi(a, factor.y));
 }
 
-// Reductions to about [0, q), and to about [-q / 2, q / 2].
-FUNCTION int trim_residue(Plane plane, int a) {
-  return less_multiple(plane, a, REDUCES_BY_SHIFTS ? a >> 29 : mul_hi(a, RECIPROCAL));
-}
-FUNCTION int centre_residue(Plane plane, int a) {
-  return less_multiple(plane, a, REDUCES_BY_SHIFTS ? ((a >> 28) + 1) >> 1 : rounded_mul_hi(a, RECIPROCAL));
-}
 FUNCTION int halve(Plane plane, int a) { return (a >> 1) + (a & 1) * -(int)(plane.modulus >> 1); }
 
 #include "codelets.h"
@@ -76,10 +69,13 @@ FUNCTION void dft(Plane plane, Point *v, int n, bool back) {
 }
 
 enum { THREADS = TEAM_SIZE / LANES };  // for each lane
-FUNCTION uint butterfly_of(int round) { return thread() / LANES + THREADS * round; }
+FUNCTION uint butterfly_of(int s, int round) {
+  const uint n = thread() / LANES, own = n + sharers(s) * round;
+  return sharers(s) == THREADS ? own : own + n / sharers(s) * sharers(s) * (rounds(s) - 1);
+}
 FUNCTION bool has_butterfly(int s, int round) {
   const int butterflies = LENGTH / radix(s);
-  return round < rounds(s) && (THREADS * (round + 1) <= butterflies || butterfly_of(round) < butterflies);
+  return round < rounds(s) && (THREADS * (round + 1) <= butterflies || butterfly_of(s, round) < butterflies);
 }
 
 // Point j of a butterfly has the element first_element(...)[j * element_step(s)].

@@ -1,6 +1,7 @@
 """Codelets: short DFTs and products of complex numbers as straight-line OpenCL C, for every plane."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -135,13 +136,21 @@ def dft(ring: Ring, v: Sequence[Complex]) -> list[Complex]:
         return _odd_dft(ring, v)
     outer = 4 if n == 16 else next(factor for factor in (7, 5, 3, 2) if n % factor == 0)
     inner = n // outer
+    later = _dft_4_of_sums if inner == 4 and outer > 2 else dft
     if math.gcd(outer, inner) == 1:  # the prime-factor method needs no twiddles
         first = [dft(ring, [v[(inner * i + outer * j) % n] for i in range(outer)]) for j in range(inner)]
-        second = [dft(ring, [each[k] for each in first]) for k in range(outer)]
+        second = [later(ring, [each[k] for each in first]) for k in range(outer)]
         return [second[k % outer][k % inner] for k in range(n)]
     first = [dft(ring, v[j::inner]) for j in range(inner)]
-    second = [dft(ring, [rotate(ring, each[k], j * k, n) for j, each in enumerate(first)]) for k in range(outer)]
+    second = [later(ring, [rotate(ring, each[k], j * k, n) for j, each in enumerate(first)]) for k in range(outer)]
     return [second[k % outer][k // outer] for k in range(n)]
+
+
+def _dft_4_of_sums(ring: Ring, v: Sequence[Complex]) -> list[Complex]:
+    """Its inputs are so wide that it pays to reduce them first."""
+    for even, odd in itertools.product((0, 1), repeat=2):  # a quarter turn swaps the parts of the odd points
+        ring.make_room([v[0][even], v[2][even], v[1][odd], v[3][odd]])
+    return dft(ring, v)
 
 
 def _odd_dft(ring: Ring, v: Sequence[Complex]) -> list[Complex]:

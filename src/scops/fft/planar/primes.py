@@ -17,7 +17,9 @@ from scops.fft.roots import gaussian_power, gaussian_powers
 
 Integers = NDArray[np.int64]
 
-_LARGEST_PRIME = int(0.925 * 2**29)  # 32 signed bits then hold a sum of four products: see rings.py
+# Below each of these bounds the butterflies need fewer reductions than above it. Under the last, 32 signed bits hold a
+# sum of four products, and under the first a sum of nearly sixteen: see rings.py.
+PRIME_BOUNDS = (int(1.06 * 2**27), int(0.965 * 2**28), int(1.07 * 2**28), int(0.925 * 2**29))
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class FftPrime:
 
 
 @functools.cache
-def largest_primes(order: int) -> tuple[FftPrime, ...]:
-    """The two largest for an order whose prime factors are at most 13. A very long FFT may have fewer."""
-    candidates = range(_LARGEST_PRIME // order * order - 1, 0, -order)
+def largest_primes(order: int, bound: int = PRIME_BOUNDS[-1]) -> tuple[FftPrime, ...]:
+    """The two largest below the bound, for an order whose prime factors are at most 13. A long FFT may have fewer."""
+    candidates = range(bound // order * order - 1, 0, -order)
     return tuple(FftPrime(q, order) for q in itertools.islice(filter(gmpy2.is_prime, candidates), 2))

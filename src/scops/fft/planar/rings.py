@@ -21,7 +21,8 @@ Constant = Any  # a float, or an array with a residue for each prime. Sums and o
 
 _LARGEST = 2**31 - 1
 _MULTIPLES = (0, -1, 1, -2, 2, -3, 3, -4, 4)  # of q. A sum can take one along, as a GPU adds three numbers at once
-_LEAST_NEAR_PRIME = int(0.86 * 2**29)  # from here on, a >> 29 is near enough to a / q
+_NARROW = 7 << 26  # products of such terms, and of their sums, leave room for a reduction
+_WIDEST_TRIM = 2.3  # times q. A trim that leaves more is followed by so many others that a dearer one pays
 
 
 class Size(Enum):
@@ -90,9 +91,16 @@ class Ring(ABC):
     def centre(self, a: Term) -> Term:
         return a
 
+    def narrow(self, a: Term) -> Term:
+        """The cheapest reduction after which sums of two terms can be multiplied together."""
+        return a
+
     def can_add(self, a: Term, b: Term) -> bool:
         """Whether their sum and their difference need no reduction first."""
         return True
+
+    def make_room(self, terms: Sequence[Term]) -> None:  # noqa: B027
+        """Announces sums of all these terms, with any signs. It costs fewer reductions than finding out on the way."""
 
     def _emit(self, kind: str, code: str, bounds: Sequence[Interval] = ()) -> Term:
         self.lines.append(f"const {kind} t{len(self.lines)} = {code};")
@@ -140,10 +148,7 @@ class ModularRing(Ring):
         super().__init__()
         self._primes, self._moduli = primes, [prime.q for prime in primes]
         self._trimmed: dict[Term, Term] = {}
-        self.reduces_by_shifts = min(self._moduli) >= _LEAST_NEAR_PRIME
-        self._bounds = {
-            size: tuple((-self._largest(size, q), self._largest(size, q)) for q in self._moduli) for size in Size
-        }
+        self._bounds = {size: tuple((-_largest(size, q), _largest(size, q)) for q in self._moduli) for size in Size}
 
     def root(self, exponent: int, order: int) -> tuple[Constant, Constant]:
         real, imaginary = np.transpose([_roots(prime, order)[exponent % order] for prime in self._primes])
@@ -170,18 +175,21 @@ class ModularRing(Ring):
         return term.code
 
     def add(self, a: Term, b: Term, sign: int = 1) -> Term:
-        a, b = (self._trimmed.get(term, term) for term in (a, b))
+        a, b = self._latest(a), self._latest(b)
         operator = "+" if sign > 0 else "-"
         for multiple in _MULTIPLES:
             if _within(bounds := self._sum_bounds(a, b, sign, multiple), self.bounds(Size.ANY)):
                 extra = either([multiple * q for q in self._moduli])
                 code = f"(int)((uint){a.code} {operator} {b.code} + {extra})"
                 return self._emit("int", code if multiple else f"{a.code} {operator} {b.code}", bounds)
-        wider = max(a, b, key=_width)
-        self._trimmed[wider] = self._reduced(wider, rounds=False)
-        if _width(self._trimmed[wider]) >= _width(wider):
-            raise OverflowError(f"mod {self._moduli}, a sum of {a.bounds} and {b.bounds} does not fit")
+        self._trim_widest((a, b))
         return self.add(a, b, sign)
+
+    def make_room(self, terms: Sequence[Term]) -> None:
+        terms = [self._latest(term) for term in terms]
+        if sum(map(_width, terms)) > 2 * _LARGEST:
+            self._trim_widest(terms)
+            self.make_room(terms)
 
     def can_add(self, a: Term, b: Term) -> bool:
         def fits(sign: int) -> bool:
@@ -223,26 +231,59 @@ class ModularRing(Ring):
         return self._emit("int", f"montgomery(plane, {products.code})", bounds)
 
     def centre(self, a: Term) -> Term:
-        return self._reduced(a, rounds=True)
+        """Two reductions by shifts still cost less than one by a wide product, which also takes three registers."""
+        once = self._less_shifted(a, rounds=True)
+        trimmed = self._less_shifted(a, rounds=False)
+        options = once, self._less_shifted(trimmed, rounds=True)
+        fitting = (each for each in options if _within(each.bounds, self.bounds(Size.REDUCED)))
+        centred = next(fitting, None) or self._less_high(a, rounds=True)
+        return self._emit("int", centred.code, centred.bounds)
 
-    def _largest(self, size: Size, q: int) -> int:
-        twiddle = math.ceil(2**30 - math.sqrt(2**60 - 2**30 * q)) + 16  # the least t >= q / 2 + 2 t^2 / 2^32
-        centred = max(map(abs, self._less_multiple((-_LARGEST, _LARGEST), q, rounds=True)))
-        return {Size.ANY: _LARGEST, Size.REDUCED: max(q // 2 + twiddle + 4, centred), Size.TWIDDLE: twiddle}[size]
+    def narrow(self, a: Term) -> Term:
+        for rounds in (False, True):
+            cheap = self._less_shifted(a, rounds)
+            if _within(cheap.bounds, [(-_NARROW, _NARROW)] * 2):
+                return self._emit("int", cheap.code, cheap.bounds)
+        return self.centre(a)
 
-    def _reduced(self, a: Term, rounds: bool) -> Term:
-        bounds = self._map(a, lambda x, q: self._less_multiple(x, q, rounds))
-        return self._emit("int", f"{'centre_residue' if rounds else 'trim_residue'}(plane, {a.code})", bounds)
+    def _trim_widest(self, terms: Sequence[Term]) -> None:
+        """Reduces it to about [0, q), for all later sums."""
+        widest = max(terms, key=_width)
+        trimmed = self._less_shifted(widest, rounds=False)
+        if _width(trimmed) > min(_WIDEST_TRIM * max(self._moduli), 0.8 * _width(widest)):
+            trimmed = self._less_high(widest, rounds=False)
+        if _width(trimmed) >= _width(widest):
+            raise OverflowError(f"mod {self._moduli}, a sum of {[term.bounds for term in terms]} does not fit")
+        self._trimmed[widest] = self._emit("int", trimmed.code, trimmed.bounds)
 
-    def _less_multiple(self, x: Interval, q: int, rounds: bool) -> Interval:
-        """What is left of x without a multiple of q that is estimated as in planes.cl."""
-        if not self.reduces_by_shifts:
+    def _latest(self, a: Term) -> Term:
+        return self._latest(self._trimmed[a]) if a in self._trimmed else a
+
+    def _less_shifted(self, a: Term, rounds: bool) -> Term:
+        """`a` less q times a quotient that a shift gives. It is near enough if q is near a power of two."""
+        shift = nearest_shift(self._primes)
+        bias = rounds << shift - 1
+
+        def rest(x: Interval, q: int) -> Interval:
+            first, last = x[0] + bias >> shift, x[1] + bias >> shift
+            multiples = first, min(first + 1, last), max(first, last - 1), last  # between them, the bounds are linear
+            lows = (max(x[0], (k << shift) - bias) - k * q for k in multiples)
+            return min(lows), max(min(x[1], (k + 1 << shift) - bias - 1) - k * q for k in multiples)
+
+        quotient = f"(({a.code} >> {shift - 1}) + 1) >> 1" if rounds else f"{a.code} >> {shift}"
+        return Term(f"less_multiple(plane, {a.code}, {quotient})", tuple(self._map(a, rest)))
+
+    def _less_high(self, a: Term, rounds: bool) -> Term:
+        """The same with the quotient from a wide product, which serves any q."""
+
+        def rest(x: Interval, q: int) -> Interval:
             low, high = _shoup_bounds(x, (1, round(2**32 / q)), q)
             return (low - q // 2 - 1, high - q // 2) if rounds else (low, high)
-        bias = 2**28 if rounds else 0
-        multiples = range(x[0] + bias >> 29, (x[1] + bias >> 29) + 1)
-        lows = (max(x[0], (k << 29) - bias) - k * q for k in multiples)
-        return min(lows), max(min(x[1], (k + 1 << 29) - bias - 1) - k * q for k in multiples)
+
+        # Opaque, or NVRTC compiles long stretches once for each prime.
+        reciprocal = f"as_int(opaque_value({either([round(2**32 / q) for q in self._moduli])}))"
+        quotient = f"{'rounded_mul_hi' if rounds else 'mul_hi'}({a.code}, {reciprocal})"
+        return Term(f"less_multiple(plane, {a.code}, {quotient})", tuple(self._map(a, rest)))
 
     def _sum_bounds(self, a: Term, b: Term, sign: int, multiple: int) -> list[Interval]:
         terms = zip(a.bounds, (b if sign > 0 else self.negate(b)).bounds, self._moduli, strict=True)
@@ -264,6 +305,16 @@ def either(values: Sequence[int]) -> str:
     """A constant that depends on the plane's prime."""
     first, second = ((value + 2**31) % 2**32 - 2**31 for value in values)
     return f"(plane.number ? {second} : {first})"
+
+
+def nearest_shift(primes: Sequence[FftPrime]) -> int:
+    """The power of two that is nearest to the largest prime."""
+    return round(math.log2(primes[0].q))
+
+
+def _largest(size: Size, q: int) -> int:
+    twiddle = math.ceil(2**30 - math.sqrt(2**60 - 2**30 * q)) + 16  # the least t >= q / 2 + 2 t^2 / 2^32
+    return {Size.ANY: _LARGEST, Size.REDUCED: q // 2 + twiddle + 4, Size.TWIDDLE: twiddle}[size]
 
 
 @functools.lru_cache(maxsize=64)

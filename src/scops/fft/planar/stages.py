@@ -15,7 +15,6 @@ from scops.fft.digits import Digit, Digits, evaluate, place_values
 from scops.fft.exchange_buffer import WARP
 from scops.fft.planar.codelets import standard_codelets
 from scops.fft.planar.primes import FftPrime
-from scops.fft.planar.rings import ModularRing, either
 
 PLANES = 3  # the two primes, and then FP32
 POINT_BYTES = 8  # in one plane
@@ -60,12 +59,24 @@ class PlanarStages:
         """The frequency that each block of positions holds after the first `stages` stages."""
         return evaluate(self.digits(stages)[::-1], place_values(self.digits(stages)))
 
+    @property
+    def sharers(self) -> list[int]:
+        """In each stage, so many work-items of a lane share out a stretch of neighbouring butterflies.
+
+        Where it comes out even, the last two stages give each block of points to the same few work-items.
+        """
+        few, rest = divmod(self.threads, math.prod(self.radices[:-2]))
+        is_even = not rest and math.gcd(*self.radices[-2:]) % few == 0 and WARP % (few * self.lanes) == 0
+        return [self.threads] * (len(self.radices) - 2) + [few if is_even else self.threads] * 2
+
     def stays_in_subgroup(self, stage: int, width: int) -> bool:
         """Whether the exchange after this stage is among neighbouring work-items of one sub-group."""
+        if self.team_size <= width or not stage == len(self.radices) - 2 > 0:
+            return self.team_size <= width
         whole = self.length // self.radices[stage] % self.threads == 0 or self.rounds[stage] == 1
-        alike = stage == len(self.radices) - 2 > 0 and self.radices[-2] == self.radices[-1] and whole
-        together = self.strides[stage] * self.lanes
-        return self.team_size <= width or (alike and width % together == 0 == self.team_size % together)
+        alike = self.radices[-2] == self.radices[-1] and whole
+        together = self.lanes * (min(self.strides[stage], self.sharers[stage]) if alike else self.sharers[stage])
+        return width % together == 0 == self.team_size % together
 
     def headers(self, primes: tuple[FftPrime, ...], twiddles: int, width: int) -> dict[str, str]:
         """All that `#include "planes.cl"` needs. So many entries of `twiddles` are local. A sub-group has `width`."""
@@ -77,22 +88,22 @@ class PlanarStages:
             # The stages are numbered from 0. A work-item does one butterfly in each round of a stage.
             enum(LAST_STAGE=last, FIRST_RADIX=radices[0], LAST_RADIX=radices[-1], MOST_RADIX=max(radices)),
             enum(LAST_ROUNDS=self.rounds[-1], MOST_ROUNDS=max(self.rounds)),
-            # For stage s: its radix, the distance of a butterfly's points, its rounds, and whether it needs no barrier.
+            # For stage s: its radix, the distance of a butterfly's points, its rounds, how many work-items of a lane
+            # share out a stretch of butterflies, and whether it needs no barrier.
             by_stage("int", "radix", radices),
             by_stage("int", "stride", self.strides),
             by_stage("int", "rounds", self.rounds),
+            by_stage("int", "sharers", self.sharers),
             by_stage("bool", "stays_in_subgroup", [int(self.stays_in_subgroup(s, width)) for s in range(last)]),
             # For team.cl: a group is one team, which prefetches nothing into local memory.
             enum(TEAMS=1, PREFETCH=False, WARP=WARP, WARPS_ARE_SUBGROUPS=False, BUFFER=self.buffer),
             enum(LOCAL_TABLES=twiddles > 0, TWIDDLES=twiddles, TWIDDLES_AT=self.buffer),
             enum(MBARRIERS_AT=end, OWN_TABLES_AT=end),
             function("uint first_prefetch_slot(uint t)", 0),
-            # The primes, how planes.cl estimates a quotient, -1 / q mod 2^32, and 2^32 / q.
+            # The primes, and -1 / q mod 2^32.
             enum(FIRST_PRIME=moduli[0], SECOND_PRIME=moduli[1]),
-            enum(REDUCES_BY_SHIFTS=ModularRing(primes).reduces_by_shifts),
             f"#define FIRST_MONTGOMERY {pow(-moduli[0], -1, 2**32)}u",
             f"#define SECOND_MONTGOMERY {pow(-moduli[1], -1, 2**32)}u",
-            f"#define RECIPROCAL {either([round(2**32 / q) for q in moduli])}",
         ]
         codelets = standard_codelets(frozenset(radices), primes)
         return kernel_files("scops.fft") | {"stages.h": "\n".join(lines), "codelets.h": codelets}

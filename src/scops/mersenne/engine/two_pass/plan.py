@@ -36,6 +36,7 @@ class TwoPassPlan(ABC):
     row_points: int  # of a work-item in the row FFT
     tile_columns: int  # columns that a team transforms at once
     run: int  # tiles that a team takes one after another
+    skew: int = 0  # the first half of the teams take so many tiles more, and the others as many fewer
     hand_over: bool  # the column kernel does the carry fix-up itself: see boundaries.cl
 
     @property
@@ -115,6 +116,10 @@ class Arithmetic(ABC, Generic[_Plan]):
 
     def carry_bytes(self, words: int, exponent: int) -> int:
         return 8
+
+    def round_off_limits(self, words: int) -> list[int]:
+        """The exponents at which a length's round-off peaks."""
+        return [self.largest_exponent(words)]
 
     def lengths_for(self, exponent: int) -> list[int]:
         return [words for words in self.lengths if smallest_exponent(words) <= exponent <= self.largest_exponent(words)]

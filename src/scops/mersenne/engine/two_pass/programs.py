@@ -26,7 +26,7 @@ def column_sources(
             f"#define P {exponent}u",
             f"typedef {'long' if carry_bytes == 8 else 'int'} Carry;",
             enum(ROWS=plan.rows, COLUMNS=plan.columns, TILE_COLUMNS=plan.tile_columns),
-            enum(RUN=plan.run, HAND_OVER=plan.hand_over),
+            enum(RUN=plan.run, SKEW=plan.skew, HAND_OVER=plan.hand_over),
         ]
         return plan.arithmetic.sources(names, {**headers, "columns.h": "\n".join(shared + lines)})
 

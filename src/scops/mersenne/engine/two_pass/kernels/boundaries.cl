@@ -1,7 +1,7 @@
 // The boundaries between runs. A run's first tile is rounded before its incoming carries are known, so its digits are
 // stashed. The carry fix-up later adds those carries and transforms the tile.
 //
-// Layout     Run n covers columns n RUN to (n + 1) RUN - 1. `carries`, those into the run, is
+// Layout     Run n begins at column n RUN, plus SKEW if n is odd. `carries`, those into the run, is
 //            Carry[n][register][row_number()]. arrivals[n] counts the teams that have reached the boundary before run
 //            n, and is zero between launches. A stash overwrites its own tile in `data`, to take no room in the cache.
 // Ownership  Without HAND_OVER, a kernel of its own does the fix-up. With it, two teams arrive at each boundary, one
@@ -45,7 +45,7 @@ FUNCTION void absorb_carries(Digit2 *digits, const Carry *running, Words first) 
   }
 }
 
-// The fix-up of the tile at a team's step 0 or RUN, with carries from memory. Only the `wanted` columns are stored.
+// The fix-up of the tile at either end of a run, with carries from memory. Only the `wanted` columns are stored.
 FUNCTION void fix_up(uint run, uint step, bool wanted, CARRY_PARAMETERS) {
   const uint column = column_of(run, step);
   Carry running[FIRST_RADIX];
@@ -97,8 +97,9 @@ FUNCTION bool hand_over(Carry *running, local HandOver *state, uint run, uint co
 FUNCTION void fix_up_leftovers(local HandOver *state, uint run, CARRY_PARAMETERS) {
   LOOP(after, 2) {
     sync_team(team, CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    const uint step = after ? end_step(run) : first_step(run);
     uint any = 0;
     FOR(lane, TILE_COLUMNS) any |= state->came_second[after][lane];
-    if (any) fix_up(run, RUN * after, state->came_second[after][thread() % TILE_COLUMNS], CARRY_ARGUMENTS);
+    if (any) fix_up(run, step, state->came_second[after][thread() % TILE_COLUMNS], CARRY_ARGUMENTS);
   }
 }

@@ -1,11 +1,12 @@
 // The column pass of a product mod 2^P - 1: finish the inverse FFT, round, carry, and begin the next forward FFT.
 //
 // Layout     The arithmetic's files of rows and tiles describe `data`, and boundaries.cl the other arrays.
-// Ownership  A team takes a run of RUN tiles, one in each step. Carries move along a row, so a work-item keeps its own
-//            from one step to the next. boundaries.cl passes them from run to run. Two teams need HAND_OVER.
+// Ownership  A team takes a run of RUN tiles, give or take SKEW, one in each step. Carries move along a row, so a
+//            work-item keeps its own from one step to the next. boundaries.cl passes them from run to run. Two teams in
+//            a group need HAND_OVER.
 // Steps      Every step goes from `data` to digits (round_tile), and from digits back to `data` (forward_digits), with
-//            two exceptions. Step 0 lacks its incoming carries, so it stashes its digits instead. With HAND_OVER there
-//            is one more step, which takes its digits from the stash of the following run.
+//            two exceptions. The first lacks its incoming carries, so it stashes its digits instead. With HAND_OVER
+//            there is one more step, which takes its digits from the stash of the following run.
 // Cost       Reads and writes `data` once, in place, and 1 / RUN of it a second time as digits.
 #include "boundaries.cl"
 
@@ -73,8 +74,8 @@ FUNCTION void walk_run(CARRY_PARAMETERS, local HandOver *state, Extras extras, g
   FOR(i, FIRST_RADIX) running[i] = 0;
   if (HAND_OVER && thread() == 0) state->is_early = 0;
   uint worst = 0;
-  const uint steps = RUN > 1 ? opaque_count(RUN + HAND_OVER) : 1;
-  _Pragma("unroll 1") for (uint step = 0; step < steps; step++) {
+  const uint steps = RUN > 1 ? opaque_count(end_step(run) + HAND_OVER) : 1;
+  _Pragma("unroll 1") for (uint step = first_step(run); step < steps; step++) {
     const uint column = column_of(run, step);
     const bool more = step + 1 + HAND_OVER < steps, releases = step + 1 + team_index() < steps;
     team.step = step;
@@ -82,7 +83,7 @@ FUNCTION void walk_run(CARRY_PARAMETERS, local HandOver *state, Extras extras, g
     Words words[2];
     if (!HAND_OVER || step + 1 < steps) {
       round_tile(digits, words, running, &worst, extras, run, more, TILE_ARGUMENTS);
-      if (step == 0) {
+      if (step == first_step(run)) {
         stash_first_tile(digits, state, column, CARRY_ARGUMENTS);
         continue;
       }
@@ -94,5 +95,5 @@ FUNCTION void walk_run(CARRY_PARAMETERS, local HandOver *state, Extras extras, g
   }
   if (extras.measures) report_round_off(round_off, worst);
   if (HAND_OVER) fix_up_leftovers(state, run, CARRY_ARGUMENTS);
-  else store_carries(running, carries, column_of(run, RUN));
+  else store_carries(running, carries, column_of(run, end_step(run)));
 }

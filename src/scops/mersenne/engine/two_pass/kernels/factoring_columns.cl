@@ -10,7 +10,7 @@ FUNCTION uint multiplier_at(global const ulong *bits, uint place) { return *bits
 SCALAR_KERNEL void triple_columns(global const ulong *bits, uint place, KERNEL_CARRY_PARAMETERS) {
   DECLARE_TILE_STATE;
   local HandOver state[TEAMS];
-  prepare_tiles(team_number(), 0, true, TILE_ARGUMENTS);
+  prepare_tiles(team_number(), first_step(team_number()), true, TILE_ARGUMENTS);
   const Extras extras = {false, NO_BIT, true, multiplier_at(bits, place)};
   walk_run(CARRY_ARGUMENTS, state + team_index(), extras, 0);
 }
@@ -20,7 +20,7 @@ SCALAR_KERNEL void triple_columns_carefully(global uint *round_off, global const
                                             KERNEL_CARRY_PARAMETERS) {
   DECLARE_TILE_STATE;
   local HandOver state[TEAMS];
-  prepare_tiles(team_number(), 0, true, TILE_ARGUMENTS);
+  prepare_tiles(team_number(), first_step(team_number()), true, TILE_ARGUMENTS);
   const Extras extras = {true, NO_BIT, true, multiplier_at(bits, place)};
   walk_run(CARRY_ARGUMENTS, state + team_index(), extras, round_off);
 }
@@ -28,6 +28,6 @@ SCALAR_KERNEL void triple_columns_carefully(global uint *round_off, global const
 SCALAR_KERNEL void fix_up_wide_carries(KERNEL_CARRY_PARAMETERS) {
   DECLARE_TILE_STATE;
   if (HAND_OVER) return;
-  prepare_tiles(team_number(), 0, false, TILE_ARGUMENTS);
-  fix_up(team_number(), 0, true, CARRY_ARGUMENTS);
+  prepare_tiles(team_number(), first_step(team_number()), false, TILE_ARGUMENTS);
+  fix_up(team_number(), first_step(team_number()), true, CARRY_ARGUMENTS);
 }

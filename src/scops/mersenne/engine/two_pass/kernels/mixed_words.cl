@@ -57,13 +57,12 @@ FUNCTION void double_unless_wrapped(int2 *low, int2 *top, Digit2 digits, const W
   *low = as_int2(convert_uint2(digits) << shifts), *top = as_int2(convert_uint2(digits >> DROPPED_BITS) << shifts);
 }
 
-// A number of 32 bits that is the same mod the prime. Taking q for 2^29 leaves 2^29 - q too much for each multiple.
+// A number of 32 bits that is the same mod the prime. Unless DIGIT_SHIFT is 0, q is near 2 to that power.
 FUNCTION int residue_of(Plane plane, int low, int top) {
   if (!DROPPED_BITS) return low;
-  const bool shift_suffices = ((1L << BITS >> 27) + 1) * ((1 << 29) - SECOND_PRIME) < 1L << 31;
   const long unit = 1L << (32 + DROPPED_BITS);
   const int reciprocal = plane.number ? unit / SECOND_PRIME : unit / FIRST_PRIME;
-  return less_multiple(plane, low, shift_suffices ? top >> (29 - DROPPED_BITS) : mul_hi(top, reciprocal));
+  return less_multiple(plane, low, DIGIT_SHIFT ? top >> max(DIGIT_SHIFT - DROPPED_BITS, 0) : mul_hi(top, reciprocal));
 }
 
 FUNCTION Point weigh(Plane plane, int2 low, int2 top, const Words *words, int i) {

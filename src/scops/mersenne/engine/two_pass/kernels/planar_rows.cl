@@ -164,17 +164,6 @@ FUNCTION void do_pointwise(Plane plane, Point *u, Point *v, Point root, int job,
 // Pair ROWS / 2 wraps round to pair 0.
 FUNCTION uint first_offset(uint plane, uint pair) { return plane * ROWS * COLUMNS + pair_offset(pair); }
 
-FUNCTION void load_pair(Point *u, Point *v, global const Point *u_from, global const Point *v_from, int hint) {
-  FOR(j, POINTS) {
-    u[j] = load_int2_hinted(u_from + register_offset(j), hint);
-    v[j] = load_int2_hinted(v_from + register_offset(j), hint);
-  }
-}
-FUNCTION void store_row(global Point *to, const Point *v, Plane plane) {
-  if (is_kept(plane.number)) FOR(j, POINTS) store_int2_hinted(to + register_offset(j), v[j], CACHE_NORMAL);
-  else FOR(j, POINTS) store_int2_hinted(to + register_offset(j), v[j], CACHE_DROP);
-}
-
 // Asks the cache for the rows of the group that will follow this one on its compute unit.
 FUNCTION void prefetch_later_pair(global ulong2 *data) {
   const uint later = get_group_id(0) + GROUPS_AHEAD;
@@ -210,8 +199,10 @@ FUNCTION void process_pair(Plane plane, ROW_PARAMETERS, global cx *second, int j
   global Point *first = (global Point *)data + (first_offset(plane.number, pair) + thread_offset(t));
   global const Point *u_from = first + (is_last ? SIDE_OFFSET : 0), *v_from = first + (is_first ? 0 : SIDE_OFFSET);
   Point u[POINTS], v[POINTS];
-  if (is_kept(plane.number)) load_pair(u, v, u_from, v_from, CACHE_NORMAL);
-  else load_pair(u, v, u_from, v_from, CACHE_DROP);
+  FOR(j, POINTS) {
+    u[j] = load_int2_hinted(u_from + register_offset(j), HINT);
+    v[j] = load_int2_hinted(v_from + register_offset(j), HINT);
+  }
   FOR(round, COPY_ROUNDS) if (t + TEAM_SIZE * round < COPIED) local_table(team)[t + TEAM_SIZE * round] = copied[round];
   FOR(round, MIDDLE_ROUNDS) if (t + TEAM_SIZE * round < MIDDLE)
     local_table(team)[COPIED + t + TEAM_SIZE * round] = shifted(plane, middle_roots[round], middle_shifts[round]);
@@ -227,8 +218,8 @@ FUNCTION void process_pair(Plane plane, ROW_PARAMETERS, global cx *second, int j
   inverse_stages(plane, u, v, team);
 
   first = (global Point *)data + opaque_value(first_offset(plane.number, pair) + thread_offset(t));
-  if (!is_last) store_row(first, u, plane);
-  if (!is_first) store_row(first + SIDE_OFFSET, v, plane);
+  if (!is_last) FOR(j, POINTS) store_int2_hinted(first + register_offset(j), u[j], HINT);
+  if (!is_first) FOR(j, POINTS) store_int2_hinted(first + SIDE_OFFSET + register_offset(j), v[j], HINT);
 }
 
 // The FP32 groups are the quickest, so they come last and even out the end.

@@ -5,7 +5,7 @@
 //            `twiddles` has, for each plane and each stage but the last, [j / 2][butterfly % stride][j % 2]. They come
 //            after the butterflies on the way forth. Those of stage 0 include the weight of the work-item's first row,
 //            so that stage has a second table for the way back.
-// Ownership  Team g owns RUN tiles. From one step to the next, each of its columns moves one to the right.
+// Ownership  Team g owns a run of tiles. From one step to the next, each of its columns moves one to the right.
 // Order      A tile goes back in the planes 0, 1 and REAL, and forth in REAL, 0 and 1. Each plane is loaded into the
 //            registers `ahead` while the one before it in this order is transformed.
 #include "planes.cl"
@@ -53,17 +53,13 @@ typedef struct {
   const Team team = team_at(memory, twiddles, 0); \
   Lookahead own[1]
 
-FUNCTION void load_hinted_plane(uint plane, uint tile, int hint, TILE_PARAMETERS) {
-  FOR(round, LAST_ROUNDS) if (has_butterfly(LAST_STAGE, round)) FOR(j, LAST_RADIX)
-    own->ahead[round * LAST_RADIX + j] = load_int2_hinted(point_of(data, plane, tile, own->offsets[round], j), hint);
-}
 FUNCTION void load_ahead(uint plane, uint tile, TILE_PARAMETERS) {
-  if (is_kept(plane)) load_hinted_plane(plane, tile, CACHE_NORMAL, TILE_ARGUMENTS);
-  else load_hinted_plane(plane, tile, CACHE_DROP, TILE_ARGUMENTS);
+  FOR(round, LAST_ROUNDS) if (has_butterfly(LAST_STAGE, round)) FOR(j, LAST_RADIX)
+    own->ahead[round * LAST_RADIX + j] = load_int2_hinted(point_of(data, plane, tile, own->offsets[round], j), HINT);
 }
 
 FUNCTION void prepare_tiles(uint run, uint step, bool will_read, TILE_PARAMETERS) {
-  FOR(round, LAST_ROUNDS) own->offsets[round] = offsets_of(butterfly_of(round));
+  FOR(round, LAST_ROUNDS) own->offsets[round] = offsets_of(butterfly_of(LAST_STAGE, round));
   FOR(j, LAST_POINTS) own->ahead[j] = 0;
   if (!will_read) copy_weights(team, weights, column_of(run, step));
   await_first_turn(team);
@@ -71,15 +67,18 @@ FUNCTION void prepare_tiles(uint run, uint step, bool will_read, TILE_PARAMETERS
   await_tables(team);
 }
 
-// Whether the twiddles of a plane are in local memory.
-FUNCTION bool is_local(Plane plane) { return LOCAL_PLANES > (plane.is_real ? REAL : 1); }
+FUNCTION int table_start(int s, bool back) { return back && s == 0 ? BACK_TWIDDLES : first_twiddle(s); }
+// Whether a stage's twiddles are in local memory, which has whole tables.
+FUNCTION bool is_local(Plane plane, int s, bool back) {
+  return (plane.is_real ? REAL : 1) * PLANE_TWIDDLES + table_start(s, back) < TWIDDLES;
+}
 
 FUNCTION void load_twiddles(Point *w, Plane plane, Team team, int s, uint butterfly, bool back) {
   const uint of_thread = plane.number * PLANE_TWIDDLES + butterfly % stride(s);
-  const int first = back && s == 0 ? BACK_TWIDDLES : first_twiddle(s);
+  const bool is_copied = is_local(plane, s, back);
   FOR(j, (MOST_RADIX + 1) / 2) if (2 * j < radix(s)) {
-    const int entry = first + j * stride(s);
-    const Twiddle two = is_local(plane) ? twiddle(team, of_thread, entry) : (team.twiddles + of_thread)[entry];
+    const int entry = table_start(s, back) + j * stride(s);
+    const Twiddle two = is_copied ? twiddle(team, of_thread, entry) : (team.twiddles + of_thread)[entry];
     w[2 * j] = two.xy, w[2 * j + 1] = two.zw;
   }
 }
@@ -97,13 +96,14 @@ FUNCTION void do_butterfly(Plane plane, Point *v, const Point *w, int s, bool ba
 
 FUNCTION void do_middle_stage(Plane plane, Team team, int s, bool back) {
   Point v[MOST_RADIX], w[MOST_RADIX + 1];
-  if (!is_local(plane)) load_twiddles(w, plane, team, s, butterfly_of(0), back);  // the barrier hides their latency
+  const bool is_copied = is_local(plane, s, back);
+  if (!is_copied) load_twiddles(w, plane, team, s, butterfly_of(s, 0), back);  // the barrier hides their latency
   sync_stages(back ? s : s - 1);
   FOR(round, MOST_ROUNDS) if (has_butterfly(s, round)) {
-    get_points(v, team, s, butterfly_of(round));
-    if (round ? THREADS % stride(s) : is_local(plane)) load_twiddles(w, plane, team, s, butterfly_of(round), back);
+    get_points(v, team, s, butterfly_of(s, round));
+    if (round ? sharers(s) % stride(s) : is_copied) load_twiddles(w, plane, team, s, butterfly_of(s, round), back);
     do_butterfly(plane, v, w, s, back);
-    put_points(v, team, s, butterfly_of(round));
+    put_points(v, team, s, butterfly_of(s, round));
   }
 }
 
@@ -115,18 +115,18 @@ FUNCTION void inverse_plane(Plane plane, Point *v, uint tile, bool is_product, T
     if (!is_product) centre(plane, u + j);  // only the row pass leaves its points reduced
   }
   FOR(round, LAST_ROUNDS) if (has_butterfly(LAST_STAGE, round)) dft(plane, u + round * LAST_RADIX, LAST_RADIX, true);
-  barrier(CLK_LOCAL_MEM_FENCE);  // the plane before has left the buffer
   FOR(round, LAST_ROUNDS) if (has_butterfly(LAST_STAGE, round))
-    put_points(u + round * LAST_RADIX, team, LAST_STAGE, butterfly_of(round));
+    put_points(u + round * LAST_RADIX, team, LAST_STAGE, butterfly_of(LAST_STAGE, round));
   FOR(j, LAST_POINTS) u[j] = 0;  // or the registers of idle work-items stay in use
   if (!plane.is_real) load_ahead(plane.number + 1, tile, TILE_ARGUMENTS);
   if (LAST_STAGE > 2) do_middle_stage(plane, team, 2, true);
   if (LAST_STAGE > 1) do_middle_stage(plane, team, 1, true);
-  if (!is_local(plane)) load_twiddles(w, plane, team, 0, butterfly_of(0), true);
+  if (!is_local(plane, 0, true)) load_twiddles(w, plane, team, 0, butterfly_of(0, 0), true);
   if (plane.is_real) await_copies();  // of the weights
   barrier(CLK_LOCAL_MEM_FENCE);
-  get_points(v, team, 0, butterfly_of(0));
-  if (is_local(plane)) load_twiddles(w, plane, team, 0, butterfly_of(0), true);
+  get_points(v, team, 0, butterfly_of(0, 0));
+  if (!plane.is_real) barrier(CLK_LOCAL_MEM_FENCE);  // the next plane may enter the buffer
+  if (is_local(plane, 0, true)) load_twiddles(w, plane, team, 0, butterfly_of(0, 0), true);
   do_butterfly(plane, v, w, 0, true);
 }
 
@@ -145,30 +145,24 @@ FUNCTION void inverse_tile(cx *v, uint column, bool is_product, bool more, TILE_
   FOR(i, FIRST_RADIX) v[i].in[REAL] = u[i];
 }
 
-FUNCTION void store_hinted_points(const Point *v, Plane plane, uint tile, Offsets offsets, int hint,
-                                  global ulong2 *data) {
-  FOR(j, LAST_RADIX) store_int2_hinted(point_of(data, plane.number, tile, offsets, j), v[j], hint);
-}
-
 // With `more`, the last plane also starts to load the next tile.
 FUNCTION void forward_plane(Plane plane, const int2 *tops, const Words *words, uint tile, bool wanted, bool more,
                             TILE_PARAMETERS) {
   Point v[MOST_RADIX], w[MOST_RADIX + 1];
-  load_twiddles(w, plane, team, 0, butterfly_of(0), false);
+  load_twiddles(w, plane, team, 0, butterfly_of(0, 0), false);
   FOR(i, FIRST_RADIX) v[i] = weigh(plane, own->ahead[i], tops[i], words, i);
   if (more && plane.number == 1) load_ahead(0, tile + column_offset(1) * sizeof(Point), TILE_ARGUMENTS);
   do_butterfly(plane, v, w, 0, false);
   if (!plane.is_real) barrier(CLK_LOCAL_MEM_FENCE);  // the plane before has left the buffer
-  put_points(v, team, 0, butterfly_of(0));
+  put_points(v, team, 0, butterfly_of(0, 0));
   if (LAST_STAGE > 1) do_middle_stage(plane, team, 1, false);
   if (LAST_STAGE > 2) do_middle_stage(plane, team, 2, false);
   sync_stages(LAST_STAGE - 1);
   FOR(round, LAST_ROUNDS) if (has_butterfly(LAST_STAGE, round) && wanted) {
-    get_points(v, team, LAST_STAGE, butterfly_of(round));
+    get_points(v, team, LAST_STAGE, butterfly_of(LAST_STAGE, round));
     dft(plane, v, LAST_RADIX, false);
     FOR(j, HALF) v[HALF + j] = conjugate(plane, v[HALF + j]);
-    if (is_kept(plane.number)) store_hinted_points(v, plane, tile, own->offsets[round], CACHE_NORMAL, data);
-    else store_hinted_points(v, plane, tile, own->offsets[round], CACHE_DROP, data);
+    FOR(j, LAST_RADIX) store_int2_hinted(point_of(data, plane.number, tile, own->offsets[round], j), v[j], HINT);
   }
 }
 
@@ -199,7 +193,7 @@ FUNCTION void store_stash(const Digit2 *digits, uint column, TILE_PARAMETERS) {
 
 // The work-items of a row share out its lines.
 FUNCTION void prefetch_stash(uint column, TILE_PARAMETERS) {
-  if (KEPT_PLANES < 2) FOR(round, (2 * FIRST_RADIX - 1) / LANES + 1) {
+  if (STREAMS) FOR(round, (2 * FIRST_RADIX - 1) / LANES + 1) {
     const uint line = min(opaque_value(thread()) % LANES + LANES * round, 2u * FIRST_RADIX - 1);
     prefetch_line(stash_of(data, column, line / 2) + line % 2 * ROWS * COLUMNS);
   }

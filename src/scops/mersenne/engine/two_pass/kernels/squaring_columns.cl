@@ -4,7 +4,7 @@
 SCALAR_KERNEL void carry_columns(KERNEL_CARRY_PARAMETERS) {
   DECLARE_TILE_STATE;
   local HandOver state[TEAMS];
-  prepare_tiles(team_number(), 0, true, TILE_ARGUMENTS);
+  prepare_tiles(team_number(), first_step(team_number()), true, TILE_ARGUMENTS);
   const Extras extras = {false, NO_BIT, false, 1};
   walk_run(CARRY_ARGUMENTS, state + team_index(), extras, 0);
 }
@@ -14,7 +14,7 @@ SCALAR_KERNEL void carry_columns_carefully(global uint *round_off, global const 
                                            KERNEL_CARRY_PARAMETERS) {
   DECLARE_TILE_STATE;
   local HandOver state[TEAMS];
-  prepare_tiles(team_number(), 0, true, TILE_ARGUMENTS);
+  prepare_tiles(team_number(), first_step(team_number()), true, TILE_ARGUMENTS);
   const Extras extras = {true, factor ? (uint)(((ulong)*shift * factor + 1) % P) : NO_BIT, false, 1};
   walk_run(CARRY_ARGUMENTS, state + team_index(), extras, round_off);
 }
@@ -22,6 +22,6 @@ SCALAR_KERNEL void carry_columns_carefully(global uint *round_off, global const 
 SCALAR_KERNEL void fix_up_carries(KERNEL_CARRY_PARAMETERS) {
   DECLARE_TILE_STATE;
   if (HAND_OVER) return;
-  prepare_tiles(team_number(), 0, false, TILE_ARGUMENTS);
-  fix_up(team_number(), 0, true, CARRY_ARGUMENTS);
+  prepare_tiles(team_number(), first_step(team_number()), false, TILE_ARGUMENTS);
+  fix_up(team_number(), first_step(team_number()), true, CARRY_ARGUMENTS);
 }

@@ -24,6 +24,10 @@ FUNCTION uint word_at(uint bit) { return (ulong)bit * WORDS / P; }
 FUNCTION uint team_number(void) { return (uint)get_group_id(0) * TEAMS + team_index(); }
 FUNCTION uint row_number(void) { return thread() / TILE_COLUMNS % ROW_STEP; }  // among the work-items of a column
 FUNCTION uint row_of(int i) { return (FIRST_ODD * row_number() + ROW_STEP * i) % ROWS; }
+// The first half of the teams take SKEW tiles from the start of the runs that follow theirs.
+FUNCTION bool is_long(uint run) { return !SKEW || opaque_value(run) < COLUMNS / RUN / TILE_COLUMNS / 2; }
+FUNCTION uint first_step(uint run) { return is_long(run) ? 0 : SKEW; }
+FUNCTION uint end_step(uint run) { return RUN + (is_long(run) ? SKEW : 0); }
 FUNCTION uint column_of(uint run, uint step) {
   return (run_column(run) + lane_column(thread()) + step) % COLUMNS;
 }

@@ -4,7 +4,7 @@ from itertools import accumulate
 
 from scops.fft.code import by_stage, enum, function
 from scops.fft.digits import Digit, expression, log2, place_values, size, without
-from scops.fft.planar.stages import PLANES
+from scops.fft.planar.rings import nearest_shift
 from scops.mersenne.engine.two_pass.occupancy import register_cap
 from scops.mersenne.engine.two_pass.plan import SquaringPass
 from scops.mersenne.engine.two_pass.planar import tables
@@ -56,10 +56,10 @@ def column_pass(plan: PlanarPlan, exponent: int, limits: Limits, factoring: bool
     lines = [
         *ownership_lines(plan, plan.column_bits, plan.run_bits, (*plan.tile_bits, Digit("row", stages.threads)), 1),
         *_memory_lines(plan),
-        enum(DROPPED_BITS=tables.dropped_bits(plan, exponent)),
+        enum(DROPPED_BITS=tables.dropped_bits(plan, exponent), DIGIT_SHIFT=_digit_shift(plan, exponent)),
         # Where the tables of each stage begin within a plane's twiddles.
         by_stage("int", "first_twiddle", firsts),
-        enum(BACK_TWIDDLES=back, PLANE_TWIDDLES=total, LOCAL_PLANES=plan.local_planes),
+        enum(BACK_TWIDDLES=back, PLANE_TWIDDLES=total),
         # The lowest frequency of butterfly b of the last stage, and the inverse of that.
         function("uint frequency_of(uint b)", expression("b", frequency[::-1], place_values(frequency))),
         function("uint butterfly_with(uint f)", expression("f", frequency, place_values(frequency[::-1]))),
@@ -70,10 +70,17 @@ def column_pass(plan: PlanarPlan, exponent: int, limits: Limits, factoring: bool
         # Where the work-item with row_number() n stashes the digits of its register i.
         function("uint stash_offset(uint n, uint i)", _stash_offset(plan)),
     ]
-    headers = stages.headers(plan.primes, plan.local_planes * total, limits.subgroup_width)
+    headers = stages.headers(plan.primes, plan.local_twiddles, limits.subgroup_width)
     arrays = tables.column_twiddles(plan, exponent), tables.weight_table(plan, exponent)
     sources, cap = column_sources(plan, exponent, headers, lines, factoring), register_cap(column_team(plan), limits)
     return SquaringPass(sources, arrays, plan.column_local_memory, stages.team_size, 1, cap)
+
+
+def _digit_shift(plan: PlanarPlan, exponent: int) -> int:
+    """Taking q for 2^shift errs by their difference for each multiple in a digit. 0 if that could pass 32 bits."""
+    shift, largest = nearest_shift(plan.primes), 4 << exponent // plan.words
+    error = ((largest >> shift) + 1) * max(abs((1 << shift) - prime.q) for prime in plan.primes)
+    return shift if error + (1 << shift) < 2**31 else 0
 
 
 def _stash_offset(plan: PlanarPlan) -> str:
@@ -92,7 +99,6 @@ def _memory_lines(plan: PlanarPlan) -> list[str]:
         # Where pair n begins in a plane, and how far its V lies from its U.
         function("uint pair_offset(uint n)", expression("n", plan.pair_digits, plan.memory_weights)),
         enum(SIDE_OFFSET=plan.memory_weights[SIDE]),
-        # The cache is asked to drop the lines of the other planes first.
-        enum(KEPT_PLANES=plan.kept_planes),
-        function("bool is_kept(uint plane)", "true" if plan.kept_planes == PLANES else "plane < KEPT_PLANES"),
+        enum(STREAMS=plan.streams),
+        "#define HINT (STREAMS ? CACHE_DROP : CACHE_NORMAL)",
     ]

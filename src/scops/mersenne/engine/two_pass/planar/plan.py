@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from scops.fft.digits import Digit, Digits, Weights, bits, log2, place_values, without
-from scops.fft.planar.primes import FftPrime, largest_primes
+from scops.fft.planar.primes import PRIME_BOUNDS, FftPrime, largest_primes
 from scops.fft.planar.stages import ENTRY_BYTES, PLANES, POINT_BYTES, PlanarStages
 from scops.mersenne.engine.two_pass.plan import Arithmetic, TwoPassPlan
 
@@ -27,9 +27,11 @@ class PlanarPlan(TwoPassPlan):
     tile_columns: int
     run: int = 1
     hand_over: bool = False
-    local_planes: int = 0  # the first planes, whose twiddles the column pass copies to local memory: 0, 2 or 3
-    kept_planes: int = PLANES  # the first planes, which stay in the cache while it is asked to drop the others
+    local_twiddles: int = 0  # the first entries of the column pass's twiddles, which it copies to local memory
+    streams: bool = False  # the array does not fit the cache, which is asked to drop its lines before those of tables
     groups_ahead: int = 0  # a group of the row pass asks the cache for the rows of a group so much later; 0 for none
+    skew: int = 0
+    prime_bound: int = PRIME_BOUNDS[-1]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rows", math.prod(self.column_radices))
@@ -37,7 +39,7 @@ class PlanarPlan(TwoPassPlan):
 
     @property
     def primes(self) -> tuple[FftPrime, ...]:
-        return largest_primes(self.rows * self.columns)
+        return largest_primes(self.rows * self.columns, self.prime_bound)
 
     @property
     def pairs(self) -> int:
@@ -84,9 +86,8 @@ class PlanarPlan(TwoPassPlan):
 
     @property
     def column_local_memory(self) -> int:
-        twiddles = self.local_planes * sum(self.column_twiddles)
         weights = WEIGHT_ENTRIES * self.carry_radix * self.tile_columns
-        return ENTRY_BYTES * (self.column_stages.buffer + twiddles + weights)
+        return ENTRY_BYTES * (self.column_stages.buffer + self.local_twiddles + weights)
 
     @property
     def local_memory(self) -> int:
@@ -109,6 +110,10 @@ class PlanarPlan(TwoPassPlan):
         return preferred[: log2(_LINE_COLUMNS)]
 
     @property
+    def can_skew(self) -> bool:
+        return self.column_bits[log2(self.run)] not in self.piece_bits
+
+    @property
     def tile_bits(self) -> Digits:
         return self.piece_bits[: log2(self.tile_columns)]
 
@@ -116,6 +121,8 @@ class PlanarPlan(TwoPassPlan):
     def run_bits(self) -> Digits:
         """The bits that number the runs. Runs that share cache lines are neighbours, so they go together."""
         others = without(self.column_bits[log2(self.run) :], self.piece_bits)
+        if self.skew:  # long and short runs alternate
+            others = others[1:] + others[:1]
         return without(self.piece_bits, self.tile_bits) + others
 
     @cached_property

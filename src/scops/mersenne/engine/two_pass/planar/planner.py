@@ -28,11 +28,8 @@ _NARROW_TILE_COST = {8: 1.0, 4: 1.0, 2: 1.5, 1: 2.2}  # a tile has pieces of 8 b
 _FEW_ROW_TEAMS_COST, _FEW_COLUMN_TEAMS_COST = {1: 1.45, 2: 1.05}, {1: 1.05}
 _LONG_CARRY_COST = 1.3  # three planes of more than 12 points crowd any compiler's registers
 _FOURTH_STAGE_COST = 1.05  # for its barriers
-_GLOBAL_TWIDDLES_COST = {PLANES: 1.0, 2: 1.01, 0: 1.11}  # by the planes that have theirs in local memory
-_CACHE_HOLDS, _CACHE_KEEPS = (
-    0.7,
-    0.4,
-)  # as shares of the cache: what stays between passes, and what can of a larger array
+_GLOBAL_TWIDDLES_COST = 0.11  # if none is in local memory. Those of FP32 cost a tenth of it
+_CACHE_HOLDS = 0.7  # the share of the cache that stays between passes
 
 
 def plans(arithmetic: Arithmetic[Any], words: int, limits: Limits) -> Iterator[PlanarPlan]:
@@ -88,21 +85,26 @@ def _fits(plan: PlanarPlan, limits: Limits) -> bool:
 def _scheduled(plan: PlanarPlan, limits: Limits) -> PlanarPlan:
     """Adds the length of the runs, and the best use of local memory and the cache."""
     room = local_memory_share(column_team(plan), limits) - HAND_OVER_BYTES
-    local_planes = next((n for n in (PLANES, 2) if replace(plan, local_planes=n).column_local_memory <= room), 0)
+    # Both primes share their code. Of FP32's tables, the last is read well ahead of its use, so it is missed least.
+    of_plane = sum(plan.column_twiddles)
+    counts = PLANES * of_plane, PLANES * of_plane - plan.column_twiddles[-1], 2 * of_plane
+    local_twiddles = next((n for n in counts if replace(plan, local_twiddles=n).column_local_memory <= room), 0)
     tiles, resident = plan.columns // plan.tile_columns, limits.compute_units * _column_teams(plan, limits)
     runs = [1 << shift for shift in range(log2(max(1, min(_LONGEST_RUN, plan.columns // 16))) + 1)]
     run = min(runs, key=lambda run: math.ceil(tiles / run / resident) * _tiles_worth(run))
     plane = POINT_BYTES * plan.stored_points
     streams = PLANES * plane > _CACHE_HOLDS * limits.cache and not limits.is_cpu
-    kept = int(_CACHE_KEEPS * limits.cache / plane)
     ahead = limits.compute_units * teams_per_unit(row_team(plan), limits)
     has_room = 2 * ahead * plane / plan.pairs <= _CACHE_HOLDS * limits.cache
+    # Of two teams on a compute unit the older has priority, and is half as fast again. They should end together.
+    is_shared = _column_teams(plan, limits) == 2 and limits.compute_units < tiles // run <= resident
     return replace(
         plan,
         run=run,
+        skew=run // 4 if is_shared and replace(plan, run=run).can_skew else 0,
         hand_over=limits.coherent_groups and run > 1,
-        local_planes=local_planes,
-        kept_planes=kept if streams and kept else PLANES,
+        local_twiddles=local_twiddles,
+        streams=streams,
         groups_ahead=ahead if streams and has_room else 0,
     )
 
@@ -128,7 +130,8 @@ def _cost(plan: PlanarPlan, limits: Limits) -> float:
     columns = _pass_cost(plan.column_stages, column_team(plan), plan.runs, teams, _CARRY_CLOCKS, limits)
     columns *= _tiles_worth(plan.run) * _NARROW_TILE_COST[plan.tile_columns] * _FEW_COLUMN_TEAMS_COST.get(teams, 1)
     columns *= _LONG_CARRY_COST if plan.carry_radix > 12 else 1
-    return rows + columns * _GLOBAL_TWIDDLES_COST[plan.local_planes]
+    global_share = 1 - plan.local_twiddles / (PLANES * sum(plan.column_twiddles))
+    return rows + columns * (1 + _GLOBAL_TWIDDLES_COST * global_share**2)
 
 
 def _tiles_worth(run: int) -> float:

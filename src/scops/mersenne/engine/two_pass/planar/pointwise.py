@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from scops.fft.planar.codelets import Complex, Operand, centre, codelet, cross, dot, multiply, square, sub
+from scops.fft.planar.codelets import Complex, Operand, codelet, cross, dot, multiply, square, sub
 from scops.fft.planar.primes import FftPrime
 from scops.fft.planar.rings import Ring, Size, Term
 
@@ -59,13 +59,17 @@ def _correction(ring: Ring, gap: Complex, coupling: Complex) -> Sequence[Term]:
     return real, ring.product(gap.y, minus_x, ring.negate(ring.product(gap.x, coupling.y)))
 
 
+def _narrow(ring: Ring, z: Complex) -> Complex:
+    return Complex(*map(ring.narrow, z))
+
+
 def _square_pair(ring: Ring, u: Complex, v: Complex, coupling: Complex) -> list[Complex]:
-    u, v = centre(ring, u), centre(ring, v)
+    u, v = _narrow(ring, u), _narrow(ring, v)
     x, y = _correction(ring, square(ring, sub(ring, u, v)), coupling)
     return [Complex(ring.reduce(ring.squares(*z, x)), dot(ring, [ring.add(z.x, z.x)], [z.y], y)) for z in (u, v)]
 
 
 def _multiply_pair(ring: Ring, u: Complex, v: Complex, a: Complex, b: Complex, coupling: Complex) -> list[Complex]:
-    u, v, a, b = (centre(ring, z) for z in (u, v, a, b))
+    u, v, a, b = (_narrow(ring, z) for z in (u, v, a, b))
     x, y = _correction(ring, multiply(ring, sub(ring, u, v), sub(ring, a, b)), coupling)
     return [Complex(cross(ring, z, w, x), dot(ring, z, (w.y, w.x), y)) for z, w in ((u, a), (v, b))]
