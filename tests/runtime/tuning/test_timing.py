@@ -46,7 +46,7 @@ def test_compile_time_says_whether_it_was_the_caches(device, monkeypatch, tmp_pa
 
 def test_a_timing_reads_as_one_line():
     line = str(Timing(1.5, True, 0.0009999, 25e-6, 3e-6, 0, 0.0221, 9))
-    assert line == "compile 1.5 s (cached), first launch 1 ms, later 25 µs: host 3 µs, queue 0, device 22.1 ms"
+    assert line == "compile 1.5 s (cached), first launch 1 ms, later 25 µs: host 3 µs, queue 0 µs, device 22.1 ms"
 
 
 def test_timing_is_refused_in_a_batch_and_without_an_end(cpu):

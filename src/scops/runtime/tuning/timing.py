@@ -92,4 +92,4 @@ def time_text(seconds: float) -> str:
     """A time, or a difference of times, to three digits."""
     size = abs(seconds)
     scale, unit = (1, "s") if size >= 0.9995 else (1e3, "ms") if size >= 0.9995e-3 else (1e6, "µs")
-    return f"{seconds * scale:.3g} {unit}" if size >= 1e-9 else "0"
+    return f"{seconds * scale if size >= 1e-9 else 0:.3g} {unit}"
