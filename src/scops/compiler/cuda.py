@@ -130,10 +130,10 @@ def _identity(nvrtc: Nvrtc) -> str:
 
 
 @functools.cache
-def own_digest() -> str:
-    """Covers the translator and its headers, which can change while the version number does not."""
+def own_digest(*others: Path) -> str:
+    """Covers the translator, its headers and `others`, which can change while the version number does not."""
     digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.rglob("*")):
+    for path in (*sorted(Path(__file__).parent.rglob("*")), *others):
         if path.suffix in (".py", ".h"):
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -8,6 +8,7 @@ Its assembler cuts the address of a table to 32 bits in some loads, so those are
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from scops.base.errors import CompileError, missing_extra
 from scops.base.store import Record
@@ -84,7 +85,8 @@ def _examined(text: str, extensions: str) -> tuple[bool, str]:
             copies, rewritten = nvidia_syntax.examine(text, extensions)
         return Record({"copies": copies, "rewritten": rewritten}, {})
 
-    fields = cached(["nvidia syntax 2", own_digest(), extensions, text], examine).fields
+    digest = own_digest(Path(__file__).with_name("nvidia_syntax.py"))
+    fields = cached(["nvidia syntax", digest, extensions, text], examine).fields
     return fields["copies"], fields["rewritten"] or text
 
 
