@@ -1,8 +1,10 @@
 """Text from the files that people save, and text that is safe to print."""
 
+import contextlib
 import math
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from scops.base.errors import InputError
@@ -30,6 +32,15 @@ def encoding_of(data: bytes) -> str:
 def decode(data: bytes) -> str:
     """The text, without a byte order mark. Line ends stay as they are."""
     return data.decode(encoding_of(data), "replace").removeprefix("\ufeff").removeprefix("\xef\xbb\xbf")
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns an OSError into an InputError, for a file that the user has named."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
 def read_text(path: Path, limit: int) -> str:

@@ -12,7 +12,7 @@ import msgspec
 
 from scops.base.errors import InputError
 from scops.base.store import write_atomically
-from scops.base.text import read_text
+from scops.base.text import read_text, reading
 from scops.bench.results import qualify_files
 from scops.bench.results.model import Run
 
@@ -52,10 +52,8 @@ def load(path: Path) -> Run:
 
 def read(path: Path) -> str:
     """The text of a result file. Raises InputError."""
-    try:
+    with reading(path):
         return read_text(path, MOST_BYTES)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
 def parse(text: str, path: Path) -> Run:

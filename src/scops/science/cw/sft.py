@@ -1,18 +1,17 @@
 """Short Fourier transforms of a detector's strain, and their files: versions 2 and 3 of LIGO's format."""
 
-import contextlib
 import math
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scops.base.errors import InputError
 from scops.base.store import write_atomically
+from scops.base.text import reading
 from scops.science.barycentre import Floats
 from scops.science.cw.crc import crc64
 from scops.science.cw.geometry import SITES
@@ -88,20 +87,11 @@ def write(sfts: Sfts, folder: Path, comment: str) -> list[Path]:
     return paths
 
 
-@contextlib.contextmanager
-def _opened(path: Path) -> Iterator[BinaryIO]:
-    try:
-        with path.open("rb") as file:
-            yield file
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-
-
 def blocks_in(path: Path) -> Iterator[Block]:
     """A file's blocks, read from their headers alone. Raises InputError."""
     latest: Block | None = None
     seen: set[tuple[float, int]] = set()
-    with _opened(path) as file:
+    with reading(path), path.open("rb") as file:
         size, offset, number = file.seek(0, 2), 0, 0
         while offset < size or not number:
             file.seek(offset)
@@ -153,7 +143,7 @@ def _check_successor(before: Block, block: Block) -> None:
 def values_of(block: Block, bins: range) -> NDArray[np.complex64]:
     """Some of its bins. The whole block is checked, a part at a time. Raises InputError."""
     values, is_finite = np.empty(len(bins), np.complex64), True
-    with _opened(block.path) as file:
+    with reading(block.path), block.path.open("rb") as file:
 
         def take(count: int) -> bytes:
             if len(content := file.read(count)) < count:

@@ -18,6 +18,7 @@ import numpy as np
 
 from scops.base.errors import InputError, missing_extra
 from scops.base.quantities import parse_real
+from scops.base.text import reading
 from scops.science.pulsar.photons import Floats
 
 MOST_ROWS = 50_000_000  # an FT2 file gains a million a year
@@ -102,10 +103,8 @@ class Table:
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[IO[bytes]]:
-        try:
+        with reading(self.path):
             file = self.path.open("rb")
-        except OSError as error:
-            raise InputError(f"cannot read {self.path}: {error.strerror}") from None
         with file, self._damage_named(), _OPENERS.get(file.peek(2)[:2], contextlib.nullcontext)(file) as plain:
             yield plain
 

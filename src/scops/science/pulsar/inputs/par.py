@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scops.base.errors import InputError
 from scops.base.quantities import parse_dec, parse_ra, parse_real
 from scops.base.store import retrying
-from scops.base.text import read_text
+from scops.base.text import read_text, reading
 from scops.science.barycentre import direction
 from scops.science.pulsar.photons import Floats, Spin
 
@@ -129,10 +129,8 @@ def read_par(path: Path) -> TimingModel:
 class _ParLines:
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
+        with reading(path):
             text = retrying(lambda: read_text(path, _LARGEST_FILE))
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
         if "\0" in text:
             raise InputError(f"{path} is not a .par file, which is text")
         self.names: dict[str, list[str]] = {}
