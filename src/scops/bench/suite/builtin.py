@@ -1,9 +1,11 @@
 """What the suite's own workloads say of themselves, beyond what a user's must."""
 
+import contextlib
+from collections.abc import Iterator
 from importlib.util import find_spec
 from typing import Literal
 
-from scops.base.errors import Error, missing_extra
+from scops.base.errors import Error, InputError, missing_extra
 from scops.bench.explain.findings import Explanation
 from scops.bench.workload import Workload
 from scops.runtime.device import Device
@@ -14,6 +16,15 @@ WHOLE_JOBS = ("applications", "science")  # the groups that verdicts speak of as
 
 class Unavailable(Error):
     """`setup` raises this where the device cannot have the figure at all. It is no failure."""
+
+
+@contextlib.contextmanager
+def unavailable_if_refused() -> Iterator[None]:
+    """A workload's request is valid, so an InputError means that the device lacks what it needs."""
+    try:
+        yield
+    except InputError as error:
+        raise Unavailable(str(error)) from None
 
 
 def require(extra: str, *modules: str) -> None:

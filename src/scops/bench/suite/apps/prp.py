@@ -2,8 +2,7 @@
 
 from gmpy2 import mpz
 
-from scops.base.errors import InputError
-from scops.bench.suite.builtin import Builtin, Unavailable
+from scops.bench.suite.builtin import Builtin, unavailable_if_refused
 from scops.mersenne.engine import validate
 from scops.mersenne.engine.gerbicz import PRODUCT, RESIDUE, SPARE, identity_holds
 from scops.mersenne.engine.protocol import ROUND_OFF_LIMIT, Engine
@@ -49,10 +48,8 @@ class PrpWorkload(Builtin):
 
 
 def _plan(exponent: int, device: Device) -> TwoPassPlan:
-    try:
+    with unavailable_if_refused():
         return remembered_plan(SquaringTunable(exponent), device)
-    except InputError as error:
-        raise Unavailable(str(error)) from None
 
 
 def _proven_result(engine: Engine, first: mpz) -> mpz | None:

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-from scops.base.errors import CheckFailed, InputError
-from scops.bench.suite.builtin import Builtin, Unavailable
+from scops.base.errors import CheckFailed
+from scops.bench.suite.builtin import Builtin, unavailable_if_refused
 from scops.mersenne.tf import choice, plan
 from scops.mersenne.tf.audit import Audit
 from scops.mersenne.tf.classes import CLASSES, DAY_SECONDS, Level
@@ -65,7 +65,5 @@ def _around_the_factor(length: int) -> CandidateSpan:
 
 
 def _plan(device: Device) -> plan.TfPlan:
-    try:
+    with unavailable_if_refused():
         return remembered_plan(choice.TfTunable(LEVEL), device)
-    except InputError as error:
-        raise Unavailable(str(error)) from None

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from scops.base.errors import InputError
-from scops.bench.suite.builtin import Builtin, Unavailable
+from scops.bench.suite.builtin import Builtin, unavailable_if_refused
 from scops.bench.suite.card.patterns import Patterns, noise, source
 from scops.bench.suite.card.sizes import Sizes
 from scops.runtime.device import Device
@@ -23,10 +22,8 @@ class Texture(Builtin):
         if sizes.limits.is_cpu:
             self.tests = "Cached reads of an image's float4 texels, in software: a CPU has no texture units."
         texels = (noise((_SIDE, _SIDE, 4), np.uint32) % 256).astype(np.float32)  # so that their sums are exact
-        try:
+        with unavailable_if_refused():
             self._image = device.image(texels)
-        except InputError as error:
-            raise Unavailable(str(error)) from None
         self._reads = 16 if sizes.limits.is_cpu else 64
         layers = max(1, sizes.limits.compute_units // 2)
         self._expected = np.zeros_like(texels)

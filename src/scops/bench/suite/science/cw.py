@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scops.base.errors import InputError
 from scops.base.progress import Reporter
-from scops.bench.suite.builtin import Builtin, Unavailable, require
+from scops.bench.suite.builtin import Builtin, require, unavailable_if_refused
 from scops.bench.suite.science import cw_reference
 from scops.runtime.device import Device
 from scops.science.cw.grid import CELL
@@ -76,10 +75,8 @@ class Cw(Builtin):
     def setup(self, device: Device) -> None:
         require("science", "erfa")
         size = self.sizes[(0 if self.quick else 1) if device.limits.is_cpu else 2]
-        try:
+        with unavailable_if_refused():
             self.search = SyntheticSearch(device, size)
-        except InputError as error:
-            raise Unavailable(str(error)) from None
         if device.limits.is_cpu:
             self.tests = "Arithmetic, in long FP32 FFTs: the search of `scops cw`, a stand-in for Einstein@Home's."
         self.arguments, self.work = str(size), self.search.setting.grid.templates / 1e6

@@ -2,7 +2,7 @@
 
 from scops.bench.explain.findings import Explanation
 from scops.bench.fold import experiments, limits
-from scops.bench.suite.builtin import Builtin, Unavailable, require
+from scops.bench.suite.builtin import Builtin, Unavailable, require, unavailable_if_refused
 from scops.runtime.device import Device
 from scops.runtime.sensors import Sensors
 from scops.science.fold import names, targets
@@ -40,14 +40,12 @@ class FoldWorkload(Builtin):
         require("fold", "openmm")
         if device.id == "cpu" and device.api != device.apis[0]:
             raise Unavailable("on a CPU, OpenMM runs its own code and no OpenCL driver, so one row stands for all")
-        try:
+        with unavailable_if_refused():
             target = targets.CPU if device.id == "cpu" else targets.target_of(device)
             targets.lend_opencl_loader(target)
             from scops.science.fold.platforms import properties_of
 
             properties_of(target)
-        except targets.Unreachable as error:
-            raise Unavailable(str(error)) from None
         small, large = _SIZES[device.kind]
         return target, small if self.quick else large
 

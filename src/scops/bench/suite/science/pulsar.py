@@ -6,9 +6,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from scops.base.errors import InputError
 from scops.base.progress import Reporter
-from scops.bench.suite.builtin import Builtin, Unavailable
+from scops.bench.suite.builtin import Builtin, unavailable_if_refused
 from scops.fft.digits import log2
 from scops.runtime.device import Device
 from scops.runtime.tuning.autotune import remembered_plan
@@ -62,10 +61,8 @@ class Pulsar(Builtin):
 
     def setup(self, device: Device) -> None:
         photons, grid = made_up_search(*(FOR_A_CPU if device.limits.is_cpu else QUICK if self.quick else FULL))
-        try:
+        with unavailable_if_refused():
             plan = remembered_plan(choice.PulsarTunable(grid.length), device)
-        except InputError as error:
-            raise Unavailable(str(error)) from None
         pairs = Pairs.of(photons, grid.window, Reporter())
         self.trials = Trials(device, plan, pairs, grid)
         self._expected = functools.cache(functools.partial(reference, photons, grid))
