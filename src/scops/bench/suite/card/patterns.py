@@ -25,9 +25,9 @@ def source(name: str, headers: Mapping[str, str] | None = None, **defines: int |
     return Source(kernel_files("scops.bench.suite.card")[name], name, defines, headers or {})
 
 
-def noise(shape: int | tuple[int, ...], dtype: DTypeLike, seed: int = 0) -> NDArray[Any]:
+def noise(shape: int | tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """Random values: any integers, or floats between -1 and 1."""
-    generator = np.random.default_rng(seed)
+    generator = np.random.default_rng(0)
     if np.issubdtype(dtype, np.integer):
         return generator.integers(2**32, size=shape).astype(dtype)
     return generator.uniform(-1, 1, shape).astype(dtype)

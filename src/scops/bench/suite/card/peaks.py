@@ -22,19 +22,16 @@ class _Peak(Builtin):
     dtype: type[Any]
     pairs, unroll = 8, 32  # 512 instructions in the loop
     items_a_unit = 12288  # whole waves, whether a unit holds 1,024 work-items, 1,536 or 2,048
+    share = 1.0  # of an FP32 launch's operations, so that this launch takes no longer
 
     def source(self, has_fp64: bool) -> Source:
         return source("peaks.cl", CHAINS=self.pairs, UNROLL=self.unroll, PERIOD=_PERIOD, HAS_FP64=int(has_fp64))
-
-    def share(self, sizes: Sizes) -> float:
-        """The share of an FP32 launch's operations that this launch does, so that it takes no longer."""
-        return 1
 
     def setup(self, device: Device) -> None:
         sizes = Sizes.of(device, self.quick)
         self._items = sizes.limits.compute_units * self.items_a_unit // (8 if sizes.limits.is_cpu else 1)
         a_round = self._items * self.pairs * self.unroll * _FLOPS_A_STEP
-        self._rounds = max(1, int(sizes.flops * self.share(sizes)) // a_round)
+        self._rounds = max(1, int(sizes.flops * self.share) // a_round)
         self._steps, self._group = self._rounds * self.unroll, sizes.group
         self.work, self.most_plausible = a_round * self._rounds / 1e9, sizes.most_gflops
         a_unit = self._items // sizes.limits.compute_units
@@ -76,12 +73,10 @@ class Fp64Peak(_Peak):
 
     name, dtype = "fp64", np.float64
 
-    def share(self, sizes: Sizes) -> float:
-        return min(max(sizes.limits.fp64_rate, 1 / 64), 1 / 2)
-
     def setup(self, device: Device) -> None:
         if not device.limits.fp64_rate:
             raise Unavailable(f"{device} has no double precision")
+        self.share = min(max(Sizes.of(device, self.quick).limits.fp64_rate, 1 / 64), 1 / 2)
         super().setup(device)
 
 
@@ -89,9 +84,7 @@ class Int32Peak(_Peak):
     """32-bit integer multiply-adds in registers, counted as two operations each."""
 
     name, dtype, unit = "int32", np.uint32, "GIOP/s"
-
-    def share(self, sizes: Sizes) -> float:
-        return 1 / 2
+    share = 1 / 2
 
     def _prepare(self, device: Device, starts: NDArray[Any]) -> None:
         self._expected, self._tolerance = chains.squared(starts, self._steps).sum((0, 1), np.uint32), 0
@@ -101,9 +94,7 @@ class Fp32AndInt32Peak(_Peak):
     """FP32 with an integer add or xor beside each multiply-add: as fp32 if they overlap, half if they take turns."""
 
     name, dtype = "fp32-int32", np.float32
-
-    def share(self, sizes: Sizes) -> float:
-        return 1 / 2
+    share = 1 / 2
 
     def check(self) -> bool:
         return super().check() and self._patterns.repeats(self._whole_sums, self._whole_expected)
