@@ -14,24 +14,16 @@ from scops.science.cw.sft import Sfts, Times
 
 _DETECTORS, _START, _DURATION = ("H1", "L1"), 1238166018.0, 1800.0  # as LIGO's third observing run began
 _OF_MADE_UP_DATA = ("noise", "hours", "seed")
-_RANGES = {
-    "f0": (0, 1e5),
-    "f1": (-1, 1),
-    "h0": (0, 1),
-    "cosi": (-1, 1),
-    "psi": (-360, 360),
-    "phi0": (-360, 360),
-    "noise": (0, 1),
-    "hours": (0.5, 20_000),
-    "seed": (0, 2**53),
-}
-_PARSERS: dict[str, Callable[[str, str], float]] = {
-    "f0": parse_frequency,
-    "f1": partial(parse_real, unit="Hz/s"),
-    "psi": parse_angle,
-    "phi0": parse_angle,
-    "hours": lambda text, name: parse_duration(text, name, "h") / 3600,
-    "seed": parse_integer,
+_KEYS: dict[str, tuple[Callable[[str, str], float], float, float]] = {  # the parser, the least value and the most
+    "f0": (parse_frequency, 0, 1e5),
+    "f1": (partial(parse_real, unit="Hz/s"), -1, 1),
+    "h0": (parse_real, 0, 1),
+    "cosi": (parse_real, -1, 1),
+    "psi": (parse_angle, -360, 360),
+    "phi0": (parse_angle, -360, 360),
+    "noise": (parse_real, 0, 1),
+    "hours": (lambda text, name: parse_duration(text, name, "h") / 3600, 0.5, 20_000),
+    "seed": (parse_integer, 0, 2**53),
 }
 
 
@@ -54,12 +46,12 @@ class Injection:
         for part in filter(str.strip, text.replace(";", ",").split(",")):
             word, _, number = part.partition("=")
             key = word.strip().lower()
-            if key not in _RANGES or key in given:
-                raise InputError(f"--inject takes KEY=VALUE once for any of {', '.join(_RANGES)}, not {part[:80]!r}")
+            if key not in _KEYS or key in given:
+                raise InputError(f"--inject takes KEY=VALUE once for any of {', '.join(_KEYS)}, not {part[:80]!r}")
             if has_files and key in _OF_MADE_UP_DATA:
                 raise InputError(f"--inject's {key} is for made-up data: leave it out, or the SFT files")
-            given[key] = _PARSERS.get(key, parse_real)(number, f"--inject's {key}")
-            low, high = _RANGES[key]
+            parse, low, high = _KEYS[key]
+            given[key] = parse(number, f"--inject's {key}")
             if not low <= given[key] <= high:
                 raise InputError(f"--inject's {key} must be from {low:g} to {high:g}, not {number.strip()[:80]!r}")
         return cls(**{"f0": sum(f0) / 2, "f1": sum(f1) / 2} | given)
