@@ -56,15 +56,12 @@ class TfExtras:
     ban: Callable[[str, str, str], None] | None = None  # takes the id and name of one that fails its audit, and why
 
 
-_NO_EXTRAS = TfExtras()
-
-
 def run_search(
     request: TfRequest,
     device_request: DeviceRequest,
     folder: Path | None,
     context: JobContext,
-    extras: TfExtras = _NO_EXTRAS,
+    extras: TfExtras = TfExtras(),
 ) -> TfResult:
     """A search of one class touches no file, so that it can never pass for a whole level."""
     checkpoint = (

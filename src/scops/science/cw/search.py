@@ -1,6 +1,5 @@
 """A whole search: from files or made-up data to the best candidates."""
 
-import contextlib
 import math
 import time
 from collections import Counter
@@ -8,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 
-from scops.base.errors import InputError, StorageError
+from scops.base.errors import InputError
 from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.base.store import remove
@@ -246,8 +245,7 @@ class PreparedSearch:
         """Writes the result file and gives its path. Only then is the checkpoint removed. Raises StorageError."""
         path = self._files.path(".json")
         search_files.write_result(path, result.as_json() | {"result_file": str(path)}, self._inputs)
-        with contextlib.suppress(StorageError):
-            remove(self._files.checkpoint)
+        remove(self._files.checkpoint)
         return str(path)
 
 

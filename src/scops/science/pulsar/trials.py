@@ -18,14 +18,13 @@ Peaks = NDArray[np.void]
 
 KEPT = 1 << 13  # before neighbours are merged, so that the list does not depend on where a search was interrupted
 _LEAST_REACH = 4
-_PLANS = 4
 _NARROW = 128  # points of a band that may have no positive value
 _TOLERANCE, _RELATIVE_TOLERANCE = 0.05, 1e-3  # of S: the last of 2^24 steps has phases that move it by 0.01
 
 
 def plans(length: int, limits: Limits) -> list[FftPlan]:
     """The FFT plans for a grid of this length. Raises InputError."""
-    return shortlist(length // 2, limits, batch_for(length // 2, 1, limits), natural_ends=False, count=_PLANS)
+    return shortlist(length // 2, limits, batch_for(length // 2, 1, limits), natural_ends=False)
 
 
 class Trials:
@@ -42,10 +41,6 @@ class Trials:
     def run(self, first: int, count: int, floor: float = 0.0) -> Peaks:
         """The highest peaks above the floor, and always the very highest, of up to `sweep.capacity` trials."""
         self.sweep.start(first, count)
-        return self.harvest(first, count, floor)
-
-    def harvest(self, first: int, count: int, floor: float = 0.0) -> Peaks:
-        """The peaks as `run` gives them, of trials that have been started."""
         tiles = self.sweep.peaks(count).ravel()
         values = tiles["value"]
         chosen = np.flatnonzero(values > floor)
