@@ -12,7 +12,7 @@ from scops.base.job import SavePolicy
 from scops.cli import cw as command
 from scops.cli import main, progress
 from scops.science import search_files
-from scops.science.cw import demodulation, resampling, scan, slicing
+from scops.science.cw import demodulation, resampling, scan
 
 SKY = ["--ra", "68.75", "--dec", "-22.92", "--device", "cpu"]
 SMALL = ["--f0", "100.1", "--inject", "hours=2"]
@@ -127,7 +127,7 @@ def test_in_a_folder_that_is_only_for_reading_the_result_goes_to_the_users_own(c
 @pytest.mark.parametrize("method", ["demodulation", "resampling"])
 @pytest.mark.parametrize("ending", ["Ctrl-C", "crash"])
 def test_a_search_that_ends_early_resumes_and_gives_the_same_candidates(cw, monkeypatch, results, method, ending):
-    monkeypatch.setattr(slicing, "_LONGEST", 1 << 11)
+    monkeypatch.setattr(resampling, "_LONGEST", 1 << 11)
     monkeypatch.setattr(resampling, "_POINTS_FOR_A_UNIT", 1)
     monkeypatch.setattr(demodulation, "_WORK_FOR_A_CORE", 1)
     monkeypatch.setattr(SavePolicy, "is_due", lambda self: ending == "crash")
@@ -188,7 +188,7 @@ def test_bad_input_gets_one_line_with_the_cause(cw, arguments, words):
 
 
 def test_where_no_fft_is_long_enough_resampling_is_refused_if_named_and_else_passed_over(cw, monkeypatch):
-    monkeypatch.setattr(slicing, "_LONGEST", 256)
+    monkeypatch.setattr(resampling, "_LONGEST", 256)
     assert "longer FFTs" in cw(*SMALL, "--method", "resampling", status=2)["error"]
     assert cw(*SMALL, "--f0", "100:101")["method"] == "demodulation"
 

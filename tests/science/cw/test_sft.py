@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.science.cw import sft
-from scops.science.cw.crc import crc64
 from scops.science.cw.geometry import longest_sft
 from scops.science.cw.search import CwQuery, gather
+from scops.science.cw.sft import crc64
 from scops.science.cw.sft_files import SftFiles
 
 START = 1238166018

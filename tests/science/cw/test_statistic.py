@@ -14,11 +14,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scops.base.errors import CheckFailed, InputError
 from scops.base.job import JobContext
 from scops.base.progress import Reporter
-from scops.bench.suite.science import cw_reference
-from scops.science.cw import demodulation, resampling, slicing, whitening
-from scops.science.cw.checkpoint import run_resumably
+from scops.bench.suite.science.cw import reference
+from scops.science.cw import demodulation, observation, resampling
 from scops.science.cw.grid import CELL, GridAxis, TemplateGrid
 from scops.science.cw.injection import Injection
+from scops.science.cw.scan import run_resumably
 from scops.science.cw.search import CwQuery, Setting
 from scops.science.cw.sft import Sfts, Times
 from scops.science.cw.top import Leaders
@@ -126,7 +126,7 @@ def test_slices_batches_and_segments_give_the_definitions_2f_and_the_top_list_ke
     device, monkeypatch, method
 ):
     """At 1.5 kHz and three years from the epoch, where a phase has 1e11 cycles."""
-    monkeypatch.setattr(slicing, "_LONGEST", 1 << 13)
+    monkeypatch.setattr(resampling, "_LONGEST", 1 << 13)
     monkeypatch.setattr(resampling, "transforms_at_once", lambda *_: 4)
     for name in ("_WORK_FOR_A_UNIT", "_WORK_FOR_A_CORE"):
         monkeypatch.setattr(demodulation, name, 300_000 // device.limits.compute_units)
@@ -142,7 +142,7 @@ def test_slices_batches_and_segments_give_the_definitions_2f_and_the_top_list_ke
 
     width, side = scan.method.terms.shape[2], 8 if method == "demodulation" else None
     templates = [(i, j) for i in (0, width - 1, width, 3000, grid.f0.count - 1) for j in (0, 2, grid.f1.count - 1)]
-    expected = [cw_reference.two_f(setting, sfts, NOISE, grid.f0[i], grid.f1[j], side) for i, j in templates]
+    expected = [reference(setting, sfts, NOISE, grid.f0[i], grid.f1[j], side) for i, j in templates]
     assert np.sqrt([found[j, i] for i, j in templates]) == pytest.approx(np.sqrt(expected), abs=0.005 if side else 0.2)
 
     assert leaders.two_f == pytest.approx(np.maximum.reduceat(found.max(axis=0), range(0, grid.f0.count, CELL)), 1e-5)
@@ -162,19 +162,19 @@ def test_noise_alone_follows_chi_squared_with_four_degrees_of_freedom(device, me
 
 
 def test_whitening_divides_by_the_running_median_and_weighs_by_its_mean(device, monkeypatch):
-    monkeypatch.setattr(whitening, "_BINS_FOR_A_UNIT", 1)
+    monkeypatch.setattr(observation, "_BINS_FOR_A_UNIT", 1)
     sfts = replace(WAVE, noise=NOISE, hours=1).background(range(300))
     sfts.values[...] *= np.outer([1, 2, 3, 4], np.linspace(1, 5, 300))
     medians = np.median(sliding_window_view(np.abs(sfts.values.astype(complex)) ** 2, 101, axis=1), axis=2)
     floor = np.pad(medians, ((0, 0), (50, 50)), "edge") / 0.698073
-    found = whitening.whiten(sfts, None, device)
+    found = observation.whiten(sfts, None, device)
     assert found.values == pytest.approx(sfts.values / np.sqrt(floor), rel=1e-5)
     assert found.weights == pytest.approx(1 / floor.mean(axis=1), rel=1e-5)
     with pytest.raises(InputError, match="takes 101 bins, and the SFTs share 100: give --noise"):
-        whitening.whiten(replace(sfts, values=sfts.values[:, :100]), None, device)
+        observation.whiten(replace(sfts, values=sfts.values[:, :100]), None, device)
     sfts.values[3] = 0
     with pytest.raises(InputError, match="L1's SFT from GPS 1238167818 has no noise"):
-        whitening.whiten(sfts, None, device)
+        observation.whiten(sfts, None, device)
 
 
 def test_a_noisy_detector_hardly_spoils_a_quiet_one(device):
@@ -186,7 +186,7 @@ def test_a_noisy_detector_hardly_spoils_a_quiet_one(device):
     alone = Sfts(
         Times(sfts.times.detectors[quiet], sfts.times.starts[quiet], 1800.0), sfts.first_bin, sfts.values[quiet]
     )
-    expected = cw_reference.two_f(Setting.of(request, alone.times, Reporter()), alone, NOISE, wave.f0, wave.f1, 8)
+    expected = reference(Setting.of(request, alone.times, Reporter()), alone, NOISE, wave.f0, wave.f1, 8)
     assert best(setting, sfts, request, device).two_f == pytest.approx(expected, rel=0.05)
 
 

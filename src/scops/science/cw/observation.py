@@ -1,14 +1,65 @@
-"""The data as both methods take them, ready for one point of the sky."""
+"""The data as both methods take them: whitened, and ready for one point of the sky."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
+from scops.base.errors import InputError
+from scops.runtime.device import Device
 from scops.science.barycentre import Floats
 from scops.science.cw.geometry import Geometry
-from scops.science.cw.whitening import Whitened
+from scops.science.cw.programs import GROUP, padded, source
+from scops.science.cw.sft import Sfts
 
 _LEAST_RESPONSE = 1e-9  # to a segment's weaker polarisation
+WINDOW = 101  # bins of the running median
+_MEDIAN_OVER_MEAN = sum((-1) ** n / (n + 1) for n in range(WINDOW))  # of so many powers of Gaussian noise
+_BINS_FOR_A_UNIT = 1 << 14  # in one launch
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """The data scaled so that noise has unit power, and each SFT weighed by how quiet it is."""
+
+    first_bin: int
+    values: NDArray[np.complex64]  # [SFT][bin]
+    weights: Floats  # of each SFT, in any unit
+
+
+def typical_noise(sfts: Sfts) -> float:
+    """The root of the one-sided spectral density, from each SFT's median power."""
+    medians = np.array([np.median(np.abs(row)) for row in sfts.values], float)
+    return float(np.sqrt(2 * np.mean(medians**2) / (_MEDIAN_OVER_MEAN * sfts.times.duration)))
+
+
+def whiten(sfts: Sfts, noise: float | None, device: Device) -> Whitened:
+    """`noise` is the root of the one-sided spectral density. Without it, a running median estimates that."""
+    count, bins = sfts.values.shape
+    if noise:
+        with np.errstate(all="ignore"):  # the top list reports what overflows
+            values = sfts.values * np.float32(1 / (noise * np.sqrt(sfts.times.duration / 2)))
+        return Whitened(sfts.first_bin, values, np.ones(count))
+    if bins < WINDOW:
+        raise InputError(f"estimating the noise takes {WINDOW} bins, and the SFTs share {bins}: give --noise")
+    values, weights = np.empty_like(sfts.values), np.empty(count)
+    most = _BINS_FOR_A_UNIT * device.limits.compute_units
+    kernel = device.build(source("median.cl", WINDOW=WINDOW))["running_median"]
+    for first in range(0, count, rows := max(1, most // bins)):
+        part = slice(first, first + rows)
+        powers = np.abs(sfts.values[part].astype(complex)) ** 2
+        unit = np.maximum(powers.mean(axis=1, keepdims=True), np.finfo(float).tiny)
+        given, medians = device.array((powers / unit).astype(np.float32)), device.empty(powers.shape, np.float32)
+        for start in range(0, powers.size, most):
+            end = min(start + most, powers.size)
+            kernel(given, medians, bins, start, end, global_size=padded(end - start), local_size=GROUP)
+        floor = medians.get() * unit / _MEDIAN_OVER_MEAN
+        if not floor.all():
+            silent = first + floor.min(axis=1).argmin()
+            which = f"{sfts.times.detectors[silent]}'s SFT from GPS {sfts.times.starts[silent]:.0f}"
+            raise InputError(f"{which} has no noise to estimate: leave it out, or give --noise")
+        values[part], weights[part] = sfts.values[part] / np.sqrt(floor), 1 / floor.mean(axis=1)
+    return Whitened(sfts.first_bin, values, weights)
 
 
 @dataclass(frozen=True)

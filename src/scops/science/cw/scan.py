@@ -1,21 +1,31 @@
-"""Takes every template of a grid through a method and into the top list."""
+"""Takes every template of a grid through a method and into the top list.
+
+A stop or a crash costs little: a checkpoint holds the top list, and which templates that covers.
+"""
 
 import math
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from scops.base.errors import InputError
+from scops.base.job import JobContext, SavePolicy
 from scops.base.progress import Progress, Reporter
+from scops.base.store import Format, Record
 from scops.runtime.device import Device
 from scops.runtime.memory.array import Array
 from scops.science.cw.demodulation import Demodulation
 from scops.science.cw.grid import TemplateGrid
 from scops.science.cw.observation import CwObservation
-from scops.science.cw.resampling import Resampling
-from scops.science.cw.slicing import choose_slicing
+from scops.science.cw.resampling import Resampling, choose_slicing
 from scops.science.cw.top import Leaders, TopList
+from scops.science.search_files import SearchFiles
 
+CHECKPOINT = Format("cw-checkpoint", 1)
 METHODS = Demodulation.name, Resampling.name
 _BATCHES_AHEAD = 16  # between two markers: enough that a late waking never leaves a card idle
 
@@ -105,3 +115,33 @@ class Scan:
                 if between_batches:
                     between_batches(covered)
         return self.top.take()
+
+
+def run_resumably(scan: Scan, files: SearchFiles, context: JobContext) -> Leaders:
+    """Runs a scan from its checkpoint, which the caller removes later. Raises Stopped once it has saved."""
+    path, grid = files.checkpoint, scan.grid
+    shape, saves = [grid.f0.count, grid.f1.count], SavePolicy(context, files.folder, limits_cost=True)
+
+    def decode(record: Record) -> tuple[Covered, NDArray[np.uint32]] | None:
+        if (record.fields["search"], record.fields["templates"]) != (files.stem, shape):
+            return None
+        cells = np.frombuffer(record.blobs["cells"], "<u4").reshape(scan.top.shape)
+        return Covered(*map(int, record.fields["covered"])), cells
+
+    def save(covered: Covered) -> None:
+        cells = scan.top.so_far(range(covered.whole, covered.begun)).astype("<u4").tobytes()
+        CHECKPOINT.write(path, Record({"search": files.stem, "templates": shape, "covered": covered}, {"cells": cells}))
+
+    def between_batches(covered: Covered) -> None:
+        if context.stop.status is not None:
+            saves.stop(partial(save, covered), f"after {covered.share_of(grid):.1%} of the templates")
+        if saves.is_due():
+            saves.save_if_possible(partial(save, covered))
+
+    with files.reserved():
+        earlier = Covered()
+        if found := files.saved_state(CHECKPOINT, decode):
+            earlier, cells = found
+            scan.top.restore(cells)
+            context.reporter.notice(f"Resuming after {earlier.share_of(grid):.1%} of the templates")
+        return scan.run(context.reporter, earlier, between_batches)

@@ -15,16 +15,14 @@ from scops.runtime.device import Device
 from scops.science import search_files
 from scops.science.barycentre import DAY
 from scops.science.cw import sft
-from scops.science.cw.checkpoint import run_resumably
 from scops.science.cw.geometry import TT_AHEAD, Geometry, longest_sft
 from scops.science.cw.grid import TemplateGrid, split
 from scops.science.cw.injection import Injection
-from scops.science.cw.observation import CwObservation, sees_both_polarisations
+from scops.science.cw.observation import WINDOW, CwObservation, sees_both_polarisations, typical_noise, whiten
 from scops.science.cw.programs import MOST_ROW
-from scops.science.cw.scan import METHODS, Scan, choose_method
+from scops.science.cw.scan import METHODS, Scan, choose_method, run_resumably
 from scops.science.cw.sft_files import SftFiles
 from scops.science.cw.top import CwCandidate, Leaders
-from scops.science.cw.whitening import WINDOW, typical_noise, whiten
 
 FORMAT, VERSION = "scops cw", 1
 MOST_BINS = 1 << 28  # of all SFTs together

@@ -8,12 +8,12 @@ import numpy as np
 
 from scops.base.progress import Reporter
 from scops.bench.suite.builtin import Builtin, require, unavailable_if_refused
-from scops.bench.suite.science import cw_reference
 from scops.runtime.device import Device
 from scops.science.cw.grid import CELL
 from scops.science.cw.injection import Injection
 from scops.science.cw.resampling import Resampling
 from scops.science.cw.search import CwQuery, Setting
+from scops.science.cw.sft import Sfts
 from scops.science.cw.top import Leaders
 
 _SIDE, _SAMPLES = 128, 12  # of the reference: the bins on either side of a template, and the cells that it tries
@@ -29,6 +29,28 @@ class CwSize(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.frequencies} frequencies x {self.spindowns} spin-downs, {self.segments} x {self.hours} h"
+
+
+def reference(setting: Setting, sfts: Sfts, noise: float, f0: float, f1: float, side: int | None = None) -> float:
+    """The F-statistic as it is defined, in double precision: no interpolation, no FFT and no fixed point.
+
+    It is 2F, summed over the segments, from `side` bins on either side of the template, or else from all.
+    """
+    duration, u = sfts.times.duration, setting.geometry.since_epoch
+    places = ((f0 + f1 * u) * setting.geometry.doppler * duration)[:, None]
+    bins = sfts.first_bin + np.arange(sfts.values.shape[1])[None, :]
+    if side:
+        bins = np.floor(places).astype(int) + np.arange(1 - side, side + 1)
+    whitened = np.take_along_axis(sfts.values, bins - sfts.first_bin, axis=1) / np.float64(
+        noise * np.sqrt(duration / 2)
+    )
+    sums = (whitened * ((1 - 2 * (bins % 2)) * np.sinc(places - bins))).sum(axis=1)
+    q, total = sums * np.exp(-2j * np.pi * ((f0 * u + f1 * u * u / 2) % 1)), 0.0
+    for segment in setting.segments:
+        a, b = setting.geometry.patterns[segment].T
+        fa, fb, aa, bb, ab = a @ q[segment], b @ q[segment], a @ a, b @ b, a @ b
+        total += 2 * (bb * abs(fa) ** 2 + aa * abs(fb) ** 2 - 2 * ab * (fa * fb.conjugate()).real) / (aa * bb - ab**2)
+    return total
 
 
 class SyntheticSearch:
@@ -62,7 +84,7 @@ class SyntheticSearch:
 
     def _root(self, i: int, j: int) -> float:
         grid = self.setting.grid
-        return math.sqrt(cw_reference.two_f(self.setting, self.sfts, self._noise, grid.f0[i], grid.f1[j], self._side))
+        return math.sqrt(reference(self.setting, self.sfts, self._noise, grid.f0[i], grid.f1[j], self._side))
 
 
 class Cw(Builtin):
