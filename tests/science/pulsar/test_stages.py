@@ -26,8 +26,7 @@ from scops.science.pulsar.h_test import HTest
 from scops.science.pulsar.inputs.events import Selection, read_photons
 from scops.science.pulsar.inputs.par import read_par
 from scops.science.pulsar.pairs import Pairs
-from scops.science.pulsar.photons import Photons, Spin
-from scops.science.pulsar.simulation import simulated
+from scops.science.pulsar.photons import Photons, Spin, simulated
 from scops.science.pulsar.trials import Trials, plans
 
 PUBLISHED = Spin(205.530699090543, -4.2976e-16)  # at MJD 55950

@@ -16,8 +16,7 @@ from scops.runtime.tuning.cache import package_digest
 from scops.runtime.tuning.ranking import StepTimer, TimingBudget
 from scops.science.pulsar.grid import Ranges, SpinGrid
 from scops.science.pulsar.pairs import Pairs
-from scops.science.pulsar.photons import Spin
-from scops.science.pulsar.simulation import SEVEN_YEARS, simulated
+from scops.science.pulsar.photons import SEVEN_YEARS, Spin, simulated
 from scops.science.pulsar.trials import Trials, plans
 
 _TIMING_PAYS = 10**11  # points of FFTs for each compute unit: a minute or more on any card

@@ -6,6 +6,7 @@ import numpy as np
 
 from scops.base.errors import CheckFailed
 from scops.runtime.device import Device
+from scops.science.pulsar.harmonics import powers
 from scops.science.pulsar.photons import Floats, Photons, Spin, fixed_point
 from scops.science.pulsar.programs import HARMONIC_SUMS, HARMONICS
 
@@ -24,10 +25,10 @@ class FoldedPulse:
 class HTest:
     def __init__(self, device: Device, photons: Photons) -> None:
         self._device, self._photons, count = device, photons, photons.times.size
-        self._weights = photons.weights / np.linalg.norm(photons.weights) * np.sqrt(2)
+        weights = photons.weights / np.linalg.norm(photons.weights) * np.sqrt(2)
         self._kernel = device.build(HARMONIC_SUMS)["sum_harmonics"]
         self._lanes = _GROUP * min(_MOST_GROUPS, -(-count // (_GROUP * _PHOTONS_A_LANE)))
-        self._table = device.array(np.stack([photons.times / photons.span, self._weights], axis=1).astype(np.float32))
+        self._table = device.array(np.stack([photons.times / photons.span, weights], axis=1).astype(np.float32))
 
     def at(self, spin: Spin) -> FoldedPulse:
         """Raises CheckFailed."""
@@ -55,10 +56,7 @@ class HTest:
 
     def _verified(self, fold: FoldedPulse) -> FoldedPulse:
         """Checks H against the host's FP64, because a fault in the phases makes H huge and not small."""
-        first, terms, expected = np.exp(2j * np.pi * self._photons.phases(fold.spin)), self._weights + 0j, 4.0
-        for _ in range(fold.harmonics):
-            terms *= first
-            expected += abs(terms.sum()) ** 2 - 4
+        expected = (powers(self._photons, fold.spin, fold.harmonics) - 4).sum() + 4
         if not abs(fold.h - expected) <= _TOLERANCE + _RELATIVE_TOLERANCE * expected:
             raise CheckFailed(
                 f"{self._device} gave H = {fold.h:.1f} where it is {expected:.1f}. Check its cooling and overclock, "

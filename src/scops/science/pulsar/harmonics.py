@@ -18,9 +18,9 @@ _HIGHEST_ALIAS = 64
 _SIDEBANDS = 2e-3  # Hz. The spacecraft's orbit puts them 0.000175 Hz apart.
 
 
-def powers(photons: Photons, spin: Spin) -> Floats:
+def powers(photons: Photons, spin: Spin, count: int = HARMONICS) -> Floats:
     """The power of each harmonic from the first on. Noise gives each a mean of 2."""
-    sums = _sums(photons.weights, photons.phases(spin))
+    sums = _sums(photons.weights, photons.phases(spin), count)
     return np.asarray(2 * np.abs(sums[1:]) ** 2 / np.square(photons.weights).sum())
 
 
@@ -53,10 +53,10 @@ def _h_of_added(sums: Complexes, variances: Complexes, divisor: int) -> float:
     return float(np.cumsum(np.square(np.abs(whitened)).reshape(-1, 2).sum(axis=1) - 4).max()) + 4
 
 
-def _sums(weights: Floats, phases: Floats) -> Complexes:
-    """The sums of weight exp(2 pi i k phase), for k = 0 .. HARMONICS."""
+def _sums(weights: Floats, phases: Floats, count: int = HARMONICS) -> Complexes:
+    """The sums of weight exp(2 pi i k phase), for k = 0 .. count."""
     first, terms = np.exp(2j * np.pi * phases), weights + 0j
-    return np.array([terms.sum(), *(np.multiply(terms, first, out=terms).sum() for _ in range(HARMONICS))])
+    return np.array([terms.sum(), *(np.multiply(terms, first, out=terms).sum() for _ in range(count))])
 
 
 def _signed(sums: Complexes, k: NDArray[np.int64]) -> Complexes:

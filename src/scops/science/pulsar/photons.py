@@ -1,4 +1,4 @@
-"""Photons as the search sees them, and their phases."""
+"""Photons as the search sees them, their phases, and made-up ones."""
 
 from dataclasses import dataclass, replace
 
@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+SEVEN_YEARS = 2.19e8  # seconds
+_PULSED, _PULSE_WIDTH = 0.5, 0.05  # of the photons of weight 1; in turns
 
 
 @dataclass(frozen=True)
@@ -50,3 +52,13 @@ class Photons:
 def fixed_point(turns: Floats) -> NDArray[np.uint32]:
     """The fraction of a turn in 32 bits, in which sums and whole multiples wrap exactly."""
     return np.rint((turns - np.floor(turns)) * 2.0**32).astype(np.int64).astype(np.uint32)
+
+
+def simulated(count: int, spin: Spin) -> Photons:
+    """The photons of a pulsar, for timing and checking a device without any file."""
+    random = np.random.default_rng(0)
+    times, weights = np.sort(random.uniform(-SEVEN_YEARS / 2, SEVEN_YEARS / 2, count)), random.uniform(0.4, 1, count)
+    early = random.normal(0, _PULSE_WIDTH, count) - Photons(times, weights, 0).phases(spin)
+    times = times + np.where(random.random(count) < _PULSED * weights, early / (spin.f0 + spin.f1 * times), 0)
+    order = np.argsort(times)
+    return Photons(times[order], weights[order], 56000.0)

@@ -1,21 +1,24 @@
-"""The result of a search or of the test of a known pulsar."""
+"""The result of a search or of the test of a known pulsar, as JSON and as a plot."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
+import numpy as np
+
 from scops.base.errors import StorageError
 from scops.base.store import remove
 from scops.runtime.device import Device
-from scops.science import search_files
-from scops.science.pulsar import profile
+from scops.science import plots, search_files
 from scops.science.pulsar.astrometry import Uncertainties
 from scops.science.pulsar.candidates import NoiseLevels, PulsarCandidate
 from scops.science.pulsar.grid import Ranges
+from scops.science.pulsar.h_test import FoldedPulse
 from scops.science.pulsar.inputs.events import Selection
 from scops.science.pulsar.photons import Photons
 
 FORMAT, VERSION = "scops pulsar", 1
+_BINS, _MOST_DOTS = 50, 20_000  # of the plot
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class PulsarResult:
                 inputs = paths | {"weights": selection.weights, "cone": selection.cone}
                 search_files.write_result(searched.result_file, self.as_json(), inputs)
             if plot and self.candidates:
-                profile.draw(plot, self.photons, self.candidates[0].fold, self.name)
+                _draw_profile(plot, self.photons, self.candidates[0].fold, self.name)
         except StorageError as error:
             if searched and all(map(Path.exists, searched.checkpoints)):
                 raise StorageError(f"{error}. The checkpoint is kept") from None
@@ -71,3 +74,21 @@ class PulsarResult:
             | {"coherent": one.is_coherent}
             | {f"{key.name}_error": getattr(one.uncertainties, key.name, None) for key in fields(Uncertainties)}
         )
+
+
+def _draw_profile(path: Path, photons: Photons, fold: FoldedPulse, name: str) -> None:
+    """Two turns of the weighted profile, above the phase of each photon through time. A wrong spin bends that trace."""
+    phases, weights = photons.phases(fold.spin), photons.weights
+    counts, variances = (np.tile(np.histogram(phases, _BINS, (0, 1), weights=w)[0], 2) for w in (weights, weights**2))
+    edges, shown = np.linspace(0, 2, 2 * _BINS + 1), np.argsort(weights)[-_MOST_DOTS:]
+    with plots.figure(path, (7, 7)) as figure:
+        above, below = figure.subplots(2, sharex=True, height_ratios=(2, 3))
+        above.stairs(counts, edges, baseline=None)
+        above.errorbar((edges[1:] + edges[:-1]) / 2, counts, np.sqrt(variances), fmt="none", color="C0", linewidth=0.6)
+        spin = f"{fold.spin.f0:.10f} Hz, {fold.spin.f1:.4g} Hz/s at MJD {photons.epoch_mjd:.10g}"
+        prefix = f"{name}: " if name else ""
+        above.set(title=f"{prefix}H = {fold.h:.1f}\n{spin}", ylabel="Weighted photons", ylim=(0, None))
+        days, shades = photons.epoch_mjd + photons.times[shown] / 86400, weights[shown] / weights.max()
+        for turn in (0, 1):
+            below.scatter(phases[shown] + turn, days, 3, shades, cmap="Greys", vmin=0, vmax=1, lw=0, rasterized=True)
+        below.set(xlabel="Phase (turns)", ylabel="MJD", xlim=(0, 2))

@@ -14,8 +14,7 @@ from scops.runtime.tuning.autotune import remembered_plan
 from scops.science.pulsar import choice
 from scops.science.pulsar.grid import SpinGrid
 from scops.science.pulsar.pairs import Pairs
-from scops.science.pulsar.photons import Photons, Spin
-from scops.science.pulsar.simulation import simulated
+from scops.science.pulsar.photons import Photons, Spin, simulated
 from scops.science.pulsar.trials import Trials
 
 SPIN, MIDDLE = Spin(205.5306991, -4.3e-16), 205.0  # of the made-up pulsar; of the band, in Hz
