@@ -14,7 +14,7 @@ import pytest
 from scops.base.errors import DeviceError, Error, OutOfMemory
 from scops.base.stop import Stop
 from scops.base.worker import Worker
-from scops.bench.harness import capacity, measurer, pace, run
+from scops.bench.harness import measurer, pace, pool, run
 from scops.bench.harness.pool import WorkerSlot
 from scops.bench.harness.runner import CaseRunner
 from scops.bench.loading import choose
@@ -204,7 +204,7 @@ def test_a_planted_delay_is_put_down_to_its_cause(bench, kind, words):
 
 
 def test_a_fault_or_a_lack_of_room_beside_others_costs_no_other_row(bench, devices, monkeypatch):
-    monkeypatch.setattr(capacity, "slots_and_wave", lambda *_: ([WorkerSlot([device.api]) for device in devices], 9))
+    monkeypatch.setattr(run, "slots_and_wave", lambda *_: ([WorkerSlot([device.api]) for device in devices], 9))
     setups = []
 
     class Crowded(Job):
@@ -224,7 +224,7 @@ def test_a_fault_or_a_lack_of_room_beside_others_costs_no_other_row(bench, devic
 
 
 def test_where_one_process_must_hold_every_api_a_fault_still_costs_one_row(bench, devices, monkeypatch):
-    monkeypatch.setattr(capacity, "slots_and_wave", lambda *_: ([WorkerSlot([device.api for device in devices])], 1))
+    monkeypatch.setattr(run, "slots_and_wave", lambda *_: ([WorkerSlot([device.api for device in devices])], 1))
     faults = spoiled("Faults", check=lambda self: fail(DeviceError("lost")) if self.planted else True)
     assert [each.error for each in bench(faults).results] == [None, "lost"]
 
@@ -290,17 +290,17 @@ def test_pictures_are_saved_under_safe_names_and_a_bad_one_costs_no_row(bench, t
     ("memory", "cores", "slots", "wave"), [(80, 16, 12, 31), (8, 16, 4, 3), (2, 16, 2, 1), (80, 2, 2, 1)]
 )
 def test_no_more_is_prepared_at_once_than_the_card_and_the_cores_allow(monkeypatch, memory, cores, slots, wave):
-    monkeypatch.setattr(capacity, "usable_cores", lambda: cores)
-    monkeypatch.setattr(capacity, "_host_memory", lambda: 64 << 30)
+    monkeypatch.setattr(pool, "usable_cores", lambda: cores)
+    monkeypatch.setattr(pool, "_host_memory", lambda: 64 << 30)
     card = [SimpleNamespace(api=api, kind="gpu", limits=SimpleNamespace(memory=memory << 30)) for api in "ab"]
-    found = capacity.slots_and_wave(card, SimpleNamespace(is_exclusive=lambda: False, used_bytes=lambda: 0), quick=True)
+    found = pool.slots_and_wave(card, SimpleNamespace(is_exclusive=lambda: False, used_bytes=lambda: 0), quick=True)
     assert (len(found[0]), found[1]) == (slots, wave)
 
 
 def test_a_container_that_is_allowed_little_memory_gets_one_process_for_each_api(monkeypatch, tmp_path):
     (limit := tmp_path / "memory.max").write_text(f"{3 << 30}\n")
-    monkeypatch.setattr(capacity, "_CONTAINER_MEMORY", limit)
-    monkeypatch.setattr(capacity, "usable_cores", lambda: 16)
+    monkeypatch.setattr(pool, "_CONTAINER_MEMORY", limit)
+    monkeypatch.setattr(pool, "usable_cores", lambda: 16)
     card = [SimpleNamespace(api=api, kind="gpu", limits=SimpleNamespace(memory=80 << 30)) for api in "ab"]
-    slots, wave = capacity.slots_and_wave(card, SimpleNamespace(is_exclusive=lambda: False, used_bytes=lambda: 0), True)
+    slots, wave = pool.slots_and_wave(card, SimpleNamespace(is_exclusive=lambda: False, used_bytes=lambda: 0), True)
     assert (len(slots), wave) == (2, 1)

@@ -3,19 +3,31 @@
 Each serves one API and holds several workloads. It is replaced only after a fault.
 """
 
+import contextlib
+import os
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from scops.base.errors import DeviceError, Error
 from scops.base.stop import Stop, Stopped
-from scops.base.worker import Deadline, Hung, Worker
+from scops.base.worker import Deadline, Hung, Worker, usable_cores
 from scops.bench.harness import runner
 from scops.bench.harness.runner import ProcessFault
 from scops.bench.loading import Handle
+from scops.runtime.device import Device
+from scops.runtime.sensors import Sensors
 
 _POLL_SECONDS = 0.002
+_MOST_PROCESSES = 12  # drivers make their contexts one after another
+_CONTEXT_BYTES = 600 << 20  # for each process, on the card and on the host alike
+_HOST_BYTES = 400 << 20  # for each workload and API
+_QUICK_BYTES, _FULL_BYTES = 768 << 20, 2 << 30  # the same on the device. One that finds no room is run again alone.
+_GUESSED_HOST_MEMORY = 16 << 30
+_CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
 
 
 @dataclass(eq=False)
@@ -54,6 +66,34 @@ class RunnerCall:
     is_optional: bool = False
     result: Any = None
     failure: Error | None = None
+
+
+def slots_and_wave(devices: Sequence[Device], sensors: Sensors, quick: bool) -> tuple[list[WorkerSlot], int]:
+    """As many slots as the host and the device can hold, and how many workloads they may prepare at once."""
+    apis = [device.api for device in devices]
+    if sensors.is_exclusive():
+        return [WorkerSlot(apis)], 1
+    free = 0.9 * (min(device.limits.memory for device in devices) - (sensors.used_bytes() or 0))
+    host = _host_memory() / 2
+    each = _QUICK_BYTES if quick else _FULL_BYTES
+    processes = min(
+        usable_cores(), _MOST_PROCESSES, free // (_CONTEXT_BYTES + each), host // (_CONTEXT_BYTES + _HOST_BYTES)
+    )
+    width = 1 if devices[0].kind == "cpu" else max(1, int(processes) // len(apis))
+    contexts = width * len(apis) * _CONTEXT_BYTES
+    wave = int(min((free - contexts) // each, (host - contexts) // _HOST_BYTES)) // len(apis)
+    return [WorkerSlot([api]) for _ in range(width) for api in apis], max(wave, width) if width > 1 else 1
+
+
+def _host_memory() -> int:
+    """The host's memory in bytes, or a container's limit if that is less."""
+    memory = _GUESSED_HOST_MEMORY
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError, ValueError):
+            memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with contextlib.suppress(OSError, ValueError):
+        memory = min(memory, int(_CONTAINER_MEMORY.read_bytes()))
+    return memory
 
 
 class WorkerPool:

@@ -14,10 +14,10 @@ from scops.base.errors import InputError, OutOfMemory, StorageError
 from scops.base.stop import Stop, Stopped
 from scops.base.store import write_atomically
 from scops.base.version import VERSION
-from scops.bench.harness import capacity, pace, setting
+from scops.bench.harness import pace, setting
 from scops.bench.harness.measurer import Measurer, WorkloadCases
 from scops.bench.harness.meter import PowerMeter
-from scops.bench.harness.pool import RunnerCall, WorkerPool
+from scops.bench.harness.pool import RunnerCall, WorkerPool, slots_and_wave
 from scops.bench.harness.samples import Samples
 from scops.bench.loading import Handle
 from scops.bench.results.model import Run
@@ -57,7 +57,7 @@ class BenchSession:
         self._began, self._handles, self._options, self._tell = time.perf_counter(), handles, options, tell
         first, sensors = devices[0], Sensors.of(devices[0])
         self._meter = PowerMeter(sensors)
-        slots, self._wave = capacity.slots_and_wave(devices, sensors, options.quick)
+        slots, self._wave = slots_and_wave(devices, sensors, options.quick)
         self._pool, self._width = WorkerPool(slots, stop), max(1, len(slots) // len(devices))
         chosen_pace = pace.choose(options.quick, len(handles), first.kind == "cpu")
         self._measurer = Measurer(self._pool, self._meter, chosen_pace, first.id, options.quick, options.timeout)
