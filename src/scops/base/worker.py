@@ -171,6 +171,15 @@ class Worker:
         self._answers.put((None, DeviceError(f"its process ended with status {process.wait()}")))
 
 
+def call_isolated(
+    function: Callable[..., object], *arguments: object, seconds: float, environment: Mapping[str, str] | None = None
+) -> Any:
+    """Makes one call in a process of its own. Raises the call's Error, or Hung after `seconds`."""
+    with contextlib.closing(Worker(environment=environment)) as worker:
+        worker.submit(function, *arguments)
+        return worker.wait(Stop(), Deadline(seconds))
+
+
 def serve() -> None:
     """The worker process's main loop. It ends with its caller, even one that was killed."""
     calls: queue.SimpleQueue[tuple[Callable[..., object], tuple[object, ...]]] = queue.SimpleQueue()

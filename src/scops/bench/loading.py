@@ -1,6 +1,5 @@
 """Turns names and files into workloads."""
 
-import contextlib
 import difflib
 import functools
 import inspect
@@ -12,9 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scops.base.errors import Error, InputError
-from scops.base.stop import Stop
 from scops.base.text import read_text
-from scops.base.worker import Deadline, Hung, Worker
+from scops.base.worker import Hung, call_isolated
 from scops.bench.suite.builtin import Builtin
 from scops.bench.workload import Workload
 
@@ -96,9 +94,7 @@ def _handles_of_file(file: Path) -> list[Handle]:
     if file.stat().st_size > _MOST_BYTES:
         raise InputError(f"{file} is larger than a workload's file may be, which is {_MOST_BYTES >> 20} MiB")
     try:
-        with contextlib.closing(Worker()) as worker:
-            worker.submit(_handles_in, file.resolve())
-            return list(worker.wait(Stop(), Deadline(_LOAD_SECONDS)))
+        return list(call_isolated(_handles_in, file.resolve(), seconds=_LOAD_SECONDS))
     except Hung:
         reason = f"it was still running after {_LOAD_SECONDS} s: do its work in `setup` and `step`"
         raise InputError(f"cannot load {file}: {reason}") from None

@@ -1,10 +1,7 @@
 """Explains one workload, in another process: a user's file may print, crash or never end."""
 
-import contextlib
-
 from scops.base.errors import Error, InputError
-from scops.base.stop import Stop
-from scops.base.worker import Deadline, Hung, Worker
+from scops.base.worker import Hung, call_isolated
 from scops.bench import loading
 from scops.bench.explain import rules
 from scops.bench.explain.evidence import evidence
@@ -29,14 +26,12 @@ def choose_one(name_or_file: str, name: str | None = None) -> loading.Handle:
 
 def explain(handle: loading.Handle, device: Device, quick: bool = False) -> Explanation:
     """Leaves `device` unopened in this process. Raises Error if the workload fails or its answer is wrong."""
-    with contextlib.closing(Worker()) as worker:
-        try:
-            worker.submit(explain_here, handle, device.id, device.api, quick)
-            found: Explanation = worker.wait(Stop(), Deadline(_LONGEST_SECONDS))
-        except Hung:
-            raise Error(f"cannot explain {handle.name}: it was still running after {_LONGEST_SECONDS} s") from None
-        except Error as error:
-            raise Error(f"cannot explain {handle.name}: {error}") from None
+    try:
+        found: Explanation = call_isolated(explain_here, handle, device.id, device.api, quick, seconds=_LONGEST_SECONDS)
+    except Hung:
+        raise Error(f"cannot explain {handle.name}: it was still running after {_LONGEST_SECONDS} s") from None
+    except Error as error:
+        raise Error(f"cannot explain {handle.name}: {error}") from None
     return found
 
 

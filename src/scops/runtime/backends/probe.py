@@ -1,11 +1,9 @@
 """Tries a driver in another process, because one that cannot drive its device may hang or end the process."""
 
-import contextlib
 from collections.abc import Callable, Mapping
 
-from scops.base.stop import Stop
 from scops.base.store import Record
-from scops.base.worker import Deadline, Worker
+from scops.base.worker import call_isolated
 
 _SECONDS = 120
 
@@ -14,7 +12,5 @@ def run_isolated(
     probe: Callable[..., None], *arguments: object, environment: Mapping[str, str] | None = None
 ) -> Record:
     """An empty record for the cache, if the call returns. Otherwise it raises an Error that says why not."""
-    with contextlib.closing(Worker(environment=environment)) as worker:
-        worker.submit(probe, *arguments)
-        worker.wait(Stop(), Deadline(_SECONDS))
+    call_isolated(probe, *arguments, seconds=_SECONDS, environment=environment)
     return Record({})
