@@ -70,10 +70,7 @@ def load(source: BuiltIn | WorkUnit) -> Loaded:
 
 
 def start() -> checks.Accuracy:
-    global _simulation
-    from scops.science.fold.simulation import Simulation
-
-    _simulation = Simulation(_job, _target)
+    _begin(None)
     return _simulation.accuracy
 
 
@@ -97,7 +94,7 @@ def recheck() -> None:
 
 def replay(lead_up: LeadUp, seconds: float) -> None:
     """Reproduces a failure with a shorter lead-up. Call it in place of `start`."""
-    _resume(lead_up)
+    _begin(lead_up.state)
     try:
         with _keeping_lead_up():
             _simulation.replay(lead_up.replay_steps, seconds)
@@ -121,7 +118,7 @@ def replay_on_reference(lead_up: LeadUp, seconds: float) -> str:
         except CheckFailed:
             return "the reference platform showed that its forces or energies had been wrong already"
     try:
-        _resume(lead_up)
+        _begin(lead_up.state)
         _simulation.replay(lead_up.replay_steps, seconds)
     except (CheckFailed, DeviceError) as error:
         since = ", counting from the device's last sound state" if lead_up.state else ""
@@ -134,13 +131,13 @@ def replay_on_reference(lead_up: LeadUp, seconds: float) -> str:
     return "the reference platform took the same steps without a fault"
 
 
-def _resume(lead_up: LeadUp) -> None:
+def _begin(state: str | None) -> None:
     global _simulation
     import openmm
 
     from scops.science.fold.simulation import Simulation
 
-    _simulation = Simulation(_job, _target, openmm.XmlSerializer.deserialize(lead_up.state) if lead_up.state else None)
+    _simulation = Simulation(_job, _target, openmm.XmlSerializer.deserialize(state) if state else None)
 
 
 @contextlib.contextmanager

@@ -39,7 +39,6 @@ class WorkloadInfo:
 
     row: BenchResult  # without what is measured
     work: float
-    is_time: bool
     times_itself: bool
     most_plausible: float | None
 
@@ -192,7 +191,7 @@ class CaseRunner:
             flops=_number(workload.flops, "flops") if workload.flops else None,
             nbytes=_number(workload.nbytes, "nbytes") if workload.nbytes else None,
         )
-        return WorkloadInfo(row, _number(workload.work, "work"), own.is_time, own.times_itself, own.most_plausible)
+        return WorkloadInfo(row, _number(workload.work, "work"), own.times_itself, own.most_plausible)
 
 
 def _number(value: Any, name: str) -> float:

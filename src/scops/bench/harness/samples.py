@@ -40,7 +40,7 @@ class Samples(BenchCase):
         """Records that the last check passed. The case fails all the same if the figure is implausible."""
         self.info, self.is_checked = info, True
         value, bound = self._values()[0], info.most_plausible
-        if bound is not None and (value < bound if info.is_time else value > bound):
+        if bound is not None and (value > bound if info.row.higher_is_better else value < bound):
             self.failure = CheckFailed(
                 f"its result is beyond the {bound:.3g} {info.row.unit} that this device could reach, "
                 "so the compiler has removed some of the work"
@@ -74,7 +74,7 @@ class Samples(BenchCase):
     def _values(self) -> tuple[float, float, float]:
         assert self.info
         median, low, high = estimate(self.costs())
-        return (median, low, high) if self.info.is_time else (1 / median, 1 / high, 1 / low)
+        return (1 / median, 1 / high, 1 / low) if self.info.row.higher_is_better else (median, low, high)
 
 
 def _median(values: Iterable[float | None]) -> float | None:
