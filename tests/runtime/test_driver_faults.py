@@ -11,6 +11,7 @@ import scops
 from builtin_cases import every_case
 from generated import answer
 from random_programs import generate
+from scops.base.store import Record
 from scops.compiler.source import Source
 from scops.runtime.backends.opencl import intel, nvidia, workarounds
 from scops.runtime.backends.protocol import Module, Resource
@@ -320,3 +321,14 @@ def test_an_image_is_read_on_pocl():
     out = pocl.zeros(4, np.float32)
     pocl.compile(text)["k"](pocl.image(np.arange(8, dtype=np.float32).reshape(1, 2, 4)), out, global_size=1)
     assert out.get().tolist() == [4, 5, 6, 7]
+
+
+def test_editing_nvidias_syntax_pass_changes_the_key_of_its_results(monkeypatch, tmp_path):
+    keys = []
+    monkeypatch.setattr(nvidia, "cached", lambda key, _: keys.append(key) or Record({"copies": False, "rewritten": ""}))
+    for number, content in enumerate(("first", "first", "second")):
+        (folder := tmp_path / str(number)).mkdir()
+        (folder / "nvidia_syntax.py").write_text(content)
+        monkeypatch.setattr(nvidia, "__file__", str(folder / "nvidia.py"))
+        nvidia._examined("struct S { int a; };", "")
+    assert keys[0] == keys[1] != keys[2]
