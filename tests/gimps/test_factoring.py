@@ -183,11 +183,11 @@ def test_the_lines_of_p_minus_1_give_their_factors_and_the_bounds_that_were_cove
 
 
 def test_a_factor_from_stage_1_leaves_out_stage_2_unless_a_line_of_p_minus_1_asks_for_it(volunteer):
-    queue = ["Pminus1=1,2,4099,-1,20,200", "Pminus1=1,2,4099,-1,20,0", "B1=20,B2=200;PRP=1,2,4099,-1,10,1"]
+    queue = ["B1=20,B2=200;PRP=1,2,4099,-1,10,1", "Pminus1=1,2,4099,-1,20,200", "Pminus1=1,2,4099,-1,20,0"]
     put(volunteer.folder, "worktodo.txt", queue)
     volunteer.work()
     found = [("73783" in result["factors"], result.get("b2")) for result in results(volunteer.folder)]
-    assert found == [(True, 200), (True, None), (True, None)]
+    assert found == [(True, None), (True, 200), (True, None)]
 
 
 def test_the_number_itself_is_never_reported_as_its_factor(volunteer):

@@ -13,18 +13,18 @@ from scops.gimps.files import result_lines
 from scops.gimps.files.tasks import Pm1, Task, parse, with_low, with_pm1_done
 
 LINES = {
-    f"DoubleCheck={AID},70198703,75,1": Task("ll", 70198703, aid=AID),
+    f"DoubleCheck={AID},70198703,75,1": Task("ll", 70198703, aid=AID, is_double_check=True),
     f"Test={AID},70198703,75": Task("ll", 70198703, aid=AID),
     "Test=70198703": Task("ll", 70198703),
     "Test=0,70198703,75,1": Task("ll", 70198703),
     f"Test={'0' * 32},70198703": Task("ll", 70198703),
     f"PRP={AID},1,2,124647911,-1,77,0": Task("prp", 124647911, aid=AID),
-    f"PRPDC={AID},1,2,82997591,-1,76,0,3,1": Task("prp", 82997591, aid=AID),
+    f"PRPDC={AID},1,2,82997591,-1,76,0,3,1": Task("prp", 82997591, aid=AID, is_double_check=True),
     f"B1=1000000,B2=30000000;PRP={AID},FFT2=7M,1,2,124647911,-1,77,1.3": Task(
         "prp", 124647911, aid=AID, pm1=Pm1(1000000, 30000000, 77, 1.3)
     ),
     "Test=70198703,75,0": Task("ll", 70198703, pm1=Pm1(bits=75, saved=2)),
-    "B2=900000;DoubleCheck=70198703,75,0": Task("ll", 70198703, pm1=Pm1(b2=900000, bits=75)),
+    "B2=900000;DoubleCheck=70198703,75,0": Task("ll", 70198703, pm1=Pm1(b2=900000, bits=75), is_double_check=True),
     f"Factor={AID},50804297,67,68": Task("tf", 50804297, aid=AID, low=67, high=68),
     "Factor=N/A,M3321928097,80,81 \\\\ mine": Task("tf", 3321928097, low=80, high=81),
     f"Pfactor={AID},1,2,124647911,-1,77,1.3": Task("pm1", 124647911, aid=AID, pm1=Pm1(bits=77, saved=1.3)),

@@ -15,7 +15,7 @@ from scops.base.errors import Error
 from scops.base.stop import Stop
 from scops.cli import main, work
 from scops.gimps.files import in_place
-from scops.gimps.scheduler import chosen_devices, device_worker, gcd_pool, jobs, session
+from scops.gimps.scheduler import chosen_devices, device_worker, dispatcher, gcd_pool, jobs, session
 from scops.mersenne.primality.monitor import PrimalityMonitor
 from scops.mersenne.tf.finder import Finder
 from scops.mersenne.tf.runner import TfRunner
@@ -73,6 +73,7 @@ class Volunteer:
         monkeypatch.setattr(session, "_TICK_SECONDS", 0.001)
         monkeypatch.setattr(session, "_LOOK_SECONDS", 0.01)
         monkeypatch.setattr(session, "_REFUSAL_SECONDS", 0)
+        monkeypatch.setattr(dispatcher, "_GONE_SECONDS", 1e9)  # a short test ends first, however busy the machine is
         for name in ("_LINE_SECONDS", "_QUIET_SECONDS", "_PATIENCE_SECONDS"):  # the tests' files are written at once
             monkeypatch.setattr(in_place, name, 0)
         monkeypatch.setattr(

@@ -14,6 +14,10 @@ class Progress:
     share_of_next: float = 0.0
     ghz_days_per_day: float | None = None
     unit: str = ""  # what is counted, by work that has neither iterations nor errors to recover from
+    res64: str = ""  # of a test, at the latest iteration that the host has seen
+    res64_iteration: int = 0
+    words: int = 0  # in the transform
+    watts: float | None = None
 
     @property
     def seconds_left(self) -> float:

@@ -45,6 +45,8 @@ def in_own_words(words: Sequence[str]) -> list[str]:
         arguments = [given.pop("dir")]
     if command == "verify" and given.pop("user", ""):
         tell("-user is ignored: `scops verify` writes no result line")
+    if command != "work" and (count := given.pop("workers", None)):
+        tell(f"-workers {count} is ignored: only the queue runs several tasks at once")
     for name in ("proof",) if command == "pm1" else ("b1", "b2"):
         if name in given:
             tell(f"{found.typed[name]} {given.pop(name)} is ignored: {_MISPLACED[name]}")

@@ -49,6 +49,8 @@ def describe(progress: Progress) -> str:
         line = f"{count}  {1e6 * progress.seconds_each:,.1f} µs/iteration  {left}  {errors}"
     else:
         line = f"{count} classes  {progress.ghz_days_per_day:,.1f} GHz-days a day  {left}  {errors}"
+    if progress.res64:
+        line += f"  res64 {progress.res64} at {progress.res64_iteration:,}"
     return f"{progress.stage} {line}" if progress.stage else line
 
 

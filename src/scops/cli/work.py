@@ -10,6 +10,10 @@ from scops.cli import options
 from scops.cli.output import show, show_json, tell
 
 
+def _command(event: str) -> object:
+    return typer.Option(metavar="COMMAND", help=f"Run this for {event}, with JSON on its standard input.")
+
+
 def work(
     folder: options.WorkFolder = Path(),
     wait: Annotated[
@@ -29,6 +33,27 @@ def work(
             metavar="SIZE", help="Let P-1 take at most this much of a device. The default is most of what is free."
         ),
     ] = None,
+    kinds: Annotated[
+        str | None,
+        typer.Option("--work", metavar="0=tf,1=pm1", help="Give each of these devices only that kind of work."),
+    ] = None,
+    workers: Annotated[str | None, typer.Option(metavar="N", help="Run so many tasks at once on each device.")] = None,
+    finish: Annotated[
+        bool | None,
+        typer.Option(help="Finish the tasks that have been begun, and take no new one.", show_default=False),
+    ] = None,
+    run_for: Annotated[
+        str | None, typer.Option("--for", metavar="TIME", help="Save and end after this time, such as 8h.")
+    ] = None,
+    residue_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the residues for proofs in this folder.")
+    ] = None,
+    residue_limit: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="Keep at most this much of them, by lowering proofs' powers.")
+    ] = None,
+    on_result: Annotated[str | None, _command("each result")] = None,
+    on_prime: Annotated[str | None, _command("a prime")] = None,
+    on_failure: Annotated[str | None, _command("a failure")] = None,
     device: Annotated[
         str | None,
         typer.Option(
@@ -41,10 +66,14 @@ def work(
     """Run the GIMPS tasks in worktodo.txt. Their results are appended to results.txt."""
     from scops.cli.progress import LogLines, timestamped
     from scops.gimps.scheduler import session
+    from scops.gimps.settings import convert
 
     given: dict[str, object] = {"wait": wait, "user": user, "computer": computer, "proof": proof, "polite": polite}
     given |= {"save_every": save_every, "stop_after_factor": stop_after_factor, "pm1_memory": pm1_memory}
-    given |= {"device": device, "api": api}
+    given |= {"device": device, "api": api, "work": kinds, "workers": workers, "finish": finish}
+    given |= {"run_for": None if run_for is None else convert("run_for", run_for, "--for")}
+    given |= {"residue_dir": residue_dir and str(residue_dir.absolute()), "residue_limit": residue_limit}
+    given |= {"on_result": on_result, "on_prime": on_prime, "on_failure": on_failure}
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the results
         summary = session.work(folder, given, stop, tell, timestamped, lambda write: LogLines(write, write))
         if json:

@@ -32,7 +32,7 @@ class Device:
 
     def __init__(self, card: Card, route: Route) -> None:
         self.index, self.id, self.name, self.kind = card.index, card.id, card.name, card.kind
-        self.api = route.api
+        self.api, self.pci = route.api, card.pci
         self._card, self._route = card, route
         self._queue: Queue | None = None
         self._opening = threading.Lock()

@@ -8,7 +8,7 @@ from scops.base.errors import InputError
 
 _WITH_VALUE = {"-d": "device", "-device": "device", "-pci": "device", "-uid": "device"}
 _WITH_VALUE |= {
-    f"-{name}": name for name in ("dir", "user", "proof", "iters", "prp", "ll", "pm1", "b1", "b2", "verify")
+    f"-{name}": name for name in ("dir", "user", "proof", "iters", "prp", "ll", "pm1", "b1", "b2", "verify", "workers")
 }
 _TUNING = "scops chooses and times its own plans"
 _IGNORED_WITH_VALUE = {
@@ -18,7 +18,6 @@ _IGNORED_WITH_VALUE = {
     **dict.fromkeys(("-log", "-x", "-dump", "-cpu", "-i", "-tmpdir", "-results", "-v"), "it means nothing to scops"),
     **dict.fromkeys(("-binary", "-from", "-autoverify", "-mprimedir", "-jacobi"), "it means nothing to scops"),
     "-rb2": "scops chooses the most useful B2, unless -B2 gives one",
-    "-workers": "scops runs one worker for each device that --device names",
     "-pool": "one scops serves all cards from one folder",
 }
 _IGNORED = {

@@ -29,6 +29,11 @@ def is_its_folder(folder: Path) -> bool:
     return bool(status(folder / SETTINGS) or status(folder / RESULTS))
 
 
+def checkpoints_among(found: list[str], exponent: int) -> list[str]:
+    patterns = f"M{exponent}_*.ckp", f"M{exponent}.ckp"
+    return [name for pattern in patterns for name in sorted(fnmatch.filter(found, pattern))]
+
+
 @dataclass(frozen=True)
 class MfaktcCheckpoint:
     """Every level from 2^low to 2^high has been searched where k mod `classes` is at most `last`."""
@@ -87,8 +92,7 @@ class MfaktcFiles:
 
     def join(self, states: LevelStates) -> bool:
         """Imports them, and returns whether that gained anything. scops's copy does only if its original is lost."""
-        found, patterns = sorted(names(self._folder)), (f"M{self._exponent}_*.ckp", f"M{self._exponent}.ckp")
-        paths = [self._folder / name for pattern in patterns for name in fnmatch.filter(found, pattern)]
+        paths = [self._folder / name for name in checkpoints_among(names(self._folder), self._exponent)]
         gained = [path for path in paths if self._import(path, states)]
         for path in gained:
             self._reporter.notice(f"importing the finished classes from {path}")

@@ -136,7 +136,7 @@ class Takeover:
         new = {point for point in whole_files(source, own.file_bytes) - own.stored() if point <= reached}
         for level in points.levels(self._exponent, power):
             unlinked = [point for point in new.intersection(level) if not link(source / str(point), own.path(point))]
-            if unlinked and (needed := (len(unlinked) + _ROOM_RESIDUES) * own.file_bytes) > free_bytes(self._folder):
+            if unlinked and (needed := (len(unlinked) + _ROOM_RESIDUES) * own.file_bytes) > free_bytes(own.folder):
                 self._reporter.notice(
                     f"warning: there is no room for {amount(needed)} more of the residues in {source}"
                 )

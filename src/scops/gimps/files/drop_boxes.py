@@ -9,7 +9,7 @@ from pathlib import Path
 from scops.base import store
 from scops.gimps import lck, text_files
 from scops.gimps.files.in_place import Activity, BeingWritten
-from scops.gimps.files.worktodo import WorkFile
+from scops.gimps.files.worktodo import WorkFile, drop_box_paths
 
 _OPEN_SECONDS = 0.05  # for a program that had found the box under its old name to have it open
 
@@ -19,8 +19,8 @@ class DropBoxes:
 
     def __init__(self, file: WorkFile) -> None:
         self._file = file
-        self._taken = file.path.with_name(f".{file.path.stem}.add.taken")
-        paths = self._taken, file.path.with_suffix(".add"), file.path.with_suffix(".add.txt")
+        paths = drop_box_paths(file.path)
+        self._taken = paths[0]
         self._activities = {path: Activity(path) for path in paths}
 
     def exist(self) -> bool:

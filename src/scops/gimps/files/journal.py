@@ -19,7 +19,7 @@ from scops.base.errors import DamagedFile, StorageError
 from scops.base.progress import Reporter
 from scops.base.store import Format, Record
 from scops.gimps import lck, text_files
-from scops.gimps.files import result_index, result_lines, task_files, tasks, worktodo
+from scops.gimps.files import result_index, result_lines, set_aside, task_files, tasks, worktodo
 from scops.gimps.files.in_place import BeingWritten
 from scops.gimps.files.tasks import Task
 from scops.gimps.files.worktodo import Line, WorkFile
@@ -136,12 +136,28 @@ def complete(path: Path, reporter: Reporter) -> list[str]:
         lines = _report(path, replace(entry, claim=claim), reporter)
     except StorageError as error:
         raise _with_results(error, outcome) from error
+    _cancel_tests(folder, claim.task, outcome, reporter)
     task_files.remove(folder, claim.task, outcome.results[-1], outcome.ends_line, reporter)
     where = result_index.results_path(folder, claim.number, claim.task.test)
     text_files.delete(path)
     count = "result is" if len(lines) == 1 else f"{len(lines)} results are"
     reporter.notice(f"{result_lines.summary(outcome.results)}. The {count} in {where}")
     return lines
+
+
+def _cancel_tests(folder: Path, task: Task, outcome: TaskOutcome, reporter: Reporter) -> None:
+    """Sets aside the lines that a new factor has made pointless. Raises Locked, or StorageError."""
+    factors = [factor for result in outcome.results for factor in result.get("factors", [])]
+    if not any(int(factor).bit_length() < task.exponent for factor in factors):  # P-1 can find a small prime itself
+        return
+    reason = f"M{task.exponent} has {result_lines.name_factors(factors[:1])}"
+    for number in worktodo.numbers(folder):
+        file = worktodo.opened(folder, number)
+        if file.needs_loading() or file.ended_by_factor(task.exponent):
+            with lck.held(file.path):
+                file.load(reporter.notice)
+                if lines := list(file.ended_by_factor(task.exponent)):
+                    set_aside.move(file, dict.fromkeys(lines, reason), reporter.notice)
 
 
 def _followed(folder: Path, claim: Claim, reporter: Reporter) -> Claim:

@@ -1,8 +1,10 @@
 """The files that a task keeps in the work folder: its checkpoints, and a Cert's start value."""
 
 import contextlib
+import re
 import stat
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +13,21 @@ from gmpy2 import mpz
 from scops.base import store
 from scops.base.errors import InputError
 from scops.base.job import JobContext
-from scops.base.progress import Reporter
-from scops.gimps.compat import mfaktc, takeover
+from scops.base.progress import Reporter, amount
+from scops.gimps.compat import cudalucas, mfaktc, prpll, takeover
 from scops.gimps.compat.mirror import Mirror
 from scops.gimps.files.tasks import Task
 from scops.mersenne.numbers import residues, word_files
 from scops.mersenne.pm1.checkpoints import Pm1Checkpoints
 from scops.mersenne.pm1.state import Pm1Task
 from scops.mersenne.primality.checkpoints import Checkpoints
+from scops.mersenne.proof import storage, stored_residues
 from scops.mersenne.tf.checkpoints import TfCheckpoint
 
 PATIENCE_SECONDS = 10  # the worker of a scops that was killed takes a moment to let go of its test
 _HEAD_START_SHARE = 0.05
+_OF_AN_EXPONENT = re.compile(r"(?:M|ll-|[ct])?([0-9]{1,10})(?![0-9])")
+_KEPT = re.compile(r"(M[0-9]+-(?:prp|ll|cert|tf|pm1))(?:.*\.ckpt|-proof)")
 
 
 def head_start(test: Task) -> int:
@@ -32,6 +37,44 @@ def head_start(test: Task) -> int:
 
 def is_past_head_start(folder: Path, test: Task) -> bool:
     return takeover.newest_iteration(folder, test.test, test.exponent) > head_start(test)
+
+
+def begun_exponents(folder: Path) -> set[int]:
+    """The exponents for which the folder may hold checkpoints, of scops or of another program."""
+    return {int(match[1]) for match in map(_OF_AN_EXPONENT.match, store.names(folder)) if match}
+
+
+def is_begun(folder: Path, task: Task) -> bool:
+    """Whether the task has a checkpoint, of scops or of another program."""
+    names = store.names(folder)
+    if any(name.startswith(task.stem) and name.endswith(".ckpt") for name in names):
+        return True
+    if task.test == "tf":
+        return bool(mfaktc.checkpoints_among(names, task.exponent))
+    return task.test != "pm1" and any(other.paths(folder, task.test, task.exponent) for other in (prpll, cudalucas))
+
+
+def sizes(folder: Path) -> Counter[str]:
+    """The bytes of checkpoints and proof residues, by the stem of their task. Raises StorageError."""
+    found: Counter[str] = Counter()
+    for match in filter(None, map(_KEPT.fullmatch, store.names(folder))):
+        if match[0].endswith(storage.ENDING):
+            found[match[1]] += stored_residues.bytes_kept(folder / match[0])
+        elif status := store.status(folder / match[0]):
+            found[match[1]] += status.st_size
+    return found
+
+
+def left_over(folder: Path, is_needed: Callable[[str], bool]) -> list[str]:
+    """A sentence on the files of each stem that is not needed. Raises StorageError."""
+    sentences = []
+    for stem, size in sorted(sizes(folder).items()):
+        if not is_needed(stem):
+            home = folder / f"{stem}-proof"
+            elsewhere = "" if (place := storage.place_of(home)) == home else f" and {place}"
+            files = f"{folder.absolute() / stem}*{elsewhere} ({amount(size)})"
+            sentences.append(f"no line in the queue needs the files {files}: queue that work again, or delete them")
+    return sentences
 
 
 def cert_path(folder: Path, exponent: int) -> Path:

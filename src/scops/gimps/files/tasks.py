@@ -9,6 +9,8 @@ from scops.base.errors import InputError
 from scops.base.quantities import parse_bit_level, parse_bits, parse_exponent, parse_integer, parse_real
 from scops.gimps.files import fields
 from scops.gimps.files.fields import LineFields
+from scops.gimps.files.fields import aid_of as aid_of
+from scops.gimps.files.fields import without_keys as without_keys
 from scops.mersenne.numbers import cofactor
 from scops.mersenne.numbers.exponents import LARGEST_EXPONENT, check_exponent, file_stem
 from scops.mersenne.pm1.state import check_bounds
@@ -27,6 +29,7 @@ class Pm1:
     b2: int | None = None
     bits: int | None = None  # trial factoring has reached 2^bits; None for the usual depth
     saved: float = 1.0  # the tests that a factor would save
+    b2_start: int = 0  # an earlier search has covered the primes up to this
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,31 @@ class Task:
     high: int = 0
     pm1: Pm1 | None = None  # of P-1, and of a test that asks for P-1 first
     before: str | None = None  # of the P-1 that a test asks for: that test
+    is_double_check: bool = False
+    residue_type: int = 0  # of a PRP test; 0 for the usual one, which is 1, or 5 with known factors
+
+    @property
+    def kind(self) -> str:
+        """The kind of work, by which it is matched to a card. A test's P-1 counts as that test."""
+        if (self.before or self.test) not in ("prp", "ll"):
+            return self.test
+        return "cofactor" if self.factors else "double-check" if self.is_double_check else "first-test"
+
+    @property
+    def is_ended_by_factor(self) -> bool:
+        """Whether it is a test of the whole number, or P-1 whose only purpose is to spare one."""
+        is_pfactor = self.test == "pm1" and self.pm1 and not self.pm1.b1
+        return not self.factors and (self.test in ("prp", "ll") or bool(is_pfactor))
 
     @property
     def stem(self) -> str:
         """The start of its files' names. Tasks with the same stem use the same files, and so cannot run at once."""
         return file_stem(self.test, self.exponent)
+
+    @property
+    def stems(self) -> list[str]:
+        """Those of all steps of its line."""
+        return [self.stem, *([file_stem("pm1", self.exponent)] if self.pm1 else [])]
 
     @property
     def pm1_first(self) -> "Task | None":
@@ -78,8 +101,17 @@ def parse(line: str) -> Task | None:
         raise InputError(f"its fields are not [AID,]{form}, where an AID has 32 hex digits")
     if found.bounds and found.keyword in ("cert", "factor", "pminus1"):
         raise InputError("bounds such as B1=500000; go only in front of a test or Pfactor")
-    check(task := replace(reader(found), factors=factors, aid=found.aid))
+    is_double_check = found.keyword in ("prpdc", "doublecheck")
+    check(task := replace(reader(found), factors=factors, aid=found.aid, is_double_check=is_double_check))
     return task
+
+
+def why_not(line: str) -> str | None:
+    """The reason why scops cannot run the line, or None if it can."""
+    try:
+        return None if parse(line) else "it is no work line"
+    except InputError as error:
+        return str(error)
 
 
 def check(task: Task) -> None:

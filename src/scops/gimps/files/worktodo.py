@@ -65,6 +65,21 @@ def with_exponent(folder: Path, number: str, exponent: int) -> dict[Line, Task]:
     return {line: line.task for line in lines if line.task and line.task.exponent == exponent}
 
 
+def peek(folder: Path, number: str) -> list[Line]:
+    """The lines of a work file and then of its drop boxes, as they are now. It needs no lock. Raises StorageError."""
+    path = WorkFile(folder, number).path
+    spans = [*text_files.spans(text_files.read(path))]
+    present = {span.text for span in spans}
+    for box in drop_box_paths(path):
+        spans += [span for span in text_files.spans(text_files.read(box)) if span.text not in present]
+    return [Line(span, *_parsed(span.text)) for span in spans if span.text]
+
+
+def drop_box_paths(path: Path) -> tuple[Path, Path, Path]:
+    """The drop boxes of a work file, beginning with the name that one has while it is moved."""
+    return path.with_name(f".{path.stem}.add.taken"), path.with_suffix(".add"), path.with_suffix(".add.txt")
+
+
 def add(folder: Path, number: str, lines: Sequence[str], notice: Callable[[str], None]) -> None:
     """Appends the lines that are not there yet. Only the folder's holder may. Raises Locked, or StorageError."""
     file = opened(folder, number)
@@ -114,6 +129,10 @@ class WorkFile:
         """The lines that ask for the same work, in their order."""
         return self._by_work.get(task.work, ())
 
+    def ended_by_factor(self, exponent: int) -> list[Line]:
+        """The lines that a factor of that number makes pointless."""
+        return self._by_work.get(exponent, [])
+
     def needs_loading(self) -> bool:
         """Whether `load` has work to do. It needs no lock. Content counts too, as an edit may keep size and time."""
         if in_place.is_interrupted(self.path) or self.activity.look():
@@ -161,7 +180,7 @@ class WorkFile:
             self._overwrite(start, content)
         else:  # a line that grows cannot wait for a reader, which may never leave
             self._overwrite(start, self._filled(content, len(self._data) - start), only_if_alone=added < 0)
-        if is_same_size and len(new) == 1:
+        if is_same_size and len(new) == 1 and next(iter(new)).task:
             self._replace(*new)
         else:
             self._parse_again(with_unended=not self.unfinished)
@@ -323,6 +342,8 @@ class WorkFile:
 
     def _lists(self, task: Task) -> list[list[Line]]:
         lists = [self._by_work.setdefault(step.work, []) for step in (task, task.pm1_first) if step]
+        if task.is_ended_by_factor:
+            lists.append(self._by_work.setdefault(task.exponent, []))
         return [self.lines, *lists, *([self.certs] if task.test == "cert" else [])]
 
 

@@ -6,10 +6,11 @@ They are listed in a process of their own, so that the one that holds the queue 
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scops.base.stop import Stop
 from scops.base.worker import Deadline, Worker
+from scops.gimps.settings import EVERY_DEVICE, Settings
 
 _LISTING_SECONDS = 600.0  # a driver may take minutes to wake many cards
 
@@ -19,6 +20,21 @@ class ChosenDevice:
     index: int
     id: str
     name: str
+    pci: str | None = None
+    kind: str | None = None  # of the work that it is set to
+
+
+def for_workers(settings: Settings, notice: Callable[[str], None], stop: Stop) -> list[ChosenDevice]:
+    """The device of each worker, with its kind of work."""
+    devices = choose(settings.device, settings.api, notice, stop)
+    typed = settings.device or [EVERY_DEVICE] * len(devices)
+    names = [(str(device.index), device.id, name, EVERY_DEVICE) for device, name in zip(devices, typed, strict=True)]
+    if unknown := sorted(settings.work.keys() - {name for each in names for name in each}):
+        used = ", ".join(sorted({str(device.index) for device in devices}))
+        # It is no error, as a card that has gone must not keep the others from working.
+        notice(f"warning: a kind of work is set for the device {unknown[0]!r}, but those in use are {used}")
+    kinds = [next((settings.work[name] for name in each if name in settings.work), None) for each in names]
+    return [replace(device, kind=kind) for device, kind in zip(devices, kinds, strict=True)] * settings.workers
 
 
 def choose(names: Sequence[str], api: str | None, notice: Callable[[str], None], stop: Stop) -> list[ChosenDevice]:
@@ -47,4 +63,4 @@ def _listed(names: Sequence[str], api: str | None) -> tuple[list[ChosenDevice], 
                 "warning: no GPU can be used, so the work runs on the CPU, very slowly. `scops devices` says why"
             )
         devices = cards or usable
-    return [ChosenDevice(device.index, device.id, device.name) for device in devices], notices
+    return [ChosenDevice(device.index, device.id, device.name, device.pci) for device in devices], notices

@@ -40,15 +40,16 @@ class DeviceWorker:
     ) -> None:
         self.device, self._on_gcd = device, on_gcd
         self.running: Queued | None = None
+        self.progress: Progress | None = None  # of the running job
         self.is_interrupted = False
         self.given_up = GivenUp(retries)
         self._reporter_for, self._reporter = reporter_for, Reporter()
         self._process: Worker | None = None
-        self._began = self._resting_until = 0.0
+        self._began = self._stage_began = self._resting_until = 0.0
         self._failures = self._tasks_lost = self._disk_errors = 0  # in a row
         self._why_no_tf: str | None = None
         self._deadline = Deadline(_STARTING_SECONDS)
-        self._is_squaring = self._has_progressed = self._is_stopping = False
+        self._is_squaring = self._is_stopping = False
 
     @property
     def is_retired(self) -> bool:
@@ -58,6 +59,11 @@ class DeviceWorker:
     def is_ready(self) -> bool:
         return not self.running and time.monotonic() >= self._resting_until
 
+    @property
+    def progress_seconds(self) -> float:
+        """How long the job's present stage has been reporting progress."""
+        return time.monotonic() - self._stage_began
+
     def takes(self, task: Task) -> bool:
         return not self.is_retired and self.why_not(task) is None
 
@@ -66,7 +72,7 @@ class DeviceWorker:
 
     def start(self, queued: Queued, job: TaskJob) -> None:
         self.running, self._began, self._deadline = queued, time.monotonic(), Deadline(_STARTING_SECONDS)
-        self._is_squaring = self._has_progressed = self._is_stopping = False
+        self.progress, self._is_squaring, self._is_stopping = None, False, False
         self._reporter = self._reporter_for(f"[{self.device.index}] M{job.claim.task.exponent}")
         self._reporter.notice(f"starting {queued.line[:200]}")
         if has_unused_bounds(queued.line, job.claim.task):
@@ -100,8 +106,10 @@ class DeviceWorker:
             self.close()  # its process would stop every later job too
         return True
 
-    def interrupt(self) -> None:
+    def interrupt(self, reason: str = "") -> None:
         """Has the running job save and end, though the work goes on."""
+        if reason:
+            self._reporter.notice(reason)
         self.is_interrupted = True
         self.ask_to_stop(_INTERRUPTED)
 
@@ -121,7 +129,7 @@ class DeviceWorker:
     def _renew_deadline(self) -> None:
         if not (self._is_stopping and (running := self.running)):
             seconds = _SILENT_SECONDS if self._is_squaring else _COMPILING_SECONDS
-        elif self._has_progressed:
+        elif self.progress:
             seconds = _STOPPING_SECONDS + running.claim.task.exponent / _SAVED_BITS_PER_SECOND
         else:
             seconds = _NOTHING_TO_SAVE_SECONDS
@@ -129,7 +137,9 @@ class DeviceWorker:
 
     def _relay(self, message: str | Progress | None) -> None:
         if isinstance(message, Progress):
-            self._is_squaring, self._has_progressed = message.done < message.total, True
+            if not (self.progress and self.progress.stage == message.stage):
+                self._stage_began = time.monotonic()
+            self._is_squaring, self.progress = message.done < message.total, message
             self._reporter.progress(message)
         elif message is not None:
             self._is_squaring = False
@@ -143,7 +153,7 @@ class DeviceWorker:
             self._failures = self._tasks_lost = self._disk_errors = 0
         if isinstance(error, Unreliable):  # given more tries, it would pass the audit of some level by chance
             self._why_no_tf = str(error)
-            self._reporter.notice(f"left in the queue: {error}")
+            self._give_up(task, str(error))
             self._reporter.notice(f"{self.device.name} gets no more trial factoring")
         elif isinstance(error, PassingError) and self._disk_errors < _MOST_DISK_ERRORS and not self._is_stopping:
             pause = RESTART_PAUSES[min(self._disk_errors, len(RESTART_PAUSES) - 1)]

@@ -1,6 +1,7 @@
 """The workers of all devices, and which task each of them gets."""
 
 import itertools
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from scops.base import store
 from scops.base.progress import Reporter
+from scops.gimps import work_kinds
 from scops.gimps.files import journal, task_files
 from scops.gimps.files.tasks import Task
 from scops.gimps.scheduler.chosen_devices import ChosenDevice
@@ -19,6 +21,8 @@ from scops.gimps.settings import Settings
 
 # While others work, a device with nothing to do looks only so far down the queue, and at all of it only so often.
 _NEAR_LINES, _FAR_SECONDS = 100, 60.0
+_GONE_SECONDS = 10.0  # before a task stops whose line has gone. An editor may only be saving the file
+_NEAR_END_SECONDS = 10.0  # a Cert waits for a task that has less left
 
 
 class Dispatcher:
@@ -35,6 +39,18 @@ class Dispatcher:
         self._workers = [DeviceWorker(device, reporter_for, settings.wait, self._gcds.add) for device in devices]
         self._head_starts: dict[Task, DeviceWorker] = {}  # by the P-1 that they wait for
         self._look_far_at = 0.0
+        self._gone_since: dict[DeviceWorker, tuple[Task, float]] = {}
+        self._certs_served: set[Task] = set()  # each interrupts only once, in case it keeps failing
+
+    @property
+    def workers(self) -> Sequence[DeviceWorker]:
+        return self._workers
+
+    @property
+    def failures(self) -> dict[Task, str]:
+        """The tasks that a device or a GCD has given up, with the reasons."""
+        lists = (self._gcds.given_up, *(worker.given_up for worker in self._workers))
+        return {task: reason for given_up in lists for task, reason in given_up.reasons.items()}
 
     @property
     def is_retired(self) -> bool:
@@ -83,6 +99,25 @@ class Dispatcher:
             lines = itertools.islice(queue.runnable, None if looks_far or not self._running() else _NEAR_LINES)
             if not self._give_first(worker, lines, taken, sharers):
                 worker.close()
+        self._make_way_for_cert(queue, taken)
+
+    def stop_withdrawn(self, queue: WorkQueue) -> list[Task]:
+        """Stops the jobs whose lines have left the queue. Returns the tasks of those that have now saved and ended."""
+        now, ended, gone = time.monotonic(), [], {}
+        for worker, (task, since) in self._gone_since.items():
+            if since == math.inf and not (worker.running and worker.is_interrupted):
+                ended.append(task)
+        for worker in self._workers:
+            if worker.running and queue.lacks(worker.running.claim):
+                task = worker.running.claim.task
+                known, since = self._gone_since.get(worker, (None, now))
+                since = since if known == task else now
+                if now - since >= _GONE_SECONDS and not worker.is_interrupted:
+                    worker.interrupt("its line has left the queue, so the work is saved and stopped")
+                    since = math.inf
+                gone[worker] = task, since
+        self._gone_since = gone
+        return ended
 
     def hand_out_early(self, queue: WorkQueue) -> None:
         """Begins the next `Factor` line before the last one's results are written, which takes several disk flushes.
@@ -118,23 +153,38 @@ class Dispatcher:
             if task.stem not in taken and self._takes(worker, task):
                 self._start(worker, queued, sharers)
                 return True
-            if test and worker.takes(test) and self._wants_head_start(task, test):
+            if test and self._takes(worker, test) and self._wants_head_start(task, test):
                 self._head_starts[task] = worker
                 head_start = replace(queued, claim=replace(queued.claim, task=test))
                 self._start(worker, head_start, sharers, task_files.head_start(test))
                 return True
         return False
 
+    def _make_way_for_cert(self, queue: WorkQueue, taken: set[str]) -> None:
+        """Interrupts a long task for a Cert that no device is free for. That task resumes after it."""
+        if any(worker.is_interrupted for worker in self._workers) or any(t.test == "cert" for t in self._running()):
+            return
+        for cert in (queued.claim.task for queued in queue.runnable_certs):
+            if cert.stem in taken or cert in self._certs_served:
+                continue
+            for worker in self._workers:
+                is_long = worker.running and worker.progress and worker.progress.seconds_left > _NEAR_END_SECONDS
+                if is_long and self._takes(worker, cert):
+                    self._certs_served.add(cert)
+                    worker.interrupt(f"pausing for the Cert of M{cert.exponent}")
+                    return
+
     def _wants_head_start(self, pm1: Task, test: Task) -> bool:
-        is_waiting = pm1 in self._gcds.tasks and pm1 not in self._head_starts
+        is_waiting = pm1 in self._gcds.tasks and pm1 not in self._head_starts and not self._settings.finish
         return is_waiting and task_files.head_start(test) > 0 and not task_files.is_past_head_start(self._folder, test)
 
     def _start(self, worker: DeviceWorker, queued: Queued, sharers: int, iters: int | None = None) -> None:
-        common = self._folder, queued.claim, self._settings, worker.device.id
+        common, pci = (self._folder, queued.claim, self._settings, worker.device.id), worker.device.pci
         if (test := queued.claim.task.test) in ("tf", "pm1"):
-            worker.start(queued, TfJob(*common) if test == "tf" else Pm1Job(*common))
+            worker.start(queued, (TfJob if test == "tf" else Pm1Job)(*common, pci=pci))
         else:
-            worker.start(queued, PrimalityJob(*common, sharers, iters))
+            testers = sum(not work_kinds.is_factoring(other.device.kind) for other in self._workers)
+            worker.start(queued, PrimalityJob(*common, sharers, iters, max(sharers, testers), pci=pci))
 
     def _end_head_start(self, pm1: Task) -> None:
         if (worker := self._head_starts.get(pm1)) and worker.running and worker.running.claim.task == pm1.test_after:
@@ -144,7 +194,9 @@ class Dispatcher:
         return bool(task and store.status(journal.path_for(self._folder, task)))
 
     def _takes(self, worker: DeviceWorker, task: Task) -> bool:
-        return worker.takes(task) and self._gcds.given_up.reason(task) is None
+        kinds = [other.device.kind for other in self._workers if not other.is_retired]
+        is_its_kind = work_kinds.takes(worker.device.kind, task.kind, kinds)
+        return is_its_kind and worker.takes(task) and self._gcds.given_up.reason(task) is None
 
     def _running(self) -> list[Task]:
         return [worker.running.claim.task for worker in self._workers if worker.running]

@@ -5,7 +5,7 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -31,13 +31,16 @@ from scops.mersenne.primality.prp import Prp
 from scops.mersenne.primality.run import PrimalityExtras, PrimalityResult, run_test
 from scops.mersenne.primality.runner import PrimalityMethod
 from scops.mersenne.proof import points
+from scops.mersenne.proof.storage import ResidueStorage
 from scops.mersenne.tf.checkpoints import LevelStates
 from scops.mersenne.tf.classes import LARGEST_BITS
 from scops.mersenne.tf.request import TfRequest
 from scops.mersenne.tf.search import TfExtras, TfResult, run_search
 from scops.runtime.discovery import DeviceRequest
+from scops.runtime.sensors import Sensors
 
 _PROGRESS_SECONDS = _HEARTBEAT_SECONDS = 0.5
+_WATTS_SECONDS = 5.0  # between readings, for which the work waits
 _RETRY_SECONDS = 600.0  # before a task that was given up may get another try
 _ENOUGH_SECONDS = 0.5  # levels that take less are reported together, as that costs more than they do
 _MOST_BITS, _MOST_TESTS_SAVED = 128, 100  # the limits of the choice of bounds; a line may say anything
@@ -51,12 +54,14 @@ class TaskJob(abc.ABC):
     claim: Claim
     settings: Settings
     device: str | None
+    pci: str | None = field(default=None, kw_only=True)
 
     def run_in_worker(self) -> GcdCall | None:
         """Runs the job. The caller gets each notice as text, some of the progress, and None as a heartbeat."""
         CALLER.send(None)
         settings, stop = self.settings, _HeartbeatStop(CALLER.stop, CALLER.send)
-        return self._work(JobContext(_RelayReporter(CALLER.send), stop, settings.save_every, settings.polite))
+        reporter = _RelayReporter(CALLER.send, Sensors(self.device or "", self.pci))
+        return self._work(JobContext(reporter, stop, settings.save_every, settings.polite))
 
     @abc.abstractmethod
     def _work(self, context: JobContext) -> GcdCall | None: ...
@@ -88,8 +93,10 @@ class _HeartbeatStop(Stop):
 
 
 class _RelayReporter(Reporter):
-    def __init__(self, send: Callable[[object], None]) -> None:
+    def __init__(self, send: Callable[[object], None], sensors: Sensors) -> None:
         self._send, self._due, self._was_at_end = send, 0.0, False
+        self._sensors, self._watts_due = sensors, time.monotonic() + _PROGRESS_SECONDS
+        self._watts: float | None = None
 
     def notice(self, line: str) -> None:
         self._due = 0.0
@@ -100,18 +107,25 @@ class _RelayReporter(Reporter):
         is_at_end = progress.done == progress.total
         if (now := time.monotonic()) >= self._due or is_at_end != self._was_at_end:
             self._due, self._was_at_end = now + _PROGRESS_SECONDS, is_at_end
-            self._send(progress)
+            if now >= self._watts_due:
+                self._watts, self._watts_due = self._sensors.watts(), now + _WATTS_SECONDS
+            self._send(replace(progress, watts=self._watts))
 
 
 @dataclass(frozen=True)
 class PrimalityJob(TaskJob):
     sharers: int = 1  # jobs that fill the disk at once
     iters: int | None = None  # where to stop short of the result
+    testers: int = 1  # workers that take tests
 
     def extras(self, context: JobContext) -> PrimalityExtras:
         folder, task, settings = self.folder, self.claim.task, self.settings
         other_files = takeover.Takeover(folder, task.test, task.exponent, context, mirrored=bool(self.claim.number))
+        limit = None if settings.residue_limit is None else int(settings.residue_limit * 1e9)
         return PrimalityExtras(
+            storage=ResidueStorage(
+                folder / settings.residue_dir if settings.residue_dir else None, limit, self.testers
+            ),
             proof_power=points.chosen_power(settings.proof, task.exponent) if task.test == "prp" else 0,
             proof_folder=folder / (submission.HELD_PROOFS if settings.hold_proofs else submission.RELEASED_PROOFS),
             sharers=self.sharers,
@@ -217,6 +231,10 @@ class GivenUp:
 
     def add(self, task: Task, reason: str, may_pass: bool) -> None:
         self._reasons[task] = reason, time.monotonic() + _RETRY_SECONDS if may_pass and self._retries else math.inf
+
+    @property
+    def reasons(self) -> dict[Task, str]:
+        return {task: reason for task in self._reasons if (reason := self.reason(task))}
 
     def reason(self, task: Task) -> str | None:
         reason, until = self._reasons.get(task, (None, math.inf))

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,7 @@ from scops.base import store
 from scops.base.errors import InputError, StorageError
 from scops.base.store import PassingError
 from scops.gimps import lck
-from scops.gimps.compat import prpll
-from scops.gimps.files import result_index, result_lines, task_files, tasks, worktodo
+from scops.gimps.files import result_index, result_lines, set_aside, task_files, tasks, worktodo
 from scops.gimps.files.drop_boxes import DropBoxes
 from scops.gimps.files.in_place import BeingWritten
 from scops.gimps.files.journal import Claim
@@ -26,6 +25,8 @@ from scops.gimps.lck import Locked
 TransientError = Locked | StorageError | OSError
 
 _POLL_SECONDS, _CLOSING_SECONDS = 0.05, 2.0
+# AutoPrimeNet replaces each line that leaves, and must not reserve without end what scops cannot run.
+_MOST_SET_ASIDE = 15
 
 _Results = Sequence[Mapping[str, Any]]  # the fields of result lines
 
@@ -47,10 +48,16 @@ class Queued:
 
 
 class WorkQueue:
-    """A folder's tasks. Use it while `holding` the folder. Its cost for a task does not depend on its length."""
+    """A folder's tasks. Use it while `holding` the folder. Its cost for a task does not depend on its length.
 
-    def __init__(self, folder: Path, notice: Callable[[str], None]) -> None:
-        self._folder, self._notice = folder, notice
+    With `only_begun` it offers only the tasks that have checkpoints, and those that it has offered before.
+    """
+
+    def __init__(self, folder: Path, notice: Callable[[str], None], only_begun: bool = False) -> None:
+        self._folder, self._notice, self._only_begun = folder, notice, only_begun
+        self._begun_exponents: set[int] = set()
+        self._offered: set[Hashable] = set()
+        self._unusable_seen: dict[WorkFile, tuple[list[Line], int]] = {}
         self._boxes: dict[WorkFile, DropBoxes] = {}
         self._open: list[WorkFile] = []  # those whose lines may be begun
         self._results: ResultIndex | None = None  # None while they cannot be read
@@ -70,6 +77,33 @@ class WorkQueue:
             with catching(on_error):
                 if not boxes.is_half_moved():
                     self._open.append(file)
+        with catching(on_error):
+            if self._only_begun:
+                self._begun_exponents = task_files.begun_exponents(self._folder)
+
+    def set_lines_aside(self) -> None:
+        """Moves out the assignments that cannot run or have been withdrawn. Raises Locked, or StorageError."""
+        withdrawn = set_aside.withdrawals(self._folder)
+        for file in self._open:
+            seen, count = self._unusable_seen.get(file, (None, 0))
+            if not file.unfinished and (withdrawn or file.unusable[count if seen is file.unusable else 0 :]):
+                if self._to_set_aside(file, withdrawn):
+                    with lck.held(file.path):
+                        file.load(self._notice)
+                        if reasons := self._to_set_aside(file, withdrawn):
+                            set_aside.move(file, reasons, self._notice)
+                self._unusable_seen[file] = file.unusable, len(file.unusable)
+        if withdrawn and self._is_settled and not any(boxes.exist() for boxes in self._boxes.values()):
+            for aid in withdrawn:
+                set_aside.end_withdrawal(self._folder, aid)
+
+    def lacks(self, claim: Claim) -> bool:
+        """Whether the claim's line is in no work file. It is in none for certain only once they are all read."""
+        return self._is_settled and not any(claim.line_in(file) for file in self._boxes)
+
+    def stems(self) -> set[str]:
+        """Those of all tasks. This takes time for a long queue."""
+        return {stem for file in self._boxes for line in file.lines if line.task for stem in line.task.stems}
 
     def settle(self) -> None:
         """Refreshes, and waits for a file that is being written, unless its writer has stalled. Errors are notices."""
@@ -109,6 +143,10 @@ class WorkQueue:
                 yield from filter(None, turn)
 
     @property
+    def runnable_certs(self) -> Iterator[Queued]:
+        return (queued for file in self._open for queued in self._runnable(file, certs=True))
+
+    @property
     def skipped(self) -> list[Skipped]:
         return [skipped for file in self._boxes for skipped in self._skipped(file, file.unusable)]
 
@@ -127,6 +165,21 @@ class WorkQueue:
     def prp_exponents(self, most: int) -> set[int]:
         """The exponents of the queued PRP tests: all, or at least `most` of them."""
         return {exponent for file in self._open for exponent in itertools.islice(file.prp_exponents, most)}
+
+    @property
+    def _is_settled(self) -> bool:
+        return len(self._open) == len(self._boxes) and not any(file.unfinished for file in self._open)
+
+    def _to_set_aside(self, file: WorkFile, withdrawn: Mapping[str, str]) -> dict[Line, str]:
+        """A line without an ID stays, as a person has typed it and may want to correct it."""
+        reasons = {line: line.reason for line in file.unusable if tasks.aid_of(line.text)}
+        if reasons:
+            waiting = sum(bool(tasks.why_not(entry.line)) for entry in set_aside.read(self._folder))
+            reasons = dict(itertools.islice(reasons.items(), max(0, _MOST_SET_ASIDE - waiting)))
+        for line in (*file.lines, *file.unusable) if withdrawn else ():
+            if reason := withdrawn.get(tasks.aid_of(line.text) or ""):
+                reasons[line] = reason
+        return reasons
 
     def _refresh(self, file: WorkFile, boxes: DropBoxes) -> None:
         if not (file.needs_loading() or file.unchecked or boxes.exist()):
@@ -156,6 +209,8 @@ class WorkQueue:
         for line in file.certs if certs else file.lines:
             if line.task and (line.task.test == "cert") == certs and self._is_ready(file, line, line.task):
                 task = self._first_step(line.task)
+                if self._only_begun and not self._is_begun(task):
+                    continue
                 alike = itertools.chain.from_iterable(other.alike(task) for other in self._boxes)
                 yield Queued(Claim.of(task, file.number, line, alike), file.path.name, line.text)
 
@@ -176,10 +231,15 @@ class WorkQueue:
         """A test that is well under way goes without P-1, unless that has been begun too."""
         if not (pm1 := task.pm1_first):
             return task
-        return pm1 if self._has_checkpoint(pm1) or not task_files.is_past_head_start(self._folder, task) else task
+        is_wanted = task_files.is_begun(self._folder, pm1) or not task_files.is_past_head_start(self._folder, task)
+        return pm1 if is_wanted else task
 
-    def _has_checkpoint(self, task: Task) -> bool:
-        return any(name.startswith(task.stem) and name.endswith(".ckpt") for name in store.names(self._folder))
+    def _is_begun(self, task: Task) -> bool:
+        """Trial factoring has no checkpoint between two levels of a line, so its line is remembered."""
+        key = task.stem, task.aid, task.high
+        if task.exponent in self._begun_exponents and task_files.is_begun(self._folder, task):
+            self._offered.add(key)
+        return key in self._offered
 
     def _obstacle(self, task: Task) -> str:
         try:
@@ -195,7 +255,7 @@ class WorkQueue:
         """A file whose first line has been begun goes on. After that comes the one that has waited longest."""
         assert file.lines[0].task
         task = self._first_step(file.lines[0].task)
-        is_begun = self._has_checkpoint(task) or prpll.paths(self._folder, task.test, task.exponent)
+        is_begun = task_files.is_begun(self._folder, task)
         served = store.status(result_index.results_path(self._folder, file.number, task.test))
         return not is_begun, served.st_mtime if served else 0.0
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+import math
 import platform
 import re
 import time
@@ -13,20 +14,22 @@ from pathlib import Path
 
 from scops.base import locks, store
 from scops.base.errors import Error, InputError, StorageError
-from scops.base.progress import Reporter
+from scops.base.progress import Reporter, duration
 from scops.base.stop import Stop, Stopped
 from scops.base.store import Inaccessible, PassingError
 from scops.base.text import printable
 from scops.base.version import VERSION
 from scops.gimps import lck, text_files
 from scops.gimps.compat import config
-from scops.gimps.files import in_place, journal, result_index, submission, tf_bans, worktodo
+from scops.gimps.files import in_place, journal, result_index, submission, task_files, tasks, tf_bans, worktodo
 from scops.gimps.files.in_place import BeingWritten
 from scops.gimps.files.result_lines import PROGRAM
 from scops.gimps.lck import Locked
 from scops.gimps.scheduler import chosen_devices
 from scops.gimps.scheduler.dispatcher import Dispatcher
+from scops.gimps.scheduler.hooks import Hooks
 from scops.gimps.scheduler.queue import Skipped, TransientError, WorkQueue, catching
+from scops.gimps.scheduler.status_writer import StatusWriter
 from scops.gimps.settings import Settings
 from scops.mersenne.primality import new_primes
 
@@ -37,6 +40,16 @@ _OUTAGE_SECONDS, _REFUSAL_SECONDS = 60.0, 3.0
 _REPEAT_SECONDS = 3600.0  # between reminders of a lock, and of unsent results
 _FAILED = 1
 _LARGEST_LOG_BYTES, _OLDER_LOGS = 2_000_000, 4
+_OWN_FILES = (
+    "worktodo*",
+    ".worktodo*",
+    ".results*",
+    "results.*",
+    "results-*",
+    f"M*{journal.SUFFIX}.*",
+    "scops.status.*",
+)
+_TIME_IS_UP = 143  # the workers' status, which is not passed on
 
 
 @contextlib.contextmanager
@@ -44,7 +57,7 @@ def holding(folder: Path) -> Iterator[None]:
     """Takes the right to change the folder's work and results files, and clears what a killed scops left there."""
     with locks.exclusive(folder / "scops.lock", f"another scops is already working in {folder.absolute()}"):
         lck.clear_ours(folder)
-        for name in ("worktodo*", ".worktodo*", ".results*", "results.*", "results-*", f"M*{journal.SUFFIX}.*"):
+        for name in _OWN_FILES:
             store.remove_partial_files(folder, name)
         for number in result_index.numbers(folder):
             for path in result_index.results_paths(folder, number):
@@ -102,22 +115,46 @@ def work(
 
         try:
             settings = config.load_settings(folder, given, say)
-            return Session(folder, settings, new_reporter(say), reporter_for, stop).run()
+            with _hooks_of(folder, settings, say, stop) as hooks:
+                return Session(folder, settings, new_reporter(say), reporter_for, stop, hooks).run()
         except Error as error:
             log.write(timestamped(str(error)))
             raise
+
+
+@contextlib.contextmanager
+def _hooks_of(folder: Path, settings: Settings, notice: Callable[[str], None], stop: Stop) -> Iterator[Hooks]:
+    hooks = Hooks(folder, settings, notice)
+    try:
+        yield hooks
+    except Exception as error:
+        if not isinstance(error, Stopped):
+            hooks.of_failure(f"scops work has ended: {error}")
+        raise
+    finally:
+        hooks.close(is_hurried=stop.status is not None)
 
 
 class Session:
     """One run of the queue, while `holding` the folder. `reporter_for` makes a task's reporter from its label."""
 
     def __init__(
-        self, folder: Path, settings: Settings, reporter: Reporter, reporter_for: Callable[[str], Reporter], stop: Stop
+        self,
+        folder: Path,
+        settings: Settings,
+        reporter: Reporter,
+        reporter_for: Callable[[str], Reporter],
+        stop: Stop,
+        hooks: Hooks,
     ) -> None:
         self._folder, self._settings, self._reporter, self._stop = folder, settings, reporter, stop
-        self._devices = chosen_devices.choose(settings.device, settings.api, reporter.notice, stop)
+        self._hooks, self._ends_at = hooks, time.time() + (settings.run_for or math.inf)  # rent is paid by the clock
+        self._devices = chosen_devices.for_workers(settings, reporter.notice, stop)
         self._dispatcher = Dispatcher(folder, settings, self._devices, reporter_for)
-        self._queue, self._summary = WorkQueue(folder, reporter.notice), SessionSummary()
+        self._queue, self._summary = WorkQueue(folder, reporter.notice, settings.finish), SessionSummary()
+        self._status = StatusWriter(folder, self._dispatcher.workers)
+        self._failures_told: set[tasks.Task] = set()
+        self._is_time_up = self._has_named_files = False
         self._reminders = Reminders(folder, reporter.notice)
         self._was_idle = False
         self._failing_since: float | None = None
@@ -130,7 +167,9 @@ class Session:
         try:
             self._work()
         finally:
-            unsaved = self._dispatcher.stop(self._stop.status or _FAILED, _TICK_SECONDS)
+            status = self._stop.status or (_TIME_IS_UP if self._is_time_up else _FAILED)
+            unsaved = self._dispatcher.stop(status, _TICK_SECONDS)
+            self._status.close(self._failures())
         self._finish_tasks(lambda error: self._reporter.notice(str(error)))
         self._queue.close()
         self._tell_of_new_primes()
@@ -139,9 +178,30 @@ class Session:
         if self._stop.status is not None:
             raise Stopped("stopped: the same command resumes", self._stop.status)
         self._summary.skipped = self._queue.skipped
-        for queued in self._queue.runnable:
-            self._summary.failed.append(Skipped(queued.file, queued.line, self._dispatcher.why_not(queued.claim.task)))
+        failures = self._dispatcher.failures
+        for queued in self._queue.runnable if failures or not self._is_time_up else ():
+            if queued.claim.task in failures or not self._is_time_up:
+                reason = self._dispatcher.why_not(queued.claim.task)
+                self._summary.failed.append(Skipped(queued.file, queued.line, reason))
         return self._summary
+
+    def _failures(self) -> list[str]:
+        """What has been given up. The user's command hears of each task once."""
+        failures = {task: f"M{task.exponent}: {reason}" for task, reason in self._dispatcher.failures.items()}
+        for task in failures.keys() - self._failures_told:
+            self._failures_told.add(task)
+            self._hooks.of_failure(failures[task])
+        return list(failures.values())
+
+    def _name_left_over_files(self) -> None:
+        """Names all such files once, and after that those of each task that is stopped for want of its line."""
+        withdrawn = {stem for task in self._dispatcher.stop_withdrawn(self._queue) for stem in task.stems}
+        if withdrawn or not self._has_named_files:
+            needed = self._queue.stems() | {path.stem for path in journal.pending(self._folder)}
+            is_named = withdrawn.__contains__ if self._has_named_files else bool
+            for line in task_files.left_over(self._folder, lambda stem: stem in needed or not is_named(stem)):
+                self._reporter.notice(line)
+            self._has_named_files = True
 
     def _tell_of_new_primes(self) -> None:
         for line in new_primes.notices(self._folder):
@@ -149,10 +209,16 @@ class Session:
 
     def _work(self) -> None:
         look_at = 0.0
+        self._status.update([])
         while self._stop.status is None:
+            if time.time() >= self._ends_at:
+                self._reporter.notice(f"the time of {duration(self._settings.run_for or 0)} is up: saving and ending")
+                self._is_time_up = True
+                return
             if self._dispatcher.collect() or time.monotonic() >= look_at:
                 if not self._look():
                     return
+                self._status.update(self._failures())
                 look_at = time.monotonic() + _LOOK_SECONDS
             time.sleep(_TICK_SECONDS)
 
@@ -163,6 +229,11 @@ class Session:
             self._dispatcher.hand_out_early(self._queue)
         has_finished = self._finish_tasks(errors.append)
         self._queue.refresh(errors.append)
+        with catching(errors.append):
+            self._queue.set_lines_aside()
+        with catching(lambda error: None):
+            if not errors:
+                self._name_left_over_files()
         is_busy, is_finishing = self._dispatcher.is_running, False
         with catching(errors.append):
             self._reminders.of_skipped_lines(self._queue.newly_skipped())
@@ -171,13 +242,14 @@ class Session:
             is_finishing = bool(journal.pending(self._folder))
         self._reminders.of_submission(has_finished)
         is_busy = is_busy or self._dispatcher.is_running
-        waits = self._settings.wait and not self._dispatcher.is_retired
+        waits = self._settings.wait and not (self._dispatcher.is_retired or self._settings.finish)
         self._give_up_on([] if is_busy or waits else [error for error in errors if not isinstance(error, Locked)])
         self._reminders.of_errors(errors)
         may_pass = any(not (isinstance(error, BeingWritten) and error.is_stalled) for error in errors)
         is_idle = not (is_busy or may_pass or is_finishing or (self._queue.has_unchecked_lines and not errors))
         if is_idle and not self._was_idle:
-            lack = "waiting for more tasks" if waits else "there are no more tasks that scops can run"
+            wanted = "have been begun" if self._settings.finish else "scops can run"
+            lack = "waiting for more tasks" if waits else f"there are no more tasks that {wanted}"
             self._reporter.notice(f"{lack} in {self._folder.absolute() / 'worktodo*.txt'}")
         self._was_idle = is_idle
         return waits or not is_idle
@@ -196,7 +268,9 @@ class Session:
             for path in journal.pending(self._folder):
                 with catching(on_error):
                     if not self._dispatcher.holds_files_of(path.stem):
-                        self._summary.lines += journal.complete(path, self._reporter)
+                        for line in journal.complete(path, self._reporter):
+                            self._summary.lines.append(line)
+                            self._hooks.of_result(line)
         with catching(on_error):
             tf_bans.hold_back(self._folder, self._reporter.notice)
         return len(self._summary.lines) > count
@@ -217,7 +291,7 @@ class WorkLog(RotatingFileHandler):
         )
 
     def write(self, line: str) -> None:
-        self.handle(logging.makeLogRecord({"msg": printable(line)}))
+        self.handle(logging.makeLogRecord({"msg": printable(tasks.without_keys(line))}))
 
     def handleError(self, record: logging.LogRecord) -> None:
         pass

@@ -88,6 +88,7 @@ class RunMonitor(ABC, Generic[_State]):
         self.pace = IterationPace(0.0)
         self._context, self._saves = context, SavePolicy(context, folder)
         self._round_off_at = time.perf_counter()
+        self._interim = 0, ""  # an iteration, and its res64
         self.begin("", 0, 0)
 
     @abstractmethod
@@ -118,8 +119,9 @@ class RunMonitor(ABC, Generic[_State]):
     def report(self, iteration: int) -> None:
         self.pace.iterations += iteration - self.iteration
         self.iteration = iteration
-        progress = Progress(iteration, self.goal, self.pace.seconds_per_iteration, self.errors.total(), self._stage)
-        self._context.reporter.progress(progress)
+        counts = iteration, self.goal, self.pace.seconds_per_iteration, self.errors.total(), self._stage
+        at, res64 = self._interim
+        self._context.reporter.progress(Progress(*counts, res64=res64, res64_iteration=at, words=self.words))
 
     @property
     def careful(self) -> bool:

@@ -75,8 +75,13 @@ def estimate(exponent: int, trial_factored_bits: float, b1: int, b2: int) -> Bou
     log_q = log_b1 * np.exp(span * (np.arange(_NODES) + 0.5) / _NODES)
     smooth = _dickman(log_k / log_b1) + span * _dickman((log_k[:, None] - log_q) / log_b1).mean(axis=1)
     expected = float(np.sum(np.minimum(1, smooth) / bits, where=bits < exponent))
-    primes = (b2 - b1) / math.log((b1 + b2) / 2)
-    return Bounds(b1, b2, -math.expm1(-expected), b1 / math.log(2) + _COST_OF_A_PRIME * primes)
+    return Bounds(b1, b2, -math.expm1(-expected), sum(stage_costs(b1, b2)))
+
+
+def stage_costs(b1: int, b2: int, b2_start: int = 0) -> tuple[float, float]:
+    """The cost of each stage, in squarings."""
+    start = max(b1, b2_start)
+    return b1 / math.log(2), _COST_OF_A_PRIME * ((b2 - start) / math.log((start + b2) / 2))
 
 
 def _dickman(u: NDArray[np.float64]) -> NDArray[np.float64]:

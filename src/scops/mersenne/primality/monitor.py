@@ -9,6 +9,7 @@ from scops.base.job import JobContext
 from scops.mersenne.engine.monitor import ArithmeticFault, RunMonitor
 from scops.mersenne.engine.polite import PoliteEngine
 from scops.mersenne.engine.validate import Chosen
+from scops.mersenne.numbers import residues
 from scops.mersenne.primality.checkpoints import Checkpoints, PrimalityState
 
 # How long a stop and a periodic save may wait for the end of a block, where other programs can take a state up.
@@ -32,6 +33,7 @@ class PrimalityMonitor(RunMonitor[PrimalityState]):
         self.base, self.iteration, self.faults_in_a_row = state, state.iteration, 0
         self.base_is_proven = state.iteration == 0
         self._base_is_saved = True
+        self._show(state)
         self._last_fault = -1  # the furthest iteration at which one was found
 
     def use(self, chosen: Chosen) -> None:
@@ -73,11 +75,13 @@ class PrimalityMonitor(RunMonitor[PrimalityState]):
     def confirm(self, state: PrimalityState) -> None:
         self._base_is_saved &= state is self.base and state.checked
         self.base_is_proven = True
+        self._show(state)
         super().confirm(replace(state, checked=True))
 
     def roll_back(self, fault: ArithmeticFault) -> None:
         self._last_fault = max(self._last_fault, self.iteration)
         self.iteration = self.base.iteration
+        self._show(self.base)
         if self._checkpoints:
             self._checkpoints.retract(after=self.base.iteration)
         super().roll_back(fault)
@@ -102,4 +106,8 @@ class PrimalityMonitor(RunMonitor[PrimalityState]):
         """Raises ArithmeticFault if the round-off has spoiled the state."""
         state = snapshot()
         self.check_round_off()
+        self._show(state)
         return state
+
+    def _show(self, state: PrimalityState) -> None:
+        self._interim = state.iteration, residues.res64(state.residue) if state.iteration else ""

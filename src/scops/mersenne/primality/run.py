@@ -3,7 +3,7 @@
 import contextlib
 import numbers
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -26,6 +26,7 @@ from scops.mersenne.primality.prp import Prp
 from scops.mersenne.primality.runner import PrimalityMethod, PrimalityRunner
 from scops.mersenne.proof import file as proof_file
 from scops.mersenne.proof import points
+from scops.mersenne.proof.storage import ResidueStorage
 from scops.runtime.device import Device
 from scops.runtime.discovery import DeviceRequest, Which
 
@@ -67,6 +68,7 @@ class PrimalityExtras:
     usual_power: int = 0  # where it has begun none, residues are kept for this, and a delivered result gets its proof
     proof_folder: Path | None = None  # for the finished proof, if that is not the test's own
     sharers: int = 1  # tests that fill the disk at once
+    storage: ResidueStorage = field(default_factory=ResidueStorage)
     patience: float = 0  # seconds to wait for another process to let go of the test
     peer: PrimalityPeer | None = None
     keeps_files: bool = False  # at the end, for other work that needs them
@@ -100,7 +102,8 @@ def run_test(
     with checkpoints.reserved(extras.patience) if checkpoints else contextlib.nullcontext():
         if iters and not gmpy2.is_prime(exponent):
             reporter.notice(f"{exponent} is composite, and so is 2^{exponent} - 1: this run is only a benchmark")
-        power = asked_power = checkpoints.proof.open(extras.proof_power) if checkpoints else 0
+        wanted = extras.proof_power if isinstance(method, Prp) else 0
+        power = asked_power = checkpoints.proof.open(wanted, extras.storage) if checkpoints else 0
         if not power and extras.proof_power is None:
             power = min(extras.usual_power, points.highest_power(exponent))
         if checkpoints and extras.peer:

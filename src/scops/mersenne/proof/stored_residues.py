@@ -23,11 +23,14 @@ from scops.base.progress import amount
 from scops.base.store import DiskFull, Format, Inaccessible, Record
 from scops.mersenne.numbers import word_files
 from scops.mersenne.proof import points as proof_points
+from scops.mersenne.proof import storage
+from scops.mersenne.proof.storage import ResidueStorage
 
 INDEX = Format("proof-residues", 1)
 _SPARE_RESIDUES = 16  # room for the checkpoints, in both programs' formats
 _DISK_BLOCK = 4096
 _FULL_SECONDS = 60.0  # for which a disk must stay full before residues are given up
+_USUAL_STORAGE = ResidueStorage()
 
 
 class ProofResidues:
@@ -35,6 +38,7 @@ class ProofResidues:
 
     def __init__(self, folder: Path, exponent: int, context: JobContext) -> None:
         self.folder, self.power = folder, 0
+        self._home, self._storage = folder, _USUAL_STORAGE
         self.file_bytes = word_files.CRC_BYTES + word_files.word_bytes(exponent)
         self.on_drop: Callable[[int], None] = lambda iteration: None  # for whoever has given a residue a second name
         self._exponent, self._context = exponent, context
@@ -49,11 +53,14 @@ class ProofResidues:
         """The iterations whose files have the right size. Checksums are left until the residues are used."""
         return whole_files(self.folder, self.file_bytes)
 
-    def open(self, wanted: int | None) -> int:
+    def open(self, wanted: int | None, chosen: ResidueStorage = _USUAL_STORAGE) -> int:
         """Returns the power to aim for: if none is wanted, the one that the test has had so far, or 0.
 
         Raises StorageError if the folder cannot be read, or a later release wrote it.
         """
+        self._storage = chosen
+        if wanted != 0:
+            self.folder = storage.settle(self._home, chosen.folder)
         index, begun = self.folder / "index", 0
         store.remove_partial_files(self.folder)
         with contextlib.suppress(DamagedFile):
@@ -72,6 +79,9 @@ class ProofResidues:
         self._set_power(wanted)
         if (highest := proof_points.highest_power(self._exponent)) < wanted:
             self.lower(highest, f"M{self._exponent} is too small for a proof of power {wanted}")
+        if self._storage.limit is not None:
+            self._keep_to_limit(self._storage.limit)
+            stored = self.stored()
         if lost := [point for point in self._points if point <= iteration and point not in stored]:
             more = f" and {len(lost) - 1:,} more are" if lost[1:] else " is"
             self.lower(self._power_without(lost), f"the proof residue {self.path(lost[0])}{more} missing")
@@ -126,9 +136,32 @@ class ProofResidues:
             yield value
 
     def discard(self) -> None:
-        with contextlib.suppress(OSError):
-            store.retrying(partial(shutil.rmtree, self.folder))
-        shutil.rmtree(self.folder, ignore_errors=True)  # all but what cannot be removed
+        folders = [self._home]
+        with contextlib.suppress(StorageError):
+            folders.insert(0, storage.place_of(self._home))
+        for folder in dict.fromkeys(folders):
+            with contextlib.suppress(OSError):
+                store.retrying(partial(shutil.rmtree, folder))
+            shutil.rmtree(folder, ignore_errors=True)  # all but what cannot be removed
+
+    def _keep_to_limit(self, limit: int) -> None:
+        """Lowers the power to fit beside what other tests hold or have reserved, and reserves that much."""
+        others = sum(
+            max(_size_of(folder), _reserved_in(folder)) for folder in self._siblings() if folder != self.folder
+        )
+        share, asked = min(limit // self._storage.sharers, limit - others), self.power
+        fitting = next((power for power in range(asked, 0, -1) if self.file_bytes << power <= share), 0)
+        if fitting < asked:
+            shortage = f"needs {amount(self.file_bytes << asked)}, and residue_limit leaves {amount(max(0, share))}"
+            self.lower(fitting, f"a proof of power {asked} {shortage}")
+            self._drop_above(fitting)
+        with contextlib.suppress(DiskFull):
+            fields = {"exponent": self._exponent, "power": asked, "reserved": fitting and self.file_bytes << fitting}
+            INDEX.write(self.folder / "index", Record(fields))
+
+    def _siblings(self) -> list[Path]:
+        names = fnmatch.filter(store.names(self.folder.parent), f"M*{storage.ENDING}")
+        return [*map(self.folder.with_name, names)]
 
     def _set_power(self, power: int) -> None:
         self.power, self._points = power, sorted(proof_points.points(self._exponent, power))
@@ -160,8 +193,7 @@ class ProofResidues:
         free = store.free_bytes(self.folder)
         if sharers == 1:
             return free
-        names = fnmatch.filter(store.names(self.folder.parent), "M*-prp-proof")
-        held = {folder: _size_of(folder) for folder in map(self.folder.with_name, names)}
+        held = {folder: _size_of(folder) for folder in self._siblings()}
         return max(0, min(free, (free + sum(held.values())) // sharers - held.get(self.folder, 0)))
 
     def _is_full(self) -> bool:
@@ -226,6 +258,17 @@ class ProofResidues:
 def whole_files(folder: Path, size: int) -> set[int]:
     """The iterations for which a folder of either program has a file of that size."""
     return {int(name) for name, nbytes in _sizes(folder) if name.isascii() and name.isdigit() and nbytes == size}
+
+
+def bytes_kept(home: Path) -> int:
+    """The size of a test's residues, wherever they are. Raises StorageError."""
+    return _size_of(storage.place_of(home))
+
+
+def _reserved_in(folder: Path) -> int:
+    with contextlib.suppress(StorageError):
+        return int(INDEX.read(folder / "index").fields.get("reserved", 0))
+    return 0
 
 
 def _on_disk(nbytes: int) -> int:

@@ -1,0 +1,133 @@
+"""How long the lines of a folder will take, from the speeds that its devices have shown."""
+
+import contextlib
+import itertools
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from scops.base.errors import StorageError
+from scops.gimps import work_kinds
+from scops.gimps.compat import takeover
+from scops.gimps.files import device_status, task_files, worktodo
+from scops.gimps.files.device_status import DeviceStatus
+from scops.gimps.files.tasks import Task
+from scops.mersenne.pm1 import bounds
+from scops.mersenne.tf.classes import DAY_SECONDS, Level
+
+# What an unmeasured device is taken to do. It is a guess at a mid-range card, which the first measurement replaces.
+_GUESSED_SQUARING, _GUESSED_GHZ_DAYS_PER_DAY = {130_000_000: 0.003}, 2000.0
+_PM1_SHARE = 0.015  # of a test's squarings for each test that a factor saves: about what the best bounds cost
+_B2_OVER_B1 = 20  # likewise
+
+
+@dataclass(frozen=True)
+class Expected:
+    """A line in the queue."""
+
+    file: str
+    line: str
+    task: Task
+    device: int  # its position in `Forecast.devices`
+    is_running: bool
+    share_done: float
+    seconds_left: float
+    ends_in: float  # seconds, with the work that is ahead of it on that device
+
+
+class Forecast:
+    """The folder as it is when this is made. It needs no lock. All methods raise StorageError."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self.status = folder, device_status.read(folder)
+        self.devices = list(self.status.devices) or [DeviceStatus(0, "", "")]
+        self._begun = task_files.begun_exponents(folder)
+
+    def seconds(self, task: Task, device: DeviceStatus | None = None) -> float:
+        """The time for what is left of a line: on that device, or else on the first that takes such work."""
+        return self._work(task)[1] * self._pace(task, device or self.devices[self._takers(task)[0]])[0]
+
+    def is_measured(self, task: Task, device: DeviceStatus | None = None) -> bool:
+        return self._pace(task, device or self.devices[self._takers(task)[0]])[1]
+
+    def queue(self) -> list[Expected]:
+        """The lines that can run, starting with those that do. Each other one goes to the first free device."""
+        lines, free_in, expected = self._lines(), [0.0] * len(self.devices), []
+        running = {device.line: position for position, device in enumerate(self.devices) if device.task}
+        for file, text, task in sorted(lines, key=lambda line: (line[1] not in running, line[2].test != "cert")):
+            is_running = text in running
+            position = running.pop(text) if is_running else min(self._takers(task), key=free_in.__getitem__)
+            whole, left = self._work(task)
+            seconds = left * self._pace(task, self.devices[position])[0]
+            free_in[position] += seconds
+            share = 1 - left / whole if whole else 0.0
+            expected.append(Expected(file, text, task, position, is_running, share, seconds, free_in[position]))
+        return expected
+
+    def _lines(self) -> list[tuple[str, str, Task]]:
+        """The work files take turns, as they do in the queue."""
+        files = [
+            [
+                (f"worktodo{number}.txt", line.text, line.task)
+                for line in worktodo.peek(self._folder, number)
+                if line.task
+            ]
+            for number in worktodo.numbers(self._folder)
+        ]
+        return [line for turn in itertools.zip_longest(*files) for line in turn if line]
+
+    def _takers(self, task: Task) -> list[int]:
+        kinds = [device.kind for device in self.devices]
+        return [position for position, kind in enumerate(kinds) if work_kinds.takes(kind, task.kind, kinds)]
+
+    def _pace(self, task: Task, device: DeviceStatus) -> tuple[float, bool]:
+        """The seconds for a GHz-day of trial factoring, or else for a squaring, and whether that has been measured."""
+        if task.test == "tf":
+            speed = device.speed.ghz_days_per_day
+            return DAY_SECONDS / (speed or _GUESSED_GHZ_DAYS_PER_DAY), bool(speed)
+        # A short transform leaves a card idle, so its speed says little of a much longer one.
+        measured = {p: each for p, each in device.speed.squaring_seconds.items() if 16 * p >= task.exponent}
+        known = measured or _GUESSED_SQUARING
+        nearest = min(known, key=lambda p: abs(math.log(p / task.exponent)))
+        growth = task.exponent * math.log(task.exponent) / (nearest * math.log(nearest))
+        return known[nearest] * growth, bool(measured)
+
+    def _work(self, task: Task) -> tuple[float, float]:
+        """The line's work, and what is left of it, in the units of `_pace`."""
+        steps = (task, task.pm1_first)
+        device = next((device for device in self.devices if device.task and device.task in steps), None)
+        progress = device.progress if device else None
+        share = (progress.done + progress.share_of_next) / progress.total if progress and progress.total else 0.0
+        if task.test == "tf":
+            levels = {bits: Level(task.exponent, bits).ghz_days for bits in range(task.low + 1, task.high + 1)}
+            at = int(progress.stage.rpartition("^")[2]) if progress else 0
+            left = sum(work * (1 - share if bits == at else bits > at) for bits, work in levels.items())
+            return sum(levels.values()), left
+        first, second = _pm1_squarings(task)
+        pm1_left = first + second
+        if device and device.task and device.task.test == "pm1" and progress:
+            pm1_left -= first + share * second if progress.stage == "stage 2" else share * first
+        if task.test == "pm1":
+            return first + second, pm1_left
+        length = task.squarings or task.exponent
+        done = share * length if progress and device and device.task == task else self._saved_iteration(task)
+        return length + first + second, max(0, length - done) + (0 if done else pm1_left)
+
+    def _saved_iteration(self, task: Task) -> int:
+        with contextlib.suppress(StorageError):
+            if (
+                task.test != "cert" and task.exponent in self._begun
+            ):  # which spares a long queue a listing of the folder for each line
+                return takeover.newest_iteration(self._folder, task.test, task.exponent)
+        return 0
+
+
+def _pm1_squarings(task: Task) -> tuple[float, float]:
+    """The cost of the two stages that the line asks for."""
+    if not (asked := task.pm1):
+        return 0.0, 0.0
+    if not asked.b1:
+        half = _PM1_SHARE * min(asked.saved, 10) * task.exponent / 2
+        return half, half
+    b2 = asked.b2 or _B2_OVER_B1 * asked.b1
+    return bounds.stage_costs(asked.b1, b2, asked.b2_start)
