@@ -62,7 +62,7 @@ class Timeline(Reporter):
         self.moments: dict[str, tuple[float, float]] = {}
         self.layout = pairing.PairingLayout(0, 0)
         self.peak_bytes = 0.0
-        self._sensors, self._ended = Sensors(device.id), threading.Event()
+        self._sensors, self._ended = Sensors.of(device), threading.Event()
         self.note("launched")
         threading.Thread(target=self._watch_memory, daemon=True).start()
 
@@ -204,7 +204,7 @@ def main() -> int:
     device = next(cards(options.device, options.api))[0]  # not opened yet, so that its context counts as memory taken
     if options.rows:
         return 0 if find_rows(options, device) else 1
-    idle_bytes = Sensors(device.id).used_bytes() or 0
+    idle_bytes = Sensors.of(device).used_bytes() or 0
     try:
         for name in in_order(options.cases):
             time_case(name, options, device, idle_bytes)

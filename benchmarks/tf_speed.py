@@ -40,7 +40,7 @@ def measure(level: Level, device_request: DeviceRequest, seconds: float) -> tupl
         return time.perf_counter() - finder.ready_seconds - began
 
     search(0)
-    sensors, count = Sensors(discovery.device(device_request.device, finder.api).id), 1
+    sensors, count = Sensors.of(discovery.device(device_request.device, finder.api)), 1
     before, elapsed, after = sensors.joules(), search(count), sensors.joules()
     if elapsed < seconds:
         count = min(len(level.classes), int(1.1 * seconds / elapsed) + 1)

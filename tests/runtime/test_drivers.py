@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from scops.compiler.source import Source
 from scops.runtime.backends.opencl import drivers
 
 REPORT = "import json, scops.runtime.discovery as d; print(json.dumps(d.report()))"
@@ -76,10 +77,22 @@ def test_when_every_api_fails_to_open_the_error_gives_each_reason(fake_machine):
 
 def test_nvidias_opencl_limits_are_read(fake_machine):
     script = (
-        "import pyopencl as cl; from scops.runtime.backends.opencl.backend import limits_of; "
+        "import pyopencl as cl; from scops.runtime.backends.opencl.description import limits_of; "
         "l = limits_of(cl.get_platforms()[0].get_devices()[0]); print(l.subgroup_width, l.registers, l.fp64_rate)"
     )
     assert fake_machine("-c", script).stdout.split() == ["32", "65536", "0.5"]
+
+
+@pytest.mark.parametrize(("driver", "is_native"), [("470.256.02", False), ("510.39", True)])
+def test_ampere_under_an_old_driver_is_given_no_instruction_that_the_driver_lacks(fake_machine, driver, is_native):
+    script = (
+        "import pyopencl as cl; from scops.runtime.backends.opencl.description import ptx_capability; "
+        "print(ptx_capability(cl.get_platforms()[0].get_devices()[0]))"
+    )
+    capability = int(fake_machine("-c", script, cards="86", FAKE_DRIVER=driver).stdout)
+    text = Source('#include "scops.h"', defines={"SCOPS_PTX": capability}).flattened()
+    code = subprocess.run(["gcc", "-E", "-xc", "-"], input=text, capture_output=True, text=True, check=True).stdout
+    assert [word in code for word in ("szext", "createpolicy", "cp.async", "bar.warp")] == [is_native] * 3 + [True]
 
 
 def test_importing_scops_loads_no_driver():

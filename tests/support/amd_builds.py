@@ -8,18 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from cards import SMALL_CARD
+from real_cards import CARDS
 
 CLANG = "clang-19"  # 15 gives a work-item of gfx1100 only half of its registers
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode")
 SWITCHES = ["daz_opt_off", "unsafe_math_off", "finite_only_off", "correctly_rounded_sqrt_off", "abi_version_400"]
-ROCM = replace(SMALL_CARD, local_memory=64 << 10)
 # Those libraries predate gfx1100. The few built-ins that scops calls are the same as on gfx1030.
 CHIPS = {
-    "gfx803": (SMALL_CARD, ["isa_version_803", "wavefrontsize64_on"]),
-    "gfx906": (ROCM, ["isa_version_906", "wavefrontsize64_on"]),
-    "gfx1030": (ROCM, ["isa_version_1030", "wavefrontsize64_off"]),
-    "gfx1100": (ROCM, ["isa_version_1030", "wavefrontsize64_off"]),
+    "gfx803": (CARDS["RX 480"].limits("opencl"), ["isa_version_803", "wavefrontsize64_on"]),
+    "gfx906": (CARDS["Radeon VII"].limits("opencl"), ["isa_version_906", "wavefrontsize64_on"]),
+    "gfx1030": (CARDS["RX 6800"].limits("opencl"), ["isa_version_1030", "wavefrontsize64_off"]),
+    "gfx1100": (CARDS["RX 7900 XTX"].limits("opencl"), ["isa_version_1030", "wavefrontsize64_off"]),
 }
 
 

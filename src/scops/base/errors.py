@@ -9,6 +9,14 @@ class InputError(Error, ValueError):
     """The request cannot be met as given: a bad value, an unknown device, or one that lacks what the job needs."""
 
 
+class GroupTooLarge(InputError):
+    """A built kernel allows only `limit` work-items in a group, which may be fewer than its device does."""
+
+    def __init__(self, message: str, limit: int = 0) -> None:
+        super().__init__(message)
+        self.limit = limit
+
+
 class CannotShare(InputError, BufferError):
     """Memory cannot be lent to another library, or borrowed from it. DLPack asks for a BufferError."""
 

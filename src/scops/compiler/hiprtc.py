@@ -13,7 +13,7 @@ from scops.compiler.rtc import NoCompiler, compile_with, load
 
 INSTALL_ROCM = "install ROCm 6 or later (on Windows, the HIP SDK), and set ROCM_PATH if it is in an unusual place"
 
-_LIBRARY = re.compile(r"libhiprtc\.so\.([6-9]|\d\d)|hiprtc(0[6-9]|[1-9]\d)\d\d\.dll")
+_LIBRARY = re.compile(r"libhiprtc\.so\.([6-9]|\d\d)|hiprtc(0[6-9]|[1-9]\d)\d{2,3}\.dll")
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Hiprtc:
 
     def __str__(self) -> str:
         """The version is from the file's name, because hiprtcVersion gives that of the interface."""
-        version = re.search(r"\.so\.(\d+)\.(\d+)|(\d\d)(\d\d)\.dll", self.path.name)
+        version = re.search(r"\.so\.(\d+)\.(\d+)|rtc(\d\d)(\d{2,3})\.dll", self.path.name)
         return "hipRTC" + (" {}.{}".format(*(int(part) for part in version.groups() if part)) if version else "")
 
     def compile(self, text: str, target: str, options: Sequence[str]) -> tuple[bytes, str]:
@@ -33,11 +33,22 @@ class Hiprtc:
 @functools.cache
 def find() -> Hiprtc:
     """Raises NoCompiler."""
+    failures = []
     for path in libraries(_LIBRARY):
-        with contextlib.suppress(OSError):  # built for another system
+        try:
             load(path)
+        except OSError as error:
+            failures.append(why_unloadable(path, error))
+        else:
             return Hiprtc(path)
-    raise NoCompiler(f"found no hipRTC: {INSTALL_ROCM}")
+    raise NoCompiler(failures[0] if failures else f"found no hipRTC: {INSTALL_ROCM}")
+
+
+def why_unloadable(path: Path, error: Exception) -> str:
+    """The reason and the remedy. conda's ROCm needs its own C++ library, and NumPy has loaded the system's by then."""
+    needs_newer_cpp = re.search(r"CXXABI|GLIBCXX", str(error)) and (own := path.with_name("libstdc++.so.6")).exists()
+    remedy = f"set LD_PRELOAD={own}" if needs_newer_cpp else "install a ROCm that was built for this system"
+    return f"{path.name} does not load ({error}): {remedy}"
 
 
 def libraries(name: re.Pattern[str]) -> Iterator[Path]:

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import os
+import sys
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -79,11 +80,17 @@ class _Sighting:
 @functools.cache
 def inventory() -> Inventory:
     """Loads the drivers, once in a process."""
-    disabled = [name.strip() for name in os.environ.get("SCOPS_DISABLE", "").lower().split(",") if name.strip()]
-    if unknown := [name for name in disabled if name.partition(":")[0] not in APIS]:
+    unwanted = disabled()
+    surveys = {api: Survey(obstacle=_switched_off(api)) if api in unwanted else _survey(APIS[api]) for api in APIS}
+    return join(surveys, nvidia.installed_cards(), unwanted)
+
+
+def disabled() -> list[str]:
+    """The names in SCOPS_DISABLE."""
+    names = [name.strip() for name in os.environ.get("SCOPS_DISABLE", "").lower().split(",") if name.strip()]
+    if unknown := [name for name in names if name.partition(":")[0] not in APIS]:
         raise InputError(f"SCOPS_DISABLE names {unknown[0]!r}, which is no API: there are {', '.join(APIS)}")
-    surveys = {api: Survey(obstacle=_switched_off(api)) if api in disabled else _survey(APIS[api]) for api in APIS}
-    return join(surveys, nvidia.installed_cards(), disabled)
+    return names
 
 
 @functools.cache
@@ -170,7 +177,9 @@ def _why_absent(api: str, survey: Survey, what: str = "a device") -> str:
         return survey.obstacle
     if settings := [f"{name}={os.environ[name]!r}" for name in _SWITCHES[api] if name in os.environ]:
         return f"no driver offers {what} under {' and '.join(settings)}: unset or change that, or install a driver"
-    return f"no driver offers {what}: install the card maker's full driver"
+    suits_mesa = api == "opencl" and sys.platform == "linux" and "RUSTICL_ENABLE" not in os.environ
+    mesa = ", or for a Radeon install Mesa's Rusticl and set RUSTICL_ENABLE=radeonsi" if suits_mesa else ""
+    return f"no driver offers {what}: install the card maker's full driver{mesa}"
 
 
 def _switched_off(api: str) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from scops.compiler.source import Source
-from scops.runtime import fork
+from scops.runtime import fork, fp64_rate
 from scops.runtime.backends.protocol import Offer
 from scops.runtime.cards import Card, Route
 from scops.runtime.expressions.expression import Expression
@@ -61,6 +61,8 @@ class Device:
     @property
     def limits(self) -> Limits:
         limits = self.offer.limits()
+        if self.kind == "gpu" and limits.fp64_rate and not self.offer.hardware.chip.rate_is_known:
+            limits = replace(limits, fp64_rate=fp64_rate.of_card(self._card) or limits.fp64_rate)
         return replace(limits, cache=self._card.cache or limits.cache)  # NVIDIA's OpenCL reports the first level
 
     @property

@@ -1,7 +1,9 @@
 """Turns a user's choice of device and API into open devices."""
 
 import functools
+import importlib.metadata
 import numbers
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,8 +17,6 @@ from scops.runtime.fork import claim_drivers
 
 Which = int | str | None
 Listener = Callable[[str], object]
-
-_CPU_EXTRA = missing_extra("cpu", "running on the CPU")
 
 _lock = threading.Lock()
 _device = functools.cache(Device)  # one for each route, so that equal choices share a context
@@ -130,7 +130,7 @@ def report() -> dict[str, Any]:
         explained.add("hip")  # an AMD card has an entry for it, and the owner of another has no use for ROCm
     notes = [f"{api} is not usable: {reason}" for api, reason in found.absent.items() if api not in explained]
     if all(card.kind != "cpu" for card in found.cards):
-        notes.append(_CPU_EXTRA)
+        notes.append(_cpu_extra())
     return {"devices": listed, "notes": notes}
 
 
@@ -175,4 +175,13 @@ def _nothing_usable(found: Inventory, reasons: Sequence[str], suggest_cpu: bool)
 
 
 def _cpu_remedy(found: Inventory) -> str:
-    return f"opencl: {found.absent['opencl']}; {_CPU_EXTRA}" if "opencl" in found.absent else _CPU_EXTRA
+    return f"opencl: {found.absent['opencl']}; {_cpu_extra()}" if "opencl" in found.absent else _cpu_extra()
+
+
+def _cpu_extra() -> str:
+    is_installed = any(importlib.metadata.distributions(name="intel-opencl-rt"))
+    if is_installed and sys.platform == "win32":
+        return (
+            "the 'cpu' extra is installed, but its driver did not load: try a terminal that is not an administrator's"
+        )
+    return missing_extra("cpu", "running on the CPU")

@@ -1,6 +1,9 @@
 """What a planner may know about a device."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
+
+_SMALL_LOCAL_MEMORY = 48 * 1024  # a limit up to this is the API's, and most compute units have twice as much or more
 
 
 @dataclass(frozen=True)
@@ -24,3 +27,17 @@ class Limits:
         False  # sub-groups run independently, so `named_barrier()` and the mbarriers of scops.h work
     )
     shares_memory: bool = False  # its memory is the host's, so a transfer crosses no bus
+    declared_group_size: int = 0  # as `group_size`, for a kernel that declares its own; 0 where that gains nothing
+    unit_registers: int = 65536  # in a compute unit, whether or not a program can cap its use of them
+    item_registers: int = 255  # the most for one work-item
+    register_use: float = 1  # what the compiler takes for a kernel, over what NVIDIA's does
+    largest_groups: float = 0  # a compute unit's local memory over `local_memory`; 0 if unknown
+
+    @property
+    def unit_local_memory(self) -> int:
+        """What the groups on one compute unit share."""
+        return int(self.local_memory * (self.largest_groups or (2 if self.local_memory <= _SMALL_LOCAL_MEMORY else 1)))
+
+    def with_groups_up_to(self, size: int) -> Self:
+        declared = min(self.declared_group_size, size)
+        return replace(self, group_size=min(self.group_size, size), declared_group_size=declared)

@@ -40,7 +40,9 @@ def test_nothing_spills_on_amds_cards(chip):
         assert amd_builds.spills(source, chip)["search"] == 0
 
 
-@pytest.mark.parametrize("limits", [H100_CUDA, H100_OPENCL, GEFORCE, TURING, PASCAL, SMALL_CARD, amd_builds.ROCM])
+@pytest.mark.parametrize(
+    "limits", [H100_CUDA, H100_OPENCL, GEFORCE, TURING, PASCAL, SMALL_CARD, amd_builds.CHIPS["gfx906"][0]]
+)
 def test_every_plan_on_offer_fits_its_card_and_goes_by_its_name(limits):
     for chosen in plan.shortlist(LEVEL, limits):
         assert plan.named(str(chosen), LEVEL, limits) == chosen

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-from cards import GEFORCE, H100_CUDA, PASCAL, TURING
+import real_cards
+from cards import GEFORCE
 from compilers import nvrtc_for
 from scops.compiler.cuda import compile_for_cuda
 from scops.mersenne.engine import catalogue
 from scops.mersenne.engine.two_pass.engine import passes_of
 
 EXPONENT = 136279841
-CARDS = {61: PASCAL, 75: TURING, 86: GEFORCE, 89: GEFORCE, 90: H100_CUDA, 120: GEFORCE}
+REAL = [card for card in (*real_cards.CARDS.values(), real_cards.H100) if "cuda" in card.apis]
+CARDS = {card.capability: card.limits("cuda") for card in REAL} | {120: GEFORCE}
 
 
 @pytest.mark.parametrize(("capability", "limits"), CARDS.items(), ids=[f"sm_{capability}" for capability in CARDS])
@@ -26,4 +28,4 @@ def test_the_kernels_of_a_squaring_spill_next_to_nothing(capability, limits):
     allowed = {"square_rows": 64, "carry_columns": 64, "fix_up_carries": 64}
     if factoring:
         allowed |= {"triple_columns": 64, "multiply_rows_by_difference": 64, "store_and_multiply_rows": 64}
-    assert not {name: usage[name] for name in allowed if usage[name].spilled_bytes > allowed[name]}
+    assert not {name: usage[name] for name in allowed if usage[name].spilled_bytes >= allowed[name]}

@@ -4,12 +4,14 @@
 //   mix(uint *x, uint a, uint b)                        x = a * x + b
 //   describe(uint *out, local a, local b, double last)  writes its grid, its block, its shared size and its arguments
 //   trial(...)                                          scops's own. FAKE_TRIAL=1 makes it wrong, and 2 makes it crash.
+// FAKE_GRAPHS=1 gives a graph's launches from the 200th on stale arguments, 2 crashes in a graph, and 3 refuses to make
+// one. A copy that is built with -DSEES_NO_CARD stands for a release that has dropped the card.
 #include "cards.h"
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_DEVICE = 101, NO_BINARY = 209, NOT_READY = 600,
        ILLEGAL_ADDRESS = 700, CAPTURE_UNSUPPORTED = 900 };
 typedef struct { char kernel; unsigned geometry[7], *x, a, b; uint64_t second, fourth, fifth; } Node;
-typedef struct { int length; Node nodes[64]; } Graph;
+typedef struct { int length; Node nodes[512]; } Graph;
 typedef struct { int card; Graph *capture; } Stream;
 typedef struct { int timed, queries, position; } Event;
 
@@ -39,6 +41,9 @@ const char *hipGetErrorName(int status) { return status == ILLEGAL_ADDRESS ? "hi
 int hipGetLastError(void) { return 0; }
 int hipInit(unsigned flags) { return setting("FAKE_INIT_STATUS", 0); }
 int hipRuntimeGetVersion(int *version) { *version = 60342134; return 0; }
+#ifdef SEES_NO_CARD
+#define card_count() 0
+#endif
 int hipGetDeviceCount(int *count) { return (*count = getenv("HIP_VISIBLE_DEVICES") ? 0 : card_count()) ? 0 : NO_DEVICE; }
 int hipGetDevice(int *card) { *card = current; return 0; }
 int hipSetDevice(int card) { current = card; return 0; }
@@ -94,7 +99,7 @@ static void trial(uint64_t (*values)[2], unsigned *total, uint64_t factor, unsig
     for (int i = 0; i < items; i++) sums[i] = values[i ^ (group - 1)][0] + values[i ^ (group - 1)][1];
     for (int i = 0; i < items; i++) {
         values[i][0] = (unsigned __int128)sums[i] * factor >> 64;
-        values[i][1] = sums[i] * factor + sums[i ^ (width - 1)] + (i == 700 && setting("FAKE_TRIAL", 0));
+        values[i][1] = sums[i] * factor + sums[i ^ (width - 1)] + (i == 300 && setting("FAKE_TRIAL", 0));
         *total += (unsigned)(1.5f * (sums[i] >> 48));
     }
 }
@@ -141,12 +146,15 @@ int hipGraphDestroy(Graph *graph) { ALIVE; free(graph), fake_graphs--; return 0;
 int hipGraphExecDestroy(Graph *graph) { return hipGraphDestroy(graph); }
 int hipGraphInstantiate(Graph **executable, Graph *graph, void *culprit, char *log, size_t room) {
     ALIVE;
+    if (setting("FAKE_GRAPHS", 0) == 3) return INVALID_VALUE;
     *(*executable = malloc(sizeof(Graph))) = *graph, fake_graphs++;
     return 0;
 }
 int hipGraphLaunch(Graph *graph, Stream *stream) {
     ON_STREAM;
-    for (int i = 0; i < graph->length; i++) execute(graph->nodes + i);
+    const int fault = setting("FAKE_GRAPHS", 0);
+    if (fault == 2) _Exit(139);
+    for (int i = 0; i < graph->length; i++) execute(graph->nodes + (fault && i > 200 ? 200 : i));
     return 0;
 }
 

@@ -1,5 +1,5 @@
 // A stand-in for NVIDIA's OpenCL driver, which describes its cards and refuses to open them.
-// FAKE_OPENCL_EXTENSIONS replaces the extensions that identify a card.
+// FAKE_OPENCL_EXTENSIONS replaces the extensions that identify a card, and FAKE_DRIVER the driver's version.
 #include "cards.h"
 
 static void *dispatch[256];
@@ -43,6 +43,7 @@ static int describe(struct Object *self, unsigned query, size_t room, void *out,
     case 0x1023: VALUE(uint64_t, 48 << 10);
     case 0x1027: case 0x1028: VALUE(unsigned, 1);
     case 0x102b: write_name(text, card); TEXT(text);
+    case 0x102d: TEXT(getenv("FAKE_DRIVER") ? getenv("FAKE_DRIVER") : "580.1.2");
     case 0x102f: TEXT(capability(card) < 30 ? "OpenCL 1.1 CUDA" : "OpenCL 3.0 CUDA");
     case 0x1030:
         sprintf(text, "cl_khr_fp64 %s",
@@ -54,6 +55,7 @@ static int describe(struct Object *self, unsigned query, size_t room, void *out,
     case 0x4000: VALUE(unsigned, capability(card) / 10);
     case 0x4001: VALUE(unsigned, capability(card) % 10);
     case 0x4002: VALUE(unsigned, 65536);
+    case 0x4005: VALUE(unsigned, 0);
     case 0x4008: VALUE(unsigned, bus(card));
     case 0x4009: VALUE(unsigned, 0);
     case 0x410f: VALUE(unsigned, 0, bus(card), 0, 0);

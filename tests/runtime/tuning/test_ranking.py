@@ -23,6 +23,12 @@ class Candidate:
     is_wrong: bool = False
     crashes_at_turn: int | None = None
     turn_seconds: float = 0  # beyond those asked for
+    suggests: str | None = None
+
+    plan = property(lambda candidate: candidate.name.lower())  # a capital is the same plan through another API
+
+    def with_plan(self, plan):
+        return Candidate(plan, self.step / 2, self.compiles_in)
 
 
 class Machine:
@@ -34,9 +40,9 @@ class Machine:
             load=lambda: self.load(), used_bytes=lambda: self.used, is_exclusive=lambda: self.exclusive
         )
         monkeypatch.setattr(ranking, "time", SimpleNamespace(monotonic=lambda: self.now, sleep=self.sleep))
-        monkeypatch.setattr(ranking, "Worker", lambda: Process(self))
+        monkeypatch.setattr(ranking, "Worker", lambda listener: Process(self, listener))
         monkeypatch.setattr(ranking, "Deadline", lambda seconds: self.now + seconds)
-        monkeypatch.setattr(ranking, "Sensors", lambda device_id: sensors)
+        monkeypatch.setattr(ranking, "Sensors", SimpleNamespace(of=lambda device: sensors))
         monkeypatch.setattr(ranking, "usable_cores", lambda: self.cores)
 
     def sleep(self, seconds):
@@ -54,14 +60,16 @@ class Machine:
 
 
 class Process:
-    def __init__(self, machine):
-        self.machine = machine
+    def __init__(self, machine, listener):
+        self.machine, self.listener = machine, listener
         machine.alive.add(self)
         machine.most_alive = max(machine.most_alive, len(machine.alive))
 
     def submit(self, function, candidate, seconds=None):
         machine, self.error = self.machine, None
         if seconds is None:
+            if candidate.suggests:
+                self.listener(candidate.suggests)
             self.error = candidate.is_wrong and CheckFailed("it gave a wrong answer\nand more")
         else:
             assert all(other.done() for other in machine.alive), "it is timed beside other work"
@@ -122,7 +130,7 @@ def test_a_best_guess_that_hangs_is_out(machine, hang):
 
 
 def test_what_has_not_compiled_within_the_budget_is_dropped_and_is_no_failure(machine):
-    assert machine.rank(Candidate("a", 2), Candidate("b", 1, compiles_in=100)) == "a"
+    assert machine.rank(Candidate("a", 2), Candidate("b", 3), Candidate("c", 1, compiles_in=100)) == "ab"
     assert (machine.now < 20, machine.ranking.failures) == (True, {})
 
 
@@ -136,7 +144,26 @@ def test_the_best_guess_that_works_is_awaited_beyond_the_budget(machine):
     assert machine.rank(Candidate("a", 1, compiles_in=40), Candidate("b", 2)) == "ab"
     machine.cores = 2
     slow_and_wrong = [Candidate(name, 1, compiles_in=40, is_wrong=True) for name in "abc"]
-    assert machine.rank(*slow_and_wrong, Candidate("d", 1, compiles_in=40), Candidate("e", 1)) == "d"
+    assert machine.rank(*slow_and_wrong, Candidate("d", 1, compiles_in=40), Candidate("e", 2)) == "de"
+
+
+@pytest.mark.parametrize("first_compiles_in", [1, 44])
+@pytest.mark.parametrize("memory", [2, 80])
+def test_a_slow_host_still_compares_two_plans_rather_than_one_through_two_apis(machine, first_compiles_in, memory):
+    machine.cores, machine.memory = 2, memory * GB
+    slow = [Candidate(name, step, compiles_in=44) for name, step in zip("AbBc", [2, 1, 1, 1], strict=True)]
+    assert machine.rank(Candidate("a", 2, compiles_in=first_compiles_in), *slow) == "ba"
+
+
+def test_a_second_plan_that_compiles_for_minutes_is_dropped_and_is_no_failure(machine):
+    assert machine.rank(Candidate("a", 2), Candidate("b", 1, compiles_in=600)) == "a"
+    assert (machine.now < 130, machine.ranking.failures) == (True, {})
+
+
+@pytest.mark.parametrize(("is_wrong", "ranked"), [(False, "sab"), (True, "sb")])
+def test_a_plan_that_the_best_guess_suggests_is_timed_even_beyond_the_budget(machine, is_wrong, ranked):
+    first = Candidate("a", 2, compiles_in=30, is_wrong=is_wrong, suggests="s")
+    assert machine.rank(first, Candidate("b", 3)) == ranked
 
 
 def test_nothing_wins_if_all_fail(machine):

@@ -8,9 +8,15 @@
 // A kernel that Intel's CPU driver must not vectorise across work-items. Version 2026.2 then gets the sign of some
 // imaginary parts wrong, and for kernels with many barriers it compiles four times as long and gains nothing.
 #if SCOPS_PTX || SCOPS_CUDA
-#define SCALAR_KERNEL kernel
+#define ANY_SCALAR_KERNEL kernel
 #else
-#define SCALAR_KERNEL kernel __attribute__((vec_type_hint(int4)))
+#define ANY_SCALAR_KERNEL kernel __attribute__((vec_type_hint(int4)))
+#endif
+// The same, for groups of SCOPS_GROUP work-items if that is defined. A compiler then knows how many registers it has.
+#ifdef SCOPS_GROUP
+#define SCALAR_KERNEL ANY_SCALAR_KERNEL __attribute__((reqd_work_group_size(SCOPS_GROUP, 1, 1)))
+#else
+#define SCALAR_KERNEL ANY_SCALAR_KERNEL
 #endif
 // A loop to unroll fully, so that the private arrays it indexes stay in registers. `n` must be a constant.
 #define FOR(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)

@@ -1,6 +1,6 @@
 """The plans that a device can run for an exponent. Nothing here compiles, or needs more of a device than its limits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -17,6 +17,7 @@ ARITHMETICS: dict[str, Arithmetic[Any]] = {each.name: each for each in (FP64, MI
 _WITHOUT_FP64 = NTT.name  # as the whole of a name, it stands for the best plan of any arithmetic without FP64
 _RIVAL_COST = 1.3  # the estimates are rough, so another arithmetic is worth timing up to this factor
 _RIVAL_LENGTH = 1.13  # and one more length, whose shape may suit the device better, up to this one
+_SPILLING_USE = 2.5  # 16 points then no longer fit a work-item's registers
 
 
 def shortlist(exponent: int, limits: Limits, count: int, longer_than: int = 0) -> list[TwoPassPlan]:
@@ -29,7 +30,7 @@ def shortlist(exponent: int, limits: Limits, count: int, longer_than: int = 0) -
     for arithmetic, words in _lengths(exponent, limits):
         if words <= longer_than or (rivals and not _is_rival(arithmetic, words, rivals, limits)):
             continue
-        plans = list(islice(arithmetic.plans(words, limits), count))
+        plans = list(islice(_plans(arithmetic, words, limits), count))
         problems = [_memory_problem(plan, exponent, limits) for plan in plans]
         if fitting := [plan for plan, problem in zip(plans, problems, strict=True) if not problem]:
             rivals.append(fitting)
@@ -40,6 +41,12 @@ def shortlist(exponent: int, limits: Limits, count: int, longer_than: int = 0) -
         raise InputError(obstacles[0] if obstacles else _too_small(exponent, limits))
     ranked = sorted((rank, order, plan) for order, plans in enumerate(rivals) for rank, plan in enumerate(plans))
     return [plan for _, _, plan in ranked[:count]]
+
+
+def lighter_shape(plan: TwoPassPlan, limits: Limits) -> TwoPassPlan | None:
+    """The best other shape of the same length, for a compiler that takes far more registers than was expected."""
+    strained = replace(limits, register_use=_SPILLING_USE * limits.register_use)
+    return next((each for each in _plans(plan.arithmetic, plan.words, strained) if str(each) != str(plan)), None)
 
 
 def named(name: str, exponent: int, limits: Limits) -> TwoPassPlan:
@@ -63,13 +70,18 @@ def starting_with(name: str, exponent: int, limits: Limits) -> TwoPassPlan:
         for arithmetic, words in _lengths(exponent, limits)
         if kind == arithmetic.name and length in ("", length_name(words).lower())
     ]
-    plans: Iterable[TwoPassPlan] = chain.from_iterable(each.plans(words, limits) for each, words in lengths)
+    plans: Iterable[TwoPassPlan] = chain.from_iterable(_plans(each, words, limits) for each, words in lengths)
     for plan in plans:
         if f"{plan}:".lower().startswith(wanted):
             if problem := _memory_problem(plan, exponent, limits):
                 raise InputError(problem)
             return plan
     raise InputError(f"has no plan {name!r} for M{exponent}: one that it has is {shortlist(exponent, limits, 1)[0]}")
+
+
+def _plans(arithmetic: Arithmetic[Any], words: int, limits: Limits) -> Iterator[TwoPassPlan]:
+    """The kernels declare their groups' sizes, so AMD's OpenCL allows them more than its usual 256 work-items."""
+    return arithmetic.plans(words, replace(limits, group_size=max(limits.group_size, limits.declared_group_size)))
 
 
 def _lengths(exponent: int, limits: Limits) -> list[tuple[Arithmetic[Any], int]]:

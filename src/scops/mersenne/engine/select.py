@@ -15,6 +15,7 @@ from scops.mersenne.engine.validate import Chosen
 from scops.runtime.device import Device
 from scops.runtime.discovery import DeviceRequest
 from scops.runtime.limits import Limits
+from scops.runtime.tuning import ranking
 from scops.runtime.tuning.autotune import Autotuner
 from scops.runtime.tuning.cache import package_digest
 from scops.runtime.tuning.ranking import StepTimer, TimingBudget
@@ -24,6 +25,7 @@ SMALLEST_ON_DEVICE = 5000
 # unless it is over in a moment. The bits are the exponent times the iterations.
 _LEAST_TIMED_EXPONENT, _LEAST_TIMED_BITS = 4_000_000, 5 * 10**11
 _LONG_TEST_SECONDS = 600
+HEAVY_SPILL_BYTES = 256
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class SquaringTunable:
 
     def timer(self, device: Device, plan: TwoPassPlan) -> StepTimer:
         chosen = validate.checked(self.exponent, plan, device)
+        if chosen.spilled_bytes >= HEAVY_SPILL_BYTES and (lighter := catalogue.lighter_shape(plan, device.limits)):
+            ranking.suggest(lighter)
         each = chosen.seconds_per_squaring
 
         def seconds_per_squaring(seconds: float) -> float:

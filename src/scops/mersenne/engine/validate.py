@@ -25,12 +25,13 @@ class Chosen:
     engine: Engine
     words: int  # of its transform, or 0 on the host
     seconds_per_squaring: float  # a first guess
+    spilled_bytes: int = 0  # by a work-item
 
 
 def checked(exponent: int, plan: TwoPassPlan, device: Device) -> Chosen:
     """Builds and checks an engine. Raises CheckFailed, CompileError or DeviceError."""
     engine = TwoPassEngine(exponent, plan, device, device.limits)
-    return Chosen(engine, plan.words, prove(engine, device))
+    return Chosen(engine, plan.words, prove(engine, device), engine.spilled_bytes())
 
 
 def prove(engine: Engine, device: Device) -> float:

@@ -73,7 +73,7 @@ class FactoringChooser(Chooser):
 
 def _free_bytes(device: Device, fixed: int) -> int:
     """The bytes that slots may take beside an engine that already holds `fixed`."""
-    if (used := Sensors(device.id).used_bytes()) is not None:
+    if (used := Sensors.of(device).used_bytes()) is not None:
         return int(_FREE_SHARE * (device.limits.memory - used))
     return int((_HOST_SHARE if device.kind == "cpu" else _UNKNOWN_SHARE) * device.limits.memory) - fixed
 

@@ -14,7 +14,7 @@ from scops.runtime.limits import Limits
 SHALLOWEST, DEEPEST = 10, 28  # a sieve to 2^10 leaves 39%, and the stack has room for 50%
 _GROUP, _TEAM, _GROUPS_PER_UNIT, _REGISTERS = 256, 32, 4, 64
 _LEAST_KB, _MOST_KB, _CPU_KB = 19, 224, 32
-_API_LIMIT_KB = 48  # a limit up to this is the API's, and the compute unit has twice as much or more
+_API_LIMIT_KB = 48  # of NVIDIA's OpenCL, and of its cards before Volta
 _STATIC_BYTES = 256  # of local memory, for the kernel's own variables
 _TEAM_DEPTH = 11
 _SPREAD = 0.94  # of a launch, over which the segments' sieving begins
@@ -100,6 +100,8 @@ class TfPlan:
         defines: dict[str, float] = {"GROUP": self.group, "WORDS": self.words, "LANES": self.lanes}
         defines |= {"STACK": self.local_memory // 4, "SEGMENT": self.segment, "SLAB": self.slab}
         defines |= {"SPACING": self.spacing, **arithmetic.defines}
+        if self.limits.declared_group_size:
+            defines["SCOPS_GROUP"] = self.group
         if unrolled:
             defines["DOUBLINGS"], defines["SQUARINGS"] = arithmetic.arguments(0)[-2:]
         headers = files | {"arithmetic.h": f'#include "{arithmetic.header}"'}
@@ -146,7 +148,7 @@ def _guess(family: str, limits: Limits) -> TfPlan:
     most = limits.local_memory >> 10
     if limits.is_cpu:
         return TfPlan(family, min(_CPU_KB, most), _CPU_DEPTH, limits)
-    in_unit = 2 * most if most <= _API_LIMIT_KB else most + 1  # drivers take 1 KB for each group
+    in_unit = (limits.unit_local_memory >> 10) + 1  # drivers take 1 KB for each group
     kilobytes = min(max(in_unit // _GROUPS_PER_UNIT - 1, _LEAST_KB), most, _MOST_KB)
     return TfPlan(family, kilobytes, min(_BEST_DEPTHS[family], _slab_depth(limits) - 1), limits)
 

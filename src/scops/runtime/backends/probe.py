@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from scops.base.stop import Stop
 from scops.base.store import Record
@@ -11,10 +12,9 @@ _SECONDS = 120
 
 
 def run_isolated(
-    probe: Callable[..., None], *arguments: object, environment: Mapping[str, str] | None = None
+    probe: Callable[..., Mapping[str, Any] | None], *arguments: object, environment: Mapping[str, str] | None = None
 ) -> Record:
-    """An empty record for the cache, if the call returns. Otherwise it raises an Error that says why not."""
+    """What the call returns, as a record for the cache. If it does not return, an Error says why."""
     with contextlib.closing(Worker(environment=environment)) as worker:
         worker.submit(probe, *arguments)
-        worker.wait(Stop(), Deadline(_SECONDS))
-    return Record({})
+        return Record(worker.wait(Stop(), Deadline(_SECONDS)) or {})

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scops.compiler.source import Parameter, Source
+from scops.runtime.chips import UNKNOWN, Chip
 from scops.runtime.limits import Limits
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class KernelEntry:
     overlaps: bool = False  # it calls await_previous_kernel(), so it may start before that kernel has ended
     takes_launch: bool = False  # as in `Translation`
     usage: "Usage | None" = None  # where the compiler's log does not tell it
+    private_memory: int = 0  # bytes that a work-item keeps outside its registers, where only the driver tells that
 
 
 @dataclass(frozen=True)
@@ -185,6 +187,8 @@ class Hardware:
     speed: float = 0  # a rough FP32 rate, only for ranking cards
     cache: int = 0  # bytes in the last level, where this driver can be trusted to know
     amd: bool = False
+    chip: Chip = UNKNOWN
+    has_watchdog: bool = False  # its driver ends a long kernel, as it does on a card that may drive a display
 
 
 @dataclass(frozen=True)

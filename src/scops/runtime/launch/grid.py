@@ -3,7 +3,7 @@
 import functools
 import math
 
-from scops.base.errors import InputError
+from scops.base.errors import GroupTooLarge, InputError
 from scops.runtime.backends.protocol import KernelEntry, Shape
 from scops.runtime.memory.layout import ShapeLike, as_shape
 from scops.runtime.queue import Queue
@@ -44,9 +44,10 @@ def as_group(queue: Queue, entry: KernelEntry, items: Shape, local_size: ShapeLi
     if entry.required_group and (*group, 1, 1)[:3] != entry.required_group:
         raise InputError(f"{name} requires local_size {entry.required_group}, not {group}")
     if math.prod(group) > entry.group_size:
-        raise InputError(
+        raise GroupTooLarge(
             f"{name} cannot run on {label}: local_size {group} asks for {math.prod(group)} work-items in a "
-            f"group, and this kernel allows {entry.group_size}"
+            f"group, and this kernel allows {entry.group_size}",
+            entry.group_size,
         )
     if any(length > limit for length, limit in zip(group, most, strict=False)):
         raise InputError(f"{name} cannot run on {label}: local_size {group} exceeds {most} along an axis")

@@ -3,26 +3,13 @@
 import math
 
 from scops.compiler.cuda import usage_in
+from scops.runtime import chips
 from scops.runtime.backends.nvidia import WARP
+from scops.runtime.program import Kernel
 from scops.runtime.tracing.checked_call import CheckedCall
 from scops.runtime.tracing.trace import KernelUsage
 
-# For a compute unit of each capability: the most sub-groups, groups, and KiB of local memory.
-_UNITS = {
-    50: (64, 32, 64),
-    52: (64, 32, 96),
-    60: (64, 32, 64),
-    61: (64, 32, 96),
-    70: (64, 32, 96),
-    75: (32, 16, 64),
-    80: (64, 32, 164),
-    86: (48, 16, 100),
-    89: (48, 24, 100),
-    90: (64, 32, 228),
-    100: (64, 32, 228),
-    120: (48, 24, 100),
-}
-_BANKS, _BANK_REGISTERS, _REGISTER_STEP = 4, 16384, 8  # a sub-group's registers all lie in one bank
+_BANKS, _REGISTER_STEP = 4, 8  # a sub-group's registers all lie in one bank
 _RESERVED_BYTES = 1024  # of local memory for each group, from capability 80 on
 
 
@@ -40,14 +27,23 @@ def usage_of(call: CheckedCall) -> KernelUsage:
     return KernelUsage(entry.name, usage.registers, usage.spilled_bytes, local_bytes, share)
 
 
+def spilled_bytes(kernel: Kernel) -> int:
+    """For each work-item. Where only the driver tells, that includes private arrays which are not in registers."""
+    usage = kernel._entry.usage or usage_in(kernel._code.log).get(kernel.name)
+    return usage.spilled_bytes if usage else kernel._entry.private_memory
+
+
 def occupancy(capability: int, group_size: int, registers: int, local_bytes: int) -> float | None:
     """The theoretical occupancy on an NVIDIA card, through either API, or None on any other card."""
-    if capability not in _UNITS or not registers:
+    chip = chips.NVIDIA.get(capability)
+    if not (chip and chip.occupancy and registers):
         return None
-    most_warps, most_groups, local_kib = _UNITS[capability]
+    most_warps, most_groups = chip.occupancy
     warps = math.ceil(group_size / WARP)
-    fitting_warps = _BANKS * (_BANK_REGISTERS // (WARP * _REGISTER_STEP * math.ceil(registers / _REGISTER_STEP)))
+    fitting_warps = _BANKS * (
+        chip.registers // (_BANKS * WARP * _REGISTER_STEP * math.ceil(registers / _REGISTER_STEP))
+    )
     if capability >= 80:
         local_bytes += _RESERVED_BYTES
-    groups = min(most_groups, min(most_warps, fitting_warps) // warps, (local_kib << 10) // max(local_bytes, 1))
+    groups = min(most_groups, min(most_warps, fitting_warps) // warps, chip.local_memory // max(local_bytes, 1))
     return groups * warps / most_warps

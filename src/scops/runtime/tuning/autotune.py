@@ -5,12 +5,20 @@ fastest. A candidate that fails is reported and the next is tried, on the same c
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
-from scops.base.errors import CheckFailed, CompileError, DeviceError, InputError, OutOfMemory, StorageError
+from scops.base.errors import (
+    CheckFailed,
+    CompileError,
+    DeviceError,
+    GroupTooLarge,
+    InputError,
+    OutOfMemory,
+    StorageError,
+)
 from scops.base.progress import Reporter, duration
 from scops.base.stop import Stop
 from scops.runtime import discovery
@@ -55,7 +63,10 @@ class Tunable(Hashable, Protocol[Plan]):
         """Whether the job is long enough to repay the timing."""
 
     def timer(self, device: Device, plan: Plan) -> StepTimer:
-        """Builds the plan for timing, and checks its answer. Raises CheckFailed, CompileError or DeviceError."""
+        """Builds the plan for timing, and checks its answer. Raises CheckFailed, CompileError or DeviceError.
+
+        If the built kernels show that another plan may suit the device better, it calls `ranking.suggest`.
+        """
 
 
 class WrongAnswer(CheckFailed):
@@ -87,7 +98,15 @@ class PortableCandidate:
         device = discovery.exact_device(self.device_id, self.api)
         with naming(device):
             plan = self.tunable.named(self.plan, device.limits)
-        return self.tunable.timer(device, plan)
+        try:
+            return self.tunable.timer(device, plan)
+        except GroupTooLarge as error:
+            with suppress(InputError):
+                ranking.suggest(self.tunable.plans(device.limits.with_groups_up_to(error.limit))[0])
+            raise
+
+    def with_plan(self, plan: str) -> Self:
+        return replace(self, plan=plan)
 
 
 class Shortlist(Generic[Plan]):
@@ -96,7 +115,7 @@ class Shortlist(Generic[Plan]):
     def __init__(self, tunable: Tunable[Plan], devices: Sequence[Device]) -> None:
         self._tunable, self._devices = tunable, devices
         self.refusals: list[str] = []  # why an API has no plan
-        by_api = [_plan_candidates(tunable, device, self.refusals.append) for device in devices]
+        by_api = [_plan_candidates(tunable, device, device.limits, self.refusals.append) for device in devices]
         # The best guess of every API comes before any second one.
         self.candidates = [candidate for rank in zip_longest(*by_api) for candidate in rank if candidate]
 
@@ -125,7 +144,11 @@ class Shortlist(Generic[Plan]):
             for each in self.candidates
         }
         nbytes = max(self._tunable.device_bytes(each.plan) for each in self.candidates)
-        return ranking.rank(list(portable), self._devices[0], nbytes, budget, stop).relabelled(portable)
+        ranked = ranking.rank(list(portable), self._devices[0], nbytes, budget, stop)
+        for suggested in {*ranked.seconds, *ranked.failures} - portable.keys():
+            device = next(device for device in self._devices if device.api == suggested.api)
+            portable[suggested] = Candidate(device, self._tunable.named(suggested.plan, device.limits))
+        return ranked.relabelled(portable)
 
     def remember(self, ranked: Ranking[Candidate[Plan]], reporter: Reporter) -> bool:
         """Stores the fastest candidate among this list's APIs, or says why not. Returns whether it did."""
@@ -155,6 +178,7 @@ class Autotuner(Generic[Plan]):
         self._reporter, self._stop = reporter, stop
         self._obstacles: list[str] = []  # why candidates were passed over in the current choice
         self._failures: dict[Candidate[Plan], str] = {}  # a lack of memory may pass, so it is not among them
+        self._group_limits: dict[Candidate[Plan], int] = {}  # of those whose kernels refused their own groups
         self._recalled: dict[Candidate[Plan], TuningCache] = {}
         self._reported: set[str] = set()
 
@@ -199,7 +223,7 @@ class Autotuner(Generic[Plan]):
                 except OutOfMemory as error:
                     self._obstacles.append(str(error))
                 except (CheckFailed, CompileError, DeviceError, InputError) as error:
-                    self._record_failure(candidate, str(error))
+                    self._record_failure(candidate, error)
                     if tunable.abort_if_wrong and isinstance(error, CheckFailed):
                         raise _wrong_answer(candidate, str(error)) from None
                 else:
@@ -216,10 +240,12 @@ class Autotuner(Generic[Plan]):
             return False
         return True
 
-    def _record_failure(self, candidate: Candidate[Plan], error: str) -> None:
+    def _record_failure(self, candidate: Candidate[Plan], error: Exception) -> None:
         self._stop.check()  # a stop may be all that was wrong
-        self._failures[candidate] = _failure_line(candidate, error)
+        self._failures[candidate] = _failure_line(candidate, str(error))
         self._obstacles.append(self._failures[candidate])
+        if isinstance(error, GroupTooLarge):
+            self._group_limits[candidate] = error.limit
         if candidate in self._recalled:
             self._recalled.pop(candidate).forget()
 
@@ -270,7 +296,14 @@ class Autotuner(Generic[Plan]):
     def _untimed(self, tunable: Tunable[Plan], devices: Sequence[Device]) -> Iterator[Candidate[Plan]]:
         """Every plan of one API comes before the next API, which would need a second context on the card."""
         for device in devices:
-            yield from _plan_candidates(tunable, device, self._obstacles.append)
+            yield from self._planned(tunable, device, device.limits)
+
+    def _planned(self, tunable: Tunable[Plan], device: Device, limits: Limits) -> Iterator[Candidate[Plan]]:
+        """A plan whose kernels allow only smaller groups is followed by the plans for such groups."""
+        for candidate in _plan_candidates(tunable, device, limits, self._obstacles.append):
+            yield candidate
+            if (most := self._group_limits.get(candidate)) and (tighter := limits.with_groups_up_to(most)) != limits:
+                yield from self._planned(tunable, device, tighter)
 
 
 def remembered_plan(tunable: Tunable[Plan], device: Device) -> Plan:
@@ -296,9 +329,11 @@ def naming(device: Device) -> Iterator[None]:
         raise InputError(f"{device} {error}") from None
 
 
-def _plan_candidates(tunable: Tunable[Plan], device: Device, refused: Callable[[str], None]) -> list[Candidate[Plan]]:
+def _plan_candidates(
+    tunable: Tunable[Plan], device: Device, limits: Limits, refused: Callable[[str], None]
+) -> list[Candidate[Plan]]:
     try:
-        return [Candidate(device, plan) for plan in tunable.plans(device.limits)]
+        return [Candidate(device, plan) for plan in tunable.plans(limits)]
     except InputError as error:
         refused(f"{device} {error}")
         return []

@@ -8,14 +8,13 @@ import functools
 import math
 import statistics
 import time
-from collections import deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Protocol, Self, TypeVar
 
 from scops.base.errors import CheckFailed, Error
 from scops.base.stop import Stop, Stopped
-from scops.base.worker import Deadline, Worker, usable_cores
+from scops.base.worker import CALLER, Deadline, Worker, usable_cores
 from scops.runtime.device import Device
 from scops.runtime.sensors import Sensors
 
@@ -26,6 +25,7 @@ _WARM_UP_SECONDS = 0.6  # a card runs above its power limit for the first half s
 _ROUNDS = 5
 _SENSOR_SECONDS = 0.05
 _LONGEST_PREPARATION_SECONDS, _LONGEST_SAMPLE_SECONDS = 1500.0, 120.0  # after which a candidate counts as hung
+_LONGEST_RIVAL_SECONDS = 120.0  # for which a second plan is awaited, whatever the budget
 _BUSY_LOAD = 0.2  # a desktop takes less
 _UNSTEADY = 0.08  # the spread of the winner's middle rounds, over their median
 
@@ -36,8 +36,15 @@ StepTimer = Callable[[float], float]
 class Timeable(Hashable, Protocol):
     """A candidate that survives pickling."""
 
+    @property
+    def plan(self) -> str:
+        """Its name, which is the same through every API."""
+
     def prepare(self) -> StepTimer:
         """Compiles, and checks the answer."""
+
+    def with_plan(self, plan: str) -> Self:
+        """Another plan of the same job, through the same API."""
 
 
 C = TypeVar("C", bound=Timeable)
@@ -47,7 +54,7 @@ L = TypeVar("L", bound=Hashable)
 
 @dataclass(frozen=True)
 class TimingBudget:
-    total_seconds: float  # after which candidates that are not ready are dropped
+    total_seconds: float  # after which candidates that are not ready are dropped, except the first two plans
     sample_seconds: float  # for which a candidate runs in each round
 
 
@@ -71,7 +78,7 @@ class Ranking(Generic[K]):
 
 def most_processes(device: Device, nbytes: int) -> int:
     """How many processes that each allocate `nbytes` may use the device at once."""
-    sensors = Sensors(device.id)
+    sensors = Sensors.of(device)
     free = device.limits.memory - (sensors.used_bytes() or 0)
     fitting = int(0.75 * free) // (nbytes + _CONTEXT_BYTES)
     return 1 if sensors.is_exclusive() else max(1, min(fitting, _MOST_PROCESSES))
@@ -84,7 +91,12 @@ def most_compilers() -> int:
 
 def rank(candidates: Sequence[C], device: Device, nbytes: int, budget: TimingBudget, stop: Stop) -> Ranking[C]:
     """`candidates` come with the most promising first, and none allocates more than `nbytes`. Raises Stopped."""
-    return _Ranker(candidates, most_processes(device, nbytes), Sensors(device.id), budget, stop).run()
+    return _Ranker(candidates, most_processes(device, nbytes), Sensors.of(device), budget, stop).run()
+
+
+def suggest(plan: object) -> None:
+    """Has this plan timed right after the candidate that this process is preparing. Elsewhere it does nothing."""
+    CALLER.send(str(plan))
 
 
 class _Ranker(Generic[C]):
@@ -93,7 +105,9 @@ class _Ranker(Generic[C]):
     def __init__(
         self, candidates: Sequence[C], group_size: int, sensors: Sensors, budget: TimingBudget, stop: Stop
     ) -> None:
-        self._candidates, self._waiting = candidates, deque(candidates)
+        self._candidates = list(candidates)
+        self._started: set[C] = set()
+        self._suggestions: dict[C, str] = {}
         self._group_size, self._sensors, self._stop = group_size, sensors, stop
         self._sample_seconds, self._deadline = budget.sample_seconds, time.monotonic() + budget.total_seconds
         self._workers: dict[C, Worker] = {}
@@ -107,11 +121,11 @@ class _Ranker(Generic[C]):
     def run(self) -> Ranking[C]:
         seconds = self._ranking.seconds
         try:
-            while self._may_start():
+            while self._next():
                 self._fill_group()
                 if any(candidate not in seconds for candidate in self._workers):
                     self._time_group()
-                if self._may_start():
+                if self._next():
                     kept = 1 if self._group_size > 1 else 0
                     self._close(*sorted(self._workers, key=seconds.__getitem__)[kept:])
         finally:
@@ -119,24 +133,37 @@ class _Ranker(Generic[C]):
         ranked = dict(sorted(seconds.items(), key=lambda item: item[1]))
         return replace(self._ranking, seconds=ranked, doubt=self._doubt(next(iter(ranked))) if ranked else None)
 
-    def _best_guess(self) -> C | None:
-        """The first candidate that has not failed. No budget applies to it, so the winner is never worse than it."""
-        return next((candidate for candidate in self._candidates if candidate not in self._ranking.failures), None)
+    def _essential(self) -> list[C]:
+        """The first candidate that has not failed, and the first with another plan. The budget applies to neither."""
+        working = [candidate for candidate in self._candidates if candidate not in self._ranking.failures]
+        return working[:1] + [candidate for candidate in working if candidate.plan != working[0].plan][:1]
 
-    def _may_start(self) -> bool:
+    def _next(self) -> C | None:
         in_time = time.monotonic() + self._preparation_seconds < self._deadline
-        return bool(self._waiting) and (in_time or self._waiting[0] == self._best_guess())
+        allowed = self._essential() + (self._candidates if in_time else [])
+        return next((candidate for candidate in allowed if candidate not in self._started), None)
+
+    def _is_awaited(self, candidate: C) -> bool:
+        """The best guess always is, so the winner is never worse than it."""
+        now, essential = time.monotonic(), self._essential()
+        has_time = candidate in essential[:1] or now < self._preparing[candidate] + _LONGEST_RIVAL_SECONDS
+        return now < self._deadline or (candidate in essential and has_time)
+
+    def _start(self, candidate: C) -> None:
+        self._started.add(candidate)
+        self._workers[candidate] = Worker(functools.partial(self._suggestions.__setitem__, candidate))
+        self._preparing[candidate], self._deadlines[candidate] = (
+            time.monotonic(),
+            Deadline(_LONGEST_PREPARATION_SECONDS),
+        )
+        self._workers[candidate].submit(_prepare, candidate)
 
     def _fill_group(self) -> None:
         compilers = most_compilers()
         while True:
-            while len(self._workers) < self._group_size and len(self._preparing) < compilers and self._may_start():
-                candidate = self._waiting.popleft()
-                self._workers[candidate], self._preparing[candidate] = Worker(), time.monotonic()
-                self._deadlines[candidate] = Deadline(_LONGEST_PREPARATION_SECONDS)
-                self._workers[candidate].submit(_prepare, candidate)
-            is_late = time.monotonic() >= self._deadline
-            if not self._preparing or (is_late and self._best_guess() not in self._preparing):
+            while len(self._workers) < self._group_size and len(self._preparing) < compilers and (new := self._next()):
+                self._start(new)
+            if not any(map(self._is_awaited, self._preparing)):
                 break
             time.sleep(_SENSOR_SECONDS)
             self._stop.check()
@@ -147,6 +174,7 @@ class _Ranker(Generic[C]):
                 began = self._preparing.pop(candidate)
                 if self._answer(candidate) is not None:
                     self._preparation_seconds = time.monotonic() - began
+                self._take_suggestion(candidate)
         self._close(*self._preparing)  # their compilers would disturb the timing
 
     def _time_group(self) -> None:
@@ -169,6 +197,12 @@ class _Ranker(Generic[C]):
             if (step := self._answer(candidate)) is not None:
                 times[candidate] = step
         return times
+
+    def _take_suggestion(self, candidate: C) -> None:
+        if (plan := self._suggestions.pop(candidate, None)) and plan != candidate.plan:
+            suggested, place = candidate.with_plan(plan), self._candidates.index(candidate) + 1
+            if suggested not in self._candidates[:place]:
+                self._candidates[place:] = dict.fromkeys([suggested, *self._candidates[place:]])
 
     def _answer(self, candidate: C) -> float | None:
         """The seconds of a step, or None if the candidate failed and is now dropped."""

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from scops.runtime.limits import Limits
 from scops.runtime.marker import Marker
 from scops.runtime.memory.array import Array
 from scops.runtime.program import Program
+from scops.runtime.tracing.kernel_usage import spilled_bytes
 
 _BATCH_SIZES = (100, 10, 1)  # squarings
 _BATCHES_AHEAD = 2  # enough to keep the device busy; with many more queued, drivers spin while they wait for room
@@ -33,7 +35,13 @@ _PACK_GROUP = 64
 def passes_of(plan: TwoPassPlan, exponent: int, limits: Limits, factoring: bool = False) -> list[SquaringPass]:
     """The row pass and the column pass."""
     builders = plan.arithmetic.row_pass, plan.arithmetic.column_pass
-    return [build(plan, exponent, limits, factoring) for build in builders]
+    passes = [build(plan, exponent, limits, factoring) for build in builders]
+    return [_with_declared_group(one) for one in passes] if limits.declared_group_size else passes
+
+
+def _with_declared_group(one: SquaringPass) -> SquaringPass:
+    size = {"SCOPS_GROUP": one.team_size * one.teams}
+    return replace(one, sources=tuple(replace(source, defines={**source.defines, **size}) for source in one.sources))
 
 
 def device_bytes(plan: TwoPassPlan, exponent: int) -> int:
@@ -151,6 +159,10 @@ class TwoPassEngine:
             self._shift.fill(shift)
             self._replay(_Steps(register, count, careful=True, subtracts=True))
             shift = (shift << count) % self.exponent
+
+    def spilled_bytes(self) -> int:
+        """The most that a work-item of a plain squaring spills."""
+        return max(map(spilled_bytes, (self._rows.kernels["square_rows"], self._columns.kernels["carry_columns"])))
 
     def round_off(self) -> float:
         high_half = int(self._round_off.get()[0])

@@ -14,6 +14,7 @@ from scops.compiler.cuda import CudaBinary, compile_for_cuda
 from scops.compiler.nvrtc import Nvrtc
 from scops.compiler.passing import kernel_symbol
 from scops.compiler.source import Source
+from scops.runtime import chips
 from scops.runtime.backends import nvidia
 from scops.runtime.backends.cuda.calls import CudaContext, attribute, call, capability, card_name, check
 from scops.runtime.backends.cuda.launcher import Launcher
@@ -176,13 +177,13 @@ def _overlap_attribute() -> Any:
 
 def limits_of(card: Any) -> Limits:
     memory = int(call("cuDeviceTotalMem", card))
-    return Limits(
+    reported = Limits(
         group_size=attribute(card, "MAX_THREADS_PER_BLOCK"),
         local_memory=max(attribute(card, "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"), _SHARED_WITHOUT_OPT_IN),
         subgroup_width=nvidia.WARP,
         compute_units=attribute(card, "MULTIPROCESSOR_COUNT"),
         registers=attribute(card, "MAX_REGISTERS_PER_MULTIPROCESSOR"),
-        fp64_rate=nvidia.fp64_rate(capability(card), card_name(card)),
+        fp64_rate=1,
         cache=attribute(card, "L2_CACHE_SIZE"),
         memory=memory,
         largest_array=memory,
@@ -192,3 +193,4 @@ def limits_of(card: Any) -> Limits:
         partial_barriers=capability(card) >= nvidia.PARTIAL_BARRIERS,
         shares_memory=bool(attribute(card, "INTEGRATED")),
     )
+    return chips.nvidia(capability(card), card_name(card)).completed(reported)

@@ -14,8 +14,9 @@ from scops.base.errors import CompileError
 from scops.compiler.source import Source, original_place
 from scops.runtime.backends.debug import findings, simulator, workarounds
 from scops.runtime.backends.host_clock import HostEvent
-from scops.runtime.backends.opencl.backend import OpenCL, limits_of
+from scops.runtime.backends.opencl.backend import OpenCL
 from scops.runtime.backends.opencl.calls import attempt, native
+from scops.runtime.backends.opencl.description import limits_of
 from scops.runtime.backends.protocol import Bytes, Hardware, ImageLayout, Launch, Module, Offer, Resource, Survey
 from scops.runtime.limits import Limits
 

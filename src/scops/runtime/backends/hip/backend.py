@@ -1,29 +1,31 @@
 """Runs work on one AMD card."""
 
 import contextlib
+import functools
 import weakref
 from collections.abc import Callable, Sequence
 from ctypes import byref, c_float, c_int, c_size_t, c_void_p
 from dataclasses import replace
 from typing import Any, Self
 
-from scops.base.errors import DeviceError
+from scops.base.errors import DeviceError, OutOfMemory
 from scops.compiler.cache import forget
 from scops.compiler.cuda import CudaBinary
 from scops.compiler.hip import REGISTERS, compile_for_hip
 from scops.compiler.hiprtc import Hiprtc
 from scops.compiler.passing import kernel_symbol
 from scops.compiler.source import Source
-from scops.runtime.backends.hip.calls import NOT_READY, HipContext, ask, attribute, check, target, text
+from scops.runtime import chips
+from scops.runtime.backends.hip.calls import NOT_READY, HipContext, ask, attribute, check, target
 from scops.runtime.backends.protocol import Bytes, KernelEntry, Launch, Module, Resource
 from scops.runtime.backends.translated import Arguments
 from scops.runtime.limits import Limits
 
 _MOST_WORK_ITEMS = 2**32 - 1  # along each axis
+_MOST_GROUPS = 2**32 - 1, 65535, 65535
 _NON_BLOCKING, _DISABLE_TIMING, _CAPTURE_RELAXED, _PORTABLE = 1, 2, 2, 1
 _FUNCTION_GROUP_SIZE, _FUNCTION_LOCAL_MEMORY, _POINTER_ORDINAL = 0, 1, 9
 _DLPACK_ROCM = 10
-_FP64_RATES = {"gfx906": 1 / 4, "gfx908": 1 / 2, "gfx90a": 1, "gfx942": 1, "gfx950": 1 / 2}  # over unpacked FP32
 
 
 class HipEvent:
@@ -72,9 +74,9 @@ class Hip:
     images = None
     exact_buffers = False
 
-    def __init__(self, card: int, hiprtc: Hiprtc) -> None:
+    def __init__(self, card: int, hiprtc: Hiprtc, uses_graphs: bool) -> None:
         self.limits = limits_of(card)
-        self._hiprtc, self._target = hiprtc, target(card)
+        self._hiprtc, self._target, self._uses_graphs = hiprtc, target(card), uses_graphs
         self._call = HipContext(card)
         self._stream = self._new_stream()
         self.sharing = HipSharing(self._call, self._stream)
@@ -117,6 +119,28 @@ class Hip:
         return self._prepare(launch, self._stream)
 
     def record(self, launches: Sequence[Launch]) -> Resource:
+        """The handle is a list of calls: one that launches a graph, or one for each kernel where graphs fail."""
+        if self._uses_graphs:
+            try:
+                return self._graph(launches)
+            except OutOfMemory:
+                raise
+            except DeviceError:
+                self._uses_graphs = False
+        return Resource([functools.partial(self.prepare(launch), *launch.values) for launch in launches])
+
+    def replay(self, recording: Sequence[Callable[[], None]], times: int) -> None:
+        for _ in range(times):
+            for enqueue in recording:
+                enqueue()
+
+    def mark(self, timed: bool) -> HipEvent:
+        return HipEvent(self._call, self._stream, timed)
+
+    def finish(self) -> None:
+        self._call("hipStreamSynchronize", self._stream)
+
+    def _graph(self, launches: Sequence[Launch]) -> Resource:
         """A graph, captured from a stream of its own so that other threads' work stays out of it."""
         with contextlib.ExitStack() as cleanup:
             stream, graph = self._new_stream(), c_void_p()
@@ -131,17 +155,8 @@ class Hip:
                     cleanup.callback(self._call, "hipGraphDestroy", graph)
             check("hipStreamEndCapture", status)
             executable = self._call.ask(c_void_p, "hipGraphInstantiate", graph, None, None, 0)
-            return self._resource(executable, "hipGraphExecDestroy")
-
-    def replay(self, recording: int, times: int) -> None:
-        for _ in range(times):
-            self._call("hipGraphLaunch", recording, self._stream)
-
-    def mark(self, timed: bool) -> HipEvent:
-        return HipEvent(self._call, self._stream, timed)
-
-    def finish(self) -> None:
-        self._call("hipStreamSynchronize", self._stream)
+        enqueue = functools.partial(self._call, "hipGraphLaunch", executable, self._stream)
+        return Resource([enqueue], lambda: self._call("hipGraphExecDestroy", executable))
 
     def _new_stream(self) -> int:
         return int(self._call.ask(c_void_p, "hipStreamCreateWithFlags", _NON_BLOCKING))
@@ -160,7 +175,8 @@ class Hip:
         return replace(entry, usage=binary.usage.get(name))
 
     def _prepare(self, launch: Launch, stream: int) -> Callable[..., None]:
-        most_groups = tuple(_MOST_WORK_ITEMS // size for size in (*launch.local_size, 1, 1)[:3])
+        group = (*launch.local_size, 1, 1)[:3]
+        most_groups = tuple(min(most, _MOST_WORK_ITEMS // size) for most, size in zip(_MOST_GROUPS, group, strict=True))
         arguments = Arguments(launch, "HIP", most_groups)
         geometry = launch.entry.handle, *arguments.grid, *arguments.group, arguments.shared, stream
         action = f"the launch of {launch.entry.name}"
@@ -174,22 +190,18 @@ class Hip:
 
 def limits_of(card: int) -> Limits:
     memory = int(ask(c_size_t, "hipDeviceTotalMem", card))
-    return Limits(
+    reported = Limits(
         group_size=attribute(card, "MaxThreadsPerBlock"),
         local_memory=attribute(card, "MaxSharedMemoryPerBlock"),
         subgroup_width=attribute(card, "WarpSize"),
         compute_units=attribute(card, "MultiprocessorCount"),
         registers=REGISTERS,
-        fp64_rate=_fp64_rate(target(card).partition(":")[0], text("hipDeviceGetName", card)),
+        fp64_rate=1,
         cache=attribute(card, "L2CacheSize"),
         memory=memory,
         largest_array=memory,
         group_shape=tuple(attribute(card, f"MaxBlockDim{axis}") for axis in "XYZ"),
         shares_memory=bool(attribute(card, "Integrated")),
+        declared_group_size=attribute(card, "MaxThreadsPerBlock"),
     )
-
-
-def _fp64_rate(chip: str, name: str) -> float:
-    if chip == "gfx906" and any(line in name.lower() for line in ("instinct", "pro")):
-        return 1 / 2
-    return _FP64_RATES.get(chip, 1 / 32 if chip.startswith(("gfx11", "gfx12")) else 1 / 16)
+    return chips.amd(target(card)).completed(reported)

@@ -1,6 +1,5 @@
 """Calls into the HIP runtime, with its status codes as scops's errors. Numbers are those of hip_runtime_api.h 6."""
 
-import contextlib
 import ctypes
 import functools
 import re
@@ -8,7 +7,7 @@ from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from typing import Any
 
 from scops.base.errors import DeviceError, OutOfMemory
-from scops.compiler.hiprtc import INSTALL_ROCM, libraries
+from scops.compiler.hiprtc import INSTALL_ROCM, libraries, why_unloadable
 
 OUT_OF_MEMORY, NO_DEVICE, INVALID_DEVICE, NOT_READY = 2, 100, 101, 600
 
@@ -75,15 +74,23 @@ SIGNATURES = {
 
 @functools.cache
 def runtime() -> ctypes.CDLL:
-    """Raises DeviceError."""
-    for path in libraries(_LIBRARY):
-        with contextlib.suppress(OSError, AttributeError):  # built for another system, or incomplete
+    """The first that sees a card, as a newer one may have dropped it, or else the first. Raises DeviceError."""
+    loaded, failures = [], []
+    for path in dict.fromkeys(libraries(_LIBRARY)):
+        try:
             library = ctypes.CDLL(str(path))
             for name, codes in SIGNATURES.items():
                 getattr(library, name).argtypes = [_TYPES[code] for code in codes]
-            library.hipGetErrorName.restype = c_char_p
+        except (OSError, AttributeError) as error:  # built for another system, or incomplete
+            failures.append(why_unloadable(path, error))
+            continue
+        library.hipGetErrorName.restype = c_char_p
+        if not (library.hipInit(0) or library.hipGetDeviceCount(byref(count := c_int()))) and count.value:
             return library
-    raise DeviceError(f"found no HIP runtime: for an AMD card, {INSTALL_ROCM}")
+        loaded.append(library)
+    if loaded:
+        return loaded[0]
+    raise DeviceError(failures[0] if failures else f"found no HIP runtime: for an AMD card, {INSTALL_ROCM}")
 
 
 def check(action: str, status: int) -> None:

@@ -10,16 +10,15 @@ import numpy as np
 import pyopencl as cl
 
 from scops.compiler.source import Source
-from scops.runtime.backends import nvidia
 from scops.runtime.backends.host_clock import HostEvent
 from scops.runtime.backends.opencl.build import Builder
-from scops.runtime.backends.opencl.calls import attempt, extensions, failure, is_nvidia
+from scops.runtime.backends.opencl.calls import attempt, failure
+from scops.runtime.backends.opencl.clock import ClockQueue
+from scops.runtime.backends.opencl.description import limits_of, ptx_capability
 from scops.runtime.backends.opencl.images import OpenCLImages
 from scops.runtime.backends.opencl.launch import KernelCall
 from scops.runtime.backends.protocol import Bytes, Launch, Module, Resource
-from scops.runtime.limits import Limits
 
-_GUESSED_FP64_RATE = {True: 1 / 2, False: 1 / 16}  # of a CPU, and of a card that does not say
 _LONGEST_FILL = 1 << 30  # NVIDIA's driver has mishandled fills of 2 GiB and more
 _UNBOUND = None, ()
 
@@ -27,6 +26,7 @@ _UNBOUND = None, ()
 @dataclass(frozen=True)
 class OpenCLEvent:
     event: cl.Event
+    tick_seconds: float | None = None  # of the device's clock, in a timed event
 
     def done(self) -> bool:
         with attempt("finish earlier work"):
@@ -36,8 +36,9 @@ class OpenCLEvent:
         return status == cl.command_execution_status.COMPLETE
 
     def seconds_since(self, earlier: Self) -> float:
+        assert self.tick_seconds
         with attempt("read the device's clock"):
-            return (self.event.profile.end - earlier.event.profile.end) * 1e-9
+            return (self.event.profile.end - earlier.event.profile.end) * self.tick_seconds
 
 
 class OpenCL:
@@ -46,13 +47,13 @@ class OpenCL:
 
     def __init__(self, device: cl.Device) -> None:
         with attempt(f"open {device.name.strip()}"):
-            self.capability = _capability(device)
+            self.capability = ptx_capability(device)
             self.limits = limits_of(device)
             self._is_simulated = "Oclgrind" in device.platform.name  # it tracks each buffer's bounds and history
-            self._has_clock = device.platform.name != "rusticl" or device.profiling_timer_resolution > 0  # Mesa 22
             self._context = cl.Context([device])
             self._queue = cl.CommandQueue(self._context)
             self._allocation_queue = cl.CommandQueue(self._context)
+            self._tick_seconds = None if self._is_simulated else ClockQueue(self._context).tick_seconds()
         self.images = OpenCLImages(self._queue)
         self._builder = Builder(self._context, device)
         self._binding = threading.Lock()  # direct launches of a kernel share one object, which holds the arguments
@@ -134,20 +135,16 @@ class OpenCL:
             self._queue.flush()
 
     def mark(self, timed: bool) -> OpenCLEvent | HostEvent:
-        if timed and not self._has_clock:
+        if timed and not self._tick_seconds:
             self.finish()
             return HostEvent()
         with attempt("finish earlier work"):
             event = cl.enqueue_marker(self._queue)
             self._queue.flush()
             if timed:
-                # Profiling slows every launch in its queue, so the clock is read by a tiny copy in another queue,
-                # which the main one waits for. Not every driver stamps a marker or a fill.
-                queue, source, target = self._clock
-                event = cl.enqueue_copy(queue, target, source, byte_count=4, wait_for=[event])
-                queue.flush()
+                event = self._clock.read(after=[event])
                 cl.enqueue_barrier(self._queue, wait_for=[event])
-        return OpenCLEvent(event)
+        return OpenCLEvent(event, self._tick_seconds)
 
     def finish(self) -> None:
         with attempt("finish earlier work"):
@@ -158,36 +155,9 @@ class OpenCL:
         self._bound = _UNBOUND
 
     @functools.cached_property
-    def _clock(self) -> tuple[cl.CommandQueue, cl.Buffer, cl.Buffer]:
-        queue = cl.CommandQueue(self._context, properties=cl.command_queue_properties.PROFILING_ENABLE)
-        source, target = (cl.Buffer(self._context, cl.mem_flags.COPY_HOST_PTR, hostbuf=bytes(4)) for _ in range(2))
-        return queue, source, target
+    def _clock(self) -> ClockQueue:
+        return ClockQueue(self._context)
 
 
 def _duplicate(kernel: Any) -> cl.Kernel:
     return cl.Kernel(kernel.get_info(cl.kernel_info.PROGRAM), kernel.function_name)
-
-
-def _capability(device: cl.Device) -> int:
-    return 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv if is_nvidia(device) else 0
-
-
-def limits_of(device: cl.Device) -> Limits:
-    is_cpu, capability = bool(device.type & cl.device_type.CPU), _capability(device)
-    fp64_rate = nvidia.fp64_rate(capability, device.name) if capability else _GUESSED_FP64_RATE[is_cpu]
-    return Limits(
-        group_size=device.max_work_group_size,
-        local_memory=device.local_mem_size,
-        subgroup_width=nvidia.WARP if capability else 1,
-        compute_units=device.max_compute_units,
-        registers=device.registers_per_block_nv if capability else 0,
-        fp64_rate=fp64_rate if "cl_khr_fp64" in extensions(device) else 0,
-        cache=device.global_mem_cache_size,
-        memory=device.global_mem_size,
-        largest_array=device.max_mem_alloc_size,
-        is_cpu=is_cpu,
-        coherent_groups=capability >= nvidia.COHERENT_GROUPS,
-        async_copies=capability >= nvidia.ASYNC_COPIES,
-        group_shape=tuple(device.max_work_item_sizes),
-        shares_memory=is_cpu or bool(device.host_unified_memory),
-    )

@@ -5,6 +5,7 @@ import functools
 import re
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyopencl as cl
@@ -17,6 +18,7 @@ from scops.compiler.expansion import check_expansion
 from scops.compiler.source import Parameter, Source, original_place
 from scops.runtime.backends.opencl import intel, nvidia
 from scops.runtime.backends.opencl.calls import is_intel_cpu, is_nvidia, is_pocl
+from scops.runtime.backends.opencl.description import private_memory
 from scops.runtime.backends.opencl.signatures import DUMMY, signatures
 from scops.runtime.backends.protocol import KernelEntry, Module, Resource
 
@@ -120,7 +122,8 @@ class Builder:
             group_size = device.max_work_group_size
         signature = tuple(Parameter(*row) for row in parameters)
         name = name.removeprefix("_cl_")  # PoCL renames a kernel that is called like a built-in function
-        return KernelEntry(name, kernel, signature, group_size, local_memory, required if any(required) else None)
+        entry = KernelEntry(name, kernel, signature, group_size, local_memory, required if any(required) else None)
+        return replace(entry, private_memory=private_memory(kernel, device))
 
     def _evaluate(self, text: str, source: Source, expressions: Sequence[str]) -> list[int]:
         """Has the compiler work out constants below 256, as the required group sizes of extra kernels; or else 0."""

@@ -5,7 +5,8 @@ import ctypes
 import ctypes.util
 import functools
 from collections.abc import Iterator
-from ctypes import c_size_t, c_uint, c_void_p
+from ctypes import POINTER, c_size_t, c_uint, c_void_p
+from pathlib import Path
 from typing import Any
 
 import pyopencl as cl
@@ -13,6 +14,7 @@ from pyopencl import _cl
 
 from scops.base.errors import DeviceError, Error, OutOfMemory
 
+_LOADERS_OWN_TABLE = int.from_bytes(b"OPENCL31", "big")  # the mark of cl_khr_icd 2, whose drivers must be listed
 _NO_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
 
 
@@ -43,10 +45,31 @@ def native(name: str) -> Any | None:
     return None
 
 
+def unlisted_platforms(library: Path) -> list[cl.Platform]:
+    """The platform of a driver that the loader was not told of. It dispatches through a table in each object."""
+    with contextlib.suppress(OSError, AttributeError):
+        address_of = ctypes.CDLL(str(library)).clGetExtensionFunctionAddress
+        address_of.restype, platform = c_void_p, c_void_p()
+        if address := address_of(b"clIcdGetPlatformIDsKHR"):
+            ctypes.CFUNCTYPE(ctypes.c_int, c_uint, c_void_p, c_void_p)(address)(1, ctypes.byref(platform), None)
+        if platform.value and ctypes.cast(platform, POINTER(POINTER(c_size_t)))[0][0] != _LOADERS_OWN_TABLE:
+            return [cl.Platform.from_int_ptr(platform.value)]
+    return []
+
+
 def raw_info(device: cl.Device, query: int, nbytes: int) -> bytes | None:
     """The answer to a device query that pyopencl does not know."""
-    function, answer = native("clGetDeviceInfo"), ctypes.create_string_buffer(nbytes)
-    if function is None or function(c_void_p(device.int_ptr), c_uint(query), c_size_t(nbytes), answer, None):
+    return _raw_answer("clGetDeviceInfo", [device], query, nbytes)
+
+
+def raw_kernel_info(kernel: cl.Kernel, device: cl.Device, query: int, nbytes: int) -> bytes | None:
+    return _raw_answer("clGetKernelWorkGroupInfo", [kernel, device], query, nbytes)
+
+
+def _raw_answer(name: str, objects: list[Any], query: int, nbytes: int) -> bytes | None:
+    function, answer = native(name), ctypes.create_string_buffer(nbytes)
+    handles = [c_void_p(each.int_ptr) for each in objects]
+    if function is None or function(*handles, c_uint(query), c_size_t(nbytes), answer, None):
         return None
     return answer.raw
 

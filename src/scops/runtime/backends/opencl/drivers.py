@@ -6,7 +6,6 @@ import importlib.metadata
 import os
 import re
 import shutil
-import struct
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,11 +14,11 @@ import pyopencl as cl
 from scops.base.errors import Error
 from scops.base.store import Record
 from scops.compiler.cache import cached
-from scops.runtime.backends import nvidia
-from scops.runtime.backends.opencl.backend import OpenCL, limits_of
-from scops.runtime.backends.opencl.calls import attempt, extensions, is_nvidia, raw_info
+from scops.runtime.backends.opencl.backend import OpenCL
+from scops.runtime.backends.opencl.calls import attempt, is_intel_cpu, unlisted_platforms
+from scops.runtime.backends.opencl.description import hardware_of, limits_of
 from scops.runtime.backends.probe import run_isolated
-from scops.runtime.backends.protocol import Hardware, Offer, Survey
+from scops.runtime.backends.protocol import Offer, Survey
 
 # A word in a platform's name, and what scops calls that driver. The best come first.
 _DRIVERS = {
@@ -30,8 +29,6 @@ _DRIVERS = {
     "rusticl": "rusticl",
     "portable computing language": "pocl",
 }
-_LANES = {0x10DE: nvidia.LANES, 0x1002: 64}  # FP32 lanes in a compute unit, by PCI vendor; others have about 8
-_UUID_QUERY, _PCI_QUERY = 0x106A, 0x410F
 
 
 def survey() -> Survey:
@@ -51,18 +48,31 @@ def platforms() -> list[cl.Platform]:
         os.environ.pop("OCL_ICD_FILENAMES", None)
     with _intel_wheel_visible():
         try:
-            return list({platform.int_ptr: platform for platform in cl.get_platforms()}.values())
+            found = cl.get_platforms()
         except cl.Error:  # the loader's way of saying that there are none
-            return []
+            found = []
+    if (library := _wanted_intel_library()) and not any(map(_has_intel_cpu, found)):
+        found += unlisted_platforms(library)  # Windows' loader ignores the variable in an elevated terminal
+    return list({platform.int_ptr: platform for platform in found}.values())
+
+
+def _has_intel_cpu(platform: cl.Platform) -> bool:
+    with contextlib.suppress(cl.Error):
+        return any(map(is_intel_cpu, platform.get_devices()))
+    return False
+
+
+def _wanted_intel_library() -> Path | None:
+    user_chose_one_driver = (vendors := os.environ.get("OCL_ICD_VENDORS")) and not Path(vendors).is_dir()
+    return None if user_chose_one_driver else _intel_library()
 
 
 @contextlib.contextmanager
 def _intel_wheel_visible() -> Iterator[None]:
     """The .icd file in Intel's wheel holds a dead path, so name the library to the loader while it starts."""
-    library, before = _intel_library(), os.environ.get("OCL_ICD_FILENAMES")
-    listed, vendors = before.split(os.pathsep) if before else [], os.environ.get("OCL_ICD_VENDORS")
-    user_chose_one_driver = vendors and not Path(vendors).is_dir()
-    if library is None or user_chose_one_driver or library in [Path(path).resolve() for path in listed]:
+    library, before = _wanted_intel_library(), os.environ.get("OCL_ICD_FILENAMES")
+    listed = before.split(os.pathsep) if before else []
+    if library is None or library in [Path(path).resolve() for path in listed]:
         yield
         return
     os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join([*listed, str(library)])
@@ -96,12 +106,7 @@ def _rank(platform: cl.Platform) -> tuple[int, list[int]]:
 
 def offer_of(device: cl.Device) -> Offer:
     driver, name = _driver(device.platform), device.name.strip()
-    if device.type & cl.device_type.CPU:
-        hardware = Hardware(re.sub(r"^(pthread|cpu)-", "", name), "cpu")
-    else:
-        speed = device.max_compute_units * device.max_clock_frequency * _LANES.get(device.vendor_id, 8)
-        from_nvidia, from_amd = device.vendor_id == 0x10DE, device.vendor_id == 0x1002
-        hardware = Hardware(name, "gpu", _uuid(device), _pci(device), from_nvidia, speed, amd=from_amd)
+    hardware = hardware_of(device)
     needs_trial = driver == "pocl" and hardware.kind == "cpu"
     probe = functools.cache(lambda: _trial_obstacle(device.platform.version, name) if needs_trial else None)
     return Offer(
@@ -124,26 +129,6 @@ def _obstacle(device: cl.Device) -> str | None:
         return "the driver reports the device as unavailable: close the program that holds it, or restart"
     if not device.compiler_available:
         return "this driver has no compiler: install the vendor's full OpenCL driver"
-    return None
-
-
-def _uuid(device: cl.Device) -> bytes | None:
-    uuid = raw_info(device, _UUID_QUERY, 16) if "cl_khr_device_uuid" in extensions(device) else None
-    return uuid if uuid and any(uuid) else None
-
-
-def _pci(device: cl.Device) -> tuple[int, int, int] | None:
-    if "cl_khr_pci_bus_info" in extensions(device) and (answer := raw_info(device, _PCI_QUERY, 16)):
-        domain, bus, slot, _ = struct.unpack("4I", answer)
-        return domain, bus, slot
-    with contextlib.suppress(cl.Error):
-        if is_nvidia(device):
-            domain = 0
-            with contextlib.suppress(cl.Error):  # old drivers do not say
-                domain = device.pci_domain_id_nv
-            return domain, device.pci_bus_id_nv, device.pci_slot_id_nv >> 3
-        if "cl_amd_device_attribute_query" in extensions(device):
-            return 0, device.topology_amd.bus & 0xFF, device.topology_amd.device
     return None
 
 

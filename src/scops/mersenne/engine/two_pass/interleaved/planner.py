@@ -10,18 +10,23 @@ from scops.fft.exchange_buffer import Packing
 from scops.fft.generator import MOST_STAGES
 from scops.fft.local_layout import LocalLayout, Staging
 from scops.mersenne.engine.two_pass.interleaved.plan import FieldArithmetic, InterleavedPlan, team_needs
-from scops.mersenne.engine.two_pass.occupancy import local_memory_share, register_shortage, teams_per_unit
+from scops.mersenne.engine.two_pass.occupancy import (
+    is_too_crowded,
+    local_memory_share,
+    register_shortage,
+    teams_per_unit,
+)
 from scops.mersenne.engine.two_pass.programs import HAND_OVER_BYTES
 from scops.runtime.limits import Limits
 
 _POINTS = (4, 8, 16, 32)
-_WORST_SHORTAGE = 1.4  # of registers: only the very longest transforms have no better shape
 _LONGEST_RUN = 32
 _LONGEST_ROW_RUN = 16
 # As shares of the cache: an array that is seldom missed there, one that stays there between passes, one that mostly
 # does, and what can be kept of any larger one while the rest streams through.
 _CACHE_EASILY_HOLDS, _CACHE_HOLDS, _CACHE_NEARLY_HOLDS, _CACHE_KEEPS = 0.62, 0.66, 0.75, 0.3
 _FULL_WAVES = 0.95  # of the compute units' time, when each gets a fixed share of the row pairs
+_BUSY_UNITS = 0.8  # the least share of the compute units that must get a run
 _LARGEST_PAIRED_ODD = 15  # a larger odd radix leaves no registers for what two teams need
 
 
@@ -47,7 +52,7 @@ def _threads_fit(plan: InterleavedPlan, limits: Limits) -> bool:
     return all(
         local.transform.team_size <= limits.group_size
         and len(local.transform.stages) <= MOST_STAGES
-        and register_shortage(team_needs(local), limits) <= _WORST_SHORTAGE
+        and not is_too_crowded(team_needs(local), limits)
         for local in (plan.row_layout, plan.column_layout)
     )
 
@@ -58,6 +63,9 @@ def _scheduled(plan: InterleavedPlan, limits: Limits) -> InterleavedPlan:
     resident = limits.compute_units * teams_per_unit(team_needs(plan.column_layout), limits)
     longest = max(1, min(_LONGEST_RUN, tiles // plan.row_points // 2))  # leaves the row pass whole cache lines
     run = min(longest, 1 << (math.ceil(tiles / resident) - 1).bit_length())
+    if tiles // run < _BUSY_UNITS * limits.compute_units:  # shorter runs then share out better
+        shorter = [run >> shift for shift in range(run.bit_length())]
+        run = min(shorter, key=lambda each: math.ceil(tiles / each / limits.compute_units) * (each + 0.5))
     return replace(plan, run=run, hand_over=limits.coherent_groups and run > 1)
 
 
@@ -75,7 +83,8 @@ def _pass_cost(local: LocalLayout, groups: int, limits: Limits) -> float:
     warps = (math.ceil(size(stage.layout.threads) / 32) for stage in transform.stages)
     waves = math.ceil(per_unit / together)
     cost = sum((n + 4) * (per_unit * w + 5 * waves) for n, w in zip(transform.points, warps, strict=True))
-    cost *= 1 if register_shortage(team_needs(local), limits) == 1 else 2
+    shortage = register_shortage(team_needs(local), limits)
+    cost *= 1 if shortage == 1 else max(2, shortage**2)
     return cost * (1.2 if together == 1 and transform.team_size > 128 else 1)  # no other group fills its barriers
 
 

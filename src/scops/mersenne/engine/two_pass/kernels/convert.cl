@@ -63,7 +63,7 @@ FUNCTION ulong limb_sum(global const Digit *digits, uint limb) {
 }
 
 // Carries go one limb far. The few that go further are left to the host: carries[i] belongs to limb i + 1.
-SCALAR_KERNEL void pack_digits(global const Digit *digits, global uint *limbs, global uchar *carries) {
+ANY_SCALAR_KERNEL void pack_digits(global const Digit *digits, global uint *limbs, global uchar *carries) {
   const uint limb = get_global_id(0);
   await_previous_kernel();
   const ulong sum = (uint)limb_sum(digits, limb) + (limb ? limb_sum(digits, limb - 1) >> 32 : 0);

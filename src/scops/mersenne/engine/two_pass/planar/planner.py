@@ -10,14 +10,19 @@ from typing import Any
 from scops.fft.digits import log2
 from scops.fft.exchange_buffer import WARP
 from scops.fft.planar.stages import PLANES, POINT_BYTES, PlanarStages
-from scops.mersenne.engine.two_pass.occupancy import TeamNeeds, local_memory_share, register_shortage, teams_per_unit
+from scops.mersenne.engine.two_pass.occupancy import (
+    TeamNeeds,
+    is_too_crowded,
+    local_memory_share,
+    register_shortage,
+    teams_per_unit,
+)
 from scops.mersenne.engine.two_pass.plan import Arithmetic
 from scops.mersenne.engine.two_pass.planar.plan import PlanarPlan
 from scops.mersenne.engine.two_pass.programs import HAND_OVER_BYTES
 from scops.runtime.limits import Limits
 
 _LARGEST_RADIX, _MOST_STAGES = 16, 4
-_WORST_SHORTAGE = 1.4  # of registers
 _LONGEST_RUN = 16
 # Clocks for each point of a work-item, summed over the planes and both directions: of each prime factor of a radix, of
 # the twiddles and the exchange between two stages, of the carries and weights, and of the pointwise square.
@@ -81,7 +86,7 @@ def _radices(rows: int) -> list[tuple[int, ...]]:
 def _fits(plan: PlanarPlan, limits: Limits) -> bool:
     teams = row_team(plan), column_team(plan)
     return plan.local_memory + HAND_OVER_BYTES <= limits.local_memory and all(
-        team.size <= limits.group_size and register_shortage(team, limits) <= _WORST_SHORTAGE for team in teams
+        team.size <= limits.group_size and not is_too_crowded(team, limits) for team in teams
     )
 
 
