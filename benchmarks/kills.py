@@ -36,6 +36,7 @@ import gimps_files as files
 EXPONENTS = [p for p in range(2000, 5000) if gmpy2.is_prime(p)]
 COFACTORS = {p: 2 * p + 1 for p in EXPONENTS if p % 4 == 3 and gmpy2.is_prime(2 * p + 1)}
 FOREIGN = "ECM2=N/A,1,2,1277,-1,50000"
+UNRUNNABLE = f"PRP={files.AID},1,2,1277,-1,70,0,5,1"  # an assignment, which must be moved aside
 KINDS = ("prp", "ll", "cofactor", "cert", "tf", "pm1", "pm1 first", "pm1 first")
 POWER, LOW, HIGH, B1, B2 = 4, 20, 30, 30, 300
 LONGEST_WAIT_SECONDS = 300
@@ -47,13 +48,15 @@ Result = tuple[str, str, str, str | None]
 
 
 def fill(folder: Path, tasks: int, chance: random.Random) -> list[Result]:
-    expected, queues = [], {"worktodo.txt": [FOREIGN], "worktodo-0.txt": [], "worktodo-1.add": []}
+    expected, queues = [], {"worktodo.txt": [FOREIGN], "worktodo-0.txt": [UNRUNNABLE], "worktodo-1.add": []}
     files.put(folder, "mfaktc.ini", ["StopAfterFactor=1"])
-    for number, p in enumerate(chance.sample(EXPONENTS, tasks)):
+    unused = chance.sample(EXPONENTS, len(EXPONENTS))  # a factor would cancel another line's test of its number
+    for number in range(tasks):
+        p = unused.pop()
         aid, kind = f"{chance.getrandbits(128):032X}", KINDS[number % len(KINDS)]
         # The checkpoints of a cofactor's test would pass for those of a test that is too far on for P-1.
         while kind.startswith("pm1") and (p in COFACTORS or pm1(p) != pm1(p, lucky=True)):
-            p = chance.choice(EXPONENTS)
+            p = unused.pop()
         if kind == "ll":
             line, answers = f"DoubleCheck={aid},{p},70,1", [("LL", low_bits(files.chain(p, p - 2, 4, 2)[-1]), None)]
         elif kind == "cert":
@@ -71,7 +74,8 @@ def fill(folder: Path, tasks: int, chance: random.Random) -> list[Result]:
         else:
             p = chance.choice(list(COFACTORS)) if kind == "cofactor" else p
             factors = [COFACTORS[p]] if kind == "cofactor" else []
-            line = f"PRP={aid},1,2,{p},-1,70,0" + "".join(f',"{factor}"' for factor in factors)
+            keyword = chance.choice(["PRP", "PRPDC"])
+            line = f"{keyword}={aid},1,2,{p},-1,70,0" + "".join(f',"{factor}"' for factor in factors)
             answers = [prp(p, factors)]
         expected += [(aid, *answer) for answer in answers]
         chance.choice(list(queues.values())).append(line)
@@ -211,7 +215,10 @@ def problems(folder: Path, expected: list[Result]) -> list[str]:
     queued = [line for path in folder.glob("worktodo*") for line in files.lines(path)]
     if queued != [FOREIGN]:
         found.append(f"the queue is left as {queued}")
-    kept = ("results", "worktodo", "scops.log", "proof-held", "mfaktc.ini")
+    aside = [line.partition("  #")[0] for line in files.lines(folder / "set-aside.txt")]
+    if aside != [UNRUNNABLE]:
+        found.append(f"the lines set aside are {aside}")
+    kept = ("results", "worktodo", "set-aside.txt", "scops.log", "scops.status", "proof-held", "mfaktc.ini")
     return found + [f"{name} is left behind" for name in files.snapshot(folder) if not name.startswith(kept)]
 
 

@@ -1,5 +1,6 @@
 """mfaktc's checkpoints, its folder, and its -tf."""
 
+import re
 import zlib
 from pathlib import Path
 
@@ -157,3 +158,32 @@ def test_its_flag_for_one_range_reports_each_level_and_shortens_a_line_that_is_q
     reported = [(result["bithi"], result.get("aid")) for result in results(volunteer.folder)]
     assert (reported, lines(queue)) == ([(36, AID), (37, AID), (34, None), (35, None)], [f"Factor={AID},{P},37,41"])
     assert set(snapshot(volunteer.folder)) == {"worktodo.txt", "results.txt"}
+
+
+def mfakto(low, high, last, factors=(), version="mfakto 0.16.0-beta.5-Win"):
+    listed = ",".join(map(str, factors)) or "0"
+    return with_crc(f"{P} {low} {high} 4620 {version}: {last} {len(factors)} {listed} 5400".encode()) + b"\r\n"
+
+
+def test_mfaktos_folder_gives_its_settings_its_checkpoint_and_its_results_file(volunteer):
+    folder, asked = volunteer.folder, volunteer.watch_classes()
+    put(folder, "mfakto.ini", ["V5UserID=amd", "ProgressFormat=%d %T | %C %p%%", "VectorSize=2", "Stages=0"])
+    put(folder, "worktodo.txt", [f"Factor={AID},{P},38,39"])
+    put(folder, f"M{P}.ckp", original := mfakto(38, 39, 2588, [SECOND]))
+    volunteer.after_class(3000, interrupt)
+    assert "these tune mfakto" in volunteer.work("--save-every", 0, status=130).err
+    body, checksum = (folder / f"M{P}.ckp").read_bytes().rsplit(b" ", 1)
+    assert re.fullmatch(rf"{P} 38 39 4620 mfakto \S+: [34]\d+ 2 {SECOND},{THIRD} \d+", body.decode())
+    assert int(checksum, 16) == zlib.crc32(body)
+    volunteer.work()
+    (result,) = results(folder, "results.json.txt")
+    assert (result["user"], result["factors"], min(asked) > (39, 2588)) == ("amd", [str(SECOND), str(THIRD)], True)
+    assert {path.name: path.read_bytes() for path in folder.glob("M*")} == {f"M{P}.ckp.orig": original}
+
+
+def test_mfaktos_checkpoint_of_other_levels_is_not_lost_to_the_copy(volunteer):
+    put(volunteer.folder, "mfakto.ini", b"")
+    put(volunteer.folder, "worktodo.txt", [f"Factor={P},38,39"])
+    put(volunteer.folder, f"M{P}.ckp", original := mfakto(70, 71, 2588))
+    volunteer.work("--save-every", 0)
+    assert [path.read_bytes() for path in volunteer.folder.glob("M*")] == [original]

@@ -164,3 +164,12 @@ def interrupt(monitor):
     signal.raise_signal(signal.SIGINT)
     while monitor._context.stop.status is None:
         time.sleep(0.001)
+
+
+def linger(monitor, until=None):
+    """Keeps a test at its iteration, still reporting progress, until that function is true or the test is to stop."""
+    deadline = time.monotonic() + 300
+    while not (until() if until else monitor.is_asked_to_stop):
+        assert time.monotonic() < deadline
+        monitor.report(monitor.iteration)
+        time.sleep(0.005)

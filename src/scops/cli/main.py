@@ -30,6 +30,7 @@ from scops.cli import (
     report,
     results,
     selftest,
+    status,
     tf,
     tune,
     watch,
@@ -46,7 +47,7 @@ _UsageError: Any = typer.BadParameter.__base__
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Devices and kernels": [devices.devices, check.check],
     "Mersenne numbers": [primality.prp, primality.ll, tf.tf, pm1.pm1, primality.verify, tune.tune, selftest.selftest],
-    "Work for GIMPS": [work.work, results.results],
+    "Work for GIMPS": [work.work, status.status, results.results],
     "Benchmarks": [bench.bench, explain.explain, watch.watch, diff.diff, report.report, fold.fold, fold.qualify],
     "Astronomy": [pulsar.pulsar, cw.cw],
 }

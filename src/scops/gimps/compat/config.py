@@ -1,4 +1,4 @@
-"""The settings in PRPLL's `config.txt` and in `mfaktc.ini`.
+"""The settings in PRPLL's `config.txt` and in `mfaktc.ini` or `mfakto.ini`.
 
 Those programs may still use their files, so a setting that means nothing to scops is no error.
 """
@@ -32,7 +32,9 @@ def load_settings(
 ) -> Settings:
     """The folder's settings, with other programs' files as the lowest rank. Raises InputError, or StorageError."""
     prpll = {"config.txt": _prpll_config} if with_prpll else {}
-    return settings.load(folder, given, notice, {**prpll, mfaktc.SETTINGS: _mfaktc_ini})
+    return settings.load(
+        folder, given, notice, {**prpll, mfaktc.MFAKTO_SETTINGS: _mfaktc_ini, mfaktc.SETTINGS: _mfaktc_ini}
+    )
 
 
 def _prpll_config(path: Path, lines: list[str], notice: Callable[[str], None]) -> dict[str, object]:
@@ -72,7 +74,7 @@ def _mfaktc_ini(path: Path, lines: list[str], notice: Callable[[str], None]) -> 
         elif match["value"].lower() != _FILES[key]:
             notice(f"warning: {path}: {match['key']}={match['value'][:80]} is ignored: scops uses {_FILES[key]}")
     if unused:
-        notice(f"{path}: these tune mfaktc or its output, and are ignored: {', '.join(reversed(unused))[:600]}")
+        notice(f"{path}: these tune {path.stem} or its output, and are ignored: {', '.join(reversed(unused))[:600]}")
     if numbers.keys() & {"stopafterfactor", "stages"}:
         stop = STOPS[numbers.get("stopafterfactor", 1)]
         # Without stages mfaktc takes a line's whole range for one level, and so finishes it.

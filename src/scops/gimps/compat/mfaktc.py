@@ -1,4 +1,4 @@
-"""The checkpoints of mfaktc, one line of text each, and the copy of scops's own that AutoPrimeNet reads."""
+"""The checkpoints of mfaktc and mfakto, a line of text each, and the copy of scops's own that AutoPrimeNet reads."""
 
 import fnmatch
 import re
@@ -15,18 +15,19 @@ from scops.mersenne.numbers import factors
 from scops.mersenne.tf.checkpoints import LevelState, LevelStates
 from scops.mersenne.tf.classes import CLASSES, LARGEST_BITS, Level
 
-SETTINGS, RESULTS = "mfaktc.ini", "results.json.txt"
-_FORMAT = "0.24"
+SETTINGS, MFAKTO_SETTINGS, RESULTS = "mfaktc.ini", "mfakto.ini", "results.json.txt"
+_FORMAT, _MFAKTO_FORMAT = "0.24", "mfakto 0.16-scops"  # AutoPrimeNet knows the second by its first word
 _FEWER_CLASSES = 420  # of its builds for low levels
 _LINE = re.compile(
-    r"(?P<body>M(?P<p>\d{1,10}) (?P<low>\d{1,3}) (?P<high>\d{1,3}) (?P<classes>\d{1,5}) [^\s:]+: (?P<last>\d{1,5}) "
+    r"(?P<body>M?(?P<p>\d{1,10}) (?P<low>\d{1,3}) (?P<high>\d{1,3}) (?P<classes>\d{1,5}) "
+    r"(?:mfakto )?[^\s:]+: (?P<last>\d{1,5}) "
     r'(?P<count>\d{1,3})(?: (?P<factors>"?\d{1,40}"?(?:,"?\d{1,40}"?)*)(?: \d+)?)?) (?P<crc>[0-9A-F]{8})',
     re.ASCII,
 )
 
 
 def is_its_folder(folder: Path) -> bool:
-    return bool(status(folder / SETTINGS) or status(folder / RESULTS))
+    return any(status(folder / name) for name in (SETTINGS, MFAKTO_SETTINGS, RESULTS))
 
 
 def checkpoints_among(found: list[str], exponent: int) -> list[str]:
@@ -58,7 +59,7 @@ class MfaktcCheckpoint:
 def read(path: Path, exponent: int) -> MfaktcCheckpoint:
     """Raises StorageError, or DamagedFile with a message that goes on from the file's name."""
     if not (match := _LINE.fullmatch("".join(text_files.read_lines(path)))):
-        raise DamagedFile("is no checkpoint of mfaktc 0.23 or 0.24")
+        raise DamagedFile("is no checkpoint of mfaktc 0.23 or 0.24, or of mfakto")
     if int(match["crc"], 16) not in (zlib.crc32(body := match["body"].encode()), cudalucas.crc(body)):
         raise DamagedFile("is damaged: its checksum does not match")
     low, high, classes, last = (int(match[name]) for name in ("low", "high", "classes", "last"))
@@ -76,8 +77,9 @@ def read(path: Path, exponent: int) -> MfaktcCheckpoint:
     )
 
 
-def encode(level: Level, last: int, found: list[int], milliseconds: int) -> bytes:
-    body = f"M{level.exponent} {level.bits - 1} {level.bits} {CLASSES} {_FORMAT}: {last} {len(found)} "
+def encode(level: Level, last: int, found: list[int], milliseconds: int, for_mfakto: bool = False) -> bytes:
+    letter, version = ("", _MFAKTO_FORMAT) if for_mfakto else ("M", _FORMAT)
+    body = f"{letter}{level.exponent} {level.bits - 1} {level.bits} {CLASSES} {version}: {last} {len(found)} "
     body += f"{','.join(map(str, found)) or 0} {milliseconds}"
     return f"{body} {zlib.crc32(body.encode()):08X}".encode()
 
@@ -88,7 +90,9 @@ class MfaktcFiles:
     def __init__(self, folder: Path, exponent: int, low: int, high: int, reporter: Reporter, mirrored: bool) -> None:
         self._folder, self._exponent, self._low, self._high = folder, exponent, low, high
         self._reporter, self._mirrored = reporter, mirrored
-        self._copy = folder / f"M{exponent}_{low}-{high}_{CLASSES}.ckp"  # AutoPrimeNet looks for the line's range
+        self._for_mfakto = mirrored and bool(status(folder / MFAKTO_SETTINGS)) and not status(folder / SETTINGS)
+        # In mfaktc's folder, AutoPrimeNet looks for the line's range.
+        self._copy = folder / (f"M{exponent}.ckp" if self._for_mfakto else f"M{exponent}_{low}-{high}_{CLASSES}.ckp")
 
     def join(self, states: LevelStates) -> bool:
         """Imports them, and returns whether that gained anything. scops's copy does only if its original is lost."""
@@ -103,7 +107,8 @@ class MfaktcFiles:
         if self._mirrored and (done := [number for number in level.classes if number < first_left]):
             found = sorted(state.factors)
             try:  # AutoPrimeNet divides the time by the classes, so the present speed stands for all of them
-                write_atomically(self._copy, [encode(level, done[-1], found, round(1000 * len(done) * seconds_each))])
+                milliseconds = round(1000 * len(done) * seconds_each)
+                write_atomically(self._copy, [encode(level, done[-1], found, milliseconds, self._for_mfakto)])
             except StorageError as error:
                 self._reporter.notice(f"warning: the copy for mfaktc and AutoPrimeNet is not up to date: {error}")
 
@@ -121,7 +126,8 @@ class MfaktcFiles:
             return False
         levels = range(max(self._low, theirs.low) + 1, min(self._high, theirs.high) + 1)
         gains = [theirs.add_to(states, Level(self._exponent, bits)) for bits in levels]
-        if any(gains):
+        # mfakto's name has no range, so the copy may replace a file of other levels.
+        if any(gains) or (self._for_mfakto and _MFAKTO_FORMAT.encode() not in (read_bytes(path) or b"")):
             self._keep(path)
         return any(gains)
 

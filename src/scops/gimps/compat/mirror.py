@@ -48,7 +48,7 @@ class Mirror:
                 with contextlib.suppress(OSError):
                     folder.rmdir()
             remove(self._list_path)
-        if self._test != "cert" and (theirs := prpll.paths(self._folder, self._test, self._exponent)):
+        if theirs := prpll.paths(self._folder, self._test, self._exponent):
             self._reporter.notice(f"another program's files for this test, in {theirs[0].parent}, can now be deleted")
 
     def _follow(self, own: Checkpoints, state: PrimalityState, seconds_each: float) -> None:

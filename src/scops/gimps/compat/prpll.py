@@ -46,6 +46,8 @@ def proof_folder(folder: Path, exponent: int) -> Path:
 
 def paths(folder: Path, test: str, exponent: int) -> list[Path]:
     """The test's checkpoints. gpuOwl kept LL's in the folder that PRPLL has for PRP's."""
+    if test not in _HEADERS:
+        return []
     name = re.compile(rf"{exponent}(-\w+)?\.({test}|{'ll.' if test == 'll' else ''}owl)")
     homes = {home(folder, test, exponent), home(folder, "prp", exponent)}
     return sorted(place / found for place in homes for found in store.names(place) if name.fullmatch(found))

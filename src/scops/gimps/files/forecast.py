@@ -12,6 +12,7 @@ from scops.gimps.compat import takeover
 from scops.gimps.files import device_status, task_files, worktodo
 from scops.gimps.files.device_status import DeviceStatus
 from scops.gimps.files.tasks import Task
+from scops.gimps.files.worktodo import Line
 from scops.mersenne.pm1 import bounds
 from scops.mersenne.tf.classes import DAY_SECONDS, Level
 
@@ -32,6 +33,7 @@ class Expected:
     is_running: bool
     share_done: float
     seconds_left: float
+    is_measured: bool  # or else the device's speed is a guess
     ends_in: float  # seconds, with the work that is ahead of it on that device
 
 
@@ -41,6 +43,7 @@ class Forecast:
     def __init__(self, folder: Path) -> None:
         self._folder, self.status = folder, device_status.read(folder)
         self.devices = list(self.status.devices) or [DeviceStatus(0, "", "")]
+        self.unusable: list[tuple[str, Line]] = []  # the lines that `queue` has left out, with their files
         self._begun = task_files.begun_exponents(folder)
 
     def seconds(self, task: Task, device: DeviceStatus | None = None) -> float:
@@ -58,23 +61,20 @@ class Forecast:
             is_running = text in running
             position = running.pop(text) if is_running else min(self._takers(task), key=free_in.__getitem__)
             whole, left = self._work(task)
-            seconds = left * self._pace(task, self.devices[position])[0]
-            free_in[position] += seconds
+            pace, is_measured = self._pace(task, self.devices[position])
+            free_in[position] += left * pace
             share = 1 - left / whole if whole else 0.0
-            expected.append(Expected(file, text, task, position, is_running, share, seconds, free_in[position]))
+            expected.append(
+                Expected(file, text, task, position, is_running, share, left * pace, is_measured, free_in[position])
+            )
         return expected
 
     def _lines(self) -> list[tuple[str, str, Task]]:
         """The work files take turns, as they do in the queue."""
-        files = [
-            [
-                (f"worktodo{number}.txt", line.text, line.task)
-                for line in worktodo.peek(self._folder, number)
-                if line.task
-            ]
-            for number in worktodo.numbers(self._folder)
-        ]
-        return [line for turn in itertools.zip_longest(*files) for line in turn if line]
+        files = {f"worktodo{n}.txt": worktodo.peek(self._folder, n) for n in worktodo.numbers(self._folder)}
+        self.unusable = [(name, line) for name, lines in files.items() for line in lines if line.reason]
+        each = ([(name, line.text, line.task) for line in lines if line.task] for name, lines in files.items())
+        return [line for turn in itertools.zip_longest(*each) for line in turn if line]
 
     def _takers(self, task: Task) -> list[int]:
         kinds = [device.kind for device in self.devices]
@@ -115,10 +115,8 @@ class Forecast:
 
     def _saved_iteration(self, task: Task) -> int:
         with contextlib.suppress(StorageError):
-            if (
-                task.test != "cert" and task.exponent in self._begun
-            ):  # which spares a long queue a listing of the folder for each line
-                return takeover.newest_iteration(self._folder, task.test, task.exponent)
+            if task.exponent in self._begun:  # which spares a long queue a listing of the folder for each line
+                return takeover.newest_iteration(self._folder, task.checkpoint_name, task.exponent)
         return 0
 
 
@@ -129,5 +127,5 @@ def _pm1_squarings(task: Task) -> tuple[float, float]:
     if not asked.b1:
         half = _PM1_SHARE * min(asked.saved, 10) * task.exponent / 2
         return half, half
-    b2 = asked.b2 or _B2_OVER_B1 * asked.b1
+    b2 = asked.b2 or max(_B2_OVER_B1 * asked.b1, 2 * asked.b2_start)
     return bounds.stage_costs(asked.b1, b2, asked.b2_start)

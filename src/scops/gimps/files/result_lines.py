@@ -14,7 +14,7 @@ from scops.base.version import VERSION
 from scops.gimps.files.tasks import Task
 from scops.mersenne.numbers import residues
 from scops.mersenne.pm1.search import Pm1Result
-from scops.mersenne.primality import cert
+from scops.mersenne.primality import cert, residue_types
 from scops.mersenne.primality.run import PrimalityResult
 from scops.mersenne.tf.checkpoints import LevelState
 
@@ -40,7 +40,8 @@ def of_test(task: Task, result: PrimalityResult, residue: mpz, words: int) -> di
         counts = {"gerbicz": 0, **result.errors} if task.test == "prp" else {"jacobi": 0, **result.errors}
         fields["errors"] = {_ERROR_NAMES[check]: count for check, count in counts.items()}
     if task.test == "prp":
-        fields |= {"residue-type": 5 if task.factors else 1, "res2048": residues.low_bits(residue, 2048)}
+        residue_type = task.residue_type or residue_types.usual(bool(task.factors))
+        fields |= {"residue-type": residue_type, "res2048": residues.low_bits(residue, 2048)}
     if task.factors:
         fields["known-factors"] = [str(factor) for factor in task.factors]
     if words:
@@ -64,6 +65,8 @@ def of_pm1(task: Task, result: Pm1Result) -> dict[str, Any]:
     fields = {"exponent": task.exponent, "worktype": "P-1", **_verdict(result.factors), "b1": result.b1}
     if result.b2 > result.b1:
         fields["b2"] = result.b2
+    if result.b2_start > result.b1:
+        fields["b2-start"] = result.b2_start
     if task.factors:
         fields["known-factors"] = [str(factor) for factor in task.factors]
     if result.fft_length:

@@ -10,7 +10,7 @@ from typing import Any
 
 from gmpy2 import mpz
 
-from scops.base import store
+from scops.base import locks, store
 from scops.base.errors import InputError
 from scops.base.job import JobContext
 from scops.base.progress import Reporter, amount
@@ -36,7 +36,7 @@ def head_start(test: Task) -> int:
 
 
 def is_past_head_start(folder: Path, test: Task) -> bool:
-    return takeover.newest_iteration(folder, test.test, test.exponent) > head_start(test)
+    return takeover.newest_iteration(folder, test.checkpoint_name, test.exponent) > head_start(test)
 
 
 def begun_exponents(folder: Path) -> set[int]:
@@ -51,7 +51,7 @@ def is_begun(folder: Path, task: Task) -> bool:
         return True
     if task.test == "tf":
         return bool(mfaktc.checkpoints_among(names, task.exponent))
-    return task.test != "pm1" and any(other.paths(folder, task.test, task.exponent) for other in (prpll, cudalucas))
+    return any(other.paths(folder, task.checkpoint_name, task.exponent) for other in (prpll, cudalucas))
 
 
 def sizes(folder: Path) -> Counter[str]:
@@ -69,7 +69,7 @@ def left_over(folder: Path, is_needed: Callable[[str], bool]) -> list[str]:
     """A sentence on the files of each stem that is not needed. Raises StorageError."""
     sentences = []
     for stem, size in sorted(sizes(folder).items()):
-        if not is_needed(stem):
+        if not (is_needed(stem) or store.status(folder / f"{stem}{locks.SUFFIX}")):  # such as for `scops prp`
             home = folder / f"{stem}-proof"
             elsewhere = "" if (place := storage.place_of(home)) == home else f" and {place}"
             files = f"{folder.absolute() / stem}*{elsewhere} ({amount(size)})"
@@ -120,10 +120,10 @@ def remove(folder: Path, task: Task, last_result: Mapping[str, Any], ends_line: 
 
 
 def _remove_of_test(folder: Path, task: Task, reporter: Reporter) -> None:
-    checkpoints = Checkpoints(folder, task.test, task.exponent, JobContext(reporter))
+    checkpoints = Checkpoints(folder, task.checkpoint_name, task.exponent, JobContext(reporter))
     with checkpoints.reserved(PATIENCE_SECONDS):
         checkpoints.discard()
-        Mirror(folder, task.test, task.exponent, reporter).remove()
+        Mirror(folder, task.checkpoint_name, task.exponent, reporter).remove()
 
 
 def _remove_of_trial_factoring(folder: Path, task: Task, bits: int, reporter: Reporter) -> None:

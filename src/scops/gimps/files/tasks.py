@@ -14,6 +14,7 @@ from scops.gimps.files.fields import without_keys as without_keys
 from scops.mersenne.numbers import cofactor
 from scops.mersenne.numbers.exponents import LARGEST_EXPONENT, check_exponent, file_stem
 from scops.mersenne.pm1.state import check_bounds
+from scops.mersenne.primality import cofactor_power, residue_types
 from scops.mersenne.tf.request import TfRequest
 
 _OTHER_WORK = {"pplus1": "P+1", "ecm": "ECM", "ecm2": "ECM"}
@@ -65,6 +66,16 @@ class Task:
         return file_stem(self.test, self.exponent)
 
     @property
+    def is_cofactor_power(self) -> bool:
+        """Whether it is the test of a cofactor for a residue type that plain squarings cannot give."""
+        return self.test == "prp" and bool(self.factors and self.residue_type)
+
+    @property
+    def checkpoint_name(self) -> str:
+        """What a test is called in its checkpoints."""
+        return cofactor_power.checkpoint_name(self.factors) if self.is_cofactor_power else self.test
+
+    @property
     def stems(self) -> list[str]:
         """Those of all steps of its line."""
         return [self.stem, *([file_stem("pm1", self.exponent)] if self.pm1 else [])]
@@ -82,8 +93,10 @@ class Task:
     @property
     def work(self) -> tuple[object, ...]:
         """A key that is equal for two tasks if a result of the one is a result of the other."""
-        bounds = (self.pm1.b1, self.pm1.b2) if self.pm1 and self.test == "pm1" and not self.before else ()
-        return self.test, self.exponent, self.factors, self.squarings, self.low, self.before, bounds
+        bounds = (
+            (self.pm1.b1, self.pm1.b2, self.pm1.b2_start) if self.pm1 and self.test == "pm1" and not self.before else ()
+        )
+        return self.test, self.exponent, self.factors, self.squarings, self.low, self.before, bounds, self.residue_type
 
 
 def parse(line: str) -> Task | None:
@@ -124,7 +137,7 @@ def check(task: Task) -> None:
     if task.test == "cert" and not 1 <= task.squarings <= LARGEST_EXPONENT:
         raise InputError(f"a Cert has 1 to {LARGEST_EXPONENT:,} squarings, not {task.squarings}")
     if task.pm1:
-        check_bounds(task.pm1.b1, task.pm1.b2)
+        check_bounds(task.pm1.b1, task.pm1.b2 or 2 * task.pm1.b2_start or None)
     cofactor.check_factors(task.exponent, task.factors)
 
 
@@ -151,10 +164,10 @@ def has_unused_bounds(line: str, task: Task) -> bool:
 def _prp(found: LineFields) -> Task:
     values = found.values
     exponent = parse_exponent(values[0]) if len(values) == 1 else _mersenne_exponent(found)
-    _check_variant(values[6:], found.known_factors())
     if not values[4:]:
         return Task("prp", exponent, pm1=_pm1_of_prefix(found))
-    return Task("prp", exponent, pm1=_pm1(found, _bits(found, 4), parse_real(values[5], "the field for tests saved")))
+    pm1 = _pm1(found, _bits(found, 4), parse_real(values[5], "the field for tests saved"))
+    return Task("prp", exponent, pm1=pm1, residue_type=_residue_type(values[6:], bool(found.known_factors())))
 
 
 def _ll(found: LineFields) -> Task:
@@ -190,11 +203,14 @@ def _pfactor(found: LineFields) -> Task:
 
 
 def _pminus1(found: LineFields) -> Task:
-    """Stage 2 always starts at B1, which covers any `B2_start`."""
     values, exponent = found.values, _mersenne_exponent(found)
     b1, b2 = parse_integer(values[4], "B1"), parse_integer(values[5], "B2")
     found.check_commas(is_odd=0 < b2 < b1 or (b1 < 1000 and exponent > _LARGEST_TRIAL_EXPONENT))
-    return Task("pm1", exponent, pm1=Pm1(b1, b2 or None, _bits(found, 6) if values[6:] else None))
+    start = parse_integer(values[7], "B2_start") if values[7:] else 0
+    if start > b1 and 0 < b2 <= start:
+        raise InputError(f"its B2 = {b2:,} is not above its B2_start = {start:,}")
+    bits = _bits(found, 6) if values[6:] else None
+    return Task("pm1", exponent, pm1=Pm1(b1, b2 or None, bits, b2_start=start if start > b1 else 0))
 
 
 def _pm1(found: LineFields, bits: int | None, saved: float) -> Pm1 | None:
@@ -225,13 +241,14 @@ def _mersenne_exponent(found: LineFields) -> int:
     return parse_exponent(n)
 
 
-def _check_variant(values: list[str], factors: tuple[int, ...]) -> None:
-    """Checks the base and the residue type. Zero means the default. Without factors, type 5 is type 1."""
+def _residue_type(values: list[str], has_factors: bool) -> int:
+    """Reads the base and the residue type. Zero means the usual one. Without factors, type 5 is type 1."""
     base, residue_type = [*map(parse_integer, values, ("the base", "the residue type")), 0, 0][:2]
     if base not in (0, 3):
         raise InputError(f"it asks for base {base}, and scops tests to base 3 only")
-    if residue_type not in ((0, 5) if factors else (0, 1, 5)):
-        raise InputError(f"it asks for residue type {residue_type}, and scops gives type 1, or 5 with known factors")
+    if residue_type and residue_type not in residue_types.TYPES:
+        raise InputError(f"it asks for residue type {residue_type}, and there are only types 1 to 5")
+    return 0 if residue_type in (5, residue_types.usual(has_factors)) else residue_type
 
 
 # By keyword: the form of the fields, how many there may be, and what reads them.

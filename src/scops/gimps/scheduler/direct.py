@@ -33,7 +33,7 @@ from scops.gimps.files.tasks import Pm1, Task
 from scops.gimps.files.worktodo import WorkFile
 from scops.gimps.lck import Locked
 from scops.gimps.scheduler import session
-from scops.gimps.scheduler.jobs import Pm1Job, PrimalityJob, TfJob
+from scops.gimps.scheduler.jobs import Pm1Job, PrimalityJob, TfJob, method_for
 from scops.gimps.scheduler.queue import WorkQueue
 from scops.gimps.settings import Settings
 from scops.mersenne.pm1 import search as pm1_search
@@ -41,8 +41,6 @@ from scops.mersenne.pm1.bounds import best_bounds
 from scops.mersenne.primality import new_primes
 from scops.mersenne.primality import run as primality
 from scops.mersenne.primality.checkpoints import Checkpoints
-from scops.mersenne.primality.ll import LucasLehmer
-from scops.mersenne.primality.prp import Prp
 from scops.mersenne.primality.run import PrimalityResult
 from scops.mersenne.proof import points
 from scops.mersenne.tf import search as tf_search
@@ -164,7 +162,7 @@ def run_flags(
         request = TfRequest(task.exponent, task.low, task.high, stop_after_factor=settings.stop_after_factor)
         return run_tf(request, device_request, folder, context, reporting)
     takeover.require_room(folder, task.exponent, "keeping checkpoints")
-    iters = None if more is None else more + takeover.newest_iteration(folder, task.test, task.exponent)
+    iters = None if more is None else more + takeover.newest_iteration(folder, task.checkpoint_name, task.exponent)
     power = points.chosen_power(settings.proof, task.exponent) if task.test == "prp" else 0
     return run_test(task, device_request, iters, folder, context, power, reporting)
 
@@ -180,12 +178,14 @@ def run_test(
 ) -> PrimalityResult:
     """Runs a PRP or a Lucas-Lehmer test to its end, or to iteration `iters`."""
     primality.check_request(task.exponent, iters, odd_composite=bool(task.factors))
-    method = Prp(task.factors) if task.test == "prp" else LucasLehmer()
+    queued = [] if folder is None else _queued(folder, task, context)
+    if any(claim.task.work == task.work and claim.task.is_double_check for claim in queued):
+        task = replace(task, is_double_check=True)
+    method = method_for(task, folder or Path())
     device, api, plan = device_request.device, device_request.api, device_request.plan
     run = partial(primality.run_test, method, task.exponent, device, api, iters, folder, context, plan)
     if folder is None:
         return run()
-    queued = _queued(folder, task, context)
     is_asked = reporting.always or any(claim.task.work == task.work for claim in queued)
     is_testable = bool(gmpy2.is_prime(task.exponent))
     is_reported = is_asked or (is_testable and not queued and task.exponent >= _LEAST_REPORTED)
@@ -195,7 +195,7 @@ def run_test(
         extras = replace(job.extras(context), patience=reporting.patience, deliver=deliver)
         if proof_power is None and task.test == "prp":
             proof_power = job.settings.proof
-    else:  # a line for the cofactor has the same squarings
+    else:  # a line for the cofactor, or for another residue type, has the same squarings
         other_files = Takeover(folder, task.test, task.exponent, context, mirrored=False)
         extras = primality.PrimalityExtras(peer=other_files, keeps_files=bool(queued))
     usual = points.chosen_power(None, task.exponent) if task.test == "prp" and is_testable else 0
@@ -203,9 +203,7 @@ def run_test(
     if result.is_prime is not None and is_reported:
         _write_results(folder, context.reporter)
     elif result.is_prime is not None and queued:
-        context.reporter.notice(
-            "the checkpoints are kept, and `scops work` ends the queued test of the cofactor at once"
-        )
+        context.reporter.notice("the checkpoints are kept for the queued test of the cofactor or another residue type")
     return result
 
 

@@ -5,6 +5,7 @@ import queue
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from scops.gimps.settings import Settings
 from scops.mersenne.primality import new_primes
 
 _COMMAND_SECONDS = 60.0
-_CLOSING_SECONDS = 10.0  # for those that wait when scops is asked to stop
+_CLOSING_SECONDS, _HURRIED_SECONDS = 120.0, 10.0  # for those that have yet to run at the end, or after Ctrl-C
 _TAIL_BYTES = 200  # of a failed command's output
 
 
@@ -45,8 +46,9 @@ class Hooks:
         """Waits for the commands that have yet to run."""
         for waiting in self._waiting.values():
             waiting.put(None)
+        deadline = time.monotonic() + (_HURRIED_SECONDS if is_hurried else _CLOSING_SECONDS)
         for thread in self._threads:
-            thread.join(_CLOSING_SECONDS if is_hurried else 2 * _COMMAND_SECONDS)
+            thread.join(max(0, deadline - time.monotonic()))
         if any(thread.is_alive() for thread in self._threads):
             self._notice("warning: scops ends without waiting any longer for the commands of its settings")
 

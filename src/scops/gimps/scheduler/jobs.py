@@ -25,7 +25,9 @@ from scops.gimps.files.tasks import Task
 from scops.gimps.settings import Settings
 from scops.mersenne.pm1 import search
 from scops.mersenne.pm1.bounds import Bounds, best_bounds
+from scops.mersenne.pm1.choice import FactoringChooser
 from scops.mersenne.primality.cert import Cert
+from scops.mersenne.primality.cofactor_power import CofactorPower
 from scops.mersenne.primality.ll import LucasLehmer
 from scops.mersenne.primality.prp import Prp
 from scops.mersenne.primality.run import PrimalityExtras, PrimalityResult, run_test
@@ -130,7 +132,9 @@ class PrimalityJob(TaskJob):
             proof_folder=folder / (submission.HELD_PROOFS if settings.hold_proofs else submission.RELEASED_PROOFS),
             sharers=self.sharers,
             patience=PATIENCE_SECONDS,
-            peer=None if task.test == "cert" else other_files,
+            peer=None if task.test == "cert" or task.is_cofactor_power else other_files,
+            checkpoint_name=task.checkpoint_name,
+            chooser=partial(FactoringChooser, memory=None, slots=1) if task.is_cofactor_power else None,
             deliver=self.deliver,
         )
 
@@ -139,7 +143,7 @@ class PrimalityJob(TaskJob):
         if task.pm1_first and self.iters is None:
             context.reporter.notice("the test is well under way, so the P-1 that its line asks for is left out")
         takeover.require_room(folder, task.exponent, "keeping checkpoints")
-        method, api, extras = _method(folder, task), self.settings.api, self.extras(context)
+        method, api, extras = method_for(task, folder), self.settings.api, self.extras(context)
         run_test(method, task.exponent, self.device, api, self.iters, folder, context, extras=extras)
 
     def deliver(self, result: PrimalityResult, residue: mpz, words: int) -> None:
@@ -147,10 +151,12 @@ class PrimalityJob(TaskJob):
         journal.begin(self.folder, self.claim, TaskOutcome([self._signed(fields)]))
 
 
-def _method(folder: Path, task: Task) -> PrimalityMethod:
+def method_for(task: Task, folder: Path) -> PrimalityMethod:
     if task.test == "cert":
         return Cert(task_files.read_cert(folder, task.exponent), task.squarings)
-    return Prp(task.factors) if task.test == "prp" else LucasLehmer()
+    if task.test == "ll":
+        return LucasLehmer()
+    return (CofactorPower if task.is_cofactor_power else Prp)(task.factors, task.residue_type, task.is_double_check)
 
 
 class TfJob(TaskJob):
@@ -186,12 +192,15 @@ class Pm1Job(TaskJob):
         takeover.require_room(self.folder, exponent, "keeping checkpoints")
         context.reporter.notice(search.describe(exponent, bounds))
         memory = search.memory_bytes(self.settings.pm1_memory)
-        task = search.Pm1Task(
-            exponent, bounds.b1, bounds.b2, known_factors=self.claim.task.factors, ends_at_factor=self._ends_at_factor
-        )
+        known = self.claim.task.factors
+        task = search.Pm1Task(exponent, bounds.b1, bounds.b2, self._b2_start, known, self._ends_at_factor)
         search.run_stages(task, self.folder, self._device_request, context, memory, PATIENCE_SECONDS)
         context.reporter.notice("the device is free, and the host takes the GCD")
         return partial(self._conclude, task)
+
+    @property
+    def _b2_start(self) -> int:
+        return self.claim.task.pm1.b2_start if self.claim.task.pm1 else 0
 
     @property
     def _ends_at_factor(self) -> bool:
@@ -202,7 +211,9 @@ class Pm1Job(TaskJob):
     def is_answered_by(self, done: search.Pm1Task, result: search.Pm1Result) -> bool:
         """Whether a search that was begun without the line has found a factor, or gone as far as the line asks."""
         bounds = self.bounds()
-        is_covered = result.b1 >= bounds.b1 and result.b2 >= bounds.b2 and result.b2_start == result.b1
+        is_covered = (
+            result.b1 >= bounds.b1 and result.b2 >= bounds.b2 and result.b2_start <= max(result.b1, self._b2_start)
+        )
         is_alike = sorted(done.known_factors) == list(self.claim.task.factors)
         return is_alike and (is_covered or (bool(result.factors) and self._ends_at_factor))
 
@@ -219,7 +230,9 @@ class Pm1Job(TaskJob):
         exponent, asked = self.claim.task.exponent, self.claim.task.pm1
         assert asked
         bits = None if asked.bits is None else min(max(asked.bits, 0), _MOST_BITS)
-        return best_bounds(exponent, bits, min(asked.saved, _MOST_TESTS_SAVED), asked.b1, asked.b2)
+        best = partial(best_bounds, exponent, bits, min(asked.saved, _MOST_TESTS_SAVED), asked.b1)
+        bounds = best(asked.b2)
+        return bounds if asked.b2 or bounds.b2 >= 2 * asked.b2_start else best(2 * asked.b2_start)
 
 
 class GivenUp:

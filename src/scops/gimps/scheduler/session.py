@@ -115,6 +115,8 @@ def work(
 
         try:
             settings = config.load_settings(folder, given, say)
+            if settings.residue_dir:
+                worktodo.require_folder((folder / settings.residue_dir).parent)
             with _hooks_of(folder, settings, say, stop) as hooks:
                 return Session(folder, settings, new_reporter(say), reporter_for, stop, hooks).run()
         except Error as error:

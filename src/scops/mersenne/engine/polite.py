@@ -3,8 +3,9 @@
 import math
 import time
 from collections.abc import Iterator
+from typing import cast
 
-from scops.mersenne.engine.protocol import Engine
+from scops.mersenne.engine.protocol import Engine, PoweringEngine
 
 BURST_SECONDS = 0.008  # half a frame of a desktop
 REST = 0.25  # of each burst's length
@@ -32,6 +33,12 @@ class PoliteEngine:
         for count in self._bursts(times):
             self._engine.lucas_steps(register, count, shift)
             shift = (shift << count) % self.exponent
+
+    def power(self, register: int, bits: int, count: int, careful: bool = False) -> None:
+        """Only for an engine that has this itself."""
+        for length in self._bursts(count):
+            count -= length
+            cast(PoweringEngine, self._engine).power(register, (bits >> count) % (1 << length), length, careful=True)
 
     def round_off(self) -> float:
         self._drain()

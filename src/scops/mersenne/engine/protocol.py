@@ -37,3 +37,8 @@ class Engine(Protocol):
 
     def round_off(self) -> float:
         """The largest distance from an integer that was measured since the last call. May be NaN."""
+
+
+class PoweringEngine(Engine, Protocol):
+    def power(self, register: int, bits: int, count: int, careful: bool = False) -> None:
+        """Raises the register to the power 2^count, and multiplies it by 3^bits, for bits below 2^count."""

@@ -24,7 +24,7 @@ def reduce(value: mpz, exponent: int) -> mpz:
 
 def rotate(value: mpz, bits: int, exponent: int) -> mpz:
     """value * 2^bits, for any sign of `bits`."""
-    return reduce(value << bits % exponent, exponent)
+    return reduce(value << bits % exponent if bits % exponent else value, exponent)
 
 
 def divide_by_three(value: mpz, exponent: int) -> mpz:

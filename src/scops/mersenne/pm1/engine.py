@@ -5,18 +5,15 @@ from typing import Protocol
 from gmpy2 import mpz
 
 from scops.mersenne.engine.gmp import GmpEngine
-from scops.mersenne.engine.protocol import Engine
+from scops.mersenne.engine.protocol import PoweringEngine
 
 SCRATCH = 0  # the slot that every engine has from the start, and that `multiply` overwrites
 
 
-class FactoringEngine(Engine, Protocol):
+class FactoringEngine(PoweringEngine, Protocol):
     """An engine with slots, which keep numbers ready to multiply by. Every product's round-off is measured."""
 
     slot_bytes: int
-
-    def power(self, register: int, bits: int, count: int, careful: bool = False) -> None:
-        """Raises the register to the power 2^count, and multiplies it by 3^bits, for bits below 2^count."""
 
     def reserve(self, slots: int) -> int:
         """Asks for so many slots in all, and returns how many there was room for. Their content is undefined."""

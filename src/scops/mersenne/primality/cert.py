@@ -11,6 +11,7 @@ from scops.mersenne.primality.prp import Squarings
 
 class Cert(Squarings):
     name = "cert"
+    factors: tuple[int, ...] = ()
 
     def __init__(self, first: mpz, squarings: int) -> None:
         super().__init__(first)

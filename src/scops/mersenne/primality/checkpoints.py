@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import secrets
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,7 +23,7 @@ CHECKPOINT = Format("checkpoint", 1)
 RESULT = Format("result", 1)
 LONGEST_BLOCK = 10_000
 _KEPT = 2  # of the checked checkpoints, and of the unchecked ones after them
-_NUMBERS = {"prp": ("residue", "product"), "cert": ("residue", "product"), "ll": ("residue",)}
+_WITH_PRODUCT = ("prp", "cert")
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,14 @@ class PrimalityState:
     residue: mpz  # without any shift
     checked: bool  # whether the residue has passed the test's check
     product: mpz | None = None  # PRP: of the residues at all multiples of `block` below `iteration`
-    shift: int = 0  # LL: the device holds the residue times 2^shift
+    shift: int = 0  # the device holds the residue times 2^shift
     errors: Mapping[str, int] = field(default_factory=dict)  # found and undone so far, by the check that found them
     block: int = BLOCK
+
+
+def random_shift(exponent: int) -> int:
+    """With a shift, two runs see different data, and so cannot repeat an error that depends on it."""
+    return 1 + secrets.randbelow(exponent - 1)
 
 
 @dataclass(frozen=True, order=True)
@@ -157,7 +163,8 @@ class Checkpoints:
         if claimed != (self._test, self._exponent, saved.iteration, saved.checked):
             raise DamagedFile(f"{saved.path} holds another test or iteration than its name says")
         shift, errors, block = fields.get("shift"), fields.get("errors"), fields.get("block", BLOCK)
-        whole = all(len(blobs.get(name, b"")) == residues.byte_count(self._exponent) for name in _NUMBERS[self._test])
+        needed = ("residue", "product") if self._test in _WITH_PRODUCT else ("residue",)
+        whole = all(len(blobs.get(name, b"")) == residues.byte_count(self._exponent) for name in needed)
         whole &= isinstance(block, int) and 0 < block <= LONGEST_BLOCK
         if not (whole and isinstance(shift, int) and 0 <= shift < self._exponent and isinstance(errors, dict)):
             raise DamagedFile(f"{saved.path} is damaged: a part of it is missing or out of range")

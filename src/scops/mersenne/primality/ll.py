@@ -6,7 +6,6 @@ of all cases, and the check misses the rest. Measuring every squaring's round-of
 """
 
 import contextlib
-import secrets
 import time
 from collections.abc import Callable
 from functools import partial
@@ -19,7 +18,7 @@ from scops.mersenne.engine.protocol import Engine
 from scops.mersenne.numbers import residues
 from scops.mersenne.numbers.background import BackgroundCall
 from scops.mersenne.primality import jacobi
-from scops.mersenne.primality.checkpoints import PrimalityState
+from scops.mersenne.primality.checkpoints import PrimalityState, random_shift
 from scops.mersenne.primality.monitor import BadStart, PrimalityMonitor
 
 CHECK_SECONDS = 60.0
@@ -30,12 +29,13 @@ RESIDUE = 0
 
 class LucasLehmer:
     name = "ll"
+    factors: tuple[int, ...] = ()
 
     def length(self, exponent: int) -> int:
         return exponent - 2
 
     def start(self, exponent: int) -> PrimalityState:
-        return PrimalityState(0, mpz(4), checked=True, shift=1 + secrets.randbelow(exponent - 1))
+        return PrimalityState(0, mpz(4), checked=True, shift=random_shift(exponent))
 
     def final_residue(self, residue: mpz, exponent: int) -> mpz:
         return residue

@@ -52,7 +52,17 @@ class PrimalityMonitor(RunMonitor[PrimalityState]):
 
     def keep_for_proof(self, iteration: int, register: int) -> None:
         assert self._checkpoints
-        self._checkpoints.proof.keep(iteration, self.engine.fetch(register))
+        fetched, shift, exponent = self.engine.fetch(register), self.shift_at(iteration), self.engine.exponent
+        self._checkpoints.proof.keep(iteration, lambda: residues.rotate(fetched(), -shift, exponent))
+
+    def shift_at(self, iteration: int) -> int:
+        """The shift of the residue at an iteration from the base on. Each squaring doubles it."""
+        exponent = self.engine.exponent
+        return self.base.shift * pow(2, iteration - self.base.iteration, exponent) % exponent
+
+    @property
+    def wants_to_save(self) -> bool:
+        return self._saves.is_due() or self.is_asked_to_stop
 
     def reached(self, iteration: int, snapshot: Snapshot, left_in_block: int = 0) -> None:
         """Call it after each piece of work. `snapshot` gives the latest state that could be resumed.

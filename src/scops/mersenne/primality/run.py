@@ -71,6 +71,8 @@ class PrimalityExtras:
     storage: ResidueStorage = field(default_factory=ResidueStorage)
     patience: float = 0  # seconds to wait for another process to let go of the test
     peer: PrimalityPeer | None = None
+    checkpoint_name: str = ""  # for a test whose states are not those of its method's name
+    chooser: Callable[[int, int, DeviceRequest, JobContext], Chooser] | None = None  # for one that needs another engine
     keeps_files: bool = False  # at the end, for other work that needs them
     # Takes charge of the result, its whole residue and the transform's length, and so of removing the test's files.
     deliver: Callable[[PrimalityResult, mpz, int], None] | None = None
@@ -90,21 +92,22 @@ def run_test(
     plan: str | None = None,
     extras: PrimalityExtras = _NO_EXTRAS,
 ) -> PrimalityResult:
-    has_factors = isinstance(method, Prp) and bool(method.factors)
+    has_factors = bool(method.factors)
     check_request(exponent, iters, odd_composite=has_factors or isinstance(method, Cert))
     exponent, reporter = int(exponent), context.reporter
     length = method.length(exponent)
     goal = length if iters is None else min(int(iters), length)
-    new_chooser = partial(Chooser, exponent, goal, DeviceRequest(device, api, plan), context)
+    new_chooser = partial(extras.chooser or Chooser, exponent, goal, DeviceRequest(device, api, plan), context)
     if exponent == 2:
         return _three(method, new_chooser())
-    checkpoints = None if folder is None else Checkpoints(Path(folder), method.name, exponent, context)
+    name = extras.checkpoint_name or method.name
+    checkpoints = None if folder is None else Checkpoints(Path(folder), name, exponent, context)
     with checkpoints.reserved(extras.patience) if checkpoints else contextlib.nullcontext():
         if iters and not gmpy2.is_prime(exponent):
             reporter.notice(f"{exponent} is composite, and so is 2^{exponent} - 1: this run is only a benchmark")
         wanted = extras.proof_power if isinstance(method, Prp) else 0
         power = asked_power = checkpoints.proof.open(wanted, extras.storage) if checkpoints else 0
-        if not power and extras.proof_power is None:
+        if not power and wanted is None:
             power = min(extras.usual_power, points.highest_power(exponent))
         if checkpoints and extras.peer:
             extras.peer.join(checkpoints, goal, power, new_chooser)
@@ -174,7 +177,8 @@ def _prove(
         return None
     chosen = Chosen(monitor.engine, monitor.words, monitor.pace.seconds_per_iteration)
     prover = Prover(chosen, replace(context, polite=False), checkpoints.proof.folder)  # the engine is so already
-    if not (proof := prover.prove(monitor.base.residue, method.factors, checkpoints.proof)):
+    final = method.proven_residue(monitor.base.residue, monitor.engine.exponent)
+    if not (proof := prover.prove(final, method.factors, checkpoints.proof)):
         return None
     try:
         return context.wait_for_disk(partial(proof_file.write, proof, extras.proof_folder or checkpoints.folder))

@@ -15,6 +15,7 @@ class PrimalityMethod(Protocol):
     """A primality test, or a Cert."""
 
     name: str
+    factors: tuple[int, ...]  # known ones, which leave the cofactor that is tested
 
     def length(self, exponent: int) -> int:
         """The iterations in a complete test."""
