@@ -32,20 +32,21 @@ def both_ways(request, cpu, nvrtc):
     A `local` argument is a byte count. `alone` leaves OpenCL out, and gives the translation's arrays twice.
     """
 
-    def on_device(device, text, args, global_size, local_size):
+    def on_device(device, text, args, global_size, local_size, options):
         values = [device.array(arg) if isinstance(arg, np.ndarray) else arg for arg in args]
         values = [scops.LocalMemory(value) if type(value) is int else value for value in values]
-        device.compile(text)["test"](*values, global_size=global_size, local_size=local_size)
+        device.compile(text, options=options)["test"](*values, global_size=global_size, local_size=local_size)
         return [value.get() for value, arg in zip(values, args, strict=True) if isinstance(arg, np.ndarray)]
 
-    def on_host(text, args, global_size, local_size):
-        compile_for_cuda(Source(text), nvrtc, 90)  # g++ accepts more than NVRTC does
+    def on_host(text, args, global_size, local_size, options):
+        source = Source(text, options=options)
+        compile_for_cuda(source, nvrtc, 90)  # g++ accepts more than NVRTC does
         values = [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in args]
-        HostProgram(text, optimise=False).launch("test", values, global_size, local_size)
+        HostProgram(source, optimise=False).launch("test", values, global_size, local_size)
         return [value for value in values if isinstance(value, np.ndarray)]
 
-    def run(text, *args, global_size=1, local_size=1, alone=False):
-        job = (text, args, global_size, local_size)
+    def run(text, *args, global_size=1, local_size=1, options="", alone=False):
+        job = (text, args, global_size, local_size, options)
         translated = on_host(*job) if request.param == "host" else on_device(scops.device(api="cuda"), *job)
         return list(zip(translated, translated if alone else on_device(cpu, *job), strict=True))
 

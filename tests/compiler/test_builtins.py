@@ -92,6 +92,7 @@ def test_printf_prints_what_opencl_prints(both_ways, cpu, capfd):
                         *out, 2.5f, "ab", 'z', 255, ULONG_MAX, 200, 1e300, (short)-3);
           printf("%v4hlf %2v3hhx %v2ld %v2lg %d\n", (float4)(1, 2, 3, 4), (uchar3)(1, 171, 255), (long2)(-1, 1L << 40),
                  (double2)(0.5), 1 < 2);
+          printf("<%v16hhd|%v16hhd|%.1F>\n", (char16)1, (char16)2, 3.f);
           printf("end\n");
         }"""
     alone = "PoCL" in cpu.software  # which prints 1e300 as inf
@@ -101,6 +102,7 @@ def test_printf_prints_what_opencl_prints(both_ways, cpu, capfd):
     assert capfd.readouterr().out.splitlines() == (2 - alone) * [
         "7| 2.50|ab  |z|0xff|18446744073709551615|-56|1.000000e+300|100%\t-003",
         "1.000000,2.000000,3.000000,4.000000  1,ab,ff -1,1099511627776 0.5,0.5 1",
+        f"<{'1,' * 15}1|{'2,' * 15}2|3.0>",
         "end",
     ]
 
@@ -137,10 +139,34 @@ def test_build_options_define_names_and_change_constants_and_warnings(nvrtc):
         translate(Source(doubtful, options="-Werror"))
 
 
+RELAXED, ROUNDED = "-cl-fast-relaxed-math", "-cl-fp32-correctly-rounded-divide-sqrt"
+
+
+def float_instructions(nvrtc, value, **settings):
+    source = Source(f"kernel void test(global float *x, float a, float b) {{ *x = {value}; }}", **settings)
+    ptx = compile_for_cuda(source, replace(nvrtc, architectures=(90,)), 100).image.decode()
+    return " ".join(re.findall(r"^\t(?!ld|st|mov)([\w.]+)\.f32", ptx, re.M))
+
+
 @pytest.mark.parametrize(
-    ("options", "instruction"),
-    [("", "div.rn.f32"), ("-cl-denorms-are-zero", "div.rn.ftz.f32"), ("-cl-fast-relaxed-math", "div.full.f32")],
+    ("value", "options", "instructions"),
+    [  # those of NVIDIA's own OpenCL compiler
+        ("sqrt(a / b)", "", "div.full sqrt.approx"),
+        ("sqrt(a / b)", ROUNDED, "div.rn sqrt.rn"),
+        ("a / b", "-cl-denorms-are-zero", "div.full.ftz"),
+        ("a / b", "-cl-unsafe-math-optimizations", "div.approx.ftz"),
+        ("sin(log2(a))", RELAXED, "lg2.approx.ftz sin.approx.ftz"),
+        ("exp(a)", RELAXED, "mul.ftz ex2.approx.ftz"),
+    ],
 )
-def test_build_options_choose_the_division(nvrtc, options, instruction):
-    source = Source("kernel void test(global float *x) { x[0] /= x[1]; }", options=options)
-    assert instruction in compile_for_cuda(source, replace(nvrtc, architectures=(90,)), 100).image.decode()
+def test_build_options_choose_the_precision_of_a_users_kernel(nvrtc, value, options, instructions):
+    assert float_instructions(nvrtc, value, options=options, from_user=True) == instructions
+
+
+def test_relaxed_maths_keeps_a_full_pow_and_may_keep_an_exact_division(nvrtc):
+    assert "lg2" not in float_instructions(nvrtc, "pow(a, b)", options=RELAXED)
+    assert float_instructions(nvrtc, "cos(a / b)", options=[RELAXED, ROUNDED]) == "div.rn.ftz cos.approx.ftz"
+
+
+def test_scopss_own_kernels_divide_and_take_roots_exactly(nvrtc):
+    assert float_instructions(nvrtc, "sqrt(a / b)") == "div.rn sqrt.rn"

@@ -113,7 +113,7 @@ def test_a_cache_hit_in_a_new_process_imports_no_parser(nvrtc):
         from scops.compiler import cuda, nvrtc, source
         assert cuda.missing_translator() is None
         print(cuda.compile_for_cuda(source.Source({HUNGRY!r}), nvrtc.choose(12090, 90), 90))
-        assert not {{"clang", "pcpp"}} & set(sys.modules)
+        assert "clang" not in sys.modules
     """
     result = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True, check=True)
     assert result.stdout.strip() == repr(binary)

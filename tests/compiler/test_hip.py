@@ -79,6 +79,18 @@ def test_more_than_64_kb_of_local_memory_is_refused(build):
         build(Source(text))
 
 
+def test_halves_sub_groups_relaxed_maths_and_opencl_2_compile(build):
+    text = """
+        #pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        constant half TABLE[] = {0.1, 2};
+        kernel void newer(global half4 *h, global atomic_int *n, local int *cells) {
+          const int i = sub_group_scan_exclusive_max(atomic_fetch_add(n, 1)), *p = i ? cells : (int *)n;
+          sub_group_barrier(CLK_LOCAL_MEM_FENCE);
+          h[i] = normalize(fma(h[0], h[1], TABLE[i])) * sub_group_reduce_min(exp(h[2].x)) + (to_local(p) != 0);
+        }"""
+    assert build(Source(text, options="-cl-std=CL3.0 -cl-fast-relaxed-math"), "gfx1100").usage["newer"].registers
+
+
 def test_every_family_of_built_in_functions_compiles(build):
     binary = build(
         Source(

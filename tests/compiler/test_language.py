@@ -124,7 +124,7 @@ def test_c_that_is_not_cpp_is_accepted(agree):
     )
 
 
-def test_macros_that_stock_pcpp_corrupts_expand_as_in_c(agree):
+def test_macros_leave_numbers_and_signs_whole(agree):
     agree(
         """
         int x = in[6];

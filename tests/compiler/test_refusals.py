@@ -23,31 +23,28 @@ def on_line_three(statement):
         ('printf("%f", 1);', "no argument that suits its '%f'"),
         ('printf("%v2hld", (int4)0);', "no argument that suits"),
         ('printf("%*d", 1, 2);', "printf conversion at '%\\*d'"),
-        ('printf("%v16hld %v16hld %d", (int16)0, (int16)0, 0);', "more than 32 values"),
         ('constant char *text = "a"; printf(text);', "not a string literal"),
-        ("global half *h = 0; out[0] = *h;", "half"),
         ("void volume(read_only image3d_t image);", "'image3d_t'"),
         ("long long wide = 1;", "'long long'"),
         ("local struct { int a; } cells[N], *cursor;", "Declare them separately"),
-        ("struct __attribute__((packed)) { char c; int2 i; } s;", "vector in a packed struct"),
-        ("enum __attribute__((packed)) Small { ONE };", "packed or aligned enum"),
+        ("struct __attribute__((packed)) { char c; int2 i[2]; } s;", "vectors in a packed struct"),
+        ("enum __attribute__((aligned(8))) Small { ONE };", "aligned enum"),
         ("struct { int4 a; int b; int4 c __attribute__((aligned(4))); } s;", "aligned below its type"),
         ("typedef float4 Loose __attribute__((aligned(4)));", "lowers an alignment"),
         ("struct __attribute__((packed)) { char c; enum { A } e; } s; s.e++;", "update of an enum"),
         ("int __attribute__((mode(QI))) small;", "'mode'"),
-        ("#pragma pack(1)", "#pragma pack"),
+        ("#pragma ms_struct on", "#pragma ms_struct"),
         pytest.param("*out = N" + " + N" * 10_000 + ";", "more than 20,000 tokens", id="long sum"),
         pytest.param("*out = " + "(int)-" * 600 + "1;", "1,000 unary operators and casts", id="casts"),
         pytest.param("if (N) {} else " * 4001 + ";", "4,000 conditions", id="else if"),
         ("struct {} nothing;", "empty struct"),
         ("int a[4] = {[1 ... 2] = 5};", "designated initialiser"),
         ("constant union U { int i; float f; } u = {.f = 1};", "later member of a union"),
-        ("enum { BIG = 1L << 40 };", "does not fit an int"),
         ("int2 v = (int2)true;", "bool used as a vector"),
         ("int cost$ = 1;", "the name 'cost\\$'"),
         ("%:define ONE 1", "the digraph '%:'"),
-        ("out[0] = ({ 1; });", "cannot translate '\\( {"),
-        ("out[0] = out[1] ?: 2;", "cannot translate 'out"),
+        ("out[0] = ({ if (N) return; 1; });", "a jump out of a statement expression"),
+        ("out[0] = _Generic(1, int: 2);", "'_Generic' to CUDA. Run it through OpenCL"),
     ],
 )
 def test_a_refusal_names_the_file_the_line_and_the_reason(statement, reason):
@@ -66,16 +63,8 @@ def test_a_refusal_keeps_the_backslashes_of_a_windows_path():
         translate(Source("struct Empty {};", "C:\\new\\main.cl"))
 
 
-@pytest.mark.parametrize(
-    "statement",
-    [
-        "const int unset;",
-        "struct { int4 a __attribute__((aligned(2 + 2))); } s;",
-        "struct S { int a; } copy = *(volatile global struct S *)out;",
-        "struct S { int a; } one = {1}; *(volatile global struct S *)out = one;",
-    ],
-)
-def test_what_only_nvrtc_rejects_is_reported_at_the_users_line(nvrtc, statement):
+def test_what_only_nvrtc_rejects_is_reported_at_the_users_line(nvrtc):
+    statement = "struct { int4 a __attribute__((aligned(2 + 2))); } s;"
     with pytest.raises(CompileError, match=r"^user\.cl:3: error"):
         compile_for_cuda(on_line_three(statement), nvrtc, 90)
 
@@ -104,12 +93,6 @@ def test_a_function_needs_no_body_if_only_dead_code_calls_it(nvrtc):
         int chosen(int n) { return n ? absent(n) : 7; }
         kernel void test(global int *out) { *out = chosen(0); }"""
     assert list(compile_for_cuda(Source(text), nvrtc, 90).kernels) == ["test"]
-
-
-def test_code_that_the_two_preprocessors_expand_differently_is_refused():
-    text = "constant int same = 1;\n#ifdef __PCPP__\n#define N 1\n#else\n#define N 2\n#endif\nconstant int n = N;"
-    with pytest.raises(CompileError, match=r"^user\.cl:7: .*expand it differently"):
-        translate(Source(text, "user.cl"))
 
 
 def test_a_missing_parser_is_answered_with_the_command_that_installs_it(monkeypatch):

@@ -85,7 +85,7 @@ def test_an_error_in_a_file_names_that_file_and_line(device, tmp_path):
         ({"source": PUT.encode()}, "not bytes"),
         ({"source": PUT, "include": 3}, "include takes"),
         ({"source": PUT, "defines": ["VALUE"]}, "defines takes"),
-        ({"source": PUT, "options": "-O3"}, "not a build option"),
+        ({"source": PUT, "options": "O3"}, "not a build option"),
     ],
 )
 def test_compile_says_what_is_wrong_with_its_arguments(cpu, arguments, message):

@@ -1,5 +1,5 @@
 // As much of CUDA as translated source uses, for g++. Each work-item is a fibre, and passes on when it may wait.
-// It checks a translation's logic: it has no warps, no PTX, and the host's maths.
+// It checks a translation's logic: it has no PTX, and the host's maths.
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -63,6 +63,19 @@ static void barrier() {
   while (barriers_passed == before);
 }
 
+// A warp waits until all the lanes in its mask have arrived.
+struct Warp { unsigned arrived, passed, words[32]; };
+static thread_local Warp warps[32];
+static unsigned item() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+static void warp_barrier(unsigned mask) {
+  Warp &warp = warps[item() / 32];
+  const unsigned before = warp.passed;
+  changes++;
+  if ((warp.arrived |= 1u << item() % 32) == mask) warp.arrived = 0, warp.passed++;
+  do pass_on();
+  while (warp.passed == before);
+}
+
 template <class T> T exchange(T *place, T value) {
   const T old = std::exchange(*place, value);
   changes += old != value;
@@ -97,6 +110,16 @@ template <class... A> void call(void (*kernel)(A...)) { call(kernel, std::index_
   }
 
 inline void __syncthreads() { host::barrier(); }
+inline void __syncwarp(unsigned mask) { host::warp_barrier(mask); }
+inline unsigned __shfl_sync(unsigned mask, unsigned word, int lane) {
+  unsigned *words = host::warps[host::item() / 32].words;
+  words[host::item() % 32] = word, host::warp_barrier(mask);
+  word = mask >> lane & 1 ? words[lane] : 0xdeadbeef, host::warp_barrier(mask);
+  return word;
+}
+inline bool __isLocal(const void *p) { return size_t((char *)p - host::current->stack) < host::STACK_BYTES; }
+inline bool __isShared(const void *p) { return size_t((unsigned char *)p - __ocl_local_arguments) < 1 << 18; }
+#define __builtin_assume(truth) ((void)0)
 inline void __threadfence() {}
 inline void __threadfence_block() {}
 inline size_t __cvta_generic_to_shared(const void *p) { return (unsigned char *)p - __ocl_local_arguments + (1 << 30); }

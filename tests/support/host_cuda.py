@@ -18,7 +18,7 @@ from scops.compiler.translate import translate
 _SHIM = Path(__file__).with_suffix(".h")
 _FLAGS = ["-std=c++17", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-fwrapv", "-w"]
 _DTYPES = dict(char="i1", uchar="u1", short="i2", ushort="u2", int="i4", uint="u4", long="i8", ulong="u8")  # noqa: C408
-_DTYPES |= {"float": "f4", "double": "f8"}
+_DTYPES |= {"half": "f2", "float": "f4", "double": "f8"}
 _LOCAL_ALIGNMENT = 128
 
 

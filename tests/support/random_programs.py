@@ -2,7 +2,8 @@
 
 A program has structs, unions, vectors, private arrays, helper functions, and pointers into every address space, kept in
 variables, structs and constant tables. Some programs only move structs about, with indices that a compiler can work
-out, because it then removes most of the copies. A program stays well defined by these rules:
+out, because it then removes most of the copies. Half of the others use GNU's and clang's extensions.
+A program stays well defined by these rules:
 
 - Expressions have no side effects, every index is reduced to its array's length, and every variable is initialised.
 - Integer arithmetic that could overflow is done unsigned.
@@ -143,6 +144,8 @@ class _Generator:
         self.top, self.records, self.tables = [], [], []  # lines at file scope, types, and places in constant memory
         self.functions, self.procedures = [], []
         self.only_moves = self.chance(0.4)
+        self.spelling = random.Random(f"spelling {seed}")  # apart, so that extensions change nothing else
+        self.is_extended = not self.only_moves and self.spelling.random() < 0.5
 
     def name(self, prefix):
         return f"{prefix}{next(self.numbers)}"
@@ -238,6 +241,16 @@ class _Generator:
         return f"{{{', '.join(values)}}}"
 
     def value(self, scope, type, depth):
+        code = self.plain_value(scope, type, depth)
+        if not self.is_extended or self.spelling.random() > 0.1:
+            return code
+        name = f"e{self.spelling.getrandbits(32)}"
+        forms = [f"({{ {type.name} {name} = {code}; {name}; }})", f"({{ __auto_type {name} = {code}; {name}; }})"]
+        forms += [f"({{ {type.name} {name} = {code}; __typeof__({name}) {name}_ = {name}; {name}_; }})"]
+        forms += [f"({code} ?: 0u)", f"((uint)__builtin_expect({code}, 0))"] * (type == UINT)
+        return self.spelling.choice(forms)
+
+    def plain_value(self, scope, type, depth):
         if depth > 0 and self.chance(0.15) and (calls := [call for call in self.functions if call[1] == type]):
             name, _, parameters = self.random.choice(calls)
             return f"{name}({', '.join(self.value(scope, parameter, depth - 1) for parameter in parameters)})"
@@ -407,6 +420,7 @@ class _Generator:
     # ------------------------------------------------------------------------------------------------ file scope
     def define(self, head, body):
         specifier = self.random.choices(["", "static inline ", "__attribute__((noinline)) "], [4, 4, 1])[0]
+        specifier += "__attribute__((overloadable)) " * self.is_extended
         self.top += [f"{specifier}{head} {{", *_indented(body), "}"]
 
     def add_table(self):

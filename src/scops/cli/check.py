@@ -24,9 +24,7 @@ def check(
     folders: Annotated[
         list[str] | None, typer.Option("-I", metavar="DIR", help="Search this folder for includes.")
     ] = None,
-    others: Annotated[
-        str, typer.Option("--options", metavar="TEXT", help="Pass these other build options of OpenCL 1.2.")
-    ] = "",
+    others: Annotated[str, typer.Option("--options", metavar="TEXT", help="Pass these other build options.")] = "",
     chips: Annotated[
         list[str] | None,
         typer.Option(

@@ -58,7 +58,7 @@ def compile_for_cuda(source: Source, nvrtc: Nvrtc, capability: int, registers: i
     target = nvrtc.target(capability)
     if target is None:
         raise NoCompiler(f"{nvrtc} cannot compile for compute capability {capability // 10}.{capability % 10}")
-    choices = f"{registers} {source.flags} {source.offsets}"
+    choices = f"{registers} {source.flags} {source.offsets} {source.from_user}"
     key = ("cuda", own_digest(), _identity(nvrtc), target, choices, source.flattened())
     record = cached(key, lambda: _build(source, nvrtc, target, registers))
     fields = record.fields
@@ -76,15 +76,16 @@ def compile_for_cuda(source: Source, nvrtc: Nvrtc, capability: int, registers: i
 
 def options_for(translation: Translation) -> list[str]:
     """NVRTC's options that decide what the code computes."""
-    precise, flush = str(not translation.may_approximate).lower(), str(translation.may_flush_denormals).lower()
-    contracts = str(translation.allows_contraction).lower()
-    return [*_OPTIONS, f"--fmad={contracts}", f"--prec-div={precise}", f"--prec-sqrt={precise}", f"--ftz={flush}"]
+    precise, flush = not translation.may_approximate, translation.may_flush_denormals or translation.is_relaxed
+    choices = {"fmad": translation.allows_contraction, "prec-div": precise, "prec-sqrt": precise, "ftz": flush}
+    fast = ["--use_fast_math"] * (translation.is_relaxed and not precise)  # the only way to the fastest division
+    return [*_OPTIONS, *fast, *(f"--{name}={str(is_on).lower()}" for name, is_on in choices.items())]
 
 
 def _build(source: Source, nvrtc: Nvrtc, target: str, registers: int | None) -> Record:
-    translation = translate(source)
+    translation = translate(source, "nvidia")
     options = [*options_for(translation), "--ptxas-options=-v"]
-    if registers:
+    if registers := registers or translation.registers:
         options += [f"--maxrregcount={registers}", "-DSCOPS_REGISTER_CAP"]
     if nvrtc.version >= (12, 9):
         options.append("--no-cache")  # a hit in NVRTC's own cache would report no usage

@@ -20,7 +20,7 @@ _FOUR_WAVES = 256  # one for each SIMD of a compute unit
 _OPTIONS = ("-std=c++17", "-O3", "-fno-strict-aliasing", "-w", "-Wno-c++11-narrowing", "-fno-caret-diagnostics")
 # Forced inlining comes before any simplification, and a large kernel then takes a minute. They are inlined anyway.
 _PRELUDE = "#undef __forceinline__\n#define __forceinline__ inline\n"
-# The translator reads PTX's constraints. There "r" is a work-item's register; for AMD it would be a whole wave's.
+# In PTX the constraint "r" is a work-item's register; for AMD it would be a whole wave's.
 _EMPTY_ASM = re.compile(r'(\(\s*""\s*:\s*)"\+r"')
 _WHOLE_NUMBER = rb"([\0-\x7f]|\xcc.|\xcd..|\xce....)"  # in MessagePack
 
@@ -29,7 +29,7 @@ def compile_for_hip(source: Source, hiprtc: Hiprtc, target: str, registers: int 
     """`target` is a chip, with any features: "gfx90a:xnack-". Raises CompileError. Threads may call it at once."""
     source = replace(source, defines={**source.defines, "SCOPS_HIP": 1})
     group_size = _largest_group(registers)
-    choices = f"{group_size} {source.flags} {source.offsets}"
+    choices = f"{group_size} {source.flags} {source.offsets} {source.from_user}"
     key = ("hip", own_digest(), identity(hiprtc), target, choices, source.flattened())
     record = cached(key, lambda: _build(source, hiprtc, target, group_size))
     fields, image = record.fields, record.blobs["image"]
@@ -58,10 +58,11 @@ def _largest_group(registers: int | None) -> int:
 
 
 def _build(source: Source, hiprtc: Hiprtc, target: str, group_size: int) -> Record:
-    translation = translate(source)
+    translation = translate(source, "amd")
     options = [*_OPTIONS, f"-ffp-contract={'fast' if translation.allows_contraction else 'off'}"]
     options.append(f"--gpu-max-threads-per-block={group_size}")
     options += ["-fno-hip-fp32-correctly-rounded-divide-sqrt"] * translation.may_approximate
+    options += ["-freciprocal-math", "-fapprox-func"] * (translation.is_relaxed and translation.may_approximate)
     options += ["-fgpu-flush-denormals-to-zero"] * translation.may_flush_denormals
     image, log = hiprtc.compile(_PRELUDE + _EMPTY_ASM.sub(r'\1"+v"', translation.text), target, options)
     fields = {

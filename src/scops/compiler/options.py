@@ -1,4 +1,4 @@
-"""OpenCL's build options."""
+"""Splits build options into defines, folders and flags. The compiler that gets a flag says whether it is valid."""
 
 import shlex
 from collections.abc import Sequence
@@ -6,11 +6,6 @@ from dataclasses import dataclass, field
 
 from scops.base.errors import InputError
 
-FLAGS = (
-    *("-cl-single-precision-constant", "-cl-denorms-are-zero", "-cl-fp32-correctly-rounded-divide-sqrt"),
-    *("-cl-opt-disable", "-cl-mad-enable", "-cl-no-signed-zeros", "-cl-unsafe-math-optimizations"),
-    *("-cl-finite-math-only", "-cl-fast-relaxed-math", "-w", "-Werror"),
-)
 _WITHOUT_EFFECT = ("-cl-std=CL1.1", "-cl-std=CL1.2", "-cl-kernel-arg-info", "-cl-strict-aliasing")
 
 
@@ -34,11 +29,10 @@ def parse_options(given: str | Sequence[str]) -> BuildOptions:
             else:
                 name, equals, text = value.partition("=")
                 options.defines[name] = text if equals else "1"
-        elif word in FLAGS:
-            options.flags.append(word)
+        elif not isinstance(word, str) or not (word.startswith("-") or options.flags):  # it may be a flag's value
+            raise InputError(f"{word!r} is not a build option: one starts with a hyphen, as -DNAME=1 does")
         elif word not in _WITHOUT_EFFECT:
-            known = " ".join(["-D", "-I", *FLAGS, *_WITHOUT_EFFECT])
-            raise InputError(f"{word!r} is not a build option of OpenCL 1.2. Those are: {known}")
+            options.flags.append(word)
     return options
 
 

@@ -12,7 +12,9 @@ from scops.base.errors import InputError
 from scops.compiler.includes import Includer, line_directive
 from scops.compiler.options import parse_options
 
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+Vendor = Literal["nvidia", "amd"]
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*(\([\w ,.]*\))?", re.ASCII)  # with any parameters
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,13 @@ class Source:
     include: Sequence[str | Path] = ()
     """Folders to search for included files, in order. For a source that is a file, its own folder comes first."""
     options: str | Sequence[str] = ()
-    """OpenCL 1.2's build options. `flattened` applies -D and -I, and `flags` has the rest."""
+    """OpenCL's build options. `flattened` applies -D and -I, and `flags` has the rest."""
     offsets: bool = False
     """Whether a translation honours global offsets. That costs time, so it is a second program, to be built at the
     first launch that has an offset. OpenCL drivers need no such thing."""
     from_user: bool = False
     """False for scops's own kernels. Their results are tested, so they go without the checks of an array against a
-    struct and without the costly workaround for Intel's driver."""
+    struct and without the costly workaround for Intel's driver. Their translations divide and take roots exactly."""
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -125,7 +127,11 @@ class Translation:
     """Whether it calls printf. CUDA and HIP write the text to C's stdout when the host synchronises with the stream."""
     may_flush_denormals: bool = False
     may_approximate: bool = False
-    """Whether the build options allow a fast division and square root of floats."""
+    """Whether division and square roots of floats have OpenCL's default precision, instead of being exact."""
+    is_relaxed: bool = False
+    """Whether the build options allow the card's own approximations of logarithms, sines and the like."""
+    registers: int | None = None
+    """The cap that the build options ask for."""
     undefined: Mapping[str, str] = field(default_factory=dict)
     """By C++ name, a refusal for each function that is called and has no body. It applies only if the compiler misses
     that function, because a call in dead code is harmless."""

@@ -4,23 +4,23 @@ import importlib.util
 import threading
 
 from scops.base.errors import CompileError, missing_extra
-from scops.compiler.source import Source, Translation
+from scops.compiler.source import Source, Translation, Vendor
 
-ONE_AT_A_TIME = threading.Lock()  # pcpp's parser has global state, and the work holds the GIL anyway
+ONE_AT_A_TIME = threading.Lock()  # libclang has one index, and the work holds the GIL anyway
 
 
 def missing_translator() -> str | None:
     """Why nothing can be translated here, and the remedy; or None. It imports nothing."""
-    if all(importlib.util.find_spec(package) for package in ("clang", "pcpp")):
+    if importlib.util.find_spec("clang"):
         return None
     return missing_extra("cuda", "Translating OpenCL C to CUDA")
 
 
-def translate(source: Source) -> Translation:
-    """Raises CompileError."""
+def translate(source: Source, vendor: Vendor | None = None) -> Translation:
+    """`vendor` decides the predefined macros and the dialect of assembly. Raises CompileError."""
     if reason := missing_translator():
         raise CompileError(reason)
-    from scops.compiler.translator.program import translate_text
+    from scops.compiler.translator.program import translate_source
 
     with ONE_AT_A_TIME:
-        return translate_text(source.flattened(), source.flags, source.offsets)
+        return translate_source(source, vendor)

@@ -85,7 +85,7 @@ def _opencl(source: Source, report: CompileReport) -> None:
 def _translatable(source: Source, api: str, capability: int) -> Source:
     if missing_translator():
         raise NoCompiler(missing_extra(api, api.upper()))
-    return replace(source, defines={"SCOPS_PTX": capability, **source.defines})
+    return replace(source, defines={"SCOPS_PTX": capability, **source.defines}, from_user=True)
 
 
 def _describe(report: CompileReport, binary: CudaBinary) -> None:

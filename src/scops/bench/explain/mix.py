@@ -53,11 +53,11 @@ def operation_mix(text: str, kernel: str, single_constants: bool = False) -> dic
 @functools.lru_cache(maxsize=1)  # a program's kernels are examined one after another
 def _nested_words(text: str) -> list[_Item]:
     """The text with its macros expanded, and without strings and pragmas. Raises CompileError."""
-    from scops.compiler.translator.preprocess import preprocess
+    from scops.compiler.translator.preprocessor.macros import Preprocessor
 
     check_expansion(text)
     stack = [_Bracketed("", [])]
-    for word, _, _ in preprocess(_PREDEFINED + text):
+    for word, _, _ in Preprocessor().run(_PREDEFINED + text):
         if word in ("(", "[", "{"):
             stack[-1].items.append(inner := _Bracketed(word, []))
             stack.append(inner)

@@ -41,6 +41,11 @@ OCL_INLINE ulong get_num_groups(uint axis) { return OCL_AXIS(gridDim, 1); }
 OCL_INLINE ulong get_global_id(uint axis) { return get_group_id(axis) * get_local_size(axis) + get_local_id(axis); }
 OCL_INLINE ulong get_global_size(uint axis) { return get_num_groups(axis) * get_local_size(axis); }
 OCL_INLINE ulong get_global_offset(uint) { return 0; }
+OCL_INLINE ulong get_enqueued_local_size(uint axis) { return get_local_size(axis); }
+OCL_INLINE ulong get_local_linear_id() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+OCL_INLINE ulong get_global_linear_id() {
+  return (get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0);
+}
 
 // In a program that needs it, every function takes this as its last argument.
 struct Launch { ulong x, y, z, dimensions; };
@@ -50,6 +55,10 @@ OCL_INLINE ulong get_global_id(uint axis, Launch launch) { return get_global_id(
 
 OCL_INLINE void barrier(uint) { __syncthreads(); }
 OCL_INLINE void mem_fence(uint flags) { flags & 2 ? __threadfence() : __threadfence_block(); }  // 2: global
+OCL_INLINE void work_group_barrier(uint flags, int scope = 1) {
+  if (scope > 1) mem_fence(flags);  // beyond the group
+  barrier(flags);
+}
 OCL_INLINE void read_mem_fence(uint flags) { mem_fence(flags); }
 OCL_INLINE void write_mem_fence(uint flags) { mem_fence(flags); }
 
@@ -107,6 +116,7 @@ template <class T> OCL_INLINE T popcount(T x) { return sizeof(T) == 8 ? __popcll
 template <class T> OCL_INLINE T clz(T x) {
   return sizeof(T) == 8 ? __clzll(x) : __clz(Unsigned<T>(x)) - (32 - 8 * int(sizeof(T)));
 }
+template <class T> OCL_INLINE T ctz(T x) { return popcount(T(~x & Unsigned<T>(x) - 1)); }
 template <class T> OCL_INLINE T rotate(T x, T count) {
   const uint mask = 8 * sizeof(T) - 1, left = uint(count) & mask;
   return T(Unsigned<T>(x) << left | Unsigned<T>(x) >> (0 - left & mask));
@@ -119,13 +129,32 @@ template <class T> OCL_INLINE T rotate(T x, T count) {
 #define OCL_MATH2(name)                                               \
   OCL_INLINE float name(float x, float y) { return ::name##f(x, y); } \
   OCL_INLINE double name(double x, double y) { return ::name(x, y); }
+// Relaxed maths takes the card's own instructions for the functions for which NVIDIA's OpenCL does.
+#ifdef OCL_RELAXED
+#define OCL_RELAXABLE(name)                                \
+  OCL_INLINE float name(float x) { return __##name##f(x); } \
+  OCL_INLINE double name(double x) { return ::name(x); }
+#else
+#define OCL_RELAXABLE OCL_MATH1
+#endif
+OCL_RELAXABLE(cos) OCL_RELAXABLE(exp) OCL_RELAXABLE(exp10) OCL_RELAXABLE(log) OCL_RELAXABLE(log10) OCL_RELAXABLE(log2)
+OCL_RELAXABLE(sin) OCL_RELAXABLE(tan)
 OCL_MATH1(acos) OCL_MATH1(acosh) OCL_MATH1(asin) OCL_MATH1(asinh) OCL_MATH1(atan) OCL_MATH1(atanh) OCL_MATH1(cbrt)
-OCL_MATH1(ceil) OCL_MATH1(cos) OCL_MATH1(cosh) OCL_MATH1(cospi) OCL_MATH1(erf) OCL_MATH1(erfc) OCL_MATH1(exp)
-OCL_MATH1(exp10) OCL_MATH1(exp2) OCL_MATH1(expm1) OCL_MATH1(fabs) OCL_MATH1(floor) OCL_MATH1(log) OCL_MATH1(log10)
-OCL_MATH1(log1p) OCL_MATH1(log2) OCL_MATH1(rint) OCL_MATH1(round) OCL_MATH1(rsqrt) OCL_MATH1(sin) OCL_MATH1(sinh)
-OCL_MATH1(sinpi) OCL_MATH1(sqrt) OCL_MATH1(tan) OCL_MATH1(tanh) OCL_MATH1(trunc)
+OCL_MATH1(ceil) OCL_MATH1(cosh) OCL_MATH1(cospi) OCL_MATH1(erf) OCL_MATH1(erfc) OCL_MATH1(exp2) OCL_MATH1(expm1)
+OCL_MATH1(fabs) OCL_MATH1(floor) OCL_MATH1(log1p) OCL_MATH1(rint) OCL_MATH1(round) OCL_MATH1(rsqrt) OCL_MATH1(sinh)
+OCL_MATH1(sinpi) OCL_MATH1(sqrt) OCL_MATH1(trunc)
 OCL_MATH2(atan2) OCL_MATH2(copysign) OCL_MATH2(fdim) OCL_MATH2(fmax) OCL_MATH2(fmin) OCL_MATH2(fmod) OCL_MATH2(hypot)
-OCL_MATH2(pow) OCL_MATH2(remainder)
+OCL_MATH2(remainder)
+#if defined(OCL_RELAXED) && defined(__CUDACC_RTC__) && !defined(__HIP__)
+// NVRTC's fast maths would coarsen these too, and its pow has no value for a negative number. So they are libdevice's.
+extern "C" __device__ float __nv_powf(float, float), __nv_tanhf(float);
+OCL_INLINE float pow(float x, float y) { return __nv_powf(x, y); }
+OCL_INLINE double pow(double x, double y) { return ::pow(x, y); }
+OCL_INLINE float tanh(float x) { return __nv_tanhf(x); }
+OCL_INLINE double tanh(double x) { return ::tanh(x); }
+#else
+OCL_MATH2(pow) OCL_MATH1(tanh)
+#endif
 
 OCL_INLINE float fma(float a, float b, float c) { return ::fmaf(a, b, c); }
 OCL_INLINE double fma(double a, double b, double c) { return ::fma(a, b, c); }
@@ -145,6 +174,9 @@ template <class T> OCL_INLINE T powr(T x, T y) {  // exp(y log x), so it has no 
   const bool indeterminate = y == 0 ? x == 0 || x == infinity : x == 1 && fabs(y) == infinity;
   return indeterminate || !(x >= 0) || y != y ? T(__builtin_nanf("")) : pow(fabs(x), y);
 }
+#ifdef OCL_RELAXED
+OCL_INLINE float powr(float x, float y) { return exp2(y * log2(x)); }
+#endif
 template <class T> OCL_INLINE T dot(T a, T b) { return a * b; }
 template <class T, int N> OCL_INLINE T dot(Vec<T, N> a, Vec<T, N> b) {
   T sum = a.s[0] * b.s[0];

@@ -1,4 +1,5 @@
-// The geometric functions, and shuffles. `length` and `normalize` neither overflow nor underflow on the way.
+// The geometric functions, and shuffles. `length` and `normalize` neither overflow nor underflow on the way, unless
+// the maths is relaxed.
 namespace ocl {
 
 template <class T, int N> OCL_INLINE Vec<T, N> cross(Vec<T, N> a, Vec<T, N> b) {
@@ -9,6 +10,9 @@ template <class T, int N> OCL_INLINE Vec<T, N> cross(Vec<T, N> a, Vec<T, N> b) {
 
 // A power of two by which to scale a vector whose squares add up to `sum`, so that they lose nothing.
 template <class T> OCL_INLINE T safe_scale(T sum) {
+#ifdef OCL_RELAXED
+  if (sizeof(T) == 4) return 1;
+#endif
   if (sizeof(T) == 4) return isinf(sum) ? T(0x1p-66) : sum < T(0x1p-100) ? T(0x1p100) : T(1);
   return isinf(sum) ? T(0x1p-514) : sum < 0x1p-960 ? T(0x1p600) : T(1);
 }

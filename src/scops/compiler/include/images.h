@@ -71,7 +71,7 @@ template <class T> __device__ inline Vec<T, 4> pixel(Image image, int x, int y) 
   const ulong at = ulong(y) * image.width + x;
   Vec<T, 4> v(0);
   if constexpr (IS_FLOAT<T>) {
-    const auto decode = [](unsigned short bits) { return from_half({bits}); };
+    const auto decode = [](unsigned short bits) { return halves::decode(bits); };
     if (image.type == FLOAT) v = load<T, float>(image, at);
     else if (image.type == UNORM8) v = load_fraction<unsigned char>(image, at);
     else if (image.type == UNORM16) v = load_fraction<unsigned short>(image, at);
@@ -131,7 +131,7 @@ template <class T> __device__ inline void write_image(Image image, Vec<int, 2> p
     else if (image.type == UNORM16) store_fraction<unsigned short>(image, at, v);
     else if (image.type == SNORM8) store_fraction<signed char>(image, at, v);
     else if (image.type == SNORM16) store_fraction<short>(image, at, v);
-    else if (image.type == HALF) store<unsigned short>(image, at, v, [](float x) { return to_half<rte>(x).bits; });
+    else if (image.type == HALF) store<unsigned short>(image, at, v, [](float x) { return halves::encode<rte>(x); });
   } else if (image.type == INT32 || image.type == UINT32) store_whole<T>(image, at, v);
   else if (image.type == UINT8) store_whole<unsigned char>(image, at, v);
   else if (image.type == UINT16) store_whole<unsigned short>(image, at, v);

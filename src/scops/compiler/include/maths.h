@@ -33,7 +33,11 @@ template <class T> OCL_INLINE T rootn(T x, int n) {
   return n % 2 ? copysign(root, x) : root;
 }
 
+#ifdef OCL_RELAXED
+OCL_INLINE float sincos(float x, float *cosine) { return *cosine = cos(x), sin(x); }
+#else
 OCL_INLINE float sincos(float x, float *cosine) { float sine; ::sincosf(x, &sine, cosine); return sine; }
+#endif
 OCL_INLINE double sincos(double x, double *cosine) { double sine; ::sincos(x, &sine, cosine); return sine; }
 OCL_INLINE float frexp(float x, int *e) { return *e = 0, isfinite(x) ? ::frexpf(x, e) : x; }
 OCL_INLINE double frexp(double x, int *e) { return *e = 0, isfinite(x) ? ::frexp(x, e) : x; }
@@ -86,6 +90,21 @@ template <class T> OCL_INLINE int isnormal(T x) {
 template <class T> OCL_INLINE T bitselect(T a, T b, T mask) {
   using Bits = Unsigned<T>;
   return as<T>(Bits(as<Bits>(a) & ~as<Bits>(mask) | as<Bits>(b) & as<Bits>(mask)));
+}
+
+// The functions of halves that are not those of floats, rounded.
+#define OCL_HALF_PAIR(name, most)                          \
+  OCL_INLINE Half name(Half x, Half *second) {             \
+    float other;                                           \
+    const float first = name(float(x), &other);            \
+    return *second = other, first > most ? most : first;   \
+  }
+OCL_HALF_PAIR(fract, 0x1.ffcp-1f) OCL_HALF_PAIR(modf, 1.f) OCL_HALF_PAIR(sincos, 1.f)
+OCL_INLINE Half nan(unsigned short code) { return Half::of(code & 0x1ff | 0x7e00); }
+OCL_INLINE int isnormal(Half x) { return uint((x.bits >> 10 & 31) - 1) < 30; }
+OCL_INLINE Half nextafter(Half x, Half y) {
+  if (x != x || y != y || x == y) return x != x ? x : y;
+  return Half::of(x == 0 ? y.bits & 0x8000 | 1 : x.bits + ((x < y) == (x > 0) ? 1 : -1));
 }
 
 }  // namespace ocl

@@ -1,20 +1,16 @@
-// What an OpenCL C 1.2 compiler predefines. clang and pcpp both read this before a source that is being translated.
+// What an OpenCL C compiler predefines. translator/dialect.py adds what is regular, or depends on the build options.
 #define SCOPS_CUDA 1
 
-#define __OPENCL_VERSION__ 120
-#define __OPENCL_C_VERSION__ 120
+#define __STDC__ 1
+#define __STDC_VERSION__ 199901L
+#define __DATE__ "??? ?? ????"  // a program is cached, so it has no date
+#define __TIME__ "??:??:??"
 #define CL_VERSION_1_0 100
 #define CL_VERSION_1_1 110
 #define CL_VERSION_1_2 120
+#define CL_VERSION_2_0 200
+#define CL_VERSION_3_0 300
 #define __ENDIAN_LITTLE__ 1
-#define cl_khr_fp64 1
-#define cl_khr_byte_addressable_store 1
-#define cl_khr_global_int32_base_atomics 1
-#define cl_khr_global_int32_extended_atomics 1
-#define cl_khr_local_int32_base_atomics 1
-#define cl_khr_local_int32_extended_atomics 1
-#define cl_khr_int64_base_atomics 1
-#define cl_khr_int64_extended_atomics 1
 #define __IMAGE_SUPPORT__ 1
 #define __kernel_exec(n, T) __kernel __attribute__((work_group_size_hint(n, 1, 1))) __attribute__((vec_type_hint(T)))
 #define kernel_exec(n, T) __kernel_exec(n, T)
@@ -30,6 +26,7 @@ int printf(constant const char *, ...);
 #define NULL ((void *)0)
 #define CLK_LOCAL_MEM_FENCE 1
 #define CLK_GLOBAL_MEM_FENCE 2
+#define CLK_IMAGE_MEM_FENCE 2
 
 #define CHAR_BIT 8
 #define CHAR_MAX 127
@@ -75,6 +72,16 @@ int printf(constant const char *, ...);
 #define DBL_MAX 0x1.fffffffffffffp1023
 #define DBL_MIN 0x1p-1022
 #define DBL_EPSILON 0x1p-52
+#define HALF_DIG 3
+#define HALF_MANT_DIG 11
+#define HALF_MAX_10_EXP 4
+#define HALF_MAX_EXP 16
+#define HALF_MIN_10_EXP (-4)
+#define HALF_MIN_EXP (-13)
+#define HALF_RADIX 2
+#define HALF_MAX 0x1.ffcp15h
+#define HALF_MIN 0x1p-14h
+#define HALF_EPSILON 0x1p-10h
 
 #define M_E 2.718281828459045
 #define M_LOG2E 1.4426950408889634
@@ -102,3 +109,16 @@ int printf(constant const char *, ...);
 #define M_2_SQRTPI_F 1.1283791670955126f
 #define M_SQRT2_F 1.4142135623730951f
 #define M_SQRT1_2_F 0.7071067811865476f
+#define M_E_H 2.718282h
+#define M_LOG2E_H 1.442695h
+#define M_LOG10E_H 0.434294h
+#define M_LN2_H 0.693147h
+#define M_LN10_H 2.302585h
+#define M_PI_H 3.141593h
+#define M_PI_2_H 1.570796h
+#define M_PI_4_H 0.785398h
+#define M_1_PI_H 0.318310h
+#define M_2_PI_H 0.636620h
+#define M_2_SQRTPI_H 1.128379h
+#define M_SQRT2_H 1.414214h
+#define M_SQRT1_2_H 0.707107h

@@ -38,6 +38,10 @@ template <class To, Rounding MODE, bool SATURATED, class From> OCL_INLINE To con
   else return To(round_as<MODE>(x));
 }
 
+template <class To, Rounding MODE, bool SATURATED, class H> OCL_INLINE To convert_half(H x) {
+  return convert_rounded<To, MODE, SATURATED>(float(x));
+}
+
 template <class T> OCL_INLINE Unsigned<T> abs_diff(T a, T b) { return Unsigned<T>(max(a, b)) - Unsigned<T>(min(a, b)); }
 template <class T> OCL_INLINE T hadd(T a, T b) { return (a >> 1) + (b >> 1) + (a & b & 1); }
 template <class T> OCL_INLINE T rhadd(T a, T b) { return (a >> 1) + (b >> 1) + ((a | b) & 1); }

@@ -14,12 +14,13 @@ template <class T> using Signed = typename Integers<sizeof(T)>::Signed;
 template <class T> using Unsigned = typename Integers<sizeof(T)>::Unsigned;
 template <class T, int N> using Array = T[N];
 template <class T> using Literal = T;  // `Literal<struct S>{1, 2}` is C's `(struct S){1, 2}`
-struct Half { unsigned short bits; };  // only ever pointed at
+template <class T> using Unbounded = T[];
 using Event = int;
 
 // A namespace of their own, or a call with a vector argument would find ocl's functions as well as the program's.
 namespace vectors {
 
+struct Half;
 template <class Whole, class T, int... LANES> struct Part;
 
 #define OCL_ARITHMETIC(op)                                                                       \
@@ -108,6 +109,7 @@ template <class Whole, class T, int... LANES> struct Part {
 };
 
 }  // namespace vectors
+using vectors::Half;
 using vectors::Vec;
 
 template <class T> OCL_INLINE T lane(T scalar, int) { return scalar; }
@@ -163,5 +165,5 @@ using half = ocl::Half;
   using name##8 = ocl::Vec<T, 8>; using name##16 = ocl::Vec<T, 16>;
 OCL_VECTORS(char, signed char) OCL_VECTORS(uchar, uchar) OCL_VECTORS(short, short) OCL_VECTORS(ushort, ushort)
 OCL_VECTORS(int, int) OCL_VECTORS(uint, uint) OCL_VECTORS(long, long long) OCL_VECTORS(ulong, ulong)
-OCL_VECTORS(float, float) OCL_VECTORS(double, double)
+OCL_VECTORS(half, half) OCL_VECTORS(float, float) OCL_VECTORS(double, double)
 }  // namespace program

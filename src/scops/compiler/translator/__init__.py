@@ -1,1 +1,1 @@
-"""The stages of `scops.compiler.translate`. Importing `preprocess` needs pcpp, and parsing needs libclang."""
+"""The stages of `scops.compiler.translate`. Parsing needs libclang, and preprocessing does not."""

@@ -19,7 +19,8 @@ class Declarations:
 
     def __init__(self, tokens: Tokens, takes_launch: bool) -> None:
         self._tokens, self._takes_launch = tokens, takes_launch
-        self.functions: set[str] = set()
+        self._functions: dict[int, str] = {}  # the C++ name of each, by identity
+        self._enumerators: dict[int, str] = {}  # the value of each that C++ would give another type, by identity
         self.kernels: dict[str, tuple[Parameter, ...]] = {}
         self.group_sizes: dict[str, tuple[int, ...]] = {}
         self._defined: set[str] = set()
@@ -29,7 +30,10 @@ class Declarations:
 
     def function(self, node: Node) -> None:
         tokens, name, head = self._tokens, node.name, self._tokens.head(node.span.first)
-        self.functions.add(name)
+        # Overloads that differ in an address space are the same to C++, which also has other rules for choosing.
+        is_overload = tokens.mentions("overloadable") and "((overloadable))" in node.printed.partition("{")[0]
+        own = f"__ocl_overload{len(self._functions)}_{name}" if is_overload else cpp_name(name)
+        own = self._functions.setdefault(node.identity, own)
         if {"kernel", "__kernel"} & {*tokens.words[head : node.name_token]}:
             self._kernel_names.add(name)
         parameters = [child for child in node.children if child.kind == Kind.PARAMETER]
@@ -41,9 +45,10 @@ class Declarations:
             )
         body = next((child for child in node.children if child.kind == Kind.BLOCK), None)
         if body:
-            self._defined.add(name)
+            self._defined.add(own)
         if name not in self._kernel_names:
             tokens.prefix(head, "__device__")
+            tokens.replace(node.name_token, own)
             return
         specifiers = 'extern "C" __global__'
         if size := _GROUP_SIZE.search(node.printed):
@@ -62,21 +67,25 @@ class Declarations:
         if body:
             tokens.wrap(body.span, "", f" {specifiers} {self._entry(name, parameters)}")
 
+    def declares(self, callee: Node) -> bool:
+        return callee.identity in self._functions
+
     def call(self, node: Node, name: str) -> None:
-        position = node.children[0].written.span.first
-        self._first_calls.setdefault(name, position)
-        if name in self._kernel_names:
-            self._tokens.replace(position, f"__ocl_called_{name}")
+        callee = node.children[0].written
+        position, own = callee.span.first, self._functions[callee.identity]
+        self._first_calls.setdefault(own, position)
+        self._tokens.replace(position, f"__ocl_called_{name}" if name in self._kernel_names else own)
         if self._takes_launch:
             self._tokens.replace(node.span.last, self._launch(node.children[1:], False))
 
     def undefined(self) -> dict[str, str]:
         """The value of `Translation.undefined`."""
         refusals = {}
-        for name, position in self._first_calls.items():
-            if name not in self._defined:
+        for own, position in self._first_calls.items():
+            if own not in self._defined:
+                name = self._tokens.words[position]
                 error = self._tokens[position].error(f"the function '{name}' is declared and called, but not defined")
-                refusals[f"__ocl_called_{name}" if name in self._kernel_names else cpp_name(name)] = str(error)
+                refusals[f"__ocl_called_{name}" if name in self._kernel_names else own] = str(error)
         return refusals
 
     def _launch(self, earlier: list[Node], is_declared: bool) -> str:
@@ -113,17 +122,26 @@ class Declarations:
         if node.children:
             layout.enum(self._tokens, node)
             brace = self._tokens.words.index("{", node.span.first)
-            self._tokens.replace(brace, ": int {")
+            self._tokens.replace(brace, f": {_underlying(node)} {{")
             if node.type.cpp.startswith(UNNAMED_ENUM):
                 self._tokens.replace(node.span.first, node.type.cpp)
             self._note_if_nested(node)
 
     def enumerator(self, node: Node) -> None:
-        if node.type.name != "int":
-            raise self._tokens.unsupported(node.name_token, "an enumerator that does not fit an int", "Use a macro")
+        assert node.parent
+        underlying, value = _underlying(node.parent), node.value or 0
+        if node.type.name == "uint":  # libclang gives every value a sign
+            value %= 2**32
+        if underlying != "int":
+            self._enumerators[node.identity] = f"(({node.type.cpp}){value}ULL)"
         if node.children:
-            self._tokens.replace_span(TokenSpan(node.name_token + 1, node.span.last), f"= {node.value}")
+            text = f"= {value}" if underlying == "int" else f"= ({underlying}){value}ULL"
+            self._tokens.replace_span(TokenSpan(node.name_token + 1, node.span.last), text)
             node.children.clear()
+
+    def name(self, node: Node) -> None:
+        if self._enumerators and (value := self._enumerators.get(node.identity)):
+            self._tokens.replace(node.span.first, value)
 
     def record(self, node: Node) -> None:
         if node.children and self._tokens.words[node.span.first + 1].isidentifier():
@@ -149,6 +167,12 @@ class Declarations:
             tokens.precede(head, f"{tokens.text(node.span)}; ")
             tokens.erase(node.span)
             tokens.replace(first, "" if tokens.words[last + 1] == ";" else node.type.cpp)
+
+
+def _underlying(enum: Node) -> str:
+    """The C++ type that holds an enum's values. As an extension, they need not fit an int."""
+    is_plain = enum.type.size == 4 and all(child.type.name == "int" for child in enum.children)
+    return "int" if is_plain else enum.type.target.cpp
 
 
 def _described(node: Node) -> Parameter:

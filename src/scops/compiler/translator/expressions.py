@@ -7,7 +7,7 @@ from scops.compiler.translator.types import ClType
 
 # Values of CXBinaryOperatorKind and CXUnaryOperatorKind.
 _SHIFTS, _ASSIGNMENTS, _INCREMENTS = (8, 9, 28, 29), range(22, 33), range(1, 5)
-_DEREFERENCE = 6
+_ADD_AND_SUBTRACT, _ASSIGN, _DEREFERENCE = (6, 7), 22, 6
 _MOST_WORD_BYTES = 512  # each word is an instruction
 
 
@@ -37,23 +37,35 @@ class Expressions:
             self._tokens.wrap(node.span, f"(({new.cpp})", ")")
             return
         if old.cpp == new.cpp:
-            if self._loads_narrow_parts(node.children[0].written):
-                self._tokens.wrap(node.span, "ocl::load_words(", ")")
+            self._load(node, node.children[0].written)
             return
         if new.kind == "vector":
             self._check_splat(node)
         elif old.is_address and new.is_address:
             if old.target.cpp != new.target.cpp:
                 self._tokens.wrap(node.span, f"(({new.cpp_value})(", "))")
-        elif "enum" in (old.kind, new.kind) or (new.kind == "scalar" and _is_list_item(node)):
+        elif (
+            "enum" in (old.kind, new.kind)
+            or "half" in (old.name, new.name)
+            or (new.kind == "scalar" and _is_list_item(node))
+        ):
             self._tokens.wrap(node.span, f"(({new.cpp}){_as_integer(old)}(", "))")
+
+    def _load(self, node: Node, place: Node) -> None:
+        if _is_volatile_record(place.type):
+            self._tokens.headers.add("c_rules.h")
+            self._tokens.wrap(node.span, "ocl::load_volatile(", ")")
+        elif self._loads_narrow_parts(place):
+            self._tokens.wrap(node.span, "ocl::load_words(", ")")
+        elif place.kind == Kind.MEMBER and place.type.kind == "vector" and self._tokens.packs:
+            self._tokens.wrap(node.span, f"(({place.type.cpp})", ")")
 
     def _loads_narrow_parts(self, place: Node) -> bool:
         """Whether it is a struct or vector in memory that has parts of 8 or 16 bits. See `load_words` in vector.h."""
         type = place.type
         if type.kind not in ("struct", "vector") or type.size > _MOST_WORD_BYTES or not type.has_narrow_parts:
             return False
-        if "volatile" in type.qualifiers or (self._tokens.mentions("packed") and place.kind != Kind.UNARY):
+        if "volatile" in type.qualifiers or (self._tokens.packs and place.kind != Kind.UNARY):
             return False  # a reference to it would lose the qualifier, or be taken for aligned
         if place.kind == Kind.UNARY:
             return bool(clang.getCursorUnaryOperatorKind(place.cursor) == _DEREFERENCE)
@@ -97,12 +109,14 @@ class Expressions:
 
     def member(self, node: Node) -> None:
         arrow = node.span.last - 1
+        if node.type.is_flexible:  # layout.py has made it a function
+            self._tokens.wrap(node.span, "", "()")
         if self._tokens.words[arrow] == "->" and node.children and self._may_be_packed_array(node.children[0]):
             self._tokens.replace(arrow, "[0].")
 
     def _may_be_packed_array(self, node: Node) -> bool:
         """NVRTC knows that such an array may be misaligned only where it is indexed."""
-        return self._tokens.mentions("packed") and node.written.type.kind == "array"
+        return self._tokens.packs and node.written.type.kind == "array"
 
     def compound_assignment(self, node: Node) -> None:
         self._update(node.children[0])
@@ -111,7 +125,9 @@ class Expressions:
     def _update(self, target: Node) -> None:
         """C++ has no `++` or `+=` for these."""
         type = target.type
-        if type.kind == "enum" and self._tokens.mentions("packed") and target.written.kind != Kind.NAME:
+        if _points_at_void(type):
+            self._tokens.wrap(target.span, f"((char {type.target.qualifiers}*&)(", "))")
+        if type.kind == "enum" and self._tokens.packs and target.written.kind != Kind.NAME:
             what = "an update of an enum that may lie in a packed struct"  # a reference to it would be misaligned
             raise self._tokens.unsupported(target.span.first, what, "Assign the new value")
         is_volatile = type.kind == "vector" and "volatile" in type.qualifiers and not self._is_swizzle(target.written)
@@ -125,11 +141,17 @@ class Expressions:
             self._tokens.wrap(target.span, f"ocl::update<{number}>(", ")")
 
     def binary(self, node: Node) -> None:
-        """OpenCL takes a shift count modulo the width of what is shifted."""
-        if clang.getCursorBinaryOperatorKind(node.cursor) in _SHIFTS:
-            value, count = node.children
-            if value.type.kind != "vector":
-                self._tokens.wrap(count.span, "((", f") & {63 if value.type.size == 8 else 31})")
+        operator, (left, right) = clang.getCursorBinaryOperatorKind(node.cursor), node.children
+        if operator in _SHIFTS and left.type.kind != "vector":  # OpenCL takes the count modulo the width
+            self._tokens.wrap(right.span, "((", f") & {63 if left.type.size == 8 else 31})")
+        elif operator in _ADD_AND_SUBTRACT:
+            for operand in node.children:
+                if _points_at_void(operand.type):
+                    self._tokens.wrap(operand.span, f"((char {operand.type.target.qualifiers}*)(", "))")
+        elif operator == _ASSIGN and _is_volatile_record(left.type):
+            self._tokens.headers.add("c_rules.h")
+            self._tokens.wrap(node.span, "ocl::store_volatile(", ")")
+            self._tokens.replace(left.span.last + 1, ",")
 
     def conditional(self, node: Node) -> None:
         condition, chosen, _ = node.children
@@ -189,6 +211,14 @@ def _is_written(node: Node) -> bool:
         return clang.getCursorUnaryOperatorKind(user.cursor) in _INCREMENTS
     is_assignment = user is not None and clang.getCursorBinaryOperatorKind(user.cursor) in _ASSIGNMENTS
     return bool(user and is_assignment and user.children[0].written is node)
+
+
+def _points_at_void(type: ClType) -> bool:
+    return type.kind == "pointer" and type.target.name == "void"
+
+
+def _is_volatile_record(type: ClType) -> bool:
+    return type.kind == "struct" and "volatile" in type.qualifiers
 
 
 def _is_list_item(node: Node) -> bool:

@@ -64,6 +64,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "visitChildren": (c_uint, Cursor, Visitor, c_void_p),
     "getCursorExtent": (Range, Cursor),
     "getCursorLocation": (Location, Cursor),
+    "getCursorReferenced": (Cursor, Cursor),
+    "getCanonicalCursor": (Cursor, Cursor),
     "getCursorSpelling": (String, Cursor),
     "getCursorPrettyPrinted": (String, Cursor, c_void_p),
     "getCursorType": (TypeHandle, Cursor),
@@ -87,6 +89,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "isConstQualifiedType": (c_uint, TypeHandle),
     "isVolatileQualifiedType": (c_uint, TypeHandle),
     "Type_visitFields": (c_uint, TypeHandle, FieldVisitor, c_void_p),
+    "Type_getValueType": (TypeHandle, TypeHandle),
     "Type_getAlignOf": (c_longlong, TypeHandle),
     "Type_getSizeOf": (c_longlong, TypeHandle),
 }

@@ -13,15 +13,25 @@ class Function(NamedTuple):
 
 
 _ATOMICS = "add and cmpxchg dec inc max min or sub xchg xor"
+_COLLECTIVES = ("reduce", "scan_inclusive", "scan_exclusive")
 _NAMES: dict[tuple[str, Form], str] = {
-    ("builtins.h", "lanewise"): """abs clamp clz mad24 mad_hi max min mul24 mul_hi popcount rotate
+    ("builtins.h", "lanewise"): """abs clamp clz ctz mad24 mad_hi max min mul24 mul_hi popcount rotate
         acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh cospi erf erfc exp exp10 exp2 expm1 fabs fdim
         floor fma fmax fmin fmod hypot ldexp log log10 log1p log2 mad mix pow powr remainder rint round rsqrt sin sinh
         sinpi sqrt tan tanh trunc
         native_cos native_divide native_exp native_log native_recip native_rsqrt native_sin native_sqrt""",
     ("builtins.h", "predicate"): "isfinite isinf isnan signbit",
     ("builtins.h", "whole"): """get_global_id get_global_offset get_global_size get_group_id get_local_id get_local_size
-        get_num_groups get_work_dim barrier mem_fence read_mem_fence write_mem_fence all any dot select""",
+        get_num_groups get_work_dim barrier mem_fence read_mem_fence write_mem_fence all any dot select
+        get_enqueued_local_size get_global_linear_id get_local_linear_id work_group_barrier""",
+    ("c11_atomics.h", "whole"): """atomic_init atomic_load atomic_store atomic_exchange atomic_compare_exchange_strong
+        atomic_compare_exchange_weak atomic_fetch_add atomic_fetch_sub atomic_fetch_and atomic_fetch_or atomic_fetch_xor
+        atomic_fetch_min atomic_fetch_max atomic_flag_test_and_set atomic_flag_clear atomic_work_item_fence
+        to_global to_local to_private""",
+    ("sub_groups.h", "whole"): """get_sub_group_size get_max_sub_group_size get_num_sub_groups get_sub_group_id
+        get_enqueued_num_sub_groups get_sub_group_local_id sub_group_barrier sub_group_all sub_group_any
+        sub_group_broadcast sub_group_shuffle sub_group_shuffle_xor sub_group_shuffle_up sub_group_shuffle_down """
+    + " ".join(f"sub_group_{form}_{name}" for form in _COLLECTIVES for name in ("add", "min", "max")),
     ("atomics.h", "whole"): " ".join(f"atomic_{name}" for name in _ATOMICS.split()),
     ("saturation.h", "lanewise"): "abs_diff add_sat hadd mad_sat rhadd sub_sat upsample",
     ("maths.h", "lanewise"): """acospi asinpi atan2pi atanpi bitselect degrees divide fract frexp ilogb lgamma lgamma_r
@@ -40,12 +50,17 @@ _NAMES: dict[tuple[str, Form], str] = {
 }
 FUNCTIONS = {name: Function(*key) for key, names in _NAMES.items() for name in names.split()}
 
-_ORDER = ("vector.h", "builtins.h", "c_rules.h", "atomics.h", "saturation.h", "maths.h", "geometry.h", "memory.h")
+_NEEDS: dict[str, tuple[str, ...]] = {  # every header in order, with all the optional ones that it needs
+    **dict.fromkeys(("vector.h", "builtins.h", "c_rules.h", "half.h", "atomics.h", "saturation.h", "geometry.h"), ()),
+    "maths.h": ("half.h",),
+    "memory.h": ("half.h",),
+    "c11_atomics.h": ("atomics.h",),
+    "sub_groups.h": ("half.h", "saturation.h"),
+    "images.h": ("half.h", "saturation.h"),
+}
 
 
 def with_dependencies(headers: Iterable[str]) -> list[str]:
     """What to put before a program that uses these headers, in order."""
-    needed = {"vector.h", "builtins.h", *headers}
-    if "images.h" in needed:
-        needed |= {"saturation.h", "memory.h"}
-    return [header for header in (*_ORDER, "images.h") if header in needed]
+    needed = {"vector.h", "builtins.h"}.union(*((header, *_NEEDS[header]) for header in headers))
+    return [header for header in _NEEDS if header in needed]

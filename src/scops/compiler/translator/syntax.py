@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
@@ -13,20 +12,10 @@ from scops.compiler.translator.libclang import Cursor, clang, offset_of, place_o
 from scops.compiler.translator.tokens import Tokens, TokenSpan
 from scops.compiler.translator.types import ClType, Types
 
-_EXTENSIONS = ["fp64", "byte_addressable_store"] + [
-    f"{kind}_{set}_atomics" for kind in ("global_int32", "local_int32", "int64") for set in ("base", "extended")
-]
-_OPTIONS = [
-    *("-x", "cl", "-cl-std=CL1.2", "-cl-no-stdinc", "-nostdinc", "-undef", "-ferror-limit=10"),
-    *("-target", "nvptx64-nvidia-nvcl"),  # for its asm constraints
-    *("-Xclang", "-fdeclare-opencl-builtins"),
-    *("-Xclang", "-cl-ext=-all," + ",".join(f"+cl_khr_{name}" for name in _EXTENSIONS)),
-    # Macros decide which overloads clang declares, and preprocessed text has none: fma would quietly take floats.
-    *(f"-Dcl_khr_{name}" for name in _EXTENSIONS),
-    *("-D__opencl_c_named_address_space_builtins", "-D__opencl_c_images"),
-]
+_OPTIONS = ("-x", "cl", "-cl-no-stdinc", "-nostdinc", "-undef", "-ferror-limit=10")
+_OPTIONS_FOR_BUILTINS = ("-Xclang", "-fdeclare-opencl-builtins")
+_SHOWN = 100  # characters on each side of a fault
 _WARNING, _ERROR = 2, 3
-_UNNAMED = re.compile(r"\((?:unnamed|anonymous)[^()]* at .*?:\d+:\d+\)")
 
 
 class Kind(IntEnum):
@@ -37,7 +26,7 @@ class Kind(IntEnum):
     OTHER_EXPRESSION, NAME, MEMBER, CALL = 100, 101, 102, 103
     INTEGER, FLOAT, STRING, CHARACTER, BOOLEAN = 106, 107, 109, 110, 130
     PARENTHESES, UNARY, SUBSCRIPT, BINARY, COMPOUND_ASSIGNMENT, CONDITIONAL = 111, 112, 113, 114, 115, 116
-    CAST, COMPOUND_LITERAL, INITIALISER_LIST, SIZEOF = 117, 118, 119, 136
+    CAST, COMPOUND_LITERAL, INITIALISER_LIST, STATEMENT_EXPRESSION, SIZEOF = 117, 118, 119, 121, 136
     ATTRIBUTED_STATEMENT, LABEL, BLOCK, CASE, DEFAULT, IF, SWITCH, WHILE, DO, FOR, GOTO = range(200, 211)
     CONTINUE, BREAK, RETURN, ASM, EMPTY_STATEMENT, DECLARATIONS = 212, 213, 214, 215, 230, 231
 
@@ -96,6 +85,11 @@ class Node:
         return text_of(clang.getCursorSpelling(self.cursor))
 
     @property
+    def identity(self) -> int:
+        """Equal for all declarations of one thing, and for each name that refers to it."""
+        return int(clang.getCanonicalCursor(clang.getCursorReferenced(self.cursor)).declaration or 0)
+
+    @property
     def name_token(self) -> int:
         return self._unit.tokens.at(offset_of(clang.getCursorLocation(self.cursor)))
 
@@ -113,31 +107,30 @@ class Node:
     @property
     def printed(self) -> str:
         """A declaration as clang understood it, whatever its spacing, macros and place."""
-        return _UNNAMED.sub("", text_of(clang.getCursorPrettyPrinted(self.cursor, None)))
+        return text_of(clang.getCursorPrettyPrinted(self.cursor, None))
 
 
 class Unit:
     """One parsed text. Its nodes are valid inside `parse` only."""
 
-    tokens: Tokens
-
-    def __init__(self, handle: int, text: bytes) -> None:
-        self._handle, self._text = handle, text
+    def __init__(self, handle: int, tokens: Tokens) -> None:
+        self._handle, self.tokens = handle, tokens
         self.types = Types()
 
     def diagnostics(self, severities: range) -> list[str]:
-        """The messages, each with its file and line, and the text of that line."""
+        """The messages, each with its file and line, and that line with its macros expanded."""
         messages = []
         for number in range(clang.getNumDiagnostics(self._handle)):
             diagnostic = clang.getDiagnostic(self._handle, number)
             if (severity := clang.getDiagnosticSeverity(diagnostic)) in severities:
                 location = clang.getDiagnosticLocation(diagnostic)
-                start = self._text.rfind(b"\n", 0, offset_of(location)) + 1
-                line = self._text[start:].partition(b"\n")[0].decode(errors="replace").strip()
+                text, at = self.tokens.original, offset_of(location)
+                before, after = text[max(at - _SHOWN, 0) : at], text[at : at + _SHOWN]
+                line = (before.rpartition(b"\n")[2] + after.partition(b"\n")[0]).decode(errors="replace").strip()
                 level = "warning" if severity == _WARNING else "error"
                 problem = text_of(clang.getDiagnosticSpelling(diagnostic))
                 if location.position:  # "too many errors" has no place
-                    messages.append(f"{place_of(location)}: {level}: {problem}\n    {line[:200]}")
+                    messages.append(f"{place_of(location)}: {level}: {problem}\n    {line}")
                 elif not messages:
                     messages.append(f"{level}: {problem}")
             clang.disposeDiagnostic(diagnostic)
@@ -147,13 +140,10 @@ class Unit:
     def warnings(self) -> list[str]:
         return self.diagnostics(range(_WARNING, _ERROR))
 
-    def declarations(self, tokens: Tokens | None = None) -> list[Node]:
-        """The top level; with the tokens that the text was laid out from, everything below it as well."""
+    def declarations(self) -> list[Node]:
+        """The top level, with everything below it."""
         top: list[Node] = []
         nodes: dict[int, Node] = {}
-        if tokens:
-            self.tokens = tokens
-        onward = libclang.VISIT_CHILDREN if tokens else libclang.SKIP_CHILDREN
 
         def visit(cursor: Cursor, above: Cursor, _: object) -> int:
             kind = cursor.kind
@@ -162,26 +152,26 @@ class Unit:
                 return libclang.SKIP_CHILDREN
             parent = nodes.get(above.statement if above.kind in _CODE else above.declaration)
             if identity in nodes:  # a typedef shows its struct again, and a case's value is its own child
-                return onward if nodes[identity] is parent else libclang.SKIP_CHILDREN
+                return libclang.VISIT_CHILDREN if nodes[identity] is parent else libclang.SKIP_CHILDREN
             nodes[identity] = node = Node(self, cursor, parent)
             (parent.children if parent else top).append(node)
-            return onward
+            return libclang.VISIT_CHILDREN
 
         clang.visitChildren(clang.getTranslationUnitCursor(self._handle), libclang.Visitor(visit), None)
         return top
 
 
 @contextlib.contextmanager
-def parse(text: bytes, flags: Sequence[str] = ()) -> Iterator[Unit]:
-    """Raises CompileError with clang's messages if the text is not valid OpenCL C 1.2."""
-    file = libclang.UnsavedFile(b"program.cl", text, len(text))
-    words = [word.encode() for word in (*_OPTIONS, *flags)]
+def parse(tokens: Tokens, flags: Sequence[str]) -> Iterator[Unit]:
+    """Raises CompileError with clang's messages if the tokens are not valid OpenCL C."""
+    file = libclang.UnsavedFile(b"program.cl", tokens.original, len(tokens.original))
+    words = [word.encode() for word in (*_OPTIONS, *_OPTIONS_FOR_BUILTINS, *flags)]
     options = (ctypes.c_char_p * len(words))(*words)
     handle = clang.parseTranslationUnit(clang.index, file.name, options, len(options), ctypes.byref(file), 1, 0)
     if not handle:
         raise CompileError("libclang could not parse the source. scops needs libclang 18 or later")
     try:
-        unit = Unit(handle, text)
+        unit = Unit(handle, tokens)
         if errors := unit.diagnostics(range(_ERROR, _ERROR + 2)):
             raise CompileError("\n".join(errors))
         yield unit

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from scops.base.errors import CompileError
 
 _NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+_USE_OPENCL = "Run it through OpenCL, where the driver gets the source as it is"
 _NO_SPACE_BEFORE = frozenset("()[],;")
 
 
@@ -90,6 +91,11 @@ class Tokens:
         return bool(self.find(attribute) or self.find(f"__{attribute}__"))
 
     @functools.cached_property
+    def packs(self) -> bool:
+        """Whether any struct may be packed."""
+        return self.mentions("packed") or any(word.startswith('_Pragma("pack ') for word in self._places)
+
+    @functools.cached_property
     def _places(self) -> dict[str, list[int]]:
         places = defaultdict(list)
         for index, word in enumerate(self.words):
@@ -97,7 +103,10 @@ class Tokens:
         return places
 
     def unsupported(self, index: int, what: str, remedy: str = "") -> CompileError:
-        return self[index].error(f"scops cannot translate {what} to CUDA. {remedy or 'It runs through OpenCL'}")
+        return self[index].error(f"scops cannot translate {what} to CUDA. {remedy or _USE_OPENCL}")
+
+    def is_kept(self, index: int) -> bool:
+        return self._edited[index] == self.words[index]
 
     def replace(self, index: int, text: str) -> None:
         self._edited[index] = text

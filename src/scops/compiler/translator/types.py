@@ -34,7 +34,7 @@ _SCALARS = {
     158: ("event_t", "ocl::Event"),
 }
 _UNION_CURSOR = 3
-_POINTER, _RECORD, _ENUM, _ARRAYS, _VECTOR = 101, 105, 106, (112, 114), 176
+_POINTER, _RECORD, _ENUM, _ARRAYS, _VECTOR, _ATOMIC = 101, 105, 106, (112, 114), 176, 177
 
 
 class Member(NamedTuple):
@@ -67,9 +67,9 @@ class ClType:
         return self.find_fields()
 
     def contains(self, kind: str) -> bool:
-        """Whether it is of that kind, or has such an element or member at any depth."""
+        """Whether it has that kind or name, or has such an element or member at any depth."""
         parts = [self.target] if self.kind == "array" else [member.type for member in self.fields]
-        return self.kind == kind or any(part.contains(kind) for part in parts)
+        return kind in (self.kind, self.name) or any(part.contains(kind) for part in parts)
 
     @functools.cached_property
     def has_narrow_parts(self) -> bool:
@@ -77,6 +77,11 @@ class ClType:
         if self.kind in ("array", "vector"):
             return self.target.has_narrow_parts
         return self.size < 4 if self.kind == "scalar" else any(member.type.has_narrow_parts for member in self.fields)
+
+    @property
+    def is_flexible(self) -> bool:
+        """Whether it is an array without a length, as the last member of a struct may be."""
+        return self.kind == "array" and self.length <= 0
 
     @property
     def is_nameable(self) -> bool:
@@ -118,6 +123,8 @@ class Types:
         qualifiers = "const " if clang.isConstQualifiedType(handle) or space == "constant" else ""
         qualifiers += "volatile " if clang.isVolatileQualifiedType(handle) else ""
         common = (clang.Type_getSizeOf(handle), qualifiers, space)
+        if handle.kind == _ATOMIC:
+            handle = clang.getCanonicalType(clang.Type_getValueType(handle))
         if handle.kind in _SCALARS:
             name, cpp = _SCALARS[handle.kind]
             return ClType("scalar", name, cpp, *common)

@@ -25,6 +25,14 @@ class Variables:
             head = node.parent.span.first if node.parent else self._tokens.head(node.span.first)
             has_linkage = {"static", "extern"} & {*self._tokens.words[head : node.name_token]}
             self._tokens.prefix(head, storage.removeprefix("static ") if has_linkage else storage)
+        if not node.parent or node.parent in self._rewritten:
+            return
+        tokens, start = self._tokens, node.parent.span.first
+        if "__auto_type" in (specifiers := tokens.words[start : node.name_token]):
+            tokens.replace(start + specifiers.index("__auto_type"), f"ocl::Literal<{node.type.cpp}>")
+        if not storage and _has_const(node.type) and not self._equals_sign(node):  # C++ wants a value
+            end = tokens.separator(node.name_token, start)
+            tokens.replace(end, "{}" + tokens.words[end])
 
     def loop(self, node: Node) -> None:
         """The body of a `for` may declare the loop's variable again."""
@@ -91,11 +99,17 @@ class Variables:
     def _storage(self, type: ClType) -> str:
         if type.name == "sampler_t":
             return ""
-        return {"local": "__shared__", "constant": self._constant_storage}.get(type.space, "")
+        storage = {"local": "__shared__", "constant": self._constant_storage, "global": "static __device__"}
+        return storage.get(type.space, "")
+
+
+def _has_const(type: ClType) -> bool:
+    parts = [type.target] if type.kind == "array" else [member.type for member in type.fields]
+    return "const" in type.qualifiers or any(map(_has_const, parts))
 
 
 def keeps_addresses(tokens: Tokens, top: list[Node]) -> bool:
-    """Whether a variable in constant memory holds a pointer. Then all such variables go to global memory.
+    """Whether a variable that lasts as long as the program holds a pointer. Then constants go to global memory.
 
     NVRTC turns an address in the initialiser of a `__constant__` variable into null, and takes a pointer that it loads
     from any table for one to global memory.
@@ -105,6 +119,6 @@ def keeps_addresses(tokens: Tokens, top: list[Node]) -> bool:
         node = pending.pop()
         if node.kind != Kind.VARIABLE:
             pending += node.children
-        elif node.type.space == "constant" and node.type.contains("pointer"):
+        elif node.type.space in ("constant", "global") and node.type.contains("pointer"):
             return True
     return False

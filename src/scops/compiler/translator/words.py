@@ -2,13 +2,14 @@
 
 import itertools
 import re
+import struct
 
 from scops.compiler.passing import CPP_KEYWORDS
-from scops.compiler.translator.tokens import Tokens, TokenSpan
+from scops.compiler.translator.tokens import Token, Tokens, TokenSpan
 
 ATTRIBUTE_KEYWORDS = ("__attribute__", "__attribute")
 
-_DROPPED = ("global", "local", "private", "kernel", "read_only", "write_only")
+_DROPPED = ("global", "local", "private", "generic", "kernel", "read_only", "write_only", "read_write")
 _REPLACED = {
     **{prefix + word: "" for word in _DROPPED for prefix in ("", "__")},
     "restrict": "__restrict__",
@@ -16,21 +17,27 @@ _REPLACED = {
     "_Static_assert": "static_assert",
     "__asm__": "asm",
     "__asm": "asm",
+    "__extension__": "",
+    "_Noreturn": "",
+    **{f"__{word}{end}": word for word in ("const", "inline", "signed", "volatile") for end in ("", "__")},
 }
 _QUALIFIERS = ("const", "restrict", "static", "volatile")
-_REFUSED = re.compile(
-    r"image[13]d\w*_t|image2d_\w+_t|__typeof(__)?|__auto_type|__int128|_Float16|_Complex|_Atomic|_Alignas|_BitInt"
-)
+_REFUSED = re.compile(r"image[13]d\w*_t|image2d_\w+_t|__int128|_Float16|_Complex|_Atomic|_Alignas|_BitInt|_Generic")
 _ATTRIBUTES_KEPT = ("aligned", "packed", "always_inline", "noinline")
 _ATTRIBUTES_DROPPED = (
     *("reqd_work_group_size", "work_group_size_hint", "vec_type_hint", "opencl_unroll_hint"),
-    *("const", "pure", "unused", "fallthrough", "nounwind", "endian"),
+    *("const", "pure", "unused", "fallthrough", "nounwind", "endian", "overloadable", "ext_vector_type", "convergent"),
+    *("noreturn", "deprecated", "used", "maybe_unused", "warn_unused_result", "may_alias", "nonnull", "visibility"),
+    *("flatten", "hot", "cold", "nodebug", "optnone", "nosvm", "nothrow", "noduplicate", "format"),
+    *("amdgpu_flat_work_group_size", "amdgpu_waves_per_eu", "amdgpu_num_sgpr", "amdgpu_num_vgpr"),
 )
+ATTRIBUTES = frozenset(_ATTRIBUTES_KEPT + _ATTRIBUTES_DROPPED)
+_HALF_TYPE = re.compile(r"half\d*")
 _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|\d+)([uU]?)([lL]?)([uU]?)")
-_FLOAT = re.compile(r"([\d.]+([eE][-+]?\d+)?|0[xX][\da-fA-F.]+[pP][-+]?\d+)[fF]?")
+_FLOAT = re.compile(r"([\d.]+([eE][-+]?\d+)?|0[xX][\da-fA-F.]+[pP][-+]?\d+)[fFhH]?")
 # The pragmas that would change what a program means. A compiler ignores those that it does not know.
 _REFUSED_PRAGMA = re.compile(
-    r"(pack|options|align|ms_struct|float_control|redefine_extname|weak|clang (fp|attribute)|STDC FENV_ROUND"
+    r"(options|align|ms_struct|float_control|redefine_extname|weak|clang (fp|attribute)|STDC FENV_ROUND"
     r"|OPENCL SELECT_ROUNDING_MODE)\b"
 )
 _NO_CONTRACTION = re.compile(r'_Pragma\("(OPENCL|STDC) FP_CONTRACT OFF')
@@ -38,6 +45,14 @@ _NO_CONTRACTION = re.compile(r'_Pragma\("(OPENCL|STDC) FP_CONTRACT OFF')
 
 def cpp_name(name: str) -> str:
     return f"__ocl_{name}" if name in CPP_KEYWORDS else name
+
+
+def with_gnu_keywords(tokens: list[Token]) -> list[Token]:
+    """NVIDIA's compiler takes a plain `asm` for a keyword, and clang does not. It may still name a variable."""
+    for index, token in enumerate(tokens[:-2]):
+        if token.text == "asm" and ("volatile" in tokens[index + 1].text or tokens[index + 2].text[0] == '"'):
+            tokens[index] = token._replace(text="__asm__")
+    return tokens
 
 
 def allows_contraction(tokens: Tokens) -> bool:
@@ -61,6 +76,8 @@ def edit_words(tokens: Tokens, start: int, single_precision: bool) -> None:
             tokens.replace(index, _pragma(tokens, index))
         elif word == "image2d_t":
             tokens.headers.add("images.h")
+        elif _HALF_TYPE.fullmatch(word):
+            tokens.headers.add("half.h")
         elif _REFUSED.fullmatch(word):
             raise tokens.unsupported(index, f"'{word}'")
         elif "$" in word and word[-1] not in "\"'":
@@ -96,17 +113,24 @@ def _number(tokens: Tokens, index: int, single_precision: bool) -> str:
     if integer := _INTEGER.fullmatch(word):
         return f"{integer[1]}{integer[2]}{integer[4]}LL" if integer[3] else word
     if not _FLOAT.fullmatch(word):
-        raise tokens.unsupported(index, f"the number {word}", "OpenCL's suffixes are U, L, UL and f")
+        raise tokens.unsupported(index, f"the number {word}", "OpenCL's suffixes are U, L, UL, f and h")
+    if word[-1] in "hH":
+        tokens.headers.add("half.h")
+        value = float.fromhex(word[:-1]) if word[1] in "xX" else float(word[:-1])
+        bits = int.from_bytes(struct.pack("<e", value), "little") if value < 65520 else 0x7C00
+        return f"ocl::Half::of({bits:#x})"
     return f"{word}f" if single_precision and word[-1] not in "fF" else word
 
 
 def _pragma(tokens: Tokens, index: int) -> str:
     word = tokens.words[index]
     pragma = word.removeprefix('_Pragma("').removesuffix('")')
-    if pragma.partition(" ")[0] == "unroll":
+    if pragma.partition(" ")[0] in ("unroll", "pack"):
         return word
-    if pragma == "nounroll":
+    if pragma in ("nounroll", "clang loop unroll ( disable )"):
         return '_Pragma("unroll 1")'
+    if pragma in ("clang loop unroll ( full )", "clang loop unroll ( enable )"):
+        return '_Pragma("unroll")'
     if _REFUSED_PRAGMA.match(pragma):
         raise tokens.unsupported(index, f"#pragma {pragma}")
     return ""

@@ -80,7 +80,7 @@ class Builder:
         return self._module(fresh[0], record)
 
     def _options(self, flags: Sequence[str]) -> str:
-        options = ["-cl-std=CL1.2", *flags]
+        options = [*flags] if any(flag.startswith("-cl-std=") for flag in flags) else ["-cl-std=CL1.2", *flags]
         if "-Werror" not in flags:
             options.append("-w")  # or drivers count their warnings on the terminal
         if is_pocl(self._device) and self._device.image_support:

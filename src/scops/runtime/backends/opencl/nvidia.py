@@ -6,7 +6,7 @@ Its assembler cuts the address of a table to 32 bits in some loads, so those are
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from scops.base.errors import CompileError, missing_extra
@@ -42,7 +42,7 @@ def build_corrected(
     obstacle = missing_extra("cuda", "Correcting that") if missing_translator() else ""
     if (copies or triples) and not obstacle:
         try:
-            copies, text = _examined(text, extensions)
+            copies, text = _examined(text, extensions, source.flags)
         except CompileError as error:
             obstacle = f"scops cannot correct that here:\n{error}"
     if copies:
@@ -74,17 +74,17 @@ def _mentioned(text: str, words: list[str]) -> list[str]:
     return sorted({*present.intersection(words), *workarounds.named(code, words)})
 
 
-def _examined(text: str, extensions: str) -> tuple[bool, str]:
+def _examined(text: str, extensions: str, flags: Sequence[str]) -> tuple[bool, str]:
     """Whether a source copies a struct or union, and its text with safe initialisers. Raises CompileError."""
 
     def examine() -> Record:
         from scops.runtime.backends.opencl import nvidia_syntax  # it loads libclang
 
         with ONE_AT_A_TIME:
-            copies, rewritten = nvidia_syntax.examine(text, extensions)
+            copies, rewritten = nvidia_syntax.examine(text, extensions, flags)
         return Record({"copies": copies, "rewritten": rewritten}, {})
 
-    fields = cached(["nvidia syntax 2", own_digest(), extensions, text], examine).fields
+    fields = cached(["nvidia syntax 2", own_digest(), extensions, *flags, text], examine).fields
     return fields["copies"], fields["rewritten"] or text
 
 

@@ -5,41 +5,40 @@ use reads the twin. Any other initialiser is made to look variable, so that the 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from scops.compiler.expansion import check_expansion
-from scops.compiler.translator.depth import check_depth
-from scops.compiler.translator.preprocess import preprocess
-from scops.compiler.translator.program import PRELUDE_FILE, compare_expansions, prelude
+from scops.compiler.translator.dialect import PRELUDE_FILE, Dialect
+from scops.compiler.translator.program import preprocessed
 from scops.compiler.translator.syntax import Kind, Node, parse
 from scops.compiler.translator.tokens import Tokens, TokenSpan
 from scops.compiler.translator.types import ClType
 
 _DRIVERS_CONSTANT = re.compile(r"#define ((?:CLK_|FP_ILOGB)\w+) (.*)")
+_PREDEFINED = (PRELUDE_FILE, "<opencl2.h>")
 _NOTHING = "static void scops_nothing(void) {}\n"
 _EXPRESSIONS = set(range(Kind.OTHER_EXPRESSION, Kind.ATTRIBUTED_STATEMENT)) - {Kind.PARENTHESES, Kind.INITIALISER_LIST}
 _ALIGNMENTS = [1 << power for power in range(16)]
 
 
-def examine(text: str, extensions: str) -> tuple[bool, str | None]:
+def examine(text: str, extensions: str, flags: Sequence[str] = ()) -> tuple[bool, str | None]:
     """Whether a source copies a struct or union; and its new text, if it needs one. Raises CompileError."""
     check_expansion(text)
+    dialect = Dialect([flag for flag in flags if not flag.startswith("-W")], "nvidia")
     # Constants whose values are the driver's own choice must stay names in the new text.
-    whole = _DRIVERS_CONSTANT.sub(r"enum { \1 = \2 };\n#define \1 \1", prelude())
-    whole += "#undef SCOPS_CUDA\n#define __NV_CL_C_VERSION 120\n"
+    whole = _DRIVERS_CONSTANT.sub(r"enum { \1 = \2 };\n#define \1 \1", dialect.prelude())
+    whole += "".join(f"#undef {name}\n" for name in ["SCOPS_CUDA", *re.findall(r"define (cl_khr_\w+)", whole)])
     whole += "".join(f"#define {name} 1\n" for name in extensions.split()) + text
-    tokens = Tokens(preprocess(whole))
-    check_depth(tokens)
-    with parse(whole.encode()) as original, parse(tokens.original) as expanded:
-        top = expanded.declarations(tokens)
-        compare_expansions(original.declarations(), top)
-        nodes = list(_walk([node for node in top if tokens[node.span.first].file != PRELUDE_FILE]))
+    tokens, _ = preprocessed(whole)
+    with parse(tokens, dialect.clang_options) as unit:
+        top = unit.declarations()
+        nodes = list(_walk([node for node in top if tokens[node.span.first].file not in _PREDEFINED]))
         copies = any(_is_copy(node) for node in nodes)
         lists = [node for node in nodes if node.kind == Kind.INITIALISER_LIST and _holds_triples(node.type)]
         if not lists:
             return copies, None
         _rewrite(tokens, nodes, lists)
-    start = next(index for index in range(len(tokens.words)) if tokens[index].file != PRELUDE_FILE)
+    start = next(index for index in range(len(tokens.words)) if tokens[index].file not in _PREDEFINED)
     tokens.replace_span(TokenSpan(0, start - 1), "")
     return copies, _NOTHING + tokens.edited()
 

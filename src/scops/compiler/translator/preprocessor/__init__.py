@@ -1,0 +1,1 @@
+"""C's preprocessor: directives, macros and the conditions of #if."""
