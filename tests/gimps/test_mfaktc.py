@@ -160,6 +160,11 @@ def test_its_flag_for_one_range_reports_each_level_and_shortens_a_line_that_is_q
     assert set(snapshot(volunteer.folder)) == {"worktodo.txt", "results.txt"}
 
 
+def test_a_file_that_mfakto_wrote_is_read(tmp_path):
+    path = put(tmp_path, "a.ckp", b"60012163 38 39 4620 mfakto 0.16.0-beta.5: 2588 1 310622955689 5400 43B60D4A\n")
+    assert mfaktc.read(path, P) == mfaktc.MfaktcCheckpoint(38, 39, 4620, 2588, frozenset([SECOND]))
+
+
 def mfakto(low, high, last, factors=(), version="mfakto 0.16.0-beta.5-Win"):
     listed = ",".join(map(str, factors)) or "0"
     return with_crc(f"{P} {low} {high} 4620 {version}: {last} {len(factors)} {listed} 5400".encode()) + b"\r\n"

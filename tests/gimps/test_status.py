@@ -63,7 +63,7 @@ def test_lines_are_dated_by_the_speed_and_the_kind_of_each_card(volunteer):
     running = f"PRP=1,2,{P},-1"
     testing = DeviceStatus(0, "a", "A", "record", SPEED, tasks.parse(running), running, Progress(P // 4, P, 0.001, 0))
     record(volunteer.folder, testing, DeviceStatus(1, "b", "B", "tf", SPEED))
-    put(volunteer.folder, "worktodo.txt", [f"Factor={P},76,78", running])
+    put(volunteer.folder, "worktodo.txt", [f"Factor={P},76,78", running.replace("=", f"={AID},")])
     put(volunteer.folder, "worktodo.add", [f"Test={Q}"])
     before = snapshot(volunteer.folder)
     queue = volunteer.run("status", "--json").json["queue"]

@@ -94,13 +94,13 @@ def _of_line(line: "Expected") -> tuple[str, ...]:
     from scops.gimps.scheduler.status import end_of
 
     date = f"ends {end.astimezone():%Y-%m-%d %H:%M}" if (end := end_of(line)) else ""
-    state = f"{int(100 * line.share_done)}% done" if line.share_done or line.is_running else ""
+    state = f"{int(100 * line.share_done)}%" if line.share_done or line.is_running else ""
     return _work(line.task), state, f"{duration(line.seconds_left)} left", date
 
 
 def _work(task: "Task") -> str:
     """Leaves out the assignment's ID, as people post this text."""
     number = f"{'a cofactor of ' if task.factors else ''}M{task.exponent}"
-    detail = f" from 2^{task.low} to 2^{task.high}" if task.test == "tf" else ""
+    detail = f" to 2^{task.high}" if task.test == "tf" else ""
     is_double_check = task.is_double_check and task.test != "pm1"
     return f"{_WORK_NAMES[task.test]}{' double check' if is_double_check else ''} of {number}{detail}"

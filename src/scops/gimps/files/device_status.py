@@ -51,7 +51,7 @@ class FolderStatus:
     is_running: bool = False
     written_at: float = 0.0  # in Unix time
     devices: Sequence[DeviceStatus] = ()
-    failures: Sequence[str] = ()  # what the run has given up, and why
+    failures: Sequence[str] = ()  # what the run has given up, each as "M127: the reason"
 
 
 def read(folder: Path) -> FolderStatus:

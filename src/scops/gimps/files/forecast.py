@@ -44,6 +44,9 @@ class Forecast:
         self._folder, self.status = folder, device_status.read(folder)
         self.devices = list(self.status.devices) or [DeviceStatus(0, "", "")]
         self.unusable: list[tuple[str, Line]] = []  # the lines that `queue` has left out, with their files
+        # By the work and not the line, which may get an ID while it runs.
+        tasks = ((position, device.task) for position, device in enumerate(self.devices))
+        self._running = {(task.test_after or task).work: position for position, task in tasks if task}
         self._begun = task_files.begun_exponents(folder)
 
     def seconds(self, task: Task, device: DeviceStatus | None = None) -> float:
@@ -56,10 +59,10 @@ class Forecast:
     def queue(self) -> list[Expected]:
         """The lines that can run, starting with those that do. Each other one goes to the first free device."""
         lines, free_in, expected = self._lines(), [0.0] * len(self.devices), []
-        running = {device.line: position for position, device in enumerate(self.devices) if device.task}
-        for file, text, task in sorted(lines, key=lambda line: (line[1] not in running, line[2].test != "cert")):
-            is_running = text in running
-            position = running.pop(text) if is_running else min(self._takers(task), key=free_in.__getitem__)
+        running = dict(self._running)
+        for file, text, task in sorted(lines, key=lambda line: (line[2].work not in running, line[2].test != "cert")):
+            is_running = task.work in running
+            position = running.pop(task.work) if is_running else min(self._takers(task), key=free_in.__getitem__)
             whole, left = self._work(task)
             pace, is_measured = self._pace(task, self.devices[position])
             free_in[position] += left * pace
@@ -94,8 +97,7 @@ class Forecast:
 
     def _work(self, task: Task) -> tuple[float, float]:
         """The line's work, and what is left of it, in the units of `_pace`."""
-        steps = (task, task.pm1_first)
-        device = next((device for device in self.devices if device.task and device.task in steps), None)
+        device = self.devices[self._running[task.work]] if task.work in self._running else None
         progress = device.progress if device else None
         share = (progress.done + progress.share_of_next) / progress.total if progress and progress.total else 0.0
         if task.test == "tf":
@@ -105,12 +107,14 @@ class Forecast:
             return sum(levels.values()), left
         first, second = _pm1_squarings(task)
         pm1_left = first + second
-        if device and device.task and device.task.test == "pm1" and progress:
+        is_in_pm1 = bool(device and device.task and device.task.test == "pm1")
+        if is_in_pm1 and progress:
             pm1_left -= first + share * second if progress.stage == "stage 2" else share * first
         if task.test == "pm1":
             return first + second, pm1_left
         length = task.squarings or task.exponent
-        done = share * length if progress and device and device.task == task else self._saved_iteration(task)
+        # The count starts again while a proof is verified.
+        done = max(progress.done if progress and not is_in_pm1 else 0, self._saved_iteration(task))
         return length + first + second, max(0, length - done) + (0 if done else pm1_left)
 
     def _saved_iteration(self, task: Task) -> int:

@@ -4,7 +4,7 @@ import contextlib
 import re
 import stat
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -65,15 +65,18 @@ def sizes(folder: Path) -> Counter[str]:
     return found
 
 
-def left_over(folder: Path, is_needed: Callable[[str], bool]) -> list[str]:
-    """A sentence on the files of each stem that is not needed. Raises StorageError."""
-    sentences = []
+def left_over(folder: Path, queued: Container[str]) -> dict[str, str]:
+    """A sentence on the files of each stem that is not queued, running or finishing. Raises StorageError."""
+    sentences, in_use = (
+        {},
+        {Path(name).stem for name in store.names(folder) if name.endswith((locks.SUFFIX, ".finishing"))},
+    )
     for stem, size in sorted(sizes(folder).items()):
-        if not (is_needed(stem) or store.status(folder / f"{stem}{locks.SUFFIX}")):  # such as for `scops prp`
+        if stem not in queued and stem not in in_use:
             home = folder / f"{stem}-proof"
             elsewhere = "" if (place := storage.place_of(home)) == home else f" and {place}"
             files = f"{folder.absolute() / stem}*{elsewhere} ({amount(size)})"
-            sentences.append(f"no line in the queue needs the files {files}: queue that work again, or delete them")
+            sentences[stem] = f"no line in the queue needs the files {files}: queue that work again, or delete them"
     return sentences
 
 

@@ -64,10 +64,11 @@ class Hooks:
 
     def _run(self, words: tuple[str, ...], data: str) -> str | None:
         """Returns what went wrong. The output goes to a file, as a pipe would wait for the command's own children."""
+        program = words[0] if Path(words[0]).name == words[0] else self._folder / words[0]  # Windows would ignore cwd
         try:
             with tempfile.TemporaryFile() as output:
                 status = subprocess.run(
-                    words,
+                    [program, *words[1:]],
                     input=f"{data}\n".encode(),
                     stdout=output,
                     stderr=output,

@@ -55,6 +55,7 @@ class WorkQueue:
 
     def __init__(self, folder: Path, notice: Callable[[str], None], only_begun: bool = False) -> None:
         self._folder, self._notice, self._only_begun = folder, notice, only_begun
+        self._is_settled = False  # whether every file has been read whole
         self._begun_exponents: set[int] = set()
         self._offered: set[Hashable] = set()
         self._unusable_seen: dict[WorkFile, tuple[list[Line], int]] = {}
@@ -65,21 +66,11 @@ class WorkQueue:
 
     def refresh(self, on_error: Callable[[TransientError], None]) -> None:
         """Reads what has changed. A file that is locked or unreadable counts as it was last read."""
-        self._open, self._results = [], None
-        with catching(on_error):
-            self._results = result_index.current(self._folder)
-        with catching(on_error):
-            files = [worktodo.opened(self._folder, number) for number in worktodo.numbers(self._folder)]
-            self._boxes = {file: self._boxes.get(file) or DropBoxes(file) for file in files}
-        for file, boxes in self._boxes.items():
-            with catching(on_error):
-                self._refresh(file, boxes)
-            with catching(on_error):
-                if not boxes.is_half_moved():
-                    self._open.append(file)
-        with catching(on_error):
-            if self._only_begun:
-                self._begun_exponents = task_files.begun_exponents(self._folder)
+        errors: list[TransientError] = []
+        self._read(errors.append)
+        self._is_settled = not errors and len(self._open) == len(self._boxes)
+        for error in errors:
+            on_error(error)
 
     def set_lines_aside(self) -> None:
         """Moves out the assignments that cannot run or have been withdrawn. Raises Locked, or StorageError."""
@@ -101,8 +92,10 @@ class WorkQueue:
         """Whether the claim's line is in no work file. It is in none for certain only once they are all read."""
         return self._is_settled and not any(claim.line_in(file) for file in self._boxes)
 
-    def stems(self) -> set[str]:
-        """Those of all tasks. This takes time for a long queue."""
+    def stems(self) -> set[str] | None:
+        """Those of all tasks, or None unless all are known. This takes time for a long queue."""
+        if not self._is_settled:
+            return None
         return {stem for file in self._boxes for line in file.lines if line.task for stem in line.task.stems}
 
     def settle(self) -> None:
@@ -166,9 +159,22 @@ class WorkQueue:
         """The exponents of the queued PRP tests: all, or at least `most` of them."""
         return {exponent for file in self._open for exponent in itertools.islice(file.prp_exponents, most)}
 
-    @property
-    def _is_settled(self) -> bool:
-        return len(self._open) == len(self._boxes) and not any(file.unfinished for file in self._open)
+    def _read(self, on_error: Callable[[TransientError], None]) -> None:
+        self._open, self._results = [], None
+        with catching(on_error):
+            self._results = result_index.current(self._folder)
+        with catching(on_error):
+            files = [worktodo.opened(self._folder, number) for number in worktodo.numbers(self._folder)]
+            self._boxes = {file: self._boxes.get(file) or DropBoxes(file) for file in files}
+        for file, boxes in self._boxes.items():
+            with catching(on_error):
+                self._refresh(file, boxes)
+            with catching(on_error):
+                if not boxes.is_half_moved():
+                    self._open.append(file)
+        with catching(on_error):
+            if self._only_begun:
+                self._begun_exponents = task_files.begun_exponents(self._folder)
 
     def _to_set_aside(self, file: WorkFile, withdrawn: Mapping[str, str]) -> dict[Line, str]:
         """A line without an ID stays, as a person has typed it and may want to correct it."""

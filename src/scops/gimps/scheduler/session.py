@@ -198,12 +198,11 @@ class Session:
     def _name_left_over_files(self) -> None:
         """Names all such files once, and after that those of each task that is stopped for want of its line."""
         withdrawn = {stem for task in self._dispatcher.stop_withdrawn(self._queue) for stem in task.stems}
-        if withdrawn or not self._has_named_files:
-            needed = self._queue.stems() | {path.stem for path in journal.pending(self._folder)}
-            is_named = withdrawn.__contains__ if self._has_named_files else bool
-            for line in task_files.left_over(self._folder, lambda stem: stem in needed or not is_named(stem)):
-                self._reporter.notice(line)
-            self._has_named_files = True
+        if (withdrawn or not self._has_named_files) and (queued := self._queue.stems()) is not None:
+            only, self._has_named_files = withdrawn if self._has_named_files else None, True
+            for stem, sentence in task_files.left_over(self._folder, queued).items():
+                if only is None or stem in only:
+                    self._reporter.notice(sentence)
 
     def _tell_of_new_primes(self) -> None:
         for line in new_primes.notices(self._folder):
@@ -234,8 +233,7 @@ class Session:
         with catching(errors.append):
             self._queue.set_lines_aside()
         with catching(lambda error: None):
-            if not errors:
-                self._name_left_over_files()
+            self._name_left_over_files()
         is_busy, is_finishing = self._dispatcher.is_running, False
         with catching(errors.append):
             self._reminders.of_skipped_lines(self._queue.newly_skipped())

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scops.base import store
 from scops.base.errors import InputError, StorageError
-from scops.gimps.files import journal, result_index, set_aside, task_files, tasks, worktodo
+from scops.gimps.files import result_index, set_aside, task_files, tasks, worktodo
 from scops.gimps.files.device_status import DeviceStatus
 from scops.gimps.files.forecast import Expected, Forecast
 from scops.mersenne.primality import new_primes
@@ -30,7 +30,7 @@ class Overview:
 
     def seconds_left(self, device: DeviceStatus) -> float | None:
         """Of the device's whole line, or else of its present stage."""
-        whole = (line.seconds_left for line in self.queue if line.is_running and line.line == device.line)
+        whole = (line.seconds_left for line in self.queue if line.is_running and self.devices[line.device] is device)
         return next(whole, device.progress.seconds_left if device.progress else None)
 
     def as_json(self) -> dict[str, object]:
@@ -88,7 +88,6 @@ def overview(folder: Path) -> Overview:
     forecast = Forecast(folder)
     found = Overview(forecast.status.is_running, list(forecast.status.devices))
     problems = [line.strip("* ") for line in new_primes.notices(folder) if line.strip("*")]
-    problems += forecast.status.failures
 
     @contextlib.contextmanager
     def part() -> Iterator[None]:
@@ -102,10 +101,10 @@ def overview(folder: Path) -> Overview:
         problems += _first(
             [f"{file}: {line.text[:200]!a} cannot run: {line.reason}" for file, line in forecast.unusable]
         )
+        queued = {f"M{line.task.exponent}" for line in found.queue}
+        problems += [failure for failure in forecast.status.failures if failure.partition(":")[0] in queued]
         problems += _of_certs(folder, found.queue)
-        needed = {stem for line in found.queue for stem in line.task.stems}
-        needed |= {path.stem for path in journal.pending(folder)}
-        problems += task_files.left_over(folder, needed.__contains__)
+        problems += task_files.left_over(folder, {stem for line in found.queue for stem in line.task.stems}).values()
     with part():
         entries = set_aside.read(folder)
         problems += _first([f"{set_aside.NAME} holds {entry.line[:200]!a}: {entry.reason}" for entry in entries])

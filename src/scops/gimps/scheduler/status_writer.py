@@ -13,6 +13,7 @@ from scops.gimps.scheduler.device_worker import DeviceWorker
 
 _CHANGE_SECONDS = 1.0  # between records while the tasks change, which may be many times a second
 _MEASURING_SECONDS = 2.0  # of a task's progress, before its speed counts
+_MOST_FAILURES = 20
 _SMALLEST_KEPT = 100_000  # the speed at a smaller exponent is of no use to a later run
 
 
@@ -46,7 +47,9 @@ class StatusWriter:
             store.remove(self._folder / device_status.NAME)
 
     def _write(self, is_running: bool, failures: Sequence[str]) -> None:
-        status = FolderStatus(is_running, time.time(), [*map(self._of_device, self._workers)], failures)
+        status = FolderStatus(
+            is_running, time.time(), [*map(self._of_device, self._workers)], failures[-_MOST_FAILURES:]
+        )
         with contextlib.suppress(StorageError):
             device_status.write(self._folder, status)
 
