@@ -76,7 +76,7 @@ def test_a_chip_that_the_compiler_does_not_know_is_not_passed(check):
         (["--api", "cuda", "--arch", "gfx1100"], "reverse.cl", "does not compile for gfx1100"),
         (["--api", "opencl:absent"], "reverse.cl", "no API"),
         (["--api", "metal"], "reverse.cl", "no API"),
-        (["--options=-O9"], "reverse.cl", "not a build option"),
+        (["--options=O9"], "reverse.cl", "not a build option"),
     ],
 )
 def test_bad_input_is_refused_with_the_reason(check, words, file, message):
