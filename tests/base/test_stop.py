@@ -1,4 +1,9 @@
+import ctypes
+import os
 import signal
+import sys
+import threading
+import time
 
 import pytest
 
@@ -38,3 +43,22 @@ def test_under_nohup_a_closed_terminal_does_not_stop_the_work(handle_before):
     with stop_on_signals() as stop:
         signal.raise_signal(number)
     assert stop.status is None
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="only Windows ends a session through a window")
+def test_a_shutdown_of_windows_is_a_request_and_waits_for_the_save():
+    user32 = ctypes.WinDLL("user32")
+    user32.FindWindowExW.restype = ctypes.c_void_p
+    if not user32.CreateWindowExW(0, "STATIC", "trial", 0, 0, 0, 0, 0, None, None, None, None):
+        pytest.skip("there are no windows here, as under Wine without a graphics driver")
+    with stop_on_signals() as stop:
+        window, owner = ctypes.c_void_p(), ctypes.c_ulong()
+        while owner.value != os.getpid():  # other processes of scops have such a window too
+            window = ctypes.c_void_p(user32.FindWindowExW(None, window, "STATIC", "scops"))
+            assert user32.GetWindowThreadProcessId(window, ctypes.byref(owner))
+        assert (user32.SendMessageW(window, 0x11, None, None), stop.status) == (1, None)  # it may yet be called off
+        (shutdown := threading.Thread(target=user32.SendMessageW, args=(window, 0x16, 1, None))).start()
+        while stop.status is None and shutdown.is_alive():
+            time.sleep(0.01)
+        assert (stop.status, shutdown.is_alive()) == (143, True)
+    shutdown.join()

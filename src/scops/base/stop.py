@@ -12,7 +12,6 @@ from scops.base.errors import Error
 SAVE_SECONDS = 300.0  # between checkpoints, for the stops that give no warning
 LONGEST_SAVE_SECONDS = 86400
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
-_CONSOLE_CLOSE, _SHUTDOWN = 2, 6  # Windows' control events
 
 
 class Stopped(Error):
@@ -55,7 +54,7 @@ def stop_on_signals() -> Iterator[Stop]:
     wanted = [n for n in _SIGNALS if signal.Signals(n).name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
     previous = {number: signal.signal(number, handle) for number in wanted}
     try:
-        with _stop_on_console_close(stop):
+        with _stop_on_windows_events(stop):
             yield stop
     finally:
         for number, handler in previous.items():
@@ -63,21 +62,18 @@ def stop_on_signals() -> Iterator[Stop]:
 
 
 @contextlib.contextmanager
-def _stop_on_console_close(stop: Stop) -> Iterator[None]:
-    """Windows ends the process as soon as this handler returns, so it waits for the save."""
+def _stop_on_windows_events(stop: Stop) -> Iterator[None]:
+    """Holds back the end of the console or of the session until the work is saved."""
     finished = threading.Event()
+
+    def save() -> None:
+        stop.request()
+        finished.wait()
+
     with contextlib.ExitStack() as cleanup:
         if sys.platform == "win32":
-            import ctypes
+            from scops.base.windows_events import before_the_end
 
-            def on_event(event: int) -> bool:
-                if event not in (_CONSOLE_CLOSE, _SHUTDOWN):
-                    return False
-                stop.request()
-                return finished.wait()
-
-            handler = ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_ulong)(on_event)
-            ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, True)
-            cleanup.callback(ctypes.windll.kernel32.SetConsoleCtrlHandler, handler, False)
+            cleanup.enter_context(before_the_end(save))
         cleanup.callback(finished.set)
         yield

@@ -141,12 +141,16 @@ class Worker:
                 self._process.wait(_EXIT_SECONDS)
 
     def _start(self) -> subprocess.Popen[bytes]:
+        interpreter, environment = sys.executable, {**os.environ, **self._environment}
+        if sys.platform == "win32" and Path(interpreter).parent.name == "Scripts":
+            # That of a virtual environment only launches the real one, which would outlive a kill for a while.
+            interpreter, environment["__PYVENV_LAUNCHER__"] = vars(sys)["_base_executable"], sys.executable
         process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _PROGRAM, *sys.path],
+            [interpreter, "-P", "-c", _PROGRAM, *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={**os.environ, **self._environment},  # as the user set it: drivers edit the C library's copy
+            env=environment,  # as the user set it: drivers edit the C library's copy
             creationflags=_OWN_CONSOLE,
         )
         threading.Thread(target=self._send, args=(process.stdin,), daemon=True).start()

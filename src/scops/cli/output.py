@@ -42,11 +42,16 @@ def show(text: str) -> bool:
         print(printable(text), flush=True)
     except OSError as error:
         _abandon(sys.stdout)
-        # A reader that has left is no error. Windows reports a closed pipe as an invalid argument.
-        if not isinstance(error, BrokenPipeError) and not (sys.platform == "win32" and error.errno == errno.EINVAL):
+        if not is_closed_pipe(error):
             raise StorageError(f"cannot write to standard output ({error.strerror}): {text}") from error
         return False
     return sys.stdout is not None
+
+
+def is_closed_pipe(error: BaseException) -> bool:
+    """A reader that has left is no error. Windows reports that as an invalid argument."""
+    is_invalid = isinstance(error, OSError) and error.errno == errno.EINVAL
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and is_invalid)
 
 
 def show_json(result: Mapping[str, object]) -> bool:
