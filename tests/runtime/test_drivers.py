@@ -75,6 +75,10 @@ def test_when_every_api_fails_to_open_the_error_gives_each_reason(fake_machine):
     assert all(part in message for part in ("CUDA_ERROR_DEVICE_UNAVAILABLE", "DEVICE_NOT_AVAILABLE", '".[cpu]"'))
 
 
+def test_the_owner_of_a_card_that_may_drive_a_display_is_told_of_polite(fake_machine):
+    assert ["--polite" in fake_machine("-c", REPORT, FAKE_WATCHDOG=flag).stdout for flag in "01"] == [False, True]
+
+
 def test_nvidias_opencl_limits_are_read(fake_machine):
     script = (
         "import pyopencl as cl; from scops.runtime.backends.opencl.description import limits_of; "

@@ -1,11 +1,20 @@
-"""Readings through the real binding of NVML from a fake library, and from copies of amdgpu's files."""
+"""Readings through the real bindings of NVML and Level Zero from fake libraries, and from copies of amdgpu's files."""
 
+import ctypes
 import json
+import shutil
+import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from scops.runtime.sensors import Process, Reading, Sensors, amdgpu
+from cards import RX7900
+from scops.mersenne.pm1.choice import _free_bytes
+from scops.runtime.sensors import Process, Reading, Sensors, adlx, amdgpu, level_zero
+from scops.runtime.tuning import ranking
 
 READ = """
 import scops, scops.runtime.sensors as sensors
@@ -111,3 +120,59 @@ def test_files_that_hold_no_number_give_no_reading_and_never_zero_watts(radeon):
     files = {"vendor": "0x1002", "hwmon/hwmon0/power1_average": "0", "gpu_busy_percent": "nan", "pp_dpm_sclk": ""}
     assert radeon("0000:f3:00.0", files).read() == Reading()
     assert radeon("0000:f4:00.0", RADEON | {"vendor": "0x8086"}).read() == Reading()
+
+
+@linux_only
+def test_a_radeons_used_memory_reaches_the_autotuner_and_p_minus_1(radeon):
+    radeon("0000:f3:00.0", RADEON | {"mem_info_vram_used": 6 << 30})
+    card = SimpleNamespace(pci="0000:f3:00.0")
+    device = SimpleNamespace(id="0000:f3:00.0", kind="gpu", _card=card, limits=replace(RX7900, memory=8 << 30))
+    assert ranking.most_processes(device, 100 << 20) == 2
+    assert _free_bytes(device, 0) == int(0.9 * (2 << 30))
+
+
+@linux_only
+def test_a_radeon_on_a_riser_shows_the_link_of_its_outer_bridge(radeon):
+    bridge, slow = {"vendor": "0x1002", "class": "0x060400"}, {"current_link_speed": "5.0", "current_link_width": "1"}
+    radeon("slot", {"vendor": "0x1022", "class": "0x060400"})
+    radeon("slot/outer", bridge | slow | {"max_link_width": "16"})
+    radeon("slot/outer/inner", RADEON | bridge)
+    radeon("slot/outer/inner/gpu", RADEON)
+    (amdgpu.DEVICES / "0000:f3:00.0").symlink_to("slot/outer/inner/gpu")
+    reading = Sensors("gpu0", "0000:f3:00.0").read(thorough=True)
+    assert (reading.link_generation, reading.link_width, reading.most_link_width) == (2, 1, 16)
+
+
+def test_a_radeon_under_windows_is_found_by_its_bus_and_prefers_the_whole_boards_power(monkeypatch):
+    def answering(**answers):
+        return SimpleNamespace(**{name: lambda value=value: value for name, value in answers.items()})
+
+    clocks = {"GPUClockSpeed": 2400, "GPUVRAMClockSpeed": 2000, "GPUTemperature": 70.0, "GPUPower": 180.0}
+    metrics = {
+        0xF300: answering(**clocks, GPUUsage=99.0, GPUTotalBoardPower=250.0, GPUVRAM=1024),
+        0xF700: answering(**clocks, GPUUsage=None, GPUTotalBoardPower=None, GPUVRAM=None),
+    }
+    monitor = SimpleNamespace(GetCurrentGPUMetrics=lambda gpu: metrics[gpu.UniqueId()])
+    system = answering(GetGPUs=[answering(UniqueId=each) for each in metrics], GetPerformanceMonitoringServices=monitor)
+    monkeypatch.setattr(adlx, "_library", lambda: answering(GetSystemServices=system))
+    new, old, absent = (Sensors("gpu0", f"0000:{bus}:00.0") for bus in ("f3", "f7", "f9"))
+    assert new.read() == Reading(watts=250, core_mhz=2400, memory_mhz=2000, load=0.99, celsius=70)
+    assert (new.used_bytes(), old.watts(), old.load(), old.used_bytes()) == (1 << 30, 180, None, None)
+    assert absent.read() == Reading()
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("gcc"), reason="the fake needs Linux and gcc")
+def test_an_intel_card_gives_rates_from_its_counters_and_nothing_that_needs_more_rights(monkeypatch, tmp_path):
+    source = Path(__file__).with_name("fakes") / "level_zero.c"
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", tmp_path / "fake.so", source], check=True)
+    library = ctypes.CDLL(tmp_path / "fake.so")
+    with monkeypatch.context() as loading:
+        loading.setattr(ctypes, "CDLL", lambda name: library)
+        pyzes = pytest.importorskip("pyzes")
+    monkeypatch.delitem(sys.modules, "pyzes")
+    monkeypatch.setattr(level_zero, "_library", lambda: pyzes)
+    card = Sensors("gpu0", "0000:03:00.0")
+    for reading in card.read(), card.read():
+        assert (reading.watts, reading.load) == pytest.approx((150, 0.8), rel=0.001)
+        assert replace(reading, watts=None, load=None) == Reading(None, None, 2200, 2400, throttling=("power limit",))
+    assert (card.used_bytes(), card.joules() > 0, Sensors("gpu1", "0000:04:00.0").read()) == (5 << 30, True, Reading())

@@ -22,6 +22,7 @@ from scops.cli import (
     cw,
     devices,
     diff,
+    doctor,
     explain,
     fold,
     pm1,
@@ -36,7 +37,7 @@ from scops.cli import (
     watch,
     work,
 )
-from scops.cli.output import fill_closed_streams, flush_messages, show, show_json, tell
+from scops.cli.output import fill_closed_streams, flush_messages, is_closed_pipe, show, show_json, tell
 from scops.gimps.compat import flags
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -45,7 +46,7 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _UsageError: Any = typer.BadParameter.__base__
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Devices and kernels": [devices.devices, check.check],
+    "Devices and kernels": [devices.devices, doctor.doctor, check.check],
     "Mersenne numbers": [primality.prp, primality.ll, tf.tf, pm1.pm1, primality.verify, tune.tune, selftest.selftest],
     "Work for GIMPS": [work.work, status.status, results.results],
     "Benchmarks": [bench.bench, explain.explain, watch.watch, diff.diff, report.report, fold.fold, fold.qualify],
@@ -110,9 +111,10 @@ def run(arguments: Sequence[str]) -> int:
             command.invoke(context)
     except typer.Exit as done:
         return done.exit_code
-    except BrokenPipeError:  # while the parser printed its help
-        show("")
     except (Exception, KeyboardInterrupt) as error:
+        if is_closed_pipe(error) and {"-h", "--help"}.intersection(arguments or ["-h"]):  # the parser prints the help
+            show("")
+            return 0
         if os.environ.get("SCOPS_TRACEBACK"):
             raise
         message, status = _explain(error, arguments)

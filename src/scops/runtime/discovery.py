@@ -129,6 +129,8 @@ def report() -> dict[str, Any]:
     if any(card.kind == "gpu" for card in found.cards):
         explained.add("hip")  # an AMD card has an entry for it, and the owner of another has no use for ROCm
     notes = [f"{api} is not usable: {reason}" for api, reason in found.absent.items() if api not in explained]
+    if any(route.offer and route.offer.hardware.has_watchdog for card in found.cards for route in card.routes):
+        notes.append("if a card also drives your display and the desktop stutters, give a job --polite")
     if all(card.kind != "cpu" for card in found.cards):
         notes.append(_cpu_extra())
     return {"devices": listed, "notes": notes}

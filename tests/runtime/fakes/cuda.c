@@ -49,7 +49,8 @@ int cuDeviceGetName(char *name, int room, int card) { write_name(name, card); re
 int cuDeviceGetUuid(char *uuid, int card) { memset(uuid, uuid_byte(card), 16); return 0; }
 int cuDeviceTotalMem(size_t *size, int card) { *size = 80L << 30; return 0; }
 int cuDeviceGetAttribute(int *value, int query, int card) {
-    int values[200] = {[1] = 1024, 1024, 1024, 64, [13] = 1000000, [16] = capability(card), [33] = bus(card),
+    int values[200] = {[1] = 1024, 1024, 1024, 64, [13] = 1000000, [16] = capability(card), [17] = setting("FAKE_WATCHDOG", 0),
+                       [33] = bus(card),
                        [38] = 50 << 20, [75] = capability(card) / 10, capability(card) % 10, [82] = 65536,
                        [97] = 227 << 10};
     *value = values[query];

@@ -1,4 +1,4 @@
-"""What a card says of its own state, through NVIDIA's library or amdgpu's files. Nothing here changes a setting."""
+"""What a card says of its own state, through its maker's library or amdgpu's files. Nothing here changes a setting."""
 
 from scops.runtime.sensors.card import Sensors
 from scops.runtime.sensors.nvml import nvidia_driver

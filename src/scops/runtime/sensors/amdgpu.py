@@ -37,11 +37,12 @@ class Amdgpu:
         )
         if not thorough:
             return reading
+        port = _outer_port(folder)
         return replace(
             reading,
-            link_generation=_GENERATIONS.get(_number(folder / "current_link_speed") or 0),
-            link_width=int(_number(folder / "current_link_width") or 0) or None,
-            most_link_width=int(_number(folder / "max_link_width") or 0) or None,
+            link_generation=_GENERATIONS.get(_number(port / "current_link_speed") or 0),
+            link_width=int(_number(port / "current_link_width") or 0) or None,
+            most_link_width=int(_number(port / "max_link_width") or 0) or None,
             processes=tuple(self._processes()),
         )
 
@@ -50,6 +51,10 @@ class Amdgpu:
 
     def joules(self) -> None:
         """There is no counter that can be trusted on every card."""
+
+    def used_bytes(self) -> float | None:
+        """An integrated GPU takes the host's memory beyond its own, so there this is only a part."""
+        return _number(self._folder / "mem_info_vram_used")
 
     def _processes(self) -> list[Process]:
         """The processes that hold the card open, as far as this user may see them."""
@@ -64,6 +69,14 @@ class Amdgpu:
 
 def find(pci: str | None) -> Amdgpu | None:
     return Amdgpu(DEVICES / pci) if pci and _text(DEVICES / pci / "vendor").strip() == "0x1002" else None
+
+
+def _outer_port(folder: Path) -> Path:
+    """From Vega on, a card has two bridges of its own before its GPU, whose inner links always show full speed."""
+    port = folder.resolve()
+    while (_text(port.parent / "vendor").strip(), _text(port.parent / "class")[:6]) == ("0x1002", "0x0604"):
+        port = port.parent
+    return port
 
 
 def _is_card(link: Path) -> bool:

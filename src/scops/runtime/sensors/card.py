@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from scops.runtime.device import Device
 from scops.runtime.memory.allocator import empty_pools
-from scops.runtime.sensors import amdgpu, nvml
+from scops.runtime.sensors import adlx, amdgpu, level_zero, nvml
 from scops.runtime.sensors.reading import Reading
 
 
@@ -13,7 +13,7 @@ class Sensors:
 
     def __init__(self, device_id: str, pci: str | None = None) -> None:
         self._nvidia = nvml.find(device_id, pci)
-        self._source = self._nvidia or amdgpu.find(pci)
+        self._source = self._nvidia or amdgpu.find(pci) or adlx.find(pci) or level_zero.find(pci)
 
     @classmethod
     def of(cls, device: Device) -> Self:
@@ -39,8 +39,7 @@ class Sensors:
 
     def used_bytes(self) -> float | None:
         empty_pools()  # what they hold is there for the taking
-        memory = self._of_nvidia("MemoryInfo")
-        return memory.used if memory else None
+        return self._source.used_bytes() if self._source else None
 
     def is_exclusive(self) -> bool:
         """Whether only one process at a time may compute on the card."""

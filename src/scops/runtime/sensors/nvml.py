@@ -61,6 +61,9 @@ class Nvml:
         millijoules = self.get("TotalEnergyConsumption")
         return None if millijoules is None else float(millijoules / 1000)
 
+    def used_bytes(self) -> int | None:
+        return int(memory.used) if (memory := self.get("MemoryInfo")) else None
+
     def get(self, name: str, *arguments: object) -> Any:
         """A query's answer, or None where the card, its driver or the binding lacks the query."""
         return _ask(getattr(_library(), f"nvmlDeviceGet{name}", None), self._handle, *arguments)

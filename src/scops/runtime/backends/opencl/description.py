@@ -15,7 +15,7 @@ from scops.runtime.chips import Chip
 from scops.runtime.limits import Limits
 
 _NVIDIA, _AMD, _INTEL = 0x10DE, 0x1002, 0x8086  # PCI vendors
-_UUID_QUERY, _PCI_QUERY, _AMD_FREE_QUERY = 0x106A, 0x410F, 0x4039
+_UUID_QUERY, _PCI_QUERY = 0x106A, 0x410F
 _INTEL_ENGINES_QUERY, _INTEL_SPILLS_QUERY = 0x4254, 0x4109
 _INTEL_SUBGROUP = 16  # the usual size
 _CPU_FP64_RATE = 1 / 2
@@ -73,12 +73,6 @@ def ptx_capability(device: cl.Device) -> int:
     return (
         min(_capability(device), _TURING) if version and int(version[0]) < _AMPERE_PTX_DRIVER else _capability(device)
     )
-
-
-def free_bytes(device: cl.Device) -> int | None:
-    """Only AMD's driver tells it."""
-    kilobytes = raw_info(device, _AMD_FREE_QUERY, 16) if _is_amds(device) else None  # in all, and in the largest block
-    return int.from_bytes(kilobytes[:8], "little") << 10 if kilobytes else None
 
 
 def private_memory(kernel: cl.Kernel, device: cl.Device) -> int:
