@@ -75,6 +75,11 @@ def test_the_benchmark_and_the_sieve_know_the_last_level_of_cache_through_every_
         assert tf.shortlist(LEVEL, limits)[0].depth == 26
 
 
+@pytest.mark.parametrize("exponent", [82589933, 152816047, 200000033])
+def test_a_radeon_vii_avoids_the_shapes_of_32_points_which_spill_kilobytes(exponent):
+    assert catalogue.shortlist(exponent, CARDS["Radeon VII"].limits("hip"), 1)[0].row_points == 16
+
+
 def test_cards_have_their_own_names_and_rank_by_their_fp32_rates():
     ranked = sorted(CARDS.values(), key=lambda card: card.hardware().speed)
     order = ["770M", "1050", "M2", "1660", "480", "VII", "6800", "A770", "3070", "7900", "4090"]

@@ -129,6 +129,8 @@ def test_a_radeons_used_memory_reaches_the_autotuner_and_p_minus_1(radeon):
     device = SimpleNamespace(id="0000:f3:00.0", kind="gpu", _card=card, limits=replace(RX7900, memory=8 << 30))
     assert ranking.most_processes(device, 100 << 20) == 2
     assert _free_bytes(device, 0) == int(0.9 * (2 << 30))
+    device.limits = replace(device.limits, shares_memory=True)  # then it is the host's, of which P-1 takes a quarter
+    assert _free_bytes(device, 0) == 2 << 30
 
 
 @linux_only

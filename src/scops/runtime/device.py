@@ -60,8 +60,8 @@ class Device:
 
     @property
     def limits(self) -> Limits:
-        limits = self.offer.limits()
-        if self.kind == "gpu" and limits.fp64_rate and not self.offer.hardware.chip.rate_is_known:
+        limits = (offer := self.offer).limits()
+        if self.kind == "gpu" and limits.fp64_rate and not offer.hardware.chip.rate_is_known:
             limits = replace(limits, fp64_rate=fp64_rate.of_card(self._card) or limits.fp64_rate)
         return replace(limits, cache=self._card.cache or limits.cache)  # NVIDIA's OpenCL reports the first level
 

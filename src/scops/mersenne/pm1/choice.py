@@ -73,9 +73,11 @@ class FactoringChooser(Chooser):
 
 def _free_bytes(device: Device, fixed: int) -> int:
     """The bytes that slots may take beside an engine that already holds `fixed`."""
+    if device.kind == "cpu" or device.limits.shares_memory:
+        return int(_HOST_SHARE * device.limits.memory) - fixed
     if (used := Sensors.of(device).used_bytes()) is not None:
         return int(_FREE_SHARE * (device.limits.memory - used))
-    return int((_HOST_SHARE if device.kind == "cpu" else _UNKNOWN_SHARE) * device.limits.memory) - fixed
+    return int(_UNKNOWN_SHARE * device.limits.memory) - fixed
 
 
 def checked(exponent: int, plan: TwoPassPlan, device: Device) -> Chosen:

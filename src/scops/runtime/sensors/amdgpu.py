@@ -53,7 +53,6 @@ class Amdgpu:
         """There is no counter that can be trusted on every card."""
 
     def used_bytes(self) -> float | None:
-        """An integrated GPU takes the host's memory beyond its own, so there this is only a part."""
         return _number(self._folder / "mem_info_vram_used")
 
     def _processes(self) -> list[Process]:

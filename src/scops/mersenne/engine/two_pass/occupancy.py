@@ -30,6 +30,12 @@ def register_shortage(team: TeamNeeds, limits: Limits) -> float:
     return 1 if limits.is_cpu else max(1, _wanted(team, limits) / _registers_for(1, team, limits))
 
 
+def spill_cost(team: TeamNeeds, limits: Limits) -> int:
+    """A factor on a pass's time. Beyond the worst shortage that a team's size may cause, kilobytes are spilled."""
+    shortage = register_shortage(team, limits)
+    return 1 if shortage == 1 else 2 if shortage <= _WORST_SHORTAGE else round(2 * shortage**2)
+
+
 def is_too_crowded(team: TeamNeeds, limits: Limits) -> bool:
     """Whether its own size leaves a team far too few registers. On some chips even the smallest must spill."""
     wanted = min(limits.item_registers, _wanted(team, limits))

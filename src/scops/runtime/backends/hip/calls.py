@@ -75,8 +75,11 @@ SIGNATURES = {
 @functools.cache
 def runtime() -> ctypes.CDLL:
     """The first that sees a card, as a newer one may have dropped it, or else the first. Raises DeviceError."""
-    loaded, failures = [], []
-    for path in dict.fromkeys(libraries(_LIBRARY)):
+    loaded: dict[str, ctypes.CDLL] = {}  # by major version, as two copies of one would share their dependencies
+    failures = []
+    for path in libraries(_LIBRARY):
+        if (major := "".join(re.findall(r"(?:\.so\.|_)(\d+)", path.name))) in loaded:
+            continue
         try:
             library = ctypes.CDLL(str(path))
             for name, codes in SIGNATURES.items():
@@ -87,9 +90,9 @@ def runtime() -> ctypes.CDLL:
         library.hipGetErrorName.restype = c_char_p
         if not (library.hipInit(0) or library.hipGetDeviceCount(byref(count := c_int()))) and count.value:
             return library
-        loaded.append(library)
+        loaded[major] = library
     if loaded:
-        return loaded[0]
+        return next(iter(loaded.values()))
     raise DeviceError(failures[0] if failures else f"found no HIP runtime: for an AMD card, {INSTALL_ROCM}")
 
 

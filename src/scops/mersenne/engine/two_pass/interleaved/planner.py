@@ -10,17 +10,12 @@ from scops.fft.exchange_buffer import Packing
 from scops.fft.generator import MOST_STAGES
 from scops.fft.local_layout import LocalLayout, Staging
 from scops.mersenne.engine.two_pass.interleaved.plan import FieldArithmetic, InterleavedPlan, team_needs
-from scops.mersenne.engine.two_pass.occupancy import (
-    is_too_crowded,
-    local_memory_share,
-    register_shortage,
-    teams_per_unit,
-)
+from scops.mersenne.engine.two_pass.occupancy import is_too_crowded, local_memory_share, spill_cost, teams_per_unit
 from scops.mersenne.engine.two_pass.programs import HAND_OVER_BYTES
 from scops.runtime.limits import Limits
 
 _POINTS = (4, 8, 16, 32)
-_LONGEST_RUN = 32
+_RUNS = (32, 16, 8, 4, 2, 1)
 _LONGEST_ROW_RUN = 16
 # As shares of the cache: an array that is seldom missed there, one that stays there between passes, one that mostly
 # does, and what can be kept of any larger one while the rest streams through.
@@ -61,11 +56,11 @@ def _scheduled(plan: InterleavedPlan, limits: Limits) -> InterleavedPlan:
     """Makes runs so long that their groups fill the device just once: fewer runs mean fewer run boundaries."""
     tiles = plan.columns // plan.tile_columns
     resident = limits.compute_units * teams_per_unit(team_needs(plan.column_layout), limits)
-    longest = max(1, min(_LONGEST_RUN, tiles // plan.row_points // 2))  # leaves the row pass whole cache lines
+    longest = max(1, min(max(_RUNS), tiles // plan.row_points // 2))  # leaves the row pass whole cache lines
     run = min(longest, 1 << (math.ceil(tiles / resident) - 1).bit_length())
     if tiles // run < _BUSY_UNITS * limits.compute_units:  # shorter runs then share out better
-        shorter = [run >> shift for shift in range(run.bit_length())]
-        run = min(shorter, key=lambda each: math.ceil(tiles / each / limits.compute_units) * (each + 0.5))
+        steps = {n: math.ceil(tiles / n / limits.compute_units) * (n + 0.5) for n in _RUNS if n <= run}
+        run = min(steps, key=steps.__getitem__)
     return replace(plan, run=run, hand_over=limits.coherent_groups and run > 1)
 
 
@@ -83,8 +78,7 @@ def _pass_cost(local: LocalLayout, groups: int, limits: Limits) -> float:
     warps = (math.ceil(size(stage.layout.threads) / 32) for stage in transform.stages)
     waves = math.ceil(per_unit / together)
     cost = sum((n + 4) * (per_unit * w + 5 * waves) for n, w in zip(transform.points, warps, strict=True))
-    shortage = register_shortage(team_needs(local), limits)
-    cost *= 1 if shortage == 1 else max(2, shortage**2)
+    cost *= spill_cost(team_needs(local), limits)
     return cost * (1.2 if together == 1 and transform.team_size > 128 else 1)  # no other group fills its barriers
 
 
