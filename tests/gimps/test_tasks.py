@@ -13,25 +13,27 @@ from scops.gimps.files import result_lines
 from scops.gimps.files.tasks import Pm1, Task, parse, with_low, with_pm1_done
 
 LINES = {
-    f"DoubleCheck={AID},70198703,75,1": Task("ll", 70198703, aid=AID),
+    f"DoubleCheck={AID},70198703,75,1": Task("ll", 70198703, aid=AID, is_double_check=True),
     f"Test={AID},70198703,75": Task("ll", 70198703, aid=AID),
     "Test=70198703": Task("ll", 70198703),
     "Test=0,70198703,75,1": Task("ll", 70198703),
     f"Test={'0' * 32},70198703": Task("ll", 70198703),
     f"PRP={AID},1,2,124647911,-1,77,0": Task("prp", 124647911, aid=AID),
-    f"PRPDC={AID},1,2,82997591,-1,76,0,3,1": Task("prp", 82997591, aid=AID),
+    f"PRPDC={AID},1,2,82997591,-1,76,0,3,1": Task("prp", 82997591, aid=AID, is_double_check=True),
     f"B1=1000000,B2=30000000;PRP={AID},FFT2=7M,1,2,124647911,-1,77,1.3": Task(
         "prp", 124647911, aid=AID, pm1=Pm1(1000000, 30000000, 77, 1.3)
     ),
     "Test=70198703,75,0": Task("ll", 70198703, pm1=Pm1(bits=75, saved=2)),
-    "B2=900000;DoubleCheck=70198703,75,0": Task("ll", 70198703, pm1=Pm1(b2=900000, bits=75)),
+    "B2=900000;DoubleCheck=70198703,75,0": Task("ll", 70198703, pm1=Pm1(b2=900000, bits=75), is_double_check=True),
     f"Factor={AID},50804297,67,68": Task("tf", 50804297, aid=AID, low=67, high=68),
     "Factor=N/A,M3321928097,80,81 \\\\ mine": Task("tf", 3321928097, low=80, high=81),
     f"Pfactor={AID},1,2,124647911,-1,77,1.3": Task("pm1", 124647911, aid=AID, pm1=Pm1(bits=77, saved=1.3)),
     'B1=5000;Pfactor=1,2,10007,-1,60,2,"240169"': Task("pm1", 10007, (240169,), pm1=Pm1(5000, None, 60, 2)),
     "Pfactor=70198703,75,1": Task("pm1", 70198703, pm1=Pm1(bits=75)),
     "Pminus1=1,2,250013,-1,50000,1000000,60": Task("pm1", 250013, pm1=Pm1(50000, 1000000, 60)),
-    'PMinus1=N/A,1,2,10007,-1,500,0,60,700,"240169"': Task("pm1", 10007, (240169,), pm1=Pm1(500, None, 60)),
+    'PMinus1=N/A,1,2,10007,-1,500,0,60,700,"240169"': Task(
+        "pm1", 10007, (240169,), pm1=Pm1(500, None, 60, b2_start=700)
+    ),
     'PRP=N/A,1,2,130439,-1,99,0,3,5,"260879"': Task("prp", 130439, (260879,)),
     'PRP=1,2,29,-1,"1103,233"': Task("prp", 29, (233, 1103)),
     'PRP=1,2,15,-1,"7,31"': Task("prp", 15, (7, 31)),
@@ -97,8 +99,9 @@ def test_bounds_that_asked_for_pm1_go_once_it_is_done():
         ("PRP=3,2,127,-1", "not a Mersenne number"),
         ("PRP=1,2,127,1", r"1\*2\^127\+1 is not"),
         ("PRP=1,2,127,-1,70,0,5,1", "base 5"),
-        ("PRP=1,2,127,-1,70,0,3,4", "residue type 4"),
-        ('PRP=1,2,10007,-1,70,0,3,1,"240169"', "residue type 1"),
+        ("PRP=1,2,127,-1,70,0,3,6", "residue type 6"),
+        ("Pminus1=1,2,250013,-1,5000,90000,60,90000", "not above its B2_start"),
+        ("Pminus1=1,2,250013,-1,5000,0,60,1e15", "B2 must lie between"),
         ('PRP=1,2,10007,-1,"240169,240171"', "240171 is not a factor"),
         ('PRP=1,2,10007,-1,"240169,240169"', "repeated"),
         ('PRP=1,2,10007,-1,"1"', "1 is not a factor"),

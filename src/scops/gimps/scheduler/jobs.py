@@ -5,7 +5,7 @@ import contextlib
 import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,19 +25,24 @@ from scops.gimps.files.tasks import Task
 from scops.gimps.settings import Settings
 from scops.mersenne.pm1 import search
 from scops.mersenne.pm1.bounds import Bounds, best_bounds
+from scops.mersenne.pm1.choice import FactoringChooser
 from scops.mersenne.primality.cert import Cert
+from scops.mersenne.primality.cofactor_power import CofactorPower
 from scops.mersenne.primality.ll import LucasLehmer
 from scops.mersenne.primality.prp import Prp
 from scops.mersenne.primality.run import PrimalityExtras, PrimalityResult, run_test
 from scops.mersenne.primality.runner import PrimalityMethod
 from scops.mersenne.proof import points
+from scops.mersenne.proof.storage import ResidueStorage
 from scops.mersenne.tf.checkpoints import LevelStates
 from scops.mersenne.tf.classes import LARGEST_BITS
 from scops.mersenne.tf.request import TfRequest
 from scops.mersenne.tf.search import TfExtras, TfResult, run_search
 from scops.runtime.discovery import DeviceRequest
+from scops.runtime.sensors import Sensors
 
 _PROGRESS_SECONDS = _HEARTBEAT_SECONDS = 0.5
+_WATTS_SECONDS = 5.0  # between readings, for which the work waits
 _RETRY_SECONDS = 600.0  # before a task that was given up may get another try
 _ENOUGH_SECONDS = 0.5  # levels that take less are reported together, as that costs more than they do
 _MOST_BITS, _MOST_TESTS_SAVED = 128, 100  # the limits of the choice of bounds; a line may say anything
@@ -51,12 +56,14 @@ class TaskJob(abc.ABC):
     claim: Claim
     settings: Settings
     device: str | None
+    pci: str | None = field(default=None, kw_only=True)
 
     def run_in_worker(self) -> GcdCall | None:
         """Runs the job. The caller gets each notice as text, some of the progress, and None as a heartbeat."""
         CALLER.send(None)
         settings, stop = self.settings, _HeartbeatStop(CALLER.stop, CALLER.send)
-        return self._work(JobContext(_RelayReporter(CALLER.send), stop, settings.save_every, settings.polite))
+        reporter = _RelayReporter(CALLER.send, Sensors(self.device or "", self.pci))
+        return self._work(JobContext(reporter, stop, settings.save_every, settings.polite))
 
     @abc.abstractmethod
     def _work(self, context: JobContext) -> GcdCall | None: ...
@@ -88,8 +95,10 @@ class _HeartbeatStop(Stop):
 
 
 class _RelayReporter(Reporter):
-    def __init__(self, send: Callable[[object], None]) -> None:
+    def __init__(self, send: Callable[[object], None], sensors: Sensors) -> None:
         self._send, self._due, self._was_at_end = send, 0.0, False
+        self._sensors, self._watts_due = sensors, time.monotonic() + _PROGRESS_SECONDS
+        self._watts: float | None = None
 
     def notice(self, line: str) -> None:
         self._due = 0.0
@@ -100,23 +109,32 @@ class _RelayReporter(Reporter):
         is_at_end = progress.done == progress.total
         if (now := time.monotonic()) >= self._due or is_at_end != self._was_at_end:
             self._due, self._was_at_end = now + _PROGRESS_SECONDS, is_at_end
-            self._send(progress)
+            if now >= self._watts_due:
+                self._watts, self._watts_due = self._sensors.watts(), now + _WATTS_SECONDS
+            self._send(replace(progress, watts=self._watts))
 
 
 @dataclass(frozen=True)
 class PrimalityJob(TaskJob):
     sharers: int = 1  # jobs that fill the disk at once
     iters: int | None = None  # where to stop short of the result
+    testers: int = 1  # workers that take tests
 
     def extras(self, context: JobContext) -> PrimalityExtras:
         folder, task, settings = self.folder, self.claim.task, self.settings
         other_files = takeover.Takeover(folder, task.test, task.exponent, context, mirrored=bool(self.claim.number))
+        limit = None if settings.residue_limit is None else int(settings.residue_limit * 1e9)
         return PrimalityExtras(
+            storage=ResidueStorage(
+                folder / settings.residue_dir if settings.residue_dir else None, limit, self.testers
+            ),
             proof_power=points.chosen_power(settings.proof, task.exponent) if task.test == "prp" else 0,
             proof_folder=folder / (submission.HELD_PROOFS if settings.hold_proofs else submission.RELEASED_PROOFS),
             sharers=self.sharers,
             patience=PATIENCE_SECONDS,
-            peer=None if task.test == "cert" else other_files,
+            peer=None if task.test == "cert" or task.is_cofactor_power else other_files,
+            checkpoint_name=task.checkpoint_name,
+            chooser=partial(FactoringChooser, memory=None, slots=1) if task.is_cofactor_power else None,
             deliver=self.deliver,
         )
 
@@ -125,7 +143,7 @@ class PrimalityJob(TaskJob):
         if task.pm1_first and self.iters is None:
             context.reporter.notice("the test is well under way, so the P-1 that its line asks for is left out")
         takeover.require_room(folder, task.exponent, "keeping checkpoints")
-        method, api, extras = _method(folder, task), self.settings.api, self.extras(context)
+        method, api, extras = method_for(task, folder), self.settings.api, self.extras(context)
         run_test(method, task.exponent, self.device, api, self.iters, folder, context, extras=extras)
 
     def deliver(self, result: PrimalityResult, residue: mpz, words: int) -> None:
@@ -133,10 +151,12 @@ class PrimalityJob(TaskJob):
         journal.begin(self.folder, self.claim, TaskOutcome([self._signed(fields)]))
 
 
-def _method(folder: Path, task: Task) -> PrimalityMethod:
+def method_for(task: Task, folder: Path) -> PrimalityMethod:
     if task.test == "cert":
         return Cert(task_files.read_cert(folder, task.exponent), task.squarings)
-    return Prp(task.factors) if task.test == "prp" else LucasLehmer()
+    if task.test == "ll":
+        return LucasLehmer()
+    return (CofactorPower if task.is_cofactor_power else Prp)(task.factors, task.residue_type, task.is_double_check)
 
 
 class TfJob(TaskJob):
@@ -172,12 +192,15 @@ class Pm1Job(TaskJob):
         takeover.require_room(self.folder, exponent, "keeping checkpoints")
         context.reporter.notice(search.describe(exponent, bounds))
         memory = search.memory_bytes(self.settings.pm1_memory)
-        task = search.Pm1Task(
-            exponent, bounds.b1, bounds.b2, known_factors=self.claim.task.factors, ends_at_factor=self._ends_at_factor
-        )
+        known = self.claim.task.factors
+        task = search.Pm1Task(exponent, bounds.b1, bounds.b2, self._b2_start, known, self._ends_at_factor)
         search.run_stages(task, self.folder, self._device_request, context, memory, PATIENCE_SECONDS)
         context.reporter.notice("the device is free, and the host takes the GCD")
         return partial(self._conclude, task)
+
+    @property
+    def _b2_start(self) -> int:
+        return self.claim.task.pm1.b2_start if self.claim.task.pm1 else 0
 
     @property
     def _ends_at_factor(self) -> bool:
@@ -188,7 +211,9 @@ class Pm1Job(TaskJob):
     def is_answered_by(self, done: search.Pm1Task, result: search.Pm1Result) -> bool:
         """Whether a search that was begun without the line has found a factor, or gone as far as the line asks."""
         bounds = self.bounds()
-        is_covered = result.b1 >= bounds.b1 and result.b2 >= bounds.b2 and result.b2_start == result.b1
+        is_covered = (
+            result.b1 >= bounds.b1 and result.b2 >= bounds.b2 and result.b2_start <= max(result.b1, self._b2_start)
+        )
         is_alike = sorted(done.known_factors) == list(self.claim.task.factors)
         return is_alike and (is_covered or (bool(result.factors) and self._ends_at_factor))
 
@@ -205,7 +230,9 @@ class Pm1Job(TaskJob):
         exponent, asked = self.claim.task.exponent, self.claim.task.pm1
         assert asked
         bits = None if asked.bits is None else min(max(asked.bits, 0), _MOST_BITS)
-        return best_bounds(exponent, bits, min(asked.saved, _MOST_TESTS_SAVED), asked.b1, asked.b2)
+        best = partial(best_bounds, exponent, bits, min(asked.saved, _MOST_TESTS_SAVED), asked.b1)
+        bounds = best(asked.b2)
+        return bounds if asked.b2 or bounds.b2 >= 2 * asked.b2_start else best(2 * asked.b2_start)
 
 
 class GivenUp:
@@ -217,6 +244,10 @@ class GivenUp:
 
     def add(self, task: Task, reason: str, may_pass: bool) -> None:
         self._reasons[task] = reason, time.monotonic() + _RETRY_SECONDS if may_pass and self._retries else math.inf
+
+    @property
+    def reasons(self) -> dict[Task, str]:
+        return {task: reason for task in self._reasons if (reason := self.reason(task))}
 
     def reason(self, task: Task) -> str | None:
         reason, until = self._reasons.get(task, (None, math.inf))

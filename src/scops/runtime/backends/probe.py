@@ -1,6 +1,7 @@
 """Tries a driver in another process, because one that cannot drive its device may hang or end the process."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from scops.base.store import Record
 from scops.base.worker import call_isolated
@@ -9,8 +10,7 @@ _SECONDS = 120
 
 
 def run_isolated(
-    probe: Callable[..., None], *arguments: object, environment: Mapping[str, str] | None = None
+    probe: Callable[..., Mapping[str, Any] | None], *arguments: object, environment: Mapping[str, str] | None = None
 ) -> Record:
-    """An empty record for the cache, if the call returns. Otherwise it raises an Error that says why not."""
-    call_isolated(probe, *arguments, seconds=_SECONDS, environment=environment)
-    return Record({})
+    """What the call returns, as a record for the cache. If it does not return, an Error says why."""
+    return Record(call_isolated(probe, *arguments, seconds=_SECONDS, environment=environment) or {})
