@@ -24,6 +24,7 @@ GPU_APIS = [pytest.param(api, marks=pytest.mark.gpu) for api in ("cuda", "opencl
 
 def pytest_configure(config):
     """A given SCOPS_CACHE_DIR lends its compiled programs, but never its stored choices."""
+    os.environ["SCOPS_LOOPBACK_ONLY"] = "1"  # so that no test, nor any process of one, can reach a real server
     if hasattr(config, "workerinput"):  # workers and subprocesses inherit the folder
         return
     folder = Path(tempfile.mkdtemp(prefix="scops-tests-"))

@@ -25,6 +25,8 @@ from scops.cli import (
     doctor,
     explain,
     fold,
+    join,
+    leave,
     pm1,
     primality,
     pulsar,
@@ -48,7 +50,7 @@ _UsageError: Any = typer.BadParameter.__base__
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Devices and kernels": [devices.devices, doctor.doctor, check.check],
     "Mersenne numbers": [primality.prp, primality.ll, tf.tf, pm1.pm1, primality.verify, tune.tune, selftest.selftest],
-    "Work for GIMPS": [work.work, status.status, results.results],
+    "Work for GIMPS": [join.join, work.work, status.status, results.results, leave.leave],
     "Benchmarks": [bench.bench, explain.explain, watch.watch, diff.diff, report.report, fold.fold, fold.qualify],
     "Astronomy": [pulsar.pulsar, cw.cw],
 }

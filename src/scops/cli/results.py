@@ -4,6 +4,7 @@ import os
 import select
 import stat
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -34,6 +35,7 @@ def results(
     """Show the results that await manual submission to PrimeNet."""
     from scops.gimps.files import submission
     from scops.gimps.files.shown import Viewer
+    from scops.gimps.primenet import standing
 
     count = None if first is None else parse_integer(first, "--first")
     if count is not None and count < 1:
@@ -42,8 +44,10 @@ def results(
     viewers = [Viewer.current(), Viewer.current(of_json=True)] if json else [Viewer.current()]
     review = submission.review(folder, selection, viewers if mark_sent else [], tell)
     listed, is_shown = review.listed, False
+    for each in (refused := standing.refusals(folder)):
+        tell(f"warning: {standing.describe(folder, each)}.")
     if json:
-        is_shown = show_json(review.as_json(folder))
+        is_shown = show_json(review.as_json(folder) | {"refused": [*map(asdict, refused)]})
     elif listed:
         is_shown = show("\n".join(entry.line for entry in listed))
     if not review.waiting:
@@ -56,6 +60,8 @@ def results(
     if not listed:
         tell(f"{described}, but none has such an exponent.")
         is_shown = True
+    elif submission.has_joined(folder):
+        tell("`scops work` sends the lines above to PrimeNet. If you submit them yourself, then use --mark-sent.")
     else:
         tell(f"{described}. {submission.instructions(listed)}.")
         tell("Once the page has accepted them, run this command again with --mark-sent.")

@@ -64,7 +64,12 @@ def describe(found: "Overview") -> str:
             lines.append(f"  and {len(more):,} more")
     else:
         lines += ["", "The queue is empty."]
-    lines += ["", f"Unsent: {counted(found.unsent, 'result')}."]
+    joined = found.primenet
+    proofs = f" and {counted(joined.unsent_proofs, 'proof')}" if joined else ""
+    lines += ["", f"Unsent: {counted(found.unsent, 'result')}{proofs}."]
+    if joined:
+        earned = f"{joined.credit:,.1f} GHz-days for {counted(joined.accepted, 'result')}"
+        lines.append(f"Credit: {earned}, as {joined.user} on {joined.computer}.")
     if found.free_bytes is not None:
         kept = f"Checkpoints and proof residues take {amount(found.kept_bytes)}"
         lines.append(f"Disk: {amount(found.free_bytes)} free. {kept}.")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from scops.base.errors import InputError
 from scops.base.stop import stop_on_signals
 from scops.cli import options
 from scops.cli.output import show, show_json, tell
@@ -19,6 +20,9 @@ def work(
     wait: Annotated[
         bool | None, typer.Option(help="Wait for more work when the queue is empty.", show_default=False)
     ] = None,
+    until_empty: Annotated[
+        bool, typer.Option("--until-empty", help="End once there is no more work to be had, and all is sent.")
+    ] = False,
     user: options.User = None,
     computer: Annotated[
         str | None, typer.Option(metavar="NAME", help="Put this name for the computer in results.")
@@ -63,11 +67,17 @@ def work(
     api: options.Api = None,
     json: options.Json = False,
 ) -> None:
-    """Run the GIMPS tasks in worktodo.txt. Their results are appended to results.txt."""
+    """Run the GIMPS tasks in worktodo.txt. Their results are appended to results.txt.
+
+    After `scops join`, it also fetches tasks from PrimeNet, and sends their results and proofs.
+    """
     from scops.cli.progress import LogLines, timestamped
     from scops.gimps.scheduler import session
     from scops.gimps.settings import convert
 
+    if until_empty and wait:
+        raise InputError("--until-empty and --wait contradict each other")
+    wait = False if until_empty else wait
     given: dict[str, object] = {"wait": wait, "user": user, "computer": computer, "proof": proof, "polite": polite}
     given |= {"save_every": save_every, "stop_after_factor": stop_after_factor, "pm1_memory": pm1_memory}
     given |= {"device": device, "api": api, "work": kinds, "workers": workers, "finish": finish}

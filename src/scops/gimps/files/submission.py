@@ -21,7 +21,7 @@ from scops.base.locks import Taken, exclusive
 from scops.base.progress import duration
 from scops.gimps import lck, text_files
 from scops.gimps.files import in_place, journal, result_index, result_lines, worktodo
-from scops.gimps.files.result_index import results_paths, sent_path
+from scops.gimps.files.result_index import ResultIndex, results_paths, sent_path
 from scops.gimps.files.shown import Listings, Viewer
 from scops.gimps.text_files import LineSpan
 from scops.mersenne.primality import new_primes
@@ -29,7 +29,8 @@ from scops.mersenne.proof import file as proof_file
 
 FORM = "https://www.mersenne.org/manual_result/"
 LARGE_FORM, LARGE_EXPONENT = "https://www.mersenne.ca/submit-results.php", 10**9  # from there on PrimeNet takes none
-HELD_PROOFS, RELEASED_PROOFS = "proof-held", "proof"
+HELD_PROOFS, RELEASED_PROOFS, REFUSED_PROOFS = "proof-held", "proof", "proof-refused"
+ACCOUNT_NAME, AUTOPRIMENET_SETTINGS = "primenet.account", "prime.ini"
 _PATIENCE_SECONDS = 10
 _NAMED_CHARACTERS = 500  # of the list of the exponents that were marked
 
@@ -49,6 +50,37 @@ class ResultEntry:
     def of(number: str, line: str) -> "ResultEntry | None":
         fields = result_lines.decode(line)
         return ResultEntry(number, line, fields.get("exponent"), str(fields.get("timestamp"))) if fields else None
+
+
+def has_joined(folder: Path) -> bool:
+    """Whether `scops work` sends the folder's results itself. Raises StorageError."""
+    return bool(store.status(folder / ACCOUNT_NAME) and not store.status(folder / AUTOPRIMENET_SETTINGS))
+
+
+class UnsentReader:
+    """Finds the unsent results again and again, and reads each file only from the first of them on."""
+
+    def __init__(self) -> None:
+        self._starts: dict[Path, int] = {}
+
+    def read(self, folder: Path) -> list[ResultEntry]:
+        index = result_index.current(folder)
+        if len(found := self._from_starts(folder, index)) != index.unsent_count:  # a file has been edited
+            self._starts = {}
+            found = self._from_starts(folder, index)
+        return found
+
+    def _from_starts(self, folder: Path, index: ResultIndex) -> list[ResultEntry]:
+        found: dict[str, ResultEntry] = {}
+        for number in result_index.numbers(folder):
+            for path in results_paths(folder, number):
+                spans = _lines(path, lambda span: span, self._starts.get(path, 0))
+                new = (span for span in spans if not index.is_sent(span.text))
+                own = {span: entry for span in new if (entry := ResultEntry.of(number, span.text))}
+                found |= {entry.line: entry for entry in own.values()}
+                if spans:
+                    self._starts[path] = next(iter(own), spans[-1]).start
+        return list(found.values())
 
 
 def unsent(folder: Path) -> list[ResultEntry]:
@@ -93,6 +125,8 @@ def reminder(folder: Path) -> str | None:
     index = result_index.current(folder)
     if not index.unsent_count:
         return None
+    if has_joined(folder):
+        return f"`scops work{'' if folder == Path() else f' {folder}'}` sends the results that wait to PrimeNet"
     waiting = describe(index.unsent_count, _oldest_age([index.oldest_unsent or ""]))
     return f"{waiting}: see `scops results{'' if folder == Path() else f' {folder}'}`"
 
@@ -199,8 +233,34 @@ def _mark_shown_as_sent(
 
 
 def held_proofs(folder: Path) -> list[Path]:
-    held = folder / HELD_PROOFS
-    return sorted(held / name for name in store.names(held) if name.endswith(proof_file.SUFFIX))
+    return proofs_in(folder / HELD_PROOFS)
+
+
+def proofs_in(place: Path) -> list[Path]:
+    return sorted(place / name for name in store.names(place) if name.endswith(proof_file.SUFFIX))
+
+
+def keep_refused_proof(folder: Path, line: str) -> Path | None:
+    """Moves the result's proof, if it has one, to where nothing uploads it. Returns its path. Raises StorageError."""
+    result = result_lines.decode(line) or {}
+    if isinstance(proof := result.get("proof"), dict):
+        for path in (
+            path for name in (REFUSED_PROOFS, HELD_PROOFS, RELEASED_PROOFS) for path in proofs_in(folder / name)
+        ):
+            with store.trying_to(f"read {path}"):
+                if path.name.startswith(f"{result.get('exponent')}-") and proof_file.md5(path) == proof.get("md5"):
+                    return path if path.parent.name == REFUSED_PROOFS else keep_as_refused(path)
+    return None
+
+
+def keep_as_refused(proof: Path) -> Path:
+    """Returns the proof's new path. Raises StorageError."""
+    target = proof.parent.with_name(REFUSED_PROOFS) / proof.name
+    with store.trying_to(f"move {proof} to {target.parent}"):
+        if store.status(target):
+            target = target.with_stem(f"{target.stem}-{(proof_file.md5(proof) or '')[:8]}")
+        _move(proof, target)
+    return target
 
 
 def stray_proof_warnings(folder: Path) -> list[str]:
@@ -250,10 +310,10 @@ def _marking(folder: Path) -> AbstractContextManager[None]:
     return exclusive(folder / "scops-results.lock", f"another scops is marking results in {folder}", _PATIENCE_SECONDS)
 
 
-def _lines(path: Path, pick: Callable[[LineSpan], T | None]) -> list[T]:
-    """What `pick` makes of each line, where that is anything."""
+def _lines(path: Path, pick: Callable[[LineSpan], T | None], start: int = 0) -> list[T]:
+    """What `pick` makes of each line from that offset on, where that is anything."""
 
     def picked(file: BinaryIO, size: int) -> list[T]:
-        return [*filter(None, map(pick, text_files.stream(file, 0, size)))]
+        return [*filter(None, map(pick, text_files.stream(file, start, size)))]
 
     return text_files.read_with(path, picked) or []

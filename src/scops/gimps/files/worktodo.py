@@ -28,6 +28,7 @@ from scops.gimps.text_files import Encoding, LineSpan
 _NAME = re.compile(r"\.?worktodo(-[0-9]+)?\.(txt|add|add\.txt|add\.taken)", re.IGNORECASE)  # as on Windows
 _FILLER, _SHORTEST_FILLER = re.compile(rb"(\t ){2,}\t?"), 8  # no person types such a blank line
 _MOST_LINES = 500_000
+_REMEMBERED_LINES = 2**15  # as `peek` reads the same ones again and again
 _SHORT_BYTES = 16_000  # a longer file is compacted once in as many seconds as it has multiples of this
 _COMPARE_SECONDS = 5.0  # between readings of a long file whose size and time are the same
 _start = operator.attrgetter("span.start")  # orders lines
@@ -347,6 +348,7 @@ class WorkFile:
         return [self.lines, *lists, *([self.certs] if task.test == "cert" else [])]
 
 
+@functools.lru_cache(_REMEMBERED_LINES)
 def _parsed(line: str) -> tuple[Task | None, str]:
     try:
         return tasks.parse(line), ""

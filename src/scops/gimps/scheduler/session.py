@@ -25,7 +25,9 @@ from scops.gimps.files import in_place, journal, result_index, submission, task_
 from scops.gimps.files.in_place import BeingWritten
 from scops.gimps.files.result_lines import PROGRAM
 from scops.gimps.lck import Locked
-from scops.gimps.scheduler import chosen_devices
+from scops.gimps.primenet.account import Account
+from scops.gimps.scheduler import chosen_devices, connector
+from scops.gimps.scheduler.connector import Connector
 from scops.gimps.scheduler.dispatcher import Dispatcher
 from scops.gimps.scheduler.hooks import Hooks
 from scops.gimps.scheduler.queue import Skipped, TransientError, WorkQueue, catching
@@ -75,10 +77,13 @@ class SessionSummary:
     lines: list[str] = field(default_factory=list)  # the results since scops was started
     skipped: list[Skipped] = field(default_factory=list)  # lines that scops cannot run
     failed: list[Skipped] = field(default_factory=list)  # lines that it tried, and could not finish
+    undelivered: str | None = None  # what should have reached PrimeNet by the end, and has not
 
     @property
     def failure(self) -> str | None:
-        return f"{len(self.failed)} of the queued tasks failed: {self.failed[0].reason}" if self.failed else None
+        if self.failed:
+            return f"{len(self.failed)} of the queued tasks failed: {self.failed[0].reason}"
+        return self.undelivered
 
     def as_json(self, folder: Path) -> dict[str, object]:
         return {
@@ -104,9 +109,10 @@ def work(
     """
     worktodo.require_folder(folder)
     with holding(folder), contextlib.closing(WorkLog(folder)) as log:
+        joined = None
 
         def say(line: str) -> None:
-            tell(line := timestamped(line))
+            tell(line := timestamped(tasks.without_keys(line) if joined else line))
             log.write(line)
 
         def reporter_for(label: str) -> Reporter:
@@ -117,8 +123,10 @@ def work(
             settings = config.load_settings(folder, given, say)
             if settings.residue_dir:
                 worktodo.require_folder((folder / settings.residue_dir).parent)
+            if joined := connector.account_of(folder, say):
+                settings = connector.with_defaults(settings, joined, waits=given.get("wait") is not False)
             with _hooks_of(folder, settings, say, stop) as hooks:
-                return Session(folder, settings, new_reporter(say), reporter_for, stop, hooks).run()
+                return Session(folder, settings, new_reporter(say), reporter_for, stop, hooks, joined).run()
         except Error as error:
             log.write(timestamped(str(error)))
             raise
@@ -148,10 +156,13 @@ class Session:
         reporter_for: Callable[[str], Reporter],
         stop: Stop,
         hooks: Hooks,
+        joined: Account | None = None,
     ) -> None:
         self._folder, self._settings, self._reporter, self._stop = folder, settings, reporter, stop
         self._hooks, self._ends_at = hooks, time.time() + (settings.run_for or math.inf)  # rent is paid by the clock
         self._devices = chosen_devices.for_workers(settings, reporter.notice, stop)
+        self._connector = Connector(folder, self._devices, self._ends_at, reporter.notice) if joined else None
+        self._devices = connector.with_kinds(self._devices, joined) if joined else self._devices
         self._dispatcher = Dispatcher(folder, settings, self._devices, reporter_for)
         self._queue, self._summary = WorkQueue(folder, reporter.notice, settings.finish), SessionSummary()
         self._status = StatusWriter(folder, self._dispatcher.workers)
@@ -172,6 +183,8 @@ class Session:
             status = self._stop.status or (_TIME_IS_UP if self._is_time_up else _FAILED)
             unsaved = self._dispatcher.stop(status, _TICK_SECONDS)
             self._status.close(self._failures())
+            if self._connector:
+                self._connector.close()
         self._finish_tasks(lambda error: self._reporter.notice(str(error)))
         self._queue.close()
         self._tell_of_new_primes()
@@ -179,6 +192,8 @@ class Session:
             raise StorageError(unsaved[0])
         if self._stop.status is not None:
             raise Stopped("stopped: the same command resumes", self._stop.status)
+        if self._connector:
+            self._summary.undelivered = self._connector.conclude(self._is_time_up, self._stop)
         self._summary.skipped = self._queue.skipped
         failures = self._dispatcher.failures
         for queued in self._queue.runnable if failures or not self._is_time_up else ():
@@ -216,12 +231,22 @@ class Session:
                 self._reporter.notice(f"the time of {duration(self._settings.run_for or 0)} is up: saving and ending")
                 self._is_time_up = True
                 return
-            if self._dispatcher.collect() or time.monotonic() >= look_at:
-                if not self._look():
+            has_news = [self._dispatcher.collect(), self._connector and self._connector.collect()]
+            if any(has_news) or time.monotonic() >= look_at:
+                if not (self._look_beside(self._connector) if self._connector else self._look()):
                     return
                 self._status.update(self._failures())
                 look_at = time.monotonic() + _LOOK_SECONDS
             time.sleep(_TICK_SECONDS)
+
+    def _look_beside(self, link: Connector) -> bool:
+        """Like `_look`, but the run also goes on while there is something to send or to fetch."""
+        with link.kept_out() as is_free:
+            goes_on = not is_free or self._look()
+        if link.halt and self._was_idle:
+            raise InputError(link.halt)  # for which a service manager does not start scops again
+        takes_work = not (self._settings.finish or self._dispatcher.is_retired)
+        return not link.advance(len(self._summary.lines), self._was_idle, takes_work) or goes_on
 
     def _look(self) -> bool:
         """Does whatever the folder calls for. Returns whether to go on."""
@@ -247,7 +272,7 @@ class Session:
         self._reminders.of_errors(errors)
         may_pass = any(not (isinstance(error, BeingWritten) and error.is_stalled) for error in errors)
         is_idle = not (is_busy or may_pass or is_finishing or (self._queue.has_unchecked_lines and not errors))
-        if is_idle and not self._was_idle:
+        if is_idle and not self._was_idle and not self._connector:
             wanted = "have been begun" if self._settings.finish else "scops can run"
             lack = "waiting for more tasks" if waits else f"there are no more tasks that {wanted}"
             self._reporter.notice(f"{lack} in {self._folder.absolute() / 'worktodo*.txt'}")
@@ -336,7 +361,7 @@ class Reminders:
                 for path in submission.release_proofs(self._folder):
                     self._notice(f"{path} is released for upload")
             lines = []
-            if is_due or has_news:
+            if (is_due or has_news) and not submission.has_joined(self._folder):
                 lines += [submission.reminder(self._folder), _registration_warning(self._folder)]
             if is_due:
                 lines += submission.stray_proof_warnings(self._folder)
@@ -350,7 +375,7 @@ class Reminders:
 
 def _registration_warning(folder: Path) -> str | None:
     """Unless `sw_version` says otherwise, AutoPrimeNet tells the server that the program of its mode is at work."""
-    path, section, registered = folder / "prime.ini", "", ""
+    path, section, registered = folder / submission.AUTOPRIMENET_SETTINGS, "", ""
     if not store.status(path):
         return None
     for line in text_files.read_lines(path):

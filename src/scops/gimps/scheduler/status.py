@@ -12,6 +12,8 @@ from scops.base.errors import InputError, StorageError
 from scops.gimps.files import result_index, set_aside, task_files, tasks, worktodo
 from scops.gimps.files.device_status import DeviceStatus
 from scops.gimps.files.forecast import Expected, Forecast
+from scops.gimps.primenet import standing
+from scops.gimps.primenet.standing import Standing
 from scops.mersenne.primality import new_primes
 
 _MOST_LINES_NAMED = 20  # of those that cannot run, and of those that are set aside
@@ -27,6 +29,7 @@ class Overview:
     free_bytes: int | None = None
     kept_bytes: int = 0  # of checkpoints and proof residues
     problems: list[str] = field(default_factory=list)
+    primenet: Standing | None = None
 
     def seconds_left(self, device: DeviceStatus) -> float | None:
         """Of the device's whole line, or else of its present stage."""
@@ -41,6 +44,7 @@ class Overview:
             "unsent": self.unsent,
             "disk": {"free_bytes": self.free_bytes, "kept_bytes": self.kept_bytes},
             "problems": self.problems,
+            "primenet": self.primenet and self.primenet.as_json(),
         }
 
     def _of_device(self, device: DeviceStatus) -> dict[str, object]:
@@ -108,6 +112,9 @@ def overview(folder: Path) -> Overview:
     with part():
         entries = set_aside.read(folder)
         problems += _first([f"{set_aside.NAME} holds {entry.line[:200]!a}: {entry.reason}" for entry in entries])
+    with part():
+        found.primenet = standing.read(folder)
+        problems += found.primenet.problems if found.primenet else []
     with part():
         found.unsent = result_index.current(folder).unsent_count
     with part():
