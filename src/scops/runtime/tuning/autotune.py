@@ -102,7 +102,8 @@ class PortableCandidate:
             return self.tunable.timer(device, plan)
         except GroupTooLarge as error:
             with suppress(InputError):
-                ranking.suggest(self.tunable.plans(device.limits.with_groups_up_to(error.limit))[0])
+                smaller, *_ = self.tunable.plans(device.limits.with_groups_up_to(error.limit))
+                ranking.suggest(self.tunable.named(str(smaller), device.limits))
             raise
 
     def with_plan(self, plan: str) -> Self:
