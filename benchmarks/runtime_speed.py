@@ -23,6 +23,7 @@ HERE = Path(__file__).parent
 ROUNDS = 15
 # An atomic addition counts the launches without waiting for memory, so the kernel takes no longer than an empty one.
 BUMP = "kernel void bump(global uint *x, uint by, float unused) { atomic_add(x + get_global_id(0), by); }"
+SPIN = "kernel void spin(volatile global uint *x, uint n) { for (*x = 0; *x < n;) ++*x; }"
 CUDA_BUMP = 'extern "C" __global__ void bump(unsigned *x, unsigned by, float) { atomicAdd(x + threadIdx.x, by); }'
 
 
@@ -171,6 +172,27 @@ def transfers(device, cupy, nbytes):
         yield row(f"pinned {nbytes >> 20} MiB {way}", device, seconds, right, *([1.03, "CuPy", *other] if cupy else []))
 
 
+def overlap(device, nbytes):
+    """An upload beside a kernel that takes as long, in two streams and in one. Full overlap gives a ratio of 0.5."""
+    spin, sent = device.compile(SPIN)["spin"], device.pinned(nbytes, np.uint8)
+    x, count, streams = device.empty(nbytes, np.uint8), device.zeros(1, np.uint32), (device.stream(), device.stream())
+    sent[:] = np.random.default_rng(3).integers(0, 256, nbytes, np.uint8)
+    [upload] = in_turns(lambda: x.set(sent))
+    rounds = int(10**5 * upload / spin.time(count, 10**5, global_size=1, seconds=0.02).device)
+
+    def both(first, second):
+        with first:
+            spin(count, rounds, global_size=1)
+        with second:
+            x.set(sent, wait=False)
+        device.wait()
+
+    x.fill(0)
+    apart, in_order = in_turns(lambda: both(*streams), lambda: both(streams[0], streams[0]))
+    right = np.array_equal(x.get(), sent) and count.get()[0] == rounds
+    yield row("copy beside a kernel", device, apart, right, 0.7, "one stream", in_order)
+
+
 def memory(device):
     """Each array is dropped with work on it still queued, and its successor must not disturb that work."""
     kept, allocations, releases = device.empty(1 << 24, np.int32), [], []
@@ -201,7 +223,8 @@ def main():
         device = scops.device(best.index, api)
         cupy = cupy_on(device)
         nbytes = 4 << 20 if given.small else 64 << 20
-        for part in (launches(device, cupy), kernels(device, cases), transfers(device, cupy, nbytes), memory(device)):
+        copies = transfers(device, cupy, nbytes), overlap(device, nbytes)
+        for part in (launches(device, cupy), kernels(device, cases), *copies, memory(device)):
             try:
                 rows += part
             except Exception as error:  # the other parts are still worth having

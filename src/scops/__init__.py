@@ -19,6 +19,7 @@ __all__ = [
     "pm1",
     "prp",
     "trial_factor",
+    "tune",
 ]
 
 # These are imported on first use, so that `import scops` loads neither NumPy nor a driver.
@@ -33,6 +34,7 @@ _HOMES = {
     "pm1": "scops.gimps.scheduler.direct",
     "prp": "scops.gimps.scheduler.direct",
     "trial_factor": "scops.gimps.scheduler.direct",
+    "tune": "scops.runtime.tuning.user_kernel",
 }
 
 if TYPE_CHECKING:
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
     from scops.runtime.expressions.table import FunctionTable
     from scops.runtime.launch.arguments import LocalMemory
     from scops.runtime.memory.image import Sampler
+    from scops.runtime.tuning.user_kernel import tune
 else:
 
     def __getattr__(name: str) -> object:

@@ -42,6 +42,21 @@ def test_each_api_that_has_a_compiler_reports_what_the_kernel_takes(check):
         assert target is opencl or (0 < kernel["registers"] < 32 and kernel["spilled_bytes"] == 0)
 
 
+def test_several_files_are_each_checked_and_named(check, tmp_path):
+    (tmp_path / "wrong.cl").write_text("kernel void k(void) { missing; }")
+    status, out = check(str(tmp_path / "wrong.cl"), "-DFACTOR=2", "--api", "cuda")
+    assert status == 1
+    assert "reverse.cl: cuda (sm_90): ok" in out
+    assert "wrong.cl: cuda (sm_90): FAILED" in out
+
+
+@pytest.mark.parametrize(("kind", "line"), [("cuda", "__shared__"), ("ptx", ".entry reverse(")])
+def test_emit_prints_the_translation(check, kind, line):
+    assert line in check("-DFACTOR=2", "--emit", kind)[1]
+    [target] = check("-DFACTOR=2", "--emit", kind, "--json")[1]["targets"]
+    assert line in target["code"]
+
+
 def test_an_error_is_shown_at_the_users_line_by_every_compiler(check):
     status, answer = check("--json")
     assert status == 1

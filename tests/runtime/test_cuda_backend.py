@@ -18,6 +18,8 @@ CHECKS = [
     "repeated_launches",
     "by_value",
     "global_offsets",
+    "slices",
+    "streams",
     "pinned",
     "timing",
     "pool",

@@ -19,7 +19,7 @@ _DIAGNOSTIC = re.compile(r"\b(warning|note):")
 
 
 def check(
-    file: Annotated[Path, typer.Argument(metavar="FILE.cl", help="Compile this OpenCL C source.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE.cl...", help="Compile each of these OpenCL C sources.")],
     defines: Annotated[list[str] | None, typer.Option("-D", metavar="NAME=VALUE", help="Define a macro.")] = None,
     folders: Annotated[
         list[str] | None, typer.Option("-I", metavar="DIR", help="Search this folder for includes.")
@@ -34,6 +34,9 @@ def check(
     api: Annotated[
         str | None, typer.Option(metavar="NAME", help="Compile only for cuda, hip or opencl. The default is all three.")
     ] = None,
+    emit: Annotated[
+        str | None, typer.Option(metavar="KIND", help="Also print the translation as cuda, ptx or hip.")
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Compile a kernel for every API, with no GPU needed."""
@@ -42,18 +45,23 @@ def check(
     from scops.runtime.sources import read_source
 
     named = parse_options([word for define in defines or () for word in ("-D", define)]).defines
-    reports = run(read_source(file, named, folders or (), others), api, chips or ())
+    reports = []
+    for source in [read_source(file, named, folders or (), others) for file in files]:
+        for report in run(source, api, chips or (), emit):
+            reports.append(report)
+            if not json:
+                _show(report, len(files) > 1)
     if json:
         show_json({"targets": [asdict(report) for report in reports]})
-    else:
-        for report in reports:
-            _show(report)
     if {report.ok for report in reports} - {None} != {True}:
         raise typer.Exit(1)
 
 
-def _show(report: "CompileReport") -> None:
-    show(f"{report.api}{f' ({report.target})' if report.target else ''}: {_OUTCOMES[report.ok]}")
+def _show(report: "CompileReport", names_file: bool) -> None:
+    if report.code:
+        show(report.code)
+    heading = f"{report.file}: {report.api}" if names_file else report.api
+    show(f"{heading}{f' ({report.target})' if report.target else ''}: {_OUTCOMES[report.ok]}")
     for line in report.log.splitlines():
         if not report.ok or _DIAGNOSTIC.search(line):
             show(f"  {line}")

@@ -10,7 +10,7 @@ from scops.compiler.cache import cached
 from scops.compiler.cuda import CudaBinary, Usage, own_digest
 from scops.compiler.hiprtc import Hiprtc
 from scops.compiler.passing import kernel_symbol
-from scops.compiler.source import Parameter, Source
+from scops.compiler.source import Parameter, Source, Translation
 from scops.compiler.translate import translate
 
 REGISTERS = 65536  # in a compute unit. Some chips have more.
@@ -27,7 +27,6 @@ _WHOLE_NUMBER = rb"([\0-\x7f]|\xcc.|\xcd..|\xce....)"  # in MessagePack
 
 def compile_for_hip(source: Source, hiprtc: Hiprtc, target: str, registers: int | None = None) -> CudaBinary:
     """`target` is a chip, with any features: "gfx90a:xnack-". Raises CompileError. Threads may call it at once."""
-    source = replace(source, defines={**source.defines, "SCOPS_HIP": 1})
     group_size = _largest_group(registers)
     choices = f"{group_size} {source.flags} {source.offsets} {source.from_user}"
     key = ("hip", own_digest(), identity(hiprtc), target, choices, source.flattened())
@@ -46,6 +45,11 @@ def compile_for_hip(source: Source, hiprtc: Hiprtc, target: str, registers: int 
     )
 
 
+def translate_for_hip(source: Source) -> Translation:
+    translation = translate(replace(source, defines={**source.defines, "SCOPS_HIP": 1}), "amd")
+    return replace(translation, text=_PRELUDE + _EMPTY_ASM.sub(r'\1"+v"', translation.text))
+
+
 def identity(hiprtc: Hiprtc) -> str:
     with contextlib.suppress(OSError):
         return f"{hiprtc.path.name} {hiprtc.path.stat().st_size}"
@@ -58,13 +62,13 @@ def _largest_group(registers: int | None) -> int:
 
 
 def _build(source: Source, hiprtc: Hiprtc, target: str, group_size: int) -> Record:
-    translation = translate(source, "amd")
+    translation = translate_for_hip(source)
     options = [*_OPTIONS, f"-ffp-contract={'fast' if translation.allows_contraction else 'off'}"]
     options.append(f"--gpu-max-threads-per-block={group_size}")
     options += ["-fno-hip-fp32-correctly-rounded-divide-sqrt"] * translation.may_approximate
     options += ["-freciprocal-math", "-fapprox-func"] * (translation.is_relaxed and translation.may_approximate)
     options += ["-fgpu-flush-denormals-to-zero"] * translation.may_flush_denormals
-    image, log = hiprtc.compile(_PRELUDE + _EMPTY_ASM.sub(r'\1"+v"', translation.text), target, options)
+    image, log = hiprtc.compile(translation.text, target, options)
     fields = {
         "kernels": {name: list(map(astuple, parameters)) for name, parameters in translation.kernels.items()},
         "group_sizes": translation.group_sizes,

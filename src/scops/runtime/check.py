@@ -6,14 +6,16 @@ from dataclasses import asdict, dataclass, field, replace
 
 from scops.base.errors import CompileError, DeviceError, InputError, missing_extra
 from scops.compiler import hiprtc, nvrtc
-from scops.compiler.cuda import CudaBinary, compile_for_cuda, missing_translator
-from scops.compiler.hip import compile_for_hip
+from scops.compiler.cuda import CudaBinary, compile_for_cuda, missing_translator, options_for
+from scops.compiler.hip import compile_for_hip, translate_for_hip
 from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Source
+from scops.compiler.translate import translate
 from scops.runtime import discovery
 
 _CHIPS = {"cuda": re.compile(r"sm_\d{2,3}"), "hip": re.compile(r"gfx[0-9a-f]{3,4}(:(xnack|sramecc)[+-])*")}
 _USUAL_CHIPS = {"cuda": "sm_90", "hip": "gfx90a"}
+_EMITTERS = {"cuda": "cuda", "ptx": "cuda", "hip": "hip"}
 _ANY_DRIVER = 10**6
 
 
@@ -25,11 +27,20 @@ class CompileReport:
     target: str | None = None  # a chip, or an OpenCL device
     ok: bool | None = None
     log: str = ""
+    file: str = ""
+    code: str | None = None  # what `emit` asked for
     kernels: list[Mapping[str, str | int | None]] = field(default_factory=list)  # a name, and the fields of Usage
 
 
-def check(source: Source, api: str | None = None, chips: Sequence[str] = ()) -> list[CompileReport]:
-    """One report for each API, or for each of its `chips`."""
+def check(
+    source: Source, api: str | None = None, chips: Sequence[str] = (), emit: str | None = None
+) -> list[CompileReport]:
+    """One report for each API, or for each of its `chips`. `emit` asks for a translation, and so selects its API."""
+    if emit is not None:
+        if (emit := emit.strip().lower()) not in _EMITTERS:
+            raise InputError(f"--emit takes cuda, ptx or hip, not {emit!r}")
+        if (api := api or _EMITTERS[emit]).strip().lower() != _EMITTERS[emit]:
+            raise InputError(f"{api} makes no {emit}: leave out --api")
     if unknown := [chip for chip in chips if not any(pattern.fullmatch(chip) for pattern in _CHIPS.values())]:
         raise InputError(f"{unknown[0]!r} is no chip: name one such as sm_86 or gfx1100")
     reports = [
@@ -44,8 +55,9 @@ def check(source: Source, api: str | None = None, chips: Sequence[str] = ()) -> 
         if unused := [chip for chip in chips if all(chip != report.target for report in reports)]:
             raise InputError(f"{api} does not compile for {unused[0]}: leave out --api or --arch")
     for report in reports:
+        report.file = source.name
         try:
-            _COMPILERS.get(report.api, _opencl)(source, report)
+            _COMPILERS.get(report.api, _opencl)(source, report, emit)
             report.ok = True
         except NoCompiler as error:
             report.log = str(error)
@@ -54,22 +66,31 @@ def check(source: Source, api: str | None = None, chips: Sequence[str] = ()) -> 
     return reports
 
 
-def _cuda(source: Source, report: CompileReport) -> None:
+def _cuda(source: Source, report: CompileReport, emit: str | None) -> None:
     capability = int(str(report.target).removeprefix("sm_"))
     known = {architecture for compiler in nvrtc.installed() for architecture in compiler.architectures}
     if known and capability not in known:  # a card would be given the code of an older chip
         listed = ", ".join(f"sm_{architecture}" for architecture in sorted(known))
         raise NoCompiler(f"the installed NVRTC does not know {report.target}: it has {listed}")
     compiler = nvrtc.choose(_ANY_DRIVER, capability)
-    _describe(report, compile_for_cuda(_translatable(source, "cuda", capability), compiler, capability))
+    source = _translatable(source, "cuda", capability)
+    if emit == "cuda":  # first, because it helps most where NVRTC refuses it
+        report.code = translate(source, "nvidia").text
+    _describe(report, compile_for_cuda(source, compiler, capability))
+    if emit == "ptx":
+        translation = translate(source, "nvidia")
+        ptx, _ = compiler.compile(translation.text, f"compute_{capability}", options_for(translation))
+        report.code = ptx.decode().rstrip("\0")
 
 
-def _hip(source: Source, report: CompileReport) -> None:
-    compiler = hiprtc.find()
-    _describe(report, compile_for_hip(_translatable(source, "hip", 0), compiler, str(report.target)))
+def _hip(source: Source, report: CompileReport, emit: str | None) -> None:
+    compiler, source = hiprtc.find(), _translatable(source, "hip", 0)
+    if emit:
+        report.code = translate_for_hip(source).text
+    _describe(report, compile_for_hip(source, compiler, str(report.target)))
 
 
-def _opencl(source: Source, report: CompileReport) -> None:
+def _opencl(source: Source, report: CompileReport, emit: str | None) -> None:
     try:
         device = discovery.device(api=report.api)
     except InputError as error:
@@ -97,4 +118,4 @@ def _unmeasured(name: str) -> dict[str, str | int | None]:
     return {"name": name, "registers": None, "spilled_bytes": None, "local_memory": None, "stack_bytes": None}
 
 
-_COMPILERS: dict[str, Callable[[Source, CompileReport], None]] = {"cuda": _cuda, "hip": _hip}
+_COMPILERS: dict[str, Callable[[Source, CompileReport, str | None], None]] = {"cuda": _cuda, "hip": _hip}

@@ -24,7 +24,8 @@ from scops.runtime.memory.layout import ShapeLike, as_host_array
 from scops.runtime.memory.pinned import pinned_array
 from scops.runtime.program import Program
 from scops.runtime.queue import Queue
-from scops.runtime.sources import Folder, read_source
+from scops.runtime.sources import Folder, as_cap, read_source
+from scops.runtime.stream import Stream
 
 
 class Device:
@@ -82,9 +83,10 @@ class Device:
         *,
         include: Folder | Sequence[Folder] = (),
         options: str | Sequence[str] = (),
+        registers: int | None = None,
     ) -> Program:
-        """Builds OpenCL C 1.2, given its text or its Path. Raises CompileError, with line numbers that refer to it."""
-        return self.build(replace(read_source(source, defines, include, options), from_user=True))
+        """Builds OpenCL C, given its text or its Path. Raises CompileError, with line numbers that refer to it."""
+        return self.build(replace(read_source(source, defines, include, options), from_user=True), as_cap(registers))
 
     def build(self, source: Source, registers: int | None = None, overlapping: bool = False) -> Program:
         """`registers` caps those of a work-item, where `limits.registers` is not 0. Threads may build at once.
@@ -124,9 +126,9 @@ class Device:
         """An empty NumPy array in page-locked memory, for `set()` and `get(out=)` at the full speed of the bus."""
         return pinned_array(self._open(), shape, dtype)
 
-    def image(self, data: ArrayLike, *, normalized: bool = False) -> Image:
+    def image(self, data: ArrayLike | Array, *, normalized: bool = False) -> Image:
         """A copy of `data` as a 2-D image. A kernel sees `normalized` integers as floats of magnitude up to 1."""
-        return Image(self._open(), as_host_array(data), normalized)
+        return Image(self._open(), data if isinstance(data, Array) else as_host_array(data), normalized)
 
     def trim(self) -> None:
         """Waits for earlier work, and gives the driver all memory that no array is using."""
@@ -136,6 +138,10 @@ class Device:
 
     def record(self) -> Batch:
         return Batch(self._open())
+
+    def stream(self) -> Stream:
+        """A line of work that may run beside other streams, so that copies overlap kernels."""
+        return Stream(self._open())
 
     def mark(self, timed: bool = True) -> Marker:
         """Queues a marker. One that only paces the host need not be timed, and then never holds the device up."""

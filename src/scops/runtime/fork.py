@@ -42,7 +42,7 @@ class _InheritedBackend:
 
 def _close_queues() -> None:
     for queue in _queues:
-        queue.backend = cast(Backend, _InheritedBackend(queue.backend))
+        queue.main, queue.thread.stream = cast(Backend, _InheritedBackend(queue.main)), None
         queue.submitted()  # a queue that is never known to be empty frees nothing
         queue.memory.abandon_pool()
 

@@ -25,10 +25,11 @@ def sleep_until(done: Callable[[], bool]) -> None:
 class Marker:
     """The moment at which all work queued before `device.mark()` has ended."""
 
-    def __init__(self, event: Event, clock: object | None, on_reached: Callable[[], None]) -> None:
-        self._event = event
-        self._clock = clock  # shared by the timed markers of one device
-        self._on_reached = on_reached
+    def __init__(self, event: Event, queue: object, is_timed: bool, on_reached: Callable[[], None]) -> None:
+        self._event, self._queue, self._is_timed, self._on_reached = event, queue, is_timed, on_reached
+
+    def __repr__(self) -> str:
+        return f"<marker, {'done' if self.done() else 'not yet done'}>"
 
     def done(self) -> bool:
         return self._event.done()
@@ -39,7 +40,7 @@ class Marker:
 
     def seconds_since(self, earlier: "Marker") -> float:
         """Waits for both markers, and gives the time between them on the device's clock."""
-        if self._clock is None or self._clock is not earlier._clock:
+        if not (self._is_timed and earlier._is_timed and self._queue is earlier._queue):
             raise InputError("only two timed markers of one device and API can be compared")
         earlier.wait()
         self.wait()

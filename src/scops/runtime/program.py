@@ -12,7 +12,7 @@ from scops.compiler import cache
 from scops.compiler.source import Source
 from scops.runtime.backends.protocol import KernelEntry, Launch
 from scops.runtime.launch import grid
-from scops.runtime.launch.arguments import adopt, convert
+from scops.runtime.launch.arguments import adopt, convert, declaration
 from scops.runtime.launch.fast_launch import MISSES, FastLaunch, fast_launch, kind_of
 from scops.runtime.memory.array import Array
 from scops.runtime.memory.interop import in_step
@@ -63,8 +63,11 @@ class Program:
 
     def __init__(self, queue: Queue, source: Source, registers: int | None, overlapping: bool) -> None:
         code = _Code(queue, source, registers, overlapping)
-        self.log = code.log
+        self.log, self._name, self._label = code.log, source.name, queue.label
         self._kernels = {name: Kernel(code, entry) for name, entry in code.entries.items()}
+
+    def __repr__(self) -> str:
+        return f"<program {self._name} with the kernels {', '.join(self) or '(none)'} on {self._label}>"
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._kernels)
@@ -83,6 +86,10 @@ class Kernel:
         self._code, self._queue, self._thread, self._entry = code, code.queue, code.queue.thread, entry
         self._fast_launches: dict[object, FastLaunch] = {}  # by the thread, and the sizes as they were given
         self._kinds: list[set[object]] = [set() for _ in entry.parameters]
+
+    def __repr__(self) -> str:
+        parameters = ", ".join(f"{declaration(p)} {p.name}".replace("* ", "*") for p in self._entry.parameters)
+        return f"<kernel {self.name}({parameters}) on {self._queue.label}>"
 
     def __call__(
         self,

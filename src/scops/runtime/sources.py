@@ -1,5 +1,6 @@
 """Turns what a user gives `device.compile` into a Source."""
 
+import numbers
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -32,6 +33,12 @@ def read_source(
     if _FILE_NAME.fullmatch(source) and not source.lstrip().startswith("//"):
         raise InputError(f"compile() takes a str as the source itself: for a file, give Path({source!r})")
     return Source(source, defines=dict(defines or {}), include=folders, options=options)
+
+
+def as_cap(registers: object) -> int | None:
+    if registers is not None and not (isinstance(registers, numbers.Integral) and 16 <= int(registers) <= 255):
+        raise InputError(f"registers takes a whole number from 16 to 255, not {registers!r}")
+    return None if registers is None else int(registers)
 
 
 def _read(path: Path) -> str:

@@ -155,6 +155,46 @@ def by_value(gpu):
     assert ctypes.string_at(address, 24) == pixels.tobytes() == image.get().tobytes()
 
 
+def slices(gpu):
+    mix, x = gpu.compile(SOURCE)["mix"], gpu.array(np.arange(8, dtype=np.uint32))
+    mix(x[1:3], 0, 7, global_size=2)
+    x[5:] = x[1:4]
+    x[3:5] = 9
+    assert x[1:].get().tolist() == [7, 7, 9, 9, 7, 7, 3]
+    with pytest.raises(InputError, match="multiple of 4 bytes"):
+        mix(x.view(np.uint8)[1:5].view(np.uint32), 0, 0, global_size=1)
+
+
+def streams(gpu):
+    """The driver's trace shows which stream was made to wait for which."""
+    mix, x, main = gpu.compile(SOURCE)["mix"], gpu.zeros(4, np.uint32), gpu._open().main
+    first, second = gpu.stream(), gpu.stream()
+    backends = {"main": main, "first": first._state.backend, "second": second._state.backend}
+    names = {backend.sharing.stream: name for name, backend in backends.items()} | {-1: "launch"}
+    trace = (ctypes.c_ssize_t * 2 * 256).in_dll(ctypes.CDLL("libcuda.so.1"), "fake_trace")
+
+    def waits(work):
+        counter("trace_length").value = 0
+        work()
+        return [f"{names[then]}<{names[earlier]}" for earlier, then in trace[: counter("trace_length").value]]
+
+    def launch_in_each():
+        for stream in (first, second):
+            with stream:
+                mix(x, 1, 1, global_size=4)
+
+    launches = ["launch<launch", "main<first", "launch<launch", "main<second"]
+    ordered = ["first<main", *launches[:2], "second<main", *launches[2:]]
+    assert waits(launch_in_each) == ordered
+    assert waits(launch_in_each) == launches  # so neither waits for the other, by way of the main stream
+    mix(x, 1, 1, global_size=4)
+    assert waits(launch_in_each) == ordered
+    assert waits(lambda: second.wait_for(first.mark())) == ["second<first", "main<second"]
+    x = None  # into the pool, with work in both streams that may not have ended
+    with first:
+        assert waits(lambda: gpu.empty(4, np.uint32)) == ["first<main"]
+
+
 def global_offsets(gpu):
     echo, out = gpu.compile("kernel void echo(global ulong *out, uint a, uint b) {}")["echo"], gpu.empty(4, np.uint64)
     for offset in ((7, 2**30), (7, 2**30), (0, 1)):

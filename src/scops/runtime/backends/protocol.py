@@ -100,6 +100,9 @@ class Images(Protocol):
 
     def download(self, source: Any, out: Bytes) -> None: ...
 
+    def copy(self, target: Any, source: Any, offset: int) -> None:
+        """Queues a copy of a whole image. One of the two may be a buffer, whose pixels start at `offset`."""
+
 
 class Sharing(Protocol):
     """What it takes to share memory with other libraries. A buffer's handle is then its address, as an int."""
@@ -125,6 +128,8 @@ class Backend(Protocol):
 
     limits: Limits
     capability: int  # NVIDIA's compute capability, such as 90; 0 on other devices
+    null: Any  # the value of a NULL pointer
+    alignment: int  # of the start of a slice
     exact_buffers: bool = False  # it checks bounds, so a buffer is not rounded up to words, and `fill` takes any size
 
     @property
@@ -144,17 +149,23 @@ class Backend(Protocol):
     def allocate_pinned(self, nbytes: int) -> Resource:
         """Page-locked memory on the host. The handle is its address."""
 
-    def upload(self, target: Any, data: Bytes) -> None:
-        """Copies to the device while the queue is empty. Returns once `data` may be reused."""
+    def slice(self, buffer: Any, offset: int, nbytes: int) -> Any:
+        """A handle for a kernel to a part of a buffer. `offset` is a multiple of `alignment`."""
 
-    def download(self, source: Any, out: Bytes) -> None:
-        """Copies to the host while the queue is empty. Returns once `out` is filled."""
+    def upload(self, target: Any, data: Bytes, offset: int = 0, wait: bool = True) -> object:
+        """Copies to the device. With `wait` the queue is empty, and it returns once `data` may be reused.
+
+        Otherwise `data` and the result must be kept until the copy has ended.
+        """
+
+    def download(self, source: Any, out: Bytes, offset: int = 0, wait: bool = True) -> object:
+        """Copies to the host, as `upload` does to the device."""
 
     def fill(self, target: Any, offset: int, nbytes: int, word: int) -> None:
         """Queues the repetition of a 32-bit word. `offset` and `nbytes` are multiples of 4."""
 
-    def copy(self, target: Any, offset: int, source: Any, nbytes: int) -> None:
-        """Queues a copy of the start of `source` to `offset` in `target`."""
+    def copy(self, target: Any, offset: int, source: Any, nbytes: int, start: int = 0) -> None:
+        """Queues a copy from `start` in `source` to `offset` in `target`. The two ranges do not overlap."""
 
     def prepare(self, launch: Launch) -> Callable[..., None]:
         """A function that queues the kernel, given `*launch.values` or other values with the same local sizes.
@@ -170,6 +181,12 @@ class Backend(Protocol):
 
     def mark(self, timed: bool) -> Event:
         """Queues an event, and makes sure that the device starts on all work before it."""
+
+    def new_stream(self) -> Resource:
+        """The handle is a back end with the same memory and programs, whose work may run beside this one's."""
+
+    def wait_for(self, event: Any) -> None:
+        """Makes later work wait for an event of another stream. Never blocks."""
 
     def finish(self) -> None:
         """Makes the driver's own wait, which writes out what kernels have printed. The queue is empty by then."""

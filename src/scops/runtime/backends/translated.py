@@ -11,6 +11,17 @@ from scops.compiler.passing import launch_argument
 from scops.runtime.backends.protocol import Launch, Shape
 
 
+class Addressed:
+    """What CUDA's and HIP's back ends have in common: a buffer is an address, and an image is a buffer."""
+
+    images = None
+    exact_buffers = False
+    null, alignment = 0, 1
+
+    def slice(self, buffer: int, offset: int, nbytes: int) -> int:
+        return buffer + offset
+
+
 class Arguments:
     """The geometry of launches like `launch`, and one block of memory for their values.
 

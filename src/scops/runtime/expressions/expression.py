@@ -76,10 +76,13 @@ class Expression:
         code.refuse_negative_powers(self._formula, variant.whole_exponents, scalars)
         arguments = [*arrays.values(), *(number for each in runs.values() for run in each for number in run)]
         arguments += [code.fitted(self._formula, scalars[step], dtype) for step, dtype in variant.scalars]
-        result = self._device.empty(shape, variant.dtype) if out is None else out
+        is_aliased = out is not None and any(out._overlaps_partly(array) for array in arrays.values())
+        result = self._device.empty(shape, variant.dtype) if out is None or is_aliased else out
         if size := result.size:
             variant.kernel(result, size, *arguments, global_size=size + -size % _GROUP_SIZE)
-        return result
+        if out is not None and is_aliased:
+            out.copy_from(result)
+        return result if out is None else out
 
     def _sort(self, positional: Sequence[object], values: Mapping[str, Any]) -> tuple[dict[str, Array], dict[str, Any]]:
         """The arrays, in the formula's order, and the numbers."""

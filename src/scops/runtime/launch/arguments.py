@@ -66,6 +66,8 @@ def _local(argument: object) -> int:
 
 
 def _pointer(parameter: Parameter, argument: object, queue: Queue) -> Any:
+    if argument is None:
+        return queue.backend.null
     if not isinstance(argument, Array):
         raise InputError(f"takes an array made by the device, as with device.array(), not {type(argument).__name__}")
     _check_place(argument, queue)
@@ -74,9 +76,18 @@ def _pointer(parameter: Parameter, argument: object, queue: Queue) -> Any:
         raise InputError(f"takes an array of {element.component}, not of {argument.dtype}")
     if depends_on_shape(parameter):
         _check_elements(parameter, argument)
-    if element and argument._loan and argument._buffer % element.nbytes:
-        raise InputError(f"must start at a multiple of {element.nbytes} bytes, and this slice does not: copy it first")
+    start = argument._offset + (argument._memory if argument._loan else 0)
+    if start and start % (needed := max(queue.backend.alignment, _alignment(parameter))):
+        problem = f"must start at a multiple of {needed} bytes on {queue.label}"
+        raise InputError(f"{problem}, and this slice does not: copy it first, or pass the whole array and an index")
     return argument._buffer
+
+
+def _alignment(parameter: Parameter) -> int:
+    """That of a struct is not known, so it is the widest load that its size allows."""
+    if parameter.type in TYPES:
+        return TYPES[parameter.type].nbytes
+    return min(parameter.nbytes & -parameter.nbytes, 16) or 1
 
 
 def depends_on_shape(parameter: Parameter) -> bool:

@@ -1,5 +1,6 @@
 """Launches that are recorded once and replayed."""
 
+import functools
 import numbers
 from typing import Any, Self
 
@@ -21,6 +22,12 @@ class Batch:
         self._recording: Any = None
         self._arrays: set[Array] = set()
         self._entered = self._complete = False
+        self._stream: Any = None  # in which it was recorded, and runs
+
+    def __repr__(self) -> str:
+        names = ", ".join(dict.fromkeys(launch.entry.name for launch, _ in self._launches))
+        count = f"{len(self._launches)} launch{'es' * (len(self._launches) != 1)}"
+        return f"<batch of {count} ({names}) on {self._queue.label}>"
 
     def __enter__(self) -> Self:
         self._queue.refuse_while_recording("record()")
@@ -28,17 +35,25 @@ class Batch:
             raise InputError("a batch is recorded once: call record() for another")
         self._entered = True
         thread = self._queue.thread
+        self._stream = thread.owner
         self._token, thread.token, thread.recording = thread.token, None, self._launches
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         self._queue.thread.token, self._queue.thread.recording = self._token, None
         if error_type is None:
-            if launches := [launch for launch, _ in self._launches]:
-                recording = self._queue.memory.insist(lambda: self._queue.backend.record(launches))
-                self._recording = self._queue.keep(self, recording)
+            self._recording = self._record() if self._launches else None
             self._arrays = {one for _, owners in self._launches for one in owners if isinstance(one, Array)}
             self._complete = True
+
+    def _record(self) -> Any:
+        launches = [launch for launch, _ in self._launches]
+        return self._queue.keep(self, self._queue.memory.insist(lambda: self._queue.backend.record(launches)))
+
+    @functools.cached_property
+    def _for_main_stream(self) -> Any:
+        """Under an observer, all work goes there."""
+        return self._record()
 
     def run(self, times: int = 1) -> None:
         """Queues the launches `times` over, and returns without waiting for them."""
@@ -49,8 +64,15 @@ class Batch:
             raise InputError(f"times must be a whole number, 0 or more, not {times!r}")
         if not self._launches:
             return
-        if observer := self._queue.thread.observer:
-            observer.replay(self._launches, self._recording, times, self)
+        thread = self._queue.thread
+        if thread.owner is not self._stream and thread.owner:
+            raise InputError("a batch runs in the stream in which it was recorded: record it again in this one")
+        if thread.observer:
+            recording = self._for_main_stream if self._stream else self._recording
+            thread.observer.replay(self._launches, recording, times, self)
+        elif thread.owner is not self._stream:
+            with self._stream:
+                self.run(times)
         else:
             with in_step(self._queue, self._arrays):
                 self._queue.backend.replay(self._recording, times)

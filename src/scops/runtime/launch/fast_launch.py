@@ -28,6 +28,7 @@ MISSES = (KeyError, TypeError, AttributeError, OverflowError, struct.error, Inpu
 _FORMS = {
     "array": ("{a}._kind in {c}", "{a}._buffer"),
     "padded": ("({a}._kind, {a}.dtype, {a}.shape) in {c}", "{a}._buffer"),
+    "null": ("{a} is None", "{c}"),
     "real": ("type({a}) in REALS", "{c}({a})"),
     "local": ("type({a}) is LocalMemory and {a}.nbytes == {c}", "{c}"),
     "other": ("True", "{c}({a})"),
@@ -47,7 +48,9 @@ def fast_launch(queue: Queue, launch: Launch, enqueue: Callable[..., None], kind
     for parameter, value, accepted in zip(launch.entry.parameters, launch.values, kinds, strict=True):
         declared = TYPES.get(parameter.type)
         constant: object
-        if parameter.kind in ("global", "constant"):
+        if parameter.kind in ("global", "constant") and value is queue.backend.null:
+            form, constant = "null", value
+        elif parameter.kind in ("global", "constant"):
             form, constant = "padded" if depends_on_shape(parameter) else "array", accepted
         elif parameter.kind == "local":
             form, constant = "local", value
@@ -60,7 +63,7 @@ def fast_launch(queue: Queue, launch: Launch, enqueue: Callable[..., None], kind
             form, constant = "other", struct.Struct(f"<{code if declared.component.kind == 'i' else code.upper()}").pack
         forms.append(form)
         constants.append(constant)
-    return _maker(tuple(forms))(queue, enqueue, *constants)
+    return _maker(tuple(forms))(queue.thread.stream or queue, enqueue, *constants)
 
 
 @functools.cache

@@ -23,9 +23,11 @@ _everywhere: "weakref.WeakSet[Memory]" = weakref.WeakSet()
 class _OwningQueue(Protocol):
     """What the allocator needs of the `Queue` that holds it."""
 
-    backend: Backend
     label: str
 
+    @property
+    def backend(self) -> Backend: ...
+    def fence(self) -> None: ...
     def wait(self) -> None: ...
     def mark(self, timed: bool) -> Marker: ...
     def discard(self, resource: Resource, nbytes: int) -> None: ...
@@ -46,6 +48,7 @@ class Memory:
     def allocate(self, nbytes: int) -> Buffer:
         """Returns once the memory is there."""
         if pooled := self._pool.take(nbytes):
+            self._queue.fence()  # its last work may be in another stream
             return pooled
         if self._queue.garbage_bytes() > _MOST_GARBAGE_BYTES:
             self._queue.wait()

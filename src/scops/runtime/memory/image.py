@@ -1,5 +1,6 @@
 """Two-dimensional images, and the samplers that read them."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scops.base.errors import InputError
 from scops.compiler import passing
 from scops.runtime.backends.protocol import ImageLayout
-from scops.runtime.memory.array import Array
+from scops.runtime.memory.array import Array, check_copy
 from scops.runtime.memory.layout import as_content, as_destination, as_layout, bytes_of
 from scops.runtime.queue import Queue
 
@@ -42,10 +43,11 @@ class Sampler:
 class Image:
     """Rows of pixels on one device, through one API, for a kernel's `image2d_t`."""
 
-    def __init__(self, queue: Queue, host: NDArray[Any], normalized: bool) -> None:
+    def __init__(self, queue: Queue, host: NDArray[Any] | Array, normalized: bool) -> None:
         self.shape, self.dtype = as_layout(host.shape, host.dtype)
         self._queue = queue
-        layout = _layout(host, normalized)
+        self.nbytes = host.nbytes
+        self._layout = layout = _layout(host, normalized)
         self._argument: Any
         if images := queue.backend.images:
             self._argument = queue.keep(self, queue.memory.insist(lambda: images.allocate(layout)), host.nbytes)
@@ -53,7 +55,10 @@ class Image:
             self._pixels = Array(queue, self.shape, self.dtype)
             codes = passing.CHANNEL_ORDERS[layout.order], passing.CHANNEL_TYPES[layout.type]
             self._argument = passing.image_argument(self._pixels._buffer, layout.width, layout.height, *codes)
-        self._upload(host)
+        if isinstance(host, Array):
+            self.copy_from(host)
+        else:
+            self._upload(host)
 
     def __repr__(self) -> str:
         return f"<{self.dtype} image of shape {self.shape} on {self._queue.label}>"
@@ -76,6 +81,30 @@ class Image:
         self._queue.refuse_while_recording("set()")
         self._upload(as_content(data, self.shape, self.dtype))
 
+    def copy_from(self, other: "Array | Image") -> None:
+        """Queues a copy of an array or image that has the same device, shape and dtype."""
+        check_copy(self, other)
+        if isinstance(other, Image) and other._layout != self._layout:
+            raise InputError(f"cannot copy to {self!r} from an image of another kind or format: go by way of an array")
+        if not self._queue.backend.images:
+            self._pixels.copy_from(other)
+        elif isinstance(other, Array):
+            self._copy(self._argument, other._memory, other._offset)
+        elif other is not self:
+            self._copy(self._argument, other._argument, 0)
+
+    def _copy_to(self, array: Array) -> None:
+        if self._queue.backend.images:
+            self._copy(array._memory, self._argument, array._offset)
+        else:
+            array.copy_from(self._pixels)
+
+    def _copy(self, target: Any, source: Any, offset: int) -> None:
+        images = self._queue.backend.images
+        assert images
+        self._queue.move(functools.partial(images.copy, target, source, offset), 2 * self.nbytes)
+        self._queue.submitted()
+
     def _upload(self, host: NDArray[Any]) -> None:
         if images := self._queue.backend.images:
             self._queue.drain()
@@ -84,8 +113,8 @@ class Image:
             self._pixels._upload(host)
 
 
-def _layout(host: NDArray[Any], normalized: bool) -> ImageLayout:
-    if host.ndim < 2 or host.shape[2:] not in _ORDERS:
+def _layout(host: NDArray[Any] | Array, normalized: bool) -> ImageLayout:
+    if len(host.shape) < 2 or host.shape[2:] not in _ORDERS:
         raise InputError(f"an image has shape (height, width) or (height, width, 1, 2 or 4 channels), not {host.shape}")
     height, width = host.shape[:2]
     if not (0 < height <= _LONGEST_SIDE and 0 < width <= _LONGEST_SIDE):

@@ -1,7 +1,10 @@
 """Checks the shapes, dtypes and host data that users give."""
 
+import math
+import numbers
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from types import EllipsisType
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -64,6 +67,31 @@ def as_destination(out: object, shape: Shape, dtype: np.dtype[Any]) -> NDArray[A
     if (out.shape, out.dtype) != (shape, dtype):
         raise InputError(f"out must have shape {shape} and dtype {dtype}, not {out.shape} and {out.dtype}")
     return out
+
+
+def as_view(
+    shape: Shape, dtype: np.dtype[Any], change: Callable[[NDArray[Any]], NDArray[Any]]
+) -> tuple[Shape, np.dtype[Any], int]:
+    """The shape, dtype and offset of what `change` makes of an array. NumPy works them out on one without memory."""
+    strides = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    whole = np.lib.stride_tricks.as_strided(np.empty(1, dtype), shape, strides, writeable=False)
+    try:
+        part = change(whole)
+        lengths, element, is_contiguous = part.shape, part.dtype, part.flags.c_contiguous
+    except (IndexError, TypeError, ValueError) as error:
+        raise InputError(str(error)) from None
+    if not is_contiguous:
+        raise InputError("a slice on a device must be contiguous: slice the first axis, without a step")
+    return *as_layout(lengths, element), part.ctypes.data - whole.ctypes.data if math.prod(lengths) else 0
+
+
+def as_index(key: object) -> tuple[Any, ...]:
+    """An index that selects a view, and so reads no element."""
+    parts = key if isinstance(key, tuple) else (key,)
+    for part in parts:
+        if isinstance(part, bool) or not (part is None or isinstance(part, numbers.Integral | slice | EllipsisType)):
+            raise InputError(f"an array on a device is indexed by integers and slices, not by {type(part).__name__}")
+    return parts if Ellipsis in parts else (*parts, ...)
 
 
 def bytes_of(host: NDArray[Any]) -> Bytes:

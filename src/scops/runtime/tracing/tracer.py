@@ -112,7 +112,7 @@ class Tracer:
             self._trace.moved_bytes += nbytes
             self._defer(Submission(submit))
 
-    def transfer(self, copy: Callable[[], None], nbytes: int) -> None:
+    def transfer(self, copy: Callable[[], object], nbytes: int) -> None:
         with self._busy():
             self._flush()
             start = time.perf_counter()

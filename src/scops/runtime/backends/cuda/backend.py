@@ -1,6 +1,7 @@
 """Runs work on one CUDA card."""
 
 import contextlib
+import copy
 import threading
 import weakref
 from collections.abc import Callable, Sequence
@@ -20,7 +21,7 @@ from scops.runtime.backends.cuda.calls import CudaContext, attribute, call, capa
 from scops.runtime.backends.cuda.launcher import Launcher
 from scops.runtime.backends.cuda.sharing import CudaSharing
 from scops.runtime.backends.protocol import Bytes, KernelEntry, Launch, Module, Resource
-from scops.runtime.backends.translated import Arguments
+from scops.runtime.backends.translated import Addressed, Arguments
 from scops.runtime.limits import Limits
 
 _MOST_GROUPS = (2**31 - 1, 65535, 65535)
@@ -52,10 +53,7 @@ def _destroy_event(context: CudaContext, handle: Any) -> None:
         context("cuEventDestroy", handle)
 
 
-class Cuda:
-    images = None
-    exact_buffers = False
-
+class Cuda(Addressed):
     def __init__(self, card: Any, nvrtc: Nvrtc) -> None:
         self.capability = capability(card)
         self.limits = limits_of(card)
@@ -86,19 +84,21 @@ class Cuda:
             int(self._call("cuMemHostAlloc", nbytes, driver.CU_MEMHOSTALLOC_PORTABLE)), "cuMemFreeHost"
         )
 
-    def upload(self, target: int, data: Bytes) -> None:
-        self._call("cuMemcpyHtoDAsync", target, data.ctypes.data, data.nbytes, self._stream)
-        self._call("cuStreamSynchronize", self._stream)
+    def upload(self, target: int, data: Bytes, offset: int = 0, wait: bool = True) -> None:
+        self._call("cuMemcpyHtoDAsync", target + offset, data.ctypes.data, data.nbytes, self._stream)
+        if wait:
+            self.finish()
 
-    def download(self, source: int, out: Bytes) -> None:
-        self._call("cuMemcpyDtoHAsync", out.ctypes.data, source, out.nbytes, self._stream)
-        self._call("cuStreamSynchronize", self._stream)
+    def download(self, source: int, out: Bytes, offset: int = 0, wait: bool = True) -> None:
+        self._call("cuMemcpyDtoHAsync", out.ctypes.data, source + offset, out.nbytes, self._stream)
+        if wait:
+            self.finish()
 
     def fill(self, target: int, offset: int, nbytes: int, word: int) -> None:
         self._call("cuMemsetD32Async", target + offset, word, nbytes // 4, self._stream)
 
-    def copy(self, target: int, offset: int, source: int, nbytes: int) -> None:
-        self._call("cuMemcpyDtoDAsync", target + offset, source, nbytes, self._stream)
+    def copy(self, target: int, offset: int, source: int, nbytes: int, start: int = 0) -> None:
+        self._call("cuMemcpyDtoDAsync", target + offset, source + start, nbytes, self._stream)
 
     def prepare(self, launch: Launch) -> Callable[..., None]:
         config, arguments = self._configure(launch, self._stream)
@@ -128,6 +128,15 @@ class Cuda:
 
     def mark(self, timed: bool) -> CudaEvent:
         return CudaEvent(self._call, self._stream, timed)
+
+    def new_stream(self) -> Resource:
+        other = copy.copy(self)
+        other._stream = stream = self._new_stream()
+        other.sharing = CudaSharing(self._call, self.sharing.dlpack_device[1], stream)
+        return Resource(other, lambda: self._call("cuStreamDestroy", stream))
+
+    def wait_for(self, event: CudaEvent) -> None:
+        self._call("cuStreamWaitEvent", self._stream, event._handle, 0)
 
     def finish(self) -> None:
         self._call("cuStreamSynchronize", self._stream)

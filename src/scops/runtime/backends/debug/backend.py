@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from ctypes import c_size_t, c_void_p
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -35,9 +35,15 @@ def _limits(device: cl.Device) -> Limits:
     return replace(limits_of(device), is_cpu=False)  # they are those of a small card
 
 
+class _Slice(NamedTuple):
+    buffer: cl.Buffer
+    offset: int
+    nbytes: int
+
+
 class DebugImages:
-    def __init__(self, host: simulator.Host, opencl: OpenCL) -> None:
-        self._host, self._images = host, opencl.images
+    def __init__(self, buffers: "Debug", host: simulator.Host, opencl: OpenCL) -> None:
+        self._buffers, self._host, self._images = buffers, host, opencl.images
 
     def allocate(self, layout: ImageLayout) -> Resource:
         return _hosted(self._host, self._host(self._images.allocate, layout).handle)
@@ -48,20 +54,32 @@ class DebugImages:
     def download(self, source: Any, out: Bytes) -> None:
         self._host(self._images.download, source, out)
 
+    def copy(self, target: Any, source: Any, offset: int) -> None:
+        pixels = np.empty((source if isinstance(source, cl.Image) else target).size, np.uint8)
+        if isinstance(source, cl.Image):
+            self.download(source, pixels)
+        else:
+            self._buffers.download(source, pixels, offset)
+        if isinstance(target, cl.Image):
+            self.upload(target, pixels)
+        else:
+            self._buffers.upload(target, pixels, offset)
+
 
 class Debug:
     """Oclgrind forgets which bytes of a buffer are initialised at each write by the host, so all writes are whole."""
 
     capability = 0
-    sharing = None
+    sharing = null = None
     exact_buffers = True
+    alignment = 1
 
     def __init__(self, device: cl.Device) -> None:
         self.limits = _limits(device)
         self._host, self._log = simulator.Host(), simulator.SimulatorLog()
         with self._log.attached():
             self._opencl = self._host(OpenCL, device)
-        self.images = DebugImages(self._host, self._opencl)
+        self.images = DebugImages(self, self._host, self._opencl)
 
     def build(self, source: Source, registers: int | None) -> Module:
         text = source.flattened()
@@ -82,17 +100,23 @@ class Debug:
         memory = [np.empty(nbytes, np.uint8)]
         return Resource(memory[0].ctypes.data, memory.clear)
 
-    def upload(self, target: cl.Buffer, data: Bytes) -> None:
-        self._host(self._opencl.upload, target, data)
+    def slice(self, buffer: cl.Buffer, offset: int, nbytes: int) -> "_Slice":
+        return _Slice(buffer, offset, nbytes)
 
-    def download(self, source: cl.Buffer, out: Bytes) -> None:
-        self._host(self._opencl.download, source, out)
+    def upload(self, target: cl.Buffer, data: Bytes, offset: int = 0, wait: bool = True) -> None:
+        if data.size < target.size:
+            self._patch(target, offset, data)
+        else:
+            self._host(self._opencl.upload, target, data)
+
+    def download(self, source: cl.Buffer, out: Bytes, offset: int = 0, wait: bool = True) -> None:
+        self._host(self._opencl.download, source, out, offset)
 
     def fill(self, target: cl.Buffer, offset: int, nbytes: int, word: int) -> None:
         self._patch(target, offset, np.full(-(-nbytes // 4), word, np.uint32).view(np.uint8))
 
-    def copy(self, target: cl.Buffer, offset: int, source: cl.Buffer, nbytes: int) -> None:
-        self._patch(target, offset, self._content(source)[:nbytes])
+    def copy(self, target: cl.Buffer, offset: int, source: cl.Buffer, nbytes: int, start: int = 0) -> None:
+        self._patch(target, offset, self._content(source)[start : start + nbytes])
 
     def prepare(self, launch: Launch) -> Callable[..., None]:
         entry, text = launch.entry.handle
@@ -104,7 +128,24 @@ class Debug:
             if fault := findings.fault(self._log.news(), entry.name, text):
                 raise fault
 
-        return functools.partial(self._host, run)
+        def run_on_slices(*values: Any) -> None:
+            """Each slice gets a buffer of its own, so that its bounds are checked. Only its changes are copied back."""
+            copies = {value: self.allocate(value.nbytes)[0] for value in values if isinstance(value, _Slice)}
+            before = {part: self._content(part.buffer)[part.offset :][: part.nbytes] for part in copies}
+            for part, copy in copies.items():
+                self.upload(copy.handle, before[part])
+            try:
+                self._host(run, *(copies[value].handle if isinstance(value, _Slice) else value for value in values))
+            finally:
+                for part, copy in copies.items():
+                    after, present = (
+                        self._content(copy.handle),
+                        self._content(part.buffer)[part.offset :][: part.nbytes],
+                    )
+                    self._patch(part.buffer, part.offset, np.where(after != before[part], after, present))
+                    copy.release()
+
+        return run_on_slices
 
     def record(self, launches: Sequence[Launch]) -> Resource:
         return Resource([functools.partial(self.prepare(launch), *launch.values) for launch in launches])
@@ -116,6 +157,12 @@ class Debug:
 
     def mark(self, timed: bool) -> HostEvent:
         return HostEvent()
+
+    def new_stream(self) -> Resource:
+        return Resource(self)
+
+    def wait_for(self, event: HostEvent) -> None:
+        pass
 
     def finish(self) -> None:
         pass

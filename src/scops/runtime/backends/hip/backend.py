@@ -1,6 +1,7 @@
 """Runs work on one AMD card."""
 
 import contextlib
+import copy
 import functools
 import weakref
 from collections.abc import Callable, Sequence
@@ -18,7 +19,7 @@ from scops.compiler.source import Source
 from scops.runtime import chips
 from scops.runtime.backends.hip.calls import NOT_READY, HipContext, ask, attribute, check, target
 from scops.runtime.backends.protocol import Bytes, KernelEntry, Launch, Module, Resource
-from scops.runtime.backends.translated import Arguments
+from scops.runtime.backends.translated import Addressed, Arguments
 from scops.runtime.limits import Limits
 
 _MOST_WORK_ITEMS = 2**32 - 1  # along each axis
@@ -69,10 +70,8 @@ class HipSharing:
         self._call("hipDeviceSynchronize")
 
 
-class Hip:
+class Hip(Addressed):
     capability = 0
-    images = None
-    exact_buffers = False
 
     def __init__(self, card: int, hiprtc: Hiprtc, uses_graphs: bool) -> None:
         self.limits = limits_of(card)
@@ -101,19 +100,21 @@ class Hip:
     def allocate_pinned(self, nbytes: int) -> Resource:
         return self._resource(self._call.ask(c_void_p, "hipHostMalloc", nbytes, _PORTABLE), "hipHostFree")
 
-    def upload(self, target: int, data: Bytes) -> None:
-        self._call("hipMemcpyHtoDAsync", target, data.ctypes.data, data.nbytes, self._stream)
-        self.finish()
+    def upload(self, target: int, data: Bytes, offset: int = 0, wait: bool = True) -> None:
+        self._call("hipMemcpyHtoDAsync", target + offset, data.ctypes.data, data.nbytes, self._stream)
+        if wait:
+            self.finish()
 
-    def download(self, source: int, out: Bytes) -> None:
-        self._call("hipMemcpyDtoHAsync", out.ctypes.data, source, out.nbytes, self._stream)
-        self.finish()
+    def download(self, source: int, out: Bytes, offset: int = 0, wait: bool = True) -> None:
+        self._call("hipMemcpyDtoHAsync", out.ctypes.data, source + offset, out.nbytes, self._stream)
+        if wait:
+            self.finish()
 
     def fill(self, target: int, offset: int, nbytes: int, word: int) -> None:
         self._call("hipMemsetD32Async", target + offset, c_int(word), nbytes // 4, self._stream)
 
-    def copy(self, target: int, offset: int, source: int, nbytes: int) -> None:
-        self._call("hipMemcpyDtoDAsync", target + offset, source, nbytes, self._stream)
+    def copy(self, target: int, offset: int, source: int, nbytes: int, start: int = 0) -> None:
+        self._call("hipMemcpyDtoDAsync", target + offset, source + start, nbytes, self._stream)
 
     def prepare(self, launch: Launch) -> Callable[..., None]:
         return self._prepare(launch, self._stream)
@@ -136,6 +137,15 @@ class Hip:
 
     def mark(self, timed: bool) -> HipEvent:
         return HipEvent(self._call, self._stream, timed)
+
+    def new_stream(self) -> Resource:
+        other = copy.copy(self)
+        other._stream = stream = self._new_stream()
+        other.sharing = HipSharing(self._call, stream)
+        return Resource(other, lambda: self._call("hipStreamDestroy", stream))
+
+    def wait_for(self, event: HipEvent) -> None:
+        self._call("hipStreamWaitEvent", self._stream, event.handle, 0)
 
     def finish(self) -> None:
         self._call("hipStreamSynchronize", self._stream)

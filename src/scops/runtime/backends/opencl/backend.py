@@ -1,5 +1,6 @@
 """Runs work on one OpenCL device."""
 
+import copy
 import functools
 import threading
 from collections.abc import Callable, Sequence
@@ -41,14 +42,23 @@ class OpenCLEvent:
             return (self.event.profile.end - earlier.event.profile.end) * self.tick_seconds
 
 
+class _Binding:
+    """Direct launches of a kernel share one object, which holds the arguments. So all streams share this."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.latest: tuple[object, Sequence[object]] = _UNBOUND  # a launch, and its arguments
+
+
 class OpenCL:
-    sharing = None
+    sharing = null = None
     exact_buffers = False
 
     def __init__(self, device: cl.Device) -> None:
         with attempt(f"open {device.name.strip()}"):
             self.capability = ptx_capability(device)
             self.limits = limits_of(device)
+            self.alignment = device.mem_base_addr_align // 8
             self._is_simulated = "Oclgrind" in device.platform.name  # it tracks each buffer's bounds and history
             self._context = cl.Context([device])
             self._queue = cl.CommandQueue(self._context)
@@ -56,8 +66,7 @@ class OpenCL:
             self._tick_seconds = None if self._is_simulated else ClockQueue(self._context).tick_seconds()
         self.images = OpenCLImages(self._queue)
         self._builder = Builder(self._context, device)
-        self._binding = threading.Lock()  # direct launches of a kernel share one object, which holds the arguments
-        self._bound: tuple[object, Sequence[object]] = _UNBOUND  # the latest of them, and its arguments
+        self._binding = _Binding()
 
     def build(self, source: Source, registers: int | None) -> Module:
         with attempt(f"build {source.name}"):
@@ -85,13 +94,17 @@ class OpenCL:
 
         return Resource(mapped.ctypes.data, unmap)
 
-    def upload(self, target: cl.Buffer, data: Bytes) -> None:
-        with attempt("copy to the device"):
-            cl.enqueue_copy(self._queue, target, data)
+    def slice(self, buffer: cl.Buffer, offset: int, nbytes: int) -> cl.Buffer:
+        with attempt("take a slice of an array"):
+            return buffer.get_sub_region(offset, nbytes)
 
-    def download(self, source: cl.Buffer, out: Bytes) -> None:
+    def upload(self, target: cl.Buffer, data: Bytes, offset: int = 0, wait: bool = True) -> cl.Event:
+        with attempt("copy to the device"):
+            return cl.enqueue_copy(self._queue, target, data, dst_offset=offset, is_blocking=wait)
+
+    def download(self, source: cl.Buffer, out: Bytes, offset: int = 0, wait: bool = True) -> cl.Event:
         with attempt("copy from the device"):
-            cl.enqueue_copy(self._queue, out, source)
+            return cl.enqueue_copy(self._queue, out, source, src_offset=offset, is_blocking=wait)
 
     def fill(self, target: cl.Buffer, offset: int, nbytes: int, word: int) -> None:
         with attempt("fill an array"):
@@ -99,19 +112,19 @@ class OpenCL:
             for start in range(offset, end, _LONGEST_FILL):
                 cl.enqueue_fill_buffer(self._queue, target, pattern, start, min(_LONGEST_FILL, end - start))
 
-    def copy(self, target: cl.Buffer, offset: int, source: cl.Buffer, nbytes: int) -> None:
+    def copy(self, target: cl.Buffer, offset: int, source: cl.Buffer, nbytes: int, start: int = 0) -> None:
         with attempt("copy an array"):
-            cl.enqueue_copy(self._queue, target, source, byte_count=nbytes, src_offset=0, dst_offset=offset)
+            cl.enqueue_copy(self._queue, target, source, byte_count=nbytes, src_offset=start, dst_offset=offset)
 
     def prepare(self, launch: Launch) -> Callable[..., None]:
-        call, lock = KernelCall(self._queue, launch.entry.handle, launch, self.images), self._binding
-        bind, submit = call.bind, call.enqueue
+        call, binding = KernelCall(self._queue, launch.entry.handle, launch, self.images), self._binding
+        bind, submit, lock = call.bind, call.enqueue, binding.lock
 
         def enqueue(*values: object) -> None:
             with lock:
-                (latest, bound), self._bound = self._bound, _UNBOUND
+                (latest, bound), binding.latest = binding.latest, _UNBOUND
                 bind(values, bound if latest is call else ())
-                self._bound = call, values
+                binding.latest = call, values
                 if status := submit():
                     raise failure(f"launch {call.name}", status)
 
@@ -146,13 +159,26 @@ class OpenCL:
                 cl.enqueue_barrier(self._queue, wait_for=[event])
         return OpenCLEvent(event, self._tick_seconds)
 
+    def new_stream(self) -> Resource:
+        other = copy.copy(self)
+        with attempt("make a stream"):
+            other._queue = cl.CommandQueue(self._context)
+        other.images = OpenCLImages(other._queue)
+        vars(other).pop("_clock", None)  # its queue would order the streams' timed markers
+        return Resource(other)
+
+    def wait_for(self, event: OpenCLEvent | HostEvent) -> None:
+        if isinstance(event, OpenCLEvent):
+            with attempt("order two streams"):
+                cl.enqueue_barrier(self._queue, wait_for=[event.event])
+
     def finish(self) -> None:
         with attempt("finish earlier work"):
             self._queue.finish()
 
     def _forget_arguments(self) -> None:
         """Drops the arguments that kernels remember, which would keep a buffer alive."""
-        self._bound = _UNBOUND
+        self._binding.latest = _UNBOUND
 
     @functools.cached_property
     def _clock(self) -> ClockQueue:

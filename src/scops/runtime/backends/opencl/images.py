@@ -36,6 +36,15 @@ class OpenCLImages:
         with attempt("copy an image from the device"):
             cl.enqueue_copy(self._queue, out, source, origin=(0, 0), region=source.shape)
 
+    def copy(self, target: Any, source: Any, offset: int) -> None:
+        shapes = [each.shape for each in (target, source) if not isinstance(each, cl.Buffer)]
+        origin = (0,) * len(shapes[0])
+        places: dict[str, Any] = {"origin": origin, "offset": offset}
+        if len(shapes) == 2:
+            places = {"src_origin": origin, "dest_origin": origin}
+        with attempt("copy an image"):
+            cl.enqueue_copy(self._queue, target, source, region=shapes[0], **places)
+
     def _sampler(self, value: bytes) -> cl.Sampler:
         """A sampler from the sum of a kernel's CLK_ constants, which count in the order of the host's."""
         flags = int.from_bytes(value, "little")

@@ -31,7 +31,7 @@ class KernelCall:
         index = 0
         try:
             for value in values:
-                if not bound or (value is not bound[index] and value != bound[index]):
+                if not bound or (value is not bound[index] and (type(value) is not bytes or value != bound[index])):
                     self._setters[index](index, value)
                 index += 1
         except cl.Error as error:
