@@ -45,6 +45,11 @@ def pytest_collection():
     return collected
 
 
+def pytest_itemcollected(item):
+    if {"cpu", "device"} & {*item.fixturenames}:  # they compile kernels
+        item.add_marker("slow_in_wine")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not usable_cards():
         pytest.skip("needs a graphics card")

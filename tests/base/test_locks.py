@@ -43,21 +43,20 @@ def test_a_killed_process_leaves_its_lock_free(tmp_path):
 
 
 WITHOUT_LOCKS = """
-import errno, fcntl
-def refuse(*arguments):
+import errno, filelock
+def refuse(*arguments, **keywords):
     raise OSError(errno.ENOLCK, "No locks available")
-fcntl.flock = refuse
+filelock.lock_descriptor = refuse
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 @pytest.mark.parametrize("has_locks_here", [False, True])
 def test_a_file_system_without_locks_still_has_one_holder_and_survives_a_kill(tmp_path, monkeypatch, has_locks_here):
-    def refuse(*arguments):
+    def refuse(*arguments, **keywords):
         raise OSError(errno.ENOLCK, "No locks available")
 
     if not has_locks_here:
-        monkeypatch.setattr("fcntl.flock", refuse)
+        monkeypatch.setattr("filelock.lock_descriptor", refuse)
     monkeypatch.setattr("scops.base.locks._MARKER_SECONDS", 0)
     path, command = tmp_path / "lock", [sys.executable, "-c", WITHOUT_LOCKS + HOLDER]
     with subprocess.Popen([*command, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:

@@ -63,6 +63,7 @@ def test_a_process_that_cannot_start_is_an_error(worker, monkeypatch, tmp_path):
 
 
 def test_closing_abandons_a_call(worker):
+    call(worker, os.getpid)  # Wine loses track of a process that is killed as it starts
     worker.submit(time.sleep, 600)
     assert not worker.done()
     worker.close()
@@ -71,6 +72,7 @@ def test_closing_abandons_a_call(worker):
 
 
 def test_a_call_past_its_deadline_is_ended(worker):
+    call(worker, os.getpid)
     worker.submit(time.sleep, 600)
     with pytest.raises(Hung):
         worker.wait(Stop(), Deadline(0.2))

@@ -1,13 +1,13 @@
 """`scops bench`, with real processes."""
 
 import json
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from ctrl_c import OWN_CONSOLE, keyboard
 from scops.bench.results.file import load
 from scops.bench.suite.catalogue import ON_REQUEST, SUITE
 from scops.cli import bench, main
@@ -63,14 +63,14 @@ def test_a_hang_or_a_crash_costs_only_its_own_row_and_printing_spoils_no_json(tm
     assert 0.005 < printed["results"][1]["seconds"] < 5
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_keeps_the_rows_that_were_finished(tmp_path):
     (file := tmp_path / "mine.py").write_text(HEAD + UNENDING)
     options = ["--device", "cpu", "--api", "opencl", "--quick", "--timeout", "999", "--out", tmp_path / "a.json"]
     command = [sys.executable, "-m", "scops", "bench", file, *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with keyboard() as press_ctrl_c, subprocess.Popen(command, creationflags=OWN_CONSOLE, **pipes) as process:
         assert any(line.startswith("[1/2] Ends") for line in process.stderr)
-        process.send_signal(signal.SIGINT)
+        press_ctrl_c(process)
         printed, _ = process.communicate(timeout=60)
     assert process.returncode == 130
     assert "stopped after 1 of 2 workloads" in printed

@@ -60,11 +60,13 @@ def test_a_users_workload_gets_a_limit_and_evidence(capsys, file):
     assert sum(found["split"].values()) == pytest.approx(found["seconds"])
 
 
+@pytest.mark.slow_in_wine
 def test_a_wrong_answer_gets_no_limit(capsys, file):
     status, found = explain(capsys, file, "--workload", "Wrong")
     assert (status, list(found), "is wrong" in found["error"]) == (1, ["error"], True)
 
 
+@pytest.mark.slow_in_wine
 def test_launches_from_another_thread_are_not_taken_for_the_hosts_own_work(capsys, file):
     status, found = explain(capsys, file, "--workload", "Threaded")
     assert (status, "another thread" in found["error"]) == (1, True)

@@ -2,13 +2,13 @@
 
 import json
 import re
-import signal
 import subprocess
 import sys
 
 import pytest
 
 import scops
+from ctrl_c import OWN_CONSOLE, keyboard
 from scops.cli import main
 
 
@@ -78,14 +78,14 @@ def test_the_library_refuses_bad_input_with_its_own_error(arguments):
         scops.pm1(67, **arguments)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 def test_ctrl_c_in_stage_2_saves_and_the_next_run_continues(cpu, tmp_path):
     arguments = "pm1 6373 --b1 100 --b2 1e8 --device cpu --memory 0.0002"  # more residues would take long to make
     command = [sys.executable, "-m", "scops", *arguments.split()]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8") as process:
+    options = {"stderr": subprocess.PIPE, "text": True, "creationflags": OWN_CONSOLE}
+    with keyboard() as press_ctrl_c, subprocess.Popen(command, **options) as process:
         try:
             next(line for line in process.stderr if "%" in line and "stage 2" in line)
-            process.send_signal(signal.SIGINT)
+            press_ctrl_c(process)
             assert "stopped in stage 2" in process.stderr.read()
             assert process.wait() == 130
         finally:

@@ -128,6 +128,7 @@ def test_selftest_fails_with_status_1_on_a_wrong_residue_and_starts_no_burn_in(i
     assert "burn-in" not in err
 
 
+@pytest.mark.slow_in_wine
 def test_selftest_fails_on_a_missed_factor(in_process, capsys, monkeypatch):
     monkeypatch.setattr(selftest, "_METHODS", METHODS)
     monkeypatch.setattr(Sweeper, "sweep", lambda *arguments: SweepResult(0, []))

@@ -11,14 +11,14 @@ from known_answers import FINAL
 from scops.base import worker
 from scops.gimps.scheduler import device_worker
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
-
 FREEZE = """
-import os, signal
+import ctypes, os, signal, sys
 def freeze_once():
     if not os.path.exists("frozen"):
         open("frozen", "w").close()
         {before}
+        if sys.platform == "win32":
+            ctypes.PyDLL("kernel32").Sleep(-1)  # which keeps the interpreter's lock
         os.kill(os.getpid(), signal.SIGSTOP)
 """
 IN_A_METHOD = """
@@ -52,6 +52,7 @@ def freeze_in(place, volunteer, monkeypatch, before="pass"):
     put(volunteer.folder, "worktodo.txt", ["PRP=4099"])
 
 
+@pytest.mark.slow_in_wine
 @pytest.mark.parametrize("place", PLACES)
 def test_a_worker_that_hangs_is_ended_and_goes_on_from_its_checkpoint(place, volunteer, monkeypatch):
     real, ended = worker.Deadline.has_passed, []
@@ -73,6 +74,7 @@ def test_a_worker_that_hangs_is_ended_and_goes_on_from_its_checkpoint(place, vol
     assert (result["res64"], result["proof"]["md5"]) == (FINAL["prp", 4099], "352679ee98d1e5b5180407d5acc66371")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a signal from another process")
 @pytest.mark.parametrize("place", ["starting", "proving"])
 def test_ctrl_c_ends_scops_though_its_worker_hangs(place, volunteer, monkeypatch):
     for name in ("_STOPPING_SECONDS", "_NOTHING_TO_SAVE_SECONDS"):

@@ -44,7 +44,7 @@ def states_between_changes(volunteer, monkeypatch):
     return states
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows lets nobody read a file that is locked")
+@pytest.mark.slow_in_wine
 def test_a_kill_between_any_two_changes_to_the_folder_leaves_each_result_exactly_once(
     volunteer, monkeypatch, tmp_path_factory
 ):
@@ -66,7 +66,7 @@ def test_a_kill_between_any_two_changes_to_the_folder_leaves_each_result_exactly
         assert left["proof-held/1277-2.proof"] == proof
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows lets nobody read a file that is locked")
+@pytest.mark.slow_in_wine
 def test_a_kill_between_any_two_changes_leaves_each_result_of_factoring_exactly_once(
     volunteer, monkeypatch, tmp_path_factory
 ):

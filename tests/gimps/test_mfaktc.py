@@ -183,7 +183,7 @@ def test_mfaktos_folder_gives_its_settings_its_checkpoint_and_its_results_file(v
     volunteer.work()
     (result,) = results(folder, "results.json.txt")
     assert (result["user"], result["factors"], min(asked) > (39, 2588)) == ("amd", [str(SECOND), str(THIRD)], True)
-    assert {path.name: path.read_bytes() for path in folder.glob("M*")} == {f"M{P}.ckp.orig": original}
+    assert {path.name: path.read_bytes() for path in folder.glob("M[0-9]*")} == {f"M{P}.ckp.orig": original}
 
 
 def test_mfaktos_checkpoint_of_other_levels_is_not_lost_to_the_copy(volunteer):
@@ -191,4 +191,4 @@ def test_mfaktos_checkpoint_of_other_levels_is_not_lost_to_the_copy(volunteer):
     put(volunteer.folder, "worktodo.txt", [f"Factor={P},38,39"])
     put(volunteer.folder, f"M{P}.ckp", original := mfakto(70, 71, 2588))
     volunteer.work("--save-every", 0)
-    assert [path.read_bytes() for path in volunteer.folder.glob("M*")] == [original]
+    assert [path.read_bytes() for path in volunteer.folder.glob("M[0-9]*")] == [original]

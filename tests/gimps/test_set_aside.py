@@ -5,7 +5,7 @@ import time
 import pytest
 
 import gimps_files as files
-from gimps_files import AID, OTHER_AID, lines, put, results
+from gimps_files import AID, OTHER_AID, lines, patiently, put, results
 from known_answers import FINAL
 from scops.gimps.files import set_aside, worktodo
 from scops.gimps.scheduler import dispatcher
@@ -100,7 +100,7 @@ def test_a_test_whose_line_has_gone_stops_and_its_files_are_named_and_resume(by,
 def test_a_line_that_gets_a_key_or_moves_to_another_file_is_not_taken_for_withdrawn(volunteer, monkeypatch):
     def move(monitor):
         put(volunteer.folder, "worktodo-1.txt", [TEST, "Nonsense"])
-        path.unlink()
+        patiently(path.unlink)
         linger(monitor, lambda: seen)
         time.sleep(0.1)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from gimps_files import AID, lines, put, results, snapshot
+from gimps_files import AID, lines, patiently, put, results, snapshot
 from known_answers import VECTORS
 from scops.base import store
 from scops.base.errors import StorageError
@@ -112,6 +112,23 @@ def test_a_program_that_opens_the_file_as_it_is_being_cut_waits_and_loses_nothin
     assert lines(path) == ["Test=61"]
 
 
+@pytest.mark.skipif(sys.platform != "win32", reason="needs share modes")
+def test_a_program_that_opens_the_file_as_it_is_being_cut_is_refused_and_not_deceived(tmp_path, monkeypatch):
+    (folder := tmp_path / "Müller's 数").mkdir()
+    path, real = put(folder, "worktodo.txt", ["Test=31"]), in_place.read_at
+    (file := loaded(folder)).edit({file.lines[0]: None})
+
+    def checked(*arguments):
+        found = real(*arguments)
+        with pytest.raises(PermissionError), path.open("a") as other:
+            other.write("Test=61\n")
+        return found
+
+    monkeypatch.setattr(in_place, "read_at", checked)
+    file.compact()
+    assert path.read_bytes() == b""
+
+
 @tells_of_writers
 @pytest.mark.parametrize("mode", ["ab", "wb"])
 def test_a_writer_that_keeps_the_work_file_open_loses_nothing_and_no_part_of_a_line_runs(mode, volunteer):
@@ -152,7 +169,7 @@ def test_a_line_without_its_end_waits_until_the_file_has_rested(name, is_open, v
 def test_a_result_waits_for_an_editor_that_is_saving_its_line(volunteer, monkeypatch):
     path, editors = put(volunteer.folder, "worktodo.txt", ["Test=1277"]), []
     monkeypatch.setattr(in_place, "_LINE_SECONDS", 1000)
-    volunteer.at(1000, lambda _: editors.append(path.open("w")))
+    volunteer.at(1000, lambda _: editors.append(patiently(lambda: path.open("w"))))
     real = worktodo.WorkFile.alike
 
     def alike(file, task):
@@ -349,7 +366,7 @@ def test_withdrawn_results_go_and_no_longer_count(volunteer):
     assert exponents(volunteer.folder) == [61, 89, 127]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who has a file open")
+@tells_of_writers
 @pytest.mark.parametrize("changed", [None, "Test=61"])
 def test_no_line_moves_while_another_program_reads_the_work_file(changed, volunteer):
     queue = [f"Test={exponent}" for exponent in (521, 607, 1279, 2203, 2281)]

@@ -167,7 +167,7 @@ def mark_early(volunteer, patch):
         list_from_another_program,
         list_to_no_reader,
         mark_early,
-        pytest.param(list_to_the_null_device, marks=not_on_windows),
+        list_to_the_null_device,
         pytest.param(list_to_a_reader_that_leaves_early, marks=not_on_windows),
     ],
 )

@@ -9,7 +9,7 @@ import gmpy2
 import pytest
 
 import gimps_files as files
-from gimps_files import AID, OTHER_AID, lines, put, results
+from gimps_files import AID, OTHER_AID, lines, patiently, put, results
 from known_answers import FINAL
 from scops.base.errors import CheckFailed, DeviceError
 from scops.gimps.scheduler import device_worker, session
@@ -157,7 +157,7 @@ WITH_AID, WITH_OTHER = f"PRP={AID},1,2,1277,-1", f"PRP={OTHER_AID},1,2,1277,-1"
 )
 def test_an_edit_during_a_test_keeps_the_result_and_only_the_right_line_goes(before, after, aid, left, volunteer):
     path, seen = put(volunteer.folder, "worktodo.txt", before), []
-    volunteer.at(1000, lambda _: put(volunteer.folder, path.name, after) if after else path.unlink())
+    volunteer.at(1000, lambda _: put(volunteer.folder, path.name, after) if after else patiently(path.unlink))
     volunteer.when_told("The result is in", lambda: seen.append(lines(path)))
     volunteer.work()
     assert seen == [left]
@@ -168,7 +168,7 @@ def test_an_edit_during_a_test_keeps_the_result_and_only_the_right_line_goes(bef
 def test_a_line_that_moves_to_another_work_file_during_its_test_is_not_run_again(volunteer):
     def move(monitor):
         put(volunteer.folder, "worktodo-1.txt", [WITH_AID])
-        path.unlink()
+        patiently(path.unlink)
 
     path = put(volunteer.folder, "worktodo.txt", [PRP])
     put(volunteer.folder, "worktodo-0.txt", ["Test=127", WITH_OTHER])

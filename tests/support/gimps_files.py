@@ -1,8 +1,10 @@
 """GIMPS's files, made and read with nothing but gmpy2 and the published formats. Nothing here uses scops."""
 
+import contextlib
 import hashlib
 import json
 import struct
+import time
 import zlib
 
 import gmpy2
@@ -126,8 +128,18 @@ def crc_highest_bit_first(data):
 
 def put(folder, name, content):
     (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content if isinstance(content, bytes) else "".join(f"{line}\n" for line in content).encode())
+    data = content if isinstance(content, bytes) else "".join(f"{line}\n" for line in content).encode()
+    patiently(lambda: path.write_bytes(data))
     return path
+
+
+def patiently(change):
+    """Windows refuses to change a file at a moment when scops is looking at it."""
+    for _ in range(1000):
+        with contextlib.suppress(PermissionError):
+            return change()
+        time.sleep(0.01)
+    return change()
 
 
 def lines(path):
@@ -139,4 +151,6 @@ def results(folder, name="results.txt"):
 
 
 def snapshot(folder):
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    """Empty files are not opened, because Windows lets nobody read a lock file that is held."""
+    files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+    return {name: path.read_bytes() if path.stat().st_size else b"" for name, path in files.items()}

@@ -36,6 +36,7 @@ _PASSING_NAMES = (
 _PASSING = {getattr(errno, name) for name in _PASSING_NAMES.split() if hasattr(errno, name)}
 # Windows: not ready, sharing and lock violations, a network path that is lost, a timeout, and a device's I/O error.
 _PASSING_ON_WINDOWS = {21, 32, 33, 53, 59, 64, 121, 1117}
+_INVALID_NAME = 123  # on Windows, of a path that no file can have
 
 T = TypeVar("T")
 
@@ -111,6 +112,8 @@ def unless_missing(action: Callable[[], T], path: Path) -> T | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
+        if getattr(error, "winerror", None) == _INVALID_NAME:
+            return None
         raise failure(f"read {path}", error) from error
 
 

@@ -81,4 +81,9 @@ def _is_output_read() -> bool:
     if sys.platform != "win32" and stat.S_ISFIFO(status.st_mode):
         (pipe := select.poll()).register(descriptor, select.POLLERR)
         return not pipe.poll(_READER_MILLISECONDS)
+    if sys.platform == "win32" and stat.S_ISCHR(status.st_mode):  # NUL passes for a terminal there, but has no size
+        try:
+            os.get_terminal_size(descriptor)
+        except OSError:
+            return False
     return not (status.st_ino and os.path.samestat(status, Path(os.devnull).stat()))

@@ -1,9 +1,9 @@
 """Changes to a file that other programs may append to, or save, at any moment and without a lock.
 
 Replacing such a file by a rename would lose what is appended to the old one, and its owner, and fails on a bind mount.
-So it is changed where it lies, and each step first checks that the file holds what its caller read. On Linux a lease
-keeps other programs from opening the file between the check and the change. A change that could be torn is stored in a
-journal first.
+So it is changed where it lies, and each step first checks that the file holds what its caller read. Between the check
+and the change, other writers wait for a lease on Linux, and are refused on Windows. A change that could be torn is
+stored in a journal first.
 """
 
 import contextlib
@@ -22,6 +22,9 @@ from scops.base.store import Format, Record
 from scops.gimps import text_files
 from scops.gimps.lck import Locked
 from scops.gimps.text_files import LineSpan, read_at, write_all
+
+if sys.platform == "win32":
+    from scops.gimps.files.share_modes import open_exclusively
 
 EDIT = Format("edit", 1)
 _SECTOR_BYTES = 512  # a disk writes so many at once
@@ -82,27 +85,16 @@ class Activity:
 def has_writer(path: Path) -> bool | None:
     """Whether any program has the file open for writing, or None if the system does not tell."""
     try:
-        if sys.platform == "win32":
-            import _winapi
-
-            share_read = 1
-            _winapi.CloseHandle(
-                _winapi.CreateFile(str(path), _winapi.GENERIC_READ, share_read, 0, _winapi.OPEN_EXISTING, 0, 0)
-            )
-            return False
-        with store.retrying(lambda: path.open("rb")) as file, _leased(file, counts_readers=False) as is_alone:
-            return None if is_alone is None else not is_alone
-    except FileNotFoundError:
-        return False
+        is_alone = store.retrying(lambda: _is_alone(path, counts_readers=False))
     except OSError as error:
-        is_sharing_violation = getattr(error, "winerror", None) == 32
-        return is_sharing_violation or None
+        return False if isinstance(error, FileNotFoundError) else None
+    return None if is_alone is None else not is_alone
 
 
 def is_open_elsewhere(path: Path) -> bool:
     """Whether the system tells that any program has the file open, if only to read it."""
-    with contextlib.suppress(OSError), path.open("rb") as file, _leased(file, counts_readers=True) as is_alone:
-        return is_alone is False
+    with contextlib.suppress(OSError):
+        return _is_alone(path, counts_readers=True) is False
     return False
 
 
@@ -150,7 +142,7 @@ def extend(path: Path, size: int, blanks: bytes) -> None:
 
 
 def truncate(path: Path, size: int, blanks: bytes, is_quiet: bool) -> bool:
-    """Cuts the blanks off if they still end the file. Without a lease, only a file that `is_quiet` is cut."""
+    """Cuts the blanks off if they still end the file. Unless scops is alone, only a file that `is_quiet` is cut."""
 
     def change(file: BinaryIO, is_alone: bool | None) -> bool:
         if may_cut := (is_alone or is_quiet) and read_at(file, size, len(blanks) + 1) == blanks:
@@ -205,10 +197,10 @@ def _changed(path: Path, mode: str, change: Callable[[BinaryIO, bool | None], bo
     """Repeats the change after a passing error. Returns whether it was made. Raises StorageError."""
 
     def attempt() -> bool:
-        file: BinaryIO
-        with path.open(mode, buffering=0) as file:  # type: ignore[assignment]
+        file, is_known_alone = _opened(path, mode)
+        with file:
             with _leased(file, counts_readers=True) as is_alone:
-                is_made = change(file, is_alone)
+                is_made = change(file, is_known_alone if is_alone is None else is_alone)
             os.fsync(file.fileno())
             return is_made and os.path.samestat(os.fstat(file.fileno()), path.stat())
 
@@ -223,6 +215,16 @@ def _changed(path: Path, mode: str, change: Callable[[BinaryIO, bool | None], bo
     return False
 
 
+def _opened(path: Path, mode: str) -> tuple[BinaryIO, bool | None]:
+    """The file, and on Windows whether scops has it alone. There other writers are refused until it is closed."""
+    is_alone = None
+    if sys.platform == "win32":
+        has_readers, is_alone = is_open_elsewhere(path), False
+        if exclusive := open_exclusively(path, mode, allows_readers=True):
+            return exclusive, not has_readers
+    return path.open(mode, buffering=0), is_alone  # type: ignore[return-value]
+
+
 def _take_over(path: Path) -> None:
     """Replaces a file that this user may not write, such as one that another user's program has saved, by a copy."""
     with path.open("rb") as old:
@@ -230,6 +232,15 @@ def _take_over(path: Path) -> None:
         path.chmod(os.fstat(old.fileno()).st_mode & 0o777 | 0o600)
         with path.open("ab") as new:
             new.write(old.read())  # what was appended meanwhile
+
+
+def _is_alone(path: Path, counts_readers: bool) -> bool | None:
+    if sys.platform == "win32":
+        if exclusive := open_exclusively(path, "rb", allows_readers=not counts_readers):
+            exclusive.close()
+        return exclusive is not None
+    with path.open("rb") as file, _leased(file, counts_readers) as is_alone:
+        return is_alone
 
 
 @contextlib.contextmanager
