@@ -57,7 +57,8 @@ class ThreadWorker:
         self._caller.stop.status = status
 
     def close(self):
-        self._thread.join()
+        if self._thread:
+            self._thread.join()
 
 
 class Volunteer:

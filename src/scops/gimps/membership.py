@@ -75,14 +75,16 @@ def join(folder: Path, request: JoinRequest, reporter: Reporter) -> Joined:
         for device, suggestion in zip(devices, suggestions, strict=True):
             earlier = before.kind_of(device.id) if before else _kind_of_preference(theirs.preference)
             cards.append(CardProfile(device.id, device.name, device.kind or earlier or suggestion.kind))
-            other = f"{suggestion.kind} would suit it" if cards[-1].kind != suggestion.kind else "that suits it"
-            notice(f"[{device.index}] {device.name} gets {cards[-1].kind}; {other}, as {suggestion.reason}")
+            advice = "" if cards[-1].kind == suggestion.kind else f", though scops suggests {suggestion.kind}"
+            notice(f"[{device.index}] {device.name} gets {cards[-1].kind} work{advice}, since {suggestion.reason}")
         suitability.check_disk(place, [card.kind for card in cards], notice)
         joined = _new_account(folder, request, settings, theirs, before, cards, limits)
         for device in {each.id: each for each in devices}.values():
             if not (before and any(card.id == device.id for card in before.cards)):
                 _require_sound(device, settings.api, reporter)
         _register(folder, joined, cards, notice)
+        if not account.read_ledger(folder).accepted:
+            notice("until a result is accepted, scops takes one short assignment at a time, and no first test")
         if request.takes_over and autoprimenet.serves(folder):
             notice(f"AutoPrimeNet's settings are now {autoprimenet.retire(folder)}. Do not start it here again")
     listed = zip(cards, suggestions, strict=True)
@@ -123,10 +125,8 @@ def _settings(
     if before:
         settings = connector.with_defaults(settings, before, waits=False)
     host = re.sub("[^A-Za-z0-9_-]", "_", platform.node().partition(".")[0])[:LONGEST_NAME] or "scops"
-    user = str((request.settings.get("user") and settings.user) or theirs.user or settings.user or "")
-    computer = str(
-        (request.settings.get("computer") and settings.computer) or theirs.computer or settings.computer or host
-    )
+    user = (settings.user if request.settings.get("user") else theirs.user) or settings.user
+    computer = (settings.computer if request.settings.get("computer") else theirs.computer) or settings.computer or host
     if not user:
         raise InputError("give --user, with the ID with which you log in at mersenne.org, or ANONYMOUS")
     for label, name in (("user ID", user), ("computer's name", computer)):
@@ -165,7 +165,8 @@ def _new_account(
     with contextlib.suppress(DamagedFile):
         former = account.read(folder, account.FORMER_NAME)
     known = before or (former if former and former.server == request.server else None)
-    is_same_machine = known and {card.id for card in known.cards} & {card.id for card in cards}
+    by_id = {card.id: card for card in cards}
+    is_same_machine = known and any(card.id in by_id for card in known.cards)
     memory, cache = min(each.memory for each in limits) >> 20, min(each.cache for each in limits) >> 10
     joined = replace(
         before or Account("", "", "", "", [], 0, 0, request.server),
@@ -173,7 +174,7 @@ def _new_account(
         computer=settings.computer or "",
         computer_id=theirs.computer_id or (known.computer_id if known else new_computer_id()),
         hardware_id=theirs.hardware_id or (known.hardware_id if known and is_same_machine else hardware_id(cards)),
-        cards=[*{card.id: card for card in (*cards, *(before.cards if before else ()), *cards)}.values()],
+        cards=[*by_id.values(), *(card for card in (before.cards if before else ()) if card.id not in by_id)],
         memory_mib=memory,
         cache_kib=cache,
         devices=[*settings.device] if request.settings.get("device") else before.devices if before else [],

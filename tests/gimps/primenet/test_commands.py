@@ -3,14 +3,17 @@
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 
 from gimps_files import AID, lines, put, results, snapshot
 from primenet_server import CREDIT, USER, Drop, Raw, cert, double_check, pm1, prp, tf, v5
 from scops.base import store
+from scops.base.errors import DeviceError
 from scops.gimps import membership
-from scops.gimps.primenet import account, suitability
+from scops.gimps.primenet import account, exchange, suitability
+from scops.gimps.scheduler import connector
 from scops.mersenne.selftest import ResidueCheck, SelftestResult
 from scops.runtime.limits import Limits
 
@@ -297,3 +300,42 @@ def test_a_folder_that_autoprimenet_serves_from_above_cannot_join(member, server
     assert "--unreserve-all" in member.join("card0", "--take-over", status=2).err
     assert server.requests == []
     member.join("card1")
+
+
+def test_the_cards_work_while_the_server_keeps_the_connector_waiting(member, server):
+    def wait_for_the_cards(request, serve):
+        deadline = time.monotonic() + 120
+        while len(results(member.folder)) < 2 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        done_by_then.append(len(results(member.folder)))
+        return serve()
+
+    put(member.folder, "worktodo.txt", ["Test=N/A,1277", "Test=N/A,1283"])
+    member.join()
+    server.interfere, server.pool, done_by_then = wait_for_the_cards, [double_check(1289)], []
+    member.work("--workers", "2")
+    assert (done_by_then[0], len(server.credited), server.options["nw"]) == (2, 3, 2)
+
+
+def test_a_connector_whose_process_ends_is_started_again(member, server, monkeypatch):
+    real, crashes = exchange.step, [DeviceError("its process ended with status -9")]
+
+    def step(*arguments):
+        if crashes:
+            raise crashes.pop()
+        return real(*arguments)
+
+    server.pool = [double_check(1277)]
+    member.join()
+    monkeypatch.setattr(exchange, "step", step)
+    monkeypatch.setattr(connector, "_RESTART_SECONDS", 0)
+    assert "starts again" in member.work().err
+    assert len(server.credited) == 1
+
+
+def test_what_is_finished_is_sent_when_the_time_is_up(member, server):
+    put(member.folder, "worktodo.txt", ["Test=N/A,1277"])
+    member.run("work")
+    member.join()
+    member.run("work", "--for", "0.001ms")
+    assert (len(server.credited), server.made("ga")) == (1, [])

@@ -32,7 +32,7 @@ class Account:
     computer: str
     computer_id: str
     hardware_id: str
-    cards: list[CardProfile]  # that `join` has tested
+    cards: list[CardProfile]  # all that have worked here
     memory_mib: int
     cache_kib: int
     server: str | None = None

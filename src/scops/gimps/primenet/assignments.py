@@ -75,10 +75,9 @@ def _queue(client: Client, view: FolderView, holding: Holding) -> None:
     assert task
     if task.test == "cert" and not _has_start_value(client, holding):
         return
-    twins = (line for line in view.lines if not line.task.aid and _is_same_work(line.task, task))
-    if task.aid not in view.keyed and not (
-        (twin := next(twins, None)) and folder_view.set_key(client.folder, twin, task.aid or "", client.notice)
-    ):
+    twin = next((line for line in view.lines if not line.task.aid and _is_same_work(line.task, task)), None)
+    is_there = task.aid in view.keyed or (twin and folder_view.set_key(client.folder, twin, holding.key, client.notice))
+    if not is_there:
         folder_view.add_lines(client.folder, [holding.line], client.notice)
     holding.is_queued = True
     client.notice(f"{PRIMENET} assigned {tasks.without_keys(holding.line)}")
@@ -127,12 +126,10 @@ def _report(client: Client, view: FolderView, aid: str) -> None:
         holding.reported_at, holding.is_date_guessed = time.time(), False  # it has ended just now
         return
     device = view.forecast.devices[expected.device]
-    progress, worker = device.progress if expected.is_running else None, expected.device
-    fields = {"k": holding.key, "p": f"{min(max(0.0, 100 * expected.share_done), 99.9999):.4f}", "d": DAY_SECONDS}
-    fields |= {
-        "e": min(max(1, round(expected.ends_in)), _LONGEST_WAIT_SECONDS),
-        "c": worker % len(client.situation.cards),
-    }
+    progress, percent = device.progress if expected.is_running else None, max(0.0, 100 * expected.share_done)
+    # Any card may run the line, but it stays with its worker, under which the server lists it.
+    fields = {"k": holding.key, "c": holding.worker % len(client.situation.cards), "p": f"{min(percent, 99.9999):.4f}"}
+    fields |= {"d": DAY_SECONDS, "e": min(max(1, round(expected.ends_in)), _LONGEST_WAIT_SECONDS)}
     if expected.share_done > 0:
         is_in_pm1 = expected.is_running and device.task and device.task.test == "pm1"
         stage = ("S2" if progress and progress.stage == "stage 2" else "S1") if is_in_pm1 else _stage(expected)

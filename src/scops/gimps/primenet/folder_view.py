@@ -100,7 +100,7 @@ def wants_key(line: QueuedLine) -> bool:
 
 def with_key(line: str, key: str) -> str:
     before, _, after = _key_place(line)
-    return f"{before}{key},{after}"
+    return f"{before}{key.upper()},{after}"
 
 
 def _key_place(line: str) -> tuple[str, str, str]:

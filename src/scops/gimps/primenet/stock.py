@@ -24,7 +24,7 @@ MOST_REFUSED = 3  # assignments, before one is accepted
 _SHORTEST_FIRST = [*TRIAL_FACTORING, 4, 160, 161]
 _MOST_UNUSABLE = 3  # in a row
 _CERT_SECONDS, _CERT_PERCENT = 8 * 3600, 10
-_SHORT_LIST = 20  # a longer one is read only until what it has too many is found
+_SHORT_LIST = 20  # a longer one is read only until its surplus over the ledger has been found
 
 
 def seconds_wanted(client: Client, now: float) -> float:
@@ -167,7 +167,7 @@ def _hold(client: Client, worker: int, reply: Reply) -> Holding:
 def _recover(client: Client, view: FolderView, worker: int) -> None:
     """Reads one entry, from the list's end down: an entry only ever moves down, so none is missed meanwhile."""
     ledger, listing = client.ledger, client.memory.listing
-    position, lost = listing.get(worker, (0, 0))
+    position, lost = listing.get(worker, (0, 0))  # position 0 asks for the length. A negative `lost` is unknown
     reply = client.call("ga", {"c": worker, "a": position}, [protocol.NO_ASSIGNMENT, protocol.BAD_PARAMETER])
     key = "" if reply.code else reply.fields.get("k", "")
     if is_new := bool(protocol.KEY.fullmatch(key)) and key.upper() not in ledger.held:
@@ -193,7 +193,7 @@ def _claim(client: Client, view: FolderView, line: QueuedLine) -> None:
         folder_view.set_key(client.folder, line, "N/A", client.notice)
         return
     key = reply.fields["k"]
-    text = folder_view.with_key(line.text, key.upper())
+    text = folder_view.with_key(line.text, key)
     client.ledger.held[key.upper()] = holding = Holding(key, text, line.task.exponent, worker)
-    holding.is_unwanted = not folder_view.set_key(client.folder, line, key.upper(), client.notice)  # it has ended
+    holding.is_unwanted = not folder_view.set_key(client.folder, line, key, client.notice)  # it has ended
     holding.is_queued = True
