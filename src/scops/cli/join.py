@@ -53,12 +53,7 @@ def join(
     server: Annotated[
         str | None, typer.Option(metavar="URL", help="Send every request to this address instead of GIMPS's servers.")
     ] = None,
-    device: Annotated[
-        str | None,
-        typer.Option(
-            metavar="0,2", help="Use these devices, as `scops devices` lists them. The default is every card."
-        ),
-    ] = None,
+    device: options.Devices = None,
     api: options.Api = None,
     json: options.Json = False,
 ) -> None:

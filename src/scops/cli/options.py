@@ -15,6 +15,10 @@ Device = Annotated[
         help="Use this device, as `scops devices` lists it. The default is the best one.",
     ),
 ]
+Devices = Annotated[
+    str | None,
+    typer.Option(metavar="0,2", help="Use these devices, as `scops devices` lists them. The default is every card."),
+]
 Api = Annotated[
     str | None,
     typer.Option(

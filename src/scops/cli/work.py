@@ -58,12 +58,7 @@ def work(
     on_result: Annotated[str | None, _command("each result")] = None,
     on_prime: Annotated[str | None, _command("a prime")] = None,
     on_failure: Annotated[str | None, _command("a failure")] = None,
-    device: Annotated[
-        str | None,
-        typer.Option(
-            metavar="0,2", help="Use these devices, as `scops devices` lists them. The default is every card."
-        ),
-    ] = None,
+    device: options.Devices = None,
     api: options.Api = None,
     json: options.Json = False,
 ) -> None:
