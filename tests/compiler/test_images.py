@@ -1,12 +1,15 @@
 """Translated kernels read and write images as a real OpenCL driver does, in every format and with every sampler."""
 
 import itertools
+import re
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pyopencl as cl
 import pytest
 
+import scops
 from host_cuda import HostProgram
 from scops.compiler import passing
 from scops.compiler.cuda import compile_for_cuda
@@ -38,9 +41,18 @@ CHANNELS = {"R": 1, "A": 1, "RG": 2, "RA": 2, "RGBA": 4, "BGRA": 4, "ARGB": 4, "
 DTYPES = dict(zip(passing.CHANNEL_TYPES, "i1 i2 u1 u2 i1 i2 i4 u1 u2 u4 f2 f4".split(), strict=True))  # noqa: SIM905
 
 
+class EveryFormat(HostProgram):
+    """One build that heeds its arguments, in place of one for each format and sampler."""
+
+    def _cpp(self, translation):
+        codes = ", ".join(str(passing.image_format(*names)) for names in itertools.product(CHANNELS, DTYPES))
+        text = re.sub(r"(#define OCL_\w+_FORMATS) .*", rf"\1 {codes}", translation.text)
+        return text.replace("{ return constant; }", "{ return given; }")
+
+
 @pytest.fixture(scope="module")
 def host():
-    return HostProgram(TEXT, optimise=False)
+    return EveryFormat(TEXT, optimise=False)
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +79,7 @@ def formats(context, flags):
 
 
 def descriptor(pixels, numbers):
-    return passing.image_argument(pixels.ctypes.data, WIDTH, HEIGHT, *numbers)
+    return passing.image_argument(pixels.ctypes.data, (WIDTH, HEIGHT), numbers[0] << 16 | numbers[1])
 
 
 def buffer(context, data):
@@ -110,6 +122,76 @@ def test_every_format_is_written_alike_with_rounding_and_saturation(host, driver
         cl.enqueue_copy(queue, theirs, image, origin=(0, 0), region=(WIDTH, HEIGHT))
         source.release()
         np.testing.assert_array_equal(ours, theirs, err_msg=str(cl.ImageFormat(*numbers)))
+
+
+KINDS = {"1d": (5,), "1d_array": (3, 5), "2d": (3, 5), "2d_array": (2, 3, 5), "3d": (4, 3, 5)}
+EACH_KIND = """
+    #pragma OPENCL EXTENSION cl_khr_3d_image_writes : enable
+    kernel void blend(read_only IMAGE in, sampler_t sampler, global float4 *at, global float4 *out) {
+      const int t = get_global_id(0);
+      out[t] = read_imagef(in, sampler, at[t].LANES) + 8 * read_imagef(in, (int4)(t % 5, 1, 1, 0).LANES) + SIZE(in);
+    }
+    kernel void paint(IMAGE in, write_only IMAGE out, sampler_t sampler, global float4 *at, global float4 *x) {
+      const int4 to = (int4)(get_global_id(0), get_global_id(1), get_global_id(2), 0);
+      if (get_global_id(0) > 9) blend(in, sampler, at, x);
+      write_imagef(out, to.LANES, read_imagef(in, to.LANES).wzyx / 2);
+    }"""
+
+
+def macros(kind):
+    sizes = {"1d": "get_image_width", "2d": "get_image_height", "3d": "get_image_depth"}
+    lanes = {1: "x", 2: "xy", 3: "xyzw"}[len(KINDS[kind])]
+    return {"IMAGE": f"image{kind}_t", "LANES": lanes, "SIZE": sizes.get(kind, "get_image_array_size")}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("way", ["host", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_kernel_built_for_its_formats_reads_and_writes_each_kind_of_image_as_the_driver_does(cpu, kind, way):
+    random, shape, name = np.random.default_rng(7), (*KINDS[kind], 4), list(KINDS).index(kind) % 3
+    pixels, sampler = random.integers(0, 256, shape, np.uint8), (name == 2, ["clamp", "clamp_to_edge", "repeat"][name])
+    at = random.uniform(-1, 5, (READS, 4)).astype(np.float32)
+
+    def on_device(device):
+        program, chosen = device.compile(EACH_KIND, macros(kind)), {"normalized": sampler[0], "address": sampler[1]}
+        image, painted = (
+            device.image(pixels, normalized=True, kind=kind),
+            device.image(np.zeros(shape, "f4"), kind=kind),
+        )
+        rest = scops.Sampler(**chosen, filter="linear"), device.array(at), device.zeros(at.shape, "f4")
+        program["blend"](image, *rest, global_size=READS)
+        program["paint"](image, painted, *rest, global_size=KINDS[kind][::-1])
+        return rest[-1].get(), painted.get()
+
+    def on_host():
+        blended, painted = np.zeros_like(at), np.zeros(shape, "f4")
+        images = [
+            passing.image_argument(data.ctypes.data, KINDS[kind][::-1], passing.image_format("RGBA", type))
+            for data, type in ((pixels, "UNORM_INT8"), (painted, "FLOAT"))
+        ]
+        bits = passing.sampler_argument(*sampler, "linear")
+        for kernel, coded, size in (("blend", images[:1], READS), ("paint", images, KINDS[kind][::-1])):
+            variant = kernel, tuple(map(passing.code_of, [*coded, bits]))
+            program = HostProgram(Source(EACH_KIND, defines=macros(kind), variant=variant), optimise=False)
+            program.launch(kernel, [*coded, bits, at, blended], size)
+        return blended, painted
+
+    ours = on_host() if way == "host" else on_device(scops.device(api="cuda"))
+    np.testing.assert_allclose(ours[0], on_device(cpu)[0], rtol=0, atol=1e-5)
+    assert np.array_equal(ours[1], pixels[..., ::-1] / np.float32(255) / 2)
+    np.testing.assert_allclose(ours[1], on_device(cpu)[1], rtol=0, atol=1e-6)
+
+
+def test_a_read_of_a_known_format_is_one_load_and_no_branch(nvrtc):
+    text = """constant sampler_t EDGE = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
+        float4 at(read_only image2d_t image, int2 place) { return read_imagef(image, EDGE, place); }
+        kernel void other(void) {}
+        kernel void test(read_only image2d_t a, read_only image2d_t b, global float4 *x, int2 p) {
+          *x = at(a, p) + at(b, p);
+        }"""
+    codes = passing.image_format("RGBA", "UNORM_INT8"), passing.image_format("R", "FLOAT")
+    binary = compile_for_cuda(Source(text, variant=("test", codes)), replace(nvrtc, architectures=(90,)), 100)
+    ptx = binary.image.decode()
+    assert re.findall(r"\.entry (\w+)|(ld\.global\S*|bra|call)", ptx) == [("test", ""), *[("", "ld.global.nc.u32")] * 2]
 
 
 def test_images_and_samplers_are_described_and_need_no_stack_on_cuda(nvrtc):

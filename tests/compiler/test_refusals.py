@@ -24,7 +24,7 @@ def on_line_three(statement):
         ('printf("%v2hld", (int4)0);', "no argument that suits"),
         ('printf("%*d", 1, 2);', "printf conversion at '%\\*d'"),
         ('constant char *text = "a"; printf(text);', "not a string literal"),
-        ("void volume(read_only image3d_t image);", "'image3d_t'"),
+        ("void depths(read_only image2d_depth_t image);", "image2d_depth_t"),
         ("long long wide = 1;", "'long long'"),
         ("local struct { int a; } cells[N], *cursor;", "Declare them separately"),
         ("struct __attribute__((packed)) { char c; int2 i[2]; } s;", "vectors in a packed struct"),

@@ -94,10 +94,11 @@ def test_an_expression_may_write_to_a_slice_that_overlaps_its_input(device):
     assert np.array_equal(x[1024:].get(), 2 * np.arange(7168))
 
 
-def test_arrays_and_images_are_copied_on_the_device(anywhere):
-    host = np.random.default_rng(2).random((3, 5, 2, 4), np.float32)
+@pytest.mark.parametrize(("kind", "sides"), [("1d_array", (5, 2)), ("2d", (5, 2)), ("3d", (2, 5, 3))])
+def test_arrays_and_images_are_copied_on_the_device(anywhere, kind, sides):
+    host = np.random.default_rng(2).random((3, *sides, 4), np.float32)
     x = anywhere.array(host)
-    image, other = anywhere.image(x[1]), anywhere.image(host[0])
+    image, other = anywhere.image(x[1], kind=kind), anywhere.image(host[0], kind=kind)
     other.copy_from(image)
     image.copy_from(x[0])
     x[2].copy_from(other)

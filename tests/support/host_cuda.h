@@ -138,6 +138,13 @@ inline long long __mul64hi(long long a, long long b) { return (__int128)a * b >>
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return (unsigned __int128)a * b >> 64;
 }
+struct uint2 { unsigned x, y; };
+struct uint4 { unsigned x, y, z, w; };
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+  unsigned word = 0;
+  for (int i = 0; i < 4; i++) word |= (((unsigned long long)high << 32 | low) >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
+  return word;
+}
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }

@@ -58,7 +58,7 @@ def compile_for_cuda(source: Source, nvrtc: Nvrtc, capability: int, registers: i
     target = nvrtc.target(capability)
     if target is None:
         raise NoCompiler(f"{nvrtc} cannot compile for compute capability {capability // 10}.{capability % 10}")
-    choices = f"{registers} {source.flags} {source.offsets} {source.from_user}"
+    choices = f"{registers} {source.choices}"
     key = ("cuda", own_digest(), _identity(nvrtc), target, choices, source.flattened())
     record = cached(key, lambda: _build(source, nvrtc, target, registers))
     fields = record.fields

@@ -28,7 +28,7 @@ _WHOLE_NUMBER = rb"([\0-\x7f]|\xcc.|\xcd..|\xce....)"  # in MessagePack
 def compile_for_hip(source: Source, hiprtc: Hiprtc, target: str, registers: int | None = None) -> CudaBinary:
     """`target` is a chip, with any features: "gfx90a:xnack-". Raises CompileError. Threads may call it at once."""
     group_size = _largest_group(registers)
-    choices = f"{group_size} {source.flags} {source.offsets} {source.from_user}"
+    choices = f"{group_size} {source.choices}"
     key = ("hip", own_digest(), identity(hiprtc), target, choices, source.flattened())
     record = cached(key, lambda: _build(source, hiprtc, target, group_size))
     fields, image = record.fields, record.blobs["image"]

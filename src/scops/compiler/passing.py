@@ -33,6 +33,8 @@ CHANNEL_TYPES = {
     "HALF_FLOAT": 0x10DD,
     "FLOAT": 0x10DE,
 }
+IMAGE_ACCESSES = ("read_only", "write_only", "read_write")
+CODED_KINDS = (*IMAGE_ACCESSES, "sampler")
 # The bits of a sampler in a kernel, such as CLK_ADDRESS_CLAMP.
 ADDRESS_MODES = {"none": 0, "clamp_to_edge": 2, "clamp": 4, "repeat": 6, "mirrored_repeat": 8}
 FILTERS = {"nearest": 0x10, "linear": 0x20}
@@ -59,9 +61,25 @@ def kernel_symbol(name: str) -> str:
     return f"__ocl_{name}" if name in CPP_KEYWORDS or _C_FUNCTIONS.fullmatch(name) else name
 
 
-def image_argument(address: int, width: int, height: int, order: int, channel_type: int) -> bytes:
-    """A 2-D image in plain device memory, row after row with no gaps. `address` is a multiple of 16."""
-    return struct.pack("<Q4i", address, width, height, order, channel_type)
+def image_format(order: str, channel_type: str) -> int:
+    return CHANNEL_ORDERS[order] << 16 | CHANNEL_TYPES[channel_type]
+
+
+def image_argument(address: int, size: Sequence[int], format: int) -> bytes:
+    """An image in plain device memory. `size` starts with the width, and `address` is a multiple of 16."""
+    return struct.pack("<Q4i", address, *(*size, 1, 1)[:3], format)
+
+
+def code_of(argument: bytes) -> int:
+    """The format in an image's argument, or the bits of a sampler's. A kernel is built for these."""
+    return int.from_bytes(argument[-4:], "little")
+
+
+def usual_code(kind: str) -> int:
+    """The code for which a parameter of this kind is built until a launch has another."""
+    if kind == "sampler":
+        return code_of(sampler_argument(False, "clamp_to_edge", "nearest"))
+    return image_format("RGBA", "FLOAT")
 
 
 def sampler_argument(normalized: bool, address_mode: str, filter: str) -> bytes:

@@ -22,11 +22,11 @@ class Parameter:
     """One parameter of a kernel. `passing.py` has the bytes that a translated kernel takes for an image or sampler."""
 
     name: str
-    kind: Literal["global", "constant", "local", "scalar", "read_only", "write_only", "sampler"]
-    """An image is "read_only" or "write_only"."""
+    kind: Literal["global", "constant", "local", "scalar", "read_only", "write_only", "read_write", "sampler"]
+    """An image has the kind of its access."""
     type: str
     """Of the value or of what it points at, after typedefs: "uint", "double2", "half", "struct" (unions too), "void",
-    "image2d_t" or "sampler_t"."""
+    "image2d_t", "sampler_t"."""
     nbytes: int = field(default=0, compare=False)
     """Of a struct that is passed or pointed at, where the compiler tells; otherwise 0."""
     members: Sequence[tuple[str, int, str]] = field(default=(), compare=False)
@@ -51,6 +51,15 @@ class Source:
     from_user: bool = False
     """False for scops's own kernels. Their results are tested, so they go without the checks of an array against a
     struct and without the costly workaround for Intel's driver. Their translations divide and take roots exactly."""
+
+    variant: tuple[str, tuple[int, ...]] | None = None
+    """The one kernel to translate, and the `passing.code_of` each of its images and samplers. Otherwise every kernel is
+    translated for `passing.usual_code`, and suits no other."""
+
+    @property
+    def choices(self) -> str:
+        """All but the text that decides a translation, for a cache key."""
+        return f"{self.flags} {self.offsets} {self.from_user} {self.variant}"
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -122,7 +131,7 @@ class Translation:
     warnings: str
     takes_launch: bool = False
     """Whether every kernel has one more parameter than `kernels` lists: `passing.launch_argument`, which comes last.
-    It does if the source has `offsets` or calls get_work_dim."""
+    It does if the source has `offsets`, calls get_work_dim, or has global variables that a second build would lack."""
     prints: bool = False
     """Whether it calls printf. CUDA and HIP write the text to C's stdout when the host synchronises with the stream."""
     may_flush_denormals: bool = False

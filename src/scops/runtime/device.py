@@ -126,9 +126,9 @@ class Device:
         """An empty NumPy array in page-locked memory, for `set()` and `get(out=)` at the full speed of the bus."""
         return pinned_array(self._open(), shape, dtype)
 
-    def image(self, data: ArrayLike | Array, *, normalized: bool = False) -> Image:
-        """A copy of `data` as a 2-D image. A kernel sees `normalized` integers as floats of magnitude up to 1."""
-        return Image(self._open(), data if isinstance(data, Array) else as_host_array(data), normalized)
+    def image(self, data: ArrayLike | Array, *, normalized: bool = False, kind: str = "2d") -> Image:
+        """A copy of `data` as an image. A kernel sees `normalized` integers as floats of magnitude up to 1."""
+        return Image(self._open(), data if isinstance(data, Array) else as_host_array(data), normalized, kind)
 
     def trim(self) -> None:
         """Waits for earlier work, and gives the driver all memory that no array is using."""

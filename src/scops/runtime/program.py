@@ -3,12 +3,13 @@
 import contextlib
 import functools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scops.base.errors import InputError
 from scops.compiler import cache
+from scops.compiler.passing import CODED_KINDS, code_of, usual_code
 from scops.compiler.source import Source
 from scops.runtime.backends.protocol import KernelEntry, Launch
 from scops.runtime.launch import grid
@@ -43,13 +44,17 @@ class _Code:
             self.entries = {name: _with_opaque_pointers(entry) for name, entry in self.entries.items()}
         self.queue, self.log = queue, module.log
         self.recipe = BuildRecipe(source, registers, overlapping)
+        self._variants: dict[object, _Code] = {}
         queue.prints |= module.prints
         queue.keep(self, module.resource)
 
-    @functools.cached_property
-    def with_offsets(self) -> "_Code":
-        source, registers, overlapping = self.recipe
-        return _Code(self.queue, replace(source, offsets=True), registers, overlapping)
+    def variant(self, offsets: bool, kernel: tuple[str, tuple[int, ...]] | None) -> "_Code":
+        """Another translation of the source, built at first use. The arguments are those fields of `Source`."""
+        if (offsets, kernel) not in self._variants:
+            source, registers, overlapping = self.recipe
+            code = _Code(self.queue, replace(source, offsets=offsets, variant=kernel), registers, overlapping)
+            self._variants.setdefault((offsets, kernel), code)
+        return self._variants[offsets, kernel]
 
 
 def _with_opaque_pointers(entry: KernelEntry) -> KernelEntry:
@@ -125,7 +130,7 @@ class Kernel:
             self._fast_launches.clear()
         with contextlib.suppress(TypeError):  # sizes in a list
             key = self._thread.token, global_size, local_size, global_offset
-            self._fast_launches[key] = fast_launch(queue, launch, enqueue, self._kinds)
+            self._fast_launches[key] = fast_launch(queue, launch, arguments, enqueue, self._kinds)
 
     def time(
         self,
@@ -138,16 +143,25 @@ class Kernel:
         """Launches the kernel many times, for about `seconds`, and says where the time of a launch goes."""
         self._queue.refuse_while_recording("time()")
         launch, _ = self._check(arguments, global_size, local_size, global_offset)
-        code = self._code_for(launch.global_offset)
+        code = self._code_for(launch.global_offset, launch.values)
 
         def call() -> None:
             self(*arguments, global_size=global_size, local_size=local_size, global_offset=global_offset)
 
         return measure(self._queue, call, seconds, code.seconds, code.cached)
 
-    def _code_for(self, offset: ShapeLike | None) -> _Code:
-        is_translated = self._queue.backend.images is None
-        return self._code.with_offsets if offset and is_translated else self._code
+    def _code_for(self, offset: ShapeLike | None, values: Sequence[Any]) -> _Code:
+        """A translation is built anew for global offsets, and for each choice of image formats and samplers."""
+        if self._queue.backend.images:
+            return self._code
+        pairs = [
+            (p.kind, value) for p, value in zip(self._entry.parameters, values, strict=False) if p.kind in CODED_KINDS
+        ]
+        codes = tuple(code_of(value) for _, value in pairs)
+        is_usual, offsets = codes == tuple(usual_code(kind) for kind, _ in pairs), bool(offset)
+        if is_usual and (not offsets or self._entry.takes_launch):
+            return self._code
+        return self._code.variant(offsets, None if is_usual else (self.name, codes))
 
     def _check(
         self,
@@ -165,7 +179,7 @@ class Kernel:
         values = [convert(self.name, p, given, queue) for p, given in zip(parameters, arguments, strict=True)]
         items = grid.as_items(self._entry, global_size)
         offset = grid.as_offset(self._entry, items, global_offset)
-        entry = self._code_for(offset).entries[self.name]
+        entry = self._code_for(offset, values).entries[self.name]
         local = sum(value for p, value in zip(parameters, values, strict=True) if p.kind == "local")
         if (needed := entry.local_memory + local) > (allowed := queue.backend.limits.local_memory):
             raise InputError(f"{self.name} asks for {needed} bytes of local memory and {queue.label} allows {allowed}")

@@ -151,8 +151,16 @@ def by_value(gpu):
     image = gpu.image(pixels, normalized=True)
     program["echo_image"](out, 0, scops.Sampler(), image, global_size=1)
     address, *layout = struct.unpack("<Q4i8x", out.get().tobytes())
-    assert layout == [3, 2, 0x10B5, 0x10D2]  # CL_RGBA, CL_UNORM_INT8
+    assert layout == [3, 2, 1, 0x10B5_10D2]  # CL_RGBA, CL_UNORM_INT8
     assert ctypes.string_at(address, 24) == pixels.tobytes() == image.get().tobytes()
+    loaded, usual = counter("modules").value, gpu.image(np.ones((2, 3, 4), np.float32))
+    linear, halves = scops.Sampler(filter="linear"), gpu.image(np.ones((2, 3), np.float16))
+    turns = [(scops.Sampler(), image), (scops.Sampler(), usual), (linear, usual), (linear, halves), (linear, usual)]
+    built = []
+    for sampler, each in turns:  # each new pair needs a build, though a fast launch is at hand
+        program["echo_image"](out, 0, sampler, each, global_size=1)
+        built.append(counter("modules").value - loaded)
+    assert built == [0, 0, 1, 2, 2]
 
 
 def slices(gpu):

@@ -53,6 +53,9 @@ OCL_INLINE uint get_work_dim(Launch launch) { return launch.dimensions; }
 OCL_INLINE ulong get_global_offset(uint axis, Launch launch) { return OCL_AXIS(launch, 0); }
 OCL_INLINE ulong get_global_id(uint axis, Launch launch) { return get_global_id(axis) + OCL_AXIS(launch, 0); }
 
+// The sampler or format that a kernel was built for, in place of the equal one that it is given.
+OCL_INLINE uint known(uint given, uint constant) { return constant; }
+
 OCL_INLINE void barrier(uint) { __syncthreads(); }
 OCL_INLINE void mem_fence(uint flags) { flags & 2 ? __threadfence() : __threadfence_block(); }  // 2: global
 OCL_INLINE void work_group_barrier(uint flags, int scope = 1) {

@@ -1,152 +1,244 @@
-// 2-D images in plain memory, sampled by the formulas of the OpenCL specification (section 8.2). Texture units are not
-// used: they keep only 8 bits of a linear filter's weights. passing.py has the numbers of the formats and samplers.
+// Images in plain memory, sampled by the formulas of the OpenCL specification (section 8.2).
+//
+// Layout    Pixels lie row after row and slice after slice, with no gaps. The layers of an array are its last axis.
+// Formats   A program is built for the formats in OCL_READ_FORMATS and OCL_WRITE_FORMATS, and each kernel starts by
+//           replacing its images' formats and its samplers with constants. So no test of either is left at run time.
+//           passing.py has their numbers.
 namespace ocl {
 
 struct Image {
   void *pixels;
-  int width, height, order, type;
+  int size[3], format;
 };
+OCL_INLINE Image with_format(Image image, int format) { return image.format = known(image.format, format), image; }
 
 namespace images {
 enum { R = 0x10B0, A, RG, RA, RGBA = 0x10B5, BGRA, ARGB, INTENSITY, LUMINANCE };
 enum { SNORM8 = 0x10D0, SNORM16, UNORM8, UNORM16, INT8 = 0x10D7, INT16, INT32, UINT8, UINT16, UINT32, HALF, FLOAT };
 enum { NORMALIZED = 1, TO_EDGE = 2, TO_BORDER = 4, REPEAT = 6, MIRRORED = 8, ADDRESSING = 14, LINEAR = 0x20 };
 
-OCL_INLINE int channels(int order) { return order >= RGBA && order <= ARGB ? 4 : order == RG || order == RA ? 2 : 1; }
+template <int TYPE> OCL_INLINE auto stored() {
+  if constexpr (TYPE == SNORM8 || TYPE == INT8) return (signed char)0;
+  else if constexpr (TYPE == UNORM8 || TYPE == UINT8) return (unsigned char)0;
+  else if constexpr (TYPE == SNORM16 || TYPE == INT16) return short();
+  else if constexpr (TYPE == UNORM16 || TYPE == UINT16 || TYPE == HALF) return (unsigned short)0;
+  else if constexpr (TYPE == INT32) return 0;
+  else if constexpr (TYPE == UINT32) return 0u;
+  else return 0.f;
+}
+
+template <int CODE> struct Format {
+  static constexpr int ORDER = CODE >> 16, TYPE = CODE & 0xffff;
+  static constexpr int CHANNELS = ORDER >= RGBA && ORDER <= ARGB ? 4 : ORDER == RG || ORDER == RA ? 2 : 1;
+  static constexpr bool IS_FRACTION = TYPE <= UNORM16, IS_REAL = IS_FRACTION || TYPE >= HALF;
+  using Stored = decltype(stored<TYPE>());
+  using Pixel = Vec<Stored, CHANNELS>;
+};
+
+template <int FIRST, int... REST, class F> OCL_INLINE auto in_format(int format, F function) {
+  if constexpr (sizeof...(REST) > 0)
+    if (format != FIRST) return in_format<REST...>(format, function);
+  return function(Format<FIRST>());
+}
 
 // Between the order in memory and (r, g, b, a).
-template <class T> OCL_INLINE Vec<T, 4> to_colour(int order, Vec<T, 4> v) {
+template <int ORDER, class T> OCL_INLINE Vec<T, 4> to_colour(Vec<T, 4> v) {
   const T a = v.s[0], b = v.s[1], c = v.s[2], d = v.s[3];
-  switch (order) {
-    case R: return {a, 0, 0, 1};
-    case A: return {0, 0, 0, a};
-    case RG: return {a, b, 0, 1};
-    case RA: return {a, 0, 0, b};
-    case BGRA: return {c, b, a, d};
-    case ARGB: return {b, c, d, a};
-    case INTENSITY: return {a, a, a, a};
-    case LUMINANCE: return {a, a, a, 1};
-    default: return v;
-  }
+  if constexpr (ORDER == R) return {a, 0, 0, 1};
+  else if constexpr (ORDER == A) return {0, 0, 0, a};
+  else if constexpr (ORDER == RG) return {a, b, 0, 1};
+  else if constexpr (ORDER == RA) return {a, 0, 0, b};
+  else if constexpr (ORDER == BGRA) return {c, b, a, d};
+  else if constexpr (ORDER == ARGB) return {b, c, d, a};
+  else if constexpr (ORDER == INTENSITY) return {a, a, a, a};
+  else if constexpr (ORDER == LUMINANCE) return {a, a, a, 1};
+  else return v;
 }
-template <class T> OCL_INLINE Vec<T, 4> from_colour(int order, Vec<T, 4> v) {
+template <int ORDER, class T> OCL_INLINE Vec<T, 4> from_colour(Vec<T, 4> v) {
   const T r = v.s[0], g = v.s[1], b = v.s[2], a = v.s[3];
-  switch (order) {
-    case A: return {a, 0, 0, 0};
-    case RA: return {r, a, 0, 0};
-    case BGRA: return {b, g, r, a};
-    case ARGB: return {a, r, g, b};
-    default: return v;
+  if constexpr (ORDER == A) return {a, 0, 0, 0};
+  else if constexpr (ORDER == RA) return {r, a, 0, 0};
+  else if constexpr (ORDER == BGRA) return {b, g, r, a};
+  else if constexpr (ORDER == ARGB) return {a, r, g, b};
+  else return v;
+}
+
+// A pixel as whole words. Loads of a read-only image may pass stores and share the read-only cache.
+template <int BYTES, bool IS_READ_ONLY> OCL_INLINE Vec<uint, 4> load_bits(const void *pixels, uint at) {
+  const auto load = [&](auto word) {
+    const auto *place = (const decltype(word) *)pixels + at;
+#if defined(__CUDACC_RTC__) && !defined(__HIP__)
+    if constexpr (IS_READ_ONLY) return __ldg(place);
+#endif
+    return decltype(word)(*place);
+  };
+  if constexpr (BYTES <= 4) return {uint(load(typename Integers<BYTES>::Unsigned())), 0, 0, 0};
+  else if constexpr (BYTES == 8) {
+    const auto words = load(::uint2());
+    return {words.x, words.y, 0, 0};
+  } else {
+    const auto words = load(::uint4());
+    return {words.x, words.y, words.z, words.w};
   }
 }
 
-template <class T, class Stored> OCL_INLINE Vec<T, 4> load(Image image, ulong at) {
-  Vec<Stored, 4> v{};
-  if (channels(image.order) == 4) v = ((const Vec<Stored, 4> *)image.pixels)[at];
-  else if (channels(image.order) == 2) v.template part<0, 1>() = ((const Vec<Stored, 2> *)image.pixels)[at];
-  else v.s[0] = ((const Stored *)image.pixels)[at];
-  return {v.s[0], v.s[1], v.s[2], v.s[3]};
-}
-template <class Stored, class T, class F> OCL_INLINE void store(Image image, ulong at, Vec<T, 4> colour, F encode) {
-  const auto v = each_lane<Vec<Stored, 4>>(encode, colour);
-  if (channels(image.order) == 4) ((Vec<Stored, 4> *)image.pixels)[at] = v;
-  else if (channels(image.order) == 2) ((Vec<Stored, 2> *)image.pixels)[at] = v.template get<0, 1>();
-  else ((Stored *)image.pixels)[at] = v.s[0];
-}
-
-template <class Stored> OCL_INLINE Vec<float, 4> load_fraction(Image image, ulong at) {
-  const auto decode = [](float x) { return fmax(x / HIGHEST<Stored>, -1.f); };
-  return each_lane<Vec<float, 4>>(decode, load<float, Stored>(image, at));
-}
-template <class Stored> OCL_INLINE void store_fraction(Image image, ulong at, Vec<float, 4> v) {
-  store<Stored>(image, at, v, [](float x) { return saturate<Stored>(rint(x * HIGHEST<Stored>)); });
-}
-template <class Stored, class T> OCL_INLINE void store_whole(Image image, ulong at, Vec<T, 4> v) {
-  store<Stored>(image, at, v, [](T x) { return saturate<Stored>(x); });
-}
-
-// OpenCL gives no meaning to a function that does not suit the image's type. It reads zeros here, and writes nothing.
-template <class T> __device__ inline Vec<T, 4> pixel(Image image, int x, int y) {
-  if (uint(x) >= uint(image.width) || uint(y) >= uint(image.height)) return to_colour(image.order, Vec<T, 4>(0));
-  const ulong at = ulong(y) * image.width + x;
+// The channels of a pixel, in the order of memory. A fraction is still a whole number.
+template <class T, class F, bool IS_READ_ONLY> OCL_INLINE Vec<T, 4> channels(Image image, uint at) {
+  using Stored = typename F::Stored;
+  const Vec<uint, 4> words = load_bits<sizeof(typename F::Pixel), IS_READ_ONLY>(image.pixels, at);
   Vec<T, 4> v(0);
-  if constexpr (IS_FLOAT<T>) {
-    const auto decode = [](unsigned short bits) { return halves::decode(bits); };
-    if (image.type == FLOAT) v = load<T, float>(image, at);
-    else if (image.type == UNORM8) v = load_fraction<unsigned char>(image, at);
-    else if (image.type == UNORM16) v = load_fraction<unsigned short>(image, at);
-    else if (image.type == SNORM8) v = load_fraction<signed char>(image, at);
-    else if (image.type == SNORM16) v = load_fraction<short>(image, at);
-    else if (image.type == HALF) v = each_lane<Vec<T, 4>>(decode, load<uint, unsigned short>(image, at));
-  } else if (image.type == INT32 || image.type == UINT32) v = load<T, T>(image, at);
-  else if (image.type == UINT8) v = load<T, unsigned char>(image, at);
-  else if (image.type == UINT16) v = load<T, unsigned short>(image, at);
-  else if (image.type == INT8) v = load<T, signed char>(image, at);
-  else if (image.type == INT16) v = load<T, short>(image, at);
-  return to_colour(image.order, v);
+  OCL_EACH(i, F::CHANNELS) {
+    const uint word = words.s[i * sizeof(Stored) / 4], byte = i * sizeof(Stored) % 4, bits = word >> 8 * byte;
+    if constexpr (F::TYPE == FLOAT) v.s[i] = as<float>(word);
+    else if constexpr (F::TYPE == HALF) v.s[i] = halves::decode(bits);
+    else if constexpr (F::TYPE == SNORM8 || F::TYPE == SNORM16) v.s[i] = max<int>(Stored(bits), -HIGHEST<Stored>);
+#ifndef __HIP__  // NVIDIA's conversion runs at an eighth of the rate of an addition, so this makes 2^23 + the number
+    else if constexpr (F::IS_FRACTION)
+      v.s[i] = as<float>(__byte_perm(word, 0x4B000000, sizeof(Stored) == 1 ? 0x7440 + byte : 0x7410 + 0x11 * byte))
+               - 0x1p23f;
+#endif
+    else v.s[i] = Stored(bits);
+  }
+  return v;
 }
 
-// A coordinate in pixels, and then a pixel's number, under a sampler's addressing.
+template <class F, class T> OCL_INLINE Vec<T, 4> colour(Vec<T, 4> v) {
+  if constexpr (F::IS_FRACTION) {  // the reciprocal in two parts, which gives the correctly rounded quotient
+    constexpr double RECIPROCAL = 1.0 / HIGHEST<typename F::Stored>;
+    constexpr float HIGH = RECIPROCAL, LOW = RECIPROCAL - HIGH;
+    OCL_EACH(i, F::CHANNELS) v.s[i] = fma(v.s[i], HIGH, v.s[i] * LOW);
+  }
+  return to_colour<F::ORDER>(v);
+}
+
+using Place = Vec<int, 3>;
+OCL_INLINE uint number(Image image, Place at) {
+  return (uint(at.s[2]) * image.size[1] + at.s[1]) * image.size[0] + at.s[0];
+}
+template <int AXES> OCL_INLINE bool is_inside(Image image, Place at) {
+  bool inside = true;
+  OCL_EACH(i, AXES) inside &= uint(at.s[i]) < uint(image.size[i]);
+  return inside;
+}
+
+// The place that coordinates name, as far as that needs no sampler. The layer of an array is rounded and clamped.
+template <int AXES, bool IS_ARRAY, class C> OCL_INLINE Place place(Image image, C coordinates) {
+  Place at(0);
+  if constexpr (!IS_FLOAT<decltype(lane(coordinates, 0))>) OCL_EACH(i, AXES) at.s[i] = lane(coordinates, i);
+  if constexpr (IS_ARRAY) {
+    const auto layer = coordinates.s[AXES];
+    at.s[AXES] = clamp<int>(convert_rounded<int, rte, true>(layer), 0, image.size[AXES] - 1);
+  }
+  return at;
+}
+
+// A coordinate in pixels, under a sampler's addressing.
 OCL_INLINE float position(uint sampler, float s, int size) {
   if ((sampler & ADDRESSING) == REPEAT) s -= floor(s);
-  if ((sampler & ADDRESSING) == MIRRORED) s = fabs(s - 2 * rint(s / 2));
+  if ((sampler & ADDRESSING) == MIRRORED) s = fabs(s - 2 * rint(s * .5f));
   return clamp(sampler & NORMALIZED ? s * size : s, -2.f, size + 2.f);
 }
-OCL_INLINE int index(uint sampler, int i, int size) {
-  if ((sampler & ADDRESSING) == REPEAT) return i < 0 ? i + size : i >= size ? i - size : i;
-  return (sampler & ADDRESSING) == TO_BORDER ? i : clamp(i, 0, size - 1);
+
+template <class T, class F, int AXES, bool IS_READ_ONLY>
+OCL_INLINE Vec<T, 4> texel(Image image, uint sampler, Place at) {
+  const uint addressing = sampler & ADDRESSING;
+  if (addressing == TO_BORDER && !is_inside<AXES>(image, at)) return 0;
+  OCL_EACH(i, AXES) {
+    if (addressing == REPEAT) at.s[i] += at.s[i] < 0 ? image.size[i] : at.s[i] >= image.size[i] ? -image.size[i] : 0;
+    if (addressing != TO_BORDER) at.s[i] = max(min(at.s[i], image.size[i] - 1), 0);
+  }
+  return channels<T, F, IS_READ_ONLY>(image, number(image, at));
+}
+
+template <class T, class F, int AXES, bool IS_READ_ONLY, class C>
+OCL_INLINE Vec<T, 4> sample(Image image, uint sampler, Place at, C coordinates) {
+  if constexpr (IS_FLOAT<decltype(lane(coordinates, 0))>) {
+    const bool is_linear = IS_FLOAT<T> && sampler & LINEAR;
+    float fractions[AXES];
+    OCL_EACH(i, AXES) {
+      const float u = position(sampler, lane(coordinates, i), image.size[i]) - (is_linear ? .5f : 0.f);
+      at.s[i] = int(floor(u)), fractions[i] = u - at.s[i];
+    }
+    if constexpr (IS_FLOAT<T>)
+      if (is_linear) {
+        Vec<float, 4> sum(0);
+        OCL_EACH(corner, 1 << AXES) {
+          Place neighbour = at;
+          float weight = 1;
+          OCL_EACH(i, AXES) {
+            neighbour.s[i] += corner >> i & 1;
+            weight *= corner >> i & 1 ? fractions[i] : 1 - fractions[i];
+          }
+          const Vec<float, 4> part = texel<T, F, AXES, IS_READ_ONLY>(image, sampler, neighbour);
+          sum = corner ? sum + weight * part : weight * part;
+        }
+        return sum;
+      }
+  }
+  return texel<T, F, AXES, IS_READ_ONLY>(image, sampler, at);
+}
+
+template <class F, class T> OCL_INLINE typename F::Stored encoded(T x) {
+  using Stored = typename F::Stored;
+  if constexpr (F::TYPE == FLOAT) return x;
+  else if constexpr (F::TYPE == HALF) return halves::encode<rte>(x);
+  else if constexpr (F::IS_FRACTION) return saturate<Stored>(rint(x * HIGHEST<Stored>));
+  else if constexpr (sizeof(Stored) == 4) return x;
+  else return saturate<Stored>(x);
 }
 }  // namespace images
 
-template <class T> OCL_INLINE Vec<T, 4> read_image(Image image, Vec<int, 2> at) {
-  return images::pixel<T>(image, at.s[0], at.s[1]);
-}
-template <class T> OCL_INLINE Vec<T, 4> read_image(Image image, uint sampler, Vec<int, 2> at) {
-  using images::index;
-  return images::pixel<T>(image, index(sampler, at.s[0], image.width), index(sampler, at.s[1], image.height));
-}
-template <class T> OCL_INLINE Vec<T, 4> read_image(Image image, uint sampler, Vec<float, 2> at) {
-  const float u = images::position(sampler, at.s[0], image.width), v = images::position(sampler, at.s[1], image.height);
-  if constexpr (IS_FLOAT<T>)
-    if (sampler & images::LINEAR) {
-      const float x = floor(u - .5f), y = floor(v - .5f), a = u - .5f - x, b = v - .5f - y;
-      Vec<float, 4> sum(0);
-      for (int corner = 0; corner < 4; corner++) {
-        const float weight = (corner & 1 ? a : 1 - a) * (corner & 2 ? b : 1 - b);
-        sum += weight * read_image<T>(image, sampler, Vec<int, 2>(int(x) + corner % 2, int(y) + corner / 2));
-      }
-      return sum;
-    }
-  return read_image<T>(image, sampler, Vec<int, 2>(floor(u), floor(v)));
-}
-
-template <class T> __device__ inline void write_image(Image image, Vec<int, 2> place, Vec<T, 4> colour) {
+// OpenCL gives no meaning to a function that does not suit the image's type. It reads zeros here, and writes nothing.
+template <class T, int AXES, bool IS_ARRAY, bool IS_READ_ONLY, class C>
+OCL_INLINE Vec<T, 4> read_image(Image image, uint sampler, C coordinates) {
   using namespace images;
-  if (uint(place.s[0]) >= uint(image.width) || uint(place.s[1]) >= uint(image.height)) return;
-  const ulong at = ulong(place.s[1]) * image.width + place.s[0];
-  const Vec<T, 4> v = from_colour(image.order, colour);
-  if constexpr (IS_FLOAT<T>) {
-    if (image.type == FLOAT) store<float>(image, at, v, [](float x) { return x; });
-    else if (image.type == UNORM8) store_fraction<unsigned char>(image, at, v);
-    else if (image.type == UNORM16) store_fraction<unsigned short>(image, at, v);
-    else if (image.type == SNORM8) store_fraction<signed char>(image, at, v);
-    else if (image.type == SNORM16) store_fraction<short>(image, at, v);
-    else if (image.type == HALF) store<unsigned short>(image, at, v, [](float x) { return halves::encode<rte>(x); });
-  } else if (image.type == INT32 || image.type == UINT32) store_whole<T>(image, at, v);
-  else if (image.type == UINT8) store_whole<unsigned char>(image, at, v);
-  else if (image.type == UINT16) store_whole<unsigned short>(image, at, v);
-  else if (image.type == INT8) store_whole<signed char>(image, at, v);
-  else if (image.type == INT16) store_whole<short>(image, at, v);
+  return in_format<OCL_READ_FORMATS>(image.format, [&](auto format) {
+    using F = decltype(format);
+    const Place at = place<AXES, IS_ARRAY>(image, coordinates);
+    if constexpr (F::IS_REAL != IS_FLOAT<T>) return Vec<T, 4>(0);
+    else return colour<F>(sample<T, F, AXES, IS_READ_ONLY>(image, sampler, at, coordinates));
+  });
+}
+template <class T, int AXES, bool IS_ARRAY, bool IS_READ_ONLY, class C>
+OCL_INLINE Vec<T, 4> read_image(Image image, C at) {
+  return read_image<T, AXES, IS_ARRAY, IS_READ_ONLY>(image, images::TO_BORDER, at);
 }
 
-OCL_INLINE int get_image_width(Image image) { return image.width; }
-OCL_INLINE int get_image_height(Image image) { return image.height; }
-OCL_INLINE Vec<int, 2> get_image_dim(Image image) { return {image.width, image.height}; }
-OCL_INLINE int get_image_channel_order(Image image) { return image.order; }
-OCL_INLINE int get_image_channel_data_type(Image image) { return image.type; }
+template <class T, int AXES, bool IS_ARRAY, bool, class C>
+OCL_INLINE void write_image(Image image, C coordinates, Vec<T, 4> colour) {
+  using namespace images;
+  Place at(0);
+  OCL_EACH(i, AXES + IS_ARRAY) at.s[i] = lane(coordinates, i);
+  if (!is_inside<AXES + IS_ARRAY>(image, at)) return;
+  in_format<OCL_WRITE_FORMATS>(image.format, [&](auto format) {
+    using F = decltype(format);
+    if constexpr (F::IS_REAL == IS_FLOAT<T>) {
+      const Vec<T, 4> v = from_colour<F::ORDER>(colour);
+      typename F::Pixel pixel;
+      OCL_EACH(i, F::CHANNELS) pixel.s[i] = encoded<F>(v.s[i]);
+      ((typename F::Pixel *)image.pixels)[number(image, at)] = pixel;
+    }
+  });
+}
+
+OCL_INLINE int get_image_width(Image image) { return image.size[0]; }
+OCL_INLINE int get_image_height(Image image) { return image.size[1]; }
+OCL_INLINE int get_image_depth(Image image) { return image.size[2]; }
+template <int AXES> OCL_INLINE ulong get_image_array_size(Image image) { return image.size[AXES]; }
+template <int AXES> OCL_INLINE auto get_image_dim(Image image) {
+  if constexpr (AXES == 2) return Vec<int, 2>(image.size[0], image.size[1]);
+  else return Vec<int, 4>(image.size[0], image.size[1], image.size[2], 0);
+}
+OCL_INLINE int get_image_channel_order(Image image) { return image.format >> 16; }
+OCL_INLINE int get_image_channel_data_type(Image image) { return image.format & 0xffff; }
 
 }  // namespace ocl
 
 namespace program {
+using image1d_t = ocl::Image;
+using image1d_buffer_t = ocl::Image;
+using image1d_array_t = ocl::Image;
 using image2d_t = ocl::Image;
-}
+using image2d_array_t = ocl::Image;
+using image3d_t = ocl::Image;
+}  // namespace program

@@ -101,7 +101,11 @@ class Builtins:
                 choices += f", {4 if aligned and width == '3' else choices}"
                 choices += f", ocl::{mode or 'rte'}" if verb == "vstore" else ""
         elif access := _IMAGE_ACCESS.fullmatch(name):
-            plain, choices = access[1], {"f": "float", "h": "float", "i": "int", "ui": "unsigned"}[access[2]]
+            plain, image = access[1], arguments[0].type
+            type = {"f": "float", "h": "float", "i": "int", "ui": "unsigned"}[access[2]]
+            choices = f"{type}, {image.name[5]}, {int('array' in image.name)}, {int(image.access == 'read_only')}"
+        elif name in ("get_image_dim", "get_image_array_size"):
+            choices = arguments[0].type.name[5]  # its number of axes
         elif name == "async_work_group_strided_copy":
             choices = str(arguments[0].type.target_space == "local").lower()
         if plain not in FUNCTIONS:

@@ -1,8 +1,9 @@
 """Edits to the declarations of functions and types, and to calls of the program's own functions."""
 
 import re
+from collections.abc import Sized
 
-from scops.compiler.passing import kernel_symbol
+from scops.compiler.passing import kernel_symbol, usual_code
 from scops.compiler.source import Parameter
 from scops.compiler.translator import layout
 from scops.compiler.translator.builtins import LAUNCH
@@ -17,8 +18,9 @@ _GROUP_SIZE = re.compile(r"reqd_work_group_size\((\d+), (\d+), (\d+)\)")
 class Declarations:
     """Translates declarations, and collects what the program declares."""
 
-    def __init__(self, tokens: Tokens, takes_launch: bool) -> None:
-        self._tokens, self._takes_launch = tokens, takes_launch
+    def __init__(self, tokens: Tokens, takes_launch: bool, variant: tuple[str, tuple[int, ...]] | None) -> None:
+        self._tokens, self._takes_launch, self._variant = tokens, takes_launch, variant
+        self.formats: dict[str, set[int]] = {"READ": set(), "WRITE": set()}  # of the kernels' images
         self._functions: dict[int, str] = {}  # the C++ name of each, by identity
         self._enumerators: dict[int, str] = {}  # the value of each that C++ would give another type, by identity
         self.kernels: dict[str, tuple[Parameter, ...]] = {}
@@ -54,18 +56,20 @@ class Declarations:
         if size := _GROUP_SIZE.search(node.printed):
             x, y, z = self.group_sizes[name] = tuple(map(int, size.groups()))
             specifiers += f" SCOPS_GROUP_SIZE({x * y * z})"
-        if body:
+        is_wanted = not self._variant or self._variant[0] == name
+        if body and is_wanted:
             self.kernels[name] = tuple(map(_described, parameters))
-        if not self._is_called(name):
+        values = self._values(parameters) if is_wanted else []
+        if is_wanted and not self._is_called(name):
             tokens.prefix(head, specifiers)
             tokens.replace(node.name_token, kernel_symbol(name))
-            for parameter in parameters:
-                self._take_offset(parameter, body)
+            for parameter, (given, value) in zip(parameters, values, strict=True):
+                self._replace_parameter(parameter, given, value, body)
             return
         tokens.prefix(head, "__device__")
         tokens.replace(node.name_token, f"__ocl_called_{name}")
-        if body:
-            tokens.wrap(body.span, "", f" {specifiers} {self._entry(name, parameters)}")
+        if body and is_wanted:
+            tokens.wrap(body.span, "", f" {specifiers} {self._entry(name, values)}")
 
     def declares(self, callee: Node) -> bool:
         return callee.identity in self._functions
@@ -88,7 +92,7 @@ class Declarations:
                 refusals[f"__ocl_called_{name}" if name in self._kernel_names else own] = str(error)
         return refusals
 
-    def _launch(self, earlier: list[Node], is_declared: bool) -> str:
+    def _launch(self, earlier: Sized, is_declared: bool) -> str:
         """The end of a list of parameters or arguments."""
         if not self._takes_launch:
             return ")"
@@ -98,24 +102,38 @@ class Declarations:
         tokens = self._tokens
         return any(tokens.words[index + 1] in "()" and tokens.is_in_braces(index) for index in tokens.find(kernel))
 
-    def _entry(self, name: str, parameters: list[Node]) -> str:
-        """CUDA cannot call a kernel, so one that is called is a function, and this is the kernel that calls it."""
-        declared, passed = [], []
-        for number, type in enumerate(parameter.type for parameter in parameters):
-            is_local = type.target_space == "local"
-            declared.append(f"{'unsigned' if is_local else type.cpp_value} a{number}")
-            passed.append(f"({type.cpp_value})ocl::local_argument(a{number})" if is_local else f"a{number}")
-        call = f"__ocl_called_{name}({', '.join(passed)}{self._launch(parameters, False)}"
-        return f"void {kernel_symbol(name)}({', '.join(declared)}{self._launch(parameters, True)} {{ {call}; }}"
+    def _values(self, parameters: list[Node]) -> list[tuple[str, str]]:
+        """For each of a kernel's parameters, the type that the host gives, and the value that OpenCL means by `@`."""
+        codes, values = iter(self._variant[1] if self._variant else ()), []
+        for type in (parameter.type for parameter in parameters):
+            if type.name == "sampler_t":
+                values.append(("unsigned", f"ocl::known(@, {next(codes, usual_code('sampler'))})"))
+            elif type.access:
+                code = next(codes, usual_code(type.access))
+                for use, formats in self.formats.items():
+                    formats |= {code} if use.lower() in type.access else set()
+                values.append((type.cpp, f"ocl::with_format(@, {code})"))
+            elif type.target_space == "local":
+                values.append(("unsigned", f"({type.cpp_value})ocl::local_argument(@)"))
+            else:
+                values.append((type.cpp_value, "@"))
+        return values
 
-    def _take_offset(self, parameter: Node, body: Node | None) -> None:
-        if parameter.type.target_space == "local":
+    def _entry(self, name: str, values: list[tuple[str, str]]) -> str:
+        """CUDA cannot call a kernel, so one that is called is a function, and this is the kernel that calls it."""
+        declared = ", ".join(f"{given} a{number}" for number, (given, _) in enumerate(values))
+        passed = ", ".join(value.replace("@", f"a{number}") for number, (_, value) in enumerate(values))
+        call = f"__ocl_called_{name}({passed}{self._launch(values, False)}"
+        return f"void {kernel_symbol(name)}({declared}{self._launch(values, True)} {{ {call}; }}"
+
+    def _replace_parameter(self, parameter: Node, given: str, value: str, body: Node | None) -> None:
+        if value != "@":
             name = cpp_name(parameter.name)
-            self._tokens.replace_span(parameter.span, f"unsigned __ocl_offset_{name}" if body else "unsigned")
+            self._tokens.replace_span(parameter.span, f"{given} __ocl_given_{name}" if body else given)
             parameter.children.clear()
             if body:
-                pointer = f" auto {name} = ({parameter.type.cpp_value})ocl::local_argument(__ocl_offset_{name});"
-                self._tokens.wrap(TokenSpan(body.span.first, body.span.first), "", pointer)
+                variable = f" auto {name} = {value.replace('@', f'__ocl_given_{name}')};"
+                self._tokens.wrap(TokenSpan(body.span.first, body.span.first), "", variable)
 
     def enum(self, node: Node) -> None:
         """C's enumerators are ints, even inside their own list, and a variable may hold any int."""
@@ -177,8 +195,8 @@ def _underlying(enum: Node) -> str:
 
 def _described(node: Node) -> Parameter:
     type, space = node.type, node.type.target_space
-    if type.name == "image2d_t":
-        return Parameter(node.name, "write_only" if type.is_write_only else "read_only", type.name)
+    if type.access:
+        return Parameter(node.name, type.access, type.name)
     if type.name == "sampler_t":
         return Parameter(node.name, "sampler", type.name)
     if space is None or space == "private":

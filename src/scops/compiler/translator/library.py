@@ -46,7 +46,7 @@ _NAMES: dict[tuple[str, Form], str] = {
     ("memory.h", "whole"): """async_work_group_copy async_work_group_strided_copy prefetch wait_group_events
         vload vload_half vstore vstore_half""",
     ("images.h", "whole"): """get_image_channel_data_type get_image_channel_order get_image_dim get_image_height
-        get_image_width read_image write_image""",
+        get_image_width get_image_depth get_image_array_size read_image write_image""",
 }
 FUNCTIONS = {name: Function(*key) for key, names in _NAMES.items() for name in names.split()}
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from scops.base.errors import CompileError
 from scops.compiler.expansion import check_expansion
+from scops.compiler.passing import usual_code
 from scops.compiler.source import Source, Translation, Vendor
 from scops.compiler.translator import layout, library, words
 from scops.compiler.translator.builtins import CLANG_BUILTINS, Builtins
@@ -16,7 +17,7 @@ from scops.compiler.translator.initialisers import Initialisers
 from scops.compiler.translator.preprocessor.macros import Preprocessor
 from scops.compiler.translator.syntax import Kind, Node, parse
 from scops.compiler.translator.tokens import Tokens, TokenSpan
-from scops.compiler.translator.variables import Variables
+from scops.compiler.translator.variables import Variables, check_globals
 
 
 def translate_source(source: Source, vendor: Vendor | None) -> Translation:
@@ -28,14 +29,18 @@ def translate_source(source: Source, vendor: Vendor | None) -> Translation:
     if warnings and "-Werror" in flags and "-w" not in flags:
         raise CompileError("\n".join(warnings).replace(": warning: ", ": error: "))
     start = next((i for i in range(len(tokens.words)) if tokens[i].file != PRELUDE_FILE), len(tokens.words))
-    takes_launch = source.offsets or bool(tokens.find("get_work_dim"))
     with parse(tokens, dialect.clang_options) as unit:
         tokens.replace_span(TokenSpan(0, start - 1), "")  # vector.h has the same types for C++
         words.edit_words(tokens, start, SINGLE_PRECISION in flags)
-        declared = _edit_tree(tokens, [node for node in unit.declarations() if node.span.first >= start], takes_launch)
+        top = [node for node in unit.declarations() if node.span.first >= start]
+        has_globals = dialect.version > 120 and check_globals(tokens, top)
+        takes_launch = source.offsets or has_globals or bool(tokens.find("get_work_dim"))
+        declared = _edit_tree(tokens, top, takes_launch, source)
         warnings += unit.warnings
     headers = library.with_dependencies(tokens.headers | ({"c11_atomics.h"} if dialect.version > 120 else set()))
     settings = "#define OCL_RELAXED\n" * dialect.is_relaxed
+    for use, formats in declared.formats.items() if "images.h" in headers else ():
+        settings += f"#define OCL_{use}_FORMATS {', '.join(map(str, sorted(formats or {usual_code('read_only')})))}\n"
     return Translation(
         settings + "".join(map(header, headers)) + f"namespace program {{{tokens.edited()}}}\n",
         declared.kernels,
@@ -61,9 +66,9 @@ def preprocessed(text: str) -> tuple[Tokens, list[str]]:
     return tokens, preprocessor.warnings
 
 
-def _edit_tree(tokens: Tokens, top: list[Node], takes_launch: bool) -> Declarations:
+def _edit_tree(tokens: Tokens, top: list[Node], takes_launch: bool, source: Source) -> Declarations:
     """One pass, parents first. A rule that rewrites a whole subtree removes its children."""
-    declarations, builtins = Declarations(tokens, takes_launch), Builtins(tokens, takes_launch)
+    declarations, builtins = Declarations(tokens, takes_launch, source.variant), Builtins(tokens, takes_launch)
     expressions, variables, initialisers = Expressions(tokens), Variables(tokens, top), Initialisers(tokens)
     gnu = GnuExtensions(tokens)
 

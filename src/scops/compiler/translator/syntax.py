@@ -110,6 +110,14 @@ class Node:
         return text_of(clang.getCursorPrettyPrinted(self.cursor, None))
 
 
+def walk(nodes: list[Node]) -> Iterator[Node]:
+    """Each node before those below it."""
+    pending = nodes[::-1]
+    while pending:
+        yield (node := pending.pop())
+        pending += reversed(node.children)
+
+
 class Unit:
     """One parsed text. Its nodes are valid inside `parse` only."""
 

@@ -1,9 +1,10 @@
 """OpenCL types as plain values, with typedefs resolved, and how C++ spells them."""
 
 import functools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from scops.compiler.translator import libclang
 from scops.compiler.translator.libclang import clang, text_of
@@ -58,7 +59,8 @@ class ClType:
     """Of a vector, array or pointer; or the integer type of an enum."""
     length: int = 0
     is_union: bool = False
-    is_write_only: bool = False
+    access: Any = None
+    """Of an image: one of `passing.IMAGE_ACCESSES`."""
     find_fields: Callable[[], list[Member]] = field(default=list, compare=False)
 
     @functools.cached_property
@@ -149,8 +151,8 @@ class Types:
             is_union = clang.getTypeDeclaration(handle).kind == _UNION_CURSOR
             fields = functools.partial(self._fields, handle)
             return ClType("struct", "struct", spelling, *common, is_union=is_union, find_fields=fields)
-        if spelling.endswith("image2d_t"):
-            return ClType("other", "image2d_t", "ocl::Image", *common, is_write_only="write_only" in spelling)
+        if image := re.search(r"(read_only|write_only|read_write) (image\w+)$", spelling):
+            return ClType("other", image[2], "ocl::Image", *common, access=image[1])
         return ClType("other", "", "", *common)
 
     def _fields(self, record: libclang.TypeHandle) -> list[Member]:

@@ -1,6 +1,6 @@
 """Edits to the declarations of variables: their address spaces, and C's freer rules of scope."""
 
-from scops.compiler.translator.syntax import Kind, Node
+from scops.compiler.translator.syntax import Kind, Node, walk
 from scops.compiler.translator.tokens import Tokens, TokenSpan
 from scops.compiler.translator.types import ClType
 from scops.compiler.translator.words import cpp_name
@@ -108,17 +108,21 @@ def _has_const(type: ClType) -> bool:
     return "const" in type.qualifiers or any(map(_has_const, parts))
 
 
+def check_globals(tokens: Tokens, top: list[Node]) -> bool:
+    """Whether the program has variables in global memory. A second build would not share them."""
+    variables = (node for node in walk(top) if node.kind == Kind.VARIABLE and node.type.name != "sampler_t")
+    first = next((node for node in variables if node.type.space == "global"), None)
+    if first and ("images.h" in tokens.headers or tokens.find("sampler_t")):
+        raise tokens.unsupported(first.name_token, "a global variable in a program with images", "Pass it in an array")
+    return first is not None
+
+
 def keeps_addresses(tokens: Tokens, top: list[Node]) -> bool:
     """Whether a variable that lasts as long as the program holds a pointer. Then constants go to global memory.
 
     NVRTC turns an address in the initialiser of a `__constant__` variable into null, and takes a pointer that it loads
     from any table for one to global memory.
     """
-    pending = list(top) if tokens.find("constant") or tokens.find("__constant") else []
-    while pending:
-        node = pending.pop()
-        if node.kind != Kind.VARIABLE:
-            pending += node.children
-        elif node.type.space in ("constant", "global") and node.type.contains("pointer"):
-            return True
-    return False
+    nodes = walk(top) if tokens.find("constant") or tokens.find("__constant") else ()
+    variables = (node.type for node in nodes if node.kind == Kind.VARIABLE)
+    return any(type.space in ("constant", "global") and type.contains("pointer") for type in variables)

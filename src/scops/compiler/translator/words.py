@@ -22,7 +22,9 @@ _REPLACED = {
     **{f"__{word}{end}": word for word in ("const", "inline", "signed", "volatile") for end in ("", "__")},
 }
 _QUALIFIERS = ("const", "restrict", "static", "volatile")
-_REFUSED = re.compile(r"image[13]d\w*_t|image2d_\w+_t|__int128|_Float16|_Complex|_Atomic|_Alignas|_BitInt|_Generic")
+_REFUSED = re.compile(
+    r"image2d_\w*(depth|msaa)\w*_t|__int128|_Float16|_Complex|_Atomic|_Alignas|_BitInt|_Generic"
+)
 _ATTRIBUTES_KEPT = ("aligned", "packed", "always_inline", "noinline")
 _ATTRIBUTES_DROPPED = (
     *("reqd_work_group_size", "work_group_size_hint", "vec_type_hint", "opencl_unroll_hint"),
@@ -32,6 +34,7 @@ _ATTRIBUTES_DROPPED = (
     *("amdgpu_flat_work_group_size", "amdgpu_waves_per_eu", "amdgpu_num_sgpr", "amdgpu_num_vgpr"),
 )
 ATTRIBUTES = frozenset(_ATTRIBUTES_KEPT + _ATTRIBUTES_DROPPED)
+_IMAGE_TYPE = re.compile(r"image([12]d(_array)?|1d_buffer|3d)_t")
 _HALF_TYPE = re.compile(r"half\d*")
 _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|\d+)([uU]?)([lL]?)([uU]?)")
 _FLOAT = re.compile(r"([\d.]+([eE][-+]?\d+)?|0[xX][\da-fA-F.]+[pP][-+]?\d+)[fFhH]?")
@@ -74,7 +77,7 @@ def edit_words(tokens: Tokens, start: int, single_precision: bool) -> None:
             tokens.replace(index, _number(tokens, index, single_precision))
         elif word.startswith("_Pragma("):
             tokens.replace(index, _pragma(tokens, index))
-        elif word == "image2d_t":
+        elif _IMAGE_TYPE.fullmatch(word):
             tokens.headers.add("images.h")
         elif _HALF_TYPE.fullmatch(word):
             tokens.headers.add("half.h")

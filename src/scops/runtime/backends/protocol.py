@@ -74,8 +74,8 @@ class Launch(NamedTuple):
 class ImageLayout(NamedTuple):
     """Rows of pixels without padding. The format has OpenCL's names."""
 
-    width: int
-    height: int
+    kind: str  # such as "2d", for image2d_t
+    size: Shape  # the width first, and the layers of an array last
     order: str  # such as "RGBA"
     type: str  # such as "UNORM_INT8"
 
@@ -91,7 +91,7 @@ class Event(Protocol):
 
 
 class Images(Protocol):
-    """An API's own 2-D images. The copies block as a buffer's do."""
+    """An API's own images. The copies block as a buffer's do."""
 
     def allocate(self, layout: ImageLayout) -> Resource:
         """Raises InputError for a size or format that the device lacks."""

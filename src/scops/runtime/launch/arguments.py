@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from scops.base.errors import InputError
-from scops.compiler.passing import sampler_argument
+from scops.compiler.passing import IMAGE_ACCESSES, sampler_argument
 from scops.compiler.source import Parameter
 from scops.runtime.memory.array import Array, borrow
 from scops.runtime.memory.exchange import is_foreign
-from scops.runtime.memory.image import Image, Sampler
+from scops.runtime.memory.image import IMAGE_AXES, Image, Sampler
 from scops.runtime.queue import Queue
 from scops.runtime.types import TYPES, NumberType
 
@@ -56,7 +56,7 @@ def convert(kernel: str, parameter: Parameter, argument: object, queue: Queue) -
 def declaration(parameter: Parameter) -> str:
     if parameter.kind in ("scalar", "sampler"):
         return parameter.type
-    return f"{parameter.kind} {parameter.type}{'' if parameter.kind.endswith('_only') else ' *'}"
+    return f"{parameter.kind} {parameter.type}{'' if parameter.kind in IMAGE_ACCESSES else ' *'}"
 
 
 def _local(argument: object) -> int:
@@ -133,10 +133,12 @@ def _check_record(parameter: Parameter, dtype: np.dtype[Any]) -> None:
 
 
 def _image(parameter: Parameter, argument: object, queue: Queue) -> Any:
-    if parameter.type != "image2d_t":
-        raise InputError("cannot be passed: scops has only two-dimensional images")
+    if (kind := parameter.type.removeprefix("image").removesuffix("_t")) not in IMAGE_AXES:
+        raise InputError(f"cannot be passed: scops has images of the kinds {', '.join(IMAGE_AXES)}")
     if not isinstance(argument, Image):
         raise InputError(f"takes an image made by device.image(), not {type(argument).__name__}")
+    if argument.kind != kind:
+        raise InputError(f"takes an image made with kind={kind!r}, not {argument.kind!r}")
     _check_place(argument, queue)
     return argument._argument
 

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from scops.base.errors import InputError
+from scops.compiler.passing import IMAGE_ACCESSES
 from scops.compiler.source import Parameter
 from scops.runtime.backends.protocol import Launch
 from scops.runtime.launch.arguments import LocalMemory, convert, depends_on_shape
 from scops.runtime.memory.array import Array
+from scops.runtime.memory.image import Sampler
 from scops.runtime.queue import Queue
 from scops.runtime.types import TYPES
 
@@ -31,6 +33,8 @@ _FORMS = {
     "null": ("{a} is None", "{c}"),
     "real": ("type({a}) in REALS", "{c}({a})"),
     "local": ("type({a}) is LocalMemory and {a}.nbytes == {c}", "{c}"),
+    "image": ("{a}._kind == {c}", "{a}._argument"),
+    "sampler": ("type({a}) is Sampler and {a} == {c}[0]", "{c}[1]"),
     "other": ("True", "{c}({a})"),
 }
 _REALS = frozenset({float, int, np.float32, np.float64})
@@ -42,18 +46,26 @@ def kind_of(array: Array, parameter: Parameter) -> object:
     return (array._kind, array.dtype, array.shape) if depends_on_shape(parameter) else array._kind
 
 
-def fast_launch(queue: Queue, launch: Launch, enqueue: Callable[..., None], kinds: Sequence[set[object]]) -> FastLaunch:
+def fast_launch(
+    queue: Queue, launch: Launch, arguments: Sequence[Any], enqueue: Callable[..., None], kinds: Sequence[set[object]]
+) -> FastLaunch:
     """The fast form of a launch. `kinds` has, for each parameter, the `kind_of` the arrays that it accepts."""
     forms, constants = [], []
-    for parameter, value, accepted in zip(launch.entry.parameters, launch.values, kinds, strict=True):
+    for parameter, argument, value, accepted in zip(
+        launch.entry.parameters, arguments, launch.values, kinds, strict=True
+    ):
         declared = TYPES.get(parameter.type)
         constant: object
-        if parameter.kind in ("global", "constant") and value is queue.backend.null:
+        if parameter.kind in ("global", "constant") and argument is None:
             form, constant = "null", value
         elif parameter.kind in ("global", "constant"):
             form, constant = "padded" if depends_on_shape(parameter) else "array", accepted
         elif parameter.kind == "local":
             form, constant = "local", value
+        elif parameter.kind == "sampler":
+            form, constant = "sampler", (argument, value)
+        elif parameter.kind in IMAGE_ACCESSES:
+            form, constant = "image", argument._kind
         elif declared is None or declared.width > 1:
             form, constant = "other", functools.partial(convert, launch.entry.name, parameter, queue=queue)
         elif declared.component.kind == "f":
@@ -82,7 +94,7 @@ def make(queue, enqueue, {", ".join(constants)}):
             return True
     return fast_launch
 """
-    names: dict[str, Any] = {"REALS": _REALS, "LocalMemory": LocalMemory}
+    names: dict[str, Any] = {"REALS": _REALS, "LocalMemory": LocalMemory, "Sampler": Sampler}
     exec(compile(text, "<scops fast launch>", "exec"), names)
     make: Callable[..., FastLaunch] = names["make"]
     return make

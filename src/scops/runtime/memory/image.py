@@ -1,6 +1,7 @@
-"""Two-dimensional images, and the samplers that read them."""
+"""Images, and the samplers that read them."""
 
 import functools
+import math
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -13,7 +14,14 @@ from scops.runtime.memory.array import Array, check_copy
 from scops.runtime.memory.layout import as_content, as_destination, as_layout, bytes_of
 from scops.runtime.queue import Queue
 
-_LONGEST_SIDE = 1 << 16
+IMAGE_AXES = {
+    "1d": ("width",),
+    "1d_array": ("layers", "width"),
+    "2d": ("height", "width"),
+    "2d_array": ("layers", "height", "width"),
+    "3d": ("depth", "height", "width"),
+}
+_LONGEST_SIDE, _MOST_PIXELS = 1 << 16, 1 << 32
 _ORDERS = {(): "R", (1,): "R", (2,): "RG", (4,): "RGBA"}
 _NORMALIZED_TYPES = {"int8": "SNORM_INT8", "int16": "SNORM_INT16", "uint8": "UNORM_INT8", "uint16": "UNORM_INT16"}
 _TYPES = {
@@ -41,20 +49,21 @@ class Sampler:
 
 
 class Image:
-    """Rows of pixels on one device, through one API, for a kernel's `image2d_t`."""
+    """Rows of pixels on one device, through one API, for a kernel's `image2d_t` or another `kind` of image."""
 
-    def __init__(self, queue: Queue, host: NDArray[Any] | Array, normalized: bool) -> None:
+    def __init__(self, queue: Queue, host: NDArray[Any] | Array, normalized: bool, kind: str) -> None:
         self.shape, self.dtype = as_layout(host.shape, host.dtype)
         self._queue = queue
         self.nbytes = host.nbytes
-        self._layout = layout = _layout(host, normalized)
+        self._layout = layout = _layout(host, normalized, kind)
+        self.kind, self._kind = kind, f"{id(queue)} image {kind} {layout.order} {layout.type}"
         self._argument: Any
         if images := queue.backend.images:
             self._argument = queue.keep(self, queue.memory.insist(lambda: images.allocate(layout)), host.nbytes)
         else:
             self._pixels = Array(queue, self.shape, self.dtype)
-            codes = passing.CHANNEL_ORDERS[layout.order], passing.CHANNEL_TYPES[layout.type]
-            self._argument = passing.image_argument(self._pixels._buffer, layout.width, layout.height, *codes)
+            format = passing.image_format(layout.order, layout.type)
+            self._argument = passing.image_argument(self._pixels._buffer, layout.size, format)
         if isinstance(host, Array):
             self.copy_from(host)
         else:
@@ -113,13 +122,16 @@ class Image:
             self._pixels._upload(host)
 
 
-def _layout(host: NDArray[Any] | Array, normalized: bool) -> ImageLayout:
-    if len(host.shape) < 2 or host.shape[2:] not in _ORDERS:
-        raise InputError(f"an image has shape (height, width) or (height, width, 1, 2 or 4 channels), not {host.shape}")
-    height, width = host.shape[:2]
-    if not (0 < height <= _LONGEST_SIDE and 0 < width <= _LONGEST_SIDE):
-        raise InputError(f"an image has 1 to {_LONGEST_SIDE:,} pixels along a side, not {(height, width)}")
+def _layout(host: NDArray[Any] | Array, normalized: bool, kind: str) -> ImageLayout:
+    if not isinstance(kind, str) or kind not in IMAGE_AXES:
+        raise InputError(f"an image's kind is one of {', '.join(IMAGE_AXES)}, not {kind!r}")
+    count, names = len(IMAGE_AXES[kind]), ", ".join(IMAGE_AXES[kind])
+    sides, channels = host.shape[:count], host.shape[count:]
+    if len(sides) < count or channels not in _ORDERS:
+        raise InputError(f"an image has shape ({names}) or ({names}, 1, 2 or 4 channels), not {host.shape}")
+    if not all(0 < side <= _LONGEST_SIDE for side in sides) or math.prod(sides) > _MOST_PIXELS:
+        raise InputError(f"an image has 1 to {_LONGEST_SIDE:,} pixels along a side and 2^32 in all, not {sides}")
     types = _NORMALIZED_TYPES if normalized else _TYPES
     if host.dtype.name not in types:
         raise InputError(f"{'a normalized' if normalized else 'an'} image holds {', '.join(types)}, not {host.dtype}")
-    return ImageLayout(width, height, _ORDERS[host.shape[2:]], types[host.dtype.name])
+    return ImageLayout(kind, sides[::-1], _ORDERS[channels], types[host.dtype.name])

@@ -115,7 +115,8 @@ class _KernelJob:
         for position, parameter in enumerate(parameters):
             given: Any = plan.arguments.get(position, self.arguments[position])
             if isinstance(given, np.ndarray) and parameter.kind != "scalar":
-                given = device.array(given) if parameter.kind in ("global", "constant") else device.image(given)
+                is_image = parameter.type.startswith("image")
+                given = device.image(given, kind=parameter.type[5:-2]) if is_image else device.array(given)
             arguments[parameter.name] = given
         for name, wanted in self.expected.items():
             if not isinstance(arguments.get(name), Array | Image) or arguments[name].shape != wanted.shape:

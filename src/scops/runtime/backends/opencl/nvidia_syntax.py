@@ -5,12 +5,12 @@ use reads the twin. Any other initialiser is made to look variable, so that the 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from scops.compiler.expansion import check_expansion
 from scops.compiler.translator.dialect import PRELUDE_FILE, Dialect
 from scops.compiler.translator.program import preprocessed
-from scops.compiler.translator.syntax import Kind, Node, parse
+from scops.compiler.translator.syntax import Kind, Node, parse, walk
 from scops.compiler.translator.tokens import Tokens, TokenSpan
 from scops.compiler.translator.types import ClType
 
@@ -32,7 +32,7 @@ def examine(text: str, extensions: str, flags: Sequence[str] = ()) -> tuple[bool
     tokens, _ = preprocessed(whole)
     with parse(tokens, dialect.clang_options) as unit:
         top = unit.declarations()
-        nodes = list(_walk([node for node in top if tokens[node.span.first].file not in _PREDEFINED]))
+        nodes = list(walk([node for node in top if tokens[node.span.first].file not in _PREDEFINED]))
         copies = any(_is_copy(node) for node in nodes)
         lists = [node for node in nodes if node.kind == Kind.INITIALISER_LIST and _holds_triples(node.type)]
         if not lists:
@@ -41,14 +41,6 @@ def examine(text: str, extensions: str, flags: Sequence[str] = ()) -> tuple[bool
     start = next(index for index in range(len(tokens.words)) if tokens[index].file not in _PREDEFINED)
     tokens.replace_span(TokenSpan(0, start - 1), "")
     return copies, _NOTHING + tokens.edited()
-
-
-def _walk(nodes: list[Node]) -> Iterator[Node]:
-    """Each node before those below it."""
-    pending = nodes[::-1]
-    while pending:
-        yield (node := pending.pop())
-        pending += reversed(node.children)
 
 
 def _is_copy(node: Node) -> bool:
@@ -75,8 +67,8 @@ def _is_table(node: Node) -> bool:
 
 def _rewrite(tokens: Tokens, nodes: list[Node], lists: list[Node]) -> None:
     tables = [node for node in nodes if node.kind == Kind.VARIABLE and _is_table(node)]
-    in_tables = set(_walk(tables))
-    for braces in set(_walk(lists)) - in_tables:
+    in_tables = set(walk(tables))
+    for braces in set(walk(lists)) - in_tables:
         for item in _items(tokens, braces) if braces.kind == Kind.INITIALISER_LIST else []:
             if item.kind != Kind.INITIALISER_LIST and item.type.kind in ("scalar", "vector"):
                 tokens.wrap(item.span, "(scops_nothing(), ", ")")

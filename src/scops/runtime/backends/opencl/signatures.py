@@ -23,6 +23,7 @@ _KINDS: dict[int, Any] = {
 _IMAGE_KINDS: dict[int, Any] = {
     cl.kernel_arg_access_qualifier.READ_ONLY: "read_only",
     cl.kernel_arg_access_qualifier.WRITE_ONLY: "write_only",
+    cl.kernel_arg_access_qualifier.READ_WRITE: "read_write",
 }
 
 Evaluate = Callable[[Sequence[str]], list[int]]
