@@ -34,9 +34,9 @@ def doctor(
 
 
 def _lines(found: dict[str, Any]) -> Iterator[str]:
-    yield from (found["software"], found["host"], "")
+    yield from (found["software"], found["host"])
     for device in found["devices"]:
-        yield f"{device['index']}  {device['name']}"
+        yield f"\n{device['index']}  {device['name']}"
         for api in device["apis"]:
             yield f"     {api['api']}: " + (api["software"] if api["usable"] else f"not usable: {api['reason']}")
     if found["device"]:

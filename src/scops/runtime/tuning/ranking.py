@@ -95,7 +95,7 @@ def rank(candidates: Sequence[C], device: Device, nbytes: int, budget: TimingBud
 
 
 def suggest(plan: object) -> None:
-    """Has this plan timed right after the candidate that this process is preparing. Elsewhere it does nothing."""
+    """Has this plan timed right after the candidate that this process is preparing. Call it only from a `timer`."""
     CALLER.send(str(plan))
 
 
@@ -152,10 +152,8 @@ class _Ranker(Generic[C]):
     def _start(self, candidate: C) -> None:
         self._started.add(candidate)
         self._workers[candidate] = Worker(functools.partial(self._suggestions.__setitem__, candidate))
-        self._preparing[candidate], self._deadlines[candidate] = (
-            time.monotonic(),
-            Deadline(_LONGEST_PREPARATION_SECONDS),
-        )
+        self._preparing[candidate] = time.monotonic()
+        self._deadlines[candidate] = Deadline(_LONGEST_PREPARATION_SECONDS)
         self._workers[candidate].submit(_prepare, candidate)
 
     def _fill_group(self) -> None:
