@@ -164,6 +164,7 @@ class _Examination:
         self._found.remedies += shortlist.refusals
         if not shortlist.candidates:
             return None
+        self._stop.check()
         self._reporter.notice(f"timing {job}")
         ranked = shortlist.rank(tunable.budget, self._stop)
         shortlist.remember(ranked, self._reporter)
