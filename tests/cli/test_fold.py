@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import shutil
 import sys
 from ctypes.util import find_library
@@ -10,6 +11,8 @@ from pathlib import Path
 import pytest
 
 import fold_units
+from scops.bench import references
+from scops.bench.clients import folders
 from scops.bench.fold import stages
 from scops.bench.harness import setting
 from scops.cli.main import run
@@ -111,6 +114,37 @@ def test_a_cores_unit_passes_if_it_is_sound_when_run_as_its_core_xml_says(scops,
     assert row["ns_per_day"] == pytest.approx(row["steps"] * 2e-6 * 86400 / row["seconds"])
     assert row["ci95"][0] <= row["ns_per_day"] <= row["ci95"][1]
     assert "7 kJ/mol/nm and 10 kJ/mol" in found["notes"][0]
+
+
+def test_the_unit_that_the_client_is_running_gets_a_time_for_a_frame_and_for_the_whole(scops, tmp_path, monkeypatch):
+    monkeypatch.setattr(folders, "folding", lambda: [tmp_path / "client"])
+    work = tmp_path / "client" / "work"
+    (work / "waiting").mkdir(parents=True)
+    assert "no unpacked GPU unit" in scops("fold", "current")[1]["error"]
+    for name in ("b-running", "a-paused", "c-paused"):
+        fold_units.write(work / name / "01", core={"numSteps": 2_500_000})
+        os.utime(work / name / "01", (1e9, 1e9))
+    for name in ("b-running/logfile_01.txt", "waiting/wudata_01.dat", "client.db"):
+        (work / name).touch()
+    assert folders.unit_named("client") == str(Path("client/work/b-running"))
+    status, found = scops("fold", "current", *ON_CPU, "--seconds", 0.01)
+    (row,) = found["results"]
+    assert (status, found["system"]) == (0, "b-running")
+    assert row["unit_seconds"] == pytest.approx(5 / row["ns_per_day"] * 86400)  # the unit has 5 ns
+    assert row["frame_seconds"] == pytest.approx(row["unit_seconds"] / 100)
+
+
+def test_a_score_is_set_beside_the_references_of_the_same_system(scops, tmp_path, self_test, monkeypatch):
+    monkeypatch.setattr(references, "FOLDER", tmp_path)
+    fold_units.write(tmp_path / "unit")
+    score = {"api": "cpu", "valid": True, "ns_per_day": 2.0}
+    stored = dict.fromkeys(("scops", "created", "host", "software", "device", "kind"), "x")
+    stored |= {"system": "unit", "atoms": fold_units.ATOMS, "passed": True, "results": [score], "checks": []}
+    (tmp_path / "a-qualify.json").write_text(json.dumps(stored))
+    (tmp_path / "b-qualify.json").write_text(json.dumps(stored | {"system": "another"}))
+    _, found = scops("qualify", "unit", *ON_CPU, "--seconds", 0.01)
+    (note,) = found["notes"]
+    assert f"{found['results'][0]['ns_per_day'] / 2:,.0%} of the speed of the reference a-qualify: 2.00 ns" in note
 
 
 @pytest.mark.parametrize(

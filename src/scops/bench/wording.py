@@ -2,6 +2,7 @@
 
 import math
 
+from scops.base.progress import duration
 from scops.base.text import printable
 
 
@@ -14,6 +15,10 @@ def number(value: float) -> str:
     if not 1e-4 <= value < 1e12:
         return f"{value:.3g}"
     return f"{value:,.{max(0, 2 - math.floor(math.log10(value * 1.0005)))}f}"
+
+
+def time_taken(seconds: float) -> str:
+    return f"{number(seconds)} s" if seconds < 100 else duration(seconds)
 
 
 def percent(fraction: float) -> str:

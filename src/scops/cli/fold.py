@@ -21,8 +21,8 @@ WorkUnitArgument = Annotated[
     str | None,
     typer.Argument(
         metavar="[WORKUNIT]",
-        help="Name small, medium, large or membrane, or the folder or archive of a FAHBench or Folding@home work unit. "
-        "The default is large, or small on a CPU.",
+        help="Name small, medium, large, membrane or realistic, or the folder or archive of a work unit. "
+        "The word current takes the unit that Folding@home is running. The default is large, or small on a CPU.",
     ),
 ]
 PrecisionOption = Annotated[

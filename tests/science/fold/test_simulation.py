@@ -40,6 +40,22 @@ def test_a_built_in_system_comes_from_the_cache_the_second_time_and_still_has_it
     assert (afresh.force_error, afresh.kinetic_error) == pytest.approx((0, 0), abs=1e-6)
 
 
+def test_the_realistic_system_keeps_its_temperature_and_changes_its_volume_in_steps_of_4_fs():
+    job = systems.build(replace(names.REALISTIC, tiles=(1, 1, 1)))
+    assert job.reference.potential == pytest.approx(-115000.706, abs=0.01)
+    assert np.count_nonzero(job.masses == 4) > 250  # the hydrogens of the protein
+    (barostat,) = [force for force in job.system.getForces() if isinstance(force, openmm.MonteCarloBarostat)]
+    barostat.setFrequency(1)  # or else it would not move in so few steps
+    barostat.setRandomNumberSeed(1)
+    job.integrator.setRandomNumberSeed(1)
+    simulation = Simulation(job, targets.CPU)
+    assert simulation.advance(12).nanoseconds == pytest.approx(12 * 4e-6)
+    simulation.watch()
+    assert simulation.sound.getPeriodicBoxVolume() != job.state.getPeriodicBoxVolume()
+    freedom = 3 * job.atoms - job.system.getNumConstraints()
+    assert 2 * simulation.sound.getKineticEnergy()._value / freedom / 8.314462e-3 == pytest.approx(300, rel=0.1)
+
+
 def test_a_lap_counts_the_simulated_time_of_its_own_steps(tmp_path):
     simulation = simulate(tmp_path)
     simulation.warm_up(0)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from scops.base.errors import Error, InputError
 from scops.base.progress import duration
 from scops.base.stop import Stop
+from scops.bench.clients import folders
 from scops.bench.fold import attribution, stages
 from scops.bench.fold.device import FoldDevice
 from scops.bench.fold.process import ApiProcess, concurrent_groups, prepare, side_by_side
@@ -44,7 +45,7 @@ def request(word: str | None, seconds: float, is_qualifying: bool = False) -> Fo
     """Raises InputError."""
     if not 0 < seconds <= LONGEST_SECONDS:
         raise InputError(f"--seconds must be above 0 and at most {LONGEST_SECONDS}, not {seconds:g}")
-    source = None if word is None else names.find(word)
+    source = None if word is None else names.find(folders.unit_named(word))
     require_openmm()
     return FoldRequest(source, seconds, is_qualifying)
 
@@ -74,6 +75,8 @@ class _Benchmark:
             self._tell("Another program is using the card: pause it for a true speed")
         version, processes = self._reach(), self._processes
         source = self._asked.source or (names.SMALL if device.kind == "cpu" else names.LARGE)
+        if isinstance(source, WorkUnit):
+            self._tell(f"Reading the unit in {source.folder}")
         loaded: stages.Loaded | None = next(filter(None, side_by_side(processes, stages.load, source)), None)
         if loaded is None:
             raise Error(f"OpenMM failed while it loaded {source.name}: {processes[0].failure}")
@@ -83,7 +86,8 @@ class _Benchmark:
             self._run_group(group)
         valid = [process for process in processes if not process.failure]
         slowest = min(score.ns_per_day(process.laps) for process in valid) if len(valid) > 1 else None
-        scores = [process.row(loaded.atoms, slowest) for process in processes]
+        unit_steps = source.core.steps if isinstance(source, WorkUnit) else None
+        scores = [process.row(loaded.atoms, slowest, unit_steps) for process in processes]
         notes = self._notes_on(source) if isinstance(source, WorkUnit) else []
         if is_shared:
             notes.append(SHARED)

@@ -80,13 +80,15 @@ class ApiProcess:
             for reading in meter.readings(lap.start, end):
                 self._note(reading)
 
-    def row(self, atoms: int, slowest: float | None) -> Score:
-        """`slowest` is the speed of the slowest API, if there are several."""
+    def row(self, atoms: int, slowest: float | None, unit_steps: int | None) -> Score:
+        """`slowest` is the speed of the slowest API, if there are several. A whole work unit has `unit_steps`."""
         names = self.target.api, self.target.platform, self.target.precision
         if self.failure:
             return Score(*names, valid=False, error=" ".join(str(self.failure).split()))
         speed, watts = score.ns_per_day(self.laps), statistics.fmean(self.watts) if self.watts else None
         _, low, high = intervals.estimate([score.ns_per_day([lap]) for lap in self.laps])
+        steps, seconds = sum(lap.steps for lap in self.laps), sum(lap.seconds for lap in self.laps)
+        unit_seconds = unit_steps * seconds / steps if unit_steps else None
         return Score(
             *names,
             valid=True,
@@ -98,8 +100,10 @@ class ApiProcess:
             joules_per_ns=watts and watts * score.DAY / speed,
             celsius=self.celsius,
             throttling=None if self.throttling is None else sorted(self.throttling),
-            steps=sum(lap.steps for lap in self.laps),
-            seconds=sum(lap.seconds for lap in self.laps),
+            steps=steps,
+            seconds=seconds,
+            frame_seconds=unit_seconds and unit_seconds / score.FRAMES,
+            unit_seconds=unit_seconds,
             accuracy=self.accuracy,
         )
 

@@ -10,6 +10,7 @@ from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
 from scops.base.version import VERSION as RELEASE
+from scops.bench.fold import references
 from scops.bench.fold.benchmark import SHARED, FoldRequest, run_benchmark
 from scops.bench.fold.device import FoldDevice
 from scops.bench.fold.result import FoldResult
@@ -65,6 +66,7 @@ def qualify(asked: FoldRequest, device: FoldDevice, min_score: float, reporter: 
     created = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     run = run_benchmark(asked, device, stop, reporter.notice)
     (result,) = run.results
+    run.notes.extend(references.comparisons(run))
     driver = next(iter(by_api.values())) if result.api == CPU.api else by_api[result.api]
     checks = [QualificationCheck("fold", result.valid, result.error or f"{result.steps:,} steps passed every check")]
     if result.scaled_score is not None:

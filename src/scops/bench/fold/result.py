@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from scops.bench.results.model import ApiVerdict, Interval
 from scops.bench.results.text import NOT_AVAILABLE
+from scops.bench.wording import time_taken
 from scops.science.fold.checks import Accuracy
 
 
@@ -27,6 +28,8 @@ class Score:
     steps: int | None = None
     seconds: float | None = None
     accuracy: Accuracy | None = None
+    frame_seconds: float | None = None  # for a hundredth of the unit
+    unit_seconds: float | None = None  # if core.xml gives its length
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,12 @@ def headline(run: FoldResult) -> str:
 
 def table(run: FoldResult) -> list[list[str]]:
     rows = [["api", "precision", "ns/day", "scaled score", "watts", "joules/ns", "PPD ratio"], *map(_row, run.results)]
-    return rows if run.verdict else [row[:-1] for row in rows]
+    rows = rows if run.verdict else [row[:-1] for row in rows]
+    if any(score.unit_seconds for score in run.results):
+        rows[0] += ["frame", "unit"]
+        for row, score in zip(rows[1:], run.results, strict=True):
+            row += [time_taken(each) if each else "-" for each in (score.frame_seconds, score.unit_seconds)]
+    return rows
 
 
 def remarks(run: FoldResult) -> list[str]:

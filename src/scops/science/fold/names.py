@@ -18,6 +18,7 @@ class BuiltIn:
     structure: str  # a file that comes with OpenMM
     tiles: tuple[int, int, int] = (1, 1, 1)
     has_pme: bool = True  # or else a reaction field stands in for all beyond the cutoff
+    is_npt: bool = False  # a Langevin thermostat, a barostat, and hydrogens heavy enough for steps of 4 fs
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ SMALL = BuiltIn("small", "villin in water", "test.pdb")
 MEDIUM = BuiltIn("medium", "3 copies of villin in water", "test.pdb", (3, 1, 1))
 LARGE = BuiltIn("large", "12 copies of villin in water", "test.pdb", (3, 2, 2))
 MEMBRANE = BuiltIn("membrane", "a patch of DMPC in water", "DMPC.pdb")
-BUILT_IN = {each.name: each for each in (SMALL, MEDIUM, LARGE, MEMBRANE)}
+REALISTIC = BuiltIn("realistic", "12 copies of villin in water at 300 K and 1 bar", "test.pdb", (3, 2, 2), is_npt=True)
+BUILT_IN = {each.name: each for each in (SMALL, MEDIUM, LARGE, MEMBRANE, REALISTIC)}
 
 
 def find(word: str) -> BuiltIn | WorkUnit:
@@ -55,11 +57,21 @@ def find(word: str) -> BuiltIn | WorkUnit:
     raise InputError(f"there is no folder or built-in system {word[:200]!r}: those are {', '.join(BUILT_IN)}")
 
 
-def _files_near(folder: Path) -> list[UnitFile]:
+def is_unpacked(folder: Path) -> bool:
+    """Whether the folder has a system for OpenMM, unlike a unit that waits or one for the CPU. Raises OSError."""
+    return _has_system(_paths_near(folder))
+
+
+def _paths_near(folder: Path) -> list[Path]:
     """A folder's files and, unless they form a unit, those of its numbered folders: a core unpacks into 01."""
     paths = list(folder.iterdir())
     if not _has_system(paths):
         paths += [path for each in paths if each.name.isdigit() and each.is_dir() for path in each.iterdir()]
+    return paths
+
+
+def _files_near(folder: Path) -> list[UnitFile]:
+    paths = _paths_near(folder)
     if not _has_system(paths) and any(path.name.lower() == "wudata_01.dat" for path in paths):
         raise InputError(f"{folder} has a download that no core has unpacked: try again while the unit is folding")
     return [UnitFile(path) for path in paths if unit_files.plain_name(path) in _NAMES and path.is_file()]

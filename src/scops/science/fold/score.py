@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 DAY = 86400.0  # seconds
+FRAMES = 100  # in a work unit
 _STANDARD_ATOMS = 23558  # of DHFR in water
 
 

@@ -15,12 +15,14 @@ from scops.science.fold.job import FoldJob, plain
 from scops.science.fold.names import BuiltIn
 
 _STEP_PS, _CUTOFF_NM, _EWALD_TOLERANCE, _KELVIN = 0.002, 0.9, 5e-4, 300
+_NPT_STEP_PS, _FRICTION_PER_PS, _BAR, _BAROSTAT_STEPS, _HYDROGEN_DALTONS = 0.004, 1.0, 1.0, 25, 4.0
 _VECTORS = "positions", "velocities", "forces"
 
 
 def build(recipe: BuiltIn) -> FoldJob:
     """The system and the reference's forces take many seconds to work out, so both are kept in the cache."""
-    key = ["fold", openmm.__version__, repr(recipe), repr((_STEP_PS, _CUTOFF_NM, _EWALD_TOLERANCE, _KELVIN))]
+    settings = _STEP_PS, _CUTOFF_NM, _EWALD_TOLERANCE, _KELVIN, _NPT_STEP_PS, _BAR, _BAROSTAT_STEPS, _HYDROGEN_DALTONS
+    key = ["fold", openmm.__version__, repr(recipe), repr(settings)]
     record = cached(key, lambda: _pack(_make(recipe)))
     blobs = {name: zlib.decompress(blob) for name, blob in record.blobs.items()}
     job = _job(recipe, openmm.XmlSerializer.deserialize(blobs["system"].decode()))
@@ -41,7 +43,11 @@ def _pack(job: FoldJob) -> Record:
 
 
 def _job(recipe: BuiltIn, system: Any) -> FoldJob:
-    return FoldJob(recipe.name, recipe.description, system, openmm.VerletIntegrator(_STEP_PS), None)
+    if recipe.is_npt:
+        integrator = openmm.LangevinMiddleIntegrator(_KELVIN, _FRICTION_PER_PS, _NPT_STEP_PS)
+    else:
+        integrator = openmm.VerletIntegrator(_STEP_PS)
+    return FoldJob(recipe.name, recipe.description, system, integrator, None)
 
 
 def _make(recipe: BuiltIn) -> FoldJob:
@@ -56,7 +62,10 @@ def _make(recipe: BuiltIn) -> FoldJob:
         ewaldErrorTolerance=_EWALD_TOLERANCE,
         constraints=app.HBonds,
         rigidWater=True,
+        hydrogenMass=_HYDROGEN_DALTONS if recipe.is_npt else None,
     )
+    if recipe.is_npt:
+        system.addForce(openmm.MonteCarloBarostat(_BAR, _KELVIN, _BAROSTAT_STEPS))
     job = _job(recipe, system)
     context = job.reference_context
     context.setPositions(model.positions)
