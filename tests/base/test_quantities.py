@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import time
 from functools import partial
 
 import pytest
@@ -125,6 +126,18 @@ def test_sexagesimal_times_and_angles_have_their_value_and_sign(first, minutes, 
     assert q.parse_duration(text, "--x") == pytest.approx(seconds, rel=1e-14)
     assert q.parse_ra(text, "--x") == pytest.approx(seconds / 240, rel=1e-14)
     assert q.parse_dec("-" + text.replace("h", "d"), "--x") == pytest.approx(-seconds / 3600, rel=1e-14)
+
+
+def test_a_moment_is_local_unless_it_has_a_zone():
+    for text in ("2026-03-01T14:30Z", "2026/3/1 9:30 am -05:00", "2026-03-01 15:30:00 UTC+01", "1772375400"):
+        assert q.parse_moment(text, "--x") == 1_772_375_400
+    assert time.localtime(q.parse_moment("2026-03-01 2:30pm", "--x"))[:5] == (2026, 3, 1, 14, 30)
+    assert time.localtime(q.parse_moment("2026-03-01", "--x"))[:5] == (2026, 3, 1, 0, 0)
+    assert 0 < time.time() - q.parse_moment("Yesterday 23:00", "--x") < 2 * 86400
+    assert time.time() - 7200 <= q.parse_moment("2 hours ago", "--x") <= time.time() - 7200
+    for text in ("", "01.03.2026", "25:00", "13:00 pm", "2026-13-01", "1e30 weeks ago", "-1h ago", "0001-01-01", "2h"):
+        with pytest.raises(InputError):
+            q.parse_moment(text, "--x")
 
 
 @given(st.lists(st.sampled_from([*"0129.,_' :;-+^*()edhmsMk°²٣", "000", "999", "2^", "Hz", "GB"]), max_size=9))

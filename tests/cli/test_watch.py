@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from scops.bench.watch import power_log
 from scops.cli.main import run
 from scops.runtime.device import Device
 from scops.runtime.sensors import Reading, Sensors
@@ -33,6 +34,12 @@ def test_a_busy_card_is_watched_without_being_opened(capsys, monkeypatch):
         250,
     )
     assert [each["pid"] for each in found["feeders"]] == [os.getpid()] * (sys.platform == "linux")
+
+
+def test_a_log_gets_the_cards_power(capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr(Sensors, "read", lambda *_, **__: Reading(watts=250))
+    status, found = watch(capsys, "--device", "cpu", "--seconds", "0.2", "--log", str(tmp_path / "a.csv"), "--json")
+    assert (status, found["rows"], power_log.read(tmp_path / "a.csv").watts.tolist()) == (0, 1, [250])
 
 
 @pytest.mark.parametrize(
@@ -75,6 +82,8 @@ def test_a_change_that_may_be_a_cards_ordinary_scatter_is_no_finding(capsys, tim
         ("--seconds nan", "--seconds takes a time"),
         ("--seconds 3601", "--seconds must be"),
         ("--device 99", "no device"),
+        ("--device cpu --log never.csv", "no power sensor"),
+        ("--log never.csv --times 1,2", "takes only"),
         pytest.param("--pid 99999999", "no process", marks=pytest.mark.skipif(sys.platform != "linux", reason="/proc")),
     ],
 )

@@ -6,8 +6,10 @@ A text with two plausible readings is refused, and the message gives both.
 
 import math
 import re
+import time
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime, timedelta
 from fractions import Fraction
 from typing import TypeVar
 
@@ -214,6 +216,43 @@ def parse_duration(text: str, name: str, unit: str = "s", takes_m_ss: bool = Fal
             raise typed.refusal()
         total, last = total + number * scale, scale
     return typed.rounded(total)
+
+
+def parse_moment(text: str, name: str) -> float:
+    """A Unix time. Takes 2026-03-01 14:30, 14:30, "yesterday 14:30", "2h ago" and Unix seconds.
+
+    A time without a zone is local.
+    """
+    typed = _Typed(text, name, 'a time such as "2026-03-01 14:30", 2026-03-01T14:30Z, 14:30 or "2h ago"')
+    if re.fullmatch(r"@?[0-9]{9,10}(\.[0-9]*)?", words := typed.text.upper()):
+        return float(words.lstrip("@"))
+    if words.endswith("AGO"):
+        if not 0 <= (seconds := parse_duration(typed.text[:-3], name)) < time.time():
+            raise typed.refusal()
+        return time.time() - seconds
+    if re.match(r"[0-9]{1,2}[./-][0-9]{1,2}[./-][0-9]{2,4}", words):
+        raise typed.doubt("the day or the month may come first. Begin with the year, as in 2026-03-01 14:30")
+    year = r"(?P<year>19[7-9][0-9]|2[0-9]{3})"
+    day = rf"(?:{year}[./-](?P<month>[0-9][0-9]?)[./-](?P<day>[0-9][0-9]?)|(?P<word>TODAY|YESTERDAY))"
+    hour = r"(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))? ?(?P<half>[AP]M)?"
+    zone = r"(?P<utc>Z|UTC|GMT)?(?P<offset>[+-][0-9]{2}(?::?[0-9]{2})?)?"
+    if not (match := re.fullmatch(rf"(?=.*[0-9Y]){day}?(?:,? |T|_)?(?:{hour} ?{zone})?", words)):
+        raise typed.refusal()
+    if match["half"] and not 1 <= int(match["hour"]) <= 12:
+        raise typed.refusal()
+    hours = int(match["hour"]) % 12 + 12 * (match["half"] == "PM") if match["half"] else int(match["hour"] or 0)
+    try:
+        offset = match["offset"] or ("Z" if match["utc"] else "")
+        clock = datetime.fromisoformat(
+            f"2000-01-01T{hours:02}:{match['minute'] or '00'}:{match['second'] or '00'}{offset}"
+        )
+        if match["year"]:
+            chosen = date(int(match["year"]), int(match["month"]), int(match["day"]))
+        else:
+            chosen = datetime.now(clock.tzinfo).date() - timedelta(days=match["word"] == "YESTERDAY")
+        return datetime.combine(chosen, clock.timetz()).timestamp()
+    except (ValueError, OverflowError, OSError):
+        raise typed.refusal() from None
 
 
 def parse_frequency(text: str, name: str, unit: str = "Hz") -> float:

@@ -1,6 +1,7 @@
 """Text from the files that people save, and text that is safe to print."""
 
 import contextlib
+import io
 import math
 import os
 import re
@@ -14,6 +15,7 @@ from scops.base.errors import InputError
 _ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252", "latin_1", "utf_16_le"]
 # What pasting and joining leave in a text. The zeros are from Windows PowerShell's >>, which appends UTF-16.
 _INVISIBLE = str.maketrans("\u00a0", " ", "\0\ufeff\u200b\x1a")
+_HEAD_BYTES, _BLOCK_CHARACTERS = 1 << 14, 1 << 20
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -53,6 +55,27 @@ def read_text(path: Path, limit: int) -> str:
     if max(size, len(data)) > limit:
         raise InputError(f"{path} is too large: scops reads up to {limit:,} bytes of such a file")
     return decode(data).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def blocks_of_lines(path: Path, limit: int) -> Iterator[str]:
+    """A long file's text in blocks of whole lines, of which only the last may be cut off. Raises as `read_text` does.
+
+    The file may grow meanwhile. What is too long to be a line is passed over.
+    """
+    with path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size > limit or not path.is_file():
+            raise InputError(f"{path} is too large or no plain file: scops reads up to {limit:,} bytes of such a file")
+        head = file.read(_HEAD_BYTES)
+        if len(head) == _HEAD_BYTES and b"\0" not in head:
+            head = head.rpartition(b"\n")[0]  # which ends within no character
+        file.seek(0)
+        with io.TextIOWrapper(file, encoding_of(head), "replace") as stream:
+            rest = ""
+            while more := stream.read(_BLOCK_CHARACTERS):
+                whole, end, rest = (rest + more.replace("\0", "").replace("\ufeff", "")).rpartition("\n")
+                rest = rest[:_BLOCK_CHARACTERS]
+                yield whole + end
+            yield rest
 
 
 def cleaned(line: str) -> str:

@@ -34,6 +34,7 @@ from scops.cli import (
     results,
     selftest,
     status,
+    tasks,
     tf,
     tune,
     watch,
@@ -51,7 +52,8 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Devices and kernels": [devices.devices, doctor.doctor, check.check],
     "Mersenne numbers": [primality.prp, primality.ll, tf.tf, pm1.pm1, primality.verify, tune.tune, selftest.selftest],
     "Work for GIMPS": [join.join, work.work, status.status, results.results, leave.leave],
-    "Benchmarks": [bench.bench, explain.explain, watch.watch, diff.diff, report.report, fold.fold, fold.qualify],
+    "Benchmarks": [bench.bench, explain.explain, diff.diff, report.report, fold.fold, fold.qualify],
+    "Your own work": [tasks.tasks, watch.watch],
     "Astronomy": [pulsar.pulsar, cw.cw],
 }
 

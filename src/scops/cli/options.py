@@ -63,6 +63,13 @@ User = Annotated[str | None, typer.Option(metavar="NAME", help="Put this GIMPS u
 Polite = Annotated[
     bool | None, typer.Option(help="Pause many times a second, to keep a desktop usable.", show_default=False)
 ]
+CoreClock = Annotated[
+    str | None, typer.Option(metavar="BEFORE,AFTER", help="Give the core clock in MHz before and after you changed it.")
+]
+MemoryClock = Annotated[
+    str | None,
+    typer.Option(metavar="BEFORE,AFTER", help="Give the memory clock in MHz before and after you changed it."),
+]
 
 
 def save_seconds(save_every: str | None) -> float:

@@ -1,20 +1,33 @@
 """`scops watch`"""
 
+import math
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from scops.base.errors import InputError
 from scops.base.quantities import parse_duration, parse_integer
+from scops.base.stop import stop_on_signals
+from scops.bench.wording import counted
 from scops.cli import options
 from scops.cli.output import show_result, tell
 
-_PAIR = "BEFORE,AFTER"
-
 
 def watch(
-    seconds: Annotated[str, typer.Option(metavar="TIME", help="Watch for this long, up to an hour.")] = "10",
+    seconds: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="Watch for this long. The default is 10 seconds, or with --log until Ctrl-C."
+        ),
+    ] = None,
+    log: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Add the card's power and clocks to this CSV file, for `scops tasks --power`."
+        ),
+    ] = None,
     pid: Annotated[
         str | None,
         typer.Option(metavar="N", help="Name the process that feeds the card. Otherwise scops looks for it."),
@@ -23,12 +36,8 @@ def watch(
         str | None,
         typer.Option(metavar="INDEX|ID", help="Watch this card of `scops devices`. The default is the busiest."),
     ] = None,
-    core_clock: Annotated[
-        str | None, typer.Option(metavar=_PAIR, help="Give the core clock in MHz before and after you changed it.")
-    ] = None,
-    memory_clock: Annotated[
-        str | None, typer.Option(metavar=_PAIR, help="Give the memory clock in MHz before and after you changed it.")
-    ] = None,
+    core_clock: options.CoreClock = None,
+    memory_clock: options.MemoryClock = None,
     times: Annotated[
         list[str] | None,
         typer.Option(
@@ -39,9 +48,15 @@ def watch(
     json: options.Json = False,
 ) -> None:
     """Diagnose a card while another program uses it. Given clocks and times, it says how a task follows a clock."""
-    if core_clock is None and memory_clock is None and not times:
+    is_experiment = core_clock is not None or memory_clock is not None or bool(times)
+    if log:
+        if is_experiment or pid is not None:
+            raise InputError("--log takes only --seconds and --device")
+        _log(device, log, math.inf if seconds is None else parse_duration(seconds, "--seconds"), json)
+        return
+    if not is_experiment:
         process = None if pid is None else parse_integer(pid, "--pid")
-        _observe(device, parse_duration(seconds, "--seconds"), process, json)
+        _observe(device, 10 if seconds is None else parse_duration(seconds, "--seconds"), process, json)
         return
     from scops.bench.watch.experiment import decide
 
@@ -49,6 +64,15 @@ def watch(
         raise InputError("give --times with either --core-clock or --memory-clock: change one clock at a time")
     outcome = decide("memory" if core_clock is None else "core", core_clock or memory_clock or "", times)
     show_result(json, asdict(outcome), *outcome.evidence)
+
+
+def _log(device: str | None, path: Path, seconds: float, json: bool) -> None:
+    from scops.bench.watch import observation, power_log
+
+    name, sensors = observation.busiest(device)
+    with stop_on_signals() as stop:
+        rows = power_log.record(path, name, sensors, seconds, stop, tell)
+    show_result(json, {"device": name, "log": str(path), "rows": rows}, f"{path} has {counted(rows, 'new row')}.")
 
 
 def _observe(device: str | None, seconds: float, pid: int | None, json: bool) -> None:

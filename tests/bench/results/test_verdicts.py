@@ -47,7 +47,9 @@ def test_95_percent_of_comparisons_find_a_planted_gap_of_5_percent(rounds):
     assert sum(each.ci95[0] <= 1.05 <= each.ci95[1] for each in verdicts) >= 940
 
 
-@pytest.mark.parametrize(("count", "ranks"), [(6, (1, 6)), (10, (2, 9)), (20, (6, 15)), (40, (14, 27))])
+@pytest.mark.parametrize(
+    ("count", "ranks"), [(6, (1, 6)), (10, (2, 9)), (20, (6, 15)), (40, (14, 27)), (1000, (469, 532))]
+)
 def test_the_interval_has_the_ranks_of_the_sign_tests_tables(count, ranks):
     assert intervals.estimate(range(count, 0, -1)) == ((count + 1) / 2, *ranks)
 

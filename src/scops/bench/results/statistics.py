@@ -11,6 +11,7 @@ from scops.bench.results.model import VerdictKind
 
 MARGIN = 1.01  # the ratio that a winner's interval must clear
 FEWEST_SAMPLES = 6  # below which not even the extremes hold the median 95 times in 100
+_MOST_EXACT = 500
 
 
 class Estimate(NamedTuple):
@@ -43,5 +44,7 @@ def _spared(count: int) -> int:
     """How many samples may lie beyond each end."""
     if count < FEWEST_SAMPLES:
         raise ValueError(f"an interval needs {FEWEST_SAMPLES} samples, not {count}")
+    if count > _MOST_EXACT:  # the exact sum would take minutes, and the normal curve is as good
+        return math.floor((count - 1 - 1.959964 * math.sqrt(count)) / 2)
     tails = itertools.accumulate(math.comb(count, below) for below in range(count))
     return sum(40 * tail <= 2**count for tail in tails) - 1

@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Literal
 
 from scops.base.errors import InputError
@@ -16,7 +16,7 @@ Clock = Literal["core", "memory"]
 _WIDEST_RANGE = 100
 _LISTS = "--times 810,822,805/861,850,866"
 _MOST_SPREAD = 5  # of the times at one clock
-_LEAST_SCATTER = 0.002  # times that were rounded may agree by chance
+LEAST_SCATTER = 0.002  # times that were rounded may agree by chance
 _MOST_DEGREES = 200
 
 
@@ -37,9 +37,16 @@ def decide(clock: Clock, clocks: str, times: Sequence[str]) -> ClockExperiment:
     """`clocks` is BEFORE,AFTER, and `times` has the text of each --times. Raises InputError."""
     mhz, (before, after) = parse_clocks(clocks, f"--{clock}-clock"), _parse_times(times)
     means = statistics.geometric_mean(before), statistics.geometric_mean(after)
-    found = sensitivity(mhz, means, ratio_noise(before, after))
+    return conclude(clock, mhz, means, ratio_noise(before, after))
+
+
+def conclude(
+    clock: Clock, mhz: tuple[float, float], times: tuple[float, float], noise: float | None
+) -> ClockExperiment:
+    """`noise` is that of the times' ratio, as `ratio_noise` gives it. Raises InputError."""
+    found = sensitivity(mhz, times, noise)
     if not 1 / _WIDEST_RANGE < 1 + found.clock_change < _WIDEST_RANGE:
-        raise InputError(f"no clock changes as much as {clocks.strip()}: give both in MHz")
+        raise InputError(f"no clock changes as much as from {mhz[0]:g} to {mhz[1]:g}: give both in MHz")
     other = "memory" if clock == "core" else "core"
     advice = {
         "follows": f"A faster {clock} clock shortens tasks nearly in proportion.",
@@ -80,8 +87,8 @@ def _times_at_one_clock(text: str) -> list[float]:
     return times
 
 
-def ratio_noise(before: Sequence[float], after: Sequence[float]) -> float | None:
-    """The 95% interval of the ratio of geometric means reaches a factor of 1 + this either way.
+def ratio_noise(before: Sequence[float], after: Sequence[float], chance: float = 0.95) -> float | None:
+    """The interval that has this chance to hold the ratio of geometric means reaches a factor of 1 + this either way.
 
     Tasks are few, so this is Welch's interval, on logarithms.
     A lone time is taken to scatter as the other set does. Two lone times give None.
@@ -89,21 +96,22 @@ def ratio_noise(before: Sequence[float], after: Sequence[float]) -> float | None
     several = [times for times in (before, after) if len(times) > 1]
     if not several:
         return None
-    variances = [max(statistics.variance(map(math.log, times)), _LEAST_SCATTER**2) for times in several]
+    variances = [max(statistics.variance(map(math.log, times)), LEAST_SCATTER**2) for times in several]
     parts = [variances[0] / len(before), variances[-1] / len(after)]
     if len(several) == 1:
         degrees: float = len(several[0]) - 1
     else:
         degrees = sum(parts) ** 2 / sum(part**2 / (len(times) - 1) for part, times in zip(parts, several, strict=True))
-    return math.expm1(min(student_t(math.floor(degrees + 1e-9)) * math.sqrt(sum(parts)), 100))
+    return math.expm1(min(student_t(math.floor(degrees + 1e-9), chance) * math.sqrt(sum(parts)), 100))
 
 
-def student_t(degrees: int) -> float:
-    """The bound within which Student's t lies 95 times in 100."""
+@cache
+def student_t(degrees: int, chance: float = 0.95) -> float:
+    """The bound within which Student's t lies with this chance."""
     degrees, low, high = min(degrees, _MOST_DEGREES), 0.0, math.pi / 2
     for _ in range(50):
         middle = (low + high) / 2
-        low, high = (middle, high) if _chance_within(middle, degrees) < 0.95 else (low, middle)
+        low, high = (middle, high) if _chance_within(middle, degrees) < chance else (low, middle)
     return math.sqrt(degrees) * math.tan(high)
 
 

@@ -43,12 +43,12 @@ class CardObservation:
 def observe(which: Which, seconds: float, pid: int | None, on_start: Callable[[str], object]) -> CardObservation:
     """Watches a card, by default the busiest. It opens no context, which would take memory and wake the card."""
     if not SHORTEST_SECONDS <= seconds <= LONGEST_SECONDS:
-        raise InputError(f"--seconds must be from {SHORTEST_SECONDS} to {LONGEST_SECONDS}, not {seconds:g}")
+        raise InputError(
+            f"--seconds must be from {SHORTEST_SECONDS} to {LONGEST_SECONDS} without --log, not {seconds:g}"
+        )
     if pid is not None and feeder.can_see_processes() and not feeder.exists(pid):
         raise InputError(f"there is no process {pid}")
-    if not (cards := chosen_cards(inventory(), which)):
-        raise InputError("there is no device to watch: see `scops devices`")
-    name, sensors = max(((card.name, Sensors(card.id, card.pci)) for card in cards), key=lambda c: c[1].load() or 0)
+    name, sensors = busiest(which)
     first = sensors.read(thorough=True)
     if first == Reading() and pid is None:
         return CardObservation(name, 0.0)
@@ -62,6 +62,13 @@ def observe(which: Which, seconds: float, pid: int | None, on_start: Callable[[s
             meter.read()
     feeders = [found for meter in meters if (found := meter.result())]
     return summarise(name, time.monotonic() - start, readings, feeders)
+
+
+def busiest(which: Which) -> tuple[str, Sensors]:
+    """The name and the sensors of the chosen card, or of the busiest."""
+    if not (cards := chosen_cards(inventory(), which)):
+        raise InputError("there is no device to watch: see `scops devices`")
+    return max(((card.name, Sensors(card.id, card.pci)) for card in cards), key=lambda c: c[1].load() or 0)
 
 
 def summarise(
