@@ -122,7 +122,8 @@ VENDORS = """kernel void test(global uint *x) {
     #ifdef __NV_CL_C_VERSION
       asm volatile("mov.u32 %0, %%laneid;" : "=r"(x[0]));
     #else
-      asm("v_mov_b32 %0, %1" : "=v"(x[0]) : "v"(__builtin_amdgcn_readfirstlane(x[1])));
+      asm("v_mov_b32 %0, %1" : "=v"(x[0]) : "v"(x[1]) : "vcc");
+      _Static_assert(sizeof(local int *) == 8, "C++ has only generic pointers");
     #endif
     }"""
 
@@ -132,7 +133,7 @@ def test_a_source_finds_nvidias_macro_and_assembly_through_cuda(nvrtc):
     assert "test" in compile_for_cuda(Source(VENDORS, options="-O3 -cl-nv-verbose"), nvrtc, 90).kernels
 
 
-def test_amds_assembly_and_built_in_functions_pass_through_hip(hiprtc):
+def test_amds_assembly_passes_through_hip(hiprtc):
     assert "test" in compile_for_hip(Source(VENDORS), hiprtc, "gfx90a").kernels
 
 

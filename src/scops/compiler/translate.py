@@ -17,7 +17,7 @@ def missing_translator() -> str | None:
 
 
 def translate(source: Source, vendor: Vendor | None = None) -> Translation:
-    """`vendor` decides the predefined macros and the dialect of assembly. Raises CompileError."""
+    """`vendor` decides the predefined macros. Raises CompileError."""
     if reason := missing_translator():
         raise CompileError(reason)
     from scops.compiler.translator.program import translate_source

@@ -37,6 +37,11 @@ def test_the_fastest_right_variant_wins_is_remembered_and_is_checked_again(cpu, 
         tune(cpu, expected={"y": X * X + 1})
 
 
+def test_a_source_that_never_compiles_gets_the_compilers_message(cpu):
+    with pytest.raises(scops.CompileError, match="undeclared identifier 'WAY'"):
+        tune(cpu, choices={"GROUP": [8]})
+
+
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
@@ -45,6 +50,7 @@ def test_the_fastest_right_variant_wins_is_remembered_and_is_checked_again(cpu, 
         ({"choices": {"WAY": range(10**12)}}, "10,000 combinations"),
         ({"choices": {"WAY": [0], "GROUP": [48]}}, "passes `where`"),
         ({"global_size": lambda values: 0.5}, "global_size must be an integer"),
+        ({"rtol": "1e-3"}, "rtol must be a finite number"),
         ({"expected": {"z": X}}, "no array 'z'"),
         ({"expected": {"y": X[:3]}}, r"no array 'y' of the expected shape \(3,\)"),
     ],

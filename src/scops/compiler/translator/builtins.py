@@ -52,7 +52,7 @@ class Builtins:
         for index in {*range(callee.span.first, opening)} - {position}:  # `(max)(a, b)` keeps a macro away
             tokens.replace(index, "")
         del node.children[0]
-        if name in _NATIVE or name.startswith("__builtin_amdgcn_"):
+        if name in _NATIVE:
             return
         if name == "printf":
             edit_printf(tokens, node, position)

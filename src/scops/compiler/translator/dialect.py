@@ -66,8 +66,8 @@ class Dialect:
         macros += ["__opencl_c_named_address_space_builtins"] if self.version == 120 else _FEATURES_OF_2
         return [
             "-cl-std=CL1.2" if self.version == 120 else "-cl-std=CL2.0",
-            *("-target", "amdgcn-amd-amdhsa" if self.vendor == "amd" else "nvptx64-nvidia-nvcl"),  # for assembly
-            *("-nogpulib", "-Xclang", "-cl-ext=-all," + ",".join(f"+{name}" for name in _EXTENSIONS)),
+            *("-target", "nvptx64-nvidia-nvcl"),  # every pointer has 64 bits there, as it has in C++
+            *("-Xclang", "-cl-ext=-all," + ",".join(f"+{name}" for name in _EXTENSIONS)),
             *(f"-D{name}" for name in macros),
             *(f"-Wno-{name}" for name in (*_NEEDLESS_WARNINGS, "unknown-warning-option")),
             *(flag for flag in self.flags if flag in (SINGLE_PRECISION, "-w") or flag.startswith("-W")),

@@ -61,7 +61,11 @@ def translate_source(source: Source, vendor: Vendor | None) -> Translation:
 def preprocessed(text: str) -> tuple[Tokens, list[str]]:
     """Tokens that are safe to give to clang, and the preprocessor's warnings. Raises CompileError."""
     preprocessor = Preprocessor({"__has_builtin": CLANG_BUILTINS, "__has_attribute": words.ATTRIBUTES})
-    tokens = Tokens(words.with_gnu_keywords(preprocessor.run(text)))
+    expansion = preprocessor.run(text)
+    constraints = words.simplify_assembly(expansion)
+    tokens = Tokens(expansion)
+    for index, constraint in constraints.items():
+        tokens.replace(index, constraint)
     check_depth(tokens)
     return tokens, preprocessor.warnings
 

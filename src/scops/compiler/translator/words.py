@@ -16,15 +16,12 @@ _REPLACED = {
     "_Bool": "bool",
     "_Static_assert": "static_assert",
     "__asm__": "asm",
-    "__asm": "asm",
     "__extension__": "",
     "_Noreturn": "",
     **{f"__{word}{end}": word for word in ("const", "inline", "signed", "volatile") for end in ("", "__")},
 }
 _QUALIFIERS = ("const", "restrict", "static", "volatile")
-_REFUSED = re.compile(
-    r"image2d_\w*(depth|msaa)\w*_t|__int128|_Float16|_Complex|_Atomic|_Alignas|_BitInt|_Generic"
-)
+_REFUSED = re.compile(r"image2d_\w*(depth|msaa)\w*_t|__int128|_Float16|_Complex|_Atomic|_Alignas|_BitInt|_Generic")
 _ATTRIBUTES_KEPT = ("aligned", "packed", "always_inline", "noinline")
 _ATTRIBUTES_DROPPED = (
     *("reqd_work_group_size", "work_group_size_hint", "vec_type_hint", "opencl_unroll_hint"),
@@ -50,12 +47,23 @@ def cpp_name(name: str) -> str:
     return f"__ocl_{name}" if name in CPP_KEYWORDS else name
 
 
-def with_gnu_keywords(tokens: list[Token]) -> list[Token]:
-    """NVIDIA's compiler takes a plain `asm` for a keyword, and clang does not. It may still name a variable."""
-    for index, token in enumerate(tokens[:-2]):
-        if token.text == "asm" and ("volatile" in tokens[index + 1].text or tokens[index + 2].text[0] == '"'):
-            tokens[index] = token._replace(text="__asm__")
-    return tokens
+def simplify_assembly(tokens: list[Token]) -> dict[int, str]:
+    """Makes inline assembly of either vendor valid for clang, and returns the constraints to put back, by position.
+
+    NVIDIA's compiler takes a plain `asm` for a keyword. clang does not, so it may still name a variable.
+    """
+    originals = {}
+    for start in [index for index, token in enumerate(tokens[:-2]) if token.text in ("asm", "__asm", "__asm__")]:
+        if "volatile" not in tokens[start + 1].text and tokens[start + 2].text[0] != '"':
+            continue
+        tokens[start], has_operands = tokens[start]._replace(text="__asm__"), False
+        for index in itertools.takewhile(lambda at: tokens[at].text != ";", range(start, len(tokens) - 1)):
+            word = tokens[index].text
+            has_operands |= word == ":"
+            if has_operands and word[0] == '"':
+                plain = re.sub("[a-zA-Z]+", "r", word) if tokens[index + 1].text == "(" else '"memory"'
+                originals[index], tokens[index] = word, tokens[index]._replace(text=plain)
+    return originals
 
 
 def allows_contraction(tokens: Tokens) -> bool:

@@ -1,6 +1,5 @@
 """`scops.tune`: the autotuner, for a user's kernel and the values of its macros."""
 
-import contextlib
 import hashlib
 import itertools
 import math
@@ -173,8 +172,9 @@ def tune(
         raise InputError("expected takes a dict from a parameter's name to the array that the kernel must leave in it")
     if not isinstance(arguments, list | tuple):
         raise InputError(f"arguments takes a list, not {type(arguments).__name__}")
-    if not isinstance(seconds, numbers.Real) or not 0 < seconds < math.inf:
-        raise InputError(f"seconds must be a positive number, not {seconds!r}")
+    for name, number in {"seconds": seconds, "rtol": rtol, "atol": atol}.items():
+        if not isinstance(number, numbers.Real) or not 0 <= float(number) < math.inf:
+            raise InputError(f"{name} must be a finite number, 0 or more, not {number!r}")
     variants = [
         _Configuration(
             ", ".join(f"{name}={value}" for name, value in values.items()) or kernel,
@@ -204,10 +204,15 @@ def tune(
         TimingBudget(seconds, _SAMPLE_SECONDS),
     )
     log, request = _Log(), DeviceRequest(device, api)
-    with contextlib.suppress(CompileError):  # a mistake in the call should not wait for every variant to fail
+    refusal = None
+    try:  # a mistake in the call should not wait for every variant to fail
         job.prepared(next(request.cards())[0], variants[0])
-    tuner = Autotuner[_Configuration](log, Stop())
-    winner, (built, _) = tuner.choose(job, request, job.checked)
+    except CompileError as error:
+        refusal = error
+    try:
+        winner, (built, _) = Autotuner[_Configuration](log, Stop()).choose(job, request, job.checked)
+    except CheckFailed as error:
+        raise refusal or error from None  # the autotuner keeps only the first line of a compiler's message
     return Tuned(winner.device, winner.plan.values, built, **winner.plan.sizes, log="\n".join(log.lines))
 
 
