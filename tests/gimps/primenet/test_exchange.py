@@ -12,11 +12,12 @@ import pytest
 from gimps_files import lines, put
 from primenet_server import Drop, Raw, cert, double_check, md5, prp, tf, v5
 from scops.base.progress import Progress
-from scops.gimps.files import device_status, tasks
+from scops.gimps.files import device_status, set_aside, tasks
 from scops.gimps.files.device_status import DeviceSpeed, DeviceStatus, FolderStatus
 from scops.gimps.primenet import account, proof_upload, standing
 from scops.gimps.primenet.account import CardProfile
 from scops.gimps.primenet.client import Recollection
+from volunteer import Killed
 
 DAY, P = 86400, 100_000_007
 VECTORS = Path(__file__).parents[2] / "vectors"
@@ -238,3 +239,22 @@ def test_the_stored_account_and_ledger_of_the_first_release_open(tmp_path):
     found = standing.read(tmp_path)
     assert (found.user, found.computer, found.credit, len(found.refused)) == ("ada", "attic", 1.25, 1)
     assert [holding.exponent for holding in account.read_ledger(tmp_path).held.values()] == [1289]
+
+
+@pytest.mark.parametrize("is_withdrawn", [False, True])
+def test_unwanted_work_is_given_back_despite_a_kill_as_it_is_withdrawn(
+    member, server, clock, monkeypatch, is_withdrawn
+):
+    def withdraw(*arguments):
+        monkeypatch.setattr(set_aside, "withdraw", real)
+        if is_withdrawn:
+            real(*arguments)
+        raise Killed
+
+    real, server.pool = set_aside.withdraw, large_tests(1)
+    monkeypatch.setattr(set_aside, "withdraw", withdraw)
+    server.fail("ap", v5(47, "someone has found a factor"))
+    with pytest.raises(Killed):
+        member.step()
+    member.step()
+    assert (server.reserved, member.ledger.held, len(set_aside.withdrawals(member.folder))) == ({}, {}, 1)

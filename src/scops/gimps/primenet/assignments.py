@@ -137,11 +137,12 @@ def _report(client: Client, view: FolderView, aid: str) -> None:
     reply = client.call("ap", fields, [protocol.UNKNOWN_KEY, protocol.NOT_NEEDED, *_FINAL_FOR_REPORTS])
     holding.reported_at, holding.is_date_guessed = time.time(), not view.forecast.is_measured(expected.task)
     if reply.code in (protocol.UNKNOWN_KEY, protocol.NOT_NEEDED):
-        set_aside.withdraw(client.folder, aid, f"{PRIMENET} gave {reply}")
         client.notice(f"warning: {PRIMENET} has withdrawn M{holding.exponent}, with {reply}")
         holding.is_unwanted = True
         if reply.code == protocol.UNKNOWN_KEY:
             del client.ledger.held[aid]
+        client.save()  # first, or after a kill the line would pass for one that the user has removed
+        set_aside.withdraw(client.folder, aid, f"{PRIMENET} gave {reply}")
 
 
 def _stage(expected: Expected) -> str:
