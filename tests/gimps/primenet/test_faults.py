@@ -103,14 +103,16 @@ def some_work(primes):
 
 def test_each_result_is_credited_once_and_no_assignment_is_stranded(member, server, monkeypatch):
     monkeypatch.setattr(proof_upload, "LARGEST_PART", 100)
+    monkeypatch.setattr(proof_upload, "_MOST_REFUSALS", FAULTS)  # the refusals here are not meant
     monkeypatch.setattr(pacing, "LONGEST_PAUSE_SECONDS", 0.05)
     member.join("--upload-rate", "0")
     saboteur, primes = Saboteur(server, monkeypatch), (p for p in range(200, 10**4) if gmpy2.is_prime(p))
     for _ in range(5 * FAULTS):
-        if len(server.pool) < 5 and saboteur.done.total() < FAULTS:
+        is_calm = saboteur.done.total() >= FAULTS
+        if len(server.pool) < 5 and not is_calm:
             server.pool += some_work(primes)
         with contextlib.suppress(Killed):
-            if not main.run(["work", "--until-empty"]) and not server.pool and saboteur.done.total() >= FAULTS:
+            if not main.run(["work", "--until-empty"]) and is_calm:
                 break
         if account.read(member.folder).obsolete_version or not member.ledger.accepted:
             member.join()
