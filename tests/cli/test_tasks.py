@@ -131,6 +131,19 @@ def test_folding_units_are_followed_across_midnight_pauses_restarts_and_failures
     assert "fell back from CUDA to OpenCL in 1 run: Error loading" in tasks({}, "log.txt", as_json=False)
 
 
+def test_a_core_that_never_tries_cuda_has_fallen_back_and_neither_sleep_nor_a_copy_of_the_log_counts(tasks):
+    log = FoldingLog(8)
+    log.run(18201, 60, last=50, returned=None)
+    log.lines[3:3] = ["22:13:20:I1::WU0:      -opencl-device 0 -cuda-device 0 -gpu 0"]
+    log.now += 30_060
+    log.say("Completed 1275000 out of 2500000 steps (51%)")
+    log.say("Core returned FINISHED_UNIT (100)")
+    content = str(log).replace("Using CUDA and", "Using OpenCL on platformId 0 and")
+    (found,) = tasks({"log.txt": content, "log - Copy.txt": content}, ".")["applications"]
+    assert (found["count"], found["median_seconds"], found["fallbacks"]) == (1, 20 + 51 * 60, 1)
+    assert "did not try it" in found["fallback_reason"]
+
+
 def test_v8s_points_follow_its_bonus_formula(tasks):
     log = FoldingLog(8, START)
     log.run(18201, 60)
@@ -167,12 +180,26 @@ def test_power_is_shared_by_the_tasks_on_the_card_and_its_clocks_run_the_experim
     card, cpu = tasks(files, ".", "--power", "power.csv", "--changed-at", moment)["applications"]
     assert (card["before"]["joules_per_task"], card["after"]["joules_per_task"]) == pytest.approx((200e3, 165e3))
     assert (card["experiment"]["clock"], card["experiment"]["sensitivity"]) == ("core", pytest.approx(0.5))
+    assert card["energy_ratio_ci95"] == pytest.approx([0.825, 0.825], abs=0.003)
     assert cpu["joules_per_task"] is None
+    assert "takes less energy: -1" in tasks({}, ".", "--power", "power.csv", "--changed-at", moment, as_json=False)
     files = {EINSTEIN: jobs(START, [1000] * 40, 2)[0]}
     files["power.csv"] = (HEADER + power_rows(START + 1000, START + 15_000, 240.5)).replace(",", ";").replace(".", ",")
     (card,) = tasks(files, ".", "--power", "power.csv", "--points", 3465)["applications"]
     assert (card["watts"], card["joules_per_task"]) == pytest.approx((240.5, 120_250))
     assert card["points_per_day_per_watt"] == pytest.approx(3465 * 172.8 / 240.5)
+
+
+def test_foldings_points_for_a_watt_need_the_logged_card_to_be_named_if_there_are_two(tasks):
+    log = FoldingLog(now=START)
+    for _ in range(3):
+        log.run(18201, 60)
+        log.credit()
+    both = str(log) + str(log).replace("FS01", "FS02")
+    found = tasks({"log.txt": both, "p.csv": HEADER + power_rows(START, START + 20_000, 200)}, ".", "--power", "p.csv")
+    assert ([each["watts"] for each in found["applications"]], "--app" in found["notes"][0]) == ([None, None], True)
+    (found,) = tasks({}, ".", "--power", "p.csv", "--app", "slot 02")["applications"]
+    assert found["points_per_day_per_watt"] == pytest.approx(50_000 * 86400 / 6030 / 200)
 
 
 def test_the_stored_power_log_is_read(tasks):

@@ -62,9 +62,11 @@ def blocks_of_lines(path: Path, limit: int) -> Iterator[str]:
 
     The file may grow meanwhile. What is too long to be a line is passed over.
     """
+    if path.stat().st_size > limit:
+        raise InputError(f"{path} is too large: scops reads up to {limit:,} bytes of such a file")
+    if not path.is_file():
+        raise InputError(f"{path} is not a plain file")
     with path.open("rb") as file:
-        if os.fstat(file.fileno()).st_size > limit or not path.is_file():
-            raise InputError(f"{path} is too large or no plain file: scops reads up to {limit:,} bytes of such a file")
         head = file.read(_HEAD_BYTES)
         if len(head) == _HEAD_BYTES and b"\0" not in head:
             head = head.rpartition(b"\n")[0]  # which ends within no character

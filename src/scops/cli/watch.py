@@ -73,6 +73,8 @@ def _log(device: str | None, path: Path, seconds: float, json: bool) -> None:
     with stop_on_signals() as stop:
         rows = power_log.record(path, name, sensors, seconds, stop, tell)
     show_result(json, {"device": name, "log": str(path), "rows": rows}, f"{path} has {counted(rows, 'new row')}.")
+    if stop.status:
+        raise typer.Exit(stop.status)
 
 
 def _observe(device: str | None, seconds: float, pid: int | None, json: bool) -> None:

@@ -38,6 +38,7 @@ class TaskChange:
     before: TaskFigures
     after: TaskFigures
     ratio: TimeRatio | None  # None if either side has too few tasks
+    energy_ratio: TimeRatio | None  # of a task's joules
     experiment: ClockExperiment | None = None
 
     @property
@@ -66,6 +67,7 @@ class AppSummary:
                 "ratio": ratio and ratio.value,
                 "ratio_ci95": ratio and ratio.interval,
                 "change": ratio.verdict if ratio else "undecided",
+                "energy_ratio_ci95": self.change.energy_ratio and self.change.energy_ratio.interval,
                 "experiment": experiment and asdict(experiment),
             }
         names = {"name": history.name, "client": history.client, "project": history.project}
@@ -167,12 +169,23 @@ def _changes(
     changes = []
     for before, after in pairs:
         ratio = change.compare(before, after, comparisons) if change.can_compare(before, after) else None
-        found = TaskChange(_figures(before, shares), _figures(after, shares), ratio)
+        energy_ratio = _energy_ratio(before, after, shares, comparisons) if shares and ratio else None
+        found = TaskChange(_figures(before, shares), _figures(after, shares), ratio, energy_ratio)
         clocks = asked.clocks or (shares and _logged_clocks(shares.clocks(before), shares.clocks(after)))
         if ratio and clocks and found.is_at_once_alike and before.is_on_card is not False:
             found = replace(found, experiment=conclude(*clocks, (1, ratio.value), ratio.noise))
         changes.append(found)
     return changes
+
+
+def _energy_ratio(before: History, after: History, shares: EnergyShares, comparisons: int) -> TimeRatio | None:
+    def in_joules(history: History) -> History:
+        found = shares.of(history)
+        tasks = found.as_costs() if found else history.tasks[:0]
+        return replace(history, tasks=tasks, parts=list(map(in_joules, history.parts)))
+
+    pair = in_joules(before), in_joules(after)
+    return change.compare(*pair, comparisons) if change.can_compare(*pair) else None
 
 
 def _logged_clocks(

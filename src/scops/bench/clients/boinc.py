@@ -19,8 +19,8 @@ from scops.bench.wording import counted, number
 _NUMBER = r"([0-9]{1,30}(?:[.,][0-9]{1,30})?(?:e\+?[0-9]{1,2})?)"
 # A time that nothing follows may have been cut off.
 LINE = re.compile(
-    rf"^[ \t]*([0-9]{{1,10}})(?:[.,][0-9]+)? ue {_NUMBER} ct {_NUMBER} fe {_NUMBER} nm (\S[^\n]{{0,255}}?) et {_NUMBER}"
-    r"(?: es (-?[0-9]{1,10})|[ \t]*\n)",
+    rf"^[ \t]*([0-9]{{1,10}})(?:[.,][0-9]+)? ue {_NUMBER} ct {_NUMBER} fe {_NUMBER} "
+    rf"nm (\S++(?: \S++){{0,9}}?) et {_NUMBER}(?: es (-?[0-9]{{1,10}})|[ \t]*\n)",
     re.MULTILINE,
 )
 # How the names of one application's tasks begin: with words, and perhaps a short number, as genefer17_ does.

@@ -14,7 +14,7 @@ _MOST_BYTES = 256 << 20
 # The client writes applications' messages into the file as they are, so an XML parser would often refuse it.
 _TAG = re.compile(r"<(/?)(\w+)>([^<]*)")
 _CARDS = {"coproc_cuda": "NVIDIA", "coproc_ati": "ATI", "coproc_intel_gpu": "intel_gpu"}
-_ELEMENTS = {"project", "app", "app_version", "workunit", "result", *_CARDS}
+_ELEMENTS = {"project", "app_version", "workunit", "result", *_CARDS}
 _FAILED = "3"  # a result's state. One that was aborted has 6.
 
 
@@ -52,14 +52,13 @@ def read(path: Path) -> dict[str, BoincProject]:
             known.clear()
         elif kind == "app_version":
             known[kind][given["app_name"], given["plan_class"]] = given
-        elif kind != "result":
+        elif kind == "workunit":
             known[kind][given["name"]] = given
         elif project and (unit := known["workunit"].get(given["wu_name"])):
             name = unit["app_name"]
             if version := known["app_version"].get((name, given["plan_class"])):
                 count = cards.get(version["type"].replace("CUDA", "NVIDIA"), 1) if version["type"] else 0
-                title = known["app"].get(name, {}).get("user_friendly_name") or name
-                app = BoincApp(name, title, count, _number(version["avg_ncpus"]) or 1)
+                app = BoincApp(name, count, _number(version["avg_ncpus"]) or 1)
                 status = given["exit_status"] if given["state"] == _FAILED else None
                 size, end = _number(unit["rsc_fpops_est"]) or 0, _number(given["completed_time"]) or 0
                 project.queue.append(QueuedTask(given["name"], size, app, status, end))

@@ -20,6 +20,12 @@ class TaskEnergy(NamedTuple):
     joules: Floats
     watts: Floats  # of the whole card
 
+    def as_costs(self) -> Tasks:
+        """The tasks with their joules in place of their seconds, to be compared as times are."""
+        costs = self.tasks.copy()
+        costs["seconds"] = self.joules
+        return costs
+
 
 class EnergyShares:
     """At each moment, the card's power is divided evenly among the tasks that run on it."""

@@ -36,14 +36,14 @@ _DATE = re.compile(
 )
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _EVENT = re.compile(
-    r"\s*(?:(?P<start>Starting\s*$|Started FahCore|\*+ Log Started)|Starting Unit (?P<old_start>[0-9]+)"
+    r"\s*+(?:(?P<start>Starting\s*$|Started FahCore|\*+ Log Started)|Starting Unit (?P<old_start>[0-9]+)"
     r"|Project: (?P<project>[0-9]+) \((?P<place>Run [0-9]+, Clone [0-9]+, Gen [0-9]+)\)"
     r"|Received (?:Unit: .*?project:|WU P)(?P<received>[0-9]+) "
     r"|(?:FahCore|Core|FahCore, running Unit (?P<old_end>[0-9]+),) returned:? (?P<returned>[A-Z_0-9]+) \("
     r"|Final credit estimate, (?P<points>[0-9]{1,15}(?:[.,][0-9]+)?) points|(?P<credited>Credited)"
     r"|(?P<bad>Bad State detected)|(?P<no_cuda>Failed to create CUDA context)"
     r"|Using (?P<api>CUDA|OpenCL|HIP).{0,40}?gpu (?P<gpu>[0-9]+)|(?P<on_card>Folding@[hH]ome GPU)"
-    r"|Enabled folding slot (?P<slot>[0-9]+): \w+ (?P<resource>\w+))"
+    r"|Enabled folding slot (?P<slot>[0-9]+): \w+ (?P<resource>\w+)|(?P<wants_cuda>.{0,999}?-cuda-device))"
 )
 _FINISHED = "FINISHED_UNIT"
 _NO_FAILURES = {_FINISHED, "INTERRUPTED", "CORE_RESTART", "CORE_OUTDATED"}
@@ -68,7 +68,7 @@ class _Run:
     frame: tuple[float, float] | None = None  # the time and percentage of its latest progress
     frames: list[float] = field(default_factory=list)  # the end of each, and its seconds
     incidents: list[Incident] = field(default_factory=list)
-    cuda_error: str | None = None  # empty until the line that gives it
+    cuda_error: str | None = None  # why CUDA is not used, if it was wanted. Empty until the line that says so.
 
 
 @dataclass
@@ -95,10 +95,12 @@ def read(logs: Iterable[Path], credits: Path, note: Callable[[str], None]) -> li
         note("The log gives no date, so its days count from 1 January 2000.")
     histories = []
     for (project, slot), found in reader.projects.items():
-        tasks = np.sort(np.array(list(map(tuple, found.rows)), TASK), order="end")
+        tasks = np.array(list(map(tuple, found.rows)), TASK)
+        tasks = tasks[np.unique(tasks["end"], return_index=True)[1]]  # a folder may hold a copy of a log
+        incidents = list(dict.fromkeys(found.incidents))
         name, frames = f"Folding@home project {project} {slot}".strip(), np.array(found.frames).reshape(-1, 2)
         is_on_card = found.is_on_card or slot in reader.card_slots
-        histories.append(History(name, "folding", project, tasks, is_on_card, slot, None, frames, found.incidents))
+        histories.append(History(name, "folding", project, tasks, is_on_card, slot, None, frames, incidents))
     return [each for each in histories if each.last]
 
 
@@ -244,6 +246,8 @@ class _LogReader:
         elif event["bad"]:
             run.incidents.append(Incident(run.last, "bad state"))
             run.frame = run.frame and (run.last, math.nan)  # the next frame begins at an earlier checkpoint
+        elif event["wants_cuda"]:
+            run.cuda_error = "the client offered a CUDA device, but the core did not try it"
         elif event["no_cuda"]:
             run.cuda_error = event.string[event.end() :].strip(": ")[:200]
         elif event["api"]:

@@ -45,7 +45,6 @@ class BoincApp:
     """What client_state.xml tells of an application."""
 
     name: str  # as app_config.xml needs it
-    title: str
     cards: int  # of the kind that it runs on, so 0 for the CPU
     cpus: float  # that the client reserves for a task
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from scops.bench.clients.analysis import AppSummary, TaskChange, TasksResult, local_time
+from scops.bench.clients.change import TimeRatio
 from scops.bench.clients.figures import TaskFigures
 from scops.bench.wording import change, counted, number, one_line, percent, time_taken
 
@@ -92,15 +93,20 @@ def _change(found: TaskChange) -> Iterator[str]:
         "same": "Tasks take the same time since the change",
         "undecided": "No change stands out from the scatter",
     }[found.ratio.verdict]
-    yield f"{verdict}: time {change(found.ratio.value)} (95%: {' to '.join(map(change, found.ratio.interval))})."
+    yield f"{verdict}: time {_with_interval(found.ratio)}."
     if not found.is_at_once_alike and before.per_day and after.per_day:
         yield (
             f"However, {after.at_once:.2g} ran at once after it and {before.at_once:.2g} before, "
             f"so compare tasks a day: {change(after.per_day / before.per_day)}."
         )
-    if before.joules_per_task and after.joules_per_task:
-        yield f"The mean energy of a task changed by {change(after.joules_per_task / before.joules_per_task)}."
+    if energy := found.energy_ratio:
+        amount = {"faster": "less", "slower": "more", "same": "the same", "undecided": "neither clearly more nor less"}
+        yield f"A task takes {amount[energy.verdict]} energy: {_with_interval(energy)}."
     yield from found.experiment.evidence if found.experiment else ()
+
+
+def _with_interval(ratio: TimeRatio) -> str:
+    return f"{change(ratio.value)} (95%: {' to '.join(map(change, ratio.interval))})"
 
 
 def _levels(summary: AppSummary) -> Iterator[str]:
@@ -110,7 +116,7 @@ def _levels(summary: AppSummary) -> Iterator[str]:
         best = next(each.tasks for each in summary.levels if each.is_best)
         yield f"Run {best} at once, as no other number was clearly better."
         path = f"projects/{one_line(summary.history.project)}/app_config.xml"
-        yield f"Put this in {path}, and have BOINC read its config files:"
+        yield f"Merge this into {path}, and have BOINC read its config files:"
         yield from (f"  {line}" for line in config.splitlines())
         if not summary.history.app:
             yield "If these tasks run on a card, replace APP_NAME with their <app_name> from client_state.xml."
