@@ -1,5 +1,10 @@
 """Every error that scops raises. A message says what failed, with the numbers, and what to do."""
 
+import sys
+from pathlib import Path
+
+_BEYOND_PIP = ("uv-receipt.toml", "pipx_metadata.json", "python._pth")  # mark uv's tools, pipx's, and the Windows zip
+
 
 class Error(Exception):
     """The base of every scops error."""
@@ -66,4 +71,6 @@ def describe_foreign(error: BaseException) -> str:
 
 def missing_extra(extra: str, purpose: str) -> str:
     """The sentence that tells a user how to install an optional part."""
+    if any(Path(sys.prefix, name).exists() for name in _BEYOND_PIP):
+        return f"{purpose} needs the '{extra}' extra: install scops again with that added (docs/guide/installing.md)"
     return f"{purpose} needs the '{extra}' extra: in the scops checkout, run  pip install \".[{extra}]\""
