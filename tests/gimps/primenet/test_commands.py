@@ -135,6 +135,7 @@ def test_fetching_ends_if_the_server_refuses_the_first_results(member, server):
     assert len(server.credited) == 1
 
 
+@pytest.mark.slow_in_wine
 def test_a_refused_result_and_its_proof_are_kept_and_shown(member, server):
     server.pool = [prp(1277)]
     server.fail("ar", v5(48, "illegal \x1b[2J residue"))
@@ -168,6 +169,7 @@ def test_work_that_cannot_run_is_given_back_though_the_server_offers_it_first_ea
     assert ([work["n"] for work in server.returned], server.reserved, len(server.credited)) == ([1277, 1283], {}, 1)
 
 
+@pytest.mark.slow_in_wine
 def test_the_users_own_lines_are_reserved_unless_they_say_otherwise(member, server):
     server.reserve(prp(1283), "another machine")
     own = [
@@ -223,6 +225,7 @@ def test_an_obsolete_client_makes_no_more_contact_and_works_off_its_stock(member
     assert (len(server.requests), len(results(member.folder))) == (3, 1)
 
 
+@pytest.mark.slow_in_wine
 def test_exponents_from_a_billion_go_to_mersenne_ca(member, server):
     exponents = [LARGE, LARGE + 2, LARGE + 14]
     server.large_pool = [f"Factor=N/A,{p},33,34" for p in exponents]

@@ -18,6 +18,8 @@ from scops.gimps.primenet import account, proof_upload, standing
 from scops.gimps.primenet.account import CardProfile
 from scops.gimps.primenet.client import Recollection
 
+pytestmark = pytest.mark.slow_in_wine
+
 DAY, P = 86400, 100_000_007
 VECTORS = Path(__file__).parents[2] / "vectors"
 

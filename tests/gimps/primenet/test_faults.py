@@ -7,6 +7,7 @@ import threading
 from collections import Counter, deque
 
 import gmpy2
+import pytest
 
 from gimps_files import lines, results
 from primenet_server import Drop, Raw, cert, double_check, identity, pm1, prp, tf, v5
@@ -101,6 +102,7 @@ def some_work(primes):
     return [*tests, pm1(next(primes), 30, 100), tf(next(primes), 14, 17), prp(next(primes), base=5, rt=1)]
 
 
+@pytest.mark.slow_in_wine
 def test_each_result_is_credited_once_and_no_assignment_is_stranded(member, server, monkeypatch):
     monkeypatch.setattr(proof_upload, "LARGEST_PART", 100)
     monkeypatch.setattr(pacing, "LONGEST_PAUSE_SECONDS", 0.05)
