@@ -19,6 +19,8 @@ from scops.gimps.primenet.account import CardProfile
 from scops.gimps.primenet.client import Recollection
 from volunteer import Killed
 
+pytestmark = pytest.mark.slow_in_wine
+
 DAY, P = 86400, 100_000_007
 VECTORS = Path(__file__).parents[2] / "vectors"
 
