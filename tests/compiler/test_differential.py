@@ -45,7 +45,8 @@ def test_the_sample_compiles_for_hip(sample, hiprtc):
 
 def test_every_function_on_numbers_has_a_case():
     called = set(re.findall(r"(?:half_)?(\w+)\(", " ".join({case.expression for case in every_case()})))
-    assert not {name for name, function in FUNCTIONS.items() if function.form != "whole"} - called
+    missing = {name for name, function in FUNCTIONS.items() if function.form != "whole"} - called
+    assert missing == {"ctz"}  # it is not in OpenCL C 1.2, and has its test in test_extensions.py
 
 
 def test_the_comparison_notices_a_wrong_digit_a_wrong_zero_and_a_lost_nan():

@@ -148,6 +148,19 @@ def test_an_option_that_the_translator_lacks_is_named_and_a_driver_decides_for_i
         cpu.compile(text, options="-cl-no-such-option")
 
 
+def test_ctz_counts_the_trailing_zeros_of_every_size_of_integer(both_ways):
+    text = """
+        kernel void test(global long4 *out, global const long *in) {
+          const long x = in[get_global_id(0)];
+          out[get_global_id(0)] = (long4)(ctz((char)x), ctz((ushort2)(x)).y, ctz((int3)(x)).z, ctz(x));
+        }"""
+    numbers = [0, -1, -(2**63), *(5 << shift for shift in (0, 7, 8, 15, 16, 31, 32, 60))]
+    arrays = np.zeros(4 * len(numbers), np.int64), np.array(numbers, np.int64)
+    out, _ = both_ways(text, *arrays, global_size=len(numbers), options="-cl-std=CL2.0", alone=True)
+    zeros = [(x & -x).bit_length() - 1 if x else 64 for x in numbers]
+    assert out[0].tolist() == [min(count, bits) for count in zeros for bits in (8, 16, 32, 64)]
+
+
 def test_opencl_2_has_generic_pointers_global_variables_and_c11_atomics(both_ways):
     text = """
         global int calls = 5;

@@ -138,7 +138,12 @@ def test_the_limit_counts_what_a_paused_test_has_reserved(volunteer, monkeypatch
     volunteer.at(1000, interrupt)
     volunteer.work("--proof", 6, "--residue-limit", 21 * 520, status=130)  # a residue takes 520 bytes
     put(folder, "worktodo.txt", ["PRP=4099"])
-    volunteer.at(4000, lambda monitor: held.extend(folder.glob("M4099-prp-proof/[0-9]*")))
+
+    def list_residues(monitor):
+        monitor._checkpoints.proof.flush(4000)  # another thread writes them
+        held.extend(folder.glob("M4099-prp-proof/[0-9]*"))
+
+    volunteer.at(4000, list_residues)
     assert "residue_limit leaves 2.6 kB" in volunteer.work("--proof", 6, "--residue-limit", 21 * 520).err
     assert (proof_of(folder), len(held)) == (2, 3)
 

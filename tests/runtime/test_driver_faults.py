@@ -330,5 +330,5 @@ def test_editing_nvidias_syntax_pass_changes_the_key_of_its_results(monkeypatch,
         (folder := tmp_path / str(number)).mkdir()
         (folder / "nvidia_syntax.py").write_text(content)
         monkeypatch.setattr(nvidia, "__file__", str(folder / "nvidia.py"))
-        nvidia._examined("struct S { int a; };", "")
+        nvidia._examined("struct S { int a; };", "", [])
     assert keys[0] == keys[1] != keys[2]

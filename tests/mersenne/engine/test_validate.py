@@ -44,6 +44,7 @@ class RoundsBadly(GmpEngine):
 
 def check(engine_type, monkeypatch):
     monkeypatch.setattr(validate, "TwoPassEngine", lambda exponent, *rest: engine_type(exponent))
+    monkeypatch.setattr(engine_type, "spilled_bytes", lambda engine: 0, raising=False)
     monkeypatch.setattr(validate, "_BLOCK_SECONDS", 1e9)
     return validate.checked(1277, SimpleNamespace(words=64), SimpleNamespace(limits=None, wait=lambda: None))
 

@@ -40,6 +40,7 @@ static int describe(struct Object *self, unsigned query, size_t room, void *out,
     case 0x1005: VALUE(size_t, 1024, 1024, 64);
     case 0x100c: VALUE(unsigned, 1000);
     case 0x1010: case 0x101e: case 0x101f: VALUE(uint64_t, 1 << 22);
+    case 0x1019: VALUE(unsigned, 4096);
     case 0x1023: VALUE(uint64_t, 48 << 10);
     case 0x1027: case 0x1028: VALUE(unsigned, 1);
     case 0x102b: write_name(text, card); TEXT(text);
