@@ -131,7 +131,7 @@ def written_in_cuda(device):
     backend, program = device._open().backend, device.compile(HERE / "twins.cl")
     nvrtc = backend._nvrtc
     options = ["--no-cache"] if nvrtc.version >= (12, 9) else []
-    image, _ = nvrtc.compile((HERE / "twins.cu").read_text(), nvrtc.target(backend.capability), options)
+    image, *_ = nvrtc.compile((HERE / "twins.cu").read_text(), nvrtc.target(backend.capability), options)
     module = backend._call("cuModuleLoadData", image)
     for name in program:
         entries = program[name]._code.entries

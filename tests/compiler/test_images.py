@@ -181,6 +181,78 @@ def test_a_kernel_built_for_its_formats_reads_and_writes_each_kind_of_image_as_t
     np.testing.assert_allclose(ours[1], on_device(cpu)[1], rtol=0, atol=1e-6)
 
 
+FILTERED = """kernel void test(read_only image2d_t image, sampler_t sampler, global float2 *at, global float4 *out) {
+      out[get_global_id(0)] = read_imagef(image, sampler, at[get_global_id(0)]);
+      if (!get_global_id(0)) *out = (float4)(get_image_channel_data_type(image) - CLK_SNORM_INT8);
+    }"""
+
+
+def bilinear(pixels, at, address):
+    """The formula of OpenCL's specification, for normalized coordinates."""
+    mode = {"clamp": "constant", "clamp_to_edge": "edge", "repeat": "wrap", "mirrored_repeat": "symmetric"}[address]
+    padded = np.pad(pixels, [(2 * side, 2 * side) for side in pixels.shape[:2]] + [(0, 0)], mode)
+    whole, part = np.divmod((at + 2.0) * pixels.shape[1::-1] - 0.5, 1)
+    (x, y), (a, b) = whole.astype(int).T, part.T[..., None]
+    return sum(
+        (a if i else 1 - a) * (b if j else 1 - b) * padded[y + j, x + i] for i, j in itertools.product((0, 1), (0, 1))
+    )
+
+
+class WithTextureUnit(HostProgram):
+    """The texture instruction becomes a read in software, with the sampler that scops gives its textures."""
+
+    def _cpp(self, translation):
+        read = "v = sample<float, Format<OCL_READ_FORMATS>, 2, true>(image, TO_EDGE | LINEAR, 0, at);"
+        text, count = re.subn(r'#if .*\n  asm\("tex\.2d[^#]*#endif', read, translation.text)
+        assert count == 1
+        return text
+
+
+@pytest.mark.parametrize("address", ["clamp", "mirrored_repeat"])
+def test_a_texture_that_clamps_to_the_edge_serves_other_samplers_too(address):
+    random, out = np.random.default_rng(8), np.zeros((READS, 4), "f4")
+    pixels, at = random.random((3, 4, 2), "f4"), random.uniform(-0.5, 1.5, (READS, 2)).astype("f4")
+    image = passing.image_argument(pixels.ctypes.data, (4, 3), passing.image_format("RG", "FLOAT"), texture=1)
+    coded = [image, passing.sampler_argument(True, address, "linear")]
+    source = Source(FILTERED, variant=("test", tuple(map(passing.code_of, coded))))
+    WithTextureUnit(source, optimise=False).launch("test", [*coded, at, out], READS)
+    np.testing.assert_allclose(out[1:], np.c_[bilinear(pixels, at, address), [[0, 1]] * READS][1:], atol=1e-5)
+    assert out[0, 0] == passing.CHANNEL_TYPES["FLOAT"] - passing.CHANNEL_TYPES["SNORM_INT8"]
+
+
+def test_a_filtered_read_of_a_texture_is_one_instruction(nvrtc):
+    sampler = passing.code_of(passing.sampler_argument(False, "clamp_to_edge", "linear"))
+    codes = passing.image_format("RGBA", "UNORM_INT8") | passing.WITH_TEXTURE, sampler
+    ptx = compile_for_cuda(Source(FILTERED, variant=("test", codes)), nvrtc, 90).ptx.decode()
+    assert re.findall(r"ld\.global|tex\.2d", ptx) == ["ld.global", "tex.2d"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("width", [32, 33], ids=["texture", "software"])
+@pytest.mark.parametrize(
+    ("type", "channels", "address"),
+    [
+        ("u1", 4, "clamp_to_edge"),
+        ("i1", 2, "clamp"),
+        ("u2", 1, "mirrored_repeat"),
+        ("i2", 4, "repeat"),
+        ("f2", 4, "clamp"),
+        ("f4", 1, "clamp_to_edge"),
+    ],
+)
+def test_a_card_filters_to_within_the_rounding_of_its_weights_and_sees_new_pixels(type, channels, address, width):
+    device, random, shape = scops.device(api="cuda"), np.random.default_rng(9), (5, width, channels)
+    scale = 1 if type[0] == "f" else np.iinfo(type).max
+    image = device.image(np.zeros(shape, type), normalized=scale > 1)
+    at, out = random.uniform(-0.5, 1.5, (READS, 2)).astype("f4"), device.zeros((READS, 4), "f4")
+    kernel, sampler = device.compile(FILTERED)["test"], scops.Sampler(normalized=True, address=address, filter="linear")
+    for _ in range(2):
+        image.set(pixels := (random.uniform(-0.5 * (type[0] != "u"), 0.5, shape) * scale).astype(type))
+        kernel(image, sampler, device.array(at), out, global_size=READS)
+        expected = np.c_[bilinear(pixels.astype(float) / scale, at, address), [[0, 0, 0, 1][channels:]] * READS]
+        np.testing.assert_allclose(out.get()[1:], expected[1:], rtol=0, atol=2**-7 if width == 32 else 1e-4)
+
+
 def test_a_read_of_a_known_format_is_one_load_and_no_branch(nvrtc):
     text = """constant sampler_t EDGE = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
         float4 at(read_only image2d_t image, int2 place) { return read_imagef(image, EDGE, place); }

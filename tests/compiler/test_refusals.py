@@ -45,6 +45,7 @@ def on_line_three(statement):
         ("%:define ONE 1", "the digraph '%:'"),
         ("out[0] = ({ if (N) return; 1; });", "a jump out of a statement expression"),
         ("out[0] = _Generic(1, int: 2);", "'_Generic' to CUDA. Run it through OpenCL"),
+        ("out[0] = sub_group_ballot(1).x;", "an extension that has 'sub_group_ballot' to CUDA. Run it through OpenCL"),
     ],
 )
 def test_a_refusal_names_the_file_the_line_and_the_reason(statement, reason):

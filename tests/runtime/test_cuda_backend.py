@@ -18,6 +18,7 @@ CHECKS = [
     "repeated_launches",
     "by_value",
     "global_offsets",
+    "textures",
     "slices",
     "streams",
     "pinned",

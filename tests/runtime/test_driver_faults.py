@@ -241,9 +241,9 @@ def built_for_nvidia(text, ptx=""):
     source = Source(text, from_user=True)
 
     def build(source, text):
-        return Module(Resource((source.flags, text)), {}, "")
+        return Module(Resource((source.flags, text)), {}, "", ptx=ptx.encode())
 
-    module = nvidia.build_corrected(source, source.flattened(), "cl_khr_fp64", build, lambda _: ptx)
+    module = nvidia.build_corrected(source, source.flattened(), "cl_khr_fp64", build)
     return *module.resource.handle, module.log
 
 

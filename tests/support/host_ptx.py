@@ -32,8 +32,8 @@ class PtxProgram(HostProgram):
         super().__init__(source, optimise=False)
 
     def _cpp(self, translation):
-        ptx, _ = nvrtc_for(90).compile(translation.text, "compute_90", options_for(translation))
-        self.ptx = ptx.decode().rstrip("\0")
+        _, ptx, _ = nvrtc_for(90).compile(translation.text, "compute_90", options_for(translation))
+        self.ptx = ptx.decode()
         return f"{Path(__file__).with_suffix('.h').read_text()}namespace program {{\n{_Module().cpp(self.ptx)}\n}}\n"
 
     def launch(self, name, *arguments):

@@ -51,6 +51,7 @@ class CudaBinary:
     takes_launch: bool = False
     prints: bool = False
     """These two are as in `Translation`."""
+    ptx: bytes = b""
 
 
 def compile_for_cuda(source: Source, nvrtc: Nvrtc, capability: int, registers: int | None = None) -> CudaBinary:
@@ -71,6 +72,7 @@ def compile_for_cuda(source: Source, nvrtc: Nvrtc, capability: int, registers: i
         key,
         fields["takes_launch"],
         fields["prints"],
+        record.blobs["ptx"],
     )
 
 
@@ -90,7 +92,7 @@ def _build(source: Source, nvrtc: Nvrtc, target: str, registers: int | None) -> 
     if nvrtc.version >= (12, 9):
         options.append("--no-cache")  # a hit in NVRTC's own cache would report no usage
     try:
-        image, log = nvrtc.compile(translation.text, target, options)
+        image, ptx, log = nvrtc.compile(translation.text, target, options)
     except CompileError as error:
         if refusal := translation.undefined.get(_missing_function(str(error))):
             raise CompileError(refusal) from None
@@ -103,7 +105,7 @@ def _build(source: Source, nvrtc: Nvrtc, target: str, registers: int | None) -> 
         "usage": {name: astuple(usage) for name, usage in usage_in(log).items()},
         "log": f"{translation.warnings}\n{log}".strip(),
     }
-    return Record(fields, {"image": image})
+    return Record(fields, {"image": image, "ptx": ptx})
 
 
 def _missing_function(log: str) -> str:

@@ -27,7 +27,8 @@ class Hiprtc:
 
     def compile(self, text: str, target: str, options: Sequence[str]) -> tuple[bytes, str]:
         """A code object for a target such as "gfx90a", and the log. Raises CompileError."""
-        return compile_with(self.path, "hiprtc", text, [f"--offload-arch={target}", *options], "Code")
+        (code,), log = compile_with(self.path, "hiprtc", text, [f"--offload-arch={target}", *options], "Code")
+        return code, log
 
 
 @functools.cache

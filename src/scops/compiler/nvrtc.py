@@ -41,11 +41,15 @@ class Nvrtc:
             return None
         return f"sm_{max(older)}" if max(older) // 10 == capability // 10 else f"compute_{max(older)}"
 
-    def compile(self, text: str, target: str, options: Sequence[str]) -> tuple[bytes, str]:
-        """A cubin, or PTX ending in a zero byte, and the log. Raises CompileError. Threads may call it at once."""
+    def compile(self, text: str, target: str, options: Sequence[str]) -> tuple[bytes, bytes, str]:
+        """What the driver loads, its PTX, and the log. Raises CompileError. Threads may call it at once.
+
+        The first is a cubin, or else the PTX again, ending in a zero byte.
+        """
         _load_builtins(self.path)
-        product = "CUBIN" if target.startswith("sm_") else "PTX"
-        return compile_with(self.path, "nvrtc", text, [f"--gpu-architecture={target}", *options], product)
+        product, options = "CUBIN" if target.startswith("sm_") else "PTX", [f"--gpu-architecture={target}", *options]
+        (image, ptx), log = compile_with(self.path, "nvrtc", text, options, product, "PTX")
+        return image, ptx.rstrip(b"\0"), log
 
 
 def choose(driver_version: int, capability: int) -> Nvrtc:

@@ -33,6 +33,7 @@ CHANNEL_TYPES = {
     "HALF_FLOAT": 0x10DD,
     "FLOAT": 0x10DE,
 }
+WITH_TEXTURE = 0x8000  # a bit of a format's code
 IMAGE_ACCESSES = ("read_only", "write_only", "read_write")
 CODED_KINDS = (*IMAGE_ACCESSES, "sampler")
 # The bits of a sampler in a kernel, such as CLK_ADDRESS_CLAMP.
@@ -65,9 +66,14 @@ def image_format(order: str, channel_type: str) -> int:
     return CHANNEL_ORDERS[order] << 16 | CHANNEL_TYPES[channel_type]
 
 
-def image_argument(address: int, size: Sequence[int], format: int) -> bytes:
-    """An image in plain device memory. `size` starts with the width, and `address` is a multiple of 16."""
-    return struct.pack("<Q4i", address, *(*size, 1, 1)[:3], format)
+def image_argument(address: int, size: Sequence[int], format: int, texture: int | None = None) -> bytes:
+    """An image in plain device memory. `size` starts with the width, and `address` is a multiple of 16.
+
+    `texture` is a CUDA texture object of the same memory, with linear filtering and clamped edges.
+    """
+    return struct.pack(
+        "<2Q4i", address, texture or 0, *(*size, 1, 1)[:3], format | WITH_TEXTURE * (texture is not None)
+    )
 
 
 def code_of(argument: bytes) -> int:

@@ -21,8 +21,8 @@ def load(path: Path) -> ctypes.CDLL:
     return ctypes.CDLL(str(path))
 
 
-def compile_with(path: Path, prefix: str, text: str, options: Sequence[str], product: str) -> tuple[bytes, str]:
-    """What the library's function Get`product` fetches, and the log. Raises CompileError."""
+def compile_with(path: Path, prefix: str, text: str, options: Sequence[str], *products: str) -> tuple[list[bytes], str]:
+    """What the library's function Get`product` fetches for each product, and the log. Raises CompileError."""
     library, program, words = load(path), ctypes.c_void_p(), [word.encode() for word in options]
 
     def check(status: int, log: str = "") -> None:
@@ -44,6 +44,6 @@ def compile_with(path: Path, prefix: str, text: str, options: Sequence[str], pro
         status = library[f"{prefix}CompileProgram"](program, len(words), (ctypes.c_char_p * len(words))(*words))
         log = _NVRTC_PLACE.sub(r"\1:\2: ", fetch("ProgramLog").rstrip(b"\0").decode(errors="replace").strip())
         check(status, log)
-        return fetch(product), log
+        return list(map(fetch, products)), log
     finally:
         library[f"{prefix}DestroyProgram"](ctypes.byref(program))

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 
 from scops.base.errors import CompileError, DeviceError, InputError, missing_extra
 from scops.compiler import hiprtc, nvrtc
-from scops.compiler.cuda import CudaBinary, compile_for_cuda, missing_translator, options_for
+from scops.compiler.cuda import CudaBinary, compile_for_cuda, missing_translator
 from scops.compiler.hip import compile_for_hip, translate_for_hip
 from scops.compiler.rtc import NoCompiler
 from scops.compiler.source import Source
@@ -76,11 +76,9 @@ def _cuda(source: Source, report: CompileReport, emit: str | None) -> None:
     source = _translatable(source, "cuda", capability)
     if emit == "cuda":  # first, because it helps most where NVRTC refuses it
         report.code = translate(source, "nvidia").text
-    _describe(report, compile_for_cuda(source, compiler, capability))
+    _describe(report, binary := compile_for_cuda(source, compiler, capability))
     if emit == "ptx":
-        translation = translate(source, "nvidia")
-        ptx, _ = compiler.compile(translation.text, f"compute_{capability}", options_for(translation))
-        report.code = ptx.decode().rstrip("\0")
+        report.code = binary.ptx.decode()
 
 
 def _hip(source: Source, report: CompileReport, emit: str | None) -> None:

@@ -42,7 +42,7 @@ class _Code:
         self.entries = {name: replace(entry, overlaps=overlapping) for name, entry in module.entries.items()}
         if not source.from_user:
             self.entries = {name: _with_opaque_pointers(entry) for name, entry in self.entries.items()}
-        self.queue, self.log = queue, module.log
+        self.queue, self.log, self.ptx = queue, module.log, module.ptx
         self.recipe = BuildRecipe(source, registers, overlapping)
         self._variants: dict[object, _Code] = {}
         queue.prints |= module.prints

@@ -49,9 +49,10 @@ int cuDeviceGetName(char *name, int room, int card) { write_name(name, card); re
 int cuDeviceGetUuid(char *uuid, int card) { memset(uuid, uuid_byte(card), 16); return 0; }
 int cuDeviceTotalMem(size_t *size, int card) { *size = 80L << 30; return 0; }
 int cuDeviceGetAttribute(int *value, int query, int card) {
-    int values[200] = {[1] = 1024, 1024, 1024, 64, [13] = 1000000, [16] = capability(card), [17] = setting("FAKE_WATCHDOG", 0),
+    int values[200] = {[1] = 1024, 1024, 1024, 64, [13] = 1000000, 16, [16] = capability(card), [17] = setting("FAKE_WATCHDOG", 0),
                        [33] = bus(card),
-                       [38] = 50 << 20, [75] = capability(card) / 10, capability(card) % 10, [82] = 65536,
+                       [38] = 50 << 20, [51] = 32, [70] = 131072, 65000,
+                       [75] = capability(card) / 10, capability(card) % 10, [82] = 65536,
                        [97] = 227 << 10};
     *value = values[query];
     return 0;
@@ -89,6 +90,19 @@ int cuMemsetD32Async(unsigned *to, unsigned word, size_t count, Stream stream) {
     while (count--) to[count] = word;
     return 0;
 }
+
+// The layouts of CUDA_RESOURCE_DESC for rows of pixels, and of the start of CUDA_TEXTURE_DESC.
+typedef struct { int type; uintptr_t address; int format, channels; size_t width, height, pitch; } Rows;
+typedef struct { int addressing[3], filter, flags; } Sampling;
+int fake_textures;
+int cuTexObjectCreate(Rows **texture, Rows *rows, Sampling *sampling, void *view) {
+    IN_CONTEXT;
+    if (rows->type != 3 || rows->pitch % 32 || view || memcmp(sampling, &(Sampling){{1, 1, 1}, 1}, sizeof *sampling))
+        return INVALID_VALUE;
+    *(*texture = malloc(sizeof(Rows))) = *rows, fake_textures++;
+    return 0;
+}
+int cuTexObjectDestroy(Rows *texture) { IN_CONTEXT; free(texture), fake_textures--; return 0; }
 
 int cuModuleLoadData(void **module, const char *image) {
     IN_CONTEXT;

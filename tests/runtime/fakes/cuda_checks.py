@@ -150,7 +150,7 @@ def by_value(gpu):
     pixels = np.arange(24, dtype=np.uint8).reshape(2, 3, 4)
     image = gpu.image(pixels, normalized=True)
     program["echo_image"](out, 0, scops.Sampler(), image, global_size=1)
-    address, *layout = struct.unpack("<Q4i8x", out.get().tobytes())
+    address, *layout = struct.unpack("<Q8x4i", out.get().tobytes())
     assert layout == [3, 2, 1, 0x10B5_10D2]  # CL_RGBA, CL_UNORM_INT8
     assert ctypes.string_at(address, 24) == pixels.tobytes() == image.get().tobytes()
     loaded, usual = counter("modules").value, gpu.image(np.ones((2, 3, 4), np.float32))
@@ -161,6 +161,23 @@ def by_value(gpu):
         program["echo_image"](out, 0, sampler, each, global_size=1)
         built.append(counter("modules").value - loaded)
     assert built == [0, 0, 1, 2, 2]
+
+
+def textures(gpu):
+    echo, out = gpu.compile(ECHOES)["echo_image"], gpu.empty(4, np.uint64)
+    images = [gpu.image(np.zeros((2, width, 4), np.uint8), normalized=True) for width in (24, 25)]
+    images += [gpu.image(np.zeros((2, 8, 4), type)) for type in (np.uint8, np.float32)]
+    assert counter("textures").value == 1
+    echo(out, 0, scops.Sampler(), images[0], global_size=1)
+    address, texture, format = struct.unpack("<2Q12xi", out.get().tobytes())
+    assert struct.unpack("<8xQ2i3Q", ctypes.string_at(texture, 48)) == (address, 1, 4, 24, 2, 96)
+    assert format == 0x10B5_90D2
+    builds = len(echo._code._variants)
+    echo(out, 0, scops.Sampler(), images[1], global_size=1)  # the code for a texture must not get this one
+    assert len(echo._code._variants) == builds + 1
+    del images
+    gpu.wait()
+    assert counter("textures").value == 0
 
 
 def slices(gpu):

@@ -17,10 +17,11 @@ ptxas info    : Used 128 registers, used 1 barriers, 1024 bytes smem"""
 @pytest.mark.parametrize(("log", "expected"), [(LOG, (128, 40, 1536, 0.25)), ("", (None, None, 1536, None))])
 def test_registers_come_from_the_builds_log_and_are_not_guessed_without_one(log, expected):
     entry = KernelEntry("trace", None, (SimpleNamespace(kind="local"), SimpleNamespace(kind="scalar")), 1024, 1024)
-    queue = SimpleNamespace(backend=SimpleNamespace(capability=90))
-    kernel = SimpleNamespace(_code=SimpleNamespace(log=log), _queue=queue)
+    queue = SimpleNamespace(backend=SimpleNamespace(capability=90, limits=SimpleNamespace(local_memory=4096)))
+    code = SimpleNamespace(log=log, ptx=b".entry trace() { fma.rn.f32 %f1, %f1, %f1, %f1; }")
+    kernel = SimpleNamespace(_code_for=lambda *_: code, _queue=queue)
     call = SimpleNamespace(kernel=kernel, launch=Launch(entry, (64, 64), (16, 16), [512, b"four"]))
-    assert usage_of(call) == KernelUsage("trace", *expected)
+    assert usage_of(call) == KernelUsage("trace", *expected, 4096, {"float": 1})
 
 
 @pytest.mark.parametrize(

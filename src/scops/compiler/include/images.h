@@ -4,10 +4,12 @@
 // Formats   A program is built for the formats in OCL_READ_FORMATS and OCL_WRITE_FORMATS, and each kernel starts by
 //           replacing its images' formats and its samplers with constants. So no test of either is left at run time.
 //           passing.py has their numbers.
+// Textures  If a format has the bit WITH_TEXTURE, the card's hardware does the linear filtering.
 namespace ocl {
 
 struct Image {
   void *pixels;
+  ulong texture;
   int size[3], format;
 };
 OCL_INLINE Image with_format(Image image, int format) { return image.format = known(image.format, format), image; }
@@ -16,6 +18,7 @@ namespace images {
 enum { R = 0x10B0, A, RG, RA, RGBA = 0x10B5, BGRA, ARGB, INTENSITY, LUMINANCE };
 enum { SNORM8 = 0x10D0, SNORM16, UNORM8, UNORM16, INT8 = 0x10D7, INT16, INT32, UINT8, UINT16, UINT32, HALF, FLOAT };
 enum { NORMALIZED = 1, TO_EDGE = 2, TO_BORDER = 4, REPEAT = 6, MIRRORED = 8, ADDRESSING = 14, LINEAR = 0x20 };
+enum { TYPE_BITS = 0x7fff, WITH_TEXTURE = 0x8000 };
 
 template <int TYPE> OCL_INLINE auto stored() {
   if constexpr (TYPE == SNORM8 || TYPE == INT8) return (signed char)0;
@@ -28,9 +31,10 @@ template <int TYPE> OCL_INLINE auto stored() {
 }
 
 template <int CODE> struct Format {
-  static constexpr int ORDER = CODE >> 16, TYPE = CODE & 0xffff;
+  static constexpr int ORDER = CODE >> 16, TYPE = CODE & TYPE_BITS;
   static constexpr int CHANNELS = ORDER >= RGBA && ORDER <= ARGB ? 4 : ORDER == RG || ORDER == RA ? 2 : 1;
   static constexpr bool IS_FRACTION = TYPE <= UNORM16, IS_REAL = IS_FRACTION || TYPE >= HALF;
+  static constexpr bool HAS_TEXTURE = CODE & WITH_TEXTURE;
   using Stored = decltype(stored<TYPE>());
   using Pixel = Vec<Stored, CHANNELS>;
 };
@@ -178,6 +182,22 @@ OCL_INLINE Vec<T, 4> sample(Image image, uint sampler, Place at, C coordinates) 
   return texel<T, F, AXES, IS_READ_ONLY>(image, sampler, at);
 }
 
+// The texture clamps to the edge. Within a border of zeros, that value counts by its share of the weights.
+OCL_INLINE Vec<float, 4> filtered(Image image, uint sampler, Vec<float, 2> at) {
+  float share = 1;
+  OCL_EACH(i, 2) {
+    at.s[i] = position(sampler, at.s[i], image.size[i]);
+    share *= clamp(min(at.s[i], image.size[i] - at.s[i]) + .5f, 0.f, 1.f);
+  }
+  Vec<float, 4> v(0);
+  if ((sampler & ADDRESSING) == TO_BORDER && share == 0) return v;
+#if defined(__CUDACC_RTC__) && !defined(__HIP__)
+  asm("tex.2d.v4.f32.f32 {%0, %1, %2, %3}, [%4, {%5, %6}];"
+      : "=f"(v.s[0]), "=f"(v.s[1]), "=f"(v.s[2]), "=f"(v.s[3]) : "l"(image.texture), "f"(at.s[0]), "f"(at.s[1]));
+#endif
+  return (sampler & ADDRESSING) == TO_BORDER ? share * v : v;
+}
+
 template <class F, class T> OCL_INLINE typename F::Stored encoded(T x) {
   using Stored = typename F::Stored;
   if constexpr (F::TYPE == FLOAT) return x;
@@ -194,6 +214,10 @@ OCL_INLINE Vec<T, 4> read_image(Image image, uint sampler, C coordinates) {
   using namespace images;
   return in_format<OCL_READ_FORMATS>(image.format, [&](auto format) {
     using F = decltype(format);
+    if constexpr (F::HAS_TEXTURE && AXES == 2 && !IS_ARRAY && IS_READ_ONLY && IS_FLOAT<T>)
+      if constexpr (IS_FLOAT<decltype(lane(coordinates, 0))>)
+        if (sampler & LINEAR && (sampler & ADDRESSING) != REPEAT)
+          return to_colour<F::ORDER>(filtered(image, sampler, coordinates));
     const Place at = place<AXES, IS_ARRAY>(image, coordinates);
     if constexpr (F::IS_REAL != IS_FLOAT<T>) return Vec<T, 4>(0);
     else return colour<F>(sample<T, F, AXES, IS_READ_ONLY>(image, sampler, at, coordinates));
@@ -230,7 +254,7 @@ template <int AXES> OCL_INLINE auto get_image_dim(Image image) {
   else return Vec<int, 4>(image.size[0], image.size[1], image.size[2], 0);
 }
 OCL_INLINE int get_image_channel_order(Image image) { return image.format >> 16; }
-OCL_INLINE int get_image_channel_data_type(Image image) { return image.format & 0xffff; }
+OCL_INLINE int get_image_channel_data_type(Image image) { return image.format & images::TYPE_BITS; }
 
 }  // namespace ocl
 

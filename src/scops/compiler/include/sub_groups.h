@@ -2,8 +2,10 @@
 // work-items must make each call.
 namespace ocl {
 
-#ifdef __HIP__
+#if defined(__AMDGCN_WAVEFRONT_SIZE__)
 constexpr uint LANES = __AMDGCN_WAVEFRONT_SIZE__;
+#elif defined(__GFX9__)  // newer compilers lack that macro
+constexpr uint LANES = 64;
 #else
 constexpr uint LANES = 32;
 #endif

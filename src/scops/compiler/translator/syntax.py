@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
@@ -9,11 +10,12 @@ from functools import cached_property
 from scops.base.errors import CompileError
 from scops.compiler.translator import libclang
 from scops.compiler.translator.libclang import Cursor, clang, offset_of, place_of, text_of
-from scops.compiler.translator.tokens import Tokens, TokenSpan
+from scops.compiler.translator.tokens import USE_OPENCL, Tokens, TokenSpan
 from scops.compiler.translator.types import ClType, Types
 
 _OPTIONS = ("-x", "cl", "-cl-no-stdinc", "-nostdinc", "-undef", "-ferror-limit=10")
 _OPTIONS_FOR_BUILTINS = ("-Xclang", "-fdeclare-opencl-builtins")
+_EXTENSION_FUNCTION = re.compile(r"use of undeclared identifier '((sub_group|work_group|intel|amd|arm|qcom)_\w+)'")
 _SHOWN = 100  # characters on each side of a fault
 _WARNING, _ERROR = 2, 3
 
@@ -137,6 +139,8 @@ class Unit:
                 line = (before.rpartition(b"\n")[2] + after.partition(b"\n")[0]).decode(errors="replace").strip()
                 level = "warning" if severity == _WARNING else "error"
                 problem = text_of(clang.getDiagnosticSpelling(diagnostic))
+                if extension := _EXTENSION_FUNCTION.match(problem):
+                    problem += f". scops cannot translate an extension that has '{extension[1]}' to CUDA. {USE_OPENCL}"
                 if location.position:  # "too many errors" has no place
                     messages.append(f"{place_of(location)}: {level}: {problem}\n    {line}")
                 elif not messages:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from scops.base.errors import CompileError
 
 _NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
-_USE_OPENCL = "Run it through OpenCL, where the driver gets the source as it is"
+USE_OPENCL = "Run it through OpenCL, where the driver gets the source as it is"
 _NO_SPACE_BEFORE = frozenset("()[],;")
 
 
@@ -103,7 +103,7 @@ class Tokens:
         return places
 
     def unsupported(self, index: int, what: str, remedy: str = "") -> CompileError:
-        return self[index].error(f"scops cannot translate {what} to CUDA. {remedy or _USE_OPENCL}")
+        return self[index].error(f"scops cannot translate {what} to CUDA. {remedy or USE_OPENCL}")
 
     def is_kept(self, index: int) -> bool:
         return self._edited[index] == self.words[index]

@@ -56,6 +56,7 @@ class Module:
     entries: Mapping[str, KernelEntry]
     log: str
     prints: bool = False  # it may call printf
+    ptx: bytes = b""  # on NVIDIA's cards, through either API
 
 
 class Launch(NamedTuple):

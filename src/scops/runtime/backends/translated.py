@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from scops.base.errors import InputError
 from scops.compiler.passing import launch_argument
-from scops.runtime.backends.protocol import Launch, Shape
+from scops.runtime.backends.protocol import ImageLayout, Launch, Resource, Shape
 
 
 class Addressed:
@@ -20,6 +20,10 @@ class Addressed:
 
     def slice(self, buffer: int, offset: int, nbytes: int) -> int:
         return buffer + offset
+
+    def texture(self, buffer: int, layout: ImageLayout) -> Resource | None:
+        """A texture object that filters the image in this buffer, where the hardware can."""
+        return None
 
 
 class Arguments:

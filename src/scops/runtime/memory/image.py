@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from scops.base.errors import InputError
 from scops.compiler import passing
 from scops.runtime.backends.protocol import ImageLayout
+from scops.runtime.backends.translated import Addressed
 from scops.runtime.memory.array import Array, check_copy
 from scops.runtime.memory.layout import as_content, as_destination, as_layout, bytes_of
 from scops.runtime.queue import Queue
@@ -62,8 +63,12 @@ class Image:
             self._argument = queue.keep(self, queue.memory.insist(lambda: images.allocate(layout)), host.nbytes)
         else:
             self._pixels = Array(queue, self.shape, self.dtype)
+            backend, address = queue.backend, self._pixels._buffer
+            assert isinstance(backend, Addressed)
+            texture = queue.keep(self, made) if (made := backend.texture(address, layout)) else None
             format = passing.image_format(layout.order, layout.type)
-            self._argument = passing.image_argument(self._pixels._buffer, layout.size, format)
+            self._argument = passing.image_argument(address, layout.size, format, texture)
+            self._kind += f" {texture is None}"
         if isinstance(host, Array):
             self.copy_from(host)
         else:

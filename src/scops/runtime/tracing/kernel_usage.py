@@ -1,8 +1,11 @@
 """What the compiler made of a kernel, and how much of a compute unit its launch can fill."""
 
+import functools
 import math
+from dataclasses import replace
 
 from scops.compiler.cuda import usage_in
+from scops.compiler.ptx import count_instructions
 from scops.runtime import chips
 from scops.runtime.backends.nvidia import WARP
 from scops.runtime.program import Kernel
@@ -20,11 +23,19 @@ def usage_of(call: CheckedCall) -> KernelUsage:
         value for parameter, value in zip(entry.parameters, launch.values, strict=True) if parameter.kind == "local"
     )
     local_bytes = entry.local_memory + sum(given)
-    if not (usage := entry.usage or usage_in(call.kernel._code.log).get(entry.name)):
-        return KernelUsage(entry.name, local_bytes=local_bytes)
-    capability = call.kernel._queue.backend.capability
-    share = occupancy(capability, math.prod(launch.local_size), usage.registers, local_bytes)
-    return KernelUsage(entry.name, usage.registers, usage.spilled_bytes, local_bytes, share)
+    code, backend = call.kernel._code_for(launch.global_offset, launch.values), call.kernel._queue.backend
+    known = KernelUsage(
+        entry.name, None, None, local_bytes, None, backend.limits.local_memory, _counts(code.ptx, entry.name)
+    )
+    if not (usage := entry.usage or usage_in(code.log).get(entry.name)):
+        return known
+    share = occupancy(backend.capability, math.prod(launch.local_size), usage.registers, local_bytes)
+    return replace(known, registers=usage.registers, spilled_bytes=usage.spilled_bytes, occupancy=share)
+
+
+@functools.lru_cache(maxsize=16)  # a step may launch one kernel many times
+def _counts(ptx: bytes, kernel: str) -> dict[str, int] | None:
+    return count_instructions(ptx.decode(errors="replace"), kernel) or None
 
 
 def spilled_bytes(kernel: Kernel) -> int:

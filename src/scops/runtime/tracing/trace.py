@@ -48,6 +48,8 @@ class KernelUsage:
     spilled_bytes: int | None = None
     local_bytes: int | None = None
     occupancy: float | None = None  # the share of a compute unit's work-items that can be resident
+    local_limit: int | None = None  # the most local memory that the API allows a group
+    instructions: dict[str, int] | None = field(default=None, hash=False)  # by kind, in NVIDIA's PTX
 
 
 def split_of(traces: Sequence[Trace], seconds: float) -> Split:

@@ -20,7 +20,8 @@ from scops.runtime.backends import nvidia
 from scops.runtime.backends.cuda.calls import CudaContext, attribute, call, capability, card_name, check
 from scops.runtime.backends.cuda.launcher import Launcher
 from scops.runtime.backends.cuda.sharing import CudaSharing
-from scops.runtime.backends.protocol import Bytes, KernelEntry, Launch, Module, Resource
+from scops.runtime.backends.cuda.textures import linear_texture
+from scops.runtime.backends.protocol import Bytes, ImageLayout, KernelEntry, Launch, Module, Resource
 from scops.runtime.backends.translated import Addressed, Arguments
 from scops.runtime.limits import Limits
 
@@ -57,7 +58,7 @@ class Cuda(Addressed):
     def __init__(self, card: Any, nvrtc: Nvrtc) -> None:
         self.capability = capability(card)
         self.limits = limits_of(card)
-        self._nvrtc = nvrtc
+        self._card, self._nvrtc = card, nvrtc
         self._call = CudaContext(card)
         self._stream = self._new_stream()
         self.sharing = CudaSharing(self._call, int(card), self._stream)
@@ -74,7 +75,7 @@ class Cuda(Addressed):
             forget(binary.key)
             raise
         entries = {name: self._entry(module, name, binary) for name in binary.kernels}
-        return Module(self._resource(module, "cuModuleUnload"), entries, binary.log, binary.prints)
+        return Module(self._resource(module, "cuModuleUnload"), entries, binary.log, binary.prints, binary.ptx)
 
     def allocate(self, nbytes: int) -> tuple[Resource, None]:
         return self._resource(int(self._call("cuMemAlloc", nbytes)), "cuMemFree"), None
@@ -83,6 +84,9 @@ class Cuda(Addressed):
         return self._resource(
             int(self._call("cuMemHostAlloc", nbytes, driver.CU_MEMHOSTALLOC_PORTABLE)), "cuMemFreeHost"
         )
+
+    def texture(self, buffer: int, layout: ImageLayout) -> Resource | None:
+        return linear_texture(self._call, self._card, buffer, layout)
 
     def upload(self, target: int, data: Bytes, offset: int = 0, wait: bool = True) -> None:
         self._call("cuMemcpyHtoDAsync", target + offset, data.ctypes.data, data.nbytes, self._stream)

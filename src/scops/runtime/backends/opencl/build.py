@@ -42,7 +42,7 @@ class Builder:
         build = functools.partial(self._build, registers=registers)
         with self._turn:
             if is_nvidia(device):
-                return nvidia.build_corrected(source, text, device.extensions, build, _ptx)
+                return nvidia.build_corrected(source, text, device.extensions, build)
             if is_intel_cpu(device):
                 return intel.build_corrected(source, text, build)
             return build(source, text)
@@ -109,7 +109,8 @@ class Builder:
     def _module(self, program: Any, record: Record) -> Module:
         entries = [self._entry(program, name, rows) for name, rows in record.fields["kernels"].items()]
         by_name = {entry.name: entry for entry in entries}
-        return Module(Resource(program), by_name, record.fields["log"], record.fields["prints"])
+        ptx = record.blobs["binary"] if is_nvidia(self._device) else b""  # its binaries are text
+        return Module(Resource(program), by_name, record.fields["log"], record.fields["prints"], ptx)
 
     def _entry(self, program: Any, name: str, parameters: list[Any]) -> KernelEntry:
         kernel, device, query = cl.Kernel(program, name), self._device, cl.kernel_work_group_info
@@ -138,8 +139,3 @@ class Builder:
             return [0] * len(expressions)
         sizes = [self._entry(program, f"scops_ask{index}", []).required_group for index in range(len(expressions))]
         return [size[0] - 1 if size else 0 for size in sizes]
-
-
-def _ptx(module: Module) -> str:
-    """NVIDIA's binaries are text."""
-    return bytes(module.resource.handle.get_info(cl.program_info.BINARIES)[0]).decode(errors="replace")

@@ -29,9 +29,7 @@ _NO_INLINE = "#define inline\n#define __inline\n#define __inline__\n"
 _NOTE = "note: built without optimisation, because NVIDIA's OpenCL can lose a copy of a whole struct or union"
 
 
-def build_corrected(
-    source: Source, text: str, extensions: str, build: Callable[[Source, str], Module], ptx_of: Callable[[Module], str]
-) -> Module:
+def build_corrected(source: Source, text: str, extensions: str, build: Callable[[Source, str], Module]) -> Module:
     """Without libclang, or if that cannot parse the source, any struct counts as copied and no table is rewritten."""
 
     def build_with(settings: Source, macros: str = "") -> Module:
@@ -51,7 +49,7 @@ def build_corrected(
         module = replace(module, log=f"{_NOTE}\n{module.log}".strip())
     else:
         module = build_with(source)
-    if triples and obstacle and (table := _suspect_table(ptx_of(module), text, triples)):
+    if triples and obstacle and (table := _suspect_table(module.ptx.decode(errors="replace"), text, triples)):
         problem = f"NVIDIA's OpenCL stores a table wrongly if it holds 3-vectors, as {table} may. Use 4-vectors in it"
         raise CompileError(f"{source.name}: {problem}. {obstacle}")
     return module
