@@ -55,6 +55,7 @@
         <Entry><Name>heat</Name><Value>heat</Value></Entry>
         <Entry><Name>particles</Name><Value>particles</Value></Entry>
         <Entry><Name>denoise</Name><Value>denoise</Value></Entry>
+        <Entry><Name>lens</Name><Value>lens</Value></Entry>
         <Entry><Name>prp</Name><Value>prp</Value></Entry>
         <Entry><Name>tf</Name><Value>tf</Value></Entry>
         <Entry><Name>qualify</Name><Value>qualify</Value></Entry>

@@ -98,6 +98,7 @@ def test_the_verdict_comes_first_and_no_name_can_steer_the_terminal(capsys):
     [
         (["nothing"], "no workload 'nothing'"),
         (["nothing.py"], "no file nothing.py"),
+        (["--markdown"], "only one of --markdown and --json"),
         (["--timeout", "nan"], "--timeout takes a time"),
         (["--label", "x" * 201], "up to 200 characters"),
         (["--device", "99"], "no device '99'"),

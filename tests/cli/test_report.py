@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 
 from made_up_results import FFT, composite, full_run, row, run_of
 from scops.bench import loading, references
@@ -29,9 +30,27 @@ def test_a_file_and_a_reference_go_side_by_side_on_one_page(capsys):
 def test_the_shipped_h100_has_the_whole_suite_through_both_apis_and_can_be_drawn(monkeypatch):
     monkeypatch.setattr(references, "FOLDER", SHIPPED)
     valid = {(each.workload, each.api) for each in result_files.load(references.locate("h100")).results if each.valid}
-    assert valid == {(handle.name, api) for handle in loading.choose() for api in ("cuda", "opencl")}
+    suite = {(handle.name, api) for handle in loading.choose() for api in ("cuda", "opencl")}
+    assert valid <= suite
+    assert {name for name, _ in suite - valid} <= {"lens"}  # which is newer than the reference
     assert run(["report", "h100", "--out", "page.html"]) == 0
     assert "NVIDIA H100" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_markdown_has_the_table_and_no_name_becomes_markup(capsys):
+    def shape(text):
+        result_files.save(full_run(text), Path("mine"))
+        assert run(["report", "mine", "--markdown"]) == 0
+        tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(capsys.readouterr().out)
+        inline = [child for token in tokens for child in token.children or ()]
+        return [token.type for token in (*tokens, *inline)], "".join(child.content for child in inline)
+
+    odd = " | *a* _b_ `c` [d](e) <i> ~~f~~ &amp; \\\n# g"
+    (plain, words), (marked, odd_words) = shape("x"), shape(odd)
+    assert (plain.count("tr_open"), marked) == (4, plain)
+    assert "cuda 1.25x" in words
+    assert f"Example 100{odd}".replace("\n", " ") in odd_words
+    assert run(["report", "mine"]) == run(["report", "mine", "--markdown", "--json"]) == 2
 
 
 @pytest.mark.parametrize("out", ["mine", "shipped/../mine", "link.html", "shipped/h100.json", "composite.xml"])

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from scops.base.errors import InputError
 from scops.base.quantities import parse_duration
 from scops.base.stop import stop_on_signals
 from scops.cli import options
@@ -34,6 +35,7 @@ def bench(
         str | None, typer.Option(metavar="SECONDS", help="Count a step as hung after this long. The default is 20.")
     ] = None,
     listing: Annotated[bool, typer.Option("--list", help="Show the workloads, and run none.")] = False,
+    markdown: options.Markdown = False,
     device: options.Device = None,
     api: Annotated[
         str | None, typer.Option(metavar="NAME", help="Use only cuda, hip, opencl, or one driver such as opencl:pocl.")
@@ -45,8 +47,11 @@ def bench(
     from scops.bench.harness.run import BenchOptions, BenchSession
     from scops.bench.loading import choose
     from scops.bench.results import file as result_files
+    from scops.bench.results.markdown import as_markdown
     from scops.runtime.discovery import devices_of_card
 
+    if markdown and (json or listing):
+        raise InputError(f"give only one of --markdown and {'--json' if json else '--list'}")
     seconds = STEP_SECONDS if timeout is None else parse_duration(timeout, "--timeout")
     chosen = BenchOptions(quick, label, seconds, pictures)
     handles = choose(names or (), everything=listing)
@@ -63,6 +68,8 @@ def bench(
             is_saved = try_to_save(lambda: result_files.save(found, out))
         if json:
             show_json(result_files.as_json(found))
+        elif markdown:
+            show(as_markdown(found))
         else:
             _show(found)
     if stop.status or not is_saved or not all(result.valid for result in found.results):

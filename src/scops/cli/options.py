@@ -34,6 +34,7 @@ Plan = Annotated[
         help="Use the plan that `scops tune` lists with this name or prefix. The default is the fastest.",
     ),
 ]
+Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, for a forum post.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object; messages go to standard error.")]
 WorkFolder = Annotated[
     Path, typer.Argument(metavar="DIR", help="Work in this folder. The default is the current one.", show_default=False)

@@ -26,7 +26,7 @@ from scops.runtime.discovery import devices_of_card
 from scops.runtime.sensors import Reading
 
 ROOT = Path(__file__).parents[3]
-BRIEF = replace(pace.QUICK, rounds=6, turn=0.002, warm_up=0, split=0, metering=0.6)
+BRIEF = replace(pace.QUICK, rounds=6, turn=0.002, warm_up=0, split=0, metering=0.6, processes=1)
 SOURCE = """
 kernel void scale(global float *out, float factor, int turns) {
     float x = 1;
@@ -200,7 +200,32 @@ def test_a_planted_delay_is_put_down_to_its_cause(bench, kind, words):
     (verdict,) = bench(kind).verdicts
     assert verdict.winner == "opencl"
     assert words in verdict.why
-    assert ("run it again" in verdict.why) == (kind is SlowTransfer)
+
+
+@pytest.mark.parametrize(
+    ("later", "is_right", "outcome", "processes"),
+    [(6e-6, True, "winner", 3), (4e-6, True, "undecided", 3), (6e-6, False, "only_api", 1)],
+)
+def test_a_win_is_timed_again_in_new_processes_and_stands_only_if_it_holds_there(
+    bench, monkeypatch, later, is_right, outcome, processes
+):
+    workers, renew = [None], pool.WorkerPool.renew
+    monkeypatch.setattr(pace, "choose", lambda *_: replace(BRIEF, processes=3))
+    monkeypatch.setattr(pool.WorkerPool, "renew", lambda self: (renew(self), workers.append(self._slots[0].worker)))
+
+    class Favoured(Job):
+        times_itself = True
+
+        def step(self):
+            time.sleep(2.5 * BRIEF.turn)
+            return (later if workers[-1] else 6e-6) if self.planted else 4e-6
+
+        def check(self):
+            return is_right or not (workers[-1] and self.planted)
+
+    found = bench(Favoured)
+    assert (found.verdicts[0].outcome, found.results[1].processes) == (outcome, processes)
+    assert len(set(workers)) == found.results[0].processes == (3 if is_right else 2)
 
 
 def test_a_fault_or_a_lack_of_room_beside_others_costs_no_other_row(bench, devices, monkeypatch):

@@ -39,7 +39,7 @@ class Page(HTMLParser):
 
 def test_the_verdict_comes_first_with_its_cost_in_time_power_and_energy():
     verdict = Page(full_run()).text.partition("Each bar is a median")[0]
-    assert "CUDA is faster in 1 of 2 tests." in verdict
+    assert "CUDA is faster in 1 of 1 application." in verdict
     assert "OpenCL takes 25% more time than CUDA. It draws 10% less power, and so uses 12% more energy." in verdict
     assert "1 result is invalid: fp32 through OpenCL" in verdict
 
@@ -64,8 +64,30 @@ def test_a_test_with_no_valid_result_is_no_contest_and_an_applications_gap_is_no
     won = [ApiVerdict(name, "winner", "cuda", "", time_ratio=ratio) for name, ratio in (("heat", 1.5), ("fp32", 5))]
     failed = ApiVerdict("t", "undecided", None, "")
     text = Page(run_of(*rows, *(invalid("t", api) for api in ("cuda", "opencl")), verdicts=[*won, failed])).text
-    assert "CUDA is faster in 2 of 2 tests." in text
+    assert "CUDA is faster in 1 of 1 application." in text
     assert "The widest gap in an application is that of heat" in text
+
+
+def test_the_headline_counts_each_application_once_and_no_overhead():
+    groups = {**dict.fromkeys(["julia", "julia-readback", "heat"], "applications"), "allocate": "overheads"}
+    rows = [row(name, api, group=group) for name, group in groups.items() for api in ("cuda", "opencl")]
+    won = [ApiVerdict(name, "winner", "opencl" if name == "heat" else "cuda", "", time_ratio=2) for name in groups]
+    run = run_of(*rows, verdicts=won)
+    assert "CUDA is faster in 1 of 2 applications, OpenCL in 1." in Page(run).text
+    assert "Of 2 applications, cuda wins 1, opencl wins 1." in summary.headline(run)
+
+
+def test_a_shorter_time_gets_a_longer_bar():
+    rows = [row("t", api, time, ci95=(time, 2 * time), higher_is_better=False) for api, time in (("a", 2), ("b", 8))]
+    page = Page(run_of(*rows))
+    assert page.styles("fill") == ["width:100.00%", "width:25.00%"]
+    assert page.styles("interval") == ["left:50.00%;width:50.00%", "left:12.50%;width:12.50%"]
+
+
+def test_the_text_says_that_a_cpus_transfers_cross_no_bus():
+    run = run_of(row("upload", group="transfers"))
+    assert "bus" not in " ".join(summary.reasons(run))
+    assert "not the speed of a bus" in " ".join(summary.reasons(replace(run, device=replace(run.device, kind="cpu"))))
 
 
 def test_a_card_with_one_api_gets_the_reason_its_idle_gaps_and_its_watts():

@@ -28,16 +28,25 @@ def edited(path, value):
     return json.dumps(content)
 
 
+def with_later_keys():
+    content = json.loads(TEXT)
+    for result in content["results"]:
+        result["processes"] = 1
+        for kernel in result["kernels"]:
+            kernel |= {"local_limit": None, "instructions": None}
+    return content
+
+
 def test_the_sample_of_version_1_keeps_every_value_through_loading_and_saving(tmp_path):
     save(load(SAMPLE), tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(TEXT)
+    assert json.loads((tmp_path / "again.json").read_text()) == with_later_keys()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_edited_by_hand_loads_however_it_was_saved(tmp_path, encoding):
     text = json.dumps(json.loads(TEXT) | {"label": "Büro <b>", "remark": 1}, indent=2, ensure_ascii=False)
     (tmp_path / "a.json").write_bytes(text.replace("\n", "\r\n").encode(encoding))
-    assert as_json(load(tmp_path / "a.json")) == json.loads(TEXT) | {"label": "Büro <b>"}
+    assert as_json(load(tmp_path / "a.json")) == with_later_keys() | {"label": "Büro <b>"}
 
 
 @pytest.mark.parametrize(

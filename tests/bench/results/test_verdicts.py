@@ -112,3 +112,41 @@ def test_registers_are_evidence_only_where_kernels_lose_the_time():
     for no_worse in KernelUsage("trace", 60, 0, 0, 0.5), KernelUsage("trace", 32, 0, 0, 1.0):
         assert "not the cause" in verdict(fast, replace(slow, kernels=[no_worse]), 2).why
     assert "mixed" in verdict(fast, replace(slow, split=Split(1.5e-3, 5e-4, 0)), 2).why
+
+
+def why_with(fast, slow):
+    faster = result("a", split=Split(1e-3, 0, 0), kernels=fast)
+    return verdict(faster, result("b", seconds=2e-3, split=Split(2e-3, 0, 0), kernels=slow), 2).why
+
+
+def test_local_memory_is_the_cause_only_where_the_slower_api_does_not_allow_as_much():
+    fast = [KernelUsage("rows", 128, 0, 225 << 10, 0.25, 227 << 10, {"float": 100})]
+    slow = KernelUsage("rows", 128, 0, 33 << 10, 0.25, 48 << 10, {"float": 150})
+    why = why_with(fast, [slow])
+    assert "keeps 225 KB in local memory through a, and b allows a group only 48 KB" in why
+    assert "150" not in why
+    assert "local memory" not in why_with(fast, [replace(slow, local_limit=227 << 10)])
+
+
+@pytest.mark.parametrize(
+    ("instructions", "words"),
+    [
+        (
+            {"float": 110, "division": 3},
+            "1.40 times as long through b as through a: 3 exact divisions and roots against 0",
+        ),
+        ({"float": 120}, "120 floating-point operations against 100. That is the probable cause"),
+        ({"float": 400}, "may be unrolled loops"),
+        ({"float": 101}, "The code is no longer through b"),
+    ],
+)
+def test_the_kernel_whose_code_has_grown_most_is_named_with_the_kinds_of_instruction(instructions, words):
+    fast = [KernelUsage(name, instructions={"float": 100}) for name in ("same", "march")]
+    assert words in why_with(fast, [fast[0], KernelUsage("march", instructions=instructions)])
+
+
+@pytest.mark.parametrize(("last", "outcome"), [(1.0, "undecided"), (1.2, "winner")])
+def test_a_win_must_hold_in_every_process(last, outcome):
+    rounds = {"a": [1.0] * 60, "b": [1.3] * 50 + [last] * 10}
+    found = judge([result("a"), result("b")], rounds, {}, starts=[25, 50])
+    assert (found.outcome, found.ci95) == (outcome, pytest.approx((last, 1.3)))

@@ -29,6 +29,7 @@ class WorkloadCases:
     handle: Handle
     cases: list[Samples]
     must_run_alone: bool = False  # it ran out of memory beside others
+    first: "WorkloadCases | None" = None  # the measurement that this one repeats in new processes
 
     @property
     def running(self) -> list[Samples]:
@@ -83,6 +84,8 @@ class Measurer:
                 self.meter.sample_now(workload.handle.name)
             elif number % 2:
                 self.meter.sample(workload.handle.name)
+        if workload.first:
+            return
         shared = self.meter.readings(began + pace.warm_up, time.perf_counter())
         if self.meter.has_power and (pace.meters_all or workload.handle.group in (*WHOLE_JOBS, "user")):
             for number in range(pace.energy_rounds if self.meter.has_counter else 1):

@@ -23,6 +23,7 @@ class BenchPace:
     metering: float  # after that
     energy_rounds: int
     meters_all: bool = True  # or else only applications and users' workloads
+    processes: int = 3  # of each API, in which a win that the host may decide must hold
 
     def steps(self, step_seconds: float) -> int:
         return max(1, round(self.turn / step_seconds))
@@ -41,7 +42,15 @@ FULL = BenchPace(
     rounds=40, turn=0.01, all_turns=2.0, warm_up=0.1, split=0.1, settling=0.25, metering=0.42, energy_rounds=2
 )
 QUICK = BenchPace(
-    rounds=20, turn=0.01, all_turns=2.0, warm_up=0.1, split=0.1, settling=0.2, metering=0.42, energy_rounds=1
+    rounds=20,
+    turn=0.01,
+    all_turns=2.0,
+    warm_up=0.1,
+    split=0.1,
+    settling=0.2,
+    metering=0.42,
+    energy_rounds=1,
+    processes=2,
 )
 # For the whole suite in half a minute.
 HURRIED = replace(

@@ -1,6 +1,6 @@
 """The processes in which workloads run, so that a crash or a hang costs one row and nothing else.
 
-Each serves one API and holds several workloads. It is replaced only after a fault.
+Each serves one API and holds several workloads. It is replaced after a fault, and before workloads are timed again.
 """
 
 import contextlib
@@ -125,6 +125,12 @@ class WorkerPool:
                 self._collect(*running.pop(slot), slot)
             if meanwhile:
                 meanwhile()
+
+    def renew(self) -> None:
+        """Ends every process, so that the next calls start new ones."""
+        self.close()
+        for slot in self._slots:
+            slot.worker = Worker()
 
     def close(self) -> None:
         for slot in self._slots:

@@ -1,4 +1,7 @@
-"""A whole run: workloads are prepared in waves, side by side, and then timed one at a time."""
+"""A whole run: workloads are prepared in waves, side by side, and then timed one at a time.
+
+The host can favour one process for as long as it lives. So a win that the host may decide is timed again in new ones.
+"""
 
 import base64
 import contextlib
@@ -20,13 +23,15 @@ from scops.bench.harness.meter import PowerMeter
 from scops.bench.harness.pool import RunnerCall, WorkerPool, slots_and_wave
 from scops.bench.harness.samples import Samples
 from scops.bench.loading import Handle
-from scops.bench.results.model import Run
+from scops.bench.results.model import ApiVerdict, BenchResult, Run
 from scops.bench.results.verdicts import judge
 from scops.bench.suite.builtin import Unavailable
+from scops.bench.wording import counted
 from scops.runtime.device import Device
 from scops.runtime.sensors import Sensors
 
 _LONGEST_TIMEOUT, _LONGEST_LABEL = 86400, 200
+_KERNELS_DECIDE = 0.9  # the share of a step on a card beyond which the host has no say
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,8 @@ class BenchSession:
         self._pending = [
             WorkloadCases(handle, [Samples(handle, device.api) for device in devices]) for handle in handles
         ]
-        self._finished = 0
+        self._finished: list[WorkloadCases] = []
+        self._has_idled = True
         card, created = setting.card_facts(devices, self._meter.idle), datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         self._absent = card.unusable | {api: "it was not asked for" for api in first.apis if api not in card.software}
         self._run = Run(VERSION, created, options.label or card.name, options.quick, 0, setting.host(), card, [], [])
@@ -79,14 +85,37 @@ class BenchSession:
             self._pending.reverse()  # the suite's last take the longest to prepare
         try:
             with contextlib.closing(self._pool):
-                while self._pending:
-                    self._run_wave(self._next_wave())
+                self._run_pending()
+                for _ in range(self._measurer.pace.processes - 1):
+                    self._repeat([workload for workload in self._finished if self._is_in_doubt(workload)])
         except Stopped:
-            self._note(f"The run was stopped after {self._finished} of {len(self._handles)} workloads.")
-        places, found = {handle.name: place for place, handle in enumerate(self._handles)}, self._run
-        found.results.sort(key=lambda result: places[result.workload])
-        found.verdicts.sort(key=lambda verdict: places[verdict.workload])
-        return replace(found, seconds=time.perf_counter() - self._began, power=self._meter.power)
+            self._note(f"The run was stopped after {len(self._finished)} of {len(self._handles)} workloads.")
+        for workload in sorted(self._finished, key=lambda workload: self._handles.index(workload.handle)):
+            self._record(workload)
+        return replace(self._run, seconds=time.perf_counter() - self._began, power=self._meter.power)
+
+    def _run_pending(self) -> None:
+        self._has_idled = True
+        while self._pending:
+            self._run_wave(self._next_wave())
+            self._has_idled = False
+
+    def _is_in_doubt(self, workload: WorkloadCases) -> bool:
+        """Whether it has a winner that the host may have decided."""
+        rows = [case.row() for case in workload.running]
+        if len(rows) < 2 or not (rows[0].processes > 1 or self._verdict(workload, rows).winner):
+            return False
+        is_in_kernels = all(row.split and row.split.kernels > _KERNELS_DECIDE * (row.seconds or 0) for row in rows)
+        return bool(workload.handle.file) or self._run.device.kind == "cpu" or not is_in_kernels
+
+    def _repeat(self, workloads: Sequence[WorkloadCases]) -> None:
+        if workloads:
+            self._tell(f"Timing {counted(len(workloads), 'workload')} again in new processes")
+            self._pool.renew()
+        for first in workloads:
+            cases = [Samples(first.handle, case.api) for case in first.running]
+            self._pending.append(WorkloadCases(first.handle, cases, first.must_run_alone, first))
+        self._run_pending()
 
     def _next_wave(self) -> list[WorkloadCases]:
         """The next workloads to prepare. A user's get a process each: a write out of bounds would corrupt others."""
@@ -110,28 +139,41 @@ class BenchSession:
             group = wave[start : start + self._width]
             for workload in group:
                 if not workload.must_restart and not workload.must_run_alone:
-                    measurer.time(workload, after_idling=workload is wave[0] and (len(wave) > 1 or not self._finished))
+                    measurer.time(workload, after_idling=workload is wave[0] and (len(wave) > 1 or self._has_idled))
             measurer.check([workload for workload in group if not workload.must_run_alone])
             done = [workload for workload in group if not workload.must_restart and not workload.must_run_alone]
-            self._keep_pictures(measurer.pictures(done, in_full=self._options.pictures is not None))
+            new = [workload for workload in done if not workload.first]
+            self._keep_pictures(measurer.pictures(new, in_full=self._options.pictures is not None))
             for workload in done:
-                for api, failure in measurer.trace(workload).items():
-                    self._note(f"The time of {workload.handle.name} through {api} could not be split: {failure}")
-                self._record(workload)
+                self._finish(workload)
             measurer.release(group)
             self._pending += [_restarted(workload) for workload in group if workload not in done]
 
+    def _finish(self, workload: WorkloadCases) -> None:
+        if workload.first:
+            for first, repeat in zip(workload.first.running, workload.cases, strict=True):
+                first.failure = repeat.failure
+                first.repeats.append(repeat)
+            return
+        name = workload.handle.name
+        for api, failure in self._measurer.trace(workload).items():
+            self._note(f"The time of {name} through {api} could not be split: {failure}")
+        self._finished.append(workload)
+        able = [case for case in workload.cases if not isinstance(case.failure, Unavailable)]
+        failed = "".join(f", invalid through {case.api}" for case in able if case.failure)
+        self._tell(f"[{len(self._finished)}/{len(self._handles)}] {name}{failed if able else ', skipped'}")
+
     def _record(self, workload: WorkloadCases) -> None:
-        name, self._finished = workload.handle.name, self._finished + 1
-        lacking = {case.api: str(case.failure) for case in workload.cases if isinstance(case.failure, Unavailable)}
-        if rows := [case.row() for case in workload.cases if case.api not in lacking]:
-            verdict = judge(rows, {case.api: case.costs() for case in workload.running}, self._absent | lacking)
+        if rows := [case.row() for case in workload.cases if not isinstance(case.failure, Unavailable)]:
             self._run.results.extend(rows)
-            self._run.verdicts.append(verdict)
+            self._run.verdicts.append(self._verdict(workload, rows))
         else:
-            self._run.skipped[name] = next(iter(lacking.values()))
-        failed = "".join(f", invalid through {row.api}" for row in rows if not row.valid)
-        self._tell(f"[{self._finished}/{len(self._handles)}] {name}{failed if rows else ', skipped'}")
+            self._run.skipped[workload.handle.name] = str(workload.cases[0].failure)
+
+    def _verdict(self, workload: WorkloadCases, rows: Sequence[BenchResult]) -> ApiVerdict:
+        lacking = {case.api: str(case.failure) for case in workload.cases if isinstance(case.failure, Unavailable)}
+        starts = workload.running[0].starts if workload.running else ()
+        return judge(rows, {case.api: case.costs() for case in workload.running}, self._absent | lacking, starts)
 
     def _keep_pictures(self, calls: Sequence[RunnerCall]) -> None:
         for call in calls:
@@ -158,4 +200,4 @@ def _restarted(workload: WorkloadCases) -> WorkloadCases:
     for case in workload.cases:
         was_crowded_out = workload.must_run_alone and isinstance(case.failure, OutOfMemory)
         cases.append(Samples(case.handle, case.api, None if was_crowded_out else case.failure, info=case.info))
-    return WorkloadCases(workload.handle, cases, workload.must_run_alone)
+    return WorkloadCases(workload.handle, cases, workload.must_run_alone, workload.first)

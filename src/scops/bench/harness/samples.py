@@ -1,8 +1,9 @@
 """What has been measured of one case, and the row that it makes."""
 
+import itertools
 import statistics
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 
 from scops.base.errors import CheckFailed
 from scops.bench.harness.pool import BenchCase
@@ -25,16 +26,23 @@ class Samples(BenchCase):
     is_checked: bool = False  # after the last timed step
     split: Split | None = None
     kernels: list[KernelUsage] = field(default_factory=list)
+    repeats: list["Samples"] = field(default_factory=list)  # the same case, timed in further processes
+
+    @property
+    def starts(self) -> list[int]:
+        """The number of the first round of each repeat."""
+        return list(itertools.accumulate(len(each.turns) for each in (self, *self.repeats)))[:-1]
 
     def step_seconds(self) -> list[float]:
-        """The time of a step in each round."""
+        """The time of a step in each round of its own process."""
         marker = statistics.median(turn.marker_seconds for turn in self.turns)
         return [turn.step_seconds(marker) for turn in self.turns]
 
     def costs(self) -> list[float]:
         """The seconds for one unit of work, since two APIs may have been given different amounts."""
         assert self.info
-        return [seconds / self.info.work for seconds in self.step_seconds()]
+        own = [seconds / self.info.work for seconds in self.step_seconds()]
+        return own + [cost for repeat in self.repeats for cost in repeat.costs()]
 
     def accept(self, info: WorkloadInfo) -> None:
         """Records that the last check passed. The case fails all the same if the figure is implausible."""
@@ -52,7 +60,9 @@ class Samples(BenchCase):
         known = self.info.row if self.info else bare
         if self.failure:
             return replace(known, valid=False, error=str(self.failure), flops=None, nbytes=None)
-        (value, low, high), seconds = self._values(), statistics.median(self.step_seconds())
+        assert self.info
+        (value, low, high), seconds = self._values(), statistics.median(self.costs()) * self.info.work
+        scale = seconds / statistics.median(self.step_seconds())  # only its own process was traced
         fitting = [watts for watts, pace in self.power_runs if 1 / _SAME_PACE < pace / seconds < _SAME_PACE]
         watts = statistics.fmean(fitting) if fitting else None
         throttling = [reading.throttling for reading in self.readings if reading.throttling is not None]
@@ -67,13 +77,14 @@ class Samples(BenchCase):
             memory_mhz=_median(reading.memory_mhz for reading in self.readings),
             throttling=sorted({reason for reasons in throttling for reason in reasons}) if throttling else None,
             host_cores=sum(turn.host_seconds for turn in self.turns) / sum(turn.passed for turn in self.turns),
-            split=self.split,
+            split=self.split and Split(*(scale * part for part in astuple(self.split))),
             kernels=self.kernels,
+            processes=1 + len(self.repeats),
         )
 
     def _values(self) -> tuple[float, float, float]:
         assert self.info
-        median, low, high = estimate(self.costs())
+        median, low, high = estimate(self.costs(), self.starts)
         return (1 / median, 1 / high, 1 / low) if self.info.row.higher_is_better else (median, low, high)
 
 

@@ -1,4 +1,4 @@
-"""Every figure as a bar, with its interval."""
+"""Every figure as a bar, with its interval. A bar shows a speed, so that a longer one is always better."""
 
 from collections.abc import Iterator
 
@@ -35,16 +35,15 @@ def _test(example: BenchResult, views: list[RunView]) -> Html:
     scales: dict[object, float] = {}
     for view in views:
         for row in view.valid(name):
-            scales[_kind(view, row)] = max(scales.get(_kind(view, row), 0), row.value or 0, *(row.ci95 or ()))
+            scales[_kind(view, row)] = max(scales.get(_kind(view, row), 0), *_speeds(row))
     about = [row for view in views for row in view.valid(name)] or [example]
-    notes = [about[0].arguments if len(scales) == 1 else "", "" if about[0].higher_is_better else "shorter is better"]
     return tag(
         "div.test",
         tag(
             "div.about",
             tag("h4", name),
             (tag("p", text) for text in dict.fromkeys(row.tests for row in about)),
-            tag("p.note", " · ".join(filter(None, notes))),
+            tag("p.note", about[0].arguments if len(scales) == 1 else ""),
         ),
         tag(
             "div.entries",
@@ -52,6 +51,13 @@ def _test(example: BenchResult, views: list[RunView]) -> Html:
             tag("p.caution", "Not comparable: the scales differ.") if len(scales) > 1 else None,
         ),
     )
+
+
+def _speeds(row: BenchResult) -> tuple[float, float, float]:
+    """The figure and the ends of its interval, or their reciprocals if it is a time."""
+    value = row.value or 1
+    low, high = row.ci95 or (value, value)
+    return (value, low, high) if row.higher_is_better else (1 / value, 1 / (high or value), 1 / (low or value))
 
 
 def _kind(view: RunView, row: BenchResult) -> tuple[int, str, str]:
@@ -74,12 +80,13 @@ def _bar(view: RunView, row: BenchResult, scale: float) -> Html:
             "div.bar.invalid", label, tag("span.error", tag("strong", "Invalid"), row.error and f": {row.error}")
         )
     whisker = margin = exact = None
+    length, start, end = (speed / scale for speed in _speeds(row))
     if row.ci95:
         low, high = row.ci95
-        whisker = tag("i.interval", style=f"left:{share(low / scale)};width:{share((high - low) / scale)}")
+        whisker = tag("i.interval", style=f"left:{share(start)};width:{share(end - start)}")
         margin = tag("small", f" ±{percent(max(high - row.value, row.value - low) / row.value)}")
         exact = f"95% interval: {low:.6g} to {high:.6g} {row.unit}"
-    fill = tag(f"i.fill.{view.colours[row.api]}", style=f"width:{share(row.value / scale)}")
+    fill = tag(f"i.fill.{view.colours[row.api]}", style=f"width:{share(length)}")
     value = tag("span.value", tag("b", number(row.value)), f" {row.unit}", margin)
     return tag("div.bar", label, tag("span.track", fill, whisker, aria_hidden="true"), value, title=exact)
 

@@ -27,8 +27,8 @@ MOST_FILES, MOST_APIS = 8, 32
 _LONGEST_API_NAME = 18  # characters before it wraps
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _INTRODUCTIONS = {
-    "Results": "Each bar is a median, and the bracket at its end is the 95% interval. An API wins only when the "
-    "interval of the ratio clears 1%. A tie is an interval that stays within 1%.",
+    "Results": "Each bar is a median speed, so a longer one is better. The bracket at its end is the 95% interval. "
+    "An API wins only when the interval of the ratio clears 1%. A tie is an interval that stays within 1%.",
     "Why": "A step's time goes to kernels, to gaps in which the device waits for the host, and to transfers. "
     "Its energy is that time multiplied by the power.",
     "Roofline": "Memory sets the slope, and arithmetic the flat part. The thin lines are the sweep, and each number "

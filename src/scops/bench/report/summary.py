@@ -2,13 +2,13 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from scops.bench.report import roofline
 from scops.bench.report.markup import Content, Html, missing, tag
 from scops.bench.report.run_view import RunView, api_name, lead
 from scops.bench.results.model import ApiVerdict, BenchResult
-from scops.bench.results.text import DRAWS
+from scops.bench.results.text import DRAWS, applications, counted_verdicts
 from scops.bench.suite.builtin import WHOLE_JOBS
 from scops.bench.wording import counted, listed, number, percent
 
@@ -32,7 +32,8 @@ def summary(view: RunView) -> Html:
 
 
 def headline(view: RunView) -> str:
-    compared, wins = _comparisons(view), _wins(view).most_common()
+    compared, noun = counted_verdicts(view.run, _comparisons(view))
+    wins, tests = _wins(compared).most_common(), counted(len(compared), noun or "test")
     working = list(dict.fromkeys(api_name(row.api) for row in view.valid_rows))
     if not working:
         return "No test gave a valid result."
@@ -41,10 +42,10 @@ def headline(view: RunView) -> str:
     if not compared:
         return f"Only {working[0]} gave valid results." if len(working) == 1 else "No test was valid through two APIs."
     if not wins:
-        return f"No API is measurably faster in {counted(len(compared), 'test')}."
+        return f"No API is measurably faster in {tests}."
     (best, most), *others = wins
     rest = "".join(f", {api_name(api)} in {count}" for api, count in others)
-    return f"{api_name(best)} is faster in {most} of {counted(len(compared), 'test')}{rest}."
+    return f"{api_name(best)} is faster in {most} of {tests}{rest}."
 
 
 def _comparisons(view: RunView) -> list[ApiVerdict]:
@@ -53,14 +54,15 @@ def _comparisons(view: RunView) -> list[ApiVerdict]:
     return [verdict for verdict in view.verdicts.values() if valid[verdict.workload] > 1]
 
 
-def _wins(view: RunView) -> Counter[str]:
-    return Counter(v.winner for v in view.verdicts.values() if v.outcome == "winner" and v.winner)
+def _wins(verdicts: Iterable[ApiVerdict]) -> Counter[str]:
+    return Counter(v.winner for v in verdicts if v.outcome == "winner" and v.winner)
 
 
 def _outcome_strip(view: RunView) -> Content:
-    """A strip with a block for each test, in the colour of its winner."""
-    outcomes = Counter[str](verdict.outcome for verdict in _comparisons(view))
-    parts = [(view.colours[api], count, f"won by {api_name(api)}") for api, count in _wins(view).most_common()]
+    """A strip with a block for each test that the headline counts, in the colour of its winner."""
+    compared, _ = counted_verdicts(view.run, _comparisons(view))
+    outcomes = Counter[str](verdict.outcome for verdict in compared)
+    parts = [(view.colours[api], count, f"won by {api_name(api)}") for api, count in _wins(compared).most_common()]
     parts += [(outcome, outcomes[outcome], words) for outcome, words in DRAWS.items() if outcomes[outcome]]
     if not parts:
         return None
@@ -91,11 +93,12 @@ def _only_api(view: RunView) -> Iterator[Content]:
 
 def _cost_in_applications(view: RunView) -> Iterator[Content]:
     """What a volunteer loses by not taking the API that wins most applications."""
-    chosen = {name: rows for name, rows in view.rows.items() if rows[0].group in _APPLICATIONS}
+    names = applications(view.run)
+    chosen = {name: rows for name, rows in view.rows.items() if name in names}
     by_api = [{row.api: row for row in rows if row.valid} for rows in chosen.values()]
-    wins = Counter(v.winner for v in _comparisons(view) if v.workload in chosen and v.outcome == "winner" and v.winner)
+    wins = _wins(verdict for verdict in _comparisons(view) if verdict.workload in chosen)
     if not wins:
-        if _wins(view) and any(len(rows) > 1 for rows in by_api):
+        if _wins(view.verdicts.values()) and any(len(rows) > 1 for rows in by_api):
             yield tag("strong", "In the applications, no API is measurably faster.")
         return
     best = wins.most_common(1)[0][0]

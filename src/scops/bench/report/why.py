@@ -24,6 +24,7 @@ _KERNEL_FACTS: dict[str, Callable[[KernelUsage], str | None]] = {
     "registers": lambda kernel: None if kernel.registers is None else str(kernel.registers),
     "spills": lambda kernel: None if kernel.spilled_bytes is None else f"{kernel.spilled_bytes:,} B",
     "occupancy": lambda kernel: None if kernel.occupancy is None else f"{kernel.occupancy:.0%}",
+    "instructions": lambda kernel: f"{sum(kernel.instructions.values()):,}" if kernel.instructions else None,
 }
 
 

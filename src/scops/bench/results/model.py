@@ -37,6 +37,7 @@ class BenchResult:
     nbytes: float | None = None
     split: Split | None = None
     kernels: list[KernelUsage] = field(default_factory=list)
+    processes: int = 1  # in which it was timed
 
 
 @dataclass(frozen=True)

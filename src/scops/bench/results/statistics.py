@@ -20,16 +20,20 @@ class Estimate(NamedTuple):
     high: float
 
 
-def estimate(samples: Sequence[float]) -> Estimate:
-    """The median, with the sign test's interval. Its ends are samples, so the size of an outlier does not matter."""
+def estimate(samples: Sequence[float], starts: Sequence[int] = ()) -> Estimate:
+    """The median, with the sign test's interval. Its ends are samples, so the size of an outlier does not matter.
+
+    A further process took the samples from each of `starts` on. The interval also holds each process's own median.
+    """
     ordered, spared = sorted(samples), _spared(len(samples))
-    return Estimate(statistics.median(ordered), ordered[spared], ordered[-1 - spared])
+    medians = [statistics.median(samples[a:b]) for a, b in itertools.pairwise([0, *starts, len(samples)])]
+    return Estimate(statistics.median(ordered), min(ordered[spared], *medians), max(ordered[-1 - spared], *medians))
 
 
-def ratio(over: Sequence[float], under: Sequence[float]) -> Estimate:
+def ratio(over: Sequence[float], under: Sequence[float], starts: Sequence[int] = ()) -> Estimate:
     """The ratio of two series, taken round by round so that a drift which reaches both cancels."""
     logs = [math.log(above / below) for above, below in zip(over, under, strict=True)]
-    return Estimate(*map(math.exp, estimate(logs)))
+    return Estimate(*map(math.exp, estimate(logs, starts)))
 
 
 def outcome(slower_over_faster: Estimate) -> VerdictKind:

@@ -13,15 +13,29 @@ from scops.bench.wording import counted
 NOT_AVAILABLE = "not available"
 DRAWS = {"tie": "tied", "undecided": "too close to call"}
 _FEW = 8  # workloads, for which every reason is shown
+_VARIANTS = {"julia-readback": "julia"}
+
+
+def applications(run: Run) -> set[str]:
+    """The workloads that are whole jobs. A variant of another one does not count a second time."""
+    names = {result.workload for result in run.results if result.group in (*WHOLE_JOBS, "user")}
+    return {name for name in names if _VARIANTS.get(name) not in names}
+
+
+def counted_verdicts(run: Run, compared: Sequence[ApiVerdict]) -> tuple[list[ApiVerdict], str]:
+    """The verdicts that a headline counts, and their name. Other tests count only if there is no application."""
+    names = applications(run)
+    chosen = [verdict for verdict in compared if verdict.workload in names]
+    return (chosen, "application") if 0 < len(chosen) < len(compared) else (list(compared), "")
 
 
 def headline(run: Run) -> str:
-    compared = [verdict for verdict in run.verdicts if verdict.time_ratio]
+    compared, noun = counted_verdicts(run, [verdict for verdict in run.verdicts if verdict.time_ratio])
     wins = collections.Counter(verdict.winner for verdict in compared if verdict.winner)
     outcomes = collections.Counter[str](verdict.outcome for verdict in compared)
     parts = [f"{api} wins {count}" for api, count in wins.most_common()]
     parts += [f"{outcomes[key]} {words}" for key, words in DRAWS.items() if outcomes[key]]
-    said = [f"Of {counted(len(compared), 'workload')}, {', '.join(parts)}."] if compared else []
+    said = [f"Of {counted(len(compared), noun or 'workload')}, {', '.join(parts)}."] if compared else []
     if len(apis := list(run.device.software)) == 1:
         said.append(f"Only {apis[0]} ran, so there is nothing to compare.")
     elif len(apis) == 2 and len(ratios := _application_ratios(compared, run.results, apis[0])) > 1:
@@ -62,6 +76,8 @@ def reasons(run: Run) -> list[str]:
         or (verdict.winner and groups[verdict.workload] == "card")
     ]
     lines += [f"{name}: skipped: {reason}" for name, reason in run.skipped.items()]
+    if run.device.kind == "cpu" and "transfers" in groups.values():
+        lines.append("On a CPU, transfers are copies within the host's memory, and not the speed of a bus.")
     if run.results and not any(result.watts for result in run.results):
         lines.append(f"Watts and joules: {NOT_AVAILABLE}.")
     return lines + run.notes

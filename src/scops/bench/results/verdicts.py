@@ -9,9 +9,15 @@ from scops.bench.results.model import ApiVerdict, BenchResult
 
 
 def judge(
-    results: Sequence[BenchResult], rounds: Mapping[str, Sequence[float]], absent: Mapping[str, str]
+    results: Sequence[BenchResult],
+    rounds: Mapping[str, Sequence[float]],
+    absent: Mapping[str, str],
+    starts: Sequence[int] = (),
 ) -> ApiVerdict:
-    """The verdict on one workload. By API, `rounds` has the times of equal work, and `absent` why it took no part."""
+    """The verdict on one workload. By API, `rounds` has the times of equal work, and `absent` why it took no part.
+
+    `starts` are the rounds at which new processes took over.
+    """
     name, valid = results[0].workload, {result.api: result for result in results if result.valid}
     failures = [f"{result.api} is invalid: {result.error}" for result in results if not result.valid]
     if not valid:
@@ -22,9 +28,9 @@ def judge(
     first, second = sorted(valid, key=lambda api: _relative_time(api, rounds, list(valid)))[:2]
     if intervals.ratio(rounds[second], rounds[first]).median < 1:
         first, second = second, first
-    faster, slower, gap = valid[first], valid[second], intervals.ratio(rounds[second], rounds[first])
+    faster, slower, gap = valid[first], valid[second], intervals.ratio(rounds[second], rounds[first], starts)
     outcome = intervals.outcome(gap)
-    if outcome == "winner" and not all(_beats(rounds[first], rounds[api]) for api in valid if api != first):
+    if outcome == "winner" and not all(_beats(rounds[first], rounds[api], starts) for api in valid if api != first):
         outcome = "undecided"
     power = slower.watts / faster.watts if slower.watts and faster.watts else None
     return ApiVerdict(
@@ -45,5 +51,5 @@ def _relative_time(api: str, rounds: Mapping[str, Sequence[float]], apis: Sequen
     return statistics.geometric_mean(intervals.ratio(rounds[api], rounds[other]).median for other in apis)
 
 
-def _beats(own: Sequence[float], others: Sequence[float]) -> bool:
-    return intervals.outcome(intervals.ratio(others, own)) == "winner"
+def _beats(own: Sequence[float], others: Sequence[float], starts: Sequence[int]) -> bool:
+    return intervals.outcome(intervals.ratio(others, own, starts)) == "winner"

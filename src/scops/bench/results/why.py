@@ -3,18 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
 
+from scops.bench.results.evidence import evidence
 from scops.bench.results.model import BenchResult, VerdictKind
 from scops.bench.results.statistics import MARGIN, Estimate
-from scops.runtime.tracing.trace import KernelUsage
 from scops.runtime.tuning.timing import time_text
 
 _CAUSES = ("its kernels run longer", "the device idles longer between launches", "its transfers take longer")
-_HOST_MAY_DECIDE = "The host can favour the copies of one API's process for a whole run, so run it again to be sure"
 _MAIN_SHARE = 2 / 3  # of the lost time, for one cause to be named alone
 _SMALLEST_GAP = 1.03  # that a split is fine enough to place
 _SAME_POWER = 1.05  # what the sensors can tell apart
 _CLOCK_GAP = 1.02
-_MOST_KERNELS = 2
 
 
 def between(
@@ -27,7 +25,9 @@ def between(
         said = [f"Too close to call between {pair}: {slower.api} takes {bounds} times as long"]
     else:
         lead = f"{slower.api} takes {gap.median:.2f} times as long as {faster.api} ({bounds})"
-        said = [lead, _cause(faster, slower, gap), *_evidence(faster, slower), _clocks(faster, slower)]
+        said = [lead, _cause(faster, slower, gap), *evidence(faster, slower), _clocks(faster, slower)]
+    if faster.processes > 1:
+        said.insert(1, f"That covers {faster.processes} processes of each")
     return sentences(*said, _energy(faster, slower, gap.median, outcome), _throttling([faster, slower]), *failures)
 
 
@@ -69,40 +69,7 @@ def _cause(faster: BenchResult, slower: BenchResult, gap: Estimate) -> str:
         return f"The cause is mixed: {parts}"
     is_steady = gap.high / gap.low < gap.median  # or else the noise is as large as the gap
     opening = "That is because" if is_steady else "The timings are unsteady, but it seems that"
-    cause = f"{opening} {_CAUSES[lost.index(max(lost))]}: {parts}"
-    return f"{cause}. {_HOST_MAY_DECIDE}" if max(lost) == lost[-1] else cause
-
-
-def _evidence(faster: BenchResult, slower: BenchResult) -> list[str]:
-    """What the two compilers made of the same kernels, where kernels are to blame for some of the gap."""
-    if not (faster.split and slower.split and faster.seconds and slower.seconds):
-        return []
-    if slower.split.kernels - faster.split.kernels < (slower.seconds - faster.seconds) / 4:
-        return []
-    others = {facts.name: facts for facts in faster.kernels if facts.registers}
-    pairs = [(facts, others[facts.name]) for facts in slower.kernels if facts.registers and facts.name in others]
-    worse = [(own, other) for own, other in pairs if _is_worse(own, other)]
-    if pairs and not worse:
-        return [f"Occupancy and spills are no worse through {slower.api}, so registers are not the cause"]
-    worse.sort(key=lambda pair: (-(pair[0].spilled_bytes or 0), (pair[0].occupancy or 0) - (pair[1].occupancy or 0)))
-    return [
-        f"Kernel {own.name} has {_resources(own)} through {slower.api}, and {_resources(other)} through {faster.api}"
-        for own, other in worse[:_MOST_KERNELS]
-    ]
-
-
-def _is_worse(own: KernelUsage, other: KernelUsage) -> bool:
-    """Registers matter only through spills and occupancy, which not every card tells."""
-    if (own.spilled_bytes or 0) > (other.spilled_bytes or 0):
-        return True
-    if own.occupancy and other.occupancy:
-        return own.occupancy < other.occupancy
-    return (own.registers or 0) > (other.registers or 0)
-
-
-def _resources(facts: KernelUsage) -> str:
-    spilled = f", {facts.spilled_bytes} bytes spilled to memory" if facts.spilled_bytes else ""
-    return f"{facts.registers} registers{spilled}" + (f", {facts.occupancy:.0%} occupancy" if facts.occupancy else "")
+    return f"{opening} {_CAUSES[lost.index(max(lost))]}: {parts}"
 
 
 def _clocks(faster: BenchResult, slower: BenchResult) -> str:

@@ -1,6 +1,6 @@
 """Every built-in workload, in the order in which they run."""
 
-from scops.bench.suite.apps import denoise, heat, julia, particles, path_tracer, prp, tf
+from scops.bench.suite.apps import denoise, heat, julia, lens, particles, path_tracer, prp, tf
 from scops.bench.suite.builtin import Builtin
 from scops.bench.suite.card import compiling, fft, memory, overheads, peaks, texture, transfers
 from scops.bench.suite.science import cw, fold, pulsar
@@ -16,7 +16,7 @@ CARD_TESTS: tuple[type[Builtin], ...] = (
 )
 APPLICATIONS: tuple[type[Builtin], ...] = (
     *(julia.Julia, julia.JuliaReadback, path_tracer.PathTracer, heat.Heat, particles.Particles, denoise.Denoise),
-    *(prp.PrpWorkload, tf.TrialFactoring),
+    *(lens.Lens, prp.PrpWorkload, tf.TrialFactoring),
 )
 _SCIENCE: tuple[type[Builtin], ...] = (cw.Cw, fold.FoldWorkload, pulsar.Pulsar)
 

@@ -19,6 +19,7 @@ from scops.bench.suite.apps.application import Frame, bands
 from scops.bench.suite.apps.denoise import Denoise
 from scops.bench.suite.apps.heat import Heat
 from scops.bench.suite.apps.julia import Julia, JuliaReadback
+from scops.bench.suite.apps.lens import Lens
 from scops.bench.suite.apps.particles import Box, Particles
 from scops.bench.suite.apps.path_tracer import PathTracer
 from scops.bench.suite.builtin import Unavailable
@@ -90,13 +91,13 @@ class Paper:
         return self.empty(data.shape, data.dtype)
 
 
-@pytest.fixture(scope="module", params=SIZES, ids=lambda kind: kind.name)
+@pytest.fixture(scope="module", params=[*SIZES, Lens], ids=lambda kind: kind.name)
 def workload(request, cpu):
     return stepped(request.param, cpu)
 
 
 def test_the_suite_has_every_application_and_each_says_what_it_tests():
-    names = ["julia", "julia-readback", "path-tracer", "heat", "particles", "denoise", "prp", "tf"]
+    names = ["julia", "julia-readback", "path-tracer", "heat", "particles", "denoise", "lens", "prp", "tf"]
     assert [SUITE[name] for name in names] == list(APPLICATIONS)
     assert all(kind.group == "applications" and vars(kind)["__doc__"] for kind in APPLICATIONS)
 
@@ -154,6 +155,8 @@ def test_steps_that_do_nothing_cannot_live_on_an_earlier_answer(workload, monkey
         (Heat, "cells[y * WIDTH + east]", "here.w"),
         (Particles, "n < 27", "n < 26"),
         (Denoise, "dx <= 2 * SEARCH", "dx < 2 * SEARCH"),
+        (Lens, "CLK_FILTER_LINEAR", "CLK_FILTER_NEAREST"),
+        (Lens, "dx <= 2", "dx < 2"),
     ],
 )
 def test_a_kernel_that_skips_work_fails_the_check(cpu, kind, right, cheaper):
@@ -170,11 +173,18 @@ def test_the_check_allows_for_rough_functions_and_no_contraction(cpu, kind):
     assert stepped(kind, Edited(cpu, roughened)).check()
 
 
-@each_kind
+@pytest.mark.parametrize("kind", [*SIZES, Lens], ids=lambda kind: kind.name)
 def test_the_check_passes_on_the_other_cpu_driver(cpu, kind):
     if len(cpu.apis) < 2:
         pytest.skip("needs a second CPU driver")
     assert stepped(kind, scops.device("cpu", cpu.apis[1])).check()
+
+
+def test_the_check_of_lens_allows_for_the_coarse_weights_of_a_texture_unit(cpu):
+    def coarse(source):
+        return replace(source, text=re.sub(r"(centre \+ scale\.. \* arm)", r"rint(256 * (\1)) / 256", source.text))
+
+    assert stepped(Lens, Edited(cpu, coarse)).check()
 
 
 @each_kind

@@ -39,7 +39,7 @@ class Denoise(Application[Frame]):
         self._kernel = device.build(source("denoise.cl", WIDTH=frame.width, HEIGHT=frame.height, **constants))[
             "denoise"
         ]
-        self._noisy = _photograph(frame)
+        self._noisy = photograph(frame)
         self._sample = frame.sample(_SAMPLE)
         self._expected = denoised(self._noisy, *self._sample)
         self._on_device = device.array(self._noisy)
@@ -79,7 +79,7 @@ def denoised(image: Floats, rows: Floats, columns: Floats) -> Floats:
     return sums / weights
 
 
-def _photograph(frame: Frame) -> Floats:
+def photograph(frame: Frame) -> Floats:
     """Mountains at sunset, with noise."""
     rng = np.random.default_rng(0)
     x, y = np.arange(frame.width) / frame.height, np.arange(frame.height) / frame.height
