@@ -14,6 +14,7 @@ from scops.mersenne import selftest, tune
 from scops.mersenne.engine import catalogue
 from scops.mersenne.engine.two_pass.engine import TwoPassEngine
 from scops.mersenne.tf.sweeper import Sweeper, SweepResult
+from scops.runtime.sensors import Sensors
 from scops.runtime.tuning import cache as choices
 from scops.runtime.tuning import ranking
 
@@ -61,6 +62,19 @@ def assert_documented(result, request):
     manual = (request.config.rootpath / "docs/reference/mersenne.md").read_text("utf-8")
     keys = [*result, *(key for value in result.values() if isinstance(value, list) for key in value[0])]
     assert [key for key in keys if f"`{key}`" not in manual] == []
+
+
+def test_tune_for_energy_needs_a_power_sensor_and_reports_joules(capsys, scops_json, monkeypatch):
+    command = "tune 9941 --device cpu --api opencl --for energy"
+    assert main.run(command.split()) == 2
+    assert "does not report its power" in capsys.readouterr().err
+    monkeypatch.setattr(Sensors, "watts", lambda sensors: 50.0)
+    monkeypatch.setattr(ranking, "AVERAGING_SECONDS", 0)
+    monkeypatch.setattr(tune, "_PLANS", 1)
+    monkeypatch.setattr(tune, "_METERED_SECONDS", 0.2)
+    monkeypatch.setattr(tune, "_BUDGET", ranking.TimingBudget(total_seconds=600, sample_seconds=0.01))
+    (plan,) = scops_json(command)["plans"]
+    assert plan["joules_per_iteration"] > 0
 
 
 def test_tune_times_every_api_and_a_test_then_takes_the_winner(cpu, scops_json, monkeypatch, request):

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from scops.bench.harness import pace
-from scops.bench.harness.meter import AVERAGING_SECONDS, PowerMeter
-from scops.runtime.sensors import Reading
+from scops.bench.harness.meter import PowerMeter
+from scops.runtime.sensors import AVERAGING_SECONDS, Reading
 
 BEGIN = 10.0
 

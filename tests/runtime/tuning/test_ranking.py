@@ -24,6 +24,7 @@ class Candidate:
     crashes_at_turn: int | None = None
     turn_seconds: float = 0  # beyond those asked for
     suggests: str | None = None
+    watts: float = 100
 
     plan = property(lambda candidate: candidate.name.lower())  # a capital is the same plan through another API
 
@@ -36,8 +37,12 @@ class Machine:
         self.now, self.alive, self.most_alive, self.turns = 0.0, set(), 0, []
         self.cores, self.memory, self.used, self.exclusive = 16, 80 * GB, 0, False
         self.load, self.slowdown, self.stop, self.stop_at = lambda: 0.0, lambda: 1.0, Stop(), None
+        self.power = [(-math.inf, 0)]  # from when on the card draws what
         sensors = SimpleNamespace(
-            load=lambda: self.load(), used_bytes=lambda: self.used, is_exclusive=lambda: self.exclusive
+            load=lambda: self.load(),
+            used_bytes=lambda: self.used,
+            is_exclusive=lambda: self.exclusive,
+            watts=lambda: next(watts for since, watts in reversed(self.power) if since <= self.now - 1),  # it lags
         )
         monkeypatch.setattr(ranking, "time", SimpleNamespace(monotonic=lambda: self.now, sleep=self.sleep))
         monkeypatch.setattr(ranking, "Worker", lambda listener: Process(self, listener))
@@ -50,10 +55,10 @@ class Machine:
         if self.stop_at is not None and self.now >= self.stop_at:
             self.stop.request()
 
-    def rank(self, *candidates, budget=17):
+    def rank(self, *candidates, budget=17, metered=0):
         device = SimpleNamespace(id="card", limits=SimpleNamespace(memory=self.memory))
         try:
-            self.ranking = ranking.rank(candidates, device, GB, ranking.TimingBudget(budget, 0.1), self.stop)
+            self.ranking = ranking.rank(candidates, device, GB, ranking.TimingBudget(budget, 0.1, metered), self.stop)
         finally:
             assert not self.alive
         return "".join(candidate.name for candidate in self.ranking.seconds)
@@ -74,6 +79,7 @@ class Process:
         else:
             assert all(other.done() for other in machine.alive), "it is timed beside other work"
             machine.turns.append(candidate.name)
+            machine.power.append((machine.now, candidate.watts))
             self.error = machine.turns.count(candidate.name) == candidate.crashes_at_turn and DeviceError("it crashed")
         self.due = machine.now + (candidate.compiles_in if seconds is None else seconds + candidate.turn_seconds)
         self.value = candidate.step * (1 if seconds is None else machine.slowdown())
@@ -101,6 +107,16 @@ class Process:
 @pytest.fixture
 def machine(monkeypatch):
     return Machine(monkeypatch)
+
+
+@pytest.mark.parametrize("exclusive", [False, True])
+def test_by_energy_the_fewest_joules_win_though_the_sensor_lags(machine, exclusive):
+    machine.exclusive = exclusive
+    fast, thrifty, slow = Candidate("a", 2, watts=700), Candidate("b", 3, watts=400), Candidate("c", 9, watts=200)
+    crashing = Candidate("d", 1, crashes_at_turn=7)  # while its power is read
+    assert machine.rank(fast, thrifty, slow, crashing, budget=100, metered=0.5) == "bac"
+    assert machine.ranking.joules == {fast: 1400, thrifty: 1200, slow: 1800}
+    assert machine.ranking.failures == {crashing: "it crashed"}
 
 
 def test_the_fastest_wins_and_a_wrong_answer_is_never_timed(machine):

@@ -6,8 +6,7 @@ from scops.base.stop import Stop
 from scops.bench.fold import stages
 from scops.bench.fold.limits import FoldFindings
 from scops.bench.fold.process import ApiProcess, concurrent_groups, prepare
-from scops.bench.harness.meter import AVERAGING_SECONDS
-from scops.runtime.sensors import Sensors
+from scops.runtime.sensors import AVERAGING_SECONDS, Sensors
 from scops.science.fold import names
 from scops.science.fold.targets import Target
 

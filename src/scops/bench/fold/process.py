@@ -11,10 +11,10 @@ from scops.base.stop import Stop, Stopped
 from scops.base.worker import Deadline, Worker
 from scops.bench.fold import stages
 from scops.bench.fold.result import Score
-from scops.bench.harness.meter import AVERAGING_SECONDS, PowerMeter
+from scops.bench.harness.meter import PowerMeter
 from scops.bench.harness.pace import FULL
 from scops.bench.results import statistics as intervals
-from scops.runtime.sensors import Reading, Sensors
+from scops.runtime.sensors import AVERAGING_SECONDS, Reading, Sensors
 from scops.science.fold import score
 from scops.science.fold.checks import Accuracy
 from scops.science.fold.score import Lap

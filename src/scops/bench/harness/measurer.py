@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from scops.base.errors import Error
-from scops.bench.harness.meter import AVERAGING_SECONDS, PowerMeter
+from scops.bench.harness.meter import PowerMeter
 from scops.bench.harness.pace import BenchPace
 from scops.bench.harness.pool import RunnerCall, WorkerPool
 from scops.bench.harness.runner import CaseRunner
 from scops.bench.harness.samples import Samples
 from scops.bench.loading import Handle
 from scops.bench.suite.builtin import WHOLE_JOBS
+from scops.runtime.sensors import AVERAGING_SECONDS
 
 _WAKING_SECONDS = 0.4  # for a card to raise its clocks after it has idled
 _SHORTEST_SETUP_SECONDS, _SETUP_STEPS = 60.0, 3  # the limit of a setup or a check: at least so long, or so many steps'

@@ -12,7 +12,6 @@ from typing import NamedTuple
 from scops.bench.results.model import PowerSample
 from scops.runtime.sensors import Reading, Sensors
 
-AVERAGING_SECONDS = 1.1  # that a power reading may look back
 _SAMPLE_SECONDS, _BUSY_SAMPLE_SECONDS = 0.25, 0.08
 _SHORTEST_SPAN_SECONDS = 0.15  # two moves of the counter
 _MOST_DOUBT = 0.08  # of a span's length, at the very worst

@@ -7,6 +7,8 @@ from scops.runtime.memory.allocator import empty_pools
 from scops.runtime.sensors import adlx, amdgpu, level_zero, nvml
 from scops.runtime.sensors.reading import Reading
 
+AVERAGING_SECONDS = 1.1  # that a power reading may look back
+
 
 class Sensors:
     """A reading is None where the card or its driver does not give it. Each covers all programs on the card."""

@@ -152,7 +152,7 @@ class Shortlist(Generic[Plan]):
         return ranked.relabelled(portable)
 
     def remember(self, ranked: Ranking[Candidate[Plan]], reporter: Reporter) -> bool:
-        """Stores the fastest candidate among this list's APIs, or says why not. Returns whether it did."""
+        """Stores the best candidate among this list's APIs, or says why not. Returns whether it did."""
         winner = next((each for each in ranked.seconds if each.device in self._devices), None)
         if winner is None:
             return False

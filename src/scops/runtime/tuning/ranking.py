@@ -1,4 +1,4 @@
-"""Checks several candidates for one job on one card, and ranks them by speed.
+"""Checks several candidates for one job on one card, and ranks them by speed or by energy.
 
 Each candidate has a process of its own. So they compile side by side, one that is late can be dropped at once, a fault
 spoils no other's context, and the caller is left holding nothing on the card.
@@ -16,7 +16,7 @@ from scops.base.errors import CheckFailed, Error
 from scops.base.stop import Stop, Stopped
 from scops.base.worker import CALLER, Deadline, Worker, usable_cores
 from scops.runtime.device import Device
-from scops.runtime.sensors import Sensors
+from scops.runtime.sensors import AVERAGING_SECONDS, Sensors
 
 _MOST_PROCESSES = 5  # each takes over 300 MB of the host's memory too, and all must fit in 2 GB
 _CONTEXT_BYTES = 600 << 20  # what a driver may take on the card for each process
@@ -56,16 +56,18 @@ L = TypeVar("L", bound=Hashable)
 class TimingBudget:
     total_seconds: float  # after which candidates that are not ready are dropped, except the first two plans
     sample_seconds: float  # for which a candidate runs in each round
+    metered_seconds: float = 0  # for which its power is then read. If given, the fewest joules win
 
 
 @dataclass
 class Ranking(Generic[K]):
     """The times and the failures. A candidate that the budget did not reach is in neither table."""
 
-    seconds: dict[K, float] = field(default_factory=dict)  # of a step, the fastest first
+    seconds: dict[K, float] = field(default_factory=dict)  # of a step, the winner first
     failures: dict[K, str] = field(default_factory=dict)
     doubt: str | None = None  # why the times may not hold on an idle card
     wrong: set[K] = field(default_factory=set)  # the failures that ran, and gave a wrong answer
+    joules: dict[K, float] = field(default_factory=dict)  # of a step, where the card's power was read
 
     def relabelled(self, labels: Mapping[K, L]) -> "Ranking[L]":
         return Ranking(
@@ -73,6 +75,7 @@ class Ranking(Generic[K]):
             {labels[each]: error for each, error in self.failures.items()},
             self.doubt,
             {labels[each] for each in self.wrong},
+            {labels[each]: joules for each, joules in self.joules.items()},
         )
 
 
@@ -109,7 +112,7 @@ class _Ranker(Generic[C]):
         self._started: set[C] = set()
         self._suggestions: dict[C, str] = {}
         self._group_size, self._sensors, self._stop = group_size, sensors, stop
-        self._sample_seconds, self._deadline = budget.sample_seconds, time.monotonic() + budget.total_seconds
+        self._budget, self._deadline = budget, time.monotonic() + budget.total_seconds
         self._workers: dict[C, Worker] = {}
         self._preparing: dict[C, float] = {}  # since when
         self._deadlines: dict[C, Deadline] = {}  # of each one's last call
@@ -119,18 +122,21 @@ class _Ranker(Generic[C]):
         self._ranking: Ranking[C] = Ranking()
 
     def run(self) -> Ranking[C]:
-        seconds = self._ranking.seconds
+        seconds, joules = self._ranking.seconds, self._ranking.joules
         try:
             while self._next():
                 self._fill_group()
                 if any(candidate not in seconds for candidate in self._workers):
                     self._time_group()
+                if self._budget.metered_seconds:
+                    for candidate in [each for each in self._workers if each not in joules]:
+                        self._meter(candidate)
                 if self._next():
                     kept = 1 if self._group_size > 1 else 0
                     self._close(*sorted(self._workers, key=seconds.__getitem__)[kept:])
         finally:
             self._close(*self._workers)
-        ranked = dict(sorted(seconds.items(), key=lambda item: item[1]))
+        ranked = dict(sorted(seconds.items(), key=lambda item: (joules.get(item[0], math.inf), item[1])))
         return replace(self._ranking, seconds=ranked, doubt=self._doubt(next(iter(ranked))) if ranked else None)
 
     def _essential(self) -> list[C]:
@@ -178,7 +184,7 @@ class _Ranker(Generic[C]):
     def _time_group(self) -> None:
         """The rounds are interleaved, and change direction, so that a drift in the card's clock favours none."""
         self._round(list(self._workers), _WARM_UP_SECONDS / len(self._workers))
-        rounds = [self._round(list(self._workers)[:: (-1) ** n], self._sample_seconds) for n in range(_ROUNDS)]
+        rounds = [self._round(list(self._workers)[:: (-1) ** n], self._budget.sample_seconds) for n in range(_ROUNDS)]
         times = {candidate: sorted(each[candidate] for each in rounds) for candidate in self._workers}
         medians = {candidate: statistics.median(each) for candidate, each in times.items()}
         seconds = self._ranking.seconds
@@ -186,12 +192,27 @@ class _Ranker(Generic[C]):
         seconds.update({candidate: earlier * drift for candidate, earlier in seconds.items()} | medians)
         self._spreads |= {candidate: (each[-2] - each[1]) / medians[candidate] for candidate, each in times.items()}
 
+    def _meter(self, candidate: C) -> None:
+        """A power reading looks back in time, so the first ones of a run still show what ran before."""
+        self._begin_run(candidate, AVERAGING_SECONDS + self._budget.metered_seconds)
+        settled, readings = time.monotonic() + AVERAGING_SECONDS, []
+        while not self._workers[candidate].done(self._deadlines[candidate]):
+            if time.monotonic() >= settled and (watts := self._sensors.watts()):
+                readings.append(watts)
+            time.sleep(_SENSOR_SECONDS)
+            self._stop.check()
+        if (step := self._answer(candidate)) is not None and readings:
+            self._ranking.joules[candidate] = step * statistics.median(readings)
+
+    def _begin_run(self, candidate: C, seconds: float) -> None:
+        self._stop.check()
+        self._deadlines[candidate] = Deadline(_LONGEST_SAMPLE_SECONDS + seconds)
+        self._workers[candidate].submit(_time, candidate, seconds)
+
     def _round(self, candidates: Sequence[C], seconds: float) -> dict[C, float]:
         times = {}
         for candidate in candidates:
-            self._stop.check()
-            self._deadlines[candidate] = Deadline(_LONGEST_SAMPLE_SECONDS + seconds)
-            self._workers[candidate].submit(_time, candidate, seconds)
+            self._begin_run(candidate, seconds)
             if (step := self._answer(candidate)) is not None:
                 times[candidate] = step
         return times
@@ -213,6 +234,7 @@ class _Ranker(Generic[C]):
             if isinstance(error, CheckFailed):
                 self._ranking.wrong.add(candidate)
             self._ranking.seconds.pop(candidate, None)
+            self._ranking.joules.pop(candidate, None)
             self._close(candidate)
             return None
 
