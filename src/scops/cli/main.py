@@ -29,6 +29,7 @@ from scops.cli import (
     leave,
     pm1,
     primality,
+    profile,
     pulsar,
     report,
     results,
@@ -53,7 +54,7 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Mersenne numbers": [primality.prp, primality.ll, tf.tf, pm1.pm1, primality.verify, tune.tune, selftest.selftest],
     "Work for GIMPS": [join.join, work.work, status.status, results.results, leave.leave],
     "Benchmarks": [bench.bench, explain.explain, diff.diff, report.report, fold.fold, fold.qualify],
-    "Your own work": [tasks.tasks, watch.watch],
+    "Your own work": [profile.profile, tasks.tasks, watch.watch],
     "Astronomy": [pulsar.pulsar, cw.cw],
 }
 
@@ -107,11 +108,12 @@ def main() -> NoReturn:
 def run(arguments: Sequence[str]) -> int:
     """Runs one command line, and returns its exit status."""
     command = typer.main.get_command(app)
+    arguments, program = profile.apart(arguments)
     arguments = [_with_plain_dashes(word) for word in arguments]
     try:
         # The parser takes -7 for an option. After a space it is an argument, and still reads as the same number.
         words = [f" {word}" if re.match(r"-\.?\d", word) else word for word in compat.in_own_words(arguments)]
-        with command.make_context("scops", words or ["--help"]) as context:
+        with command.make_context("scops", words or ["--help"], obj=program) as context:
             command.invoke(context)
     except typer.Exit as done:
         return done.exit_code

@@ -64,8 +64,12 @@ def show_result(is_json: bool, result: Mapping[str, object], *lines: str) -> Non
 
 
 def show_table(rows: Sequence[Sequence[str]]) -> None:
+    show(table_text(rows))
+
+
+def table_text(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    show("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def tell(message: str) -> None:

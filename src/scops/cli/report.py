@@ -13,7 +13,7 @@ from scops.cli.output import show, show_result
 def report(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE", help="Give files of `scops bench` or `qualify`, or references such as h100."),
+        typer.Argument(metavar="FILE", help="Give files of bench, qualify or profile, or references such as h100."),
     ],
     out: Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Write the page to this file.")] = None,
     markdown: options.Markdown = False,

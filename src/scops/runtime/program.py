@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from scops.base.errors import InputError
 from scops.compiler import cache
 from scops.compiler.passing import CODED_KINDS, code_of, usual_code
-from scops.compiler.source import Source
+from scops.compiler.source import Parameter, Source
 from scops.runtime.backends.protocol import KernelEntry, Launch
 from scops.runtime.launch import grid
 from scops.runtime.launch.arguments import adopt, convert, declaration
@@ -95,6 +95,10 @@ class Kernel:
     def __repr__(self) -> str:
         parameters = ", ".join(f"{declaration(p)} {p.name}".replace("* ", "*") for p in self._entry.parameters)
         return f"<kernel {self.name}({parameters}) on {self._queue.label}>"
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return self._entry.parameters
 
     def __call__(
         self,

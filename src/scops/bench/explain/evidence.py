@@ -36,7 +36,7 @@ _REASONS: dict[rules.Reason, str] = {
     "brief": "ends within microseconds, so its time is that of starting it",
     "unknown": "has a limit that these experiments cannot name",
 }
-_ADVICE: dict[Limit, str] = {
+ADVICE: dict[Limit, str] = {
     "memory": "faster memory, smaller types, or fewer passes over the data. A higher core clock would do little",
     "fp32": "a higher core clock, more compute units, or less arithmetic. Faster memory would do little",
     "fp64": "a device with more FP64 units, a higher core clock, or FP32 where it is precise enough",
@@ -51,12 +51,12 @@ _ADVICE: dict[Limit, str] = {
 def evidence(findings: StepFindings, limit: Limit) -> list[str]:
     lines = list(_of_step(findings))
     for kernel in findings.kernels:
-        lines += _of_kernel(kernel, findings)
+        lines += of_kernel(kernel, findings)
     if limit == "mixed":
         parts = sorted(rules.shares(findings).items(), key=lambda item: -item[1])
         if len(listed := [f"{NAMES[kind]} {share:.0%}" for kind, share in parts if share >= 0.1]) > 1:
             lines.append(f"No limit holds most of the step: {', '.join(listed)}.")
-    return [*lines, f"What would help: {_ADVICE[limit]}."]
+    return [*lines, f"What would help: {ADVICE[limit]}."]
 
 
 def _of_step(findings: StepFindings) -> Iterator[str]:
@@ -77,15 +77,15 @@ def _of_step(findings: StepFindings) -> Iterator[str]:
     if split.transfers >= 0.1 * seconds:
         rate = findings.transferred_bytes / split.transfers / 1e9
         where = " These are copies within the host's memory, and cross no bus." if findings.is_cpu else ""
-        yield f"It copies {_size(findings.transferred_bytes)} to and from the device, at {rate:.3g} GB/s.{where}"
+        yield f"It copies {size_text(findings.transferred_bytes)} to and from the device, at {rate:.3g} GB/s.{where}"
     if findings.moving_seconds >= 0.1 * seconds:
         yield f"Fills and copies in the device's memory take {findings.moving_seconds / seconds:.0%} of it."
 
 
-def _of_kernel(kernel: KernelFindings, findings: StepFindings) -> Iterator[str]:
+def of_kernel(kernel: KernelFindings, findings: StepFindings, whole: str = "the step") -> Iterator[str]:
     limit, reason, rivals = rules.judge_kernel(kernel, findings)
     verdict = _REASONS[reason].format(limit=NAMES[limit], rivals=" and ".join(NAMES[rival] for rival in rivals))
-    yield f"Kernel {kernel.name} ({kernel.seconds / findings.seconds:.0%} of the step) {verdict}."
+    yield f"Kernel {kernel.name} ({kernel.seconds / findings.seconds:.0%} of {whole}) {verdict}."
     if reason in ("few", "brief"):
         yield f"It has {kernel.work_items:,} work-items in groups of {kernel.work_items // kernel.groups}."
         return
@@ -98,7 +98,7 @@ def _of_kernel(kernel: KernelFindings, findings: StepFindings) -> Iterator[str]:
         yield f"Extra work was not tried: {kernel.obstacle}."
     if kernel.reading_seconds:
         share = kernel.reading_seconds / kernel.seconds
-        yield f"Reading its {_size(kernel.array_bytes)} of arrays, and nothing else, takes {share:.0%} of its time."
+        yield f"Reading its {size_text(kernel.array_bytes)} of arrays, and nothing else, takes {share:.0%} of its time."
     if limit == "memory" and kernel.array_bytes <= findings.cache_bytes / 2:
         yield "Its arrays fit the last cache, so it may be that cache's speed which counts."
     if reason != "contention" and (total := sum(kernel.mix.values())):
@@ -107,5 +107,5 @@ def _of_kernel(kernel: KernelFindings, findings: StepFindings) -> Iterator[str]:
         yield f"Its operations, as estimated from the source: {', '.join(filter(None, [listed, accesses]))}."
 
 
-def _size(nbytes: float) -> str:
+def size_text(nbytes: float) -> str:
     return f"{nbytes / 1e6:,.1f} MB" if nbytes >= 1e5 else f"{nbytes:,.0f} bytes"

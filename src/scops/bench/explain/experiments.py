@@ -128,6 +128,11 @@ def _time_kernels(workload: Workload, device: Device, calls: Sequence[CheckedCal
     return sorted(timed, key=lambda each: -each.seconds)
 
 
+def examine_launch(workload: Workload, device: Device, call: CheckedCall, seconds: float) -> KernelFindings:
+    """The experiments on a workload whose step makes this one launch, which takes `seconds`."""
+    return _examine(workload, device, _Timed([call], 1, seconds, seconds), 1, _CONTENTION_SECONDS)
+
+
 def _examine(workload: Workload, device: Device, timed: _Timed, steps: int, budget: float) -> KernelFindings:
     call = max(timed.sample, key=lambda call: math.prod(call.launch.global_size))
     source, items = call.recipe.source, math.prod(call.launch.global_size)
@@ -139,7 +144,7 @@ def _examine(workload: Workload, device: Device, timed: _Timed, steps: int, budg
         work_items=items,
         groups=items // math.prod(call.launch.local_size),
         array_bytes=sum(math.prod(each.shape) * each.dtype.itemsize for each in data),
-        reading_seconds=_reading_seconds(device, call.own_arrays) * timed.launches / steps,
+        reading_seconds=reading_seconds(device, call.own_arrays) * timed.launches / steps,
         mix=operation_mix(source.flattened(), call.kernel.name, "-cl-single-precision-constant" in source.flags),
     )
     if device.limits.is_cpu:
@@ -163,7 +168,7 @@ def reader(device: Device) -> Kernel:
     return device.compile(Path(__file__).with_name("read.cl"), defines)["read_once"]
 
 
-def _reading_seconds(device: Device, arrays: set[Array]) -> float:
+def reading_seconds(device: Device, arrays: set[Array]) -> float:
     """The time of reading the arrays once. None may be borrowed, since that need not start at a whole word."""
     timer, read, out, work = timer_of(device), reader(device), device.empty(1, np.uint32), []
     group_bytes = 4 * _READ_WORDS[device.limits.is_cpu] * _READ_GROUP

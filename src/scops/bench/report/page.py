@@ -11,10 +11,12 @@ from scops.bench import references
 from scops.bench.diff.comparison import compare
 from scops.bench.diff.sides import name_of, side_of
 from scops.bench.diff.text import findings
+from scops.bench.profile.result import Profile, parse_profile
 from scops.bench.report.bars import bars
 from scops.bench.report.markup import Content, Html, missing, tag
 from scops.bench.report.pictures import pictures
 from scops.bench.report.power import power
+from scops.bench.report.profile import profile_section
 from scops.bench.report.roofline import roofline
 from scops.bench.report.run_view import RunView, api_name, colours_of
 from scops.bench.report.summary import summary
@@ -48,7 +50,13 @@ def write_page(names: Sequence[str], out: Path) -> None:
         raise InputError(f"--out names the folder {out}: give a file, such as {out / 'report.html'}")
     if out.exists() and (out.suffix.lower() not in (".html", ".htm") or any(map(out.samefile, paths))):
         raise InputError(f"--out would overwrite {out}, which is not a page: give another name, such as report.html")
-    runs = [result_files.load(path) for path in paths]
+    texts = [(result_files.read(path), path) for path in paths]
+    if profiles := [profile for text, path in texts if (profile := parse_profile(text, path))]:
+        if len(profiles) < len(paths):
+            raise InputError("a page has either profiles or benchmark results: make one for each kind")
+        write_atomically(out, [render_profiles(profiles).encode()])
+        return
+    runs = [result_files.parse(text, path) for text, path in texts]
     if (apis := len({row.api for run in runs for row in run.results})) > MOST_APIS:
         raise InputError(f"a page has room for {MOST_APIS} APIs, not {apis:,}")
     page = render([(name_of(run, path), run) for run, path in zip(runs, paths, strict=True)])
@@ -67,15 +75,6 @@ def render(named_runs: Sequence[tuple[str, Run]]) -> str:
         "Pictures": _with_headings(pictures, views),
         "Setup": _with_headings(_setup, views),
     }
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", "scops report: ", ", ".join(view.name for view in views)),
-        tag("link", rel="icon", href="data:,"),  # or else a browser asks the server for one
-        tag("style", Html(resources.files(__package__).joinpath("style.css").read_text(encoding="utf-8"))),
-    )
     links = tag("nav", (tag("a", title, href=f"#{title.lower()}") for title in sections), aria_label="Sections")
     main = tag(
         "main",
@@ -85,8 +84,26 @@ def render(named_runs: Sequence[tuple[str, Run]]) -> str:
             for title, content in sections.items()
         ),
     )
-    top = tag("header.top", tag("h1", tag("b", "scops"), " report"), links)
     longest_name = max(map(len, map(api_name, colours)), default=0)
+    return _page([view.name for view in views], links, main, longest_name)
+
+
+def render_profiles(profiles: Sequence[Profile]) -> str:
+    main = tag("main", _side_by_side([profile_section(profile) for profile in profiles]))
+    return _page([profile.program for profile in profiles], None, main, _LONGEST_API_NAME)
+
+
+def _page(names: Sequence[str], links: Content, main: Html, longest_name: int) -> str:
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", "scops report: ", ", ".join(names)),
+        tag("link", rel="icon", href="data:,"),  # or else a browser asks the server for one
+        tag("style", Html(resources.files(__package__).joinpath("style.css").read_text(encoding="utf-8"))),
+    )
+    top = tag("header.top", tag("h1", tag("b", "scops"), " report"), links)
     body = tag("body", top, main, style=f"--names:{min(longest_name + 1, _LONGEST_API_NAME) * 0.55:.1f}em")
     return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
 

@@ -28,7 +28,7 @@ class _Header(msgspec.Struct):
     version: int
 
 
-class _Unfit(ValueError):
+class UnfitContent(ValueError):
     """Content that is JSON, but no valid run."""
 
 
@@ -58,38 +58,38 @@ def read(path: Path) -> str:
 
 def parse(text: str, path: Path) -> Run:
     """Reads the text of a file of `scops bench` or `scops qualify`. Raises InputError."""
-    content = _parse_json(text, path)
+    content = parse_json(text, path)
     if not isinstance(content, dict) or content.get("format") not in (FORMAT, qualify_files.FORMAT):
         raise InputError(f"{path} is not a scops result file: make one with `scops bench --out FILE`")
     is_bench = content["format"] == FORMAT
     try:
-        version, newest = _convert(content, _Header).version, VERSION if is_bench else qualify_files.VERSION
+        version, newest = convert(content, _Header).version, VERSION if is_bench else qualify_files.VERSION
         if version > newest:
             raise InputError(f"{path} has result format {version} and this scops reads up to {newest}: upgrade scops")
-        run = _convert(content, Run) if is_bench else _convert(content, qualify_files.QualifyFile).as_run()
+        run = convert(content, Run) if is_bench else convert(content, qualify_files.QualifyFile).as_run()
         _check(run)
-    except _Unfit as error:
+    except UnfitContent as error:
         raise InputError(f"{path} is damaged: {error}") from None
     return run
 
 
-def _parse_json(text: str, path: Path) -> object:
+def parse_json(text: str, path: Path) -> object:
     try:
         # JSON can spell half of a surrogate pair, which no output can encode. Writing it again replaces those.
         return json.loads(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError) as error:
-        if FORMAT not in text and qualify_files.FORMAT not in text:
+        if not re.search("scops (bench|qualify|profile)", text):
             raise InputError(f"{path} is not a scops result file: it is {'not JSON' if text else 'empty'}") from None
         place = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise InputError(f"{path} is damaged: its JSON breaks off or is wrong{place}") from None
 
 
-def _convert(content: object, kind: type[_Record]) -> _Record:
+def convert(content: object, kind: type[_Record]) -> _Record:
     """Keys that this release does not know are ignored."""
     try:
         record = msgspec.convert(content, kind)
     except msgspec.ValidationError as error:
-        raise _Unfit(_reworded(str(error))) from None
+        raise UnfitContent(_reworded(str(error))) from None
     _check_numbers(msgspec.to_builtins(record), "")
     return record
 
@@ -112,7 +112,7 @@ def _check_numbers(value: object, place: str) -> None:
         for index, item in enumerate(value):
             _check_numbers(item, f"{place}[{index}]")
     elif isinstance(value, int | float) and not (value == 0 or SMALLEST <= value <= LARGEST):
-        raise _Unfit(f"{place} must be 0, or a number from {SMALLEST} to {LARGEST}")
+        raise UnfitContent(f"{place} must be 0, or a number from {SMALLEST} to {LARGEST}")
 
 
 def _check(run: Run) -> None:
@@ -140,4 +140,4 @@ def _are_distinct(keys: Iterable[object]) -> bool:
 
 def _require(holds: bool, place: str, expected: str) -> None:
     if not holds:
-        raise _Unfit(f"{place} must be {expected}")
+        raise UnfitContent(f"{place} must be {expected}")

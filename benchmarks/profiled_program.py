@@ -1,0 +1,134 @@
+"""A plain PyOpenCL program with known limits, for profile_checks.py. It uses the first GPU, or else the first CPU.
+
+    python benchmarks/profiled_program.py host|transfers|memory|fp32
+    python benchmarks/profiled_program.py calibrate
+    python benchmarks/profiled_program.py waits TURNS_PER_MICROSECOND
+
+It prints JSON. It exits with status 1 if an answer is wrong.
+"""
+
+import json
+import sys
+import time
+
+import numpy as np
+import pyopencl as cl
+
+SOURCE = """
+kernel void add(global const float4 *a, global const float4 *b, global float4 *sum) {
+    sum[get_global_id(0)] = a[get_global_id(0)] + b[get_global_id(0)];
+}
+kernel void converge(global float *x, int turns) {
+    float v = get_global_id(0) % 7;
+    for (int i = 0; i < turns; i++) v = fma(fma(fma(fma(v, 0.5f, 1.0f), 0.5f, 1.0f), 0.5f, 1.0f), 0.5f, 1.0f);
+    x[get_global_id(0)] = v;
+}
+"""
+SECONDS, LAP_SECONDS = 0.5, 0.15
+# A kernel's microseconds, the launches before each wait, and how the program waits.
+WAITS = [
+    (100, 200, "finish"),
+    (100, 1, "finish"),
+    (300, 10, "read"),
+    (1000, 1, "finish"),
+    (2000, 1, "event"),
+    (10000, 1, "read"),
+]
+
+
+class Card:
+    def __init__(self) -> None:
+        devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
+        real = [device for device in devices if "Oclgrind" not in device.platform.name]
+        device = min(real, key=lambda each: (not each.type & cl.device_type.GPU, "Portable" in each.platform.name))
+        self.is_gpu = bool(device.type & cl.device_type.GPU)
+        self.context = cl.Context([device])
+        self.queue = cl.CommandQueue(self.context)
+        self.timed_queue = cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        program = cl.Program(self.context, SOURCE).build()
+        self.add, self.converge = cl.Kernel(program, "add"), cl.Kernel(program, "converge")
+        self.items = device.max_compute_units * 1024
+        self.x, self.result = self.buffer(4 * self.items), np.zeros(16, np.float32)
+
+    def buffer(self, nbytes: int) -> cl.Buffer:
+        return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, nbytes)
+
+    def launch(self, queue: cl.CommandQueue) -> cl.Event:
+        return cl.enqueue_nd_range_kernel(queue, self.converge, (self.items,), (256,))
+
+    def read(self, queue: cl.CommandQueue, buffer: cl.Buffer, wanted: float) -> None:
+        cl.enqueue_copy(queue, self.result, buffer)
+        if abs(self.result[-1] - wanted) > 1e-3:
+            sys.exit(f"wrong answer: {self.result[-1]}")
+
+
+def seconds_of(event: cl.Event) -> float:
+    return (event.profile.end - event.profile.start) * 1e-9
+
+
+def bound_by(card: Card, limit: str) -> dict[str, float]:
+    """The seconds of each kernel, by the program's own events."""
+    queue, events, nbytes = card.timed_queue, [], (256 if card.is_gpu else 64) << 20
+    a, b, total, ones = *(card.buffer(nbytes) for _ in range(3)), np.ones(nbytes // 4, np.float32)
+    card.converge.set_args(card.x, np.int32(20000 if limit == "fp32" else 10))
+    card.add.set_args(a, b, total)
+    if limit == "memory":
+        for buffer in a, b:
+            cl.enqueue_fill_buffer(queue, buffer, np.float32(1), 0, nbytes)
+    deadline = time.perf_counter() + SECONDS
+    while time.perf_counter() < deadline:
+        if limit == "memory":
+            events += [cl.enqueue_nd_range_kernel(queue, card.add, (nbytes // 16,), (256,)) for _ in range(10)]
+        else:
+            events.append(card.launch(queue))
+        if limit == "transfers":
+            cl.enqueue_copy(queue, a, ones)
+            cl.enqueue_copy(queue, ones, a)
+        queue.finish()
+        if limit == "host":
+            sum(range(200_000))
+    card.read(queue, total if limit == "memory" else card.x, 2.0)
+    return {"add" if limit == "memory" else "converge": sum(map(seconds_of, events))}
+
+
+def turns_per_microsecond(card: Card) -> float:
+    turns = 100.0
+    for _ in range(4):
+        card.converge.set_args(card.x, np.int32(turns))
+        events = [card.launch(card.timed_queue) for _ in range(20)]
+        card.timed_queue.finish()
+        turns *= 1e-3 / min(map(seconds_of, events))
+    return turns / 1000
+
+
+def laps(card: Card, rate: float) -> dict[str, dict[str, float]]:
+    """For each way to wait: the mean time from one wait to the next, and this thread's share of a core."""
+    found = {}
+    cases = [(f"{n} x {us} us, {way}", card.queue, us, n, way) for us, n, way in WAITS]
+    cases += [("warm-up", *cases[0][1:]), ("own profiling", card.timed_queue, *WAITS[0])]
+    for name, queue, microseconds, launches, way in [cases.pop(-2), *cases]:
+        card.converge.set_args(card.x, np.int32(max(rate * microseconds, 5)))
+        marks, cpu = [time.perf_counter()], time.thread_time()
+        while marks[-1] - marks[0] < LAP_SECONDS:
+            for _ in range(launches):
+                event = card.launch(queue)
+            if way == "read":
+                card.read(queue, card.x, 2.0)
+            elif way == "event":
+                event.wait()
+            else:
+                queue.finish()
+            marks.append(time.perf_counter())
+        core = (time.thread_time() - cpu) / (marks[-1] - marks[0])
+        found[name] = {"mean": np.diff(marks).mean(), "core": core}
+        card.read(queue, card.x, 2.0)
+    del found["warm-up"]
+    return found
+
+
+if __name__ == "__main__":
+    mode, opened = sys.argv[1], Card()
+    if mode == "waits":
+        print(json.dumps(laps(opened, float(sys.argv[2]))))
+    else:
+        print(json.dumps(turns_per_microsecond(opened) if mode == "calibrate" else bound_by(opened, mode)))

@@ -1,0 +1,223 @@
+// Saves a launch: its sizes, its arguments, and its memory before and after.
+//
+// Which kernels are the heaviest is known only at the end. So each kernel's first launch is saved, and lighter kernels
+// give way to heavier ones when the room runs out. A heavy kernel is saved again now and then, because first launches
+// are often unlike the rest.
+//
+// The file `capture-SERIES` has a LaunchHeader, an ArgumentHeader for each argument, the bytes of each argument, and
+// then those of each memory object again, as the kernel left them.
+#include "layer.h"
+
+enum { HEAVY_SHARE = 50, AGAIN_AFTER = 8, MUCH_LARGER = 2 }; // a heavy kernel has 1/50 of the kernels' time
+
+typedef struct {
+    int64_t dimensions, offset[3], global[3], local[3], argument_count;
+} LaunchHeader;
+
+typedef struct {
+    int64_t kind, size;
+    int64_t first;    // the first argument with the same memory, which alone has the bytes
+    int64_t type;     // CL_MEM_TYPE
+    int64_t format[3]; // an image's channel order and type; or a sampler's normalisation, addressing and filter
+    int64_t shape[3];  // an image's region
+} ArgumentHeader;
+
+static int64_t used_bytes;
+static _Atomic int open_user_events;
+static bool is_capturing; // in one thread at a time
+static ArgumentHeader *headers;
+
+// Waiting for a launch that waits for the program itself would never end.
+static cl_event clCreateUserEvent(cl_context context, cl_int *status) {
+    cl_event event = NEXT(context, clCreateUserEvent)(context, status);
+    open_user_events += event != NULL;
+    return event;
+}
+
+static cl_int clSetUserEventStatus(cl_event event, cl_int state) {
+    cl_int status = NEXT(event, clSetUserEventStatus)(event, state);
+    open_user_events -= status == CL_SUCCESS;
+    return status;
+}
+
+void hook_user_events(void) { HOOK(clCreateUserEvent), HOOK(clSetUserEventStatus); }
+
+// ---- Which launches. These need the lock.
+
+static bool is_heavy(const Series *series) {
+    Nanoseconds all = 0;
+    for (int i = 0; i < totals->series_count; i++)
+        if (totals->series[i].kind == KERNEL) all += totals->series[i].time;
+    return series->time * HEAVY_SHARE >= all;
+}
+
+static bool is_wanted(const Series *series, int64_t items) {
+    int64_t calls = series->calls;
+    if (!calls) return true;
+    bool is_saved = series->capture_state == CAPTURED;
+    while (calls % AGAIN_AFTER == 0) calls /= AGAIN_AFTER;
+    bool is_due = calls == 1 && (!is_saved || (series->calls > 1 && items >= series->captured_items));
+    return (is_due || (is_saved && items >= MUCH_LARGER * series->captured_items)) && is_heavy(series);
+}
+
+static void discard(int number, CaptureState reason) {
+    char path[PATH_ROOM];
+    Series *series = &totals->series[number];
+    if (series->captured_bytes) remove_file(record_path(path, "capture", number));
+    used_bytes -= series->captured_bytes;
+    series->capture_state = reason, series->captured_bytes = 0;
+}
+
+// A kernel that has not run yet displaces only light ones.
+static bool gives_way(const Series *other, const Series *series) {
+    return other != series && other->captured_bytes && (series->calls ? other->time < series->time : !is_heavy(other));
+}
+
+static bool make_room(int number, int64_t bytes) {
+    const Series *series = &totals->series[number];
+    int64_t lacking = used_bytes - series->captured_bytes + bytes - capture_limit, available = 0;
+    for (int i = 0; lacking > 0 && i < totals->series_count; i++)
+        if (gives_way(&totals->series[i], series)) available += totals->series[i].captured_bytes;
+    if (available < lacking) return false;
+    while (lacking > 0) {
+        int lightest = -1;
+        for (int i = 0; i < totals->series_count; i++)
+            if (gives_way(&totals->series[i], series) &&
+                (lightest < 0 || totals->series[i].time < totals->series[lightest].time))
+                lightest = i;
+        lacking -= totals->series[lightest].captured_bytes;
+        discard(lightest, NO_ROOM);
+    }
+    return true;
+}
+
+// ---- Saving one
+
+static void describe_image(cl_mem image, ArgumentHeader *header) {
+    size_t pixel = 0, width = 0, height = 0, depth = 0, layers = 0;
+    cl_image_format format = {0};
+    ASK(image, clGetImageInfo, CL_IMAGE_FORMAT, format), ASK(image, clGetImageInfo, CL_IMAGE_ELEMENT_SIZE, pixel);
+    ASK(image, clGetImageInfo, CL_IMAGE_WIDTH, width), ASK(image, clGetImageInfo, CL_IMAGE_HEIGHT, height);
+    ASK(image, clGetImageInfo, CL_IMAGE_DEPTH, depth), ASK(image, clGetImageInfo, CL_IMAGE_ARRAY_SIZE, layers);
+    header->format[0] = format.order, header->format[1] = format.type;
+    header->shape[0] = width;
+    header->shape[1] = MAX(height ? height : layers, 1);
+    header->shape[2] = MAX(depth ? depth : height ? layers : 1, 1);
+    header->size = pixel * header->shape[0] * header->shape[1] * header->shape[2];
+}
+
+// Returns the size of the file, or 0 if an argument is not known.
+static int64_t describe_arguments(const Object *kernel) {
+    int64_t bytes = sizeof(LaunchHeader) + kernel->argument_count * sizeof(ArgumentHeader);
+    free(headers);
+    if (!(headers = calloc(kernel->argument_count + 1, sizeof *headers))) return 0;
+    for (cl_uint i = 0; i < kernel->argument_count; i++) {
+        const Argument *argument = &kernel->arguments[i];
+        ArgumentHeader *header = &headers[i];
+        *header = (ArgumentHeader){argument->kind, argument->size, i};
+        if (argument->kind == UNSET || (argument->kind == VALUE && !argument->value)) return 0;
+        if (argument->kind == VALUE) bytes += header->size;
+        for (int part = 0; argument->kind == SAMPLER && part < 3; part++) {
+            cl_uint setting = 0;
+            ASK(argument->handle, clGetSamplerInfo, CL_SAMPLER_NORMALIZED_COORDS + part, setting);
+            header->format[part] = setting;
+        }
+        if (argument->kind != MEMORY) continue;
+        lock();
+        bool is_alive = find(argument->handle, IS_MEMORY);
+        unlock();
+        cl_uint type = 0;
+        if (!is_alive || ASK(argument->handle, clGetMemObjectInfo, CL_MEM_TYPE, type) != CL_SUCCESS) return 0;
+        if ((header->type = type) != CL_MEM_OBJECT_BUFFER) describe_image(argument->handle, header);
+        for (cl_uint j = i; j-- > 0;)
+            if (kernel->arguments[j].kind == MEMORY && kernel->arguments[j].handle == argument->handle)
+                header->first = j;
+        if (header->first == i) bytes += 2 * header->size;
+    }
+    return bytes;
+}
+
+static CaptureState write_memory(FILE *file, cl_command_queue queue, cl_mem memory, const ArgumentHeader *header) {
+    const size_t origin[3] = {0}, region[3] = {header->shape[0], header->shape[1], header->shape[2]};
+    void *host = malloc(header->size);
+    if (!host) return TOO_LARGE;
+    cl_int status = header->type == CL_MEM_OBJECT_BUFFER
+                        ? NEXT(queue, clEnqueueReadBuffer)(queue, memory, true, 0, header->size, host, 0, 0, 0)
+                        : NEXT(queue, clEnqueueReadImage)(queue, memory, true, origin, region, 0, 0, host, 0, 0, 0);
+    if (status == CL_SUCCESS) fwrite(host, 1, header->size, file);
+    free(host);
+    return status == CL_SUCCESS ? CAPTURED : UNREADABLE;
+}
+
+static CaptureState write_arguments(FILE *file, Queue *queue, const Object *kernel, bool with_values) {
+    Nanoseconds start = now();
+    CaptureState state = CAPTURED;
+    for (cl_uint i = 0; state == CAPTURED && i < kernel->argument_count; i++) {
+        const Argument *argument = &kernel->arguments[i];
+        if (argument->kind == VALUE && with_values) fwrite(argument->value, 1, argument->size, file);
+        if (argument->kind == MEMORY && headers[i].first == i)
+            state = write_memory(file, queue->handle, argument->handle, &headers[i]);
+    }
+    if (fflush(file) || ferror(file)) state = NOT_WRITTEN;
+    lock();
+    count_host_time(CAPTURING, now() - start);
+    unlock();
+    return state;
+}
+
+static void finish(FILE *file, int number, CaptureState state) {
+    if (file) fclose(file);
+    lock();
+    if (state == CAPTURED) totals->series[number].capture_state = CAPTURED;
+    else discard(number, state);
+    is_capturing = false;
+    unlock();
+}
+
+// Returns NULL if this launch is not saved. An earlier one that was saved then stays, unless writing failed.
+FILE *begin_capture(Queue *queue, Object *kernel, int number, Range range, cl_uint count, const cl_event *wait_list) {
+    if (!range.global || range.dimensions < 1 || range.dimensions > 3) return NULL;
+    Series *series = &totals->series[number];
+    LaunchHeader launch = {range.dimensions, .argument_count = kernel->argument_count};
+    int64_t items = 1;
+    for (cl_uint axis = 0; axis < range.dimensions; axis++) {
+        items *= launch.global[axis] = range.global[axis];
+        launch.offset[axis] = range.offset ? range.offset[axis] : 0;
+        launch.local[axis] = range.local ? range.local[axis] : 0;
+    }
+    lock();
+    bool is_taken = items && !is_capturing && is_wanted(series, items);
+    is_capturing |= is_taken;
+    unlock();
+    if (!is_taken) return NULL;
+
+    int64_t bytes = describe_arguments(kernel);
+    CaptureState state = !bytes ? UNREADABLE : bytes > capture_limit ? TOO_LARGE : CAPTURED;
+    if (open_user_events) state = MIGHT_BLOCK;
+    if (state == CAPTURED) {
+        if (count && wait_list) NEXT(queue->handle, clWaitForEvents)(count, wait_list);
+        NEXT(queue->handle, clFinish)(queue->handle);
+        collect();
+    }
+    lock();
+    if (state == CAPTURED && !make_room(number, bytes)) state = NO_ROOM;
+    if (state == CAPTURED) discard(number, NOT_WRITTEN), used_bytes += series->captured_bytes = bytes;
+    else if (series->capture_state != CAPTURED) series->capture_state = state;
+    series->captured_items = items; // even after a failure, so that the next launch of this size is not tried
+    is_capturing = state == CAPTURED;
+    unlock();
+    if (state != CAPTURED) return NULL;
+
+    char path[PATH_ROOM];
+    FILE *file = create_file(record_path(path, "capture", number));
+    if (file) fwrite(&launch, sizeof launch, 1, file), fwrite(headers, sizeof *headers, kernel->argument_count, file);
+    state = file ? write_arguments(file, queue, kernel, true) : NOT_WRITTEN;
+    if (state != CAPTURED) finish(file, number, state);
+    return state == CAPTURED ? file : NULL;
+}
+
+// `launched` is NULL if the driver refused the launch.
+void end_capture(FILE *file, Queue *queue, Object *kernel, int number, cl_event launched) {
+    bool has_run = launched && NEXT(launched, clWaitForEvents)(1, &launched) == CL_SUCCESS;
+    finish(file, number, has_run ? write_arguments(file, queue, kernel, false) : UNREADABLE);
+}

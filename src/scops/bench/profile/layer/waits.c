@@ -1,0 +1,115 @@
+// The places where a program waits for the device, and the sleeping wait that may go before the driver's own.
+//
+// As in runtime/marker.py, it polls an event and sleeps in between. But another program may have no more work queued,
+// so every moment of oversleeping idles the device. A sleep is therefore only 1/64 of the time waited so far.
+// Since programs repeat themselves, it also remembers how long like waits took. It takes longer sleeps until one of
+// those would have ended, and polls without sleeping around that moment if even the shortest sleep would cost too much.
+#include "layer.h"
+
+enum { KINDS_OF_WAIT = 64, REMEMBERED = 4 };
+static const Nanoseconds EAGER = 30000, LONGEST_SLEEP = 2000000;
+
+// Waits are alike if the same thread queued the same kernels and copies before them.
+static _Thread_local uint64_t since_last_wait;
+static _Thread_local struct {
+    uint64_t commands;
+    Nanoseconds times[REMEMBERED];
+    unsigned count;
+} history[KINDS_OF_WAIT];
+static _Thread_local Nanoseconds lateness = 60000; // by which a sleep exceeds what was asked, two times in three
+static _Thread_local cl_command_queue drained; // by this thread's last wait, if it has queued nothing since
+
+void note_command(const void *what) {
+    since_last_wait = (since_last_wait + (uintptr_t)what) * 0x9E3779B97F4A7C15u;
+    drained = NULL;
+}
+
+static void sleep_for(Nanoseconds wanted) {
+    Nanoseconds asked = MAX(MIN(wanted, LONGEST_SLEEP) - lateness, 1000), start = now();
+    nap(asked);
+    lateness += now() - start - asked > lateness ? lateness / 16 + 1 : -lateness / 32;
+    lateness = MIN(lateness, LONGEST_SLEEP);
+    collect();
+}
+
+// An event that cannot be asked counts as ended, so that the driver's own wait reports the error.
+static bool has_ended(cl_event event) {
+    cl_int state = CL_COMPLETE;
+    if (event) ASK(event, clGetEventInfo, CL_EVENT_COMMAND_EXECUTION_STATUS, state);
+    return state <= CL_COMPLETE;
+}
+
+static void flush_queues_of(cl_uint count, const cl_event *events) {
+    for (cl_uint i = 0; i < count; i++) {
+        cl_command_queue queue = NULL;
+        if (events[i]) ASK(events[i], clGetEventInfo, CL_EVENT_COMMAND_QUEUE, queue);
+        if (queue) NEXT(queue, clFlush)(queue);
+    }
+}
+
+static void sleep_until_ended(cl_uint count, const cl_event *events) {
+    __typeof__(*history) *like = &history[since_last_wait >> 58];
+    if (like->commands != since_last_wait) like->commands = since_last_wait, like->count = 0;
+    Nanoseconds expected = like->count ? INT64_MAX : 0, start = now(), waited = 0;
+    for (unsigned i = 0; i < MIN(like->count, REMEMBERED); i++) expected = MIN(expected, like->times[i]);
+    flush_queues_of(count, events);
+    for (cl_uint ended = 0; ended < count;) {
+        if (has_ended(events[ended])) {
+            ended++;
+            continue;
+        }
+        waited = now() - start;
+        Nanoseconds early = expected - expected / 64 - EAGER - waited;
+        if (early > lateness) sleep_for(MIN(early, expected / 4));
+        else if (waited > expected + expected / 12 + EAGER || waited / 64 > lateness) sleep_for(waited / 64);
+    }
+    like->times[like->count++ % REMEMBERED] = waited; // the last moment at which it had surely not ended
+}
+
+// A marker ends after its wait list and, in an in-order queue or without a list, after all earlier commands.
+static void sleep_until_reached(cl_command_queue queue, cl_uint count, const cl_event *wait_list) {
+    cl_event marker;
+    __typeof__(clEnqueueMarkerWithWaitList) *mark = NEXT(queue, clEnqueueMarkerWithWaitList);
+    if (!mark || (queue == drained && !count) || mark(queue, count, wait_list, &marker) != CL_SUCCESS) return;
+    if (count) flush_queues_of(count, wait_list);
+    sleep_until_ended(1, &marker);
+    NEXT(marker, clReleaseEvent)(marker);
+}
+
+// The copy itself stays a blocking one, so the driver spins only while it copies.
+void before_blocking(cl_command_queue handle, cl_uint count, const cl_event *wait_list) {
+    Queue *queue = find_queue(handle);
+    if (queue && sleeps && (queue->is_in_order || count)) sleep_until_reached(handle, count, wait_list);
+    else if (queue && queue->is_in_order) collect_while_waiting(queue);
+}
+
+void after_waiting(cl_command_queue queue) {
+    since_last_wait = 0, drained = queue;
+    collect();
+    lock();
+    if (totals) totals->waits++;
+    unlock();
+}
+
+cl_int clFinish(cl_command_queue handle) {
+    Queue *queue = find_queue(handle);
+    enter();
+    if (queue && sleeps) sleep_until_reached(handle, 0, NULL);
+    else if (queue) collect_while_waiting(queue);
+    cl_int status = NEXT(handle, clFinish)(handle);
+    after_waiting(handle);
+    leave();
+    return status;
+}
+
+cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
+    cl_event first = count && events ? events[0] : NULL;
+    enter();
+    if (first && sleeps) sleep_until_ended(count, events);
+    cl_int status = NEXT(first, clWaitForEvents)(count, events);
+    after_waiting(NULL);
+    leave();
+    return status;
+}
+
+void hook_waits(void) { HOOK(clFinish), HOOK(clWaitForEvents); }
