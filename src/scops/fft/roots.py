@@ -7,7 +7,6 @@ and Arm Macs. So each double is the double-double product of two entries from sh
 import functools
 import math
 from collections.abc import Callable
-from itertools import accumulate
 from typing import Any
 
 import gmpy2
@@ -69,8 +68,11 @@ def gaussian_power(base: tuple[int, int], exponent: int, modulus: int) -> tuple[
 
 @functools.lru_cache(maxsize=32)
 def _powers(first: tuple[int, int], ratio: tuple[int, int], count: int, modulus: int) -> NDArray[Any]:
-    terms = accumulate(range(count - 1), lambda term, _: _gaussian_product(term, ratio, modulus), initial=first)
-    return np.array(list(terms), np.int64 if modulus < 2**31 else object).T
+    terms = np.array([first], np.int64 if modulus < 2**31 else object).T
+    while (done := terms.shape[1]) < count:
+        later = _gaussian_product(terms[:, : count - done], gaussian_power(ratio, done, modulus), modulus)
+        terms = np.hstack([terms, later])
+    return terms
 
 
 @functools.cache
