@@ -103,7 +103,6 @@ def test_bad_input_is_one_line_and_status_2(test, arguments, message, assert_ref
         ({"memory": 64 << 20}, [], "has 64 MB.* needs [0-9]+ MB"),
     ],
 )
-@pytest.mark.slow_in_wine
 def test_a_device_that_lacks_what_the_test_needs_is_one_line_and_status_2(
     test, limits, plan, message, set_limits, assert_refused
 ):

@@ -1,5 +1,6 @@
 """What eleven consumer cards get through each API. The tests of builds compile the same plans for their chips."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import gmpy2
@@ -75,9 +76,31 @@ def test_the_benchmark_and_the_sieve_know_the_last_level_of_cache_through_every_
         assert tf.shortlist(LEVEL, limits)[0].depth == 26
 
 
+def test_apples_larger_chips_have_larger_caches():
+    cards = (replace(CARDS["Apple M2"], name=f"Apple {name}") for name in ("M2", "M2 Pro", "M2 Max", "M1 Ultra"))
+    assert [card.limits("opencl").cache // MB for card in cards] == [8, 24, 48, 96]
+
+
 @pytest.mark.parametrize("exponent", [82589933, 152816047, 200000033])
 def test_a_radeon_vii_avoids_the_shapes_of_32_points_which_spill_kilobytes(exponent):
     assert catalogue.shortlist(exponent, CARDS["Radeon VII"].limits("hip"), 1)[0].row_points == 16
+
+
+@pytest.mark.parametrize(
+    ("name", "exponent", "lean", "spilling"),
+    [  # clang 19 spills nothing of the first, and 1,360 and 172 bytes of the second
+        ("Radeon VII", 332192831, "mixed:10M:1280x4096:10-4-8-4-16:2", "fp64:20M:2560x4096:10-16-32:1"),
+        ("RX 480", 90000049, "mixed:3M:768x2048:8-8-12-16:2", "mixed:3M:768x2048:12-8-8-16:4"),
+    ],
+)
+def test_a_shape_that_spills_is_timed_but_is_not_the_first_guess(name, exponent, lean, spilling):
+    assert list(map(str, catalogue.shortlist(exponent, CARDS[name].limits("opencl"), 2))) == [lean, spilling]
+
+
+def test_a_lighter_shape_changes_the_pass_that_is_crowded():
+    limits = CARDS["RX 480"].limits("opencl")
+    crowded = catalogue.named("mixed:3M:768x2048:12-8-8-16:4", 90000049, limits)
+    assert catalogue.lighter_shape(crowded, limits).carry_radix < 12
 
 
 def test_cards_have_their_own_names_and_rank_by_their_fp32_rates():

@@ -1,7 +1,8 @@
 """What is known of each chip and no driver reports, whichever API reaches it.
 
-The figures are from NVIDIA's table of compute capabilities and AMD's table of GPU specifications. Those of Intel's and
-Apple's chips are rough. A compute unit is what holds a work-group: an SM, a CU, on RDNA a pair of CUs, or an Xe core.
+The figures are from NVIDIA's table of compute capabilities, AMD's table of GPU specifications, Intel's GPU optimisation
+guide, and for Apple's M1 and M2 the measurements of the project metal-benchmarks. A compute unit is what holds a
+work-group: an SM, a CU, on RDNA a pair of CUs, an Xe core, or a core of Apple's.
 """
 
 import re
@@ -111,7 +112,8 @@ _OTHER_AMD = _varying(_amd("Radeon", 1 / 16, 0))
 
 _XE = _varying(Chip("Intel Xe", 128, 1 / 16, 128 * _KB, registers=131072, item_registers=128))
 _OLDER_INTEL = _varying(Chip("Intel Graphics", 64, 1 / 4, 64 * _KB, registers=57344, item_registers=128))
-APPLE = _varying(Chip("Apple silicon", 128, 1 / 16, 64 * _KB, 8 * _MB, item_registers=128))
+_APPLE = _varying(Chip("Apple silicon", 128, 1 / 16, 60 * _KB, 8 * _MB, registers=53248, item_registers=128))
+_APPLE_CACHES = {"Pro": 24 * _MB, "Max": 48 * _MB, "Ultra": 96 * _MB}
 
 
 def nvidia(capability: int, name: str) -> Chip:
@@ -128,3 +130,7 @@ def amd(name: str) -> Chip:
 
 def intel(name: str) -> Chip:
     return _XE if re.search(r"\b(Arc|Xe|Data Center)\b", name) else _OLDER_INTEL
+
+
+def apple(name: str) -> Chip:
+    return replace(_APPLE, cache=_APPLE_CACHES.get(name.split()[-1], _APPLE.cache))

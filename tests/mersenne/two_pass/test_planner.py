@@ -11,22 +11,14 @@ from scops.mersenne.engine import catalogue
 from scops.mersenne.engine.select import SMALLEST_ON_DEVICE
 from scops.mersenne.engine.two_pass.engine import device_bytes
 from scops.mersenne.engine.two_pass.fp64 import FP64
-from scops.mersenne.engine.two_pass.interleaved.plan import team_needs
 from scops.mersenne.engine.two_pass.mixed import MIXED
 from scops.mersenne.engine.two_pass.ntt import NTT
 from scops.mersenne.engine.two_pass.occupancy import register_cap
 from scops.mersenne.engine.two_pass.plan import smallest_exponent
-from scops.mersenne.engine.two_pass.planar.planner import column_team, row_team
 from scops.mersenne.numbers.exponents import LARGEST_EXPONENT
 
 EXPONENTS = st.floats(0, 1).map(lambda x: int(SMALLEST_ON_DEVICE * (LARGEST_EXPONENT / SMALLEST_ON_DEVICE) ** x))
 CARDS = st.sampled_from([H100_CUDA, H100_OPENCL, GEFORCE, PASCAL, SMALL_CARD, replace(SMALL_CARD, fp64_rate=0)])
-
-
-def teams_of(plan):
-    if plan.arithmetic == MIXED:
-        return row_team(plan), column_team(plan)
-    return team_needs(plan.row_layout), team_needs(plan.column_layout)
 
 
 def test_mixed_lengths_are_at_most_an_eighth_apart_and_7_percent_from_60_to_200_million():
@@ -75,7 +67,7 @@ def test_every_exponent_has_plans_and_each_keeps_to_the_limits(exponent, limits)
         assert device_bytes(plan, exponent) <= limits.memory
         assert limits.fp64_rate or not plan.arithmetic.needs_fp64
         assert limits.coherent_groups or not plan.hand_over
-        for team, count in zip(teams_of(plan), (plan.row_teams, plan.runs), strict=True):
+        for team, count in zip(plan.teams, (plan.row_teams, plan.runs), strict=True):
             group_size = team.in_group * team.size
             assert group_size <= limits.group_size
             assert (register_cap(team, limits) or 0) * group_size <= limits.registers

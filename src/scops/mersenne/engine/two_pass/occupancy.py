@@ -8,6 +8,7 @@ from scops.runtime.limits import Limits
 _MOST_REGISTERS = 255
 _MOST_TEAMS = 16
 _WORST_SHORTAGE = 1.4  # of registers: only the very longest transforms have no better shape
+_TOLERATED_SHORTAGE = 1.12  # up to which AMD's compiler finds room. Beyond it, it may spill hundreds of bytes
 _RESERVED_LOCAL_MEMORY = 1024  # drivers take some for each group
 
 
@@ -34,6 +35,11 @@ def spill_cost(team: TeamNeeds, limits: Limits) -> int:
     """A factor on a pass's time. Beyond the worst shortage that a team's size may cause, kilobytes are spilled."""
     shortage = register_shortage(team, limits)
     return 1 if shortage == 1 else 2 if shortage <= _WORST_SHORTAGE else round(2 * shortage**2)
+
+
+def spills_much(team: TeamNeeds, limits: Limits) -> bool:
+    """Only a compiler that takes more registers than NVIDIA's does. That one copes with a shortage far better."""
+    return limits.register_use > 1 and register_shortage(team, limits) > _TOLERATED_SHORTAGE
 
 
 def is_too_crowded(team: TeamNeeds, limits: Limits) -> bool:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from scops.compiler.source import Source
 from scops.fft.code import kernel_files
+from scops.mersenne.engine.two_pass.occupancy import TeamNeeds
 from scops.runtime.limits import Limits
 
 
@@ -52,6 +53,11 @@ class TwoPassPlan(ABC):
     @abstractmethod
     def row_teams(self) -> int:
         """The teams of the row pass."""
+
+    @property
+    @abstractmethod
+    def teams(self) -> tuple[TeamNeeds, TeamNeeds]:
+        """What a team of the row pass needs, and one of the column pass."""
 
     @property
     @abstractmethod

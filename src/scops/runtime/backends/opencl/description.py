@@ -102,7 +102,7 @@ def _chip(device: cl.Device) -> Chip:
         return chips.amd(device.name)
     if device.vendor_id == _INTEL:
         return chips.intel(device.name)
-    return chips.APPLE if device.name.startswith("Apple") else chips.UNKNOWN
+    return chips.apple(device.name) if device.name.startswith("Apple") else chips.UNKNOWN
 
 
 def _name(device: cl.Device, chip: Chip) -> str:

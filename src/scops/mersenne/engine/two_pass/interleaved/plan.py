@@ -198,6 +198,10 @@ class InterleavedPlan(TwoPassPlan):
         return self.row_walkers or self.pairs
 
     @property
+    def teams(self) -> tuple[TeamNeeds, TeamNeeds]:
+        return team_needs(self.row_layout), team_needs(self.column_layout)
+
+    @property
     def row_run(self) -> int:
         return -(-self.pairs // self.row_teams)
 

@@ -8,8 +8,7 @@ from scops.fft.planar.rings import nearest_shift
 from scops.mersenne.engine.two_pass.occupancy import register_cap
 from scops.mersenne.engine.two_pass.plan import SquaringPass
 from scops.mersenne.engine.two_pass.planar import tables
-from scops.mersenne.engine.two_pass.planar.plan import SIDE, PlanarPlan
-from scops.mersenne.engine.two_pass.planar.planner import column_team, row_team
+from scops.mersenne.engine.two_pass.planar.plan import SIDE, PlanarPlan, column_team, row_team
 from scops.mersenne.engine.two_pass.planar.pointwise import row_codelets
 from scops.mersenne.engine.two_pass.programs import column_sources, ownership_lines, row_sources
 from scops.runtime.limits import Limits

@@ -8,6 +8,7 @@ from typing import Any
 from scops.fft.digits import Digit, Digits, Weights, bits, log2, place_values, without
 from scops.fft.planar.primes import PRIME_BOUNDS, FftPrime, largest_primes
 from scops.fft.planar.stages import ENTRY_BYTES, PLANES, POINT_BYTES, PlanarStages
+from scops.mersenne.engine.two_pass.occupancy import TeamNeeds
 from scops.mersenne.engine.two_pass.plan import Arithmetic, TwoPassPlan
 
 SIDE = Digit("side")  # tells a row from its mirror image
@@ -48,6 +49,10 @@ class PlanarPlan(TwoPassPlan):
     @property
     def row_teams(self) -> int:
         return PLANES * self.pairs
+
+    @property
+    def teams(self) -> tuple[TeamNeeds, TeamNeeds]:
+        return row_team(self), column_team(self)
 
     @property
     def stored_points(self) -> int:
@@ -137,3 +142,14 @@ class PlanarPlan(TwoPassPlan):
         """Where each point of a plane lies between the passes."""
         near, rank, far = self.pair_digits
         return place_values((*self.piece_bits, SIDE, near, rank, *without(self.column_bits, self.piece_bits), far))
+
+
+def row_team(plan: PlanarPlan) -> TeamNeeds:
+    return TeamNeeds(plan.row_stages.team_size, 48 + 5 * plan.row_points)
+
+
+def column_team(plan: PlanarPlan) -> TeamNeeds:
+    """At most, a work-item holds its carries, a finished plane, one that it loads, and a butterfly with twiddles."""
+    stages = plan.column_stages
+    ahead, butterfly = stages.rounds[-1] * stages.radices[-1], max(stages.radices[:-1])
+    return TeamNeeds(stages.team_size, 20 + 4 * (plan.carry_radix + ahead + butterfly))

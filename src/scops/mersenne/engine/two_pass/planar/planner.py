@@ -18,7 +18,7 @@ from scops.mersenne.engine.two_pass.occupancy import (
     teams_per_unit,
 )
 from scops.mersenne.engine.two_pass.plan import Arithmetic
-from scops.mersenne.engine.two_pass.planar.plan import PlanarPlan
+from scops.mersenne.engine.two_pass.planar.plan import PlanarPlan, column_team, row_team
 from scops.mersenne.engine.two_pass.programs import HAND_OVER_BYTES
 from scops.runtime.limits import Limits
 
@@ -41,17 +41,6 @@ def plans(arithmetic: Arithmetic[Any], words: int, limits: Limits) -> Iterator[P
     """Every shape of this length that the device can run, the most promising first."""
     fitting = (plan for plan in _shapes(arithmetic, words, limits) if _fits(plan, limits))
     return iter(sorted((_scheduled(plan, limits) for plan in fitting), key=lambda plan: _cost(plan, limits)))
-
-
-def row_team(plan: PlanarPlan) -> TeamNeeds:
-    return TeamNeeds(plan.row_stages.team_size, 48 + 5 * plan.row_points)
-
-
-def column_team(plan: PlanarPlan) -> TeamNeeds:
-    """At most, a work-item holds its carries, a finished plane, one that it loads, and a butterfly with twiddles."""
-    stages = plan.column_stages
-    ahead, butterfly = stages.rounds[-1] * stages.radices[-1], max(stages.radices[:-1])
-    return TeamNeeds(stages.team_size, 20 + 4 * (plan.carry_radix + ahead + butterfly))
 
 
 def _shapes(arithmetic: Arithmetic[Any], words: int, limits: Limits) -> Iterator[PlanarPlan]:
@@ -81,9 +70,8 @@ def _radices(rows: int) -> list[tuple[int, ...]]:
 
 
 def _fits(plan: PlanarPlan, limits: Limits) -> bool:
-    teams = row_team(plan), column_team(plan)
     return plan.local_memory + HAND_OVER_BYTES <= limits.local_memory and all(
-        team.size <= limits.group_size and not is_too_crowded(team, limits) for team in teams
+        team.size <= limits.group_size and not is_too_crowded(team, limits) for team in plan.teams
     )
 
 
