@@ -53,6 +53,7 @@ def file(tmp_path):
     return path
 
 
+@pytest.mark.slow_in_wine
 def test_a_users_workload_gets_a_limit_and_evidence(capsys, file):
     status, found = explain(capsys, file, "--workload", "sleepy")
     assert (status, found["limit"]) == (0, "host")

@@ -24,6 +24,7 @@ def queue(folder):
     return [line for line in lines(folder / "worktodo.txt") if line.strip()]
 
 
+@pytest.mark.slow_in_wine
 def test_a_fresh_folder_goes_from_join_to_credit_for_each_kind_of_work_in_real_processes(member, tmp_path, server):
     def scops(*words):
         done = subprocess.run([sys.executable, "-m", "scops", *words], cwd=tmp_path, capture_output=True, text=True)
