@@ -10,13 +10,13 @@ within 20% of cuFFT. Nothing is shown for an answer that fails its check.
 """
 
 import argparse
+import itertools
 import statistics
 import sys
 import time
 
 import numpy as np
 
-from scops.base.progress import Reporter
 from scops.bench.suite.science.cw import CwSize, SyntheticSearch
 from scops.fft.large.plan import shortlist
 from scops.fft.large.transforms import Transforms
@@ -44,8 +44,8 @@ def search_seconds(search):
     times = []
     for _ in range(ROUNDS + 1):
         began = time.perf_counter()
-        leaders = search.scan.run(Reporter())
-        leaders.best(10)
+        leaders = search.scan.leaders()
+        list(itertools.islice(leaders.distinct(30, leaders.grid.place_in_data), 10))
         times.append(time.perf_counter() - began)
     if not search.agrees(leaders):
         raise ValueError("the search's answer is WRONG")

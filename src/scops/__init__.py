@@ -13,11 +13,13 @@ __all__ = [
     "LocalMemory",
     "Sampler",
     "Workload",
+    "cw_search",
     "device",
     "devices",
     "ll",
     "pm1",
     "prp",
+    "pulsar_search",
     "trial_factor",
     "tune",
 ]
@@ -28,11 +30,13 @@ _HOMES = {
     "LocalMemory": "scops.runtime.launch.arguments",
     "Sampler": "scops.runtime.memory.image",
     "Workload": "scops.bench.workload",
+    "cw_search": "scops.science.interface",
     "device": "scops.runtime.discovery",
     "devices": "scops.runtime.discovery",
     "ll": "scops.gimps.scheduler.direct",
     "pm1": "scops.gimps.scheduler.direct",
     "prp": "scops.gimps.scheduler.direct",
+    "pulsar_search": "scops.science.interface",
     "trial_factor": "scops.gimps.scheduler.direct",
     "tune": "scops.runtime.tuning.user_kernel",
 }
@@ -45,6 +49,7 @@ if TYPE_CHECKING:
     from scops.runtime.launch.arguments import LocalMemory
     from scops.runtime.memory.image import Sampler
     from scops.runtime.tuning.user_kernel import tune
+    from scops.science.interface import cw_search, pulsar_search
 else:
 
     def __getattr__(name: str) -> object:

@@ -7,12 +7,17 @@ from pathlib import Path
 
 import pytest
 
+import scops
 from scops.base.errors import DeviceError, InputError, StorageError
-from scops.base.job import SavePolicy
+from scops.base.progress import Reporter
+from scops.base.stop import Stopped
 from scops.cli import cw as command
 from scops.cli import main, progress
-from scops.science import search_files
-from scops.science.cw import demodulation, resampling, scan
+from scops.science import pieces, search_files
+from scops.science.cw import resampling, scan, sft
+from scops.science.cw.injection import Injection
+from scops.science.cw.search import gather
+from scops.science.cw.setting import CwQuery
 
 SKY = ["--ra", "68.75", "--dec", "-22.92", "--device", "cpu"]
 SMALL = ["--f0", "100.1", "--inject", "hours=2"]
@@ -63,11 +68,13 @@ def test_a_wave_is_added_to_files_and_a_band_beyond_them_or_a_bad_crc_is_refused
     assert cw(tmp_path, "--f0", "100.1", status=2)["error"] == f"SFT 8 of {path} has a bad CRC: the file is damaged"
 
 
-def test_progress_counts_batches_and_no_iterations_or_errors(monkeypatch, capsys):
+def test_the_trials_and_their_time_come_first_and_progress_counts_no_iterations_or_errors(monkeypatch, capsys):
     monkeypatch.setattr(progress, "_FIRST_LOG_SECONDS", 0)
-    monkeypatch.setattr(resampling, "_POINTS_FOR_A_UNIT", 1)
+    monkeypatch.setattr(pieces, "_TIMED_SECONDS", 0)
+    monkeypatch.setattr(scan.CwStage, "grain", 1)
     assert main.run(["cw", *SKY, *SMALL, "--f1", "-4e-8:0", "--method", "resampling"]) == 0
-    assert re.search(r"searching  25.00%  1/4 batches  \d+ s left\n", capsys.readouterr().err)
+    said = r"Trying 4 templates .*the trials take about \d+ s.*searching  25.00%  1/4 rows  \d+ s left\n"
+    assert re.search(said, capsys.readouterr().err, re.DOTALL)
 
 
 def test_the_table_has_the_candidate_and_what_noise_would_give(capsys):
@@ -128,28 +135,24 @@ def test_in_a_folder_that_is_only_for_reading_the_result_goes_to_the_users_own(c
 @pytest.mark.parametrize("ending", ["Ctrl-C", "crash"])
 def test_a_search_that_ends_early_resumes_and_gives_the_same_candidates(cw, monkeypatch, results, method, ending):
     monkeypatch.setattr(resampling, "_LONGEST", 1 << 11)
-    monkeypatch.setattr(resampling, "_POINTS_FOR_A_UNIT", 1)
-    monkeypatch.setattr(demodulation, "_WORK_FOR_A_CORE", 1)
-    monkeypatch.setattr(SavePolicy, "is_due", lambda self: ending == "crash")
+    monkeypatch.setattr(scan.CwStage, "grain", 3)
     width = 0.3 if method == "resampling" else 0.02
-    search = "--f0", f"100:{100 + width}", "--f1", "-4e-8:0", "--inject", "hours=2", "--method", method, "--top", 999
-    offers, offer, last = [], scan.TopList.offer, None
+    search = "--f0", f"100:{100 + width}", "--f1", "-4e-8:0", "--inject", "hours=2", "--method", method, "--top", 99
+    whole, started, run = cw(*search), [], scan.Scan.run
 
-    def count_offers(self, *batch):
-        offer(self, *batch)
-        offers.append(batch)
-        if len(offers) == last:
+    def end_in_the_second_piece(self, piece, *rest):
+        started.append(piece)
+        if len(started) == 2:
             if ending == "crash":
                 raise DeviceError("the card fell off the bus")
             signal.raise_signal(signal.SIGINT)
+            raise Stopped("stopped", 143)
+        return run(self, piece, *rest)
 
-    monkeypatch.setattr(scan.TopList, "offer", count_offers)
-    whole, every = cw(*search), list(offers)
-    assert len(every) == 12
-    last = len(every) + 6
+    monkeypatch.setattr(scan.Scan, "run", end_in_the_second_piece)
     cw(*search, status=1 if ending == "crash" else 130)
     assert cw(*search)["candidates"] == whole["candidates"]
-    assert offers[last:] == every[5 if ending == "crash" else 6 :]
+    assert started == [range(3), range(3, 4), range(3, 4)]
     assert [path.suffix for path in results.iterdir()] == [".json"]
 
 
@@ -176,10 +179,16 @@ def test_values_as_papers_print_them_give_the_search_of_plain_numbers(cw):
         ([*SMALL, "--method", "fft"], "demodulation or resampling"),
         ([*SMALL, "--plot", "a.doc"], "must end in .png"),
         ([*SMALL, "--inject", "noise=0"], "give --noise"),
-        ([*SMALL, "--inject", "h=1"], "any of f0, f1, h0"),
+        ([*SMALL, "--inject", "h=1"], "any of f0, f1, f2"),
         ([*SMALL, "--inject", "cosi=x"], "cosi takes a number"),
         ([*SMALL, "--inject", "cosi=2"], "cosi must be from -1 to 1, not '2'"),
         ([*SMALL, "--f1", "-1:0"], "--f1 takes 51,840,001 steps"),
+        ([*SMALL, "--noise", "H1=1e-23"], "the data are from H1, L1"),
+        ([*SMALL, "--noise", "H1=1e-23,h1=2e-23"], "names a detector twice"),
+        ([*SMALL, "--radius", "181"], "--radius must be from 0 to 180"),
+        ([*SMALL, "--radius", "1", "--mismatch", "0.05"], "--mismatch must be 0.1 or more"),
+        ([*SMALL, "--gps", "58574:58600"], "the data run from GPS 1238166018"),
+        ([*SMALL, "--out", "a.csv"], "ends in .ecsv or .fits"),
         ([*SMALL, "--f0", "10:20000"], "search it in parts"),
     ],
 )
@@ -196,3 +205,65 @@ def test_where_no_fft_is_long_enough_resampling_is_refused_if_named_and_else_pas
 def test_without_the_extra_the_error_has_the_command(cw, monkeypatch):
     monkeypatch.setitem(sys.modules, "erfa", None)
     assert 'pip install ".[science]"' in cw(*SMALL, status=2)["error"]
+
+
+def test_a_search_of_the_whole_sky_ends_on_the_wave_and_python_returns_the_table_that_it_writes(cw):
+    from astropy.table import Table
+
+    wave = "hours=12,h0=2e-23,ra=200,dec=50,f0=60.001"
+    (best,) = cw("--f0", "60:60.002", "--radius", 180, "--inject", wave, "--top", 1, "--out", "a.ecsv")["candidates"]
+    assert (best["ra"], best["dec"], 1e4 * best["f0"]) == pytest.approx((200, 50, 600010), abs=1.5)
+    written = Table.read("a.ecsv")
+    returned = scops.cw_search(ra=68.75, dec=-22.92, f0=(60, 60.002), radius=180, inject=wave, top=1, device="cpu")
+    assert (written.pformat(max_width=-1), written["two_f_L1"][0]) == (
+        returned.pformat(max_width=-1),
+        best["two_f_by_detector"]["L1"],
+    )
+    assert written.meta | {"seconds": 0} == returned.meta | {"seconds": 0}
+
+
+@pytest.mark.parametrize("method", ["demodulation", "resampling"])
+@pytest.mark.parametrize(
+    ("noise", "lals"), [("1e-23", [1263.2, 635.035, 629.78]), ("l1=2e-23, H1=1e-23", [791.707, 635.035, 157.445])]
+)
+def test_a_second_spin_down_and_each_detectors_noise_give_lals_2f(cw, method, noise, lals):
+    """lalpulsar_ComputeFstatistic_v2 gave these for the same data, from --save-sfts. This f2 adds two turns."""
+    template = "--ra", "68.7549354", "--dec", "-22.9183118", "--f0", "100.1", "--f1", "-1e-10", "--f2", "2e-14"
+    (found,) = cw(*template, "--inject", "h0=3e-24,hours=24", "--method", method, "--noise", noise)["candidates"]
+    assert list(found["two_f_by_detector"].values()) == pytest.approx(lals[1:], rel=1e-3)
+    assert found["two_f"] == pytest.approx(lals[0], rel=1e-3 if method == "demodulation" else 1e-2)
+
+
+@pytest.mark.parametrize("top", [1, 4])
+def test_a_line_in_one_detector_is_marked_and_does_not_outrank_a_fainter_wave(cw, tmp_path, top):
+    wave = Injection(100.03, 0, 3e-24, hours=12)
+    _, sfts = gather(CwQuery(68.75, -22.92, (100, 100.04), (-2e-9, 0)), [], wave, Reporter())
+    sfts.values[sfts.times.detectors == "H1", round(100.01 * 1800) - sfts.first_bin] += 1e-20
+    sft.write(sfts, tmp_path, "")
+    found = cw(tmp_path, "--f0", "100:100.04", "--f1", "-2e-9:0", "--top", top)["candidates"]
+    assert (found[0]["f0"], found[0]["is_line"], len(found)) == (pytest.approx(100.03, abs=2e-5), False, top)
+    if top > 1:
+        line = found[-1]
+        assert [each["is_line"] for each in found] == [False, False, False, True]
+        assert line["two_f_by_detector"]["H1"] > line["two_f"] > 3 * found[0]["two_f"]
+
+
+def test_time_limits_and_a_segment_list_choose_the_sfts_and_the_segments(cw, tmp_path):
+    start, data = 1238166018, [tmp_path, "--f0", "100.1", "--noise", "1e-23"]
+    cw("--f0", "100.1", "--inject", "hours=6,h0=1e-23", "--save-sfts", tmp_path)
+    ends = (start, start + 7200), (start + 9000, start + 20000)
+    parts = [cw(*data, "--epoch", start, "--gps", f"{low}:{high}") for low, high in ends]
+    assert [part["sfts"] for part in parts] == [8, 12]
+    for text in (
+        "{2} {3} 6\r\n\r\n{0} {1} 4 # start, end, SFTs\r\n",
+        "\ufeff# seg start stop duration\n0 {0} {1} 7200\n1 {2} {3} 11000",
+    ):
+        (tmp_path / "list.txt").write_text(text.format(*ends[0], *ends[1]), "utf-8")
+        found = cw(*data, "--segment-list", tmp_path / "list.txt")
+        assert (found["sfts"], found["segments"]) == (20, 2)
+        assert found["candidates"][0]["two_f"] == pytest.approx(
+            sum(part["candidates"][0]["two_f"] for part in parts), 1e-4
+        )
+    for text, cause in (("1 5\n4 9", "overlap from GPS 4"), ("7", "line 1 of"), ("1 5", "no SFT lies wholly within")):
+        (tmp_path / "list.txt").write_text(text)
+        assert cause in cw(*data, "--segment-list", tmp_path / "list.txt", status=2)["error"]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import scops
 from fermi_files import (
     WEIGHTS,
     real_columns,
@@ -18,10 +19,12 @@ from fermi_files import (
     write_two_peaks,
 )
 from scops.base.errors import DeviceError, StorageError
+from scops.base.stop import Stopped
 from scops.cli import main
-from scops.science import search_files
+from scops.science import pieces, search_files
 from scops.science.pulsar import choice
-from scops.science.pulsar.checkpoint import FORMAT
+from scops.science.pulsar.first_stage import FORMAT
+from scops.science.pulsar.inputs.par import read_par
 from scops.science.pulsar.trials import Trials
 
 YOUNG = "--ra 83.6 --dec 22 --f0 29.9:29.97 --f1 -3.5e-10:-4.5D-10 --window 1e5 --top 2"
@@ -166,6 +169,12 @@ def test_a_spin_whose_phases_would_lose_their_fraction_is_refused(pulsar, tmp_pa
     assert "too many turns" in pulsar(events, "--json --par slip.par", status=2)["error"]
 
 
+def interrupt():
+    """Ctrl-C within a piece, which then ends as it does at its next look at the stop."""
+    signal.raise_signal(signal.SIGINT)
+    raise Stopped("stopped", 143)
+
+
 def stop_at_visit(monkeypatch, number, action):
     def run(trials, *arguments):
         visits.append(arguments[:2])
@@ -174,6 +183,7 @@ def stop_at_visit(monkeypatch, number, action):
         return real(trials, *arguments)
 
     real, visits = Trials.run, []
+    monkeypatch.setattr(pieces, "_TIMED_SECONDS", 1e9)  # so that no second piece waits
     monkeypatch.setattr(Trials, "run", run)
     return visits
 
@@ -185,12 +195,12 @@ def test_a_young_pulsar_is_found_and_a_search_that_was_interrupted_ends_alike(pu
     assert best["h"] > 500 > 50 > whole["candidates"][1]["h"]
     assert pulsar.messages.endswith("following up 100.00%  2/2 peaks  0 s left\n")
     assert "iteration" not in pulsar.messages
-    visits = stop_at_visit(monkeypatch, 3, lambda: signal.raise_signal(signal.SIGINT))
+    visits = stop_at_visit(monkeypatch, 4, interrupt)
     pulsar(young, YOUNG, status=130)
     (saved,) = tmp_path.glob("*.ckpt")
     assert f"the same command resumes from {saved.name}" in pulsar.messages
     assert pulsar(young, f"{YOUNG} --json") == whole
-    assert visits[4][0] == sum(visits[2]) > 0  # after the self-test, it goes on where it was
+    assert visits[5][0] == sum(visits[2]) > 0  # after the self-test, it goes on where it was
     assert not saved.exists()
 
 
@@ -201,7 +211,7 @@ def test_a_failing_device_and_a_damaged_checkpoint_lose_nothing_silently(pulsar,
     stop_at_visit(monkeypatch, 3, fail)
     pulsar(young, YOUNG, status=1)
     (saved,) = tmp_path.iterdir()
-    assert FORMAT.read(saved).fields["done"] > 0
+    assert FORMAT.read(saved).fields["done"][0][1] > 0
     saved.write_bytes(saved.read_bytes()[:-1])
     assert "29.9461000" in pulsar(young, YOUNG).splitlines()[1]
     assert f"kept as {saved.name}.bad" in pulsar.messages
@@ -240,9 +250,57 @@ def test_a_plan_that_cannot_run_gives_place_to_the_next(pulsar, young, monkeypat
         (f"{YOUNG} --f1 -1e-6:0 --window 1e7", "narrow the ranges"),
         (f"{YOUNG} --window 0", "--window must be"),
         (f"{YOUNG} --cone -1", "--cone must be"),
+        (f"{YOUNG} --radius 60", "barycentred for one position"),
+        (f"{YOUNG} --radius 1deg", "--radius must be"),
+        (f"{YOUNG} --energy 1GeV", "--energy takes a range"),
+        (f"{YOUNG} --mjd 2010:2012", "--mjd takes a range of MJDs"),
+        (f"{YOUNG} --out a.fits --save-phases a.fits", "a name of its own"),
         (f"{YOUNG} --top 0", "--top must be"),
         (f"{YOUNG} --plot a.doc", "must end in"),
     ],
 )
 def test_bad_input_gets_one_line(pulsar, young, options, cause):
     assert cause in pulsar(young, f"{options} --json", status=2)["error"]
+
+
+def test_a_sky_search_from_an_arcminute_off_ends_on_the_real_pulsar(pulsar, device, tmp_path):
+    """benchmarks/pulsar_sky.py starts from other directions, with a wide range."""
+    east, north = 0.8 / 60, -0.6 / 60
+    start = f"--ra {7.6142773 + east / 0.9964} --dec {4.861033 + north} --radius 1.1arcmin --f0 205.52:205.54 --top 1"
+    found = pulsar(real_files()[0], f"{on(device)} {start} --out a.fits --save-par a.par --save-phases b.fits")
+    (best,) = found["candidates"]
+    assert (best["f0"], best["ra"], best["dec"]) == pytest.approx((205.5306991, 7.6142773, 4.861033), abs=0.2 / 3600)
+    assert (best["f0"], best["h"] > 8000, best["false_alarm"] < 1e-100) == (
+        pytest.approx(205.5306991, abs=2e-8),
+        True,
+        True,
+    )
+    assert f"{found['trials']:,} trials at {found['sky_points']} points of the sky" in pulsar.messages
+    from astropy.table import Table
+
+    table = Table.read(tmp_path / "a.fits")
+    assert (table["h"][0], table["f0"].unit, table["f2_error"].mask[0], table.meta["RADIUS"]) == (
+        best["h"],
+        "Hz",
+        True,
+        66,
+    )
+    assert json.loads(table.meta["INPUTS"])["weights"] == WEIGHTS
+    assert read_par(tmp_path / "a.par").spin.f0 == best["f0"]
+    assert len(Table.read(tmp_path / "b.fits")) == 6973
+
+
+def test_in_a_year_of_photons_a_sky_search_gives_a_position_with_errors_and_no_motion(pulsar, tmp_path):
+    events = write_two_peaks(tmp_path / "a.fits", 29.9461, 0, 0.3, 400, (90, 53.4), 1500)
+    text = pulsar(
+        events, "--ra 90.05 --dec 53.4 --radius 300 --f0 29.94:29.95 --f1 0 --window 1e5 --top 1 --out a.ecsv"
+    )
+    assert "if it does not move" in text
+    from astropy import units
+    from astropy.table import Table
+
+    options = {"ra": 90.05, "dec": 53.4, "f0": (29.94, 29.95), "f1": 0, "window": 1e5, "top": 1}
+    written, returned = Table.read("a.ecsv"), scops.pulsar_search(events, radius=5 * units.arcmin, **options)
+    assert (written.meta, written.pformat(max_width=-1)) == (returned.meta, returned.pformat(max_width=-1))
+    for key, true in (("ra", 90), ("dec", 53.4)):
+        assert abs(written[key][0] - true) < 4 * written[f"{key}_error"][0] < 1e-3

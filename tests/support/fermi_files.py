@@ -13,7 +13,7 @@ MJDREFI, MJDREFF = 51910, 7.428703703703703e-4
 
 
 def real_files():
-    """The FT1 file and the .par file. PINT itself is never imported."""
+    """The FT1 file and the .par file. This does not import PINT, which is slow."""
     if not (spec := find_spec("pint")):
         pytest.skip("needs pint-pulsar")
     folder = Path(spec.origin).parent / "data" / "examples"

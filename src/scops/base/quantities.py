@@ -266,9 +266,22 @@ def parse_frequency(text: str, name: str, unit: str = "Hz") -> float:
     return typed.rounded(typed.measure(typed.text, _HERTZ, unit))
 
 
+def parse_energy(text: str, name: str) -> float:
+    """An energy in MeV, which is also the unit of a plain number."""
+    typed = _Typed(text, name, "an energy in MeV, or with a unit as in 1.5GeV")
+    return typed.rounded(typed.measure(typed.text, _units({"mev": 1, "gev": 10**3, "tev": 10**6})))
+
+
 def parse_angle(text: str, name: str) -> float:
     """An angle in degrees, which are also the unit of a plain number. Takes 1.5deg, 90arcmin, 0.02rad and 1d30m."""
     return _angle(_Typed(text, name, "an angle in degrees, such as 1.5"), has_hours=False)
+
+
+def parse_arcseconds(text: str, name: str) -> float:
+    """An angle in arcseconds, which are also the unit of a plain number. Takes 2arcmin, 2' and 0.1deg."""
+    typed = _Typed(text, name, "an angle in arcseconds, or with a unit as in 2arcmin")
+    marked = re.sub("'$", "arcmin", re.sub("(''|\")$", "arcsec", typed.text))
+    return typed.rounded(3600 * typed.measure(marked, _DEGREES, "arcsec"))
 
 
 def parse_ra(text: str, name: str) -> float:

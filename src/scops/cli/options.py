@@ -71,10 +71,23 @@ MemoryClock = Annotated[
     str | None,
     typer.Option(metavar="BEFORE,AFTER", help="Give the memory clock in MHz before and after you changed it."),
 ]
+Mismatch = Annotated[
+    str, typer.Option(metavar="SHARE", help="Space the grid of --radius so that a signal loses this share on average.")
+]
+TableOut = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write the candidates and the settings as .ecsv or .fits.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run the trials on the workers of this Dask scheduler.")
+]
+SavePieces = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="Save a checkpoint only this often, as in 30m. The default is after each piece."),
+]
 
 
-def save_seconds(save_every: str | None) -> float:
+def save_seconds(save_every: str | None, default: float = SAVE_SECONDS) -> float:
     """The value of --save-every."""
     from scops.gimps.settings import convert
 
-    return SAVE_SECONDS if save_every is None else float(convert("save_every", save_every, "--save-every"))
+    return default if save_every is None else float(convert("save_every", save_every, "--save-every"))

@@ -14,7 +14,7 @@ from scops.base.errors import InputError, StorageError
 from scops.base.job import JobContext
 from scops.base.stop import stop_on_signals
 from scops.cli import options
-from scops.cli.output import show, show_json, show_table, tell
+from scops.cli.output import check_places, show, show_json, show_table, tell
 
 if TYPE_CHECKING:
     from scops.science.pulsar.candidates import PulsarCandidate
@@ -45,6 +45,10 @@ def pulsar(
             metavar="LO:HI", help="Search these spin-downs in Hz/s, such as -1e-12:0. The default is ever wider ranges."
         ),
     ] = None,
+    radius: Annotated[
+        str | None, typer.Option(metavar="ARCSEC", help="Search the sky this far around the position.")
+    ] = None,
+    mismatch: options.Mismatch = "0.3",
     par: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Test the known pulsar of this .par file, and do not search.")
     ] = None,
@@ -57,8 +61,12 @@ def pulsar(
         typer.Option(metavar="COLUMN", help="This column holds each photon's chance of coming from the source."),
     ] = None,
     cone: Annotated[
-        str | None, typer.Option(metavar="DEG", help="Use only photons this near. Without weights, one is chosen.")
+        str | None, typer.Option(metavar="DEG", help="Use only photons this near. Without it, scops weighs them.")
     ] = None,
+    energy: Annotated[
+        str | None, typer.Option(metavar="LO:HI", help="Use only photons of these energies in MeV.")
+    ] = None,
+    mjd: Annotated[str | None, typer.Option(metavar="LO:HI", help="Use only photons between these dates.")] = None,
     window: Annotated[
         str | None,
         typer.Option(metavar="SECONDS", help="Pair photons up to this far apart. The default is up to six days."),
@@ -67,41 +75,63 @@ def pulsar(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the best candidate's pulse profile as .png, .svg or .pdf.")
     ] = None,
+    out: options.TableOut = None,
+    save_par: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the best candidate as a .par file.")
+    ] = None,
+    save_phases: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the photons with the best candidate's phases as .fits.")
+    ] = None,
     folder: Annotated[
         Path, typer.Option("--dir", metavar="DIR", help="Keep checkpoints and results in this folder.")
     ] = Path(),
-    save_every: options.SaveEvery = None,
-    device: options.Device = None,
+    save_every: options.SavePieces = None,
+    device: options.Devices = None,
     api: options.Api = None,
+    scheduler: options.Scheduler = None,
     json: options.Json = False,
 ) -> None:
     """Search Fermi LAT photons for a gamma-ray pulsar. Unlike Einstein@Home's app, it fetches no work."""
     from scops.cli.progress import reporter
-    from scops.runtime.discovery import devices_of_card
-    from scops.science import plots
+    from scops.science import plots, tables
+    from scops.science.pieces import PIECE_SECONDS
     from scops.science.pulsar import search
     from scops.science.pulsar.inputs.events import Selection
-    from scops.science.pulsar.inputs.par import read_par
+    from scops.science.pulsar.result import PulsarOutputs
+    from scops.science.workers import SearchWorkers, local_cards
 
-    seconds = options.save_seconds(save_every)
-    radius = None if cone is None else quantities.parse_angle(cone, "--cone")
-    selection = Selection(files, spacecraft or (), weights, radius)
-    if par and (ra, dec, f0, f1, window) != (None,) * 5:
+    seconds = options.save_seconds(save_every, PIECE_SECONDS)
+    selection = Selection(
+        files,
+        spacecraft or (),
+        weights,
+        None if cone is None else quantities.parse_angle(cone, "--cone"),
+        None if energy is None else quantities.parse_range(energy, "--energy", quantities.parse_energy),
+        None if mjd is None else quantities.parse_range(mjd, "--mjd"),
+    )
+    if par and (ra, dec, f0, f1, window, radius, save_par, scheduler) != (None,) * 8:
         raise InputError(
-            "--par gives the position and the spin, so it goes without --ra, --dec, --f0, --f1 and --window"
+            "--par gives the position and the spin, so it goes without --ra, --dec, --radius, --f0, --f1, --window, "
+            "--save-par and --scheduler"
         )
     if plot:
         plots.require(plot)
+    if out:
+        tables.require(out)
+    if save_phases:
+        tables.require(save_phases, "--save-phases", [".fits"])
+    _check_outputs([*files, *selection.spacecraft], out, save_par, save_phases)
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:
             context = JobContext(shown, stop, seconds)
             if par:
-                result = search.fold_known(selection, read_par(par), devices_of_card(device, api, tell)[0], context)
+                result = search.fold_known(selection, par, local_cards(device, api, tell)[0][0], context)
             else:
-                query = _query(ra, dec, f0, f1, window, top)
-                result = search.search(selection, query, devices_of_card(device, api, tell), folder, context)
+                query = _query(ra, dec, f0, f1, window, top, radius, mismatch)
+                workers = SearchWorkers(local_cards(device, api, tell), scheduler)
+                result = search.search(selection, query, workers, folder, context)
         try:
-            result.keep(selection, plot)
+            result.keep(PulsarOutputs(plot, out, save_par, save_phases))
         except StorageError:
             with contextlib.redirect_stdout(sys.stderr if json else sys.stdout):  # the JSON object is the error
                 _show(result)
@@ -112,8 +142,24 @@ def pulsar(
             _show(result)
 
 
+def _check_outputs(inputs: list[Path], *outputs: Path | None) -> None:
+    taken = {path.resolve() for path in inputs}
+    for path in filter(None, outputs):
+        if path.resolve() in taken or path.is_dir():
+            raise InputError(f"{path} is a folder, an input or another output: give the output a name of its own")
+        taken.add(path.resolve())
+        check_places(None, path.parent)
+
+
 def _query(
-    ra: str | None, dec: str | None, f0: str | None, f1: str | None, window: str | None, top: str
+    ra: str | None,
+    dec: str | None,
+    f0: str | None,
+    f1: str | None,
+    window: str | None,
+    top: str,
+    radius: str | None,
+    mismatch: str,
 ) -> "PulsarQuery":
     from scops.science.pulsar.inputs.par import Position
     from scops.science.pulsar.search import PulsarQuery
@@ -127,6 +173,8 @@ def _query(
         None if f1 is None else quantities.parse_range(f1, "--f1", parse_spin_down),
         None if window is None else quantities.parse_duration(window, "--window"),
         quantities.parse_integer(top, "--top"),
+        quantities.parse_arcseconds(radius or "0", "--radius"),
+        quantities.parse_real(mismatch, "--mismatch"),
     )
 
 
@@ -136,11 +184,16 @@ def _show(result: "PulsarResult") -> None:
     if not result.candidates:
         show("No frequency in this range has a positive S.")
         return
-    rows = [["rank", "f0 (Hz)", "f1 (Hz/s)", "H", "harmonics", "S"]]
+    rows = []
     for rank, one in enumerate(result.candidates, 1):
-        spin, s = one.fold.spin, "" if one.s is None else f"{one.s:.2f}"
-        rows.append([str(rank), f"{spin.f0:.11f}", f"{spin.f1:.8e}", f"{one.fold.h:.1f}", str(one.fold.harmonics), s])
-    show_table([row if result.searched else row[1:-1] for row in rows])
+        row = {"f0 (Hz)": f"{one.fold.spin.f0:.11f}", "f1 (Hz/s)": f"{one.fold.spin.f1:.8e}"}
+        row |= {"H": f"{one.fold.h:.1f}", "harmonics": str(one.fold.harmonics)}
+        if result.searched:
+            row = {"rank": str(rank)} | row | {"S": f"{one.s:.2f}", "false alarm": f"{one.false_alarm:.2g}"}
+            if result.searched.grid["radius"]:
+                row |= {"RA": f"{one.position.ra:.6f}", "Dec": f"{one.position.dec:.6f}"}
+        rows.append(row)
+    show_table([list(rows[0]), *(list(row.values()) for row in rows)])
     best = result.candidates[0]
     show(f"At MJD {result.photons.epoch_mjd:.15g} (TDB), from {result.photons.times.size:,} photons.")
     if result.searched:
@@ -152,11 +205,13 @@ def _show(result: "PulsarResult") -> None:
 
 def _verdict(candidates: list["PulsarCandidate"], searched: "Searched") -> list[str]:
     """What may be said of the first candidate."""
+    from scops.science.significance import DETECTION
+
     best, needed = candidates[0], f"H > {searched.noise.h:.0f} in a search of this size"
     if best.is_coherent is None:
         lowest, highest = min(box.f1[0] for box in searched.ranges), max(box.f1[1] for box in searched.ranges)
         lines = [f"No pulsar is detected at spin-downs from {lowest:.3g} to {highest:.3g} Hz/s: that takes {needed}."]
-        if (peak := max(candidates, key=lambda one: one.s or 0)).s and peak.s > searched.noise.s:
+        if (peak := max(candidates, key=lambda one: one.s or 0)).s and (peak.false_alarm or 0) < DETECTION:
             lines.append(
                 f"But S = {peak.s:.1f} near {peak.fold.spin.f0:.5f} Hz is high: a pulsar gives that without a high H "
                 "if the position is arcseconds off or more, or if its frequency lies outside --f0."
@@ -168,22 +223,23 @@ def _verdict(candidates: list["PulsarCandidate"], searched: "Searched") -> list[
     if not (errors := best.uncertainties):
         return [
             *lines,
-            "Its pulse does not keep phase through the data, so f0 and f1 are only rough, and no position is fitted.",
+            "Its pulse does not keep phase through the data, so its spin and its position are only rough.",
             "The position may be arcseconds off or more, the spin may lie outside the ranges, or it may have glitched.",
         ]
     spin, at = best.fold.spin, best.position
     parts = [f"f0 = {_measured(spin.f0, errors.f0)} Hz", f"f1 = {_measured(spin.f1, errors.f1, 'e')} Hz/s"]
     if errors.f2:
         parts.append(f"f2 = {_measured(spin.f2, errors.f2, 'e')} Hz/s^2")
-    if not (errors.ra and errors.dec and errors.pmra and errors.pmdec):
+    if not (errors.ra and errors.dec):
         held = "the position is exact" if errors.f2 else "the position is exact and f2 is 0"
         return [*lines, f"If {held}, {', '.join(parts)}."]
-    return [
-        *lines,
-        f"It has {', '.join(parts)}.",
-        f"Its fitted position is RA {_measured(at.ra, errors.ra)}, Dec {_measured(at.dec, errors.dec)} degrees,",
-        f"moving by {_measured(at.ra_motion, errors.pmra)} and {_measured(at.dec_motion, errors.pmdec)} mas a year.",
-    ]
+    place = f"Its fitted position is RA {_measured(at.ra, errors.ra)}, Dec {_measured(at.dec, errors.dec)} degrees,"
+    motion = "if it does not move."
+    if errors.pmra and errors.pmdec:
+        motion = (
+            f"moving by {_measured(at.ra_motion, errors.pmra)} and {_measured(at.dec_motion, errors.pmdec)} mas a year."
+        )
+    return [*lines, f"It has {', '.join(parts)}.", place, motion]
 
 
 def _measured(value: float, error: float, notation: str = "f") -> str:

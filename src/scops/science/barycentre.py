@@ -11,7 +11,7 @@ Floats = NDArray[np.float64]
 
 DAY = 86400.0  # seconds
 LIGHT_SPEED = 299792458.0  # m/s
-_AU = 499.00478383615643  # in light seconds
+AU = 499.00478383615643  # in light seconds
 _SUN_MASS = 4.925490947e-6  # GM / c^3, in seconds
 
 
@@ -46,7 +46,7 @@ class Earth:
 
         `offset` is the observer's from the Earth's centre, in metres along J2000 axes.
         """
-        light_time = _dot(_AU * self.position + np.asarray(offset, float) / LIGHT_SPEED, source)
+        light_time = _dot(AU * self.position + np.asarray(offset, float) / LIGHT_SPEED, source)
         gravity = 2 * _SUN_MASS * np.log(np.linalg.norm(self.from_sun, axis=-1) + _dot(self.from_sun, source))
         return np.asarray(self.clock + light_time + gravity)
 
@@ -55,7 +55,7 @@ class Earth:
 
         `velocity` is the observer's about the Earth's centre, in m/s along J2000 axes.
         """
-        return _dot(_AU / DAY * self.velocity + np.asarray(velocity, float) / LIGHT_SPEED, source)
+        return _dot(AU / DAY * self.velocity + np.asarray(velocity, float) / LIGHT_SPEED, source)
 
 
 def _dot(a: Floats, b: Floats) -> Floats:

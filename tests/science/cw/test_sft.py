@@ -13,7 +13,8 @@ from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.science.cw import sft
 from scops.science.cw.geometry import longest_sft
-from scops.science.cw.search import CwQuery, gather
+from scops.science.cw.search import gather
+from scops.science.cw.setting import CwQuery
 from scops.science.cw.sft import crc64
 from scops.science.cw.sft_files import SftFiles
 

@@ -1,7 +1,6 @@
 """2F against figures from LAL (lalsuite 8.0.2, with the ephemeris DE421), its definition in NumPy, and chi-squared."""
 
 import math
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,17 +11,15 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 from scops.base.errors import CheckFailed, InputError
-from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.bench.suite.science.cw import reference
 from scops.science.cw import demodulation, observation, resampling
 from scops.science.cw.grid import CELL, GridAxis, TemplateGrid
 from scops.science.cw.injection import Injection
-from scops.science.cw.scan import run_resumably
-from scops.science.cw.search import CwQuery, Setting
+from scops.science.cw.scan import CwStage, Scan
+from scops.science.cw.setting import CwQuery, Setting
 from scops.science.cw.sft import Sfts, Times
 from scops.science.cw.top import Leaders
-from scops.science.search_files import SearchFiles
 
 START, NOISE, METHODS = 1238166018, 1e-23, ("demodulation", "resampling")
 AT_THE_WAVE = CwQuery(math.degrees(1.2), math.degrees(-0.4), (100.1, 100.1), (-1e-10, -1e-10), noise=NOISE)
@@ -54,8 +51,16 @@ def set_up(request, times, wave):
     return setting, wave.added_to(Sfts(times, bins.start, parts.astype("f4").view("c8")), setting.geometry)
 
 
+def scan_of(setting, sfts, request, device):
+    return Scan(device, CwStage.of(setting, observation.whiten(sfts, request.noise, device), request.method, device))
+
+
 def best(setting, sfts, request, device):
-    return setting.scan(sfts, request, device).run(Reporter()).best(1)[0]
+    return scan_of(setting, sfts, request, device).leaders().two_f.max()
+
+
+def ranked(leaders):
+    return list(leaders.distinct(3, leaders.grid.place_in_data))
 
 
 def every_two_f(scan):
@@ -92,7 +97,7 @@ def test_lals_data_with_gaps_give_lals_2f(device, f0, lals, method, tolerance):
     times = Times(words[:, 0], START + words[:, 1].astype(float), 1800.0)
     sfts = Sfts(times, 180161, (words[:, 2:].astype("f4") * np.float32(1e-24)).view("c8"))
     request = replace(AT_THE_WAVE, f0=(f0, f0), method=method)
-    found = best(Setting.of(request, times, Reporter()), sfts, request, device).two_f
+    found = best(Setting.of(request, times, Reporter()), sfts, request, device)
     assert found == pytest.approx(lals, rel=tolerance, abs=808 * tolerance * (method == "resampling"))
 
 
@@ -105,12 +110,12 @@ def test_the_documented_injection_has_lals_2f(device, detectors, lals, method, t
     times = Times(every.detectors[own], every.starts[own], every.duration)
     sfts = Sfts(times, 180161, (parts[own] * np.float32(1e-24)).view("c8"))
     request = replace(AT_THE_WAVE, method=method)
-    assert best(Setting.of(request, times, Reporter()), sfts, request, device).two_f == pytest.approx(lals, tolerance)
+    assert best(Setting.of(request, times, Reporter()), sfts, request, device) == pytest.approx(lals, tolerance)
 
 
 def test_resampling_a_wide_band_keeps_all_of_the_power_that_lal_predicts(device):
     request = replace(AT_THE_WAVE, f0=(100.0, 100.2), method="resampling")
-    assert best(*set_up(request, WAVE.times(), WAVE), request, device).two_f == pytest.approx(273.5 - 4, rel=2e-3)
+    assert best(*set_up(request, WAVE.times(), WAVE), request, device) == pytest.approx(273.5 - 4, rel=2e-3)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -118,7 +123,7 @@ def test_the_wave_without_noise_has_lals_2f_on_a_device_without_fp64(device, set
     """LAL's own wave also changes its amplitude within an SFT, which costs it 0.3%."""
     set_limits(fp64_rate=0)
     request = replace(AT_THE_WAVE, method=method)
-    assert best(*set_up(request, WAVE.times(), WAVE), request, device).two_f == pytest.approx(266.045, rel=0.01)
+    assert best(*set_up(request, WAVE.times(), WAVE), request, device) == pytest.approx(266.045, rel=0.01)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -135,7 +140,7 @@ def test_slices_batches_and_segments_give_the_definitions_2f_and_the_top_list_ke
     request = request if method == "resampling" else replace(request, f0=(1500, 1500.07))
     grid = Setting.of(request, times, Reporter()).grid
     setting, sfts = set_up(request, times, replace(WAVE, f0=grid.f0[3000], f1=grid.f1[2], h0=3e-24, noise=NOISE))
-    scan = setting.scan(sfts, request, device)
+    scan = scan_of(setting, sfts, request, device)
     assert scan.method.terms.shape[0] < grid.f1.count
     assert scan.method.terms.shape[2] < grid.f0.count
     found, leaders = every_two_f(scan)
@@ -147,14 +152,14 @@ def test_slices_batches_and_segments_give_the_definitions_2f_and_the_top_list_ke
 
     assert leaders.two_f == pytest.approx(np.maximum.reduceat(found.max(axis=0), range(0, grid.f0.count, CELL)), 1e-5)
     assert leaders.two_f == pytest.approx([found[leaders.template(n)[::-1]] for n in range(len(leaders.two_f))], 1e-5)
-    assert (leaders.best(1)[0].f0, leaders.best(1)[0].f1) == (grid.f0[3000], grid.f1[2])
+    assert ranked(leaders)[0][:2] == (3000, 2)
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_noise_alone_follows_chi_squared_with_four_degrees_of_freedom(device, method):
     request = replace(AT_THE_WAVE, f0=(100, 100.15), method=method)
     setting, sfts = set_up(request, WAVE.times(), replace(WAVE, h0=0, noise=NOISE))
-    found = np.sort(every_two_f(setting.scan(sfts, request, device))[0][0, ::2])  # neighbours are not independent
+    found = np.sort(every_two_f(scan_of(setting, sfts, request, device))[0][0, ::2])  # neighbours are not independent
     found /= 0.987 if method == "demodulation" else 1  # the share of the noise that is in its 16 bins
     below = 1 - np.exp(-found / 2) * (1 + found / 2)
     assert (found.mean(), found.var()) == pytest.approx((4, 8), rel=0.04)
@@ -187,7 +192,7 @@ def test_a_noisy_detector_hardly_spoils_a_quiet_one(device):
         Times(sfts.times.detectors[quiet], sfts.times.starts[quiet], 1800.0), sfts.first_bin, sfts.values[quiet]
     )
     expected = reference(Setting.of(request, alone.times, Reporter()), alone, NOISE, wave.f0, wave.f1, 8)
-    assert best(setting, sfts, request, device).two_f == pytest.approx(expected, rel=0.05)
+    assert best(setting, sfts, request, device) == pytest.approx(expected, rel=0.05)
 
 
 def test_an_overflow_is_a_failure_and_not_a_candidate(device):
@@ -198,14 +203,13 @@ def test_an_overflow_is_a_failure_and_not_a_candidate(device):
 def test_a_candidate_hides_those_within_16_steps_of_it():
     two_f, places = np.float32([7, 9, 8, 1, 6, 5]), np.uint32([15, 0, 1, 0, 3 * CELL + 15, 15])
     leaders = Leaders(TemplateGrid(GridAxis(0, 1, 96), GridAxis(0, -1, 4)), two_f, places)
-    assert [(each.f0, each.f1, each.two_f) for each in leaders.best(9)] == [(16, 0, 9), (33, 0, 8), (79, -3, 6)]
-    assert leaders.best(1) == leaders.best(9)[:1]
+    assert ranked(leaders) == [(16, 0, 9), (33, 0, 8), (79, 3, 6)]
 
 
 def test_one_wave_is_one_candidate_although_each_spin_down_has_it_at_another_frequency_of_a_far_epoch():
     two_f, labels = np.float32([9, 1, 8, 2, 7, 3, 2.5]), np.uint32([0, 0, CELL, 0, 2 * CELL, 0, 0])
     leaders = Leaders(TemplateGrid(GridAxis(0, 1, 112), GridAxis(0, -1, 3), lead=32), two_f, labels)
-    assert [(each.f0, each.f1) for each in leaders.best(2)] == [(0, 0), (80, 0)]
+    assert [each[:2] for each in ranked(leaders)[:2]] == [(0, 0), (80, 0)]
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -226,14 +230,3 @@ def test_segments_in_gaps_or_of_one_sft_are_left_out():
     assert (setting.segments, setting.grid.f0.step) == ([range(2), range(3, 5)], 1 / 7200)
     with pytest.raises(InputError, match="needs two SFTs"):
         Setting.of(replace(AT_THE_WAVE, segments=40), times, Reporter())
-
-
-def test_the_sample_checkpoint_is_resumed_on_a_device_that_cuts_the_search_otherwise(device, tmp_path):
-    """It covers 128 of 289 frequencies, and 2 of 4 spin-downs of the next 128. Its first cell was set to 1000."""
-    request = replace(AT_THE_WAVE, f0=(100, 100.02), f1=(-4e-8, 0), method="demodulation")
-    wave = replace(WAVE, h0=0, noise=NOISE, hours=2)
-    setting, sfts = set_up(request, wave.times(), wave)
-    whole = setting.scan(sfts, request, device).run(Reporter())
-    shutil.copy(Path(__file__).parents[2] / "vectors" / "cw.ckpt", tmp_path)
-    resumed = run_resumably(setting.scan(sfts, request, device), SearchFiles(tmp_path, "cw", Reporter()), JobContext())
-    assert resumed.two_f == pytest.approx([1000, *whole.two_f[1:]], rel=1e-3)

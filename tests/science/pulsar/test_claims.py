@@ -7,8 +7,9 @@ from scops.base.stop import Stop
 from scops.science.barycentre import direction
 from scops.science.pulsar import astrometry, harmonics
 from scops.science.pulsar.candidates import is_coherent
-from scops.science.pulsar.inputs.par import Position, east_and_north
+from scops.science.pulsar.inputs.par import Position
 from scops.science.pulsar.photons import Photons, Spin
+from scops.science.sky import east_and_north
 
 YEAR, SPIN, SOURCE = 365.25 * 86400, Spin(10.0, -1e-13), Position(40.0, 50.0)
 

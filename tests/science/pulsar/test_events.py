@@ -190,3 +190,30 @@ def test_a_missing_reader_names_the_extra(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "astropy.io", None)
     with pytest.raises(InputError, match=r"pip install .*\[science\]"):
         read(tmp_path / "a.fits")
+
+
+def test_cuts_keep_the_photons_of_some_energies_and_dates(tmp_path):
+    days = np.arange(100.0)
+    path = write_table(tmp_path / "a.fits", {"TIME": 86400 * (4000.5 + days), "ENERGY": 100 + 100 * (days % 4)})
+    events = read(path, energy=(150, 300), mjd=(MJDREFI + 4020, MJDREFI + 4060)).events
+    assert (events.times / 86400 - 4000.5).tolist() == [day for day in range(20, 60) if day % 4 in (1, 2)]
+    with pytest.raises(InputError, match="no column 'ENERGY'"):
+        read(write_table(path, {"TIME": START + days}), energy=(150, 300))
+
+
+def test_simple_weights_beat_every_cone_although_the_source_is_not_as_they_assume(tmp_path):
+    """The source has a Gaussian spread and a power law. H grows as the merit."""
+    random, counts = np.random.default_rng(0), (400, 20_000)
+    source, background = (100 * random.pareto(index, n) + 100 for index, n in zip((0.7, 1.4), counts, strict=True))
+    spread = np.hypot(3.5 * (source / 100) ** -0.8, 0.07) * random.rayleigh(1, counts[0])
+    angles, bearings = np.r_[spread, 6 * np.sqrt(random.random(counts[1]))], random.uniform(0, 7, sum(counts))
+    columns = {"TIME": START + np.arange(sum(counts)), "ENERGY": np.r_[source, background]}
+    path = write_table(
+        tmp_path / "a.fits", columns | {"RA": 30 + angles * np.sin(bearings), "DEC": angles * np.cos(bearings)}
+    )
+
+    def merit(**selection):
+        photons = read(path, SOURCE, **selection)
+        return photons.weights[photons.events.times < START + counts[0]].sum() ** 2 / np.square(photons.weights).sum()
+
+    assert merit() > 1.3 * max(merit(cone=cone) for cone in (0.25, 0.5, 1, 2))

@@ -198,7 +198,7 @@ def test_the_kernels_compile_for_cuda_without_spills():
     passes = (
         source(FftPass(plan, p), 32, programs.GATHER, programs.peak(values)) for p, values in ((0, 2), (1, 2), (1, 1))
     )
-    for code in (programs.SUMS, programs.HARMONIC_SUMS, *passes):
+    for code in (programs.SUMS, programs.BARYCENTRE, programs.HARMONIC_SUMS, *passes):
         native = replace(code, defines={**code.defines, "SCOPS_PTX": 90})
         assert [usage.stack_bytes for usage in compile_for_cuda(native, nvrtc, 90, plan.registers).usage.values()] == [
             0

@@ -1,14 +1,18 @@
 """The F-statistic from the 16 bins around a template's frequency in each SFT. It suits narrow bands."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scops.runtime.device import Device
+from scops.science.barycentre import Floats
 from scops.science.cw.grid import CELL, SIDE_BINS, TemplateGrid
 from scops.science.cw.observation import CwObservation
 from scops.science.cw.programs import FRACTION_BITS, GROUP, fixed_phase, fixed_place, padded, source
 
 _MOST_TERMS, _MOST_BATCH = 1 << 24, 1 << 15
 _WORK_FOR_A_UNIT, _WORK_FOR_A_CORE = 1 << 21, 1 << 18  # templates times SFTs, in one launch
+_OFFSETS = np.arange(1 - SIDE_BINS, SIDE_BINS + 1)
+_ONE_POLARISATION = 1e-9  # the determinant of the antenna patterns, as a share of their squared trace
 
 
 class Demodulation:
@@ -24,19 +28,30 @@ class Demodulation:
         batch = min(grid.f1.count, max(1, templates // padded(width)), _MOST_BATCH)
         self.terms = device.empty((batch, len(segments), width), np.float32)
 
-        geometry, data = observation.geometry, observation.data
-        spins = (grid.f0.first, grid.f1.first), (grid.f0.step, 0), (0, grid.f1.step)
-        phases = np.array([geometry.phases(*spin) for spin in spins])
-        places = np.array([geometry.frequencies(*spin) * observation.duration for spin in spins])
-        places[0] -= data.first_bin  # that may change the sign of every SFT's share, and so changes nothing
+        data, self._grid = observation.data, grid
+        self._tracks, self._responses = (
+            device.empty((len(data.values), 6), np.uint64),
+            device.empty((len(data.values), 2), np.float32),
+        )
+        self.aim(observation)
         self._inputs = (
             device.array(data.values),
             data.values.shape[1],
-            device.array(np.r_[fixed_phase(phases), fixed_place(places)].T),
-            device.array(observation.responses().astype(np.float32)),
+            self._tracks,
+            self._responses,
             device.array(np.array([(segment.start, segment.stop) for segment in segments], np.uint32)),
         )
         self._kernel = device.build(source("demodulate.cl", SIDE=SIDE_BINS, FRACTION_BITS=FRACTION_BITS))["demodulate"]
+
+    def aim(self, observation: CwObservation) -> None:
+        geometry, grid = observation.geometry, self._grid
+        spins = (grid.f0.first, grid.f1.first, observation.f2), (grid.f0.step, 0, 0), (0, grid.f1.step, 0)
+        phases = np.array([geometry.phases(*spin) for spin in spins])
+        places = np.array([geometry.frequencies(*spin) * observation.duration for spin in spins])
+        places[0] -= observation.data.first_bin  # that may change the sign of every SFT's share, and so changes nothing
+        responses = observation.responses().astype(np.float32)
+        self._tracks.set(np.r_[fixed_phase(phases), fixed_place(places)].T)
+        self._responses.set(responses)
 
     def prepare(self, frequencies: range) -> None:
         self._frequencies = frequencies
@@ -45,3 +60,26 @@ class Demodulation:
         (_, segments, width), count = self.terms.shape, len(self._frequencies)
         arguments = *self._inputs, self._frequencies.start, spindowns.start, count, width, self.terms
         self._kernel(*arguments, global_size=(padded(count), segments, len(spindowns)), local_size=(GROUP, 1, 1))
+
+
+def two_f(observation: CwObservation, f0: float, f1: float, groups: NDArray[np.int64]) -> Floats:
+    """2F of each group of SFTs, on the host in FP64. `groups` has a number for each SFT, or -1 to leave it out."""
+    geometry, data, used = observation.geometry, observation.data, np.flatnonzero(groups >= 0)
+    places = geometry.frequencies(f0, f1, observation.f2)[used, None] * observation.duration - data.first_bin
+    bins = np.floor(places).astype(int) + _OFFSETS
+    held = np.clip(bins, 0, data.values.shape[1] - 1)  # a follow-up may stray beyond the band that was read
+    sums = (data.values[used[:, None], held] * ((1 - 2 * (bins & 1)) * (bins == held) * np.sinc(places - bins))).sum(
+        axis=1
+    )
+    q = sums * np.exp(-2j * np.pi * (geometry.phases(f0, f1, observation.f2)[used] % 1))
+    a, b = geometry.patterns[used].T * np.sqrt(data.weights[used] / data.weights.mean())
+    aa, bb, ab, *parts = (
+        np.bincount(groups[used], each)
+        for each in (a * a, b * b, a * b, a * q.real, a * q.imag, b * q.real, b * q.imag)
+    )
+    fa, fb = parts[0] + 1j * parts[1], parts[2] + 1j * parts[3]
+    determinant = aa * bb - ab**2
+    sees_both = determinant > _ONE_POLARISATION * (aa + bb) ** 2
+    both = bb * abs(fa) ** 2 + aa * abs(fb) ** 2 - 2 * ab * (fa * fb.conj()).real
+    powers = np.where(sees_both, both, abs(fa) ** 2 + abs(fb) ** 2)
+    return np.asarray(2 * powers / np.maximum(np.where(sees_both, determinant, aa + bb), np.finfo(float).tiny))

@@ -3,12 +3,13 @@
 import math
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scops.science.barycentre import DAY, Earth, Floats, direction
+from scops.science.barycentre import AU, DAY, LIGHT_SPEED, Earth, Floats, direction
 
 _GPS_ZERO = 2444244.5  # as a Julian date
 _TAI_AHEAD, TT_AHEAD = 19.0, 51.184  # of GPS time, in seconds
@@ -45,29 +46,57 @@ class Geometry:
     doppler: Floats  # the frequency that is seen, over that at the barycentre
     patterns: Floats  # [SFT][2]: the responses a and b to the two polarisations
 
+    def phases(self, f0: float, f1: float, f2: float = 0.0) -> Floats:
+        """The wave's phase at each SFT, in cycles."""
+        return self.since_epoch * (f0 + (f1 + f2 * self.since_epoch / 3) * self.since_epoch / 2)
+
+    def frequencies(self, f0: float, f1: float, f2: float = 0.0) -> Floats:
+        """The wave's frequency at each SFT, as the detector sees it."""
+        return (f0 + (f1 + f2 * self.since_epoch / 2) * self.since_epoch) * self.doppler
+
+
+@dataclass(frozen=True)
+class DetectorMotion:
+    """Where each SFT's detector is at its middle, and how it is turned. This is the same for all the sky."""
+
+    since_epoch: Floats  # seconds
+    earth: Earth
+    offsets: Floats  # from the Earth's centre, in m
+    turning: Floats  # the velocities about it, in m/s
+    responses: Floats  # [SFT][3][3], in axes that turn with the Earth
+    sidereal_times: Floats  # radians
+
     @classmethod
-    def of(cls, detectors: NDArray[np.str_], middles: Floats, ra: float, dec: float, epoch: float) -> "Geometry":
-        """Times are GPS seconds, and angles radians."""
+    def of(cls, detectors: NDArray[np.str_], middles: Floats, epoch: float) -> "DetectorMotion":
+        """Times are GPS seconds."""
         tt = _GPS_ZERO, (middles + TT_AHEAD) / DAY
-        earth, source = Earth.at(*tt), direction(ra, dec)
+        earth = Earth.at(*tt)
         import erfa  # Earth.at has said how to install it
 
         with warnings.catch_warnings(action="ignore"):  # of leap seconds yet to come, each worth 1.6 µs of delay
             ut = erfa.taiutc(_GPS_ZERO, (middles + _TAI_AHEAD) / DAY)
         sites = [SITES[name] for name in detectors]
         position, turned = np.array([site.position for site in sites]), erfa.c2t00b(*tt, *ut, 0.0, 0.0)
-        offset, velocity = (np.einsum("nji,nj->ni", turned, v) for v in (position, np.cross(_SPIN, position)))
-        response = np.array([site.response for site in sites])[:, [[0, 1, 2], [1, 3, 4], [2, 4, 5]]]
-        patterns = _patterns(response, ra - erfa.gmst06(*ut, *tt), dec)
-        return cls(middles - epoch + earth.delay(source, offset), 1 + earth.approach(source, velocity), patterns)
+        offsets, turning = (np.einsum("nji,nj->ni", turned, v) for v in (position, np.cross(_SPIN, position)))
+        responses = np.array([site.response for site in sites])[:, [[0, 1, 2], [1, 3, 4], [2, 4, 5]]]
+        return cls(middles - epoch, earth, offsets, turning, responses, erfa.gmst06(*ut, *tt))
 
-    def phases(self, f0: float, f1: float) -> Floats:
-        """The wave's phase at each SFT, in cycles."""
-        return self.since_epoch * (f0 + f1 * self.since_epoch / 2)
+    @cached_property
+    def positions(self) -> Floats:
+        """From the barycentre, in light seconds."""
+        return AU * self.earth.position + self.offsets / LIGHT_SPEED
 
-    def frequencies(self, f0: float, f1: float) -> Floats:
-        """The wave's frequency at each SFT, as the detector sees it."""
-        return (f0 + f1 * self.since_epoch) * self.doppler
+    @cached_property
+    def velocities(self) -> Floats:
+        """Over the speed of light."""
+        return AU / DAY * self.earth.velocity + self.turning / LIGHT_SPEED
+
+    def towards(self, ra: float, dec: float) -> Geometry:
+        """For a point of the sky, in degrees."""
+        ra, dec = math.radians(ra), math.radians(dec)
+        source, patterns = direction(ra, dec), _patterns(self.responses, ra - self.sidereal_times, dec)
+        delays, approach = self.earth.delay(source, self.offsets), self.earth.approach(source, self.turning)
+        return Geometry(self.since_epoch + delays, 1 + approach, patterns)
 
 
 def longest_sft(f0: float, f1: float) -> float:

@@ -1,13 +1,11 @@
-"""The segments of a search, and the templates that it tries."""
+"""The frequencies and spin-downs that a search tries."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from scops.base.errors import InputError
-from scops.science.cw.geometry import Geometry
+from scops.science.cw.segments import span
 from scops.science.cw.sft import Times
 
 SIDE_BINS = 8  # that demodulation takes on either side of a template's frequency
@@ -29,8 +27,8 @@ class GridAxis:
     def last(self) -> float:
         return self[self.count - 1]
 
-    def parts(self, size: int, first: int = 0) -> Iterator[range]:
-        return (range(start, min(start + size, self.count)) for start in range(first, self.count, size))
+    def parts(self, size: int) -> Iterator[range]:
+        return (range(start, min(start + size, self.count)) for start in range(0, self.count, size))
 
 
 @dataclass(frozen=True)
@@ -50,8 +48,8 @@ class TemplateGrid:
         By the time of the data, each spin-down has moved the row of frequencies by itself times `lead`. The spin-downs
         are so close that those rows leave no gap there, however far away the epoch is.
         """
-        coherent = max(_span(times, segment) for segment in segments)
-        step, whole = 1 / (2 * coherent), _span(times, range(len(times)))
+        coherent = max(span(times, segment) for segment in segments)
+        step, whole = 1 / (2 * coherent), span(times, range(len(times)))
         frequencies = GridAxis(f0[0], step, math.floor((f0[1] - f0[0]) / step + 0.5) + 1)
         lead, density = float(times.starts[0] + whole / 2 - epoch), coherent * whole
         if abs(lead) > whole and len(segments) > 1:
@@ -70,22 +68,3 @@ class TemplateGrid:
     def place_in_data(self, frequency: int, spindown: int) -> float:
         """A template's frequency in the middle of the data, in steps from that of the first template."""
         return frequency + spindown * self.f1.step * self.lead / self.f0.step
-
-    def reach(self, geometry: Geometry, duration: float) -> range:
-        """The bins that the SFTs must have, with a spare one on either side, as kernels round otherwise."""
-        corners = [
-            geometry.frequencies(f0, f1) for f0 in (self.f0[0], self.f0.last) for f1 in (self.f1[0], self.f1.last)
-        ]
-        low, high = (math.floor(end(corners) * duration) for end in (np.min, np.max))
-        return range(low - SIDE_BINS, high + SIDE_BINS + 2)
-
-
-def split(times: Times, count: int) -> list[range]:
-    """The SFTs whose middles lie in each of so many equal parts of the span. Parts that fall in gaps are left out."""
-    edges = times.starts[0] + _span(times, range(len(times))) * np.arange(count + 1) / count
-    ends = np.unique(np.searchsorted(times.middles, edges)).tolist()
-    return list(map(range, ends[:-1], ends[1:]))
-
-
-def _span(times: Times, sfts: range) -> float:
-    return float(times.starts[sfts[-1]] - times.starts[sfts[0]] + times.duration)

@@ -1,5 +1,6 @@
-"""The data as both methods take them: whitened, and ready for one point of the sky."""
+"""The data as both methods take them: whitened, and ready for one point of the sky and one second spin-down."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from scops.runtime.device import Device
 from scops.science.barycentre import Floats
 from scops.science.cw.geometry import Geometry
 from scops.science.cw.programs import GROUP, padded, source
-from scops.science.cw.sft import Sfts
+from scops.science.cw.sft import Sfts, Times
 
 _LEAST_RESPONSE = 1e-9  # to a segment's weaker polarisation
 WINDOW = 101  # bins of the running median
@@ -27,19 +28,33 @@ class Whitened:
     weights: Floats  # of each SFT, in any unit
 
 
-def typical_noise(sfts: Sfts) -> float:
-    """The root of the one-sided spectral density, from each SFT's median power."""
-    medians = np.array([np.median(np.abs(row)) for row in sfts.values], float)
-    return float(np.sqrt(2 * np.mean(medians**2) / (_MEDIAN_OVER_MEAN * sfts.times.duration)))
+def typical_noise(sfts: Sfts) -> dict[str, float]:
+    """The root of each detector's one-sided spectral density, from each SFT's median power."""
+    medians, detectors = np.array([np.median(np.abs(row)) for row in sfts.values], float), sfts.times.detectors
+    densities = 2 * medians**2 / (_MEDIAN_OVER_MEAN * sfts.times.duration)
+    return {name: float(np.sqrt(densities[detectors == name].mean())) for name in np.unique(detectors).tolist()}
 
 
-def whiten(sfts: Sfts, noise: float | None, device: Device) -> Whitened:
+def stated_noise(times: Times, noise: float | Mapping[str, float]) -> dict[str, float]:
+    """That of each detector of the data. Raises InputError."""
+    names = np.unique(times.detectors).tolist()
+    if not isinstance(noise, Mapping):
+        return dict.fromkeys(names, noise)
+    if set(names) - set(noise):
+        raise InputError(
+            f"--noise names {', '.join(noise)}, and the data are from {', '.join(names)}: give a value for each"
+        )
+    return {name: noise[name] for name in names}
+
+
+def whiten(sfts: Sfts, noise: float | Mapping[str, float] | None, device: Device) -> Whitened:
     """`noise` is the root of the one-sided spectral density. Without it, a running median estimates that."""
     count, bins = sfts.values.shape
     if noise:
+        levels = np.vectorize(stated_noise(sfts.times, noise).get)(sfts.times.detectors)
         with np.errstate(all="ignore"):  # the top list reports what overflows
-            values = sfts.values * np.float32(1 / (noise * np.sqrt(sfts.times.duration / 2)))
-        return Whitened(sfts.first_bin, values, np.ones(count))
+            values = sfts.values * (1 / (levels * np.sqrt(sfts.times.duration / 2))).astype(np.float32)[:, None]
+        return Whitened(sfts.first_bin, values, (levels.min() / levels) ** 2)
     if bins < WINDOW:
         raise InputError(f"estimating the noise takes {WINDOW} bins, and the SFTs share {bins}: give --noise")
     values, weights = np.empty_like(sfts.values), np.empty(count)
@@ -68,6 +83,7 @@ class CwObservation:
     segments: list[range]
     geometry: Geometry
     data: Whitened
+    f2: float = 0.0
 
     def responses(self) -> Floats:
         """[SFT][2]: the weighted antenna patterns, mixed in each segment so that they are orthogonal, of norm root 2.

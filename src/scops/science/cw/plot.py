@@ -21,8 +21,10 @@ def draw(result: CwResult, path: Path) -> None:
         above.stairs(np.maximum.reduceat(two_f, starts), edges, baseline=None, label="Highest")
         above.axhline(4 * segments, color="grey", linestyle=":", label="Mean of one template on noise")
         above.plot(f0, heights, "o", color="C3", fillstyle="none", label="Candidates")
+        if lines := [(each.f0, each.two_f) for each in result.candidates if each.is_line]:
+            above.plot(*zip(*lines, strict=True), "x", color="black", label="Lines in one detector")
         above.set(ylabel="2F" if segments == 1 else f"2F, summed over {segments} segments", ylim=(0, None))
-        above.set_title(f"{grid.f0.count:,} x {grid.f1.count:,} templates, by {result.method}")
+        above.set_title(f"{result.setting.templates:,} templates, by {result.method}")
         above.legend()
         below.plot(f0, f1, "o", color="C3", fillstyle="none")
         for rank, place in enumerate(zip(f0[:_MOST_NUMBERED], f1, strict=False), 1):

@@ -23,7 +23,8 @@ from scops.science.cw.programs import FRACTION_BITS, GROUP, fixed_phase, fixed_p
 
 _POINTS_FOR_A_UNIT, _MEMORY_A_POINT = 1 << 18, 128  # in one launch
 _STRETCH = np.dtype(
-    [("time", "u8"), ("step", "u8"), ("ab", "f4", 2), ("first", "i4"), ("count", "i4"), ("sft", "u4"), ("unused", "u4")]
+    [(name, "u8") for name in ("time", "step", "phase", "phase_step")]
+    + [("ab", "f4", 2), ("first", "i4"), ("count", "i4"), ("sft", "u4"), ("unused", "u4")]
 )
 _LONGEST = 1 << 24  # of the search's FFTs
 _LONGEST_IN_TWO_PASSES, _THIRD_PASS_COST = 1 << 20, 1.5
@@ -32,6 +33,7 @@ _LEAST_SAMPLES = 256  # in an SFT, whose ends fall between two
 _OVERSAMPLING = 3  # of an SFT's series, at which a cubic spline's images have 3e-6 of the power at most
 _MOST_TERMS = 1 << 31
 _DOPPLER = 1.00011  # by which the Earth's motion can stretch a band
+_SITES_APART = 0.2  # light seconds: twice over, and at both ends of a segment
 
 
 def _end(name: str, before: str = "") -> End:
@@ -93,21 +95,20 @@ class Resampling:
     def __init__(self, device: Device, observation: CwObservation, grid: TemplateGrid, slicing: Slicing) -> None:
         self._grid, self._segments, self.slicing = grid, observation.segments, slicing
         self._interval = 1 / (slicing.length * grid.f0.step)  # seconds from sample to sample
-        limits, geometry, data, rows = device.limits, observation.geometry, observation.data, 2 * len(self._segments)
-
-        stretches, origins = _stretches(observation, self._interval)
-        self._stretches, self._longest = device.array(stretches), int(stretches["count"].max())
-        self._series = device.empty((rows, int((stretches["first"] + stretches["count"]).max())), np.complex64)
-        self._slopes = device.array(fixed_phase(np.outer(origins * self._interval, [grid.f1.first, grid.f1.step])))
-        self._curve_step = self._curve(grid.f1.step)
-
-        middle = grid.f0.first + (slicing.width - 1) * grid.f0.step / 2, (grid.f1.first + grid.f1.last) / 2
-        middles = (
-            np.array([geometry.frequencies(*middle), geometry.frequencies(grid.f0.step, 0)]) * observation.duration
+        limits, data, rows, count = (
+            device.limits,
+            observation.data,
+            2 * len(self._segments),
+            len(observation.data.values),
         )
-        middles[0] += 0.5 - data.first_bin
+        self._curve_step = self._curve(grid.f1.step)
         self._bins, self._first_bin = device.array(data.values), data.first_bin
-        self._middles = device.array(fixed_place(middles).T)
+        self._stretches, self._middles = device.empty(count, _STRETCH), device.empty((count, 2), np.uint64)
+        self._slopes = device.empty((len(self._segments), 2), np.uint64)
+        self.aim(observation)
+        self._series = device.empty(
+            rows * (math.ceil(self._samples * _DOPPLER**2 + _SITES_APART / self._interval) + 2), np.complex64
+        )
 
         sfts, length = max(map(len, self._segments)), slicing.strain_length
         self._strains = device.empty((sfts, length), np.complex64)
@@ -122,8 +123,22 @@ class Resampling:
         plan = shortlist(slicing.length, limits, at_once)[0]
         self.transforms = Transforms(device, plan, at_once, LOAD_SERIES, STORE_POWERS)
 
+    def aim(self, observation: CwObservation) -> None:
+        geometry, grid, (stretches, origins) = observation.geometry, self._grid, _stretches(observation, self._interval)
+        self._longest, self._samples = (
+            int(stretches["count"].max()),
+            int((stretches["first"] + stretches["count"]).max()),
+        )
+        middle = grid.f0.first + (self.slicing.width - 1) * grid.f0.step / 2, (grid.f1.first + grid.f1.last) / 2
+        tones = geometry.frequencies(*middle, observation.f2), geometry.frequencies(grid.f0.step, 0)
+        middles = np.array(tones) * observation.duration
+        middles[0] += 0.5 - self._first_bin
+        self._middles.set(fixed_place(middles).T)
+        self._stretches.set(stretches)
+        self._slopes.set(fixed_phase(np.outer(origins * self._interval, [grid.f1.first, grid.f1.step])))
+
     def prepare(self, frequencies: range) -> None:
-        first, samples = frequencies.start, self._series.shape[1]
+        first, samples = frequencies.start, self._samples
         shift = self._middles, self._first_bin, first, int(fixed_phase(self._grid.f0[first] * self._interval))
         for number, sfts in enumerate(self._segments):
             bins = self._bins, self._bins.shape[1], self._middles, first, self.slicing.reach, sfts.start
@@ -133,9 +148,10 @@ class Resampling:
 
     def compute(self, spindowns: range) -> None:
         chirp = self._slopes, spindowns.start, self._curve(self._grid.f1[spindowns.start]), self._curve_step
-        total, at_once = len(spindowns) * self._series.shape[0], self.transforms.batch
+        rows = 2 * len(self._segments)
+        total, at_once = len(spindowns) * rows, self.transforms.batch
         for first in range(0, total, at_once):
-            loaded, stored = (self._series, *self._series.shape, *chirp, first), (self.terms, self.slicing.width, first)
+            loaded, stored = (self._series, rows, self._samples, *chirp, first), (self.terms, self.slicing.width, first)
             self.transforms.run(loaded, stored, min(at_once, total - first))
 
     def _curve(self, f1: float) -> int:
@@ -155,5 +171,10 @@ def _stretches(observation: CwObservation, interval: float) -> tuple[NDArray[Any
         own["first"] = np.ceil(start)
         own["count"] = np.ceil(start + lengths[segment]) - own["first"]
         own["time"] = fixed_phase((own["first"] - start) / lengths[segment])
-        own.sort(order="first")
+        # Within one SFT, f2 only shifts the frequency.
+        middles = geometry.since_epoch[segment]
+        rates = observation.f2 * middles**2 / 2
+        own["phase"] = fixed_phase(rates * (middles / 3 + (own["first"] - start - lengths[segment] / 2) * interval))
+        own["phase_step"] = fixed_phase(rates * interval)
+        own[:] = own[np.argsort(own["first"], kind="stable")]
     return stretches, origins

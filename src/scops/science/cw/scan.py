@@ -1,40 +1,36 @@
-"""Takes every template of a grid through a method and into the top list.
+"""Takes templates through a method and into the top list, as a search that runs in pieces."""
 
-A stop or a crash costs little: a checkpoint holds the top list, and which templates that covers.
-"""
-
-import math
-import time
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scops.base.errors import InputError
-from scops.base.job import JobContext, SavePolicy
-from scops.base.progress import Progress, Reporter
-from scops.base.store import Format, Record
+from scops.base.progress import Reporter
+from scops.base.stop import Stop
 from scops.runtime.device import Device
 from scops.runtime.memory.array import Array
 from scops.science.cw.demodulation import Demodulation
-from scops.science.cw.grid import TemplateGrid
-from scops.science.cw.observation import CwObservation
+from scops.science.cw.grid import CELL
+from scops.science.cw.observation import CwObservation, Whitened
+from scops.science.cw.programs import padded
 from scops.science.cw.resampling import Resampling, choose_slicing
-from scops.science.cw.top import Leaders, TopList
-from scops.science.search_files import SearchFiles
+from scops.science.cw.setting import Setting
+from scops.science.cw.top import LEADER, Leaders, TopList
+from scops.science.workers import TopRecords
 
-CHECKPOINT = Format("cw-checkpoint", 1)
-METHODS = Demodulation.name, Resampling.name
 _BATCHES_AHEAD = 16  # between two markers: enough that a late waking never leaves a card idle
 
 
 class TwoFMethod(Protocol):
-    """A method of computing 2F. Both calls only queue work."""
+    """A method of computing 2F. `prepare` and `compute` only queue work."""
 
     name: str
     terms: Array  # [spin-downs of a batch][term][frequencies of a slice]. A template's terms add up to its statistic.
+
+    def aim(self, observation: CwObservation) -> None:
+        """Turns to another point of the sky, or another f2."""
 
     def prepare(self, frequencies: range) -> None:
         """Turns to a slice."""
@@ -43,105 +39,88 @@ class TwoFMethod(Protocol):
         """Fills `terms` for a batch."""
 
 
-def choose_method(device: Device, observation: CwObservation, grid: TemplateGrid, name: str | None) -> TwoFMethod:
-    """A point of an FFT costs about as much as one SFT of one template does in demodulation."""
-    slicing = choose_slicing(observation, grid, device.limits)
-    if name == Resampling.name and not slicing:
-        raise InputError(
-            f"resampling needs longer FFTs than scops or the memory of {device} allows: "
-            "narrow --f1, use more --segments, or leave --method out"
-        )
-    work = grid.templates * sum(map(len, observation.segments))
-    if slicing and (name == Resampling.name or (not name and slicing.points < work)):
-        return Resampling(device, observation, grid, slicing)
-    return Demodulation(device, observation, grid)
+@dataclass(frozen=True)
+class CwStage:
+    """A `PiecewiseSearch` of workers.py. A row has every frequency, for one spin-down, f2 and point of the sky."""
 
+    setting: Setting
+    data: Whitened
+    method: str
 
-class Covered(NamedTuple):
-    """The templates that are done: the first `whole` frequencies, and the first `begun` with so many spin-downs."""
+    unit, grain = "rows", 16  # resampling a slice costs as much as a few rows
 
-    whole: int = 0
-    begun: int = 0
-    spindowns: int = 0
+    @classmethod
+    def of(cls, setting: Setting, data: Whitened, method: str | None, device: Device) -> "CwStage":
+        """Chooses the method. A point of an FFT costs about as much as one SFT of one template in demodulation."""
+        if not method:
+            slicing = choose_slicing(setting.observation(data, 0), setting.grid, device.limits)
+            work = setting.grid.templates * sum(map(len, setting.segments))
+            method = Resampling.name if slicing and slicing.points < work else Demodulation.name
+        return cls(setting, data, method)
 
-    def first_missing(self, frequencies: range, grid: TemplateGrid) -> int:
-        """The first spin-down that some of these frequencies lack."""
-        if frequencies.stop <= self.whole:
-            return grid.f1.count
-        return self.spindowns if frequencies.stop <= self.begun else 0
+    @property
+    def size(self) -> int:
+        return self.setting.rows
 
-    def share_of(self, grid: TemplateGrid) -> float:
-        return (self.whole * grid.f1.count + (self.begun - self.whole) * self.spindowns) / grid.templates
+    def open(self, devices: Sequence[Device], reporter: Reporter, stop: Stop) -> "Scan":
+        return Scan(devices[0], self)
 
+    def empty(self) -> TopRecords:
+        return np.zeros(padded(self.setting.grid.f0.count, CELL) // CELL, LEADER)
 
-_NOTHING = Covered()
+    def merged(self, first: TopRecords, second: TopRecords) -> TopRecords:
+        is_tie = (second["two_f"] == first["two_f"]) & (second["label"] < first["label"])
+        return np.where((second["two_f"] > first["two_f"]) | is_tie, second, first)
+
+    def floors(self, top: TopRecords) -> Sequence[float]:
+        return ()
 
 
 class Scan:
-    def __init__(self, device: Device, grid: TemplateGrid, method: TwoFMethod) -> None:
-        self.device, self.grid, self.method = device, grid, method
-        self.top = TopList(device, grid, method.terms)
+    """A stage on one device."""
 
-    def queue(self, earlier: Covered = _NOTHING) -> Iterator[Covered]:
-        """Queues a batch at each step. The `earlier` templates may have come in other batches, on another device."""
-        grid, (batch, _, width) = self.grid, self.method.terms.shape
-        for frequencies in grid.f0.parts(width):
-            if (first := earlier.first_missing(frequencies, grid)) == grid.f1.count:
-                continue
-            self.method.prepare(frequencies)
-            for spindowns in grid.f1.parts(batch, first):
-                self.method.compute(spindowns)
-                self.top.offer(frequencies, spindowns)
-                yield Covered(frequencies.start, frequencies.stop, spindowns.stop)
-            self.top.close(frequencies)
+    def __init__(self, device: Device, stage: CwStage) -> None:
+        self.device, self.grid, self._stage, self._view = device, stage.setting.grid, stage, 0
+        observation = stage.setting.observation(stage.data, 0)
+        self.method: TwoFMethod
+        if stage.method == Demodulation.name:
+            self.method = Demodulation(device, observation, self.grid)
+        elif slicing := choose_slicing(observation, self.grid, device.limits):
+            self.method = Resampling(device, observation, self.grid, slicing)
+        else:
+            raise InputError(
+                f"resampling needs longer FFTs than scops or the memory of {device} allows: "
+                "narrow --f1, use more --segments, or give --method demodulation"
+            )
+        self.top = TopList(device, self.grid, self.method.terms)
 
-    def run(
-        self, reporter: Reporter, earlier: Covered = _NOTHING, between_batches: Callable[[Covered], None] | None = None
-    ) -> Leaders:
-        grid, (batch, _, width) = self.grid, self.method.terms.shape
-        total = math.ceil(grid.f0.count / width) * math.ceil(grid.f1.count / batch)
-        missing = (grid.f1.count - earlier.first_missing(each, grid) for each in grid.f0.parts(width))
-        left = sum(math.ceil(count / batch) for count in missing)
-        ahead = 1 if self.device.limits.is_cpu else _BATCHES_AHEAD
-        began, marker = time.perf_counter(), self.device.mark(timed=False)
-        for queued, covered in enumerate(self.queue(earlier), 1):
+    def queue(self, rows: range | None = None) -> Iterator[None]:
+        """Queues a batch at each step, by default for all rows. The top list counts rows from the first of these."""
+        grid, (batch, _, width), stage = self.grid, self.method.terms.shape, self._stage
+        rows, count = rows or range(stage.size), grid.f1.count
+        for view in range(rows.start // count, (rows.stop - 1) // count + 1):
+            if view != self._view:
+                self.method.aim(stage.setting.observation(stage.data, view))
+                self._view = view
+            own = range(max(rows.start - view * count, 0), min(rows.stop - view * count, count))
+            for frequencies in grid.f0.parts(width):
+                self.method.prepare(frequencies)
+                for first in own[::batch]:
+                    self.method.compute(spindowns := range(first, min(first + batch, own.stop)))
+                    self.top.offer(frequencies, view * count + first - rows.start, len(spindowns))
+                    yield
+                self.top.close(frequencies)
+
+    def run(self, piece: range, floors: Sequence[float], stop: Stop) -> TopRecords:
+        ahead, marker = 1 if self.device.limits.is_cpu else _BATCHES_AHEAD, self.device.mark(timed=False)
+        for queued, _ in enumerate(self.queue(piece), 1):
             if queued % ahead == 0:
                 latest = self.device.mark(timed=False)
                 marker.wait()
-                if done := queued - ahead:
-                    each = (time.perf_counter() - began) / done
-                    reporter.progress(Progress(total - left + done, total, each, 0, "searching", unit="batches"))
                 marker = latest
-                if between_batches:
-                    between_batches(covered)
-        return self.top.take()
+                stop.check()
+        return self.top.take(piece.start).records()
 
-
-def run_resumably(scan: Scan, files: SearchFiles, context: JobContext) -> Leaders:
-    """Runs a scan from its checkpoint, which the caller removes later. Raises Stopped once it has saved."""
-    path, grid = files.checkpoint, scan.grid
-    shape, saves = [grid.f0.count, grid.f1.count], SavePolicy(context, files.folder, limits_cost=True)
-
-    def decode(record: Record) -> tuple[Covered, NDArray[np.uint32]] | None:
-        if (record.fields["search"], record.fields["templates"]) != (files.stem, shape):
-            return None
-        cells = np.frombuffer(record.blobs["cells"], "<u4").reshape(scan.top.shape)
-        return Covered(*map(int, record.fields["covered"])), cells
-
-    def save(covered: Covered) -> None:
-        cells = scan.top.so_far(range(covered.whole, covered.begun)).astype("<u4").tobytes()
-        CHECKPOINT.write(path, Record({"search": files.stem, "templates": shape, "covered": covered}, {"cells": cells}))
-
-    def between_batches(covered: Covered) -> None:
-        if context.stop.status is not None:
-            saves.stop(partial(save, covered), f"after {covered.share_of(grid):.1%} of the templates")
-        if saves.is_due():
-            saves.save_if_possible(partial(save, covered))
-
-    with files.reserved():
-        earlier = Covered()
-        if found := files.saved_state(CHECKPOINT, decode):
-            earlier, cells = found
-            scan.top.restore(cells)
-            context.reporter.notice(f"Resuming after {earlier.share_of(grid):.1%} of the templates")
-        return scan.run(context.reporter, earlier, between_batches)
+    def leaders(self) -> Leaders:
+        """Runs the whole search as one piece."""
+        return Leaders.of(self.grid, self.run(range(self._stage.size), (), Stop()))

@@ -38,6 +38,9 @@ class Times:
     def middles(self) -> Floats:
         return self.starts + self.duration / 2
 
+    def among(self, kept: NDArray[np.bool_]) -> "Times":
+        return Times(self.detectors[kept], self.starts[kept], self.duration)
+
 
 @dataclass(frozen=True)
 class Sfts:

@@ -5,7 +5,7 @@ import glob
 import itertools
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -26,7 +26,8 @@ Pieces = list[Block]  # of one SFT, in the order of their first bins
 class SftFiles:
     """Reads the headers at once, and the bins when it is known which are needed. Raises InputError."""
 
-    def __init__(self, names: Sequence[Path]) -> None:
+    def __init__(self, names: Sequence[Path], chosen: Callable[[Times], NDArray[np.bool_]] | None = None) -> None:
+        """`chosen` tells which SFTs to use."""
         paths = {os.path.realpath(path): path for name in names for path in _meant_by(name)}
         found = (block for path in paths.values() for block in blocks_in(path))
         if len(blocks := list(itertools.islice(found, _MOST_BLOCKS + 1))) > _MOST_BLOCKS:
@@ -36,14 +37,14 @@ class SftFiles:
             if a.duration != b.duration:
                 raise InputError(f"{a} lasts {a.duration:g} s, but {b} lasts {b.duration:g} s")
         every = [list(pieces) for _, pieces in itertools.groupby(blocks, lambda block: (block.start, block.detector))]
+        if chosen:
+            every = list(itertools.compress(every, chosen(_times_of(every))))
         self._sfts = list(_without_overlap(every))
         self.overlapping = len(every) - len(self._sfts)  # how many are left out for that
         self.repeats = sum(len(pieces) - len({piece.bins for piece in pieces}) for pieces in every)
-        firsts = [pieces[0] for pieces in self._sfts]
-        detectors, starts = np.array([b.detector for b in firsts]), np.array([b.start for b in firsts])
-        self.times = Times(detectors, starts, blocks[0].duration)
+        self.times = _times_of(self._sfts)
         self.bands = functools.reduce(_shared, map(_bands, self._sfts))  # the runs of bins that all of them have
-        self.has_hann_windows = any(block.window == HANN for block in firsts)
+        self.has_hann_windows = any(pieces[0].window == HANN for pieces in self._sfts)
 
     def read(self, bins: range, reporter: Reporter) -> Sfts:
         """`bins` lie in one of `bands`. Each block that has any of them is checked whole."""
@@ -54,6 +55,11 @@ class SftFiles:
                 reporter.progress(Progress(done, len(values), each, 0, "reading", unit="SFTs"))
             _join(pieces, bins, values[done])
         return Sfts(self.times, bins.start, values)
+
+
+def _times_of(sfts: list[Pieces]) -> Times:
+    firsts = [pieces[0] for pieces in sfts]
+    return Times(np.array([b.detector for b in firsts]), np.array([b.start for b in firsts]), firsts[0].duration)
 
 
 def _meant_by(name: Path) -> list[Path]:

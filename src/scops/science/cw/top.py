@@ -1,7 +1,7 @@
-"""The top list. Until the search ends, the device keeps the best template of each cell of frequencies."""
+"""The top list. Until a piece ends, the device keeps the best template of each cell of frequencies."""
 
 import bisect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,13 +15,7 @@ from scops.science.cw.programs import GROUP, padded, source
 
 _QUAD = 4  # frequencies of a work-item
 _ITEMS_FOR_A_UNIT = 4096  # that keep it busy
-
-
-@dataclass(frozen=True)
-class CwCandidate:
-    f0: float
-    f1: float
-    two_f: float  # summed over the segments
+LEADER = np.dtype([("two_f", "<f4"), ("label", "<u8")])
 
 
 @dataclass(frozen=True)
@@ -30,27 +24,35 @@ class Leaders:
 
     grid: TemplateGrid
     two_f: NDArray[np.float32]
-    labels: NDArray[np.uint32]  # CELL times the number of its spin-down, plus its place in the cell
+    labels: NDArray[np.uint64]  # CELL times the number of its row, plus its place in the cell
+
+    @classmethod
+    def of(cls, grid: TemplateGrid, records: NDArray[np.void]) -> "Leaders":
+        return cls(grid, records["two_f"].copy(), records["label"].copy())
+
+    def records(self) -> NDArray[np.void]:
+        records = np.empty(len(self.two_f), LEADER)
+        records["two_f"], records["label"] = self.two_f, self.labels
+        return records
 
     def template(self, cell: int) -> tuple[int, int]:
-        """The numbers of its frequency and its spin-down."""
-        spindown, place = divmod(int(self.labels[cell]), CELL)
-        return CELL * cell + place, spindown
+        """The numbers of its frequency and its row."""
+        row, place = divmod(int(self.labels[cell]), CELL)
+        return CELL * cell + place, row
 
-    def best(self, count: int) -> list[CwCandidate]:
-        """The best candidates. None is within CELL steps of a better one's frequency, at the epoch or in mid-data."""
-        found: list[CwCandidate] = []
+    def distinct(self, likely: int, place_in_data: Callable[[int, int], float]) -> Iterator[tuple[int, int, float]]:
+        """The templates and their 2F, from the best down.
+
+        None is within CELL steps of a better one's frequency, at the epoch or in the middle of the data.
+        """
         taken: tuple[list[float], list[float]] = [], []
-        for cell in self._ranked(3 * count):
-            frequency, spindown = self.template(cell)
-            places = frequency, self.grid.place_in_data(frequency, spindown)
+        for cell in self._ranked(likely):
+            frequency, row = self.template(cell)
+            places = frequency, place_in_data(frequency, row)
             if not any(map(_has_neighbour, taken, places)):
                 for others, place in zip(taken, places, strict=True):
                     bisect.insort(others, place)
-                found.append(CwCandidate(self.grid.f0[frequency], self.grid.f1[spindown], float(self.two_f[cell])))
-                if len(found) == count:
-                    break
-        return found
+                yield frequency, row, float(self.two_f[cell])
 
     def _ranked(self, likely: int) -> Iterator[int]:
         """The cells from the best down. Only the `likely` best are sorted, until more are asked for."""
@@ -75,13 +77,13 @@ class TopList:
         self._grid, self._terms, self._quads = grid, terms, width // _QUAD
         self._lanes = 1 if limits.is_cpu else min(batch, -(-_ITEMS_FOR_A_UNIT * limits.compute_units // self._quads))
         self._running = device.zeros((self._lanes, self._quads, 2), np.uint32)
-        self.shape = padded(grid.f0.count, CELL) // CELL, 2  # for each cell, the bits of its 2F and its label
-        self._cells = device.zeros(self.shape, np.uint32)
+        shape = padded(grid.f0.count, CELL) // CELL, 2  # for each cell, the bits of its 2F and its label
+        self._cells = device.zeros(shape, np.uint32)
         program = device.build(source("top.cl", CELL=CELL))
         self._keep_best, self._close_slice = program["keep_best"], program["close_slice"]
 
-    def offer(self, frequencies: range, spindowns: range) -> None:
-        shape = self._terms.shape[1], self._quads, len(frequencies), spindowns.start, len(spindowns)
+    def offer(self, frequencies: range, first_row: int, rows: int) -> None:
+        shape = self._terms.shape[1], self._quads, len(frequencies), first_row, rows
         sizes = padded(self._quads), self._lanes
         self._keep_best(self._terms, *shape, self._running, global_size=sizes, local_size=(GROUP, 1))
 
@@ -91,23 +93,10 @@ class TopList:
         arguments = self._running, self._lanes, self._quads, frequencies.start // CELL, cells, self._cells
         self._close_slice(*arguments, global_size=padded(cells), local_size=GROUP)
 
-    def so_far(self, frequencies: range) -> NDArray[np.uint32]:
-        """The cells, with what has been offered of the slice in hand."""
-        self.close(frequencies)
-        return _finite(self._cells.get())
-
-    def restore(self, cells: NDArray[np.uint32]) -> None:
-        self._cells.set(cells)
-
-    def take(self) -> Leaders:
+    def take(self, first_row: int = 0) -> Leaders:
         """Downloads the list and wipes it, so that it cannot pass for the work of a later search."""
-        cells = self._cells.get()
+        bits, labels = np.ascontiguousarray(self._cells.get().T)
         self._cells.fill(0)
-        bits, labels = np.ascontiguousarray(_finite(cells).T)
-        return Leaders(self._grid, bits.view(np.float32), labels)
-
-
-def _finite(cells: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    if not np.isfinite(cells[:, 0].view(np.float32)).all():
-        raise CheckFailed("2F is not finite: the data are far louder than their noise, or the device has failed")
-    return cells
+        if not np.isfinite(bits.view(np.float32)).all():
+            raise CheckFailed("2F is not finite: the data are far louder than their noise, or the device has failed")
+        return Leaders(self._grid, bits.view(np.float32), labels.astype(np.uint64) + np.uint64(CELL * first_row))

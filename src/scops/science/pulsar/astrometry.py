@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from scops.base.stop import Stop
 from scops.science.pulsar import harmonics
-from scops.science.pulsar.inputs.par import Position, coordinates, east_and_north
+from scops.science.pulsar.inputs.par import Position
 from scops.science.pulsar.photons import Floats, Photons, Spin
+from scops.science.sky import coordinates, east_and_north
 
 _YEAR, _MAS = 365.25 * 86400, math.radians(1 / 3.6e6)
 _SHORTEST_SPAN = 2 * _YEAR  # over less, a change of the spin does much the same
@@ -90,8 +91,8 @@ def fit(
     return Fit(replace(photons, times=photons.times + delays), moved, fitted, with_position, with_f2)
 
 
-def uncertainties(found: Fit, stop: Stop) -> Uncertainties:
-    """The uncertainties of the values at a maximum of H.
+def uncertainties(found: Fit, stop: Stop, is_moved: bool = False) -> Uncertainties:
+    """The uncertainties of the values at a maximum of H. With `is_moved`, the position is among them in any case.
 
     H's highest harmonics are often noise, which shifts its maximum and makes it look sharp. So the errors are those of
     a fit to the clear harmonics alone, and the distance between the two fits is added in quadrature. They are the
@@ -100,6 +101,7 @@ def uncertainties(found: Fit, stop: Stop) -> Uncertainties:
     """
     photons, spin = found.photons, found.spin
     span, (basis, reach), is_free = photons.span, _basis(photons, spin), _free(found.with_position, found.with_f2)
+    is_free[2:4] |= is_moved
     weights = photons.weights * math.sqrt(2) / np.linalg.norm(photons.weights)
     power = _Power(photons.phases(spin), weights, basis[:, is_free], stop)
     count = int(harmonics.powers(photons, spin).argmax()) + 1
@@ -118,11 +120,12 @@ def uncertainties(found: Fit, stop: Stop) -> Uncertainties:
     errors[is_free] = np.hypot(np.maximum(np.linalg.norm(effects, axis=0), np.linalg.norm(by_stretch, axis=0)), shift)
     f0, f1, f2 = (errors[[0, 1, 6]] / [span, span**2, span**3 / 6]).tolist()
     of_spin = Uncertainties(f0, f1, f2 if found.with_f2 else None)
-    if not found.with_position:
+    if not is_free[2]:
         return of_spin
     east, north = np.degrees(errors[2:4] / reach).tolist()
     pmra, pmdec = (errors[4:6] / (reach * span) * _YEAR / _MAS).tolist()
-    return replace(of_spin, ra=east / math.cos(math.radians(found.position.dec)), dec=north, pmra=pmra, pmdec=pmdec)
+    placed = replace(of_spin, ra=east / math.cos(math.radians(found.position.dec)), dec=north)
+    return replace(placed, pmra=pmra, pmdec=pmdec) if found.with_position else placed
 
 
 def _basis(photons: Photons, spin: Spin) -> tuple[Floats, float]:

@@ -16,12 +16,12 @@ from scops.science.pulsar.h_test import FoldedPulse, HTest
 from scops.science.pulsar.inputs.par import Position
 from scops.science.pulsar.photons import Photons, Spin
 from scops.science.pulsar.programs import HARMONICS
+from scops.science.significance import DETECTION, NoiseModel, TrialAxis
 
 _WORTH_A_FIT, _LEAST_GAIN = 60.0, 30.0  # of H. The second is more than noise gains from a fit of the position or F2.
 _SAME_SPIN = 2.0  # turns over the span
 
 H_TAIL = 0.4  # on noise, one spin exceeds H with a chance of exp(-0.4 H)
-_FALSE_ALARMS = 0.01
 _LEAST_H = 52.0  # the follow-up of even a single frequency tries many spins
 _REFINEMENT = HARMONICS**2  # the highest harmonic tells so many more spins apart than the first
 
@@ -33,22 +33,32 @@ _CLEAR_LOSS = 4.5  # standard deviations of the noise
 
 @dataclass(frozen=True)
 class NoiseLevels:
-    """The levels of H and S that noise passes in fewer than one search in a hundred."""
+    """What noise gives in a search. It passes the H of `h` in fewer than one search in a hundred."""
 
     h: float
-    s: float
+    model: NoiseModel  # of S
+    grids: Sequence[Sequence[TrialAxis]]
 
     @classmethod
-    def of(cls, boxes: Sequence[Ranges], span: float) -> "NoiseLevels":
-        """Counts every spin in the boxes as if it had been folded, which errs on the high side."""
+    def of(
+        cls,
+        boxes: Sequence[Ranges],
+        span: float,
+        positions: float,
+        model: NoiseModel,
+        grids: Sequence[Sequence[TrialAxis]],
+    ) -> "NoiseLevels":
+        """Counts every spin in the boxes as if it had been folded at each position, which errs on the high side."""
         spins, windows = 0.0, span / min(boxes[0].window, span)
         for box in boxes:
             frequencies, spin_downs = (box.f0[1] - box.f0[0]) * span, (box.f1[1] - box.f1[0]) * span**2
             spins += (frequencies + 2 * windows + 1) * (spin_downs + FOLLOW_UP_REACH * windows + 1)
-        # S is a scaled sum of one power for each window, so it has the tail of a gamma distribution.
-        rarity = math.log(4 * spins / windows**2 / _FALSE_ALARMS)
-        s = math.sqrt(2 * rarity) + rarity / math.sqrt(windows)
-        return cls(max(_LEAST_H, math.log(_REFINEMENT * spins / _FALSE_ALARMS) / H_TAIL), s)
+        return cls(max(_LEAST_H, math.log(_REFINEMENT * spins * positions / DETECTION) / H_TAIL), model, grids)
+
+    def false_alarm(self, candidate: "PulsarCandidate") -> float:
+        """The chance of so high an S anywhere in the search, or the bound for so high an H if that is lower."""
+        by_s = float(self.model.false_alarm([candidate.s or 0], *self.grids)[0])
+        return min(by_s, DETECTION * math.exp(H_TAIL * min(self.h - candidate.fold.h, 100)))
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,7 @@ class PulsarCandidate:
     found_at: int | None = None  # the harmonic that the first stage saw
     is_coherent: bool | None = None  # None unless it is the best, and above the noise
     uncertainties: Uncertainties | None = None  # only if it is coherent
+    false_alarm: float | None = None  # of a search's candidate
 
 
 def merged(candidates: Iterable[PulsarCandidate], span: float, noise_h: float) -> list[PulsarCandidate]:
@@ -80,19 +91,23 @@ def repeats(spin: Spin, others: Iterable[PulsarCandidate], span: float, noise_h:
 
 
 def solved(
-    found: PulsarCandidate, photons: Photons, noise: NoiseLevels, device: Device, stop: Stop
+    found: PulsarCandidate, photons: Photons, noise: NoiseLevels, is_moved: bool, device: Device, stop: Stop
 ) -> tuple[PulsarCandidate, Photons]:
-    """The candidate with its best fit, if that keeps the pulse's phase, and the photons' times under that fit."""
+    """The candidate with its best fit, if that keeps the pulse's phase, and the photons' times under that fit.
+
+    `is_moved` says that its position has been fitted already, in a patch of the sky.
+    """
     best, fit = found, Fit(photons, found.position, found.fold.spin)
     # An error of the position harms S far less than H.
-    is_promising = found.fold.h >= min(_WORTH_A_FIT, noise.h) or (found.s or 0) > noise.s
+    is_promising = found.fold.h >= min(_WORTH_A_FIT, noise.h) or noise.false_alarm(found) < DETECTION
     if is_promising and astrometry.can_fit(photons):
         best, fit = _best_fit(found, fit, noise.h, device, stop)
     if best.fold.h <= noise.h:
         return found, photons
     if not is_coherent(fit.photons, fit.spin):
         return replace(found, is_coherent=False) if found.fold.h > noise.h else found, photons
-    return replace(best, is_coherent=True, uncertainties=astrometry.uncertainties(fit, stop)), fit.photons
+    errors = astrometry.uncertainties(fit, stop, is_moved)
+    return replace(best, is_coherent=True, uncertainties=errors), fit.photons
 
 
 def _best_fit(

@@ -17,7 +17,7 @@ _OVERSAMPLING = 4  # frequencies in 1 / span
 
 class FollowUp:
     def __init__(self, device: Device, photons: Photons, grid: SpinGrid) -> None:
-        self._photons, self._h_test, span, limits = photons, HTest(device, photons), photons.span, device.limits
+        self._photons, self.h_test, span, limits = photons, HTest(device, photons), photons.span, device.limits
         self._length = length = max(SHORTEST, 1 << math.ceil(math.log2(2 * _OVERSAMPLING * span / grid.window)))
         self._reach = math.ceil(FOLLOW_UP_REACH * grid.f1_step * span**2)
         self._steps = 2 * self._reach + 1
@@ -27,12 +27,7 @@ class FollowUp:
 
     def around(self, spin: Spin) -> FoldedPulse:
         """Raises CheckFailed."""
-        return self._h_test.refined(self.strongest_tone(spin)[0])
-
-    def fundamental(self, fold: FoldedPulse) -> tuple[FoldedPulse, int]:
-        """The fold at the pulsar's own spin, and which harmonic of that the given one is. Raises CheckFailed."""
-        number = harmonics.harmonic_number(self._photons, fold.spin)
-        return fold if number == 1 else self._h_test.refined(fold.spin.divided(number)), number
+        return self.h_test.refined(self.strongest_tone(spin)[0])
 
     def strongest_tone(self, spin: Spin) -> tuple[Spin, float]:
         """The nearby spin with the strongest first harmonic, and that power. An FFT tries all frequencies at once."""
@@ -49,3 +44,9 @@ class FollowUp:
         power, place, step_number = best
         f0 = spin.f0 + (place - self._length // 2) / (_OVERSAMPLING * span)
         return Spin(f0, lowest.f1 + step_number / span**2), power
+
+
+def fundamental(h_test: HTest, photons: Photons, fold: FoldedPulse) -> tuple[FoldedPulse, int]:
+    """The fold at the pulsar's own spin, and which harmonic of that the given one is. Raises CheckFailed."""
+    number = harmonics.harmonic_number(photons, fold.spin)
+    return fold if number == 1 else h_test.refined(fold.spin.divided(number)), number

@@ -16,8 +16,10 @@ from scops.base.progress import Reporter
 from scops.science.pulsar.grid import WINDOW, SpinGrid, shortest_window
 from scops.science.pulsar.photons import Floats, Photons
 from scops.science.pulsar.sweep import Terms
+from scops.science.significance import NoiseModel
 
 MOST_PAIRS = 1 << 23
+_MODELLED_WINDOWS, _MODELLED_PHOTONS, _LEAST_SKEWNESS = 8, 64, 1e-2
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,12 @@ class Pairs:
     lags: Floats
     middles: Floats  # the mean of the two times
     weights: Floats  # scaled so that S has variance 1 on noise
+    skewness: float  # of S on noise
+    window: float
+    levers: NDArray[np.float32] | None = None  # the seconds that each lag gains for a unit of direction
 
     @classmethod
-    def of(cls, photons: Photons, window: float, reporter: Reporter) -> "Pairs":
+    def of(cls, photons: Photons, window: float, reporter: Reporter, with_levers: bool = False) -> "Pairs":
         """Pairs all the photons, or the heaviest if all would make too many pairs. Raises InputError."""
         if (chosen := _few_enough(photons, window)) is None:
             raise InputError(
@@ -44,7 +49,36 @@ class Pairs:
         times, weights = chosen.times, chosen.weights / chosen.weights.max()
         products = weights[first] * weights[second]
         scale = math.sqrt(np.square(products).sum() / 2)
-        return cls(times[second] - times[first], (times[first] + times[second]) / 2, products / scale)
+        # On noise, the product of three pairs' cosines has a mean only if they form a triangle, and that is 1/4.
+        earlier = np.cumsum(weights**2)
+        skewness = 6 / 4 * float(np.square(products) @ (earlier[second - 1] - earlier[first])) / scale**3
+        levers = None
+        if with_levers and chosen.levers is not None:
+            levers = np.stack([(axis[second] - axis[first]).astype(np.float32) for axis in chosen.levers.T], axis=1)
+        lags, middles = times[second] - times[first], (times[first] + times[second]) / 2
+        return cls(lags, middles, products / scale, skewness, window, levers)
+
+    def metric(self, turns: NDArray[np.floating]) -> Floats:
+        """The matrix that gives a pulsar's loss of S, for parameters that add these [pair][parameter] to the phases."""
+        return np.asarray(np.pi**2 * np.einsum("k,ki,kj->ij", self.weights**2, turns, turns))  # those squares sum to 2
+
+    def step_mismatches(self, grid: SpinGrid) -> tuple[float, float]:
+        """The loss for one step of the frequency, and for one of the spin-down."""
+        f0, f1 = np.diag(
+            self.metric(np.stack([self.lags / (2 * grid.window), self.lags * self.middles * grid.f1_step], 1))
+        )
+        return float(f0), float(f1)
+
+    def noise_model(self, span: float) -> NoiseModel:
+        """S is a quadratic form in the photons' phasors, and the scales are its eigenvalues.
+
+        They are taken from evenly spread photons over a few windows, and then matched to the true skewness.
+        """
+        times = np.linspace(0, min(span / self.window, _MODELLED_WINDOWS), _MODELLED_PHOTONS, endpoint=False)
+        step = times[1]
+        scales = np.linalg.eigvalsh(np.clip((1 - np.abs(np.subtract.outer(times, times))) / step + 0.5, 0, 1))
+        scales *= max(self.skewness, _LEAST_SKEWNESS) / 2 * np.sum(scales**2) / np.sum(scales**3)
+        return NoiseModel(scales, float(1 / np.sum(scales**2)))
 
     def bins(self, grid: SpinGrid) -> NDArray[np.int64]:
         """The bins of the terms, in the FFT of half the length."""
@@ -55,14 +89,17 @@ class Pairs:
         half_angle = 1 / 8 - _mirrored(self._rounded_lags(grid)) / (2 * grid.length)  # in turns, of i exp(...)
         amplitude = np.tile(self.weights, 2) * np.cos(2 * np.pi * half_angle)
         phase = start.f0 * lags + start.f1 * products - half_angle
-        return Terms(amplitude, phase, grid.width / (2 * grid.window) * lags, grid.f1_step * products)
+        levers = None if self.levers is None else np.concatenate([self.levers, -self.levers])
+        return Terms(amplitude, phase, grid.width / (2 * grid.window) * lags, grid.f1_step * products, levers)
 
-    def statistic(self, grid: SpinGrid, frequency_bin: int, step: int) -> float:
-        """One value of S, summed in FP64 with no FFT."""
+    def statistic(self, grid: SpinGrid, frequency_bin: int, step: int, shift: Floats | None = None) -> float:
+        """One value of S, summed in FP64 with no FFT. `shift` is that of a point of the sky."""
         middle = grid.middle(frequency_bin // grid.width)
         spin = grid.spin(middle, step)
         turns = self.lags * (spin.f0 + spin.f1 * self.middles)
         turns += self._rounded_lags(grid) * ((frequency_bin - middle) / grid.length)
+        if shift is not None and self.levers is not None:
+            turns += np.einsum("ij,j", self.levers, shift)
         return float((self.weights * np.cos(2 * np.pi * (turns - np.rint(turns)))).sum())
 
     def _rounded_lags(self, grid: SpinGrid) -> Floats:

@@ -24,12 +24,24 @@ class Spin:
 
 
 @dataclass(frozen=True)
+class PhotonEvents:
+    """Photons as their files have them, for other programs."""
+
+    frame: str  # the TIMEREF
+    zero: tuple[float, float]  # the MJD of time 0, in two parts
+    times: Floats
+    geocentric: Floats  # the same, without the spacecraft's orbit
+    energies: Floats  # MeV, or NaN
+
+
+@dataclass(frozen=True)
 class Photons:
     times: Floats  # rising, in seconds of TDB from the epoch, at the barycentre
     weights: Floats
     epoch_mjd: float
     origin: str = ""  # a digest of what they were read from, which a new ephemeris library does not change
     levers: Floats | None = None  # the seconds that each time gains for a unit of direction: east, north and outwards
+    events: PhotonEvents | None = None  # in the same order
 
     @property
     def span(self) -> float:
@@ -37,7 +49,8 @@ class Photons:
 
     def heavier_than(self, weight: float) -> "Photons":
         kept = self.weights > weight
-        return replace(self, times=self.times[kept], weights=self.weights[kept], levers=None)
+        levers = None if self.levers is None else self.levers[kept]
+        return replace(self, times=self.times[kept], weights=self.weights[kept], levers=levers, events=None)
 
     def stretches(self, count: int) -> NDArray[np.int64]:
         """For each photon, the index of its stretch among `count` equal parts of the span."""

@@ -3,7 +3,6 @@
 Only the terms' phases differ between trials, so the host sorts the terms once by who will load their bins.
 """
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,12 +24,16 @@ _SUMS_GROUP = 256
 
 @dataclass(frozen=True)
 class Terms:
-    """In a trial, each adds amplitude exp(-2 pi i (phase + band per_band + step per_step)) to its bin."""
+    """In a trial, each adds amplitude exp(-2 pi i (phase + band per_band + step per_step)) to its bin.
+
+    At a point of the sky, its phase gains the product of its lever and that point's shift.
+    """
 
     amplitude: Floats
     phase: Floats
     per_band: Floats
     per_step: Floats
+    levers: NDArray[np.float32] | None = None
 
 
 @dataclass(frozen=True)
@@ -49,15 +52,26 @@ def batch_for(length: int, terms: int, limits: Limits) -> int:
 
 
 class Sweep:
-    """The device's state for `trials` trials, which are numbered `band * steps + step`."""
+    """The device's state for `trials` trials, which are numbered `band * steps + step`.
+
+    With the `shifts` of some points of the sky, the numbers go on through the same trials at each.
+    """
 
     def __init__(
-        self, device: Device, plan: FftPlan, bins: NDArray[np.int64], outputs: Outputs, steps: int, trials: int
+        self,
+        device: Device,
+        plan: FftPlan,
+        bins: NDArray[np.int64],
+        outputs: Outputs,
+        steps: int,
+        trials: int,
+        shifts: Floats | None = None,
     ) -> None:
         self.device, self.plan, self._outputs, self._steps = device, plan, outputs, steps
         self._last_band = (trials - 1) // steps
-        self.capacity = min(trials, max(1, _MOST_PEAKS // plan.groups))
-        self.batch = min(self.capacity, batch_for(plan.length, bins.size, device.limits))
+        self._trials, self._shifts, self._point = trials, shifts, -1
+        self.capacity = min(trials * (1 if shifts is None else len(shifts)), max(1, _MOST_PEAKS // plan.groups))
+        self.batch = min(self.capacity, trials, batch_for(plan.length, bins.size, device.limits))
         self._fft = Transforms(device, plan, self.batch, programs.GATHER, programs.peak(outputs.values))
         self._sum_terms = device.build(programs.SUMS, overlapping=True)["sum_terms"]
         self._group = min(_SUMS_GROUP, device.limits.group_size)
@@ -81,8 +95,17 @@ class Sweep:
         return self._terms.nbytes + self._starts.nbytes + self._held.nbytes + 8 * (2 * self.slots + between)
 
     def aim(self, terms: Terms) -> None:
-        phases = map(fixed_point, (terms.phase, terms.per_band, terms.per_step))
+        phases = [*map(fixed_point, (terms.phase, terms.per_band, terms.per_step))]
         self._terms.set(np.stack([*phases, terms.amplitude.astype(np.float32).view(np.uint32)], axis=1)[self._order])
+        if self._shifts is not None and terms.levers is not None:
+            self._levers = self.device.array(np.column_stack([terms.levers.view(np.uint32), phases[0]])[self._order])
+            self._barycentre, self._point = self.device.build(programs.BARYCENTRE)["barycentre"], -1
+
+    def _turn_to(self, point: int) -> None:
+        if self._shifts is not None and point != self._point:
+            count, self._point = self._terms.shape[0], point
+            arguments = self._levers, count, *self._shifts[point].tolist(), self._terms
+            self._barycentre(*arguments, global_size=count + -count % self._group, local_size=self._group)
 
     def counted(self, band: int) -> range:
         """The points of a band that count. A peak's place starts from the first of these."""
@@ -93,15 +116,21 @@ class Sweep:
     def start(self, first: int, count: int) -> None:
         """Queues up to `capacity` trials."""
         items, steps = self.slots + -self.slots % self._group, self._steps
-        # The trials of one launch count the same points.
-        edges = {edge - first for edge in (steps, self._last_band * steps) if 0 < edge - first < count}
-        for done, end in itertools.pairwise(sorted({*range(0, count, self.batch), *edges, count})):
-            now, (band, step) = end - done, divmod(first + done, steps)
+        edges, done = (
+            (steps, self._last_band * steps, self._trials),
+            0,
+        )  # the trials of one launch count the same points
+        while done < count:
+            point, trial = divmod(first + done, self._trials)
+            self._turn_to(point)
+            now = min(self.batch, count - done, *(edge - trial for edge in edges if edge > trial))
+            band, step = divmod(trial, steps)
             arguments, counted = (self._starts, self._terms, self._sums, self.slots, band, step), self.counted(band)
             self._sum_terms(*arguments, steps, global_size=(items, now), local_size=(self._group, 1))
             lead = (self._outputs.lead - counted.start) % self.plan.length
             self._fft.run((self._held, self._sums, self.slots), (self._peaks, done, lead, len(counted)), now)
+            done += now
 
     def peaks(self, count: int) -> NDArray[np.void]:
         """Waits, and gives a TILE_PEAK for each tile of the first `count` trials last started."""
-        return self._peaks.get()[:count].view(TILE_PEAK)[..., 0]
+        return self._peaks[:count].get().view(TILE_PEAK)[..., 0]

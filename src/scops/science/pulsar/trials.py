@@ -11,9 +11,10 @@ from scops.runtime.device import Device
 from scops.runtime.limits import Limits
 from scops.science.pulsar.grid import Ranges, SpinGrid
 from scops.science.pulsar.pairs import Pairs
+from scops.science.pulsar.photons import Floats
 from scops.science.pulsar.sweep import Outputs, Sweep, batch_for
 
-PEAK = np.dtype([("s", "<f4"), ("step", "<u4"), ("bin", "<u8")])
+PEAK = np.dtype([("s", "<f4"), ("step", "<u4"), ("bin", "<u8")])  # bins count on through the points of the sky
 Peaks = NDArray[np.void]
 
 KEPT = 1 << 13  # before neighbours are merged, so that the list does not depend on where a search was interrupted
@@ -29,13 +30,20 @@ def plans(length: int, limits: Limits) -> list[FftPlan]:
 
 class Trials:
     def __init__(
-        self, device: Device, plan: FftPlan, pairs: Pairs, grid: SpinGrid, ranges: Ranges | None = None
+        self,
+        device: Device,
+        plan: FftPlan,
+        pairs: Pairs,
+        grid: SpinGrid,
+        ranges: Ranges | None = None,
+        shifts: Floats | None = None,
     ) -> None:
-        """Without `ranges`, every bin of the grid counts."""
-        self.pairs, self.grid = pairs, grid
+        """Without `ranges`, every bin of the grid counts. `shifts` are those of a SkyPatch."""
+        self.pairs, self.grid, self._shifts = pairs, grid, shifts
+        self.count = grid.trials * (1 if shifts is None else len(shifts))
         self._lowest_bin, above = grid.overhang(ranges) if ranges else (0, 0)
         outputs = Outputs(2, grid.width // 4, grid.width // 2, (self._lowest_bin // 2, above // 2))
-        self.sweep = Sweep(device, plan, pairs.bins(grid), outputs, grid.steps, grid.trials)
+        self.sweep = Sweep(device, plan, pairs.bins(grid), outputs, grid.steps, grid.trials, shifts)
         self.sweep.aim(pairs.terms(grid))
 
     def run(self, first: int, count: int, floor: float = 0.0) -> Peaks:
@@ -52,15 +60,17 @@ class Trials:
         bands, peaks["step"] = np.divmod(first + chosen // self.sweep.plan.groups, self.grid.steps)
         peaks["s"] = values[chosen]
         places = np.where(values[chosen] == 0, 0, tiles["place"][chosen])  # a tile with no positive value has no place
-        peaks["bin"] = np.maximum(bands * self.grid.width, self._lowest_bin) + places
+        peaks["bin"] = bands * self.grid.width + np.where(bands % self.grid.bands, 0, self._lowest_bin) + places
         return highest(peaks)
 
     def verify(self, peaks: Peaks) -> None:
         """Sums each peak again on the host. Raises CheckFailed."""
-        for found, step, frequency_bin in peaks.tolist():
+        for found, step, place in peaks.tolist():
+            point, frequency_bin = divmod(place, self.grid.bands * self.grid.width)
             if found == 0 and len(self.sweep.counted(frequency_bin // self.grid.width)) < _NARROW:
                 continue
-            expected = self.pairs.statistic(self.grid, frequency_bin, step)
+            shift = None if self._shifts is None else self._shifts[point]
+            expected = self.pairs.statistic(self.grid, frequency_bin, step, shift)
             if found == 0 or not abs(found - expected) <= _TOLERANCE + _RELATIVE_TOLERANCE * expected:
                 raise CheckFailed(
                     f"{self.sweep.device} gave S = {found:.3f} at {self.grid.spin(frequency_bin, step).f0:.7f} Hz, "
@@ -69,7 +79,7 @@ class Trials:
 
     def self_test(self) -> None:
         """Checks high and low peaks of the last trial, whose phases are the least exact. Raises CheckFailed."""
-        peaks = self.run(self.grid.trials - 1, 1)
+        peaks = self.run(self.count - 1, 1)
         self.verify(peaks[np.unique(np.linspace(0, peaks.size - 1, 4).astype(int))])
 
 
@@ -79,10 +89,15 @@ def highest(*lists: Peaks) -> Peaks:
     return np.asarray(peaks[np.lexsort((peaks["step"], peaks["bin"], -peaks["s"]))[:KEPT]])
 
 
-def distinct(peaks: Peaks) -> Iterator[tuple[float, int, int]]:
-    """The peaks that are no flank of a better one. Flanks fall as 1 / distance, so they reach S bins or steps."""
-    while peaks.size:
-        best = peaks[0]
-        yield best.item()
-        bins, steps = (np.abs(peaks[axis].astype(np.int64) - int(best[axis])) for axis in ("bin", "step"))
-        peaks = peaks[np.maximum(bins, steps) > max(_LEAST_REACH, best["s"])]
+def distinct(peaks: Peaks, grid: SpinGrid, doppler: float) -> Iterator[tuple[float, int, int, int]]:
+    """S, the step, the bin and the point of the sky, for each peak that is no flank of a better one.
+
+    Flanks fall as 1 / distance, so they reach S bins or steps. At other points, they lie up to `doppler` Hz further.
+    """
+    points, bins = np.divmod(peaks["bin"].astype(np.int64), grid.bands * grid.width)
+    steps, left = peaks["step"].astype(np.int64), np.arange(peaks.size)
+    while left.size:
+        s = float(peaks["s"][best := left[0]])
+        yield s, int(steps[best]), int(bins[best]), int(points[best])
+        distances = np.maximum(np.abs(bins[left] - bins[best]), np.abs(steps[left] - steps[best]))
+        left = left[distances > max(_LEAST_REACH, s) + 2 * grid.window * doppler]

@@ -28,7 +28,7 @@ class Paper:
 
     def empty(self, shape, dtype):
         self.nbytes += np.prod(shape) * np.dtype(dtype).itemsize
-        return SimpleNamespace(shape=shape)
+        return SimpleNamespace(shape=shape, set=lambda data: None)
 
     zeros = empty
 

@@ -11,8 +11,10 @@ from scops.bench.suite.builtin import Builtin, require, unavailable_if_refused
 from scops.runtime.device import Device
 from scops.science.cw.grid import CELL
 from scops.science.cw.injection import Injection
+from scops.science.cw.observation import whiten
 from scops.science.cw.resampling import Resampling
-from scops.science.cw.search import CwQuery, Setting
+from scops.science.cw.scan import CwStage, Scan
+from scops.science.cw.setting import CwQuery, Setting
 from scops.science.cw.sft import Sfts
 from scops.science.cw.top import Leaders
 
@@ -31,13 +33,15 @@ class CwSize(NamedTuple):
         return f"{self.frequencies} frequencies x {self.spindowns} spin-downs, {self.segments} x {self.hours} h"
 
 
-def reference(setting: Setting, sfts: Sfts, noise: float, f0: float, f1: float, side: int | None = None) -> float:
+def reference(
+    setting: Setting, sfts: Sfts, noise: float, f0: float, f1: float, side: int | None = None, f2: float = 0
+) -> float:
     """The F-statistic as it is defined, in double precision: no interpolation, no FFT and no fixed point.
 
     It is 2F, summed over the segments, from `side` bins on either side of the template, or else from all.
     """
     duration, u = sfts.times.duration, setting.geometry.since_epoch
-    places = ((f0 + f1 * u) * setting.geometry.doppler * duration)[:, None]
+    places = ((f0 + f1 * u + f2 * u**2 / 2) * setting.geometry.doppler * duration)[:, None]
     bins = sfts.first_bin + np.arange(sfts.values.shape[1])[None, :]
     if side:
         bins = np.floor(places).astype(int) + np.arange(1 - side, side + 1)
@@ -45,7 +49,7 @@ def reference(setting: Setting, sfts: Sfts, noise: float, f0: float, f1: float, 
         noise * np.sqrt(duration / 2)
     )
     sums = (whitened * ((1 - 2 * (bins % 2)) * np.sinc(places - bins))).sum(axis=1)
-    q, total = sums * np.exp(-2j * np.pi * ((f0 * u + f1 * u * u / 2) % 1)), 0.0
+    q, total = sums * np.exp(-2j * np.pi * ((f0 * u + f1 * u * u / 2 + f2 * u**3 / 6) % 1)), 0.0
     for segment in setting.segments:
         a, b = setting.geometry.patterns[segment].T
         fa, fb, aa, bb, ab = a @ q[segment], b @ q[segment], a @ a, b @ b, a @ b
@@ -63,12 +67,12 @@ class SyntheticSearch:
         self.setting = setting = Setting.of(request, made_up.times(), Reporter())
         self._noise, grid = made_up.noise, setting.grid
         self._waves = [(round(n * (grid.f0.count - 1) / 2), round(n * (grid.f1.count - 1) / 2)) for n in range(3)]
-        needed = grid.reach(setting.geometry, setting.times.duration)
+        needed = setting.reach()
         self.sfts = made_up.background(range(needed.start - _SIDE, needed.stop + _SIDE))
         for i, j in self._waves:
             wave = replace(made_up, f0=grid.f0[i], f1=grid.f1[j], h0=_LOUDNESS * made_up.noise / math.sqrt(seconds))
             self.sfts = wave.added_to(self.sfts, setting.geometry)
-        self.scan = setting.scan(self.sfts, request, device)
+        self.scan = Scan(device, CwStage(setting, whiten(self.sfts, request.noise, device), method))
         self._side = _SIDE if method == "resampling" else 8
 
     def agrees(self, leaders: Leaders) -> bool:

@@ -1,6 +1,7 @@
 // Samples one segment at even steps of the barycentre's time, where a star's tone has no Doppler shift:
 //   series[n] = exp(-2 pi i n heterodyne)  sum, over the SFTs that cover sample n, of response times strain.
-// The detectors are added here, so a spin-down takes two FFTs however many there are.
+// A second spin-down is taken out too. The detectors are added here, so a spin-down takes two FFTs however
+// many there are.
 //
 // Layout     strains is float2[the segment's SFTs][1 << LOG_LENGTH]: coefficients of periodic cubic B-splines, from
 //            load_bins.cl, which also describes `middles`. series is float2[segments][2][samples], for the responses a
@@ -12,6 +13,7 @@
 
 typedef struct {
   ulong time, step;  // of its first sample and to the next, in units of 2^-64 of the SFT's duration
+  ulong phase, phase_step;  // of the second spin-down, likewise
   float a, b;
   int first, count;  // samples
   uint sft, unused;
@@ -44,7 +46,8 @@ kernel void resample(global const float2 *restrict strains, global const Stretch
     const ulong time = own.time + own.step * (uint)(n - own.first);
     const ulong bin = first_bin + ((middles[own.sft].x + middles[own.sft].y * frequency) >> FRACTION_BITS);
     const float2 shifted = spline_at(strains + ((size_t)(own.sft - first_sft) << LOG_LENGTH), time);
-    const float2 strain = turned_back(shifted, heterodyne * (uint)n - bin * time);
+    const ulong second = own.phase + own.phase_step * (uint)(n - own.first);
+    const float2 strain = turned_back(shifted, heterodyne * (uint)n + second - bin * time);
     a += own.a * strain, b += own.b * strain;
   }
   series += (size_t)(2 * segment) * samples + n;

@@ -1,7 +1,7 @@
 // Adds up each template's terms, over all segments, and keeps the best template of each CELL frequencies.
 //
 // Layout     terms is float4[spindowns][rows][quads], of which the first `count` floats of a row hold values. A leader
-//            is the bits of a sum, and its label: CELL times the number of the spin-down, plus the place in the cell.
+//            is the bits of a sum, and its label: CELL times the number of its template row, plus the place in the cell.
 //            running is Leader[lanes][quads], for the slice of frequencies in hand; cells has those of the whole band.
 // Ownership  In keep_best a work-item has four frequencies and, along the second axis, every lanes-th spin-down. In
 //            close_slice it has one cell, and leaves its part of `running` empty. Neither needs atomics.
@@ -34,7 +34,7 @@ kernel void close_slice(global Leader *restrict running, uint lanes, uint quads,
                         global Leader *restrict cells) {
   const uint cell = (uint)get_global_id(0);
   if (cell >= count) return;
-  Leader leader = cells[first_cell + cell];  // a slice is also closed in its middle, for a checkpoint
+  Leader leader = cells[first_cell + cell];  // from other points of the sky
   for (uint lane = 0; lane < lanes; lane++) FOR(k, CELL / 4) {
     global Leader *own = running + (lane * quads + cell * (CELL / 4) + k);
     leader = better(leader, *own), *own = 0;

@@ -8,15 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
-from scops.science.barycentre import DAY, Earth
+from scops.science.barycentre import DAY, LIGHT_SPEED, Earth
 from scops.science.pulsar.inputs import region, spacecraft
 from scops.science.pulsar.inputs.fits_tables import Table
-from scops.science.pulsar.inputs.par import Position, east_and_north, unit_vector
-from scops.science.pulsar.photons import Floats, Photons
+from scops.science.pulsar.inputs.par import Position
+from scops.science.pulsar.inputs.weights import SimpleWeights
+from scops.science.pulsar.photons import Floats, PhotonEvents, Photons
+from scops.science.sky import east_and_north, unit_vector
 
 FEWEST_PHOTONS, MOST_PHOTONS = 10, 2_000_000
 _MJD_ZERO = 2400000.5  # as a Julian date
@@ -36,19 +39,35 @@ class Selection:
     events: Sequence[Path]
     spacecraft: Sequence[Path] = ()
     weights: str | None = None  # the column's name
-    cone: float | None = None  # its radius in degrees. Without it and without weights, one is chosen.
+    cone: float | None = None  # its radius in degrees. Without it and without weights, scops weighs the photons.
+    energy: tuple[float, float] | None = None  # MeV, the lower end first
+    mjd: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        if not self.events:
+            raise InputError("give at least one FT1 file")
+        if self.cone is not None and not 0 < self.cone <= 180:
+            raise InputError(f"--cone must be above 0 and up to 180 degrees, not {self.cone:g}")
+        if self.energy and not 0 <= self.energy[0] < self.energy[1]:
+            raise InputError("--energy takes a range in MeV, such as 100:10000")
+        if self.mjd and not _KNOWN_MJDS[0] <= self.mjd[0] < self.mjd[1] <= _KNOWN_MJDS[1]:
+            raise InputError(
+                f"--mjd takes a range of MJDs, such as 55000:57000, within {_KNOWN_MJDS[0]} to {_KNOWN_MJDS[1]}"
+            )
+
+    def as_json(self) -> dict[str, object]:
+        paths = {"files": list(map(str, self.events)), "spacecraft": list(map(str, self.spacecraft))}
+        return paths | {"weights": self.weights, "cone": self.cone, "energy": self.energy, "mjd": self.mjd}
 
 
 def read_photons(
     selection: Selection, position: Position, epoch_mjd: float | None, reporter: Reporter, stop: Stop
 ) -> Photons:
     """Reads and barycentres the photons. The default epoch is near their middle. Raises InputError and Stopped."""
-    if selection.cone is not None and not 0 < selection.cone <= 180:
-        raise InputError(f"--cone must be above 0 and up to 180 degrees, not {selection.cone:g}")
     tables = [Table(path, "FT1", "EVENTS") for path in selection.events]
     frame, (whole, part) = _frame(tables, selection, reporter), min(map(_reference, tables))
-    cone = _checked_cone(tables, selection, position, reporter, stop)
-    times, weights = _selected(tables, selection.weights, cone, position, stop)
+    cone, simple = _cone_or_weights(tables, selection, position, reporter, stop)
+    times, weights, energies = _selected(tables, selection, cone, simple, position, stop)
     first, last = whole + part + times[[0, -1]] / DAY
     if not _KNOWN_MJDS[0] < first < last < _KNOWN_MJDS[1]:
         raise InputError(
@@ -59,7 +78,7 @@ def read_photons(
     is_new = np.diff(times, prepend=-math.inf) > _SAME_EVENT
     if not is_new.all():
         reporter.notice(f"{np.count_nonzero(~is_new):,} rows repeat the time of another, and are left out")
-        times, weights = times[is_new], weights[is_new]
+        times, weights, energies = times[is_new], weights[is_new], energies[is_new]
         _require_count(times.size, tables)
     if epoch_mjd is None:
         epoch_mjd = round(float(first + last) / 2, 0 if last - first > 100 else 4)
@@ -77,9 +96,12 @@ def read_photons(
         delays[some] = earth.delay(source, offsets[some])
         for axis, nudge in enumerate(_NUDGE * axes):
             levers[some, axis] = (earth.delay(source + nudge, offsets[some]) - delays[some]) / _NUDGE
-    times = times - ((epoch_mjd - whole) - part) * DAY + delays
-    order = np.argsort(times, kind="stable")
-    return Photons(times[order], weights[order], epoch_mjd, origin.hexdigest(), levers[order] if levers.any() else None)
+    arrivals = times - ((epoch_mjd - whole) - part) * DAY + delays
+    order = np.argsort(arrivals, kind="stable")
+    geocentric = times + np.einsum("ij,j", offsets, axes[2]) / LIGHT_SPEED
+    events = PhotonEvents(frame, (whole, part), times[order], geocentric[order], energies[order])
+    moving = levers[order] if levers.any() else None
+    return Photons(arrivals[order], weights[order], epoch_mjd, origin.hexdigest(), moving, events)
 
 
 def _named(tables: Sequence[Table]) -> str:
@@ -117,31 +139,39 @@ def _reference(table: Table) -> tuple[float, float]:
     return table.number("MJDREFI"), table.number("MJDREFF")
 
 
-def _checked_cone(
+def _cone_or_weights(
     tables: Sequence[Table], selection: Selection, position: Position, reporter: Reporter, stop: Stop
-) -> float | None:
-    """Refuses a position that does not fit the photons, and gives the radius to select them by, if any."""
+) -> tuple[float | None, SimpleWeights | None]:
+    """Refuses a position that does not fit the photons, and gives the radius or the weights to select them by."""
     column, cone = selection.weights, selection.cone
     if column is None and (offered := [name for name in tables[0].columns if _LIKE_WEIGHTS.fullmatch(name)]):
         reporter.notice(f"if the column {offered[0]} holds this source's weights, --weights {offered[0]} finds more")
     if not all(table.has("RA", "DEC") for table in tables):
-        return cone
-    stride = 1 + sum(table.rows for table in tables) // _MOST_SAMPLED
+        return cone, None
+    is_weighed = column is None and cone is None and all(table.has("ENERGY") for table in tables)
+    stride, names = 1 + sum(table.rows for table in tables) // _MOST_SAMPLED, ["RA", "DEC", *["ENERGY"] * is_weighed]
     samples = [
-        np.column_stack([weights, *angles])[-first % stride :: stride].copy()
+        np.column_stack([weights, *values])[-first % stride :: stride].copy()
         for table in tables
-        for first, weights, angles in _chunks(table, column, ["RA", "DEC"], stop)
+        for first, weights, values in _chunks(table, column, names, stop)
     ]
     if not samples:
-        return cone
-    weights, ra, dec = np.concatenate(samples).T
+        return cone, None
+    weights, ra, dec, *energies = np.concatenate(samples).T
     directions = unit_vector(ra, dec)
     region.require_near(position, directions, None if column is None else weights, tables[0])
-    if column is None and cone is None:
-        cone = region.best_cone(region.distances(directions, unit_vector(position.ra, position.dec)))
-        if cone is not None:
-            reporter.notice(f"without --weights or --cone, the photons within {cone:g} degrees suit this source best")
-    return cone
+    angles = region.distances(directions, unit_vector(position.ra, position.dec))
+    if is_weighed:
+        reporter.notice("without --weights or --cone, each photon is weighed by its energy and its angle")
+        kept = _within(energies[0], selection.energy)
+        return None, SimpleWeights.fitted(energies[0][kept], angles[kept])
+    if column is None and cone is None and (cone := region.best_cone(angles)) is not None:
+        reporter.notice(f"without --weights or --cone, the photons within {cone:g} degrees suit this source best")
+    return cone, None
+
+
+def _within(values: Floats, ends: tuple[float, float] | None) -> NDArray[np.bool_]:
+    return np.ones(values.size, bool) if ends is None else (ends[0] <= values) & (values <= ends[1])
 
 
 def _chunks(
@@ -164,33 +194,48 @@ def _chunks(
 
 
 def _selected(
-    tables: Sequence[Table], column: str | None, cone: float | None, position: Position, stop: Stop
-) -> tuple[Floats, Floats]:
-    """Times from the earliest MJDREF, and weights, in the order of time whatever that of the files and their rows."""
+    tables: Sequence[Table],
+    selection: Selection,
+    cone: float | None,
+    simple: SimpleWeights | None,
+    position: Position,
+    stop: Stop,
+) -> Floats:
+    """Rows of times from the earliest MJDREF, of weights and of energies, in the order of time."""
     source, origin = unit_vector(position.ra, position.dec), min(map(_reference, tables))
     chosen, count = [], 0
     for table in tables:
         whole, part = np.subtract(_reference(table), origin)
         zero = table.number("TIMEZERO", 0.0) + (whole + part) * DAY
-        for _, weights, (times, *angles) in _chunks(table, column, ["TIME", "RA", "DEC"] if cone else ["TIME"], stop):
-            kept = weights > 0
+        names = [
+            "TIME",
+            *["RA", "DEC"] * bool(cone or simple),
+            *["ENERGY"] * bool(selection.energy or table.has("ENERGY")),
+        ]
+        for _, weights, columns in _chunks(table, selection.weights, names, stop):
+            values = dict(zip(names, columns, strict=True))
+            times, energies = values["TIME"] + zero, values.get("ENERGY", np.full(weights.size, np.nan))
+            if simple:
+                weights = simple.of(energies, region.distances(unit_vector(values["RA"], values["DEC"]), source))
+            kept = (
+                (weights > 0) & _within(energies, selection.energy) & _within(sum(origin) + times / DAY, selection.mjd)
+            )
             if cone:
-                kept &= unit_vector(*angles) @ source >= math.cos(math.radians(cone))
-            chosen.append(np.stack([times[kept] + zero, weights[kept]]))
+                kept &= unit_vector(values["RA"], values["DEC"]) @ source >= math.cos(math.radians(cone))
+            chosen.append(np.stack([times[kept], weights[kept], energies[kept]]))
             if (count := count + int(np.count_nonzero(kept))) > MOST_PHOTONS:
                 raise InputError(
                     f"over {MOST_PHOTONS:,} photons of {_named(tables)} are selected, which is the most that scops "
                     "takes: give a smaller --cone"
                 )
     _require_count(count, tables)
-    times, weights = np.concatenate(chosen, axis=1)
-    order = np.lexsort((weights, times))
-    return times[order], weights[order]
+    rows = np.concatenate(chosen, axis=1)
+    return np.asarray(rows[:, np.lexsort((rows[1], rows[0]))])
 
 
 def _require_count(count: int, tables: Sequence[Table]) -> None:
     if count < FEWEST_PHOTONS:
         raise InputError(
             f"{count:,} of the {sum(table.rows for table in tables):,} photons of {_named(tables)} are selected, and "
-            f"scops needs {FEWEST_PHOTONS}: check the position, --cone and --weights"
+            f"scops needs {FEWEST_PHOTONS}: check the position, --cone, --weights, --energy and --mjd"
         )

@@ -1,6 +1,6 @@
 """Reads the position and the spin of a known pulsar from a .par file of tempo, tempo2, PINT or the ATNF catalogue.
 
-Each key is used, is known not to change the phases of gamma rays, or is refused.
+Each key is used, is known not to change the phases of gamma rays, or is left to PINT.
 """
 
 import math
@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from scops.base.errors import InputError
 from scops.base.quantities import parse_dec, parse_ra, parse_real
@@ -17,6 +16,7 @@ from scops.base.store import retrying
 from scops.base.text import read_text, reading
 from scops.science.barycentre import direction
 from scops.science.pulsar.photons import Floats, Spin
+from scops.science.sky import coordinates, east_and_north, unit_vector
 
 _LARGEST_FILE = 1 << 20
 _TCB_RATE, _TCB_ORIGIN = 1.550519768e-8, 43144.0003725  # by which TCB outruns TDB, and the MJD since when
@@ -85,33 +85,26 @@ class TimingModel:
     epoch_mjd: float
 
 
-def unit_vector(ra: ArrayLike, dec: ArrayLike) -> Floats:
-    """The direction of a point, or of many, which are given in degrees."""
-    return direction(np.radians(ra), np.radians(dec))
+class UnmodelledTerms(InputError):
+    """A .par file has more than a position and a spin."""
 
 
-def east_and_north(longitude: float, latitude: float) -> Floats:
-    """The two unit vectors along the sky at a point, which is given in degrees."""
-    longitude, latitude = math.radians(longitude), math.radians(latitude)
-    return direction([longitude + np.pi / 2, longitude], [0, latitude + np.pi / 2])
-
-
-def coordinates(vector: Floats) -> tuple[float, float]:
-    """The right ascension and the declination that it points to, in degrees."""
-    x, y, z = vector.tolist()
-    return math.degrees(math.atan2(y, x)) % 360, math.degrees(math.atan2(z, math.hypot(x, y)))
+def par_text(path: Path) -> str:
+    with reading(path):
+        text = retrying(lambda: read_text(path, _LARGEST_FILE))
+    if "\0" in text:
+        raise InputError(f"{path} is not a .par file, which is text")
+    return text
 
 
 def read_par(path: Path) -> TimingModel:
     """Raises InputError."""
     lines = _ParLines(path)
     if orbit := next((name for name in _ORBIT if name in lines), None):
-        raise InputError(f"{path} is of a binary pulsar ({orbit} {lines.word(orbit)}), and scops models no orbits")
+        raise UnmodelledTerms(f"{path} is of a binary pulsar ({orbit} {lines.word(orbit)}), which scops does not model")
     if others := [name[:40] for name in lines.names if not _is_known(lines, name)]:
-        raise InputError(
-            f"{path} has {', '.join(others[:4])}{', ...' if others[4:] else ''}, which scops does not model, so its "
-            "phases would be wrong. Fold such a pulsar with PINT or tempo2, or remove those lines"
-        )
+        named = ", ".join(others[:4]) + (", ..." if others[4:] else "")
+        raise UnmodelledTerms(f"{path} has {named}, which scops does not model")
     # tempo2 writes EPHVER 5, and means TCB unless it says otherwise.
     units = lines.word("UNITS", "TCB" if lines.word("EPHVER", "") == "5" else "TDB").upper()
     if units not in ("TDB", "TCB", "SI"):
@@ -129,12 +122,8 @@ def read_par(path: Path) -> TimingModel:
 class _ParLines:
     def __init__(self, path: Path) -> None:
         self.path = path
-        with reading(path):
-            text = retrying(lambda: read_text(path, _LARGEST_FILE))
-        if "\0" in text:
-            raise InputError(f"{path} is not a .par file, which is text")
         self.names: dict[str, list[str]] = {}
-        for line in text.splitlines():
+        for line in par_text(path).splitlines():
             name, value = [*line.partition("#")[0].split(), "", ""][:2]
             name = _ALIASES.get(name.upper(), name.upper())
             if name == "JUMP" and value.upper() == "MJD":  # unlike a receiver's jump, it applies to photons too

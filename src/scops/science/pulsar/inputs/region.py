@@ -7,8 +7,9 @@ import numpy as np
 
 from scops.base.errors import InputError
 from scops.science.pulsar.inputs.fits_tables import Table
-from scops.science.pulsar.inputs.par import Position, coordinates, unit_vector
+from scops.science.pulsar.inputs.par import Position
 from scops.science.pulsar.photons import Floats
+from scops.science.sky import coordinates, unit_vector
 
 # All angles are in degrees.
 WIDEST_CONE = 3.0  # that is chosen unasked. A file within it has been cut to its source already.
