@@ -72,12 +72,14 @@ class SkyGrid:
         samples = _around(centre, angles, _GOLDEN_ANGLE * numbers)
         whitened = (samples - samples.mean(axis=0)) @ whitening.T
         axes = np.linalg.svd(whitened, full_matrices=False).Vh @ whitening  # the patch's longest first
+        length, breadth, _ = np.ptp((samples - centre) @ axes.T, axis=0).tolist()
         directions, side, spacing = centre[None], math.sqrt(6 * allowed), 0.0  # a square cell loses side^2 / 6
         while True:  # a patch that is far from flat needs closer rows
             misses = samples - directions[_nearest((samples - centre) @ axes.T, (directions - centre) @ axes.T)]
             if np.square(misses @ axes.T).sum(axis=1).mean() <= allowed:
                 return cls(directions, misses, spacing)
-            directions, spacing, side = _rows(centre, radius, axes, side), side**2, _TIGHTENING * side
+            _require_few(length / side * max(breadth / side, 1) / 2)  # before anything of that size is made
+            directions, spacing, side = _rows(centre, radius, axes, length, side), side**2, _TIGHTENING * side
 
 
 def _around(centre: Floats, angles: Floats | float, bearings: Floats) -> Floats:
@@ -91,14 +93,12 @@ def _nearest(samples: Floats, points: Floats) -> NDArray[np.intp]:
     return np.concatenate([(halves - np.einsum("ki,ij->kj", part, columns)).argmin(axis=1) for part in parts])
 
 
-def _rows(centre: Floats, radius: float, axes: Floats, side: float) -> Floats:
-    """The points of the grid. `axes` gives a direction's x, y and z, and the view is along z."""
+def _rows(centre: Floats, radius: float, axes: Floats, length: float, side: float) -> Floats:
+    """The points of the grid. `axes` gives a direction's x, y and z, and the view is along z. `length` is the patch's."""
     *in_plane, view = np.linalg.inv(axes).T
     view = view / np.linalg.norm(view)
     along_x, along_y = (axis - (axis @ view) * view for axis in in_plane)
-    length = 2 * np.pi * np.linalg.norm((_around(centre, min(radius, np.pi / 2), np.arange(7.0)) - centre) @ axes.T, 2)
-    _require_few(length / side / 100)
-    turns = np.linspace(-1, 1, _SAMPLES + int(_SAMPLES_A_CELL * length / side))
+    turns = np.linspace(-1, 1, _SAMPLES + int(_SAMPLES_A_CELL * np.pi * length / side))
     rim, horizon = _around(centre, radius, np.pi * turns), np.empty((0, 3))
     # The sphere has a near and a far half, which meet at the horizon. A patch that reaches it is covered in each.
     nearest = centre - (centre @ view) * view
