@@ -79,7 +79,7 @@ def test_a_name_is_hidden_only_where_it_is_a_word_of_a_path(monkeypatch):
 def test_a_machine_without_a_usable_device_still_gets_its_report(run, monkeypatch):
     for module in (discovery, doctor):
         monkeypatch.setattr(module, "inventory", lambda: join({}))
-    assert re.match(r"scops .*FAILED:\n  there is no usable device", run("", 1), re.DOTALL)
+    assert re.match(r"scops .*FAILED:\n  there is no usable device\nAdvice:\n  \w", run("", 1), re.DOTALL)
 
 
 def test_a_stop_keeps_what_was_found(monkeypatch):

@@ -90,7 +90,8 @@ def examine(
     except InputError as error:
         if (which, api) != (None, None):
             raise
-        found.failures.append(str(error))
+        advice = "\n".join(found.remedies)  # which has most of the reasons already
+        found.failures.append("; ".join(p for p in str(error).split("; ") if p.split(": ", 1)[-1] not in advice))
     else:
         try:
             _Examination(found, devices, reporter, stop).run(api, wall_watts)
