@@ -85,8 +85,7 @@ def join(folder: Path, request: JoinRequest, reporter: Reporter) -> Joined:
         _register(folder, joined, cards, notice)
         if not account.read_ledger(folder).accepted:
             notice("until a result is accepted, scops takes one short assignment at a time, and no first test")
-        if request.takes_over and autoprimenet.serves(folder):
-            notice(f"AutoPrimeNet's settings are now {autoprimenet.retire(folder)}. Do not start it here again")
+        autoprimenet.retire(folder, notice)
     listed = zip(cards, suggestions, strict=True)
     described = [{"id": card.id, "name": card.name, "kind": card.kind, "suggested": each.kind} for card, each in listed]
     return Joined(joined.user, joined.computer, described)
@@ -119,14 +118,17 @@ def _earlier_account(folder: Path, server: str | None, notice: Callable[[str], N
 def _settings(
     folder: Path, request: JoinRequest, theirs: Registration, before: Account | None, notice: Callable[[str], None]
 ) -> Settings:
-    settings = config.load_settings(folder, request.settings, notice)
+    # The names that the server knows outrank those in the folder's settings, which may be another client's.
+    earlier = before if before and not theirs.user else theirs
+    given = {name: value for name, value in request.settings.items() if value is not None}
+    names = {"user": earlier.user or None, "computer": earlier.computer or None}
+    settings = config.load_settings(folder, {**names, **given}, notice)
     if request.settings.get("work") and config.load_settings(folder, {}, lambda line: None).work:
         notice(f"warning: `work` in {folder / 'scops.toml'} outranks --work. Remove that line")
     if before:
         settings = connector.with_defaults(settings, before, waits=False)
     host = re.sub("[^A-Za-z0-9_-]", "_", platform.node().partition(".")[0])[:LONGEST_NAME] or "scops"
-    user = (settings.user if request.settings.get("user") else theirs.user) or settings.user
-    computer = (settings.computer if request.settings.get("computer") else theirs.computer) or settings.computer or host
+    user, computer = settings.user, settings.computer or host
     if not user:
         raise InputError("give --user, with the ID with which you log in at mersenne.org, or ANONYMOUS")
     for label, name in (("user ID", user), ("computer's name", computer)):
@@ -234,7 +236,10 @@ def leave(folder: Path, reporter: Reporter) -> list[str]:
 
 
 def _leave(folder: Path, joined: Account, reporter: Reporter) -> list[str]:
-    notice, memory = reporter.notice, Recollection()
+    def notice(line: str) -> None:
+        reporter.notice(tasks.without_keys(line))
+
+    memory = Recollection()
     for path in journal.pending(folder):
         journal.complete(path, reporter)
     tf_bans.hold_back(folder, notice)

@@ -42,9 +42,9 @@ class Member:
         ledger.accepted, ledger.has_accepted_test = 1, True
         account.write_ledger(self.folder, ledger)
 
-    def step(self, cards=None):
+    def step(self, cards=None, failed_lines=()):
         """Runs the connector alone, until it has done all that is due."""
-        situation = Situation(cards or [account.CardProfile("cpu", "Processor", "")])
+        situation = Situation(cards or [account.CardProfile("cpu", "Processor", "")], failed_lines=failed_lines)
         while True:
             report = exchange.step(self.folder, situation, self.memory, self.notices.append)
             if report.halt or report.due_at > exchange.time.time():

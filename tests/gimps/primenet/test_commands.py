@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -12,8 +13,9 @@ from primenet_server import CREDIT, USER, Drop, Raw, cert, double_check, pm1, pr
 from scops.base import store
 from scops.base.errors import DeviceError
 from scops.gimps import membership
+from scops.gimps.files import device_status
 from scops.gimps.primenet import account, exchange, suitability
-from scops.gimps.scheduler import connector
+from scops.gimps.scheduler import connector, jobs
 from scops.mersenne.selftest import ResidueCheck, SelftestResult
 from scops.runtime.limits import Limits
 
@@ -58,6 +60,7 @@ def test_join_registers_under_scops_own_name_with_the_devices_model(member, serv
 
 def test_joining_again_changes_only_what_is_given_and_keeps_the_computer_and_the_server(member, server):
     member.join("--computer", "attic", "--work", "tf", "--days", "2")
+    put(member.folder, "mfaktc.ini", ["V5UserID=someone", "ComputerID=elsewhere"])
     member.run("join", "--days", "3")
     assert [(each["g"], each["cn"]) for each in server.made("uc")] == [(*server.computers, "attic")] * 2
     assert (server.preferences, server.options["DaysOfWork"]) == ({"": 12}, 3)
@@ -198,6 +201,49 @@ def test_work_that_the_server_withdraws_leaves_the_queue(member, server):
     assert AID in (member.folder / "set-aside.txt").read_text()
 
 
+def test_a_mistyped_line_stays_reserved_while_it_is_corrected(member, server):
+    server.pool = [double_check(1277)]
+    member.join()
+    member.step()
+    (line,) = queue(member.folder)
+    put(member.folder, "worktodo.txt", [f"{line}x,"])
+    assert "set-aside.txt" in member.work().err
+    put(member.folder, "worktodo.txt", [line])
+    member.work()
+    assert (server.returned, len(server.credited), member.ledger.held) == ([], 1, {})
+
+
+def test_a_card_gets_other_work_when_its_only_line_fails(member, server, monkeypatch):
+    def method_for(task, folder):
+        if task.exponent == 1277:
+            raise DeviceError("the card is lost")
+        return real(task, folder)
+
+    real, server.pool = jobs.method_for, [double_check(1277), double_check(1283)]
+    monkeypatch.setattr(jobs, "method_for", method_for)
+    member.join()
+    member.end_safe_start()
+    member.work(status=1)
+    assert [key[0] for key in server.credited] == [1283]
+
+
+def test_the_proof_of_a_result_that_was_pasted_before_the_folder_joined_is_uploaded(member, server):
+    server.pool = [prp(1277)]
+    server.fail("ar", v5(40, "already sent"), after_serving=True)
+    member.join()
+    member.work()
+    assert len(server.proofs) == 1
+
+
+def test_trial_factoring_that_ends_in_a_moment_still_gives_a_speed_for_the_stock(member, server, monkeypatch):
+    real = jobs.TfJob.run
+    monkeypatch.setattr(jobs.TfJob, "run", lambda *words: replace(real(*words), api="cuda", ghz_days_per_day=9000.0))
+    server.large_pool = [f"Factor=N/A,{LARGE},33,34"]
+    member.join("--work", "tf", "--exponents", "1G:4G")
+    member.work()
+    assert device_status.read(member.folder).devices[0].speed.ghz_days_per_day == 9000
+
+
 def test_a_factor_gives_the_queued_test_back(member, server):
     member.join()
     member.end_safe_start()
@@ -299,11 +345,21 @@ def test_a_folder_of_autoprimenets_is_left_alone_until_it_is_taken_over(member, 
     assert len(server.requests) == count
 
 
-def test_a_folder_that_autoprimenet_serves_from_above_cannot_join(member, server):
-    put(member.folder, "prime.ini", ["[Worker #1]", "directory = card0"])
-    assert "--unreserve-all" in member.join("card0", "--take-over", status=2).err
+def test_the_folders_of_autoprimenets_workers_are_taken_over_as_separate_computers(member, server):
+    workers = [f"[Worker #{n + 1}]\ndirectory = card{n}\nWorkPreference = {kind}" for n, kind in enumerate([12, 4])]
+    put(member.folder, "prime.ini", ["[PrimeNet]", f"username = {USER}", f"ComputerGUID = {'ab' * 16}", *workers])
+    put(member.folder, "card1/worktodo.txt", [f"Test={server.reserve(double_check(1277), 'theirs', 1)},1277"])
+    unsent = put(member.folder, "card0/results.txt", [json.dumps({"aid": AID, "program": {"name": "mfaktc"}})])
+    assert "card1" in member.join("--take-over", status=2).err
+    assert "--take-over" in member.join("card1", status=2).err
+    assert "--report-results" in member.join("card1", "--take-over", status=2).err
     assert server.requests == []
-    member.join("card1")
+    unsent.unlink()
+    joined = member.run("join", "card1", "--take-over", "--server", server.url, "--device", "cpu", "--json")
+    assert (joined.json["user"], joined.json["cards"][0]["kind"], "card0" in joined.err) == (USER, "4", True)
+    member.join("card0")
+    member.work("card1")
+    assert (len(server.credited), server.reserved, len(server.computers.keys() - {"ab" * 16})) == (1, {}, 2)
 
 
 def test_the_cards_work_while_the_server_keeps_the_connector_waiting(member, server):

@@ -14,7 +14,7 @@ from primenet_server import Drop, Raw, cert, double_check, md5, prp, tf, v5
 from scops.base.progress import Progress
 from scops.gimps.files import device_status, set_aside, tasks
 from scops.gimps.files.device_status import DeviceSpeed, DeviceStatus, FolderStatus
-from scops.gimps.primenet import account, proof_upload, standing
+from scops.gimps.primenet import account, assignments, proof_upload, standing, stock
 from scops.gimps.primenet.account import CardProfile
 from scops.gimps.primenet.client import Recollection
 from volunteer import Killed
@@ -61,13 +61,68 @@ def test_only_one_assignment_is_held_before_a_result_is_accepted(member, server)
     assert server.preferences == {"": 101, "0": 101, "1": 12}
 
 
-@pytest.mark.parametrize(("days_for_a_test", "count"), [(None, 1), (30, 1), (2, 4), (0.1, 15)])
+@pytest.mark.parametrize(("days_for_a_test", "count"), [(None, 1), (30, 1), (2, 4), (0.41, 18)])
 def test_the_stock_lasts_a_week_at_the_measured_speed(member, server, clock, days_for_a_test, count):
     server.pool = large_tests(20)
     if days_for_a_test:
         show_speed(member, days_for_a_test)
     member.step()
     assert len(lines(member.folder / "worktodo.txt")) == len(server.reserved) == len(server.made("ap")) == count
+
+
+def test_the_lines_far_down_the_stock_are_reported_only_weekly(member, server, clock, monkeypatch):
+    monkeypatch.setattr(assignments, "NEXT_LINES", 1)
+    server.pool = large_tests(2)
+    show_speed(member, 4)
+    for _ in range(8):
+        member.step()
+        clock.now += DAY
+    reports = Counter((fields["k"], int(fields["d"])) for fields in server.made("ap"))
+    assert [(seconds, count) for (_, seconds), count in reports.items()] == [(DAY, 8), (7 * DAY, 2)]
+
+
+def test_a_deleted_line_is_given_back_after_a_week_unless_it_returns_or_another_computer_has_it(member, server, clock):
+    deleted, moved, restored = server.pool = large_tests(3)
+    show_speed(member, 3)
+    member.step()
+    held = lines(member.folder / "worktodo.txt")
+    server.reserved[tasks.aid_of(held[1])].machine = "another"
+    for kept in [], [], held[2:]:
+        put(member.folder, "worktodo.txt", kept)
+        member.step()
+        clock.now += 3 * DAY
+    assert (server.returned, len(standing.read(member.folder).problems)) == ([], 2)
+    member.step()
+    assert (server.returned, [each.work for each in server.reserved.values()]) == ([deleted], [moved, restored])
+    assert (lines(member.folder / "worktodo.txt"), standing.read(member.folder).problems) == (held[2:], [])
+
+
+def test_a_line_that_fails_is_no_stock_and_is_given_back_after_a_day_unless_it_was_begun(member, server, clock):
+    server.pool = begun, *others = large_tests(5)
+    put(member.folder, f"M{begun['n']}-prp-0000001000.ckpt", b"")
+    for _ in range(5):
+        member.step(failed_lines=lines(member.folder / "worktodo.txt"))
+    assert (len(server.reserved), server.returned) == (3, [])
+    clock.now += DAY
+    member.step(failed_lines=lines(member.folder / "worktodo.txt"))
+    assert (server.returned, [each.work for each in server.reserved.values()]) == (others[:2], [begun, others[2]])
+
+
+def test_a_lost_assignment_is_found_in_a_long_list_from_which_a_lost_result_has_gone(
+    member, server, clock, monkeypatch
+):
+    monkeypatch.setattr(stock, "_SHORT_LIST", 0)
+    key = server.reserve(double_check(1277), account.read(member.folder).hardware_id)
+    put(member.folder, "worktodo.txt", [f"DoubleCheck={key},1277"])
+    member.step()
+    (member.folder / "primenet.account").rename(member.folder / "away")
+    member.run("work")
+    (member.folder / "away").rename(member.folder / "primenet.account")
+    server.pool, member.memory = large_tests(1), Recollection()
+    server.fail("ar", Drop(), after_serving=True)
+    server.fail("ga", Drop(), after_serving=True)
+    run_for(member, clock, 60)
+    assert [tasks.aid_of(line) for line in lines(member.folder / "worktodo.txt")] == [*server.reserved] != []
 
 
 def test_progress_counts_the_work_ahead_and_a_guessed_date_is_put_right(member, server, clock):
@@ -95,12 +150,12 @@ def test_a_week_offline_takes_a_request_every_70_minutes_and_loses_nothing(membe
     server.pool = large_tests(20)
     show_speed(member, 1.01)
     member.step()
-    stock, times = lines(member.folder / "worktodo.txt"), []
+    held, times = lines(member.folder / "worktodo.txt"), []
     server.interfere = lambda request, serve: times.append(clock.now) or v5(3, "busy")
     run_for(member, clock, 7 * DAY)
     gaps = [round(later - earlier) for earlier, later in itertools.pairwise(times)]
     assert gaps == [min(2**count, 4200) for count in range(len(gaps))]
-    assert (lines(member.folder / "worktodo.txt"), len(stock)) == (stock, 7)
+    assert (lines(member.folder / "worktodo.txt"), len(held)) == (held, 7)
     assert "error 3 (busy)" in standing.read(member.folder).problems[0]
     server.interfere = lambda request, serve: serve()
     run_for(member, clock, 2 * 4200)

@@ -1,4 +1,7 @@
-"""Hundreds of seeded faults, after which each result is credited once and no assignment is stranded."""
+"""Hundreds of seeded faults, after which each result is credited once and no assignment is stranded.
+
+The seed fixes the random numbers. Which steps they strike also depends on the timing of threads.
+"""
 
 import contextlib
 import json
@@ -105,12 +108,12 @@ def some_work(primes):
 @pytest.mark.slow_in_wine
 def test_each_result_is_credited_once_and_no_assignment_is_stranded(member, server, monkeypatch):
     monkeypatch.setattr(proof_upload, "LARGEST_PART", 100)
-    monkeypatch.setattr(proof_upload, "_MOST_REFUSALS", FAULTS)  # the refusals here are not meant
     monkeypatch.setattr(pacing, "LONGEST_PAUSE_SECONDS", 0.05)
     member.join("--upload-rate", "0")
     saboteur, primes = Saboteur(server, monkeypatch), (p for p in range(200, 10**4) if gmpy2.is_prime(p))
     for _ in range(5 * FAULTS):
         is_calm = saboteur.done.total() >= FAULTS
+        monkeypatch.setattr(proof_upload, "_MOST_REFUSALS", 1 if is_calm else FAULTS)  # a fault's refusal is not meant
         if len(server.pool) < 5 and not is_calm:
             server.pool += some_work(primes)
         with contextlib.suppress(Killed):

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gimps_files import AID
-from primenet_server import PrimeNet, Raw
+from primenet_server import Drop, PrimeNet, Raw
 from scops.gimps.files import tasks
 from scops.gimps.primenet import addresses, protocol, transport
 from scops.gimps.primenet.failures import Halted, NoReply, quoted
@@ -109,6 +109,24 @@ def test_a_server_whose_certificate_is_not_trusted_gets_no_request(tmp_path, mon
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
     assert transport.request("PrimeNet", f"{server.url}/page").text == "hello"
     server.close()
+
+
+def test_a_proxy_is_used_and_named_for_all_but_this_computer(server, monkeypatch):
+    (proxy := PrimeNet()).fail(None, Drop())
+    server.fail(None, Raw("hello"))
+    monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/stand-in"))
+    monkeypatch.setenv("no_proxy", "other")
+    assert transport.request("PrimeNet", f"{server.url}/page").text == "hello"
+    monkeypatch.setattr(addresses, "require_allowed", lambda url: None)  # both addresses are this test's own
+    monkeypatch.setattr(addresses, "is_loopback", lambda url: False)
+    with pytest.raises(NoReply, match="did not answer through the proxy"):
+        transport.request("PrimeNet", f"{server.url}/page")
+    assert (len(server.requests), len(proxy.requests)) == (1, 1)
+    proxy.close()
+
+
+def test_a_log_has_no_key_from_a_result_that_a_users_command_echoes():
+    assert AID not in tasks.without_keys(f"""ended with status 1: {{"aid": "{AID}"}} {{'aid':'{AID}'}}""")
 
 
 def test_an_upload_is_no_faster_than_its_limit(server):

@@ -16,7 +16,7 @@ _COMMENT = re.compile(r"//|\\\\|#|^;")
 _WORK = re.compile(r"(?<![a-z0-9])(?:b[12]|prp|prpdc|test|doublecheck|cert|p?factor|pminus1)\s*=\s*\w", re.IGNORECASE)
 _AID = re.compile(r"[0-9a-f]{32}|n/a|0", re.IGNORECASE)
 _FIRST_FIELD = re.compile(r"(?:b[12]\s*=[^;]*;\s*)*\w+\s*=\s*([0-9a-f]{32})\s*,", re.IGNORECASE)
-_KEY = re.compile(r"(=\s*[0-9a-f]{4})[0-9a-f]{28}(?![0-9a-f])", re.IGNORECASE)
+_KEY = re.compile(r"((?:=|aid\W+)\s*[0-9a-f]{4})[0-9a-f]{28}(?![0-9a-f])", re.IGNORECASE)
 _DAMAGED_AID = re.compile(r"[0-9a-f]{20}|[0-9a-f]{10}[^0-9a-f]{1,3}[0-9a-f]{10}", re.IGNORECASE)
 _LABEL = re.compile(r"(?![mp][\W_]*[0-9]+$)[^\W\d].*|[0-9]+[a-df-z_].*", re.IGNORECASE)  # it cannot start a number
 _HINT = re.compile(r"(fft2?|ext)\s*=.*", re.IGNORECASE)  # Prime95's
@@ -108,7 +108,7 @@ def aid_of(line: str) -> str | None:
 
 
 def without_keys(text: str) -> str:
-    """The text with the IDs of work lines shortened. Whoever knows one can give that assignment back."""
+    """The text with the IDs of work lines and results shortened. Whoever knows one can give that assignment back."""
     return _KEY.sub(r"\1...", text)
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,10 +57,10 @@ class Forecast:
     def is_measured(self, task: Task, device: DeviceStatus | None = None) -> bool:
         return self._pace(task, device or self.devices[self._takers(task)[0]])[1]
 
-    def queue(self) -> list[Expected]:
+    def queue(self, without: Container[str] = ()) -> list[Expected]:
         """The lines that can run, starting with those that do. Each other one goes to the first free device."""
-        lines, free_in, expected = self._lines(), [0.0] * len(self.devices), []
-        running = dict(self._running)
+        lines = [line for line in self._lines() if line[1] not in without]
+        free_in, expected, running = [0.0] * len(self.devices), [], dict(self._running)
         for file, text, task in sorted(lines, key=lambda line: (line[2].work not in running, line[2].test != "cert")):
             is_running = task.work in running
             position = running.pop(task.work) if is_running else min(self._takers(task), key=free_in.__getitem__)

@@ -73,6 +73,8 @@ class Holding:
     reported_at: float = 0.0
     is_date_guessed: bool = False  # its last report came before the card's speed was known
     failed_downloads: int = 0
+    failed_at: float = 0.0  # when it was first found that no card can run it
+    missing_since: float = 0.0  # from the work files
 
     @property
     def is_cert(self) -> bool:
@@ -103,6 +105,7 @@ class FinalReply:
 @dataclass
 class Ledger:
     held: dict[str, Holding] = field(default_factory=dict)  # by the key in upper case
+    abandoned: list[str] = field(default_factory=list)  # keys to give back, if the server's list still has them
     # These are stored before a request and cleared after its reply, so what is left here may have been acted on.
     asking: list[int] = field(default_factory=list)  # workers that have asked PrimeNet for an assignment
     asking_large: list[int] = field(default_factory=list)  # likewise for mersenne.ca

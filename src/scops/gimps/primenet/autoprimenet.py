@@ -4,6 +4,7 @@ import configparser
 import contextlib
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,49 +31,59 @@ class Registration:
 
 
 def serves(folder: Path) -> bool:
-    return bool(store.status(folder / SETTINGS)) or is_served_from_above(folder)
-
-
-def is_served_from_above(folder: Path) -> bool:
-    """With `--dir`, each worker has a folder below the one with the settings."""
-    with contextlib.suppress(StorageError):
-        folder = folder.resolve()
-        return any(folder == (folder.parent / name).resolve() for name in _worker_folders(folder.parent))
-    return False
+    return bool(_home(folder))
 
 
 def conflict(folder: Path) -> str:
-    path, remedy = folder / SETTINGS, "stop AutoPrimeNet and run `scops join --take-over`"
+    path, remedy = (_home(folder) or folder) / SETTINGS, "stop AutoPrimeNet and run `scops join --take-over`"
     if not can_be_taken_over(folder):
-        path = path if store.status(path) else folder.resolve().parent / SETTINGS
-        remedy = "let its workers finish or run its --unreserve-all, and then join in a new folder"
+        remedy += f" in each of its workers' folders: {', '.join(map(str, _worker_folders(folder)))}"
     return f"AutoPrimeNet serves this folder, as {path} shows, so scops makes no requests. To change that, {remedy}"
 
 
 def can_be_taken_over(folder: Path) -> bool:
-    return not (is_served_from_above(folder) or _worker_folders(folder))
+    return folder.resolve() in _worker_folders(_home(folder) or folder)
 
 
-def _worker_folders(folder: Path) -> list[str]:
-    matches = map(_WORKER_FOLDER.fullmatch, text_files.read_lines(folder / SETTINGS))
-    return [match[1] for match in matches if match and match[1] != "."]
+def _home(folder: Path) -> Path | None:
+    """The folder with its settings. With `--dir`, each worker has a folder below that one."""
+    if store.status(folder / SETTINGS):
+        return folder
+    with contextlib.suppress(StorageError):
+        if (folder := folder.resolve()) in _worker_folders(folder.parent):
+            return folder.parent if store.status(folder.parent / SETTINGS) else None
+    return None
+
+
+def _worker_folders(home: Path) -> list[Path]:
+    matches = map(_WORKER_FOLDER.fullmatch, text_files.read_lines(home / SETTINGS))
+    return [(home / match[1]).resolve() for match in matches if match] or [home.resolve()]
 
 
 def registration(folder: Path) -> Registration:
     """Raises InputError, or StorageError."""
-    parser = configparser.ConfigParser(strict=False, interpolation=None)
+    parser, home = configparser.ConfigParser(strict=False, interpolation=None), _home(folder) or folder
     try:
-        parser.read_string("\n".join(text_files.read_lines(folder / SETTINGS)))
+        parser.read_string("\n".join(text_files.read_lines(home / SETTINGS)))
     except configparser.Error as error:
-        raise InputError(f"{folder / SETTINGS} is not a settings file of AutoPrimeNet") from error
+        raise InputError(f"{home / SETTINGS} is not a settings file of AutoPrimeNet") from error
     # It has both `memory` and `Memory`, which is why the parser is not strict.
-    values = {key: value for name in ("Worker #1", "PrimeNet") if name in parser for key, value in parser[name].items()}
+    folders = _worker_folders(home)
+    sections = (f"Worker #{folders.index(folder.resolve()) + 1}", "PrimeNet")
+    values = {key: value for name in sections if name in parser for key, value in parser[name].items()}
+    if len(folders) > 1:  # each becomes a computer, or one would take the others' assignments for its own lost ones
+        values.pop("computerguid", None)
     ids = [value if KEY.fullmatch(value := values.get(key, "")) else None for key in ("computerguid", "hardwareguid")]
     return Registration(values.get("username"), values.get("computerid"), ids[0], ids[1], values.get("workpreference"))
 
 
 def require_all_sent(folder: Path) -> None:
     """scops sends only its own results, so another program's would be left behind, and their work done again."""
+    for place in _worker_folders(_home(folder) or folder):
+        _require_sent(place)
+
+
+def _require_sent(folder: Path) -> None:
     for number in result_index.numbers(folder):
         sent = set(text_files.read_lines(result_index.sent_path(folder, number)))
         for path in result_index.results_paths(folder, number):
@@ -89,11 +100,20 @@ def waiting_certs(folder: Path) -> list[str]:
     return [line for name in names for line in text_files.read_lines(folder / name) if line]
 
 
-def retire(folder: Path) -> Path:
-    """Renames its settings and its lists of Certs, so that it cannot go on by mistake. Returns the former's path."""
-    for name in [*filter(_CERT_WORK.fullmatch, store.names(folder)), SETTINGS]:
-        with store.trying_to(f"rename {folder / name}"):
-            store.replace(folder / name, aside := store.unused_name(folder / name, ".taken-over"))
+def retire(folder: Path, notice: Callable[[str], None]) -> None:
+    """Renames any lists of Certs and settings, so that AutoPrimeNet cannot go on by mistake."""
+    for name in filter(_CERT_WORK.fullmatch, store.names(folder)):
+        _rename(folder / name)
+    if home := _home(folder):
+        others = [str(each) for each in _worker_folders(home) if each != folder.resolve()]
+        notice(f"AutoPrimeNet's settings are now {_rename(home / SETTINGS)}. Do not start it here again")
+        if others:
+            notice(f"warning: also run `scops join --user ID` in {', '.join(others)}. Give each folder its --device")
+
+
+def _rename(path: Path) -> Path:
+    with store.trying_to(f"rename {path}"):
+        store.replace(path, aside := store.unused_name(path, ".taken-over"))
     return aside
 
 

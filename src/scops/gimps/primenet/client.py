@@ -41,6 +41,7 @@ class Situation:
     ends_at: float = math.inf  # the run's end, in Unix time
     is_impatient: bool = False  # it is about to end, so a request that has failed a few times is left
     is_leaving: bool = False  # so the assignments need no reports, nor a place in the queue
+    failed_lines: frozenset[str] = frozenset()  # in the queue, which no card takes any more
 
 
 @dataclass

@@ -22,6 +22,7 @@ from scops.gimps.primenet.folder_view import FolderView
 from scops.gimps.primenet.pacing import Duty
 
 FEW_TRIES = 4  # before a command that is about to end leaves a request
+_MOST_PROBLEMS = 10
 _STEP_SECONDS = 10.0  # after so long, the scheduler says again what the situation is
 
 
@@ -53,12 +54,11 @@ def step(folder: Path, situation: Situation, memory: Recollection, notice: Calla
     except Halted as error:
         halt = str(error)
     pauses = (memory.pacing.of(name) for duty in duties for name in (duty.service, duty.name))
-    problems = [
-        halt,
-        _safe_start_problem(client),
-        *(each.problem for each in pauses if each.is_lasting or each.count > 2),
-    ]
-    ledger.problems = [*dict.fromkeys(filter(None, problems))][:10]
+    warnings = [*filter(None, [_safe_start_problem(client)]), *assignments.missing_problems(client, time.time())]
+    for warning in warnings[:_MOST_PROBLEMS]:
+        client.tell_once(f"warning: {warning}")
+    problems = [halt, *(each.problem for each in pauses if each.is_lasting or each.count > 2), *warnings]
+    ledger.problems = [*dict.fromkeys(filter(None, problems))][:_MOST_PROBLEMS]
     client.save()
     due_at = min(map(memory.pacing.due_at, duties), default=math.inf)
     is_settled = not has_acted and all(_can_be_left(client, duty) for duty in duties)
@@ -119,16 +119,16 @@ def _duties(client: Client) -> list[Duty]:
     with contextlib.suppress(InputError, StorageError):  # the scheduler tries that too, and warns
         submission.release_proofs(client.folder)
     try:
-        view, now = FolderView(client.folder, client.memory.unsent), time.time()
+        view, now = FolderView(client.folder, client.memory.unsent, client.situation.failed_lines), time.time()
     except InputError as error:
         raise StorageError(str(error)) from error
     client.memory.pacing.tidy(now)
-    assignments.reconcile(client, view)
+    assignments.reconcile(client, view, now)
     workers = stock.wanting(client, view, now)
     duties = [*results.duties(client, view), *assignments.queueing(client, view), *stock.recoveries(client, view)]
     duties += [*stock.claims(client, view), *assignments.reports(client, view, now)]
     duties += [*mersenne_ca.duties(client, view, now, workers), *stock.fetches(client, view, now, workers)]
-    duties += [*assignments.returns(client, view), *proof_upload.duties(client, view)]
+    duties += [*assignments.returns(client, view, now), *proof_upload.duties(client, view)]
     if prerequisite := client.prerequisite():
         return [prerequisite, *(duty for duty in duties if duty.service != PRIMENET)]
     return [*duties, *client.upkeep(now)] if client.situation.takes_work else duties
@@ -150,9 +150,7 @@ def _can_be_left(client: Client, duty: Duty) -> bool:
 def _safe_start_problem(client: Client) -> str:
     if client.ledger.accepted or client.ledger.refused_assignments < stock.MOST_REFUSED:
         return ""
-    problem = "the server has refused every result, so scops fetches no more work until you run `scops join` again"
-    client.tell_once(f"warning: {problem}")
-    return problem
+    return "the server has refused every result, so scops fetches no more work until you run `scops join` again"
 
 
 def _wait_until(moment: float) -> None:

@@ -5,7 +5,7 @@ at the folder, and the connector for moments that never span a request.
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,8 +37,8 @@ class QueuedLine:
 class FolderView:
     """The lines and the unsent results, all at one moment. Raises what `queue_lock` does."""
 
-    def __init__(self, folder: Path, reader: UnsentReader) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, reader: UnsentReader, failed_lines: Container[str]) -> None:
+        self._folder, self.failed_lines = folder, failed_lines
         with queue_lock(folder):
             found = [(number, line) for number in worktodo.numbers(folder) for line in worktodo.peek(folder, number)]
             self.unsent: list[ResultEntry] = reader.read(folder)
@@ -57,7 +57,7 @@ class FolderView:
 
     @cached_property
     def expected(self) -> list[Expected]:
-        return self.forecast.queue()
+        return self.forecast.queue(without=self.failed_lines)
 
     def stock(self, worker: int) -> list[Expected]:
         return [each for each in self.expected if each.device == worker]

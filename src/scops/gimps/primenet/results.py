@@ -123,7 +123,9 @@ def _send(client: Client, view: FolderView, entries: Sequence[ResultEntry]) -> N
         holding.is_unwanted = True
         if is_accepted or reply.code == protocol.UNKNOWN_KEY:
             del ledger.held[aid]
-    conclude(client, [entry], reply.code, reply.detail, keeps_proof=not (is_accepted or may_have_arrived))
+    # Error 40 also answers a result that was pasted by hand, or sent by AutoPrimeNet.
+    may_want_proof = is_accepted or may_have_arrived or reply.code == protocol.NO_ASSIGNMENT
+    conclude(client, [entry], reply.code, reply.detail, keeps_proof=not may_want_proof)
 
 
 def _ends_assignment(client: Client, view: FolderView, entries: Sequence[ResultEntry]) -> bool:

@@ -19,10 +19,11 @@ from scops.gimps.primenet.folder_view import FolderView, QueuedLine
 from scops.gimps.primenet.pacing import Duty
 from scops.gimps.primenet.protocol import FIRST_TESTS, TRIAL_FACTORING, Reply
 
-MOST_LINES, MOST_TF_LINES, MOST_LARGE_LINES = 15, 1000, 10_000  # for a worker, as in AutoPrimeNet
+# For a worker, in case a speed is measured wrongly. They last a week at 100 minutes, 10 minutes and 1 minute each.
+_MOST_TESTS, _MOST_SHORT_LINES, MOST_LARGE_LINES = 100, 1000, 10_000
 MOST_REFUSED = 3  # assignments, before one is accepted
 _SHORTEST_FIRST = [*TRIAL_FACTORING, 4, 160, 161]
-_MOST_UNUSABLE = 3  # in a row
+_MOST_UNUSABLE = 3  # in a row, and of a worker's lines that have failed
 _CERT_SECONDS, _CERT_PERCENT = 8 * 3600, 10
 _SHORT_LIST = 20  # a longer one is read only until its surplus over the ledger has been found
 
@@ -38,7 +39,7 @@ def wanting(client: Client, view: FolderView, now: float) -> list[int]:
         return []
     held, workers = assignments.under_way(client, view), range(len(preferences))
     if not ledger.accepted:
-        if held or view.lines or view.unreported or ledger.asking or ledger.asking_large:
+        if held or view.expected or view.unreported or ledger.asking or ledger.asking_large:
             return []
         return sorted(workers, key=lambda each: [*_SHORTEST_FIRST, preferences[each]].index(preferences[each]))
     # Those that want first tests share one double check.
@@ -47,12 +48,14 @@ def wanting(client: Client, view: FolderView, now: float) -> list[int]:
 
     def lacks_work(worker: int) -> bool:
         stock, own = view.stock(worker), [each for each in held if each.worker == worker]
-        most = MOST_TF_LINES if preferences[worker] in TRIAL_FACTORING else MOST_LINES
+        most = _MOST_SHORT_LINES if preferences[worker] in _SHORTEST_FIRST else _MOST_TESTS
         most = MOST_LARGE_LINES if is_for_mersenne_ca(client, worker) else most
         # The server may give a kind of work that goes to another card. Then that fills up, and this one does not.
         if len(stock) >= most or sum(each.exponent not in view.unreported for each in own) >= 2 * most:
             return False
         if worker in ledger.asking or any(not each.is_queued and not each.is_cert for each in own):
+            return False
+        if sum(each.line in view.failed_lines for each in own) >= _MOST_UNUSABLE:
             return False
         if worker in waiting:
             return not (is_checking or stock)
@@ -94,11 +97,11 @@ def recoveries(client: Client, view: FolderView) -> Iterator[Duty]:
 
 
 def claims(client: Client, view: FolderView) -> Iterator[Duty]:
-    """Reserves the first of the user's own lines, as many as would be in stock."""
+    """Reserves the first of the user's own lines. A long list would expire before its turn."""
     if client.ledger.asking or not client.situation.takes_work:
         return
     busy = view.finishing | {each.exponent for each in client.ledger.held.values() if not each.is_queued}
-    room = {is_tf: len(client.kinds) * (MOST_TF_LINES if is_tf else MOST_LINES) for is_tf in (False, True)}
+    room = {True: len(client.kinds) * _MOST_SHORT_LINES, False: len(client.kinds) * assignments.NEXT_LINES}
     for line in view.lines:
         if (task := line.task).exponent < LARGE_EXPONENT and task.test != "cert":
             room[task.test == "tf"] -= 1
@@ -156,7 +159,9 @@ def _described(client: Client, worker: int) -> str:
 def _hold(client: Client, worker: int, reply: Reply) -> Holding:
     key, line = reply.fields["k"], protocol.work_line(reply)
     client.ledger.held[key.upper()] = holding = Holding(key, line, reply.number("n") or 0, worker)
-    if reason := tasks.why_not(line):
+    if key.upper() in client.ledger.abandoned:
+        holding.is_unwanted = True
+    elif reason := tasks.why_not(line):
         holding.is_unwanted = True
         client.notice(f"scops cannot run {tasks.without_keys(line)[:200]}: {reason}")
     elif reply.fields.keys() & {"pp", "ppm", "ph"}:
@@ -175,9 +180,10 @@ def _recover(client: Client, view: FolderView, worker: int) -> None:
     if position:
         position, lost = 0 if is_new and lost == 1 else position - 1, lost - is_new
     elif not reply.code:
-        position = min(max(reply.number("a") or 0, 0), 2 * MOST_TF_LINES)
+        position = min(max(reply.number("a") or 0, 0), 2 * _MOST_SHORT_LINES)
         known = sum(each.worker == worker for each in assignments.under_way(client, view))
-        lost = position - known if position > _SHORT_LIST else -1
+        # A result whose reply was lost may have ended an assignment, which would hide a new one from the count.
+        lost = position - known if position > _SHORT_LIST and not ledger.sending else -1
         position = position if lost else 0
     listing[worker] = position, lost
     if not position:

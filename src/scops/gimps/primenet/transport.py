@@ -67,6 +67,7 @@ def request(
     addresses.require_allowed(url)
     headers = {"User-Agent": f"scops/{VERSION}", "Accept-Encoding": "identity"}
     direct = {"no_proxy": urlsplit(url).hostname or ""} if addresses.is_loopback(url) else {}
+    route = ""
     try:
         with requests.Session() as session:
             method = "POST" if form or files else "GET"
@@ -74,6 +75,7 @@ def request(
             if bytes_per_second and isinstance(prepared.body, bytes):
                 prepared.body = _paced(prepared.body, bytes_per_second)
             settings = session.merge_environment_settings(url, direct, True, None, None)
+            route = " through the proxy" if requests.utils.select_proxy(url, settings["proxies"]) else ""
             # The session's own `send` would read all of a redirection's body, however long.
             with session.get_adapter(url).send(prepared, timeout=TIMEOUT_SECONDS, **settings) as response:
                 body = _read(service, response.raw, largest)
@@ -83,7 +85,7 @@ def request(
         is_unsent = any(isinstance(cause, urllib3.exceptions.ConnectTimeoutError) for cause in causes)  # or refused
         is_late = isinstance(causes[-1], TimeoutError)
         reason = "it timed out" if is_late else getattr(causes[-1], "strerror", None) or type(causes[-1]).__name__
-        raise NoReply(f"{service} did not answer: {quoted(reason)}", may_have_acted=not is_unsent) from None
+        raise NoReply(f"{service} did not answer{route}: {quoted(reason)}", may_have_acted=not is_unsent) from None
 
 
 def _read(service: str, raw: urllib3.BaseHTTPResponse, largest: int) -> bytes:

@@ -5,7 +5,7 @@ The process is called for one step at a time. It keeps nothing between steps, so
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -108,7 +108,7 @@ class Connector:
             self._notice(f"warning: {self.halt}. scops makes no more requests, and works on from its stock")
         return True
 
-    def advance(self, results: int, is_idle: bool, takes_work: bool) -> bool:
+    def advance(self, results: int, is_idle: bool, takes_work: bool, failed_lines: Callable[[], Iterable[str]]) -> bool:
         """Begins a step if one is due. `results` counts the run's. Returns whether all is done that can be."""
         news, waited = (results, is_idle, takes_work), time.monotonic() - self._ended_at
         if self._deadline or self.halt:
@@ -123,7 +123,10 @@ class Connector:
             is_ending, memory = is_idle and not takes_work, self._report.memory
             if is_ending and not self._situation.is_impatient:
                 memory.pacing = Pacing()  # a last few tries, however long the pauses have become
-            self._situation = replace(self._situation, takes_work=takes_work, is_impatient=is_ending)
+            failed = frozenset(failed_lines())
+            self._situation = replace(
+                self._situation, takes_work=takes_work, is_impatient=is_ending, failed_lines=failed
+            )
             self._worker.submit(partial(exchange.step_in_worker, self._folder, self._situation, memory))
             self._news, self._deadline = news, Deadline(_HUNG_SECONDS)
         return False
@@ -134,12 +137,16 @@ class Connector:
             self._worker, self._deadline, self._news = Worker(self._notice), None, None
             with contextlib.closing(self):
                 deadline = Deadline(_LAST_SECONDS)
-                while stop.status is None and not deadline.has_passed() and not self.advance(0, True, False):
+                while stop.status is None and not deadline.has_passed() and not self.advance(0, True, False, list):
                     time.sleep(_POLL_SECONDS)
                     self.collect()
         left = (left := left_unsent(self._folder)) and f"{left}: the next `scops work` tries again"
         if left and is_time_up:
             self._notice(f"warning: {left}")
+        if self._situation.is_impatient or is_time_up:
+            with contextlib.suppress(StorageError):
+                if account.read_ledger(self._folder).held:
+                    self._notice("assignments stay reserved: if this folder will not work again, run `scops leave`")
         return None if is_time_up else left
 
     def close(self) -> None:

@@ -41,6 +41,7 @@ class DeviceWorker:
         self.device, self._on_gcd = device, on_gcd
         self.running: Queued | None = None
         self.progress: Progress | None = None  # of the running job
+        self.tf_speed = 0.0  # of the last job of trial factoring, in GHz-days a day
         self.is_interrupted = False
         self.given_up = GivenUp(retries)
         self._reporter_for, self._reporter = reporter_for, Reporter()
@@ -135,12 +136,14 @@ class DeviceWorker:
             seconds = _NOTHING_TO_SAVE_SECONDS
         self._deadline = Deadline(seconds)
 
-    def _relay(self, message: str | Progress | None) -> None:
+    def _relay(self, message: str | Progress | float | None) -> None:
         if isinstance(message, Progress):
             if not (self.progress and self.progress.stage == message.stage):
                 self._stage_began = time.monotonic()
             self._is_squaring, self.progress = message.done < message.total, message
             self._reporter.progress(message)
+        elif isinstance(message, float):
+            self.tf_speed = message
         elif message is not None:
             self._is_squaring = False
             self._reporter.notice(message)

@@ -73,8 +73,11 @@ class Dispatcher:
         if self.is_running:
             return True
         tasks = (queued.claim.task for queued in queue.runnable)
-        open_tasks = (task for task in tasks if any(self._takes(worker, task) for worker in self._workers))
-        return any(not any(map(self._is_finishing, (task, task.test_after))) for task in open_tasks)
+        return any(not any(map(self._is_finishing, (task, task.test_after))) for task in filter(self.is_open, tasks))
+
+    def is_open(self, task: Task) -> bool:
+        """Whether some device is left that takes the task."""
+        return any(self._takes(worker, task) for worker in self._workers)
 
     def holds_files_of(self, stem: str) -> bool:
         """Whether a job still uses such files. P-1 that has found a factor also removes those of its head start."""

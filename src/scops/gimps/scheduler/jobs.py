@@ -43,7 +43,7 @@ from scops.runtime.sensors import Sensors
 
 _PROGRESS_SECONDS = _HEARTBEAT_SECONDS = 0.5
 _WATTS_SECONDS = 5.0  # between readings, for which the work waits
-_RETRY_SECONDS = 600.0  # before a task that was given up may get another try
+_RETRY_SECONDS, _LATE_RETRY_SECONDS = 600.0, 86400.0  # before a task that was given up may get another try
 _ENOUGH_SECONDS = 0.5  # levels that take less are reported together, as that costs more than they do
 _MOST_BITS, _MOST_TESTS_SAVED = 128, 100  # the limits of the choice of bounds; a line may say anything
 
@@ -160,6 +160,8 @@ def method_for(task: Task, folder: Path) -> PrimalityMethod:
 
 
 class TfJob(TaskJob):
+    """Its last message is its speed, as a number."""
+
     def run(self, context: JobContext, enough_seconds: float = math.inf, up_to: int = LARGEST_BITS) -> TfResult:
         folder, task = self.folder, self.claim.task
         high = min(task.high, up_to)
@@ -171,7 +173,9 @@ class TfJob(TaskJob):
         return run_search(request, self._device_request, folder, context, extras)
 
     def _work(self, context: JobContext) -> None:
-        self.run(context, _ENOUGH_SECONDS)
+        result = self.run(context, _ENOUGH_SECONDS)
+        if result.api != "gmp":  # a fast card ends some lines before any report of progress
+            CALLER.send(result.ghz_days_per_day)
 
     def _deliver(self, searched: LevelStates, has_stopped_at_factor: bool) -> None:
         exponent, results, reported = self.claim.task.exponent, [], set[int]()
@@ -236,14 +240,15 @@ class Pm1Job(TaskJob):
 
 
 class GivenUp:
-    """Tasks that were left in the queue, and why. With `retries`, one that lacked memory or disk is tried again."""
+    """Tasks that were left in the queue, and why. With `retries` they are tried again, and soon if that `may_pass`."""
 
     def __init__(self, retries: bool) -> None:
         self._retries = retries
         self._reasons: dict[Task, tuple[str, float]] = {}  # and until when each holds
 
     def add(self, task: Task, reason: str, may_pass: bool) -> None:
-        self._reasons[task] = reason, time.monotonic() + _RETRY_SECONDS if may_pass and self._retries else math.inf
+        seconds = _RETRY_SECONDS if may_pass else _LATE_RETRY_SECONDS
+        self._reasons[task] = reason, time.monotonic() + seconds if self._retries else math.inf
 
     @property
     def reasons(self) -> dict[Task, str]:

@@ -233,9 +233,10 @@ class Session:
                 return
             has_news = [self._dispatcher.collect(), self._connector and self._connector.collect()]
             if any(has_news) or time.monotonic() >= look_at:
+                failures = self._failures()
                 if not (self._look_beside(self._connector) if self._connector else self._look()):
                     return
-                self._status.update(self._failures())
+                self._status.update(failures)
                 look_at = time.monotonic() + _LOOK_SECONDS
             time.sleep(_TICK_SECONDS)
 
@@ -246,7 +247,13 @@ class Session:
         if link.halt and self._was_idle:
             raise InputError(link.halt)  # for which a service manager does not start scops again
         takes_work = not (self._settings.finish or self._dispatcher.is_retired)
-        return not link.advance(len(self._summary.lines), self._was_idle, takes_work) or goes_on
+        return not link.advance(len(self._summary.lines), self._was_idle, takes_work, self._failed_lines) or goes_on
+
+    def _failed_lines(self) -> Iterator[str]:
+        with catching(lambda error: None):
+            for queued in self._queue.runnable if self._failures_told else ():
+                if not self._dispatcher.is_open(queued.claim.task):
+                    yield queued.line
 
     def _look(self) -> bool:
         """Does whatever the folder calls for. Returns whether to go on."""

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from scops.base import store
@@ -29,9 +30,11 @@ class StatusWriter:
 
     def update(self, failures: Sequence[str]) -> None:
         for worker in self._workers:
+            speed = self._speeds.get(worker.device.id, DeviceSpeed())
             if worker.running and (progress := worker.progress) and worker.progress_seconds >= _MEASURING_SECONDS:
-                speed = self._speeds.get(worker.device.id, DeviceSpeed())
                 self._speeds[worker.device.id] = speed.updated(worker.running.claim.task, progress)
+            elif worker.tf_speed > (speed.ghz_days_per_day or 0):
+                self._speeds[worker.device.id] = replace(speed, ghz_days_per_day=worker.tf_speed)
         shown: list[object] = [(worker.running, bool(worker.progress)) for worker in self._workers]
         if time.monotonic() - self._written_at >= (REFRESH_SECONDS if shown == self._shown else _CHANGE_SECONDS):
             self._write(True, failures)
