@@ -56,6 +56,25 @@ def test_jumps_may_pass_initialisers_and_a_loops_body_may_hide_its_variable(agre
     )
 
 
+def test_a_pointer_may_lose_const_a_string_may_fill_its_array_and_a_member_may_be_named_like_a_type(agree):
+    agree(
+        r"""
+        const int pair[2] = {in[4], 5}; volatile int kept = in[6]; global int *plain = in;
+        PUT(first(pair)); PUT(first(&kept)); PUT(plain[7]);
+        char braced[2] = {"x" "y"}, rows[2][2] = {"ab", "c"}; struct { uchar text[2]; int n; } s = {"\xfe\n", 9};
+        PUT(DIGITS[in[3]]); PUT(sizeof DIGITS); PUT(braced[in[1]]); PUT(rows[0][in[1]]); PUT(rows[1][in[1]]);
+        PUT(s.text[in[0]]); PUT(s.text[in[1]]); PUT(s.n);
+        Ray ray = {0.5, in[2], 0, 3}; PUT(ray.real + ray.far + ray.last);
+        """,
+        """
+        int first(int *p) { return *p; }
+        constant char DIGITS[4] = "0123";
+        typedef float real;
+        typedef struct { float real; const real far, *next; real last; } Ray;
+        """,
+    )
+
+
 def test_enums_bools_and_volatile_vectors_are_updated_in_place(agree):
     agree(
         """

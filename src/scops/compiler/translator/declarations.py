@@ -13,6 +13,11 @@ from scops.compiler.translator.types import UNNAMED_ENUM, ClType
 from scops.compiler.translator.words import ATTRIBUTE_KEYWORDS, cpp_name
 
 _GROUP_SIZE = re.compile(r"reqd_work_group_size\((\d+), (\d+), (\d+)\)")
+_QUALIFIERS = {
+    "const",
+    "volatile",
+    *(f"{mark}{space}" for mark in ("", "__") for space in ("global", "local", "constant")),
+}
 
 
 class Declarations:
@@ -166,7 +171,17 @@ class Declarations:
             self._note_if_nested(node)
         if node.type.size == 0:
             raise self._tokens.unsupported(node.span.first, "an empty struct", "C++ gives it a size: add a member")
+        self._qualify_hidden_types(node)
         layout.record(self._tokens, node)
+
+    def _qualify_hidden_types(self, record: Node) -> None:
+        """In C++ a member hides a type of the same name from the members after it."""
+        words, members = self._tokens.words, [child for child in record.children if child.kind == Kind.FIELD]
+        places = {member.name: member.name_token for member in members}
+        for member in members:
+            first = next(index for index in range(member.span.first, len(words)) if words[index] not in _QUALIFIERS)
+            if places.get(words[first], first) < first:
+                self._tokens.replace(first, f"program::{cpp_name(words[first])}")
 
     def _note_if_nested(self, node: Node) -> None:
         outermost = node

@@ -42,7 +42,7 @@ class Expressions:
         if new.kind == "vector":
             self._check_splat(node)
         elif old.is_address and new.is_address:
-            if old.target.cpp != new.target.cpp:
+            if old.target.cpp != new.target.cpp or _target_qualifiers(old) - _target_qualifiers(new):
                 self._tokens.wrap(node.span, f"(({new.cpp_value})(", "))")
         elif (
             "enum" in (old.kind, new.kind)
@@ -211,6 +211,10 @@ def _is_written(node: Node) -> bool:
         return clang.getCursorUnaryOperatorKind(user.cursor) in _INCREMENTS
     is_assignment = user is not None and clang.getCursorBinaryOperatorKind(user.cursor) in _ASSIGNMENTS
     return bool(user and is_assignment and user.children[0].written is node)
+
+
+def _target_qualifiers(address: ClType) -> set[str]:
+    return set((address if address.kind == "array" else address.target).qualifiers.split())
 
 
 def _points_at_void(type: ClType) -> bool:

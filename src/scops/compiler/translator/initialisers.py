@@ -1,5 +1,7 @@
 """Designated initialisers and compound literals, which C++17 lacks."""
 
+import codecs
+import re
 from dataclasses import dataclass, field
 
 from scops.compiler.translator.syntax import Kind, Node
@@ -8,6 +10,8 @@ from scops.compiler.translator.types import ClType
 from scops.compiler.translator.words import cpp_name
 
 _MOST_ELEMENTS = 1 << 20
+# One whose escapes mean the same in Python.
+_PLAIN_STRING = re.compile(r'"([^\\]|\\[0-3abfnrtv\\"\']|\\x[0-9a-fA-F]{2}(?![0-9a-fA-F]))*"')
 
 
 @dataclass
@@ -55,6 +59,19 @@ class Initialisers:
             values.append(item)
         node.children[:] = values
         self._reordered.append((node, whole))
+
+    def string(self, node: Node) -> None:
+        """In C a string may fill its array, with no room for the final zero."""
+        words = self._tokens.words[node.span.first : node.span.last + 1]
+        if len("".join(words).encode()) <= node.type.length or not all(map(_PLAIN_STRING.fullmatch, words)):
+            return
+        text = b"".join(codecs.escape_decode(word[1:-1].encode())[0] for word in words)
+        if node.type.kind == "array" and len(text) >= node.type.length:
+            values = ", ".join(f"({node.type.target.cpp}){byte}" for byte in text[: node.type.length])
+            has_braces = (
+                node.parent and node.parent.kind == Kind.INITIALISER_LIST and node.parent.type.size == node.type.size
+            )
+            self._tokens.replace_span(node.span, values if has_braces else f"{{{values}}}")
 
     def _designated(self, whole: _Aggregate, item: Node) -> _Path:
         tokens, index, indices = self._tokens, item.span.first, iter(item.children)

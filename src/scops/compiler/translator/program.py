@@ -108,6 +108,7 @@ def _edit_tree(tokens: Tokens, top: list[Node], takes_launch: bool, source: Sour
         Kind.CAST: expressions.cast,
         Kind.COMPOUND_LITERAL: initialisers.compound_literal,
         Kind.INITIALISER_LIST: initialisers.braces,
+        Kind.STRING: initialisers.string,
         Kind.MEMBER: expressions.member,
         Kind.UNARY: expressions.unary,
         Kind.BINARY: expressions.binary,
