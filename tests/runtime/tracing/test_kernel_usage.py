@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from scops.runtime.backends.protocol import KernelEntry, Launch
+from scops.runtime.tracing.checked_call import CheckedCall
 from scops.runtime.tracing.kernel_usage import occupancy, usage_of
 from scops.runtime.tracing.trace import KernelUsage
 
@@ -37,3 +38,10 @@ def test_registers_come_from_the_builds_log_and_are_not_guessed_without_one(log,
 )
 def test_occupancy_is_held_down_by_registers_groups_and_local_memory(launch, expected):
     assert occupancy(*launch) == expected
+
+
+def test_either_of_nvidias_apis_tells_a_kernels_instructions_and_no_other_does(device):
+    kernel = device.compile("kernel void k(global float *x) { *x = fma(x[1], x[2], x[3]); }")["k"]
+    usage = usage_of(CheckedCall.from_arguments(kernel, device.zeros(4, "f4"), global_size=1, local_size=1))
+    assert usage.instructions == ({"memory": 4, "float": 1} if device._open().backend.capability else None)
+    assert usage.local_limit == device.limits.local_memory
