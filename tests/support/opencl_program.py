@@ -164,12 +164,12 @@ def every_argument():
 
 
 def too_many():
-    """The light kernel comes first, and takes the room that the heavy one needs."""
+    """The light kernel comes first, and takes the room that the heavy one needs. That one often returns at once."""
     start()
     launch("count", buffer(np.zeros(1 << 16, np.int32)), items=1).wait()
-    x = buffer(np.zeros(1 << 16, np.float32))
-    for _ in range(10):
-        launch("spin", x, np.int32(20_000)).wait()
+    x = buffer(np.zeros(1 << 14, np.float32))
+    for number in range(10):
+        launch("spin", x, np.int32(0 if number in (1, 8) else 20_000)).wait()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """From made-up records to a split, a limit and a gain. No program runs."""
 
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -102,3 +103,5 @@ def test_only_a_kernel_that_agrees_and_is_clearly_faster_counts_as_a_gain():
         "1 differs.",
         "it agrees, but takes 1.25 times as long.",
     ]
+    kernels[0].findings = replace(kernels[0].findings, seconds=100.0)  # so its launch was not a typical one
+    assert verdicts.savings(kernels) == {"cuda": -0.5}

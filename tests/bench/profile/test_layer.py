@@ -15,6 +15,7 @@ import pytest
 import opencl_program
 from scops.bench.clients import folders
 from scops.bench.profile import library
+from scops.bench.profile.captures import read_capture
 from scops.bench.profile.kernels import KernelExaminer
 from scops.bench.profile.records import CaptureState, read_records
 from scops.cli.main import run
@@ -149,7 +150,8 @@ def test_boincs_lines_record_a_task_within_their_limits(tmp_path, monkeypatch, c
     (record,) = read_records(records)
     states = {each.name: each.capture for each in record.series if each.device}
     assert states == {"count": CaptureState.NO_ROOM, "spin": CaptureState.CAPTURED}
-    assert 2 * 4 << 16 < sum(path.stat().st_size for path in record.folder.glob("capture-*")) <= 0.6 * 2**20
+    (capture,) = record.folder.glob("capture-*")
+    assert read_capture(capture).before[1].view("<i4") == 20_000
     status, found = profile("--read", records)
     assert (status, calls_of(found), found["kernels"][0]["limit"]) == (0, {"spin": 10, "count": 1}, "fp32")
 

@@ -22,6 +22,7 @@ from scops.runtime.device import Device
 from scops.runtime.discovery import DeviceRequest, cards
 
 _LONGEST_SECONDS = 300  # for one kernel through one API, with its build
+_MOST_UNLIKE, _LAUNCH_SECONDS = 8, 1e-5  # a replay is timed without the launch itself
 _LONGEST_PROBLEM = 300  # characters
 _LEFT_OUT = {
     CaptureState.NOT_TRIED: "none of its launches was captured",
@@ -42,6 +43,13 @@ class HeavyKernel:
     source: Source | None
     left_out: str | None  # why it cannot be replayed
     apis: list[ApiReplay] = field(default_factory=list)
+
+    @property
+    def is_typical(self) -> bool:
+        """Whether the launch that was replayed can stand for the others."""
+        replayed = self.apis[0].seconds if self.apis else None
+        usual = self.findings.seconds / max(self.findings.launches, 1)
+        return not replayed or usual <= _MOST_UNLIKE * replayed + _LAUNCH_SECONDS
 
     @classmethod
     def of(cls, series: CommandSeries, seconds: float, launches: int) -> "HeavyKernel":
@@ -98,7 +106,7 @@ class KernelExaminer:
 
     def replay(self, kernel: HeavyKernel) -> None:
         """Raises Stopped."""
-        kernel.findings = replace(kernel.findings, obstacle="that needs a replay with the right answer")
+        kernel.findings = replace(kernel.findings, obstacle="that needs a typical launch that can be replayed")
         if kernel.left_out or kernel.source is None:
             return
         series = kernel.series
@@ -107,15 +115,18 @@ class KernelExaminer:
         job = stages.ReplayJob(series.name, kernel.source, capture, tolerance_of(kernel.findings.mix))
         for device in self._devices:
             try:
-                outcome = self._call(device, stages.replay, job, device is self._devices[0])
+                kernel.apis.append(_row(device.api, self._call(device, stages.replay, job)))
             except Stopped:
                 raise
             except Error as error:
                 kernel.apis.append(ApiReplay(device.api, None, problem=_brief(error)))
-                continue
-            kernel.apis.append(_row(device.api, outcome))
-            if outcome.findings:
-                kernel.findings = _scaled(outcome.findings, kernel.findings)
+        if kernel.is_typical and (seconds := kernel.apis[0].seconds):
+            try:
+                kernel.findings = _scaled(self._call(self._devices[0], stages.examine, job, seconds), kernel.findings)
+            except Stopped:
+                raise
+            except Error as error:
+                kernel.findings = replace(kernel.findings, obstacle=_brief(error))
 
     def _call(self, device: Device, function: Callable[..., object], first: object, *rest: object) -> Any:
         worker = self._workers.setdefault(device.api, Worker())

@@ -33,7 +33,7 @@ _SERIES = np.dtype(
     [
         ("name", _TEXT),
         *numbers("kind device program calls timed time bytes work_items groups"),
-        *numbers("capture_state captured_bytes captured_items"),
+        *numbers("capture_state captured_bytes tried_items"),
     ]
 )
 COMMAND = np.dtype(numbers("series queue bytes called returned start end"))

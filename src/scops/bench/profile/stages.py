@@ -16,7 +16,7 @@ from scops.compiler.source import Source
 from scops.runtime.device import Device
 from scops.runtime.discovery import exact_device
 from scops.runtime.memory.array import Array
-from scops.runtime.tracing.tracer import Tracer
+from scops.runtime.tracing.tracer import Tracer, first_calls
 
 _WARM_SECONDS, _TIMING_SECONDS, _LONGEST_TIMING_SECONDS = 0.1, 0.2, 3.0
 _FEWEST_SLOW_SAMPLES, _MOST_SAMPLES = 3, 31
@@ -34,9 +34,8 @@ class ReplayJob:
 
 @dataclass(frozen=True)
 class ReplayOutcome:
-    difference: str | None  # how the answer differs from the program's. Then nothing is timed
+    difference: str | None  # how the answer differs from the program's
     samples: list[float] = field(default_factory=list)
-    findings: KernelFindings | None = None
 
 
 class _Replayed(Workload):
@@ -71,8 +70,8 @@ class _Replayed(Workload):
         return None
 
 
-def replay(job: ReplayJob, identifier: str, api: str, examines: bool) -> ReplayOutcome:
-    """Checks the kernel, times it, and checks it again. With `examines`, it also runs the experiments of `explain`."""
+def replay(job: ReplayJob, identifier: str, api: str) -> ReplayOutcome:
+    """Checks the kernel, times it, and checks it again."""
     device, workload = exact_device(identifier, api), _Replayed(job)
     workload.setup(device)
     start = time.perf_counter()
@@ -88,11 +87,15 @@ def replay(job: ReplayJob, identifier: str, api: str, examines: bool) -> ReplayO
     while len(samples) < _MOST_SAMPLES and not _is_enough(len(samples), time.perf_counter() - start):
         (launch,) = tracer.follow(workload.step).launches
         samples.append(max(launch.seconds or 0.0, _SHORTEST_SECONDS))
-    if difference := workload.difference():
-        return ReplayOutcome(difference)
-    seconds = float(np.median(samples))
-    findings = experiments.examine_launch(workload, device, tracer.calls[0], seconds) if examines else None
-    return ReplayOutcome(None, samples, findings)
+    return ReplayOutcome(workload.difference(), samples)
+
+
+def examine(job: ReplayJob, identifier: str, api: str, seconds: float) -> KernelFindings:
+    """Runs the experiments of `explain` on a launch that takes `seconds`."""
+    device, workload = exact_device(identifier, api), _Replayed(job)
+    workload.setup(device)
+    (call,) = first_calls(device, workload.step)
+    return experiments.examine_launch(workload, device, call, seconds)
 
 
 def _is_enough(samples: int, seconds: float) -> bool:

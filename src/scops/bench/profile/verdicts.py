@@ -61,7 +61,9 @@ def verdict(kernel: HeavyKernel) -> str:
             f"No API can be checked, because even through {own.api} {own.problem}. Its answer may depend on the order "
             "of its work-items."
         )
-    return " ".join(_against(own, other) for other in others) or f"Its answer agrees through {own.api}, the only API."
+    lines = [_against(own, other) for other in others] or [f"It agrees through {own.api}. No other API was tried."]
+    caution = [] if kernel.is_typical else ["That launch was far shorter than usual, so it counts for no gain."]
+    return " ".join(lines + caution)
 
 
 def _against(own: ApiReplay, other: ApiReplay) -> str:
@@ -81,7 +83,7 @@ def _is_faster(one: ApiReplay, other: ApiReplay) -> bool:
 def savings(kernels: Sequence[HeavyKernel]) -> dict[str, float]:
     """The seconds that each other API would save, over the kernels that agree through it. A loss is negative."""
     saved: dict[str, float] = defaultdict(float)
-    for kernel in filter(lambda each: each.apis, kernels):
+    for kernel in filter(lambda each: each.apis and each.is_typical, kernels):
         own, *others = kernel.apis
         for other in others:
             if own.seconds and other.seconds:
@@ -93,6 +95,7 @@ def savings(kernels: Sequence[HeavyKernel]) -> dict[str, float]:
 def gains(kernels: Sequence[HeavyKernel], seconds: float) -> Iterator[str]:
     for api, saved in savings(kernels).items():
         compared = [k for k in kernels if any(row.seconds and row.api == api for row in k.apis) and k.apis[0].seconds]
+        compared = [kernel for kernel in compared if kernel.is_typical]
         share = sum(kernel.findings.seconds for kernel in compared) / seconds
         effect = f"{'save' if saved > 0 else 'add'} {time_text(abs(saved))}, or {percent(abs(saved) / seconds)}"
         yield (

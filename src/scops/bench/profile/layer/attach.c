@@ -160,7 +160,7 @@ static cl_int list_and_patch(PlatformLister list, cl_uint room, cl_platform_id *
 typedef void *(*SymbolFinder)(void *library, const char *name);
 
 #ifdef __GLIBC__
-static SymbolFinder real_dlsym(void) {
+__attribute__((noinline)) static SymbolFinder real_dlsym(void) {
     static _Atomic SymbolFinder found;
     const char *versions[] = {"GLIBC_2.34", "GLIBC_2.17", "GLIBC_2.2.5"};
     for (int i = 0; !found && i < 3; i++) found = (SymbolFinder)dlvsym(RTLD_NEXT, "dlsym", versions[i]);

@@ -8,7 +8,8 @@
 // then those of each memory object again, as the kernel left them.
 #include "layer.h"
 
-enum { HEAVY_SHARE = 50, AGAIN_AFTER = 8, MUCH_LARGER = 2 }; // a heavy kernel has 1/50 of the kernels' time
+enum { HEAVY_SHARE = 50 };                          // a heavy kernel has 1/50 of the kernels' time
+static const int64_t EVERY_THIRD_BIT = 01111111110; // after 8, 64, 512 and so on launches
 
 typedef struct {
     int64_t dimensions, offset[3], global[3], local[3], argument_count;
@@ -23,8 +24,10 @@ typedef struct {
 } ArgumentHeader;
 
 static int64_t used_bytes;
+static Nanoseconds captured_times[MOST_SERIES];
 static _Atomic int open_user_events;
-static bool is_capturing; // in one thread at a time
+static bool is_capturing; // in one thread at a time, which owns the next two
+static int64_t draft_bytes;
 static ArgumentHeader *headers;
 
 // Waiting for a launch that waits for the program itself would never end.
@@ -51,13 +54,16 @@ static bool is_heavy(const Series *series) {
     return series->time * HEAVY_SHARE >= all;
 }
 
-static bool is_wanted(const Series *series, int64_t items) {
+// Some kernels return at once from most of their launches.
+static bool is_typical(const Series *series, Nanoseconds time) { return 2 * time * series->timed >= series->time; }
+
+static bool is_wanted(int number, int64_t items) {
+    const Series *series = &totals->series[number];
     int64_t calls = series->calls;
     if (!calls) return true;
-    bool is_saved = series->capture_state == CAPTURED;
-    while (calls % AGAIN_AFTER == 0) calls /= AGAIN_AFTER;
-    bool is_due = calls == 1 && (!is_saved || (series->calls > 1 && items >= series->captured_items));
-    return (is_due || (is_saved && items >= MUCH_LARGER * series->captured_items)) && is_heavy(series);
+    bool is_good = series->captured_bytes && is_typical(series, captured_times[number]);
+    bool is_due = !(calls & (calls - 1)) && (!is_good || (calls & EVERY_THIRD_BIT && items >= series->tried_items));
+    return (is_due || items >= 2 * series->tried_items) && is_heavy(series);
 }
 
 static void discard(int number, CaptureState reason) {
@@ -75,7 +81,7 @@ static bool gives_way(const Series *other, const Series *series) {
 
 static bool make_room(int number, int64_t bytes) {
     const Series *series = &totals->series[number];
-    int64_t lacking = used_bytes - series->captured_bytes + bytes - capture_limit, available = 0;
+    int64_t lacking = used_bytes + bytes - capture_limit, available = 0;
     for (int i = 0; lacking > 0 && i < totals->series_count; i++)
         if (gives_way(&totals->series[i], series)) available += totals->series[i].captured_bytes;
     if (available < lacking) return false;
@@ -165,19 +171,34 @@ static CaptureState write_arguments(FILE *file, Queue *queue, const Object *kern
     return state;
 }
 
-static void finish(FILE *file, int number, CaptureState state) {
-    if (file) fclose(file);
-    lock();
-    if (state == CAPTURED) totals->series[number].capture_state = CAPTURED;
-    else discard(number, state);
+// Needs the lock. An earlier capture stays.
+static void give_up(int number, CaptureState reason) {
+    if (totals->series[number].capture_state != CAPTURED) totals->series[number].capture_state = reason;
     is_capturing = false;
+}
+
+static void finish(FILE *file, int number, CaptureState state, Nanoseconds time) {
+    char draft[PATH_ROOM], path[PATH_ROOM];
+    Series *series = &totals->series[number];
+    if (file) fclose(file);
+    record_path(draft, "draft", -1);
+    lock();
+    bool is_better = !series->captured_bytes || is_typical(series, time) || time > captured_times[number];
+    if (state == CAPTURED && is_better) {
+        discard(number, NOT_WRITTEN);
+        if (rename_file(draft, record_path(path, "capture", number))) {
+            series->capture_state = CAPTURED, captured_times[number] = time;
+            used_bytes += series->captured_bytes = draft_bytes;
+        }
+    }
+    remove_file(draft);
+    give_up(number, state == CAPTURED ? NOT_WRITTEN : state);
     unlock();
 }
 
-// Returns NULL if this launch is not saved. An earlier one that was saved then stays, unless writing failed.
+// Returns NULL if this launch is not saved.
 FILE *begin_capture(Queue *queue, Object *kernel, int number, Range range, cl_uint count, const cl_event *wait_list) {
     if (!range.global || range.dimensions < 1 || range.dimensions > 3) return NULL;
-    Series *series = &totals->series[number];
     LaunchHeader launch = {range.dimensions, .argument_count = kernel->argument_count};
     int64_t items = 1;
     for (cl_uint axis = 0; axis < range.dimensions; axis++) {
@@ -186,13 +207,14 @@ FILE *begin_capture(Queue *queue, Object *kernel, int number, Range range, cl_ui
         launch.local[axis] = range.local ? range.local[axis] : 0;
     }
     lock();
-    bool is_taken = items && !is_capturing && is_wanted(series, items);
-    is_capturing |= is_taken;
+    bool is_taken = items && !is_capturing && is_wanted(number, items);
+    Series *series = &totals->series[number];
+    if (is_taken) is_capturing = true, series->tried_items = MAX(series->tried_items, items);
     unlock();
     if (!is_taken) return NULL;
 
-    int64_t bytes = describe_arguments(kernel);
-    CaptureState state = !bytes ? UNREADABLE : bytes > capture_limit ? TOO_LARGE : CAPTURED;
+    draft_bytes = describe_arguments(kernel);
+    CaptureState state = !draft_bytes ? UNREADABLE : draft_bytes > capture_limit ? TOO_LARGE : CAPTURED;
     if (open_user_events) state = MIGHT_BLOCK;
     if (state == CAPTURED) {
         if (count && wait_list) NEXT(queue->handle, clWaitForEvents)(count, wait_list);
@@ -200,24 +222,23 @@ FILE *begin_capture(Queue *queue, Object *kernel, int number, Range range, cl_ui
         collect();
     }
     lock();
-    if (state == CAPTURED && !make_room(number, bytes)) state = NO_ROOM;
-    if (state == CAPTURED) discard(number, NOT_WRITTEN), used_bytes += series->captured_bytes = bytes;
-    else if (series->capture_state != CAPTURED) series->capture_state = state;
-    series->captured_items = items; // even after a failure, so that the next launch of this size is not tried
-    is_capturing = state == CAPTURED;
+    if (state == CAPTURED && !make_room(number, draft_bytes)) state = NO_ROOM;
+    if (state != CAPTURED) give_up(number, state);
     unlock();
     if (state != CAPTURED) return NULL;
 
     char path[PATH_ROOM];
-    FILE *file = create_file(record_path(path, "capture", number));
+    FILE *file = create_file(record_path(path, "draft", -1));
     if (file) fwrite(&launch, sizeof launch, 1, file), fwrite(headers, sizeof *headers, kernel->argument_count, file);
     state = file ? write_arguments(file, queue, kernel, true) : NOT_WRITTEN;
-    if (state != CAPTURED) finish(file, number, state);
+    if (state != CAPTURED) finish(file, number, state, 0);
     return state == CAPTURED ? file : NULL;
 }
 
 // `launched` is NULL if the driver refused the launch.
 void end_capture(FILE *file, Queue *queue, Object *kernel, int number, cl_event launched) {
+    Command times = {0};
     bool has_run = launched && NEXT(launched, clWaitForEvents)(1, &launched) == CL_SUCCESS;
-    finish(file, number, has_run ? write_arguments(file, queue, kernel, false) : UNREADABLE);
+    if (has_run) read_times(launched, &times);
+    finish(file, number, has_run ? write_arguments(file, queue, kernel, false) : UNREADABLE, times.end - times.start);
 }

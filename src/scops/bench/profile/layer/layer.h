@@ -46,7 +46,7 @@ typedef struct {
     Nanoseconds time;
     int64_t bytes;              // moved, or in a kernel's arrays, over all calls
     int64_t work_items, groups; // over all calls
-    int64_t capture_state, captured_bytes, captured_items;
+    int64_t capture_state, captured_bytes, tried_items;
 } Series;
 
 typedef struct {
@@ -121,6 +121,7 @@ bool make_folder(const char *path);
 char *copy_of_variable(const char *name); // NULL if it is unset or empty
 FILE *create_file(const char *path);
 void remove_file(const char *path);
+bool rename_file(const char *from, const char *to);
 void *map_more(FILE *, size_t bytes), unmap(void *, size_t bytes);
 bool overwrite(void **place, void *value);
 void program_path(char *path, size_t room), working_folder(char *path, size_t room);
@@ -144,6 +145,7 @@ void hook_objects(void), hook_programs(void);
 // queues.c
 Queue *find_queue(cl_command_queue);
 void add_pending(Queue *, cl_event, Command), collect(void), collect_while_waiting(Queue *), hook_queues(void);
+bool read_times(cl_event, Command *);
 
 // commands.c
 void hook_commands(void);

@@ -113,7 +113,7 @@ void add_pending(Queue *queue, cl_event event, Command command) {
 }
 
 // Returns false if the command has not ended. One that failed, or has no stamps, stays untimed.
-static bool read_times(cl_event event, Command *command) {
+bool read_times(cl_event event, Command *command) {
     cl_int state = CL_COMPLETE;
     ASK(event, clGetEventInfo, CL_EVENT_COMMAND_EXECUTION_STATUS, state);
     if (state != CL_COMPLETE) return state < 0;

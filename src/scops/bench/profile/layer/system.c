@@ -45,6 +45,7 @@ char *copy_of_variable(const char *name) {
 bool make_folder(const char *path) { return CreateDirectoryW(WIDE(path), NULL); }
 FILE *create_file(const char *path) { return _wfopen(WIDE(path), L"w+bN"); }
 void remove_file(const char *path) { DeleteFileW(WIDE(path)); }
+bool rename_file(const char *from, const char *to) { return MoveFileW(WIDE(from), WIDE(to)); }
 
 static void *map_part(FILE *file, size_t offset, size_t bytes) {
     HANDLE mapping = CreateFileMappingW((HANDLE)_get_osfhandle(_fileno(file)), NULL, PAGE_READWRITE, 0, 0, NULL);
@@ -97,6 +98,7 @@ char *copy_of_variable(const char *name) { return getenv(name) && *getenv(name) 
 bool make_folder(const char *path) { return mkdir(path, 0755) == 0; }
 FILE *create_file(const char *path) { return fopen(path, "w+be"); }
 void remove_file(const char *path) { unlink(path); }
+bool rename_file(const char *from, const char *to) { return rename(from, to) == 0; }
 
 static void *map_part(FILE *file, size_t offset, size_t bytes) {
     void *view = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fileno(file), offset);

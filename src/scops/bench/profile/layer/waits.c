@@ -6,16 +6,17 @@
 // those would have ended, and polls without sleeping around that moment if even the shortest sleep would cost too much.
 #include "layer.h"
 
-enum { KINDS_OF_WAIT = 64, REMEMBERED = 4 };
+enum { KINDS_OF_WAIT = 64, REMEMBERED = 5 };
 static const Nanoseconds EAGER = 30000, LONGEST_SLEEP = 2000000;
 
 // Waits are alike if the same thread queued the same kernels and copies before them.
-static _Thread_local uint64_t since_last_wait;
-static _Thread_local struct {
+typedef struct {
     uint64_t commands;
     Nanoseconds times[REMEMBERED];
     unsigned count;
-} history[KINDS_OF_WAIT];
+} LikeWaits;
+static _Thread_local LikeWaits history[KINDS_OF_WAIT];
+static _Thread_local uint64_t since_last_wait; // a hash of those commands
 static _Thread_local Nanoseconds lateness = 60000; // by which a sleep exceeds what was asked, two times in three
 static _Thread_local cl_command_queue drained; // by this thread's last wait, if it has queued nothing since
 
@@ -47,11 +48,20 @@ static void flush_queues_of(cl_uint count, const cl_event *events) {
     }
 }
 
+// The second shortest of the last few, since one that was overslept looks too short.
+static Nanoseconds expected_time(const LikeWaits *like) {
+    Nanoseconds first = INT64_MAX, second = INT64_MAX;
+    for (unsigned i = 0; i < MIN(like->count, REMEMBERED); i++) {
+        second = MIN(second, MAX(first, like->times[i]));
+        first = MIN(first, like->times[i]);
+    }
+    return like->count >= REMEMBERED ? second : like->count ? first : 0;
+}
+
 static void sleep_until_ended(cl_uint count, const cl_event *events) {
-    __typeof__(*history) *like = &history[since_last_wait >> 58];
+    LikeWaits *like = &history[since_last_wait >> 58];
     if (like->commands != since_last_wait) like->commands = since_last_wait, like->count = 0;
-    Nanoseconds expected = like->count ? INT64_MAX : 0, start = now(), waited = 0;
-    for (unsigned i = 0; i < MIN(like->count, REMEMBERED); i++) expected = MIN(expected, like->times[i]);
+    Nanoseconds expected = expected_time(like), start = now(), waited = 0;
     flush_queues_of(count, events);
     for (cl_uint ended = 0; ended < count;) {
         if (has_ended(events[ended])) {
@@ -59,7 +69,7 @@ static void sleep_until_ended(cl_uint count, const cl_event *events) {
             continue;
         }
         waited = now() - start;
-        Nanoseconds early = expected - expected / 64 - EAGER - waited;
+        Nanoseconds early = expected - expected / 32 - waited;
         if (early > lateness) sleep_for(MIN(early, expected / 4));
         else if (waited > expected + expected / 12 + EAGER || waited / 64 > lateness) sleep_for(waited / 64);
     }
