@@ -25,16 +25,14 @@ def profile(
     context: typer.Context,
     stray: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="-- PROGRAM ARGS...", help="Run this program, with these arguments.", show_default=False
-        ),
+        typer.Argument(metavar="-- PROGRAM ARGS", help="Run this program, with these arguments.", show_default=False),
     ] = None,
     replay: Annotated[
         bool, typer.Option("--replay", help="Also run the heaviest kernels through every API, and compare them.")
     ] = False,
     capture_limit: Annotated[
-        str, typer.Option(metavar="SIZE", help="Let --replay keep this much of a process's memory on disk.")
-    ] = "2GB",
+        str, typer.Option(metavar="SIZE", help="Let --replay use this much temporary disk space.")
+    ] = "8GB",
     sleep_wait: Annotated[
         bool, typer.Option("--sleep-wait", help="Make the program sleep while it waits for the card.")
     ] = False,

@@ -126,7 +126,8 @@ def test_kernels_are_replayed_on_a_first_run_and_on_a_second_from_cached_binarie
         )
         kernels = {kernel["name"]: kernel for kernel in found["kernels"]}
         (blend,), (place,) = kernels["blend"]["apis"], kernels["place"]["apis"]
-        assert (status, blend["agrees"], blend["seconds"] > 0) == (0, True, True)
+        assert (status, blend["agrees"]) == (0, True)
+        assert blend["seconds"] or "lost in that of launching" in blend["problem"]  # as on a busy computer
         assert (place["agrees"], place["seconds"]) == (False, None)
         assert "4,096 of the 4,096 numbers in 'x' differ" in kernels["place"]["verdict"]
         assert (kernels["spin"]["apis"], "exceeds --capture-limit" in kernels["spin"]["verdict"]) == ([], True)
@@ -138,7 +139,7 @@ def test_boincs_lines_record_a_task_within_their_limits(tmp_path, monkeypatch, c
     data = tmp_path / "it's 100% BOINC"
     (records := data / "scops-profile").mkdir(parents=True)
     monkeypatch.setattr(folders, "boinc", lambda: [data])
-    assert run(["profile", "--boinc", "--replay", "--capture-limit", "0.6MB"]) == 0
+    assert run(["profile", "--boinc", "--replay", "--capture-limit", "4.8MB"]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert subprocess.run(["sh", "-n"], input="\n".join(lines), text=True).returncode == 0
     *_, built, installed = shlex.split(next(line for line in lines if line.endswith(".so")))

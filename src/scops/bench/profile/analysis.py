@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,6 +13,7 @@ from typing import TypeVar
 
 from scops.base.errors import Error, InputError, StorageError
 from scops.base.stop import Stopped, stop_on_signals
+from scops.base.store import free_bytes
 from scops.base.version import VERSION
 from scops.bench.explain import rules
 from scops.bench.explain.findings import StepFindings
@@ -60,7 +62,10 @@ def profile_program(command: Sequence[str], asked: ProfileRequest, tell: Tell) -
     with tempfile.TemporaryDirectory(prefix="scops-profile-", ignore_cleanup_errors=True) as name:
         folder = Path(name).absolute()
         layer = launch.listable(layer, folder)
-        environment |= library.variables(layer, folder, asked.sleeps, asked.capture_bytes, environment)
+        room = min(asked.capture_bytes, free_bytes(folder) // 2)  # the program may need some too
+        environment |= library.variables(layer, folder, asked.sleeps, room, environment)
+        # AddressSanitizer would end a program in which another library is loaded first.
+        environment["ASAN_OPTIONS"] = f"verify_asan_link_order=0:{environment.get('ASAN_OPTIONS', '')}"
         ending = launch.run_program(command, environment, asked.frees_stdout)
         notes = [f"The program was ended by a signal: {ending.signal}."] if ending.signal else []
         begun = _new_profile(Path(command[0]).name, notes, ending)
@@ -192,6 +197,8 @@ def _conclude(profile: Profile, findings: StepFindings, heavy: Sequence[HeavyKer
 def _notes(records: Sequence[ProcessRecord], series: Sequence[CommandSeries], main: SeenDevice | None) -> Iterator[str]:
     if not records:
         yield "It made no OpenCL queue or program that the layer could see, so there is nothing to profile."
+        if sys.platform == "win32":
+            yield "Windows' loader ignores the layer in an administrator's terminal."
     elif not any(each.device for each in series):
         yield "It queued no work on an OpenCL device."
     if untimed := sum(each.calls - each.timed for each in _of_kinds(series, CommandKind.KERNEL)):

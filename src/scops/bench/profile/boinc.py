@@ -22,7 +22,7 @@ def instructions(layer: Path, sleeps: bool, capture_bytes: int) -> list[str]:
     is_windows = sys.platform == "win32"
     data = next(iter(folders.boinc()), Path(r"C:\ProgramData\BOINC" if is_windows else "/var/lib/boinc-client"))
     folder = None if sleeps else data / "scops-profile"
-    settings = library.variables(layer if is_windows else _SHARED_LIBRARY, folder, sleeps, capture_bytes)
+    settings = library.variables(layer if is_windows else _SHARED_LIBRARY, folder, sleeps, capture_bytes // _MOST_TASKS)
     if folder:
         settings["SCOPS_PROFILE_MOST"] = str(_MOST_TASKS)
     read = f"scops profile{' --replay' if capture_bytes else ''} --read"

@@ -23,11 +23,12 @@ from scops.runtime.discovery import DeviceRequest, cards
 
 _LONGEST_SECONDS = 300  # for one kernel through one API, with its build
 _MOST_UNLIKE, _LAUNCH_SECONDS = 8, 1e-5  # a replay is timed without the launch itself
+_SHORTEST_SECONDS = 5e-7
 _LONGEST_PROBLEM = 300  # characters
 _LEFT_OUT = {
     CaptureState.NOT_TRIED: "none of its launches was captured",
-    CaptureState.TOO_LARGE: "its memory, before and after, exceeds --capture-limit",
-    CaptureState.NO_ROOM: "other kernels filled --capture-limit",
+    CaptureState.TOO_LARGE: "its memory, before and after, exceeds --capture-limit or half the free disk space",
+    CaptureState.NO_ROOM: "other kernels filled --capture-limit or half the free disk space",
     CaptureState.UNREADABLE: "it has an argument that cannot be read, such as shared virtual memory",
     CaptureState.MIGHT_BLOCK: "waiting for it while a user event was open could have hung the program",
     CaptureState.NOT_WRITTEN: "its capture could not be written, as on a full disk, or the program ended meanwhile",
@@ -143,7 +144,8 @@ class KernelExaminer:
 def _row(api: str, outcome: stages.ReplayOutcome) -> ApiReplay:
     if outcome.difference:
         return ApiReplay(api, False, problem=f"{outcome.difference} differ from the program's")
-    samples = outcome.samples
+    if statistics.median(samples := outcome.samples) < _SHORTEST_SECONDS:
+        return ApiReplay(api, True, problem="it agrees, but its time is lost in that of launching it")
     ends = estimate(samples)[1:] if len(samples) >= FEWEST_SAMPLES else (min(samples), max(samples))
     return ApiReplay(api, True, statistics.median(samples), ends)
 

@@ -38,7 +38,7 @@ def check_command(command: Sequence[str]) -> None:
 
 def listable(library: Path, folder: Path) -> Path:
     """The library, or a copy in the folder if a list of paths cannot hold its name."""
-    separators = "[ :]" if sys.platform == "linux" else "[^ -:<-~]"  # Windows' loader reads only ASCII
+    separators = "[ :]" if sys.platform == "linux" else ";"
     return Path(shutil.copy(library, folder)) if re.search(separators, str(library)) else library
 
 

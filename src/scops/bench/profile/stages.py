@@ -20,7 +20,6 @@ from scops.runtime.tracing.tracer import Tracer, first_calls
 
 _WARM_SECONDS, _TIMING_SECONDS, _LONGEST_TIMING_SECONDS = 0.1, 0.2, 3.0
 _FEWEST_SLOW_SAMPLES, _MOST_SAMPLES = 3, 31
-_SHORTEST_SECONDS = 1e-7
 _MOST_READ_BYTES = 256 << 20
 
 
@@ -86,7 +85,7 @@ def replay(job: ReplayJob, identifier: str, api: str) -> ReplayOutcome:
     start = time.perf_counter()
     while len(samples) < _MOST_SAMPLES and not _is_enough(len(samples), time.perf_counter() - start):
         (launch,) = tracer.follow(workload.step).launches
-        samples.append(max(launch.seconds or 0.0, _SHORTEST_SECONDS))
+        samples.append(max(launch.seconds or 0.0, 0.0))
     return ReplayOutcome(workload.difference(), samples)
 
 

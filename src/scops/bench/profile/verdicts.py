@@ -62,13 +62,16 @@ def verdict(kernel: HeavyKernel) -> str:
             "of its work-items."
         )
     lines = [_against(own, other) for other in others] or [f"It agrees through {own.api}. No other API was tried."]
+    lines += [f"Through {own.api} {own.problem}."] if own.problem else []
     caution = [] if kernel.is_typical else ["That launch was far shorter than usual, so it counts for no gain."]
     return " ".join(lines + caution)
 
 
 def _against(own: ApiReplay, other: ApiReplay) -> str:
-    if not (own.seconds and other.seconds):
+    if other.problem:
         return f"Through {other.api} {'it does not run: ' if other.agrees is None else ''}{other.problem}."
+    if not (own.seconds and other.seconds):
+        return f"Through {other.api} it agrees."
     if _is_faster(other, own):
         return f"Through {other.api} it agrees, and is {number(own.seconds / other.seconds)} times as fast."
     if _is_faster(own, other):
@@ -88,7 +91,9 @@ def savings(kernels: Sequence[HeavyKernel]) -> dict[str, float]:
         for other in others:
             if own.seconds and other.seconds:
                 is_clear = _is_faster(own, other) or _is_faster(other, own)
-                saved[other.api] += kernel.findings.seconds * (1 - other.seconds / own.seconds) if is_clear else 0.0
+                # A replay leaves out the launch itself, which no API saves.
+                times = min(kernel.findings.launches, kernel.findings.seconds / own.seconds)
+                saved[other.api] += times * (own.seconds - other.seconds) if is_clear else 0.0
     return dict(saved)
 
 

@@ -74,9 +74,12 @@ static void discard(int number, CaptureState reason) {
     series->capture_state = reason, series->captured_bytes = 0;
 }
 
-// A kernel that has not run yet displaces only light ones.
+// A kernel that has not run yet may prove the heaviest, so it can displace all but the heaviest so far.
 static bool gives_way(const Series *other, const Series *series) {
-    return other != series && other->captured_bytes && (series->calls ? other->time < series->time : !is_heavy(other));
+    Nanoseconds weight = series->time;
+    for (int i = 0; other->captured_bytes && !series->calls && i < totals->series_count; i++)
+        if (totals->series[i].captured_bytes) weight = MAX(weight, totals->series[i].time);
+    return other != series && other->captured_bytes && other->time < weight;
 }
 
 static bool make_room(int number, int64_t bytes) {
@@ -88,7 +91,7 @@ static bool make_room(int number, int64_t bytes) {
     while (lacking > 0) {
         int lightest = -1;
         for (int i = 0; i < totals->series_count; i++)
-            if (gives_way(&totals->series[i], series) &&
+            if (i != number && totals->series[i].captured_bytes &&
                 (lightest < 0 || totals->series[i].time < totals->series[lightest].time))
                 lightest = i;
         lacking -= totals->series[lightest].captured_bytes;
