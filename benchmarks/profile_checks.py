@@ -4,15 +4,17 @@
 
 `limits` profiles programs that are built to have one limit each, and compares the kernels' times with those of the
 programs' own events. `cost` runs one program plainly, under the layer, and under the sleeping wait without recording,
-by turns. The row "own profiling" has a queue that is timed even in the plain run, so it shows the layer's cost apart
-from that of the driver's time stamps.
+by turns, and takes the best round of each. The row "own profiling" has a queue that is timed even in the plain run, so
+it shows the layer's cost apart from that of the driver's time stamps.
 """
 
+import itertools
 import json
 import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from scops.bench.profile import library
@@ -20,7 +22,7 @@ from scops.bench.profile import library
 PROGRAM = [sys.executable, "-W", "ignore", str(Path(__file__).with_name("profiled_program.py"))]
 MOST_GAP, MOST_CORE = 0.03, 0.2
 SHORTEST_SLEPT_SECONDS = 0.9e-3
-ROUNDS = 2
+COST_SECONDS = 21  # for as many rounds as fit
 
 
 def mark(holds: bool) -> str:
@@ -44,6 +46,7 @@ def limits() -> bool:
 
 
 def cost() -> bool:
+    deadline = time.monotonic() + COST_SECONDS
     rate, layer = subprocess.check_output([*PROGRAM, "calibrate"], text=True).strip(), library.built()
     with tempfile.TemporaryDirectory() as folder:
         ways = {
@@ -52,10 +55,13 @@ def cost() -> bool:
             "sleep": library.variables(layer, None, True),
         }
         runs: dict[str, list[dict[str, dict[str, float]]]] = {way: [] for way in ways}
-        for number in range(ROUNDS):
+        for number in itertools.count():
+            start = time.monotonic()
             for way in reversed(ways) if number % 2 else ways:
                 printed = subprocess.check_output([*PROGRAM, "waits", rate], env=os.environ | ways[way])
                 runs[way].append(json.loads(printed))
+            if 2 * time.monotonic() - start > deadline:
+                break
     print(f"{'kernels between waits':24}{'plain':>10}{'core':>6}{'layer':>16}{'sleeping':>10}{'core':>6}")
     results = []
     for case in runs["plain"][0]:
