@@ -145,8 +145,7 @@ def test_the_sample_checkpoint_is_resumed(cpu, searches, name, kind, monkeypatch
     assert resumed == [1, 2]
 
 
-@pytest.mark.slow_in_wine
-def test_a_cluster_that_loses_one_of_two_workers_gives_the_candidates_of_one_process(searches, monkeypatch):
+def test_a_cluster_that_loses_one_of_two_workers_gives_the_candidates_of_one_process(cpu, searches, monkeypatch):
     distributed = pytest.importorskip("distributed")
     psutil = pytest.importorskip("psutil")
     alone = {name: search() for name, search in searches.items()}
@@ -174,7 +173,7 @@ def test_a_cluster_that_loses_one_of_two_workers_gives_the_candidates_of_one_pro
             assert list(shared[name][column]) == pytest.approx(list(alone[name][column]), rel=1e-9, abs=0)
 
 
-def test_a_scheduler_needs_the_extra_and_an_address(searches, monkeypatch):
+def test_a_scheduler_needs_the_extra_and_an_address(cpu, searches, monkeypatch):
     pytest.importorskip("distributed")
     with pytest.raises(InputError, match="cannot reach a Dask scheduler at 'slurm"):
         searches["cw"](scheduler="slurm://127.0.0.1:1")

@@ -135,21 +135,15 @@ class Setting:
         f2, margins = _second_spindowns(request.f2, metric)
         points = SkyGrid.point(sky.unit_vector(*centre))
         if request.radius:
-            f1_step = 1 / (
-                max(segmenting.span(times, each) for each in segments) * segmenting.span(times, range(len(times)))
-            )
+            f1_step = 2 * grid.f0.step / segmenting.span(times, range(len(times)))  # the widest that a grid has
             steps = sum(metric.step_mismatches(grid.f0.step, f1_step)) + _F2_MISMATCH * (request.f2[0] < request.f2[1])
             (matrix, shifts), loss = metric.reduced(SKY), steps / 12 + 1 - DEMODULATED_SHARE
-            points = SkyGrid.covering(
-                points.directions[0], math.radians(request.radius), matrix, request.mismatch, loss
-            )
+            radius = math.radians(request.radius)
+            points = SkyGrid.covering(points.directions[0], radius, matrix, request.mismatch, loss)
             margins = margins + _WIDER * np.abs(points.misses @ shifts[:2].T).max(axis=0)
         if margins.any():
-            f0, f1 = (
-                (low - by, high + by)
-                for (low, high), by in zip((request.f0, request.f1), margins.tolist(), strict=True)
-            )
-            grid = TemplateGrid.over(f0, f1, epoch, times, segments)
+            f0, f1 = np.add([request.f0, request.f1], np.outer(margins, [-1, 1])).tolist()
+            grid = TemplateGrid.over(tuple(f0), tuple(f1), epoch, times, segments)
         return cls(times, epoch, motion, geometry, segments, metric, grid, f2, points, centre)
 
     @property

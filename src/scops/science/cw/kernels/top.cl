@@ -1,7 +1,7 @@
 // Adds up each template's terms, over all segments, and keeps the best template of each CELL frequencies.
 //
 // Layout     terms is float4[spindowns][rows][quads], of which the first `count` floats of a row hold values. A leader
-//            is the bits of a sum, and its label: CELL times the number of its template row, plus the place in the cell.
+//            is the bits of a sum, and its label: CELL times the number of the spin-down, plus the place in the cell.
 //            running is Leader[lanes][quads], for the slice of frequencies in hand; cells has those of the whole band.
 // Ownership  In keep_best a work-item has four frequencies and, along the second axis, every lanes-th spin-down. In
 //            close_slice it has one cell, and leaves its part of `running` empty. Neither needs atomics.
