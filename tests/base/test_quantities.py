@@ -40,6 +40,8 @@ PARSERS = [getattr(q, name) for name in dir(q) if name.startswith("parse_") and 
         (q.parse_ra, ["05:30:36", "5h30m36s", "5 30 36.0", "5h30.6m", "5.51h", "82.65", "82d39m", "82°39'"], 82.65),
         (q.parse_dec, ["-00:30:36", f"{MINUS}0°30\u203236\u2033", "-0d30m36s.0", "-0.51deg", "-5.1D-1"], -0.51),
         (q.parse_angle, ["1.5", "90arcmin", "1d30m"], 1.5),
+        (q.parse_arcseconds, ["90", "1.5arcmin", "1.5\u2032", '90"', "0.025deg"], 90),
+        (q.parse_energy, ["1500", "1.5GeV", "1500 MeV"], 1500),
         (q.parse_range, ["-2e-10:-1e-10", "-1D-10 .. -2D-10", "-2e-10--1e-10"], (-2e-10, -1e-10)),
         (q.parse_dec, ["22d30m00s", "22D30M00S", "+22:30:00s", "22.5 degrees"], 22.5),
         (q.parse_range, ["100.1"], (100.1, 100.1)),

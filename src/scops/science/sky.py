@@ -94,7 +94,7 @@ def _nearest(samples: Floats, points: Floats) -> NDArray[np.intp]:
 
 
 def _rows(centre: Floats, radius: float, axes: Floats, length: float, side: float) -> Floats:
-    """The points of the grid. `axes` gives a direction's x, y and z, and the view is along z. `length` is the patch's."""
+    """The grid of a patch of this length. `axes` gives a direction's x, y and z, and the view is along z."""
     *in_plane, view = np.linalg.inv(axes).T
     view = view / np.linalg.norm(view)
     along_x, along_y = (axis - (axis @ view) * view for axis in in_plane)
