@@ -22,7 +22,6 @@ from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.base.quantities import parse_range
 from scops.base.stop import Stop
-from scops.science.pieces import PIECE_SECONDS
 from scops.science.pulsar import choice
 from scops.science.pulsar.inputs.events import Selection, read_photons
 from scops.science.pulsar.inputs.par import Position
@@ -72,9 +71,7 @@ def main():
         query = PulsarQuery(Position(*coordinates(source + offset)), *spins, options.window, radius=options.radius)
         with tempfile.TemporaryDirectory() as folder:
             began = time.perf_counter()
-            result = search(
-                selection, query, SearchWorkers(cards), Path(folder), JobContext(save_seconds=PIECE_SECONDS)
-            )
+            result = search(selection, query, SearchWorkers(cards), Path(folder), JobContext(save_seconds=0))
             seconds = time.perf_counter() - began
         best = result.candidates[0]
         away = 3600 * math.degrees(np.linalg.norm(unit_vector(best.position.ra, best.position.dec) - source))

@@ -94,7 +94,6 @@ def cw(
     from scops.science.cw.plot import draw
     from scops.science.cw.segments import read_segment_list
     from scops.science.cw.setting import CwQuery
-    from scops.science.pieces import PIECE_SECONDS
     from scops.science.workers import SearchWorkers, local_cards
 
     ranges = parse_range(f0, "--f0", parse_frequency), parse_range(f1, "--f1", partial(parse_real, unit="Hz/s"))
@@ -121,7 +120,7 @@ def cw(
     if out:
         tables.require(out)
         check_places(out)
-    seconds = options.save_seconds(save_every, PIECE_SECONDS)
+    seconds = options.save_seconds(save_every, default=0)
     folder = _result_folder(folder)
     workers = SearchWorkers(local_cards(device, api, tell), scheduler)
     with contextlib.ExitStack() as until_shown:

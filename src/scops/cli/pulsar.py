@@ -94,13 +94,12 @@ def pulsar(
     """Search Fermi LAT photons for a gamma-ray pulsar. Unlike Einstein@Home's app, it fetches no work."""
     from scops.cli.progress import reporter
     from scops.science import plots, tables
-    from scops.science.pieces import PIECE_SECONDS
     from scops.science.pulsar import search
     from scops.science.pulsar.inputs.events import Selection
     from scops.science.pulsar.result import PulsarOutputs
     from scops.science.workers import SearchWorkers, local_cards
 
-    seconds = options.save_seconds(save_every, PIECE_SECONDS)
+    seconds = options.save_seconds(save_every, default=0)
     selection = Selection(
         files,
         spacecraft or (),

@@ -19,7 +19,6 @@ from scops.science.cw.injection import Injection
 from scops.science.cw.search import PreparedSearch
 from scops.science.cw.segments import read_segment_list
 from scops.science.cw.setting import CwQuery
-from scops.science.pieces import PIECE_SECONDS
 from scops.science.pulsar.inputs.events import Selection
 from scops.science.pulsar.inputs.par import Position
 from scops.science.pulsar.result import PulsarOutputs
@@ -81,9 +80,7 @@ def pulsar_search(
         _number(mismatch, "mismatch", ""),
     )
     with _folder(dir) as folder:
-        result = search(
-            selection, query, _workers(device, api, scheduler), folder, JobContext(save_seconds=PIECE_SECONDS)
-        )
+        result = search(selection, query, _workers(device, api, scheduler), folder, JobContext(save_seconds=0))
         result.keep(PulsarOutputs())
     return result.as_table()
 
@@ -136,7 +133,7 @@ def cw_search(
         None if gps is None else _ends(gps, "gps", "s"),
         None if segment_list is None else read_segment_list(Path(segment_list)),
     )
-    paths, context = _paths(files), JobContext(save_seconds=PIECE_SECONDS)
+    paths, context = _paths(files), JobContext(save_seconds=0)
     injection = None if inject is None else Injection.parse(inject, request.f0, request.f1, bool(paths), request.f2)
     with _folder(dir) as folder:
         prepared = PreparedSearch(

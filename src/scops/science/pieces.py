@@ -16,7 +16,7 @@ from scops.base.store import Format, Record
 from scops.science.search_files import SearchFiles
 from scops.science.workers import FinishedPiece, PieceExecutor, PiecewiseSearch, SearchWorkers, TopRecords
 
-PIECE_SECONDS = 2.0
+_PIECE_SECONDS = 2.0
 _SECONDS_A_SLOT = 0.1  # a piece takes at least this for each card, so that one process can merge a large cluster's
 _TIMED_SECONDS = 0.2  # a shorter piece does not tell a card's speed
 _POLL_SECONDS = 0.1
@@ -127,7 +127,7 @@ class PieceRun:
                 share = sum(gap.stop - gap.start for gap in missing) // slots  # so that the cards end together
                 size, gap = min(wanted, max(share, self._search.grain)), missing.pop(0)
                 missing[:0] = filter(None, [gap[size:]])
-                seconds = max(PIECE_SECONDS, _SECONDS_A_SLOT * slots)
+                seconds = max(_PIECE_SECONDS, _SECONDS_A_SLOT * slots)
                 running.add(future := executor.submit(gap[:size], self._search.floors(self._top), seconds))
                 future.add_done_callback(collect)
             try:
