@@ -100,14 +100,17 @@ def test_a_test_whose_line_has_gone_stops_and_its_files_are_named_and_resume(by,
 def test_a_line_that_gets_a_key_or_moves_to_another_file_is_not_taken_for_withdrawn(volunteer, monkeypatch):
     def move(monitor):
         put(volunteer.folder, "worktodo-1.txt", [TEST, "Nonsense"])
+        linger(monitor, lambda: seen)  # or a look that began before the move could miss both files
         patiently(path.unlink)
-        linger(monitor, lambda: seen)
+        put(volunteer.folder, "worktodo-2.txt", ["Nonsense too"])
+        linger(monitor, lambda: len(seen) > 1)
         time.sleep(0.1)
 
     monkeypatch.setattr(dispatcher, "_GONE_SECONDS", 0)
     path, seen = put(volunteer.folder, "worktodo.txt", ["PRP=4099"]), []
     volunteer.at(2000, move)
-    volunteer.when_told("skipping 'Nonsense'", lambda: seen.append(True))
+    for line in ("Nonsense", "Nonsense too"):
+        volunteer.when_told(f"skipping {line!r}", lambda: seen.append(True))
     assert volunteer.work().err.count("starting ") == 1
     assert results(volunteer.folder, "results-1.txt")[0]["aid"] == AID
 
