@@ -144,6 +144,27 @@ def test_a_core_that_never_tries_cuda_has_fallen_back_and_neither_sleep_nor_a_co
     assert "did not try it" in found["fallback_reason"]
 
 
+def test_v8_may_name_its_parts_and_kill_a_core_to_shut_down(tasks):
+    log = FoldingLog(8)
+    log.run(18201, 60, last=30, returned="FAILED_1")
+    log.run(18201, 60, first=30)
+    log.credit()
+    log.run(18201, 60, last=5, returned="FAILED_1")  # this unit never runs again
+    (found,) = tasks({"log.txt": str(log).replace(":I1:", ":I1:TailFileToLog:")}, ".")["applications"]
+    assert (found["count"], found["frame_seconds"], found["failure_reasons"]) == (1, 60, {"FAILED_1": 1})
+
+
+def test_a_unit_that_the_server_refuses_earns_nothing(tasks):
+    log = FoldingLog()
+    log.run(18201, 60)
+    log.credit()
+    log.run(18201, 60)
+    log.say("Server responded WORK_QUIT (404)", False)
+    (found,) = tasks({"log.txt": log}, ".")["applications"]
+    assert found["points_per_day"] == pytest.approx(50_000 * 86400 / (2 * 6030))
+    assert found["failure_reasons"] == {"WORK_QUIT": 1}
+
+
 def test_v8s_points_follow_its_bonus_formula(tasks):
     log = FoldingLog(8, START)
     log.run(18201, 60)

@@ -50,7 +50,7 @@ def figures(history: History, energy: TaskEnergy | None) -> TaskFigures:
         ci95=estimate(np.sort(seconds).tolist())[1:] if len(tasks) >= FEWEST_SAMPLES else None,
         frame_seconds=_median(history.frames[:, 1]),
         per_day=per_day,
-        points_per_day=points * float(seconds.mean()) * per_day if points and per_day else None,
+        points_per_day=points * float(seconds.mean()) * per_day if points is not None and per_day else None,
         cpu_share=cpu_share,
         at_once=at_once and round(at_once, 2),
         failures=failures.total(),

@@ -1,7 +1,7 @@
 """Reads the logs of Folding@home's v7 and v8 clients. Their lines give the time of day in UTC, and seldom the date.
 
 v7 writes `14:02:11:WU01:FS00:0x22:Completed 50000 out of 5000000 steps (1%)`, where FS00 is the slot.
-v8 writes `14:02:11:I1:WU37:Completed …`, and has no slots.
+v8 writes `14:02:11:I1:WU37:Completed …`, and has no slots. It may name a part of itself before the unit.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +26,8 @@ from scops.bench.clients.history import DAY, MOST_LOG_BYTES, TASK, History, Inci
 LINE = re.compile(
     r"^[ \t]*(?:(?:\x1b|\\x1b|ESC)\[[0-9]+m)?(?:\*{3,40} (?P<bar>(?:Log Started|Date:) [^\n]*)"
     r"|(?:(?P<date>[0-9]{4}-[0-9]{2}-[0-9]{2}):)?(?P<hours>[0-9]{2}):(?P<minutes>[0-9]{2}):(?P<seconds>[0-9]{2}):"
-    r"(?:WARNING:|ERROR:|[IWED][0-9 ]?::?)?(?:(?:WU|Unit )(?P<unit>[0-9]+):(?:FS(?P<slot>[0-9]+):)?(?:0x\w\w:)?)?"
+    r"(?:WARNING:|ERROR:|[IWED][0-9 ]?:(?:[A-Za-z]{0,40}:(?=WU)|:)?)?"
+    r"(?:(?:WU|Unit )(?P<unit>[0-9]+):(?:FS(?P<slot>[0-9]+):)?(?:0x\w\w:)?)?"
     r"(?:Completed {1,20}(?P<done>[0-9]{1,15})(?: out of (?P<steps>[1-9][0-9]{0,14}) steps|%))?(?P<words>[^\n]*))",
     re.MULTILINE,
 )
@@ -41,11 +43,12 @@ _EVENT = re.compile(
     r"|Received (?:Unit: .*?project:|WU P)(?P<received>[0-9]+) "
     r"|(?:FahCore|Core|FahCore, running Unit (?P<old_end>[0-9]+),) returned:? (?P<returned>[A-Z_0-9]+) \("
     r"|Final credit estimate, (?P<points>[0-9]{1,15}(?:[.,][0-9]+)?) points|(?P<credited>Credited)"
+    r"|Server responded (?P<refused>WORK_QUIT)"
     r"|(?P<bad>Bad State detected)|(?P<no_cuda>Failed to create CUDA context)"
     r"|Using (?P<api>CUDA|OpenCL|HIP).{0,40}?gpu (?P<gpu>[0-9]+)|(?P<on_card>Folding@[hH]ome GPU)"
     r"|Enabled folding slot (?P<slot>[0-9]+): \w+ (?P<resource>\w+)|(?P<wants_cuda>.{0,999}?-cuda-device))"
 )
-_FINISHED = "FINISHED_UNIT"
+_FINISHED, _KILLED = "FINISHED_UNIT", "FAILED_1"
 _NO_FAILURES = {_FINISHED, "INTERRUPTED", "CORE_RESTART", "CORE_OUTDATED"}
 _CLOCK_SET_SECONDS = 600  # by which the time may step back within a day
 _ASLEEP_SECONDS, _ASLEEP_FRAMES = 1800, 10  # a frame that is longer than both had the computer asleep
@@ -79,6 +82,12 @@ class _Project:
     frames: "array[float]" = field(default_factory=lambda: array("d"))
     incidents: list[Incident] = field(default_factory=list)
     is_on_card: bool = False
+
+
+class _FinishedUnit(NamedTuple):
+    key: tuple[str, str]  # its project's number, and its place there
+    project: _Project
+    row: list[float]
 
 
 def read(logs: Iterable[Path], credits: Path, note: Callable[[str], None]) -> list[History]:
@@ -137,9 +146,10 @@ class _LogReader:
         self.card_slots: set[str] = set()
         self.is_undated = False
         self._midnight, self._time_of_day = math.nan, 0
-        self._runs: dict[str, _Run] = {}  # these three by the client's number for the unit, which v7 reuses
+        self._runs: dict[str, _Run] = {}  # these four by the client's number for the unit, which v7 reuses
         self._received: dict[str, str] = {}  # the project
-        self._finished: dict[str, tuple[tuple[str, str], list[float]]] = {}  # the unit, and its row
+        self._finished: dict[str, _FinishedUnit] = {}
+        self._killed: dict[str, tuple[_Project, Incident]] = {}  # v8's units that ended in FAILED_1
         self._paused: dict[tuple[str, str], tuple[float, float]] = {}  # by unit, its start and its seconds so far
         self._credited: dict[tuple[str, str], tuple[float, list[float]]] = {}  # by unit, the time and its row
 
@@ -203,6 +213,8 @@ class _LogReader:
                 self._midnight, self._time_of_day = moment - moment % DAY, int(moment % DAY)
 
     def _begin(self, unit: str, slot: str, now: float) -> _Run:
+        if killed := self._killed.pop(unit, None):  # v8 runs it again only if it killed the core to shut down
+            killed[0].incidents.remove(killed[1])
         self._runs[unit] = _Run(now, now, f"slot {slot}" if slot else "", self._received.get(unit, ""))
         return self._runs[unit]
 
@@ -218,12 +230,16 @@ class _LogReader:
         if event["resource"] == "gpu":
             self.card_slots.add(f"slot {event['slot']}")
         elif event["points"] and (finished := self._finished.pop(unit or next(reversed(self._finished), ""), None)):
-            finished[1][_POINTS] = float(event["points"].replace(",", "."))
+            finished.row[_POINTS] = float(event["points"].replace(",", "."))
         elif not unit or event["points"]:
             return
         elif event["credited"]:
             if finished := self._finished.pop(unit, None):
-                self._credited[finished[0]] = now, finished[1]
+                self._credited[finished.key] = now, finished.row
+        elif event["refused"]:
+            if finished := self._finished.pop(unit, None):
+                finished.row[_POINTS] = 0
+                finished.project.incidents.append(Incident(now, "failure", event["refused"]))
         elif event["received"]:
             self._close(unit)
             self._received[unit] = event["received"]
@@ -239,6 +255,8 @@ class _LogReader:
             self._note(run, event)
             if returned:
                 self._close(unit, is_finished=returned == _FINISHED)
+            if returned == _KILLED and event.string.startswith("Core") and run.place:
+                self._killed[unit] = self.projects[run.project, run.slot], run.incidents[-1]
 
     def _note(self, run: _Run, event: re.Match[str]) -> None:
         if event["project"]:
@@ -272,7 +290,7 @@ class _LogReader:
         seconds += run.last - run.start - _asleep(run.frames[1::2])
         if is_finished:
             project.rows.append([start, run.last, seconds, math.nan, math.nan, math.nan])
-            self._finished[unit] = key, project.rows[-1]
+            self._finished[unit] = _FinishedUnit(key, project, project.rows[-1])
         elif run.place:
             self._paused[key] = start, seconds
 

@@ -129,7 +129,7 @@ def read(path: Path) -> PowerLog:
         lines = (line for block in text.blocks_of_lines(path, _MOST_BYTES) for line in block.splitlines())
         header = next(lines, "")
         mark = max(",;\t", key=header.count)
-        names = [name.strip('" ') for name in header.split(mark)]
+        names = [name.strip('" ').lower() for name in header.split(mark)]
         if not set(COLUMNS) <= set(names):
             raise InputError(f"{path} is not a log of `scops watch --log`")
         for line in lines:
@@ -138,7 +138,7 @@ def read(path: Path) -> PowerLog:
                 version = int(row["version"])  # the last column, which a row that is cut off lacks
                 if version <= VERSION:
                     rows.append(_numbers(row))
-                    devices.add(row["device"])
+                    devices.add(text.cleaned(row["device"]))
             except (ValueError, OverflowError, OSError, csv.Error):
                 continue
             if version > VERSION:
@@ -157,5 +157,5 @@ def _numbers(row: dict[str, str]) -> tuple[float, ...]:
     seconds, watts, core, memory = (float(row[key].replace(",", ".") or math.nan) for key in keys)
     if not (0 < seconds < 86400 and 0 < watts < 1e5):
         raise ValueError
-    moment = datetime.fromisoformat(row["time"])
+    moment = datetime.fromisoformat(row["time"].strip())
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), seconds, watts, core, memory
