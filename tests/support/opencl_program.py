@@ -1,5 +1,6 @@
 """A program for `scops profile` to watch. It knows nothing of scops. Its first argument names a function below."""
 
+import contextlib
 import ctypes
 import json
 import os
@@ -8,6 +9,7 @@ import sys
 import threading
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 
@@ -170,6 +172,22 @@ def too_many():
     x = buffer(np.zeros(1 << 14, np.float32))
     for number in range(10):
         launch("spin", x, np.int32(0 if number in (1, 8) else 20_000)).wait()
+
+
+def long_names():
+    """Two kernels whose names differ only at their ends, and then one from a callback."""
+    global SOURCE
+    SOURCE += "".join(f"kernel void {'n' * 200}{n}(global int *x) {{ x[0] += {n}; }}" for n in (1, 2))
+    start()
+    x, is_launched = buffer(np.zeros(ITEMS, np.int32)), threading.Event()
+    event = [launch(f"{'n' * 200}{n}", x) for n in (1, 2)][-1]
+    loader = ctypes.CDLL(next(word for word in Path("/proc/self/maps").read_text().split() if "libOpenCL" in word))
+    callback = ctypes.CFUNCTYPE(None)(lambda: (launch("count", x), is_launched.set()))  # PyOpenCL's has its own thread
+    assert loader.clSetEventCallback(ctypes.c_void_p(event.int_ptr), 0, callback, None) == 0
+    is_launched.wait()
+    queue.finish()
+    with contextlib.suppress(cl.Error):
+        sys.exit(f"this queue has no profiling, but gave the time {event.profile.end}")
 
 
 if __name__ == "__main__":

@@ -139,7 +139,7 @@ def test_boincs_lines_record_a_task_within_their_limits(tmp_path, monkeypatch, c
     data = tmp_path / "it's 100% BOINC"
     (records := data / "scops-profile").mkdir(parents=True)
     monkeypatch.setattr(folders, "boinc", lambda: [data])
-    assert run(["profile", "--boinc", "--replay", "--capture-limit", "4.8MB"]) == 0
+    assert run(["profile", "--boinc", "--replay", "--capture-limit", "600kB"]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert subprocess.run(["sh", "-n"], input="\n".join(lines), text=True).returncode == 0
     *_, built, installed = shlex.split(next(line for line in lines if line.endswith(".so")))
@@ -155,6 +155,30 @@ def test_boincs_lines_record_a_task_within_their_limits(tmp_path, monkeypatch, c
     assert read_capture(capture).before[1].view("<i4") == 20_000
     status, found = profile("--read", records)
     assert (status, calls_of(found), found["kernels"][0]["limit"]) == (0, {"spin": 10, "count": 1}, "fp32")
+
+
+def test_processes_share_the_room_for_captures_and_long_names_stay_apart(tmp_path):
+    settings = library.variables(library.built(), tmp_path, False, 7 * BYTES)  # for three captures
+    for _ in range(2):
+        subprocess.run([*PROGRAM, "long_names"], env=os.environ | settings, check=True)
+    for record in (records := read_records(tmp_path)):
+        states = {each.name: each.capture for each in record.series if each.device}
+        assert (len(states), states["count"]) == (3, CaptureState.MIGHT_BLOCK)
+    assert [len(list(record.folder.glob("capture-*"))) for record in records] == [2, 1]
+
+
+def test_a_limit_on_files_leaves_the_program_alive_and_unrecorded():
+    status, found = profile("--", "sh", "-c", 'ulimit -f 800; exec "$@"', "sh", *PROGRAM, "long_names")
+    (note,) = found["notes"]
+    assert (status, note.startswith("The records of 1 of its processes could not be written")) == (0, True)
+
+
+def test_the_program_keeps_its_locale_and_has_the_quit_signal_to_itself():
+    library.built()
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("LC_", "LANG"))}
+    command = [sys.executable, "-m", "scops", "profile", "--", "sh", "-c", 'kill -QUIT $PPID; echo "[$LC_CTYPE]"']
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "[]\n")
 
 
 def test_a_program_without_opencl_gets_one_line_and_keeps_its_status(capfd):

@@ -1,7 +1,6 @@
 """From a run, or from the records in a folder, to a profile."""
 
 import contextlib
-import os
 import sys
 import tempfile
 from collections import defaultdict
@@ -13,18 +12,20 @@ from typing import TypeVar
 
 from scops.base.errors import Error, InputError, StorageError
 from scops.base.stop import Stopped, stop_on_signals
-from scops.base.store import free_bytes
 from scops.base.version import VERSION
 from scops.bench.explain import rules
 from scops.bench.explain.findings import StepFindings
 from scops.bench.profile import launch, library, verdicts
 from scops.bench.profile.kernels import HeavyKernel, KernelExaminer, apis_of
 from scops.bench.profile.records import (
+    MOST_PROCESSES,
     NANOSECOND,
+    CaptureState,
     CommandKind,
     CommandSeries,
     ProcessRecord,
     SeenDevice,
+    process_folders,
     read_records,
 )
 from scops.bench.profile.result import CallTotals, Profile, ProfiledKernel
@@ -36,6 +37,7 @@ from scops.runtime.tracing.trace import Split
 
 _MOST_HEAVY, _LEAST_SHARE_OF_KERNELS = 5, 0.03
 _LEAST_SHARE_OF_TIME = 0.3  # below which kernels cannot be the limit
+_PREFERENCE_FOR_CAPTURED = 4  # since the first of many like processes may have taken all the room
 _BINS = 240
 _TRANSFERS = (CommandKind.UPLOAD, CommandKind.DOWNLOAD)
 Tell = Callable[[str], None]
@@ -45,7 +47,7 @@ _Key = TypeVar("_Key")
 
 @dataclass(frozen=True)
 class ProfileRequest:
-    capture_bytes: int = 0  # for each process. Without any, nothing is replayed
+    capture_bytes: int = 0  # for all processes. Without any, nothing is replayed
     sleeps: bool = False
     trace: Path | None = None
     device: DeviceRequest = field(default_factory=DeviceRequest)
@@ -54,7 +56,7 @@ class ProfileRequest:
 
 def profile_program(command: Sequence[str], asked: ProfileRequest, tell: Tell) -> Profile:
     """Runs the program. Raises InputError if it cannot start, but nothing for what becomes of it."""
-    environment = dict(os.environ)  # before scops changes any of it
+    environment = launch.inherited_environment()  # before scops changes any of it
     launch.check_command(command)
     if asked.device != DeviceRequest():
         next(asked.device.cards())  # a wrong choice must not show only after a long run
@@ -62,14 +64,26 @@ def profile_program(command: Sequence[str], asked: ProfileRequest, tell: Tell) -
     with tempfile.TemporaryDirectory(prefix="scops-profile-", ignore_cleanup_errors=True) as name:
         folder = Path(name).absolute()
         layer = launch.listable(layer, folder)
-        room = min(asked.capture_bytes, free_bytes(folder) // 2)  # the program may need some too
-        environment |= library.variables(layer, folder, asked.sleeps, room, environment)
+        environment |= library.variables(layer, folder, asked.sleeps, asked.capture_bytes, environment)
         # AddressSanitizer would end a program in which another library is loaded first.
         environment["ASAN_OPTIONS"] = f"verify_asan_link_order=0:{environment.get('ASAN_OPTIONS', '')}"
         ending = launch.run_program(command, environment, asked.frees_stdout)
         notes = [f"The program was ended by a signal: {ending.signal}."] if ending.signal else []
-        begun = _new_profile(Path(command[0]).name, notes, ending)
-        return _analyse(begun, read_records(folder), asked, tell)
+        records = read_records(folder)
+        notes += _unrecorded(len(process_folders(folder)), len(records))
+        return _analyse(_new_profile(Path(command[0]).name, notes, ending), records, asked, tell)
+
+
+def _unrecorded(begun: int, recorded: int) -> Iterator[str]:
+    """Notes on what is missing, given the numbers of processes that have a folder and a record."""
+    if begun > recorded:
+        yield f"The records of {begun - recorded:,} of its processes could not be written to {tempfile.gettempdir()}."
+    if begun >= MOST_PROCESSES:
+        yield f"Only its first {MOST_PROCESSES:,} processes were recorded."
+    if not begun:
+        yield "It made no OpenCL queue or program that the layer could see, so there is nothing to profile."
+        if sys.platform == "win32":
+            yield "Windows' loader ignores the layer in an administrator's terminal."
 
 
 def profile_folder(folder: Path, asked: ProfileRequest, tell: Tell) -> Profile:
@@ -167,11 +181,15 @@ def _split_time(profile: Profile, records: Sequence[ProcessRecord], device: Seen
 
 
 def _heaviest(kernels: Sequence[CommandSeries]) -> list[HeavyKernel]:
-    """Where several programs or processes have a kernel of one name, the heaviest stands for all."""
+    """Where several programs or processes have a kernel of one name, a heavy one stands for all."""
+
+    def weight(each: CommandSeries) -> float:
+        return each.seconds * (_PREFERENCE_FOR_CAPTURED if each.capture == CaptureState.CAPTURED else 1)
+
     least = _LEAST_SHARE_OF_KERNELS * _totals(kernels).seconds
     named = sorted(_grouped(kernels, lambda each: each.name).values(), key=lambda group: -_totals(group).seconds)
     return [
-        HeavyKernel.of(max(group, key=lambda each: each.seconds), seconds, sum(each.timed for each in group))
+        HeavyKernel.of(max(group, key=weight), seconds, sum(each.timed for each in group))
         for group in named[:_MOST_HEAVY]
         if (seconds := _totals(group).seconds) > least
     ]
@@ -195,12 +213,10 @@ def _conclude(profile: Profile, findings: StepFindings, heavy: Sequence[HeavyKer
 
 
 def _notes(records: Sequence[ProcessRecord], series: Sequence[CommandSeries], main: SeenDevice | None) -> Iterator[str]:
-    if not records:
-        yield "It made no OpenCL queue or program that the layer could see, so there is nothing to profile."
-        if sys.platform == "win32":
-            yield "Windows' loader ignores the layer in an administrator's terminal."
-    elif not any(each.device for each in series):
+    if records and not any(each.device for each in series):
         yield "It queued no work on an OpenCL device."
+    elif records and main is None:
+        yield "The driver gave no time for any of its commands."
     if untimed := sum(each.calls - each.timed for each in _of_kinds(series, CommandKind.KERNEL)):
         yield f"The times lack {untimed:,} of the launches, which failed or were not seen to end."
     if others := sorted({each.device.name for each in series if each.device and each.timed and each.device != main}):

@@ -1,6 +1,7 @@
 """The commands that put the layer under BOINC's applications, which inherit the client's variables.
 
 The client has an account of its own, which on Linux may neither read a home folder nor write outside its data folder.
+The records may hold the tasks' data, so their folder is closed to other users.
 """
 
 import shlex
@@ -22,7 +23,7 @@ def instructions(layer: Path, sleeps: bool, capture_bytes: int) -> list[str]:
     is_windows = sys.platform == "win32"
     data = next(iter(folders.boinc()), Path(r"C:\ProgramData\BOINC" if is_windows else "/var/lib/boinc-client"))
     folder = None if sleeps else data / "scops-profile"
-    settings = library.variables(layer if is_windows else _SHARED_LIBRARY, folder, sleeps, capture_bytes // _MOST_TASKS)
+    settings = library.variables(layer if is_windows else _SHARED_LIBRARY, folder, sleeps, capture_bytes)
     if folder:
         settings["SCOPS_PROFILE_MOST"] = str(_MOST_TASKS)
     read = f"scops profile{' --replay' if capture_bytes else ''} --read"
@@ -35,7 +36,7 @@ def _on_linux(layer: Path, settings: dict[str, str], folder: Path | None, read: 
     lines = [
         f"# {_UNTRIED} They restart its service.",
         f"sudo install -D -m 644 {shlex.quote(str(layer))} {_SHARED_LIBRARY}",
-        *([f"sudo install -d -o boinc {place}"] if folder else []),
+        *([f'sudo install -d -m 770 -o "$(id -u)" -g boinc {place}'] if folder else []),
         f"printf '%s\\n' {shlex.join(unit)} | sudo install -D -m 644 /dev/stdin {_DROP_IN}",
         _RESTART,
     ]
@@ -44,7 +45,7 @@ def _on_linux(layer: Path, settings: dict[str, str], folder: Path | None, read: 
             f"# The next {_MOST_TASKS} tasks are recorded. Once one has run for a few minutes:",
             f"#   {read} {place}",
         ]
-    undo = f"sudo rm -r {_DROP_IN}{f' {place}' if folder else ''} && {_RESTART}"
+    undo = f"sudo rm -r {_DROP_IN} {_SHARED_LIBRARY}{f' {place}' if folder else ''} && {_RESTART}"
     return [*lines, "# To take the layer away again:", f"#   {undo}"]
 
 

@@ -30,7 +30,7 @@ _LEFT_OUT = {
     CaptureState.TOO_LARGE: "its memory, before and after, exceeds --capture-limit or half the free disk space",
     CaptureState.NO_ROOM: "other kernels filled --capture-limit or half the free disk space",
     CaptureState.UNREADABLE: "it has an argument that cannot be read, such as shared virtual memory",
-    CaptureState.MIGHT_BLOCK: "waiting for it while a user event was open could have hung the program",
+    CaptureState.MIGHT_BLOCK: "waiting for it in a callback or with a user event open could have hung the program",
     CaptureState.NOT_WRITTEN: "its capture could not be written, as on a full disk, or the program ended meanwhile",
 }
 
@@ -57,6 +57,8 @@ class HeavyKernel:
         """`series` stands for all launches of its name."""
         source, mix, left_out = None, {}, _LEFT_OUT.get(series.capture)
         try:
+            if "..." in series.name:
+                raise InputError("its name is too long for the layer")
             source = source_of(series.folder, series.program)
             mix = operation_mix(source.text, series.name, "-cl-single-precision-constant" in source.flags)
         except Error as error:

@@ -36,6 +36,16 @@ def check_command(command: Sequence[str]) -> None:
         raise InputError(f"cannot start {command[0]}: {problem}")
 
 
+def inherited_environment() -> dict[str, str]:
+    """In the C locale, Python sets LC_CTYPE as it starts, which would change what other programs print."""
+    environment = dict(os.environ)
+    with contextlib.suppress(OSError):
+        given = re.search(rb"(?:^|\0)LC_CTYPE=([^\0]*)", Path("/proc/self/environ").read_bytes())
+        environment.pop("LC_CTYPE", None)
+        environment |= {"LC_CTYPE": os.fsdecode(given[1])} if given else {}
+    return environment
+
+
 def listable(library: Path, folder: Path) -> Path:
     """The library, or a copy in the folder if a list of paths cannot hold its name."""
     separators = "[ :]" if sys.platform == "linux" else ";"
@@ -44,7 +54,10 @@ def listable(library: Path, folder: Path) -> Path:
 
 def run_program(command: Sequence[str], environment: Mapping[str, str], frees_stdout: bool) -> Ending:
     """With `frees_stdout`, the program's standard output goes to standard error. Raises InputError."""
-    with stop_on_signals() as stop:
+    with stop_on_signals() as stop, contextlib.ExitStack() as cleanup:
+        # Ctrl-\ is for the program too. If it ended scops, there would be no profile, and the captures would stay.
+        if sys.platform != "win32" and signal.getsignal(signal.SIGQUIT) == signal.SIG_DFL:
+            cleanup.callback(signal.signal, signal.SIGQUIT, signal.signal(signal.SIGQUIT, lambda *_: None))
         start, ended = time.perf_counter(), threading.Event()
         try:
             process = subprocess.Popen(command, env=environment, stdout=2 if frees_stdout else None, close_fds=False)

@@ -82,8 +82,8 @@ def variables(
     settings = {name: os.pathsep.join(filter(None, paths)) for name, paths in lists.items()}
     if folder:
         settings["SCOPS_PROFILE_DIR"] = str(folder)
-    if capture_bytes:
-        settings["SCOPS_PROFILE_CAPTURE"] = str(capture_bytes)
+    if folder and capture_bytes:  # the program may need some of the disk too
+        settings["SCOPS_PROFILE_CAPTURE"] = str(min(capture_bytes, store.free_bytes(folder.parent) // 2))
     if sleeps:
         settings["SCOPS_SLEEP_WAIT"] = "1"
     return settings

@@ -13,6 +13,7 @@ from scops.base.errors import DamagedFile
 
 TITLE, VERSION = b"scops record", 1
 NANOSECOND = 1e-9
+MOST_PROCESSES = 1024
 _TEXT, _MOST_DEVICES = "S128", 16
 
 
@@ -111,9 +112,12 @@ class ProcessRecord:
 
 def read_records(folder: Path) -> list[ProcessRecord]:
     """Those in the folder's numbered subfolders, or its own. They may still be growing. Raises StorageError."""
-    numbered = sorted((name for name in store.names(folder) if name.isascii() and name.isdigit()), key=int)
-    found = (_read(each) for each in [folder, *(folder / name for name in numbered)])
-    return [record for record in found if record]
+    return [record for each in [folder, *process_folders(folder)] if (record := _read(each))]
+
+
+def process_folders(folder: Path) -> list[Path]:
+    numbered = (name for name in store.names(folder) if name.isascii() and name.isdigit())
+    return [folder / name for name in sorted(numbered, key=int)]
 
 
 def _read(folder: Path) -> ProcessRecord | None:

@@ -5,7 +5,8 @@
 // are often unlike the rest.
 //
 // The file `capture-SERIES` has a LaunchHeader, an ArgumentHeader for each argument, the bytes of each argument, and
-// then those of each memory object again, as the kernel left them.
+// then those of each memory object again, as the kernel left them. The file `captured`, beside the processes' folders,
+// counts the bytes that all of them have saved.
 #include "layer.h"
 
 enum { HEAVY_SHARE = 50 };                          // a heavy kernel has 1/50 of the kernels' time
@@ -23,9 +24,10 @@ typedef struct {
     int64_t shape[3];  // an image's region
 } ArgumentHeader;
 
-static int64_t used_bytes;
+static _Atomic int64_t *used_bytes;
 static Nanoseconds captured_times[MOST_SERIES];
 static _Atomic int open_user_events;
+static _Thread_local int open_callbacks;
 static bool is_capturing; // in one thread at a time, which owns the next two
 static int64_t draft_bytes;
 static ArgumentHeader *headers;
@@ -43,7 +45,31 @@ static cl_int clSetUserEventStatus(cl_event event, cl_int state) {
     return status;
 }
 
-void hook_user_events(void) { HOOK(clCreateUserEvent), HOOK(clSetUserEventStatus); }
+// Nor may a callback wait, since its thread may be the one that runs the queue.
+typedef struct {
+    void (*function)(cl_event, cl_int, void *), *data;
+} Callback;
+
+static void call_back(cl_event event, cl_int state, void *given) {
+    Callback callback = *(Callback *)given;
+    free(given);
+    open_callbacks++;
+    callback.function(event, state, callback.data);
+    open_callbacks--;
+}
+
+static cl_int clSetEventCallback(cl_event event, cl_int when, void (*function)(cl_event, cl_int, void *), void *data) {
+    Callback *callback = malloc(sizeof *callback);
+    if (!callback) return CL_OUT_OF_HOST_MEMORY;
+    *callback = (Callback){function, data};
+    cl_int status = NEXT(event, clSetEventCallback)(event, when, function ? call_back : NULL, callback);
+    if (status != CL_SUCCESS) free(callback);
+    return status;
+}
+
+void hook_events(void) {
+    if (capture_limit) HOOK(clCreateUserEvent), HOOK(clSetUserEventStatus), HOOK(clSetEventCallback);
+}
 
 // ---- Which launches. These need the lock.
 
@@ -70,7 +96,7 @@ static void discard(int number, CaptureState reason) {
     char path[PATH_ROOM];
     Series *series = &totals->series[number];
     if (series->captured_bytes) remove_file(record_path(path, "capture", number));
-    used_bytes -= series->captured_bytes;
+    *used_bytes -= series->captured_bytes;
     series->capture_state = reason, series->captured_bytes = 0;
 }
 
@@ -82,12 +108,19 @@ static bool gives_way(const Series *other, const Series *series) {
     return other != series && other->captured_bytes && other->time < weight;
 }
 
-static bool make_room(int number, int64_t bytes) {
+// It reserves the bytes first, so that two processes cannot count on the same room.
+static CaptureState make_room(int number, int64_t bytes) {
+    char path[PATH_ROOM];
+    snprintf(path, sizeof path, "%s/captured", record_folder);
+    if (!used_bytes && !(used_bytes = map_file(path, 0, sizeof *used_bytes))) return NOT_WRITTEN;
     const Series *series = &totals->series[number];
-    int64_t lacking = used_bytes + bytes - capture_limit, available = 0;
+    int64_t lacking = (*used_bytes += bytes) - capture_limit, available = 0;
     for (int i = 0; lacking > 0 && i < totals->series_count; i++)
         if (gives_way(&totals->series[i], series)) available += totals->series[i].captured_bytes;
-    if (available < lacking) return false;
+    if (available < lacking) {
+        *used_bytes -= bytes;
+        return NO_ROOM;
+    }
     while (lacking > 0) {
         int lightest = -1;
         for (int i = 0; i < totals->series_count; i++)
@@ -97,7 +130,7 @@ static bool make_room(int number, int64_t bytes) {
         lacking -= totals->series[lightest].captured_bytes;
         discard(lightest, NO_ROOM);
     }
-    return true;
+    return CAPTURED;
 }
 
 // ---- Saving one
@@ -183,6 +216,7 @@ static void give_up(int number, CaptureState reason) {
 static void finish(FILE *file, int number, CaptureState state, Nanoseconds time) {
     char draft[PATH_ROOM], path[PATH_ROOM];
     Series *series = &totals->series[number];
+    Nanoseconds start = now();
     if (file) fclose(file);
     record_path(draft, "draft", -1);
     lock();
@@ -191,10 +225,12 @@ static void finish(FILE *file, int number, CaptureState state, Nanoseconds time)
         discard(number, NOT_WRITTEN);
         if (rename_file(draft, record_path(path, "capture", number))) {
             series->capture_state = CAPTURED, captured_times[number] = time;
-            used_bytes += series->captured_bytes = draft_bytes;
+            series->captured_bytes = draft_bytes, draft_bytes = 0;
         }
     }
     remove_file(draft);
+    *used_bytes -= draft_bytes;
+    count_host_time(CAPTURING, now() - start);
     give_up(number, state == CAPTURED ? NOT_WRITTEN : state);
     unlock();
 }
@@ -218,14 +254,17 @@ FILE *begin_capture(Queue *queue, Object *kernel, int number, Range range, cl_ui
 
     draft_bytes = describe_arguments(kernel);
     CaptureState state = !draft_bytes ? UNREADABLE : draft_bytes > capture_limit ? TOO_LARGE : CAPTURED;
-    if (open_user_events) state = MIGHT_BLOCK;
+    if (state == CAPTURED && (uint64_t)draft_bytes > largest_file()) state = NOT_WRITTEN;
+    if (open_user_events || open_callbacks) state = MIGHT_BLOCK;
     if (state == CAPTURED) {
         if (count && wait_list) NEXT(queue->handle, clWaitForEvents)(count, wait_list);
         NEXT(queue->handle, clFinish)(queue->handle);
         collect();
     }
     lock();
-    if (state == CAPTURED && !make_room(number, draft_bytes)) state = NO_ROOM;
+    Nanoseconds start = now();
+    if (state == CAPTURED) state = make_room(number, draft_bytes);
+    count_host_time(CAPTURING, now() - start);
     if (state != CAPTURED) give_up(number, state);
     unlock();
     if (state != CAPTURED) return NULL;

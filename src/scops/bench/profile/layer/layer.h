@@ -4,7 +4,7 @@
 // exported. These variables say what they do:
 //   SCOPS_PROFILE_DIR      Record every command in a new subfolder of this folder.
 //   SCOPS_PROFILE_MOST     The most subfolders that there may be. Later processes are not recorded.
-//   SCOPS_PROFILE_CAPTURE  Also save the arguments of the heaviest kernels, in at most so many bytes.
+//   SCOPS_PROFILE_CAPTURE  Also save the arguments of the heaviest kernels, in so many bytes for all processes.
 //   SCOPS_SLEEP_WAIT       If it is 1, sleep where the program waits for the device.
 //
 // One lock guards all shared state. It is never held during a call to the driver, whose callbacks may enter a hook.
@@ -122,7 +122,8 @@ char *copy_of_variable(const char *name); // NULL if it is unset or empty
 FILE *create_file(const char *path);
 void remove_file(const char *path);
 bool rename_file(const char *from, const char *to);
-void *map_more(FILE *, size_t bytes), unmap(void *, size_t bytes);
+uint64_t largest_file(void); // writing beyond it would kill the program
+void *map_file(const char *path, size_t offset, size_t bytes), unmap(void *, size_t bytes);
 bool overwrite(void **place, void *value);
 void program_path(char *path, size_t room), working_folder(char *path, size_t room);
 
@@ -140,7 +141,11 @@ void count_host_time(HostUse, Nanoseconds), record_call(int series, size_t bytes
 
 // objects.c. The first two need the lock.
 Object *find(void *handle, int kind), *add(void *handle, int kind);
-void hook_objects(void), hook_programs(void);
+void hook_objects(void);
+
+// programs.c
+uint64_t hash_of(const void *, size_t bytes);
+void hook_programs(void);
 
 // queues.c
 Queue *find_queue(cl_command_queue);
@@ -156,4 +161,4 @@ void after_waiting(cl_command_queue), hook_waits(void);
 
 // capture.c
 FILE *begin_capture(Queue *, Object *kernel, int series, Range, cl_uint count, const cl_event *wait_list);
-void end_capture(FILE *, Queue *, Object *kernel, int series, cl_event launched), hook_user_events(void);
+void end_capture(FILE *, Queue *, Object *kernel, int series, cl_event launched), hook_events(void);

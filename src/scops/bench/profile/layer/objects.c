@@ -138,6 +138,8 @@ static cl_kernel note_kernel(cl_kernel kernel) {
     NEXT(kernel, clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &length);
     char *name = calloc(length + 1, 1);
     if (name) NEXT(kernel, clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, length, name, NULL);
+    // The mangled names of C++ may differ only at their ends.
+    if (name && length > TEXT) snprintf(name + TEXT - 12, 12, "...%08x", (unsigned)hash_of(name, length));
     ASK(kernel, clGetKernelInfo, CL_KERNEL_NUM_ARGS, count);
     ASK(kernel, clGetKernelInfo, CL_KERNEL_PROGRAM, program);
     lock();

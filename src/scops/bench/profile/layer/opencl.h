@@ -13,7 +13,8 @@ typedef struct {
 } cl_image_format;
 
 enum {
-    CL_SUCCESS = 0, CL_COMPLETE = 0, CL_INVALID_VALUE = -30, CL_PLATFORM_NOT_FOUND_KHR = -1001,
+    CL_SUCCESS = 0, CL_COMPLETE = 0, CL_OUT_OF_HOST_MEMORY = -6, CL_PROFILING_INFO_NOT_AVAILABLE = -7,
+    CL_INVALID_VALUE = -30, CL_PLATFORM_NOT_FOUND_KHR = -1001,
     CL_LAYER_API_VERSION = 0x4240, CL_LAYER_API_VERSION_100 = 100,
     CL_PLATFORM_VERSION = 0x0901, CL_PLATFORM_NAME = 0x0902,
     CL_DEVICE_TYPE = 0x1000, CL_DEVICE_MAX_COMPUTE_UNITS = 0x1002, CL_DEVICE_NAME = 0x102B,
@@ -47,7 +48,7 @@ enum {
     AT_clEnqueueReadImage = 51, AT_clEnqueueWriteImage = 52, AT_clEnqueueCopyImage = 53,
     AT_clEnqueueCopyImageToBuffer = 54, AT_clEnqueueCopyBufferToImage = 55, AT_clEnqueueMapBuffer = 56,
     AT_clEnqueueMapImage = 57, AT_clEnqueueUnmapMemObject = 58, AT_clEnqueueNDRangeKernel = 59, AT_clEnqueueTask = 60,
-    AT_clCreateSubBuffer = 82, AT_clCreateUserEvent = 84, AT_clSetUserEventStatus = 85,
+    AT_clSetEventCallback = 81, AT_clCreateSubBuffer = 82, AT_clCreateUserEvent = 84, AT_clSetUserEventStatus = 85,
     AT_clEnqueueReadBufferRect = 86, AT_clEnqueueWriteBufferRect = 87, AT_clEnqueueCopyBufferRect = 88,
     ENTRIES_1_1 = 93,
     AT_clCreateImage = 96, AT_clCompileProgram = 98, AT_clLinkProgram = 99, AT_clEnqueueFillBuffer = 102,

@@ -5,13 +5,13 @@
 // binary of build N. So a later run that loads this binary from its own cache can be matched with the source.
 #include "layer.h"
 
-enum { MOST_SOURCE_BYTES = 64 << 20, FILE_BYTES = 4096 };
+enum { MOST_SOURCE_BYTES = 64 << 20 };
 typedef void (*BuildCallback)(cl_program, void *);
 
 // FNV-1a
-static uint64_t hash_of(const unsigned char *bytes, size_t size) {
+uint64_t hash_of(const void *bytes, size_t size) {
     uint64_t hash = 0xCBF29CE484222325u;
-    for (size_t i = 0; i < size; i++) hash = (hash ^ bytes[i]) * 0x100000001B3u;
+    for (size_t i = 0; i < size; i++) hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001B3u;
     return hash;
 }
 
@@ -43,7 +43,8 @@ static void save_source(cl_program program, const char *options) {
     int number = count++;
     uint64_t hash = object ? object->hash : 0;
     if (object) object->program = number;
-    bool has_room = (saved += length + FILE_BYTES) <= MOST_SOURCE_BYTES;
+    size_t most = length + (options ? strlen(options) : 0) + PATH_ROOM + 32;
+    bool has_room = (saved += most) <= MOST_SOURCE_BYTES && most <= largest_file();
     unlock();
     char path[PATH_ROOM], *source = has_room ? calloc(length + 1, 1) : NULL;
     FILE *file = source ? create_file(record_path(path, "program", number)) : NULL;

@@ -81,6 +81,14 @@ static cl_int clGetCommandQueueInfo(cl_command_queue handle, QUERY) {
     return status;
 }
 
+cl_int clGetEventProfilingInfo(cl_event event, QUERY) {
+    cl_command_queue handle = NULL;
+    if (event) ASK(event, clGetEventInfo, CL_EVENT_COMMAND_QUEUE, handle);
+    Queue *queue = find_queue(handle);
+    if (queue && queue->hides_profiling) return CL_PROFILING_INFO_NOT_AVAILABLE;
+    return NEXT(event, clGetEventProfilingInfo)(event, what, size, value, needed);
+}
+
 // ---- Pending commands
 
 // These two need the lock.
@@ -194,5 +202,5 @@ static cl_int clReleaseContext(cl_context context) {
 
 void hook_queues(void) {
     HOOK(clCreateCommandQueue), HOOK(clCreateCommandQueueWithProperties), HOOK(clGetCommandQueueInfo);
-    HOOK(clGetEventInfo), HOOK(clReleaseCommandQueue), HOOK(clReleaseContext);
+    HOOK(clGetEventProfilingInfo), HOOK(clGetEventInfo), HOOK(clReleaseCommandQueue), HOOK(clReleaseContext);
 }

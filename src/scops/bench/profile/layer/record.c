@@ -1,15 +1,13 @@
 // The record of one process: a numbered folder with the mapped files `totals` and `timeline`.
 //
 // The totals cover every command, and the timeline the first MOST_COMMANDS. If a file cannot be written, the program
-// runs on unrecorded.
+// runs on unrecorded. No file stays open, and a forked child adds to its parent's record.
 #include "layer.h"
 
 enum { COMMANDS_IN_VIEW = 1 << 13, MOST_PROCESSES = 1024 }; // a view must start at a multiple of 64 KiB
 
 Totals *totals;
 static char folder[PATH_ROOM - 64];
-static FILE *timeline;
-static Command *view;
 static cl_device_id devices[MOST_DEVICES];
 
 static int threads_inside; // of the hooks
@@ -34,12 +32,8 @@ static bool claim_folder(void) {
 
 static void open_record(void) {
     char path[PATH_ROOM];
-    FILE *file = claim_folder() ? create_file(record_path(path, "totals", -1)) : NULL;
-    if (!file) return;
-    Totals *mapped = map_more(file, sizeof(Totals));
-    fclose(file);
+    Totals *mapped = claim_folder() ? map_file(record_path(path, "totals", -1), 0, sizeof(Totals)) : NULL;
     if (!mapped) return;
-    timeline = create_file(record_path(path, "timeline", -1));
     program_path(path, sizeof path);
     const char *name = path;
     for (const char *c = path; *c; c++)
@@ -119,16 +113,17 @@ void record_call(int series, size_t bytes) {
 
 static void add_to_timeline(const Command *command) {
     const size_t view_bytes = COMMANDS_IN_VIEW * sizeof(Command);
+    static Command *view;
+    static int64_t view_number = -1;
     int64_t count = totals->command_count;
-    if (!timeline || count == MOST_COMMANDS) return;
-    if (count % COMMANDS_IN_VIEW == 0) {
+    if (count == MOST_COMMANDS) return;
+    if (view_number != count / COMMANDS_IN_VIEW) {
+        char path[PATH_ROOM];
         if (view) unmap(view, view_bytes);
-        if (!(view = map_more(timeline, view_bytes))) {
-            fclose(timeline);
-            timeline = NULL;
-            return;
-        }
+        view_number = count / COMMANDS_IN_VIEW;
+        view = map_file(record_path(path, "timeline", -1), view_number * view_bytes, view_bytes);
     }
+    if (!view) return;
     view[count % COMMANDS_IN_VIEW] = *command;
     __atomic_store_n(&totals->command_count, count + 1, __ATOMIC_RELEASE);
 }

@@ -43,7 +43,9 @@ char *copy_of_variable(const char *name) {
 }
 
 bool make_folder(const char *path) { return CreateDirectoryW(WIDE(path), NULL); }
-FILE *create_file(const char *path) { return _wfopen(WIDE(path), L"w+bN"); }
+FILE *create_file(const char *path) { return _wfopen(WIDE(path), L"wbN"); }
+static FILE *open_to_extend(const char *path) { return _wfopen(WIDE(path), L"a+bN"); }
+uint64_t largest_file(void) { return UINT64_MAX; }
 void remove_file(const char *path) { DeleteFileW(WIDE(path)); }
 bool rename_file(const char *from, const char *to) { return MoveFileW(WIDE(from), WIDE(to)); }
 
@@ -79,6 +81,7 @@ void working_folder(char *path, size_t room) {
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -96,9 +99,15 @@ Nanoseconds now(void) {
 void nap(Nanoseconds time) { nanosleep(&(struct timespec){.tv_nsec = MAX(time, 1)}, NULL); }
 char *copy_of_variable(const char *name) { return getenv(name) && *getenv(name) ? strdup(getenv(name)) : NULL; }
 bool make_folder(const char *path) { return mkdir(path, 0755) == 0; }
-FILE *create_file(const char *path) { return fopen(path, "w+be"); }
+FILE *create_file(const char *path) { return fopen(path, "wbe"); }
+static FILE *open_to_extend(const char *path) { return fopen(path, "a+be"); }
 void remove_file(const char *path) { unlink(path); }
 bool rename_file(const char *from, const char *to) { return rename(from, to) == 0; }
+
+uint64_t largest_file(void) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) ? UINT64_MAX : limit.rlim_cur;
+}
 
 static void *map_part(FILE *file, size_t offset, size_t bytes) {
     void *view = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fileno(file), offset);
@@ -122,12 +131,16 @@ void working_folder(char *path, size_t room) {
 }
 #endif
 
-// Adds zeros to a file and maps them, so that what is stored there outlasts a crash. Writing them first means that a
-// full disk shows here, and not later as a fault in the program. Returns NULL on failure.
-void *map_more(FILE *file, size_t bytes) {
-    long offset = ftell(file);
-    void *zeros = calloc(1, bytes);
-    bool is_written = zeros && offset >= 0 && fwrite(zeros, 1, bytes, file) == bytes && !fflush(file);
-    free(zeros);
-    return is_written ? map_part(file, offset, bytes) : NULL;
+// Maps a part of a file, so that what is stored there outlasts a crash. What the file lacks is first written as zeros,
+// so a full disk shows here, and not later as a fault in the program. Returns NULL on failure.
+void *map_file(const char *path, size_t offset, size_t bytes) {
+    FILE *file = offset + bytes <= largest_file() ? open_to_extend(path) : NULL;
+    if (!file) return NULL;
+    long size = fseek(file, 0, SEEK_END) ? -1 : ftell(file);
+    size_t lacking = MAX((long)(offset + bytes) - size, 0);
+    void *zeros = calloc(lacking + 1, 1);
+    bool is_written = zeros && size >= 0 && fwrite(zeros, 1, lacking, file) == lacking && !fflush(file);
+    void *view = is_written ? map_part(file, offset, bytes) : NULL;
+    free(zeros), fclose(file);
+    return view;
 }
