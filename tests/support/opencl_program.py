@@ -184,10 +184,12 @@ def long_names():
     loader = ctypes.CDLL(next(word for word in Path("/proc/self/maps").read_text().split() if "libOpenCL" in word))
     callback = ctypes.CFUNCTYPE(None)(lambda: (launch("count", x), is_launched.set()))  # PyOpenCL's has its own thread
     assert loader.clSetEventCallback(ctypes.c_void_p(event.int_ptr), 0, callback, None) == 0
-    is_launched.wait()
+    queue.flush()
+    assert is_launched.wait(60)
     queue.finish()
     with contextlib.suppress(cl.Error):
         sys.exit(f"this queue has no profiling, but gave the time {event.profile.end}")
+    os._exit(0)  # the callback may still be returning, so it must not be freed
 
 
 if __name__ == "__main__":
