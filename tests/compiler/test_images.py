@@ -277,5 +277,29 @@ def test_images_and_samplers_are_described_and_need_no_stack_on_cuda(nvrtc):
     assert not any(usage.stack_bytes for usage in binary.usage.values())
 
 
+def every_image_function():
+    """A kernel that calls each function of each kind of image, in each of its forms."""
+    lines, parameters = [], []
+    for kind, sides in {**KINDS, "1d_buffer": (5,)}.items():
+        lanes = {1: "x", 2: "xy", 3: "xyzw"}[len(sides)]
+        parameters += [f"read_only image{kind}_t in{kind}", f"write_only image{kind}_t out{kind}"]
+        places = [f"i.{lanes}"] + [f"s, i.{lanes}", f"s, f.{lanes}"] * (kind != "1d_buffer")
+        for suffix in ("f", "i", "ui"):
+            reads = " + ".join(f"read_image{suffix}(in{kind}, {place})" for place in places)
+            lines.append(f"write_image{suffix}(out{kind}, i.{lanes}, {reads});")
+    return f"""#pragma OPENCL EXTENSION cl_khr_3d_image_writes : enable
+        kernel void test({", ".join(parameters)}, sampler_t s, int4 i, float4 f) {{ {" ".join(lines)} }}"""
+
+
+@pytest.mark.parametrize("texture", [None, 0, passing.WITH_TEXTURE], ids=["general", "software", "texture"])
+def test_every_kind_of_image_compiles_for_cuda_and_only_a_2d_one_takes_the_texture(nvrtc, texture):
+    format, sampler = passing.image_format("RG", "UNORM_INT8"), passing.sampler_argument(True, "clamp", "linear")
+    variant = None if texture is None else ("test", (*[format | texture] * 12, passing.code_of(sampler)))
+    source = Source(every_image_function(), variant=variant)
+    ptx = compile_for_cuda(source, replace(nvrtc, architectures=(90,)), 100).image.decode()
+    assert (ptx.count("st.global"), ptx.count("tex.2d")) == (6, bool(texture))
+
+
 def test_images_compile_for_hip(hiprtc):
+    assert compile_for_hip(Source(every_image_function()), hiprtc, "gfx1100").usage["test"].registers
     assert len(compile_for_hip(Source(TEXT), hiprtc, "gfx1100").usage) == 6

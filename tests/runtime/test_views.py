@@ -94,7 +94,9 @@ def test_an_expression_may_write_to_a_slice_that_overlaps_its_input(device):
     assert np.array_equal(x[1024:].get(), 2 * np.arange(7168))
 
 
-@pytest.mark.parametrize(("kind", "sides"), [("1d_array", (5, 2)), ("2d", (5, 2)), ("3d", (2, 5, 3))])
+@pytest.mark.parametrize(
+    ("kind", "sides"), [("1d", (5,)), ("1d_array", (5, 2)), ("2d", (5, 2)), ("2d_array", (2, 5, 3)), ("3d", (2, 5, 3))]
+)
 def test_arrays_and_images_are_copied_on_the_device(anywhere, kind, sides):
     host = np.random.default_rng(2).random((3, *sides, 4), np.float32)
     x = anywhere.array(host)

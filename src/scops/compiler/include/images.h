@@ -214,8 +214,9 @@ OCL_INLINE Vec<T, 4> read_image(Image image, uint sampler, C coordinates) {
   using namespace images;
   return in_format<OCL_READ_FORMATS>(image.format, [&](auto format) {
     using F = decltype(format);
-    if constexpr (F::HAS_TEXTURE && AXES == 2 && !IS_ARRAY && IS_READ_ONLY && IS_FLOAT<T>)
-      if constexpr (IS_FLOAT<decltype(lane(coordinates, 0))>)
+    // A condition that depends on F is settled too late to keep NVRTC from checking the type of the coordinates.
+    if constexpr (AXES == 2 && !IS_ARRAY && IS_READ_ONLY && IS_FLOAT<T> && IS_FLOAT<decltype(lane(coordinates, 0))>)
+      if constexpr (F::HAS_TEXTURE)
         if (sampler & LINEAR && (sampler & ADDRESSING) != REPEAT)
           return to_colour<F::ORDER>(filtered(image, sampler, coordinates));
     const Place at = place<AXES, IS_ARRAY>(image, coordinates);

@@ -22,6 +22,9 @@ IMAGE_AXES = {
     "2d_array": ("layers", "height", "width"),
     "3d": ("depth", "height", "width"),
 }
+# NVIDIA's OpenCL refuses to copy a buffer to this kind with the specification's region, (width, layers, 1). A copy of
+# one layer would still have to guess which axis that driver takes for the layers.
+_COPIED_BY_HOST = "1d_array"
 _LONGEST_SIDE, _MOST_PIXELS = 1 << 16, 1 << 32
 _ORDERS = {(): "R", (1,): "R", (2,): "RG", (4,): "RGBA"}
 _NORMALIZED_TYPES = {"int8": "SNORM_INT8", "int16": "SNORM_INT16", "uint8": "UNORM_INT8", "uint16": "UNORM_INT16"}
@@ -102,16 +105,20 @@ class Image:
             raise InputError(f"cannot copy to {self!r} from an image of another kind or format: go by way of an array")
         if not self._queue.backend.images:
             self._pixels.copy_from(other)
+        elif isinstance(other, Array) and self.kind == _COPIED_BY_HOST:
+            self._upload(other.get())
         elif isinstance(other, Array):
             self._copy(self._argument, other._memory, other._offset)
         elif other is not self:
             self._copy(self._argument, other._argument, 0)
 
     def _copy_to(self, array: Array) -> None:
-        if self._queue.backend.images:
-            self._copy(array._memory, self._argument, array._offset)
-        else:
+        if not self._queue.backend.images:
             array.copy_from(self._pixels)
+        elif self.kind == _COPIED_BY_HOST:
+            array.set(self.get())
+        else:
+            self._copy(array._memory, self._argument, array._offset)
 
     def _copy(self, target: Any, source: Any, offset: int) -> None:
         images = self._queue.backend.images
