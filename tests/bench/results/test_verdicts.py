@@ -133,11 +133,12 @@ def test_local_memory_is_the_cause_only_where_the_slower_api_does_not_allow_as_m
     [
         (
             {"float": 110, "division": 3},
-            "1.40 times as long through b as through a: 3 exact divisions and roots against 0",
+            "1.40 times as much code through b as through a, with 3 exact divisions and roots against 0",
         ),
-        ({"float": 120}, "120 floating-point operations against 100. That is the probable cause"),
-        ({"float": 400}, "may be unrolled loops"),
-        ({"float": 101}, "The code is no longer through b"),
+        ({"float": 155}, "155 floating-point operations against 100. Those extra instructions are the probable cause"),
+        ({"float": 120}, "too small a difference to explain most of the gap"),
+        ({"float": 400}, "may only have unrolled more loops"),
+        ({"float": 101}, "or fewer, so counting them does not explain the gap"),
     ],
 )
 def test_the_kernel_whose_code_has_grown_most_is_named_with_the_kinds_of_instruction(instructions, words):

@@ -25,7 +25,7 @@ def evidence(faster: BenchResult, slower: BenchResult) -> list[str]:
     # Under other limits the kernels are other code, whose instructions cannot be compared.
     return _limits(faster, slower) or [
         *_registers(pairs, faster.api, slower.api),
-        *_code(pairs, faster.api, slower.api),
+        *_code(pairs, faster.api, slower.api, slower.split.kernels / (faster.split.kernels or faster.seconds)),
     ]
 
 
@@ -36,7 +36,7 @@ def _limits(faster: BenchResult, slower: BenchResult) -> list[str]:
         return []
     return [
         f"Kernel {largest.name} keeps {largest.local_bytes / 1024:.0f} KB in local memory through {faster.api}, and "
-        f"{slower.api} allows a group only {allowed / 1024:.0f} KB, so it has to work in smaller pieces"
+        f"{slower.api} allows a group only {allowed / 1024:.0f} KB, so there it must work in smaller pieces"
     ]
 
 
@@ -44,7 +44,10 @@ def _registers(pairs: _Pairs, faster: str, slower: str) -> list[str]:
     pairs = [(own, other) for own, other in pairs if own.registers and other.registers]
     worse = [(own, other) for own, other in pairs if _is_worse(own, other)]
     if pairs and not worse:
-        return [f"Occupancy and spills are no worse through {slower}, so registers are not the cause"]
+        return [
+            f"A shortage of registers is not the cause: through {slower}, no kernel spills more of them to memory or "
+            "fits fewer work-items on the card"
+        ]
     worse.sort(key=lambda pair: (-(pair[0].spilled_bytes or 0), (pair[0].occupancy or 0) - (pair[1].occupancy or 0)))
     return [
         f"Kernel {own.name} has {_resources(own)} through {slower}, and {_resources(other)} through {faster}"
@@ -66,21 +69,29 @@ def _resources(facts: KernelUsage) -> str:
     return f"{facts.registers} registers{spilled}" + (f", {facts.occupancy:.0%} occupancy" if facts.occupancy else "")
 
 
-def _code(pairs: _Pairs, faster: str, slower: str) -> list[str]:
-    """Compares the kernel whose code has grown by the most instructions."""
+def _code(pairs: _Pairs, faster: str, slower: str, time_ratio: float) -> list[str]:
+    """Compares the kernel whose code has grown by the most instructions. `time_ratio` is that of the kernels."""
     codes = [(own.name, own.instructions, other.instructions) for own, other in pairs]
     known = [(name, own, other) for name, own, other in codes if own and other]
-    if not known:
-        return []
-    name, own, other = max(known, key=lambda code: _length(code[1]) - _length(code[2]))
+    grown = [(name, own, other) for name, own, other in known if _length(own) >= _LONGER * _length(other)]
+    if not grown:
+        return [
+            f"Each kernel has about as many instructions through {slower} as through {faster}, or fewer, so "
+            "counting them does not explain the gap"
+        ] * bool(known)
+    name, own, other = max(grown, key=lambda code: _length(code[1]) - _length(code[2]))
     growth = _length(own) / _length(other)
-    if growth < _LONGER:
-        return [f"The code is no longer through {slower}, so it probably loses in its order or its loops"]
     excess = {key: kind.length * (own.get(key, 0) - other.get(key, 0)) for key, kind in KINDS.items()}
     kinds = [key for key in sorted(excess, key=lambda key: -excess[key])[:_MOST_KINDS] if excess[key] > 0]
     counts = listed([f"{own[key]:,} {KINDS[key].words} against {other.get(key, 0):,}" for key in kinds])
-    meaning = "Some of that may be unrolled loops" if growth > _UNROLLED else "That is the probable cause"
-    return [f"The code of {name} is {growth:.2f} times as long through {slower} as through {faster}: {counts}", meaning]
+    if growth > _UNROLLED:
+        meaning = "The compiler may only have unrolled more loops, so this need not be the cause"
+    elif growth - 1 < (time_ratio - 1) / 2:
+        meaning = "That is too small a difference to explain most of the gap"
+    else:
+        meaning = "Those extra instructions are the probable cause"
+    size = f"Kernel {name} compiles to {growth:.2f} times as much code through {slower} as through {faster}"
+    return [f"{size}, with {counts}", meaning]
 
 
 def _length(instructions: dict[str, int]) -> int:

@@ -64,7 +64,7 @@ def _cause(faster: BenchResult, slower: BenchResult, gap: Estimate) -> str:
     kernels, gaps, transfers = (("+" if part >= 1e-9 else "") + time_text(part) for part in lost)
     parts = f"in a step, kernels {kernels}, gaps {gaps}, transfers {transfers}"
     if gap.median < _SMALLEST_GAP or max(lost) <= 0:
-        return f"That is too little to place with confidence: {parts}"
+        return f"The gap is too small to trace to one part: {parts}"
     if max(lost) < _MAIN_SHARE * sum(part for part in lost if part > 0):
         return f"The cause is mixed: {parts}"
     is_steady = gap.high / gap.low < gap.median  # or else the noise is as large as the gap
