@@ -5,6 +5,7 @@ import signal
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import scops
@@ -246,6 +247,35 @@ def test_a_line_in_one_detector_is_marked_and_does_not_outrank_a_fainter_wave(cw
         line = found[-1]
         assert [each["is_line"] for each in found] == [False, False, False, True]
         assert line["two_f_by_detector"]["H1"] > line["two_f"] > 3 * found[0]["two_f"]
+
+
+def save_with_lines(folder, h0, **amplitudes):
+    """Two days, with steady tones at the frequency at which the detectors see the wave."""
+    wave = Injection(100.01, -1e-9, h0, seed=1)
+    _, sfts = gather(CwQuery(68.75, -22.92, (99.99, 100.03), (-2e-9, 0)), [], wave, Reporter())
+    tone, bins = 100.00445, sfts.first_bin + np.arange(sfts.values.shape[1])
+    for name, amplitude in amplitudes.items():
+        phases = tone * (sfts.times.middles[own := sfts.times.detectors == name] - sfts.times.starts[0])
+        shape = (-1.0) ** bins * np.sinc(1800 * tone - bins)
+        sfts.values[own] += 900 * amplitude * np.outer(np.exp(2j * np.pi * phases), shape)
+    sft.write(sfts, folder, "")
+    return folder, "--f0", "100:100.02", "--f1", "-1.2e-9:-0.8e-9", "--top", 4
+
+
+def test_a_wave_right_beneath_a_line_is_found_in_the_other_detector(cw, tmp_path, results):
+    search = save_with_lines(tmp_path, 1e-24, H1=1e-23)
+    wave, *_, line = cw(*search)["candidates"]
+    (alone,) = cw(*tmp_path.glob("L*"), "--f0", wave["f0"], "--f1", wave["f1"])["candidates"]
+    assert (wave["f0"], wave["is_line"], line["is_line"]) == (pytest.approx(100.01, abs=3e-6), False, True)
+    assert wave["two_f_by_detector"] == {"H1": None, "L1": pytest.approx(alone["two_f"], rel=0.02)}
+    assert line["two_f"] > 100 * wave["two_f"] > 9000
+    assert [path.suffix for path in results.iterdir()] == [".json"] * 2
+
+
+@pytest.mark.parametrize("amplitudes", [{"H1": 1e-23, "L1": 2e-24}, {"H1": 1e-22}])
+def test_neither_a_line_beneath_another_nor_what_leaks_from_a_loud_one_is_a_detection(cw, tmp_path, amplitudes):
+    *others, line = cw(*save_with_lines(tmp_path, 0, **amplitudes))["candidates"]
+    assert (line["is_line"], min(each["false_alarm"] for each in others) > 0.01) == (True, True)
 
 
 def test_time_limits_and_a_segment_list_choose_the_sfts_and_the_segments(cw, tmp_path):

@@ -175,7 +175,8 @@ def _show(request: "CwQuery", result: "CwResult") -> None:
         row = {"rank": str(rank), "f0 (Hz)": f"{one.f0:.9f}", "f1 (Hz/s)": f"{one.f1:.{digits}e}"}
         row |= {"f2 (Hz/s^2)": f"{one.f2:.{digits}e}"} if any(request.f2) else {}
         row |= {"RA": f"{one.ra:.7f}", "Dec": f"{one.dec:.7f}"} if request.radius else {}
-        row |= {"2F": f"{one.two_f:.2f}"} | {name: f"{value:.2f}" for name, value in one.two_f_by_detector.items()}
+        row |= {"2F": f"{one.two_f:.2f}"}
+        row |= {name: "left out" if each is None else f"{each:.2f}" for name, each in one.two_f_by_detector.items()}
         rows.append(row | {"false alarm": "a line" if one.is_line else f"{one.false_alarm:.2g}"})
     show_table([list(rows[0]), *(list(row.values()) for row in rows)])
     around = f"within {request.radius:g} degrees of" if request.radius else "for"

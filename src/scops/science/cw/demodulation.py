@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scops.runtime.device import Device
 from scops.science.barycentre import Floats
 from scops.science.cw.grid import CELL, SIDE_BINS, TemplateGrid
-from scops.science.cw.observation import CwObservation
+from scops.science.cw.observation import CwObservation, Whitened
 from scops.science.cw.programs import FRACTION_BITS, GROUP, fixed_phase, fixed_place, padded, source
 
 _MOST_TERMS, _MOST_BATCH = 1 << 24, 1 << 15
@@ -62,16 +62,20 @@ class Demodulation:
         self._kernel(*arguments, global_size=(padded(count), segments, len(spindowns)), local_size=(GROUP, 1, 1))
 
 
+def demodulated(data: Whitened, used: NDArray[np.intp], places: Floats, phases: Floats) -> NDArray[np.complex128]:
+    """The amplitudes in the `used` SFTs of a tone that lies at these places, in bins, with these phases."""
+    places = places[:, None] - data.first_bin
+    bins = np.floor(places).astype(int) + _OFFSETS
+    held = np.clip(bins, 0, data.values.shape[1] - 1)  # a follow-up may stray beyond the band that was read
+    shares = (1 - 2 * (bins & 1)) * (bins == held) * np.sinc(places - bins)
+    return np.asarray((data.values[used[:, None], held] * shares).sum(axis=1) * np.exp(-2j * np.pi * (phases % 1)))
+
+
 def two_f(observation: CwObservation, f0: float, f1: float, groups: NDArray[np.int64]) -> Floats:
     """2F of each group of SFTs, on the host in FP64. `groups` has a number for each SFT, or -1 to leave it out."""
     geometry, data, used = observation.geometry, observation.data, np.flatnonzero(groups >= 0)
-    places = geometry.frequencies(f0, f1, observation.f2)[used, None] * observation.duration - data.first_bin
-    bins = np.floor(places).astype(int) + _OFFSETS
-    held = np.clip(bins, 0, data.values.shape[1] - 1)  # a follow-up may stray beyond the band that was read
-    sums = (data.values[used[:, None], held] * ((1 - 2 * (bins & 1)) * (bins == held) * np.sinc(places - bins))).sum(
-        axis=1
-    )
-    q = sums * np.exp(-2j * np.pi * (geometry.phases(f0, f1, observation.f2)[used] % 1))
+    places = geometry.frequencies(f0, f1, observation.f2)[used] * observation.duration
+    q = demodulated(data, used, places, geometry.phases(f0, f1, observation.f2)[used])
     a, b = geometry.patterns[used].T * np.sqrt(data.weights[used] / data.weights.mean())
     aa, bb, ab, *parts = (
         np.bincount(groups[used], each)

@@ -112,5 +112,6 @@ def _patterns(response: Floats, longitude: Floats, dec: float) -> Floats:
     sine, cosine = np.sin(longitude), np.cos(longitude)
     west = np.stack([sine, -cosine, np.zeros_like(sine)], axis=-1)
     north = np.stack([-np.sin(dec) * cosine, -np.sin(dec) * sine, np.full_like(sine, np.cos(dec))], axis=-1)
-    ww, nn, wn = (np.einsum("ni,nij,nj->n", a, response, b) for a, b in ((west, west), (north, north), (west, north)))
+    to_west, to_north = (np.einsum("nij,nj->ni", response, axis) for axis in (west, north))
+    ww, nn, wn = (np.einsum("ni,ni->n", a, b) for a, b in ((west, to_west), (north, to_north), (west, to_north)))
     return np.stack([ww - nn, 2 * wn], axis=-1)

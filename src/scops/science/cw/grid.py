@@ -27,6 +27,11 @@ class GridAxis:
     def last(self) -> float:
         return self[self.count - 1]
 
+    def within(self, low: float, high: float) -> "GridAxis":
+        first, last = (round((end - self.first) / self.step) for end in (low, high))
+        kept = range(self.count)[max(first, 0) : last + 1]
+        return GridAxis(self[kept.start], self.step, len(kept))
+
     def parts(self, size: int) -> Iterator[range]:
         return (range(start, min(start + size, self.count)) for start in range(0, self.count, size))
 

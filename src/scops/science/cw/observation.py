@@ -88,12 +88,14 @@ class CwObservation:
     def responses(self) -> Floats:
         """[SFT][2]: the weighted antenna patterns, mixed in each segment so that they are orthogonal, of norm root 2.
 
-        With these for a and b, 2F is just |Fa|^2 + |Fb|^2. SFTs in no segment get zeros.
+        With these for a and b, 2F is just |Fa|^2 + |Fb|^2. SFTs in no segment, or of no weight, get zeros.
         """
         weighted = self.geometry.patterns * np.sqrt(self.data.weights / self.data.weights.mean())[:, None]
         responses: Floats = np.zeros_like(weighted)
         for segment in self.segments:
-            responses[segment] = np.sqrt(2) * np.linalg.qr(weighted[segment]).Q
+            own = slice(segment.start, segment.stop)
+            responses[own] = np.sqrt(2) * np.linalg.qr(weighted[own]).Q
+        responses[self.data.weights == 0] = 0
         return responses
 
 

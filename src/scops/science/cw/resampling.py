@@ -26,6 +26,7 @@ _STRETCH = np.dtype(
     [(name, "u8") for name in ("time", "step", "phase", "phase_step")]
     + [("ab", "f4", 2), ("first", "i4"), ("count", "i4"), ("sft", "u4"), ("unused", "u4")]
 )
+_STRETCH_BYTES = np.dtype((np.void, _STRETCH.itemsize))  # which NumPy copies far faster than fields
 _LONGEST = 1 << 24  # of the search's FFTs
 _LONGEST_IN_TWO_PASSES, _THIRD_PASS_COST = 1 << 20, 1.5
 _SLICE_COST = 1 << 14  # for each compute unit: the points of FFT that take as long as a slice's other launches
@@ -165,16 +166,17 @@ def _stretches(observation: CwObservation, interval: float) -> tuple[NDArray[Any
     starts = geometry.since_epoch - lengths * interval / 2
     stretches["ab"], stretches["sft"] = observation.responses() / lengths[:, None], np.arange(len(stretches))
     stretches["step"] = fixed_phase(1 / lengths)
-    origins = np.array([starts[segment].min() + interval / 2 for segment in observation.segments])
-    for segment, origin in zip(observation.segments, origins, strict=True):
-        own, start = stretches[segment.start : segment.stop], (starts[segment] - origin) / interval
-        own["first"] = np.ceil(start)
-        own["count"] = np.ceil(start + lengths[segment]) - own["first"]
-        own["time"] = fixed_phase((own["first"] - start) / lengths[segment])
-        # Within one SFT, f2 only shifts the frequency.
-        middles = geometry.since_epoch[segment]
+    origins = np.array([starts[each.start : each.stop].min() + interval / 2 for each in observation.segments])
+    sizes = list(map(len, observation.segments))
+    used = np.concatenate([np.arange(segment.start, segment.stop) for segment in observation.segments])
+    own, start, lengths = stretches.take(used), (starts[used] - np.repeat(origins, sizes)) / interval, lengths[used]
+    own["first"] = first = np.ceil(start)
+    own["count"], own["time"] = np.ceil(start + lengths) - first, fixed_phase((first - start) / lengths)
+    if observation.f2:  # within one SFT, it only shifts the frequency
+        middles = geometry.since_epoch[used]
         rates = observation.f2 * middles**2 / 2
-        own["phase"] = fixed_phase(rates * (middles / 3 + (own["first"] - start - lengths[segment] / 2) * interval))
+        own["phase"] = fixed_phase(rates * (middles / 3 + (first - start - lengths / 2) * interval))
         own["phase_step"] = fixed_phase(rates * interval)
-        own[:] = own[np.argsort(own["first"], kind="stable")]
+    order = np.lexsort((first, np.repeat(np.arange(len(sizes)), sizes)))
+    stretches.view(_STRETCH_BYTES)[used] = own.view(_STRETCH_BYTES)[order]
     return stretches, origins

@@ -1,7 +1,7 @@
 """Takes templates through a method and into the top list, as a search that runs in pieces."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -46,6 +46,7 @@ class CwStage:
     setting: Setting
     data: Whitened
     method: str
+    left_out: str | None = None  # a detector whose SFTs have no weight
 
     unit, grain = "rows", 16  # resampling a slice costs as much as a few rows
 
@@ -57,6 +58,15 @@ class CwStage:
             work = setting.grid.templates * sum(map(len, setting.segments))
             method = Resampling.name if slicing and slicing.points < work else Demodulation.name
         return cls(setting, data, method)
+
+    def without(self, detector: str) -> "CwStage":
+        weights = np.where(self.setting.times.detectors == detector, 0, self.data.weights)
+        return replace(self, data=replace(self.data, weights=weights), left_out=detector)
+
+    def within(self, low: float, high: float) -> "CwStage":
+        """Only the templates whose frequencies lie between these."""
+        grid = self.setting.grid
+        return replace(self, setting=replace(self.setting, grid=replace(grid, f0=grid.f0.within(low, high))))
 
     @property
     def size(self) -> int:

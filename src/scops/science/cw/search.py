@@ -13,7 +13,7 @@ from scops.base.progress import Reporter
 from scops.base.store import Format, remove
 from scops.science import search_files, tables
 from scops.science.cw import sft
-from scops.science.cw.candidates import CandidateJudge, CwCandidate
+from scops.science.cw.candidates.judge import CandidateJudge, CwCandidate
 from scops.science.cw.injection import Injection
 from scops.science.cw.observation import stated_noise, typical_noise, whiten
 from scops.science.cw.scan import CwStage
@@ -140,16 +140,16 @@ class PreparedSearch:
         asked = repr((astuple(request), self._stage.method)).encode()
         stem = search_files.stem_for("cw", asked, *times, np.ascontiguousarray(sfts.values).data)
         self._files = search_files.SearchFiles(folder, stem, reporter)
+        self._checkpoints: list[Path] = []
         self._inputs = asdict(request) | {"files": list(map(str, paths)), "inject": injection and str(injection)}
         self._request, self._workers, self._noise = request, workers, typical_noise(sfts)
 
     def run(self, context: JobContext) -> CwResult:
         """Raises Stopped once it has saved."""
-        request, stage, setting, grid = self._request, self._stage, self._stage.setting, self._stage.setting.grid
-        shape = {"f0": grid.f0.count, "f1": grid.f1.count, "f2": setting.f2.count, "points": len(setting.sky)}
+        request, stage, setting = self._request, self._stage, self._stage.setting
         counts = [
             f"{count:,} {name}"
-            for name, count in zip(("f0", "f1", "f2", "points of the sky"), shape.values(), strict=True)
+            for name, count in zip(("f0", "f1", "f2", "points of the sky"), _shape(setting).values(), strict=True)
             if count > 1
         ]
         product = f" ({' x '.join(counts)})" if counts else ""
@@ -157,15 +157,30 @@ class PreparedSearch:
             f"Trying {setting.templates:,} templates{product}, for "
             f"{_range_text(request.f0)} Hz and {_range_text(request.f1)} Hz/s, by {stage.method}"
         )
-        run = PieceRun(stage, PieceCheckpoint(self._files, CHECKPOINT, self._files.stem, shape), context)
-        with run.finished(self._workers) as top:
-            leaders = Leaders.of(grid, top)
-            best = CandidateJudge(stage, request, context).best(leaders)
-        api = self._workers.device.api
-        return CwResult(best, leaders, setting, self._inputs, self._noise, stage.method, api, run.seconds)
+        runs = [self._piece_run(stage, self._files, context)]
+
+        def search_again(part: CwStage) -> Leaders:
+            f0 = part.setting.grid.f0
+            band = _range_text((round(f0.first, 4), round(f0.last, 4)))
+            context.reporter.notice(f"Searching {band} Hz again without {part.left_out}, whose lines could hide a wave")
+            stem = search_files.stem_for("cw", f"{self._files.stem} {part.left_out} {f0}".encode())
+            files = search_files.SearchFiles(self._files.folder, stem, context.reporter)
+            runs.append(self._piece_run(part, files, context))
+            with runs[-1].finished(self._workers) as top:
+                return Leaders.of(part.setting.grid, top)
+
+        with runs[0].finished(self._workers) as top:
+            leaders = Leaders.of(setting.grid, top)
+            best = CandidateJudge(stage, request, search_again, context).best(leaders)
+        api, seconds = self._workers.device.api, sum(run.seconds for run in runs)
+        return CwResult(best, leaders, setting, self._inputs, self._noise, stage.method, api, seconds)
+
+    def _piece_run(self, stage: CwStage, files: search_files.SearchFiles, context: JobContext) -> PieceRun:
+        self._checkpoints.append(files.checkpoint)
+        return PieceRun(stage, PieceCheckpoint(files, CHECKPOINT, files.stem, _shape(stage.setting)), context)
 
     def keep(self, result: CwResult, table: Path | None = None) -> str:
-        """Writes the result file and the table, and gives the first's path. Only then is the checkpoint removed.
+        """Writes the result file and the table, and gives the first's path. Only then are the checkpoints removed.
 
         Raises StorageError.
         """
@@ -173,8 +188,18 @@ class PreparedSearch:
         search_files.write_result(path, result.as_json() | {"result_file": str(path)}, self._inputs)
         if table:
             tables.write(result.as_table(), table)
-        remove(self._files.checkpoint)
+        for checkpoint in self._checkpoints:
+            remove(checkpoint)
         return str(path)
+
+
+def _shape(setting: Setting) -> dict[str, int]:
+    return {
+        "f0": setting.grid.f0.count,
+        "f1": setting.grid.f1.count,
+        "f2": setting.f2.count,
+        "points": len(setting.sky),
+    }
 
 
 def _range_text(ends: tuple[float, float]) -> str:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -146,6 +147,14 @@ class Setting:
             grid = TemplateGrid.over(tuple(f0), tuple(f1), epoch, times, segments)
         return cls(times, epoch, motion, geometry, segments, metric, grid, f2, points, centre)
 
+    @cached_property
+    def segment_numbers(self) -> NDArray[np.int64]:
+        """That of each SFT, or -1."""
+        numbers = np.full(len(self.times), -1, np.int64)
+        for number, segment in enumerate(self.segments):
+            numbers[segment] = number
+        return numbers
+
     @property
     def rows(self) -> int:
         return len(self.sky) * self.f2.count * self.grid.f1.count
@@ -166,8 +175,11 @@ class Setting:
         return sky.coordinates(self.sky.directions[view // self.f2.count]) if self.sky.spacing else self.centre
 
     def observation(self, data: Whitened, view: int) -> CwObservation:
-        geometry = self.motion.towards(*self.position(view)) if self.sky.spacing else self.geometry
-        return CwObservation(self.times.duration, self.segments, geometry, data, self.f2[view % self.f2.count])
+        return self.observation_at(data, self.position(view), self.f2[view % self.f2.count])
+
+    def observation_at(self, data: Whitened, position: tuple[float, float], f2: float) -> CwObservation:
+        geometry = self.geometry if position == self.centre else self.motion.towards(*position)
+        return CwObservation(self.times.duration, self.segments, geometry, data, f2)
 
     def sfts_used(self) -> dict[str, int]:
         """The number of SFTs used from each detector."""

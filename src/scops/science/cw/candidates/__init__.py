@@ -1,0 +1,1 @@
+"""From the top list to candidates: the line veto, the follow-up, and the ranking."""
