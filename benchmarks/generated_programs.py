@@ -27,7 +27,7 @@ from random_programs import generate
 
 
 def fingerprint(seed):
-    text, arrays = generate(seed)
+    text, arrays, _ = generate(seed)
     return hashlib.sha256(b"".join([text.encode(), *(array.tobytes() for array in arrays)])).hexdigest()[:16]
 
 
@@ -65,7 +65,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("ways", nargs="*", help="ptx, host, cpu, or an API such as cuda, hip or opencl")
     parser.add_argument("--count", type=int, default=2000)
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--first", type=int, default=0, help="the first seed; negative ones give OpenCL C 2.0")
     parser.add_argument("--processes", type=int, default=min(multiprocessing.cpu_count(), 16))
     parser.add_argument("--save", type=Path)
     parser.add_argument("--answers", type=Path)

@@ -18,6 +18,12 @@ def nvrtc():
 
 
 @pytest.fixture(scope="session")
+def intel(cpu):
+    """The one driver for CPUs that has halves, generic pointers, and sub-groups as large as a warp."""
+    return cpu if cpu.offer.driver == "intel" else pytest.skip("needs the cpu extra")
+
+
+@pytest.fixture(scope="session")
 def hiprtc():
     try:
         return find()

@@ -3,14 +3,15 @@
 import os
 import random
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import differential
 import scops
-from builtin_cases import Case, every_case
-from differential import _wrong, answers, compare_all, differences, load, program, reference
+from builtin_cases import Case, every_case, extension_cases
+from differential import _wrong, all_cases, answers, compare_all, differences, load, options_for, program, reference
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.hip import compile_for_hip
 from scops.compiler.source import Source
@@ -19,14 +20,26 @@ from scops.runtime.backends.opencl import workarounds
 from scops.runtime.backends.protocol import Module
 
 
-@pytest.fixture(scope="module")
-def sample():
+def one_of_each(cases):
     """Each function and operator once, and each form of conversion, load and store, at a random type and width."""
-    cases = list(every_case())
+    cases = list(cases)
     random.Random(1).shuffle(cases)
     details = re.compile(r"(convert|as)_[a-z]+\d*|(load|store|_half)\d+|\.x|\(u?(char|short|int|long)\)|\(global.*")
     kinds = {details.sub(r"\1\2", case.expression): case for case in cases}
     return sorted(kinds.values())
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return one_of_each(every_case())
+
+
+def test_a_sample_of_halves_sub_groups_and_generic_pointers_agrees_on_the_host_and_compiles_for_cuda(intel, nvrtc):
+    cases = one_of_each(case for case in extension_cases() if case.width in (1, 3) and case.type in ("half", "int"))
+    assert not differences(cases, ["host"])
+    text, kernels, _ = program(cases)
+    binary = compile_for_cuda(Source(text, options=options_for(text)), replace(nvrtc, architectures=(90,)), 100)
+    assert binary.image.count(b".entry") == len(kernels)
 
 
 def test_a_sample_of_every_function_and_operator_agrees_on_the_host(sample):
@@ -103,7 +116,7 @@ def test_a_source_may_have_its_own_function_of_a_corrected_name(gpu):
 
 @pytest.mark.gpu
 def test_every_case_agrees_on_a_card(gpu, cpu):
-    cases, stored = list(every_case()), os.environ.get("SCOPS_TEST_ANSWERS")
+    cases, stored = all_cases(), os.environ.get("SCOPS_TEST_ANSWERS")
     if not stored and cpu._route.usable_offer().driver != "intel":
         pytest.skip("needs the cpu extra, or SCOPS_TEST_ANSWERS to name a file from `differential.py --save`")
     found = list(compare_all(cases, [gpu.api], load(stored) if stored else reference(cases)))

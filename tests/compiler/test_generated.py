@@ -18,6 +18,13 @@ def test_a_random_program_gives_the_references_answer_on_each_device(device, see
     assert answer(seed, device.api if device.kind == "gpu" else "cpu") == answer(seed, "reference")
 
 
+@pytest.mark.parametrize("seed", [-1, -7, -17])
+@pytest.mark.parametrize("way", ["ptx", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_random_program_with_halves_sub_groups_and_generic_pointers_gives_the_references_answer(intel, way, seed):
+    assert all(word in generate(seed).text for word in ("convert_half", "sub_group_", "generic"))
+    assert answer(seed, way) == answer(seed, "reference")
+
+
 def test_a_seed_always_gives_the_same_program_and_another_seed_another():
     assert generate(5).text == generate(5).text != generate(6).text
 

@@ -5,8 +5,6 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from builtin_cases import COMPARISONS, EXTREMES, NEARLY, PREDICATES, ULPS
-
 ENABLE = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -70,27 +68,3 @@ def test_constant_tables_of_halves_are_rounded_when_they_are_compiled(both_ways)
         }}"""
     [(out, _)] = both_ways(text, np.zeros(19, "f2"), 2.5, alone=True)
     assert same(out, np.float16([*values, 7, np.float16(0.1) * np.float16(3), -65504, np.inf, 1, 0.3, 2.5])).all()
-
-
-@pytest.mark.parametrize("width", [1, 3])
-def test_every_function_of_halves_agrees_with_the_drivers(both_ways, cpu, width):
-    if "PoCL" in cpu.software:
-        pytest.skip("its halves are incomplete")
-    calls = " ".join([*ULPS.values(), NEARLY, EXTREMES, PREDICATES, COMPARISONS]).split()
-    n, lane = ("", "") if width == 1 else (width, ".z")
-    values = [f"({call}){lane}" for call in calls]
-    values += ["normalize(a).z", "length(a)", "distance(a,b)", "dot(a,b)"] * (width > 1)  # Intel lacks the scalars
-    stores = "".join(f"out[{row} * 64 + t] = {value};\n" for row, value in enumerate(values))
-    text = f"""{ENABLE}
-        kernel void test(global float *out, global half{n} *in) {{
-          const int t = get_global_id(0);
-          half{n} a = in[t], b = in[64 + t], c = in[128 + t], x = a, y = b, z = c, w;
-          int{n} n = t % 7 - 3, e;
-          short{n} i = as_short{n}(c);
-          ushort{n} u = as_ushort{n}(c);
-          {stores}
-        }}"""
-    numbers = np.random.default_rng(1).uniform(-3, 3, (192, width + (width == 3))).astype("f2")
-    (ours, theirs), _ = both_ways(text, np.zeros((len(values), 64), "f4"), numbers, global_size=64)
-    agree = np.isclose(ours, theirs, rtol=2**-8, atol=2**-7, equal_nan=True)  # the driver may round after each step
-    assert not [value for value, row in zip(values, agree, strict=True) if not row.all()]

@@ -44,8 +44,10 @@ DTYPES = dict(zip(passing.CHANNEL_TYPES, "i1 i2 u1 u2 i1 i2 i4 u1 u2 u4 f2 f4".s
 class EveryFormat(HostProgram):
     """One build that heeds its arguments, in place of one for each format and sampler."""
 
+    formats = tuple(itertools.product(CHANNELS, DTYPES))
+
     def _cpp(self, translation):
-        codes = ", ".join(str(passing.image_format(*names)) for names in itertools.product(CHANNELS, DTYPES))
+        codes = ", ".join(str(passing.image_format(*names)) for names in self.formats)
         text = re.sub(r"(#define OCL_\w+_FORMATS) .*", rf"\1 {codes}", translation.text)
         return text.replace("{ return constant; }", "{ return given; }")
 
@@ -179,6 +181,30 @@ def test_a_kernel_built_for_its_formats_reads_and_writes_each_kind_of_image_as_t
     np.testing.assert_allclose(ours[0], on_device(cpu)[0], rtol=0, atol=1e-5)
     assert np.array_equal(ours[1], pixels[..., ::-1] / np.float32(255) / 2)
     np.testing.assert_allclose(ours[1], on_device(cpu)[1], rtol=0, atol=1e-6)
+
+
+class ThreeFormats(EveryFormat):
+    formats = ("RGBA", "UNORM_INT8"), ("R", "FLOAT"), ("RGBA", "SIGNED_INT16")
+
+
+def test_every_sampler_reads_each_kind_of_image_alike(intel):
+    kernel = """kernel void {suffix}{kind}(read_only {IMAGE} in, sampler_t s, global float4 *at, global float4 *out) {{
+          out[get_global_id(0)] = convert_float4(read_image{suffix}(in, s, at[get_global_id(0)].{LANES})); }}"""
+    text = "".join(kernel.format(suffix=suffix, kind=kind, **macros(kind)) for kind in KINDS for suffix in "fi")
+    host, program, random = ThreeFormats(text, optimise=False), intel.compile(text), np.random.default_rng(10)
+    for (kind, sides), (order, type) in itertools.product(KINDS.items(), host.formats):
+        pixels = random.uniform(0, 200 if "INT" in type else 1, (*sides, CHANNELS[order])).astype(DTYPES[type])
+        name, image = "fi"["SIGNED" in type] + kind, intel.image(pixels, normalized="NORM" in type, kind=kind)
+        argument = passing.image_argument(pixels.ctypes.data, sides[::-1], passing.image_format(order, type))
+        for normalized, address, filter in itertools.product((False, True), passing.ADDRESS_MODES, passing.FILTERS):
+            if address == "none" or ("repeat" in address and not normalized) or (filter, name[0]) == ("linear", "i"):
+                continue
+            at = random.uniform(-1.6, 2.6, (READS, 4)).astype("f4") * np.float32(1 if normalized else 3)
+            ours, theirs = np.zeros_like(at), intel.zeros(at.shape, "f4")
+            host.launch(name, [argument, passing.sampler_argument(normalized, address, filter), at, ours], READS)
+            sampler = scops.Sampler(normalized=normalized, address=address, filter=filter)
+            program[name](image, sampler, intel.array(at), theirs, global_size=READS)
+            np.testing.assert_allclose(ours, theirs.get(), rtol=0, atol=1e-5, err_msg=f"{kind} {type} {sampler}")
 
 
 FILTERED = """kernel void test(read_only image2d_t image, sampler_t sampler, global float2 *at, global float4 *out) {

@@ -3,6 +3,8 @@
 In an expression, `a b c` are any values of the case's type and `x y z` tame ones, within 4 of zero. `i` and `u` are
 integers of the same size, `n` is an int, `w` and `e` are a value and an int to write to, `p` points at values in global
 memory, and `s` and `h` are private room for values and halves.
+
+`extension_cases` adds halves, sub-groups and generic pointers.
 """
 
 import itertools
@@ -11,7 +13,8 @@ from typing import NamedTuple
 SIGNED, UNSIGNED = ("char", "short", "int", "long"), ("uchar", "ushort", "uint", "ulong")
 FLOATS = ("float", "double")
 SCALARS = (*SIGNED, *UNSIGNED, *FLOATS)
-SIZES = dict(zip(SCALARS, (1, 2, 4, 8, 1, 2, 4, 8, 4, 8), strict=True))
+REALS = ("half", *FLOATS)
+SIZES = dict(zip((*SCALARS, "half"), (1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 2), strict=True))
 WIDTHS = (1, 2, 3, 4, 8, 16)
 MODES = ("", "_rte", "_rtz", "_rtp", "_rtn")
 
@@ -67,9 +70,75 @@ def signed(scalar):
 
 def every_case():
     for type, width in itertools.product(SCALARS, WIDTHS):
-        for family in (_floats if type in FLOATS else _integers, _conversions, _vectors):
-            for expressions, result, lanes, *bounds in family(type, width, named("", width)):
-                yield from (Case(type, width, one, result, lanes, *bounds) for one in expressions.split())
+        yield from _cases(type, width, _floats if type in FLOATS else _integers, _conversions, _vectors)
+
+
+def extension_cases():
+    for width in WIDTHS:
+        yield from _cases("half", width, _halves, _conversions, _vectors)
+    for type, width in itertools.product((*SCALARS, "half"), WIDTHS):
+        yield from _cases(type, width, _to_half, _generic_pointers, _sub_groups)
+
+
+def is_extension(case):
+    return "half" in (case.type, case.result) or needs_opencl_2(case.expression)
+
+
+def needs_opencl_2(text):
+    return "generic" in text or "sub_group" in text
+
+
+def _cases(type, width, *families):
+    for family in families:
+        for expressions, result, lanes, *bounds in family(type, width, named("", width)):
+            yield from (Case(type, width, one, result, lanes, *bounds) for one in expressions.split())
+
+
+def _halves(type, width, n):
+    epsilon = 2.0**-10
+    for ulps, expressions in ULPS.items():
+        yield expressions, type, width, min(ulps, 4 if ulps == 16 else 2)  # the bounds of cl_khr_fp16
+    yield "(w=a*b,w-c)", type, width
+    yield "pown(a,n)", type, width, 4, 0.0
+    yield NEARLY, type, width, 4, 32 * epsilon
+    yield EXTREMES, type, width, 0, 0.0
+    yield PREDICATES, "short" if n else "int", width
+    yield "ilogb(x+9) (frexp(a,&e),e) (remquo(x*99,y+5,&e),e%128)", "int", width
+    if 1 < width <= 4:  # Intel's driver lacks the scalars
+        yield "dot(x,y)", type, 1, 0, 32 * width * epsilon * 4
+        yield "length(x) distance(x,y)", type, 1, 5.5 + 2 * width
+        yield "normalize(x)", type, width, 4.5 + width, 0.0
+
+
+def _to_half(type, width, n):
+    yield " ".join(f"convert_half{n}{mode}(a)" for mode in MODES), "half", width
+
+
+def _generic_pointers(type, width, n):
+    own = f"(generic/**/{named(type, width)}*)&w"
+    if n:
+        yield f"vload{n}(1,(generic/**/{type}*)p+1) (vstore{n}(a,1,(generic/**/{type}*)s),vload{n}(1,s))", type, width
+    if type in REALS:
+        yield f"(fract(a,{own}),w) (modf(a,{own}),w)", type, width
+        yield f"(frexp(a,(generic/**/int{n}*)&e),e)", "int", width
+
+
+def _sub_groups(type, width, n):
+    if n or (SIZES[type] < 4 and type != "half"):  # those need cl_khr_subgroup_extended_types
+        return
+    tame = "x" if type in REALS else "a"
+    for kind in ("reduce", "scan_inclusive", "scan_exclusive"):
+        # A sum of reals depends on its order, unless they are small whole numbers.
+        summand = "rint(x)" if type in REALS else "x" if type in SIGNED else "a"
+        yield f"sub_group_{kind}_add({summand})", type, 1, 0, 0.0
+        yield f"sub_group_{kind}_min({tame}) sub_group_{kind}_max({tame})", type, 1, 0, 0.0
+    lane = "get_sub_group_local_id()"
+    yield f"sub_group_broadcast(a,7u) sub_group_shuffle(a,(uint)n%32) sub_group_shuffle_xor(a,{lane}/3)", type, 1
+    yield f"(w=sub_group_shuffle_up(a,3u),{lane}<3?b:w) (w=sub_group_shuffle_down(a,3u),{lane}>28?b:w)", type, 1
+    if type == "int":
+        yield "sub_group_any(x>2&&y>2)!=0 sub_group_all(x<3||y<3)!=0", type, 1
+        queries = "sub_group_local_id sub_group_id sub_group_size max_sub_group_size num_sub_groups"
+        yield " ".join(f"get_{query}()" for query in queries.split()), "uint", 1
 
 
 def _floats(type, width, n):
@@ -121,7 +190,7 @@ def _integers(type, width, n):
 
 def _conversions(type, width, n):
     for target, mode in itertools.product(SCALARS, MODES):
-        operand = "a" if target in FLOATS or type not in FLOATS else "x*16" if target in SIGNED else "fabs(x*16)"
+        operand = "a" if target in FLOATS or type not in REALS else "x*16" if target in SIGNED else "fabs(x*16)"
         yield f"convert_{target}{n}{mode}({operand})", target, width
         if target not in FLOATS:
             yield f"convert_{target}{n}_sat{mode}(a)", target, width
@@ -135,6 +204,6 @@ def _vectors(type, width, n):
     yield "i?a:b", type, width
     if n:
         yield f"vload{n}(1,p+1) (vstore{n}(a,1,s+1),vload{n}(0,s+1+{n}))", type, width
-    for lanes in (2, 4, 8, 16) if width not in (1, 3) else ():
+    for lanes in (2, 4, 8, 16) if width not in (1, 3) and type != "half" else ():  # Intel's driver lacks those
         mask = f"vload{lanes}(1,(global/**/u{signed(type)}*)p)"
         yield f"shuffle(a,{mask}) shuffle2(a,b,{mask})", type, lanes

@@ -4,7 +4,8 @@
     python tests/support/differential.py host --every 7 # a part, translated and run on the host
     python tests/support/differential.py --save FILE    # the CPU's answers, for --answers FILE on another machine
 
-Both results may miss the true value by the specification's bound, so they may differ by twice that.
+Both results may miss the true value by the specification's bound, so they may differ by twice that. Only `cuda` and
+`host` get the extensions' cases, because other ways may lack them or have sub-groups of another size.
 """
 
 import argparse
@@ -22,20 +23,37 @@ from pathlib import Path
 import numpy as np
 
 import scops
-from builtin_cases import FLOATS, SCALARS, SIZES, every_case, named, signed
+from builtin_cases import (
+    REALS,
+    SCALARS,
+    SIZES,
+    every_case,
+    extension_cases,
+    is_extension,
+    named,
+    needs_opencl_2,
+    signed,
+)
 from host_cuda import HostProgram, aligned
+from random_programs import AS_A_WARP
+from scops.compiler.source import Source
 from scops.runtime.types import TYPES
 
-ITEMS = 1024
+ITEMS, GROUP = 1024, 64
 _CASES_IN_A_KERNEL = 24
 _VARIABLE = re.compile(r"(?<![\w.])[abcxyziunwepsh]\b")
 
 
+def all_cases():
+    return [*every_case(), *extension_cases()]
+
+
+@np.errstate(over="ignore")  # in halves
 def _any_values(type, random):
     """Three rows. The first two hold every pair of special values."""
     dtype = TYPES[type].component
     bits = random.integers(-(2**63), 2**63, (3, ITEMS))
-    if type in FLOATS:
+    if type in REALS:
         info = np.finfo(dtype)
         special = [0, 0.5, 1, 2, 2.5, 3, 65520, 2.0**31, 2.0**63, info.smallest_subnormal, info.max, np.inf]
         special = [*special, *(-float(value) for value in special), np.nan]
@@ -63,7 +81,7 @@ def _tame_values(type, random):
 def inputs():
     """By type and variable: 16 lanes for each work-item. Then all of them as bytes, and where each starts."""
     random, rows = np.random.default_rng(6), {}
-    for type in SCALARS:
+    for type in (*SCALARS, "half"):
         values = [*_any_values(type, random), *_tame_values(type, random)]
         rows |= {(type, name): row for name, row in zip("abcxyz", values, strict=True)}
     rows["int", "n"] = random.choice([*range(-9, 10), 100, -149, 1001, -1074, 2**24 + 1], ITEMS).astype(np.int32)
@@ -95,37 +113,47 @@ def program(cases):
     """The source, its kernels' names, and where each case's results start and end."""
     sizes = (ITEMS * TYPES[named(case.result, case.lanes)].nbytes for case in cases)
     starts, lines, kernels = list(itertools.accumulate(sizes, initial=0)), [], []
-    for first in range(0, len(cases), _CASES_IN_A_KERNEL):
-        kernels.append(f"from{first}")
-        lines.append("kernel __attribute__((vec_type_hint(int4)))")  # or Intel's driver is slow to compile it
+    # Sub-groups get kernels of their own, because Intel's driver cannot vectorise every other function as widely.
+    for (_, has_sub_groups), part in itertools.groupby(
+        enumerate(cases), lambda item: (item[0] // _CASES_IN_A_KERNEL, "sub_group" in item[1].expression)
+    ):
+        numbered = list(part)
+        kernels.append(f"from{numbered[0][0]}")
+        hint = "__attribute__((vec_type_hint(int4)))"  # or Intel's driver is slow to compile it
+        lines += ["kernel", AS_A_WARP if has_sub_groups else hint]
         lines.append(f"void {kernels[-1]}(global uchar *out, global uchar *in) {{ const int t = get_global_id(0);")
-        numbered = enumerate(cases[first : first + _CASES_IN_A_KERNEL], first)
         for (type, width), group in itertools.groupby(numbered, lambda item: item[1][:2]):
             stores = [(f"(global {named(c.result, c.lanes)} *)(out + {starts[k]})", c.expression) for k, c in group]
             names = sorted({name for _, expression in stores for name in _VARIABLE.findall(expression)})
             lines += ["{", *(_declaration(type, width, name) for name in names)]
             lines += [*(f"({target})[t] = {expression};" for target, expression in stores), "}"]
         lines.append("}")
-    return "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" + "\n".join(lines), kernels, starts
+    extensions = ["fp64"] + ["fp16"] * any(map(is_extension, cases))
+    pragmas = [f"#pragma OPENCL EXTENSION cl_khr_{name} : enable" for name in extensions]
+    return "\n".join(pragmas + lines), kernels, starts
+
+
+def options_for(text):
+    return "-cl-std=CL2.0" if needs_opencl_2(text) else ""
 
 
 def _run(way, text, kernels, size):
     out, data = np.zeros(size, np.uint8), inputs()[1]
     if way == "host":
-        built = HostProgram(text, optimise=False)
+        built = HostProgram(Source(text, options=options_for(text)), optimise=False)
         out, data = aligned(out), aligned(data)
         for name in kernels:
-            built.launch(name, [out, data], ITEMS, 1)
+            built.launch(name, [out, data], ITEMS, GROUP if "sub_group" in text else 1)
         return out
     device = scops.device("cpu") if way == "cpu" else scops.device(api=way)
-    built, arrays = device.compile(text), (device.array(out), device.array(data))
+    built, arrays = device.compile(text, options=options_for(text)), (device.array(out), device.array(data))
     for name in kernels:
-        built[name](*arrays, global_size=ITEMS, local_size=64)
+        built[name](*arrays, global_size=ITEMS, local_size=GROUP)
     return arrays[0].get()
 
 
 def _wrong(case, ours, theirs):
-    if case.result not in FLOATS:
+    if case.result not in REALS:
         return ours != theirs
     with np.errstate(all="ignore"):
         # An overflow may be the largest number in one and infinite in the other.
@@ -145,6 +173,13 @@ def _corrected(case, theirs):
         info = np.iinfo(a.dtype)
         exact = a.astype(object) * b.astype(object) + c.astype(object)
         return np.clip(exact, info.min, info.max).astype(a.dtype)[:, : case.lanes]
+    if case.type == "half" and case.expression.startswith("fract"):
+        special = np.where(np.isinf(a), np.copysign(np.float16(0), a), a)[:, : case.lanes]
+        return np.where((np.isfinite(a) & (a != 0))[:, : case.lanes], theirs, special)
+    if case.type == "half" and case.expression.startswith(("length", "distance", "normalize")):  # of short vectors
+        x, y = (inputs()[0]["half", name][:, : case.width].astype(float) for name in "xy")
+        length = np.linalg.norm(x - y if "y" in case.expression else x, axis=1, keepdims=True)
+        return (x / np.where(length, length, 1) if case.lanes > 1 else length).astype(a.dtype)
     if case.expression.startswith("step"):
         return np.where(b < (a[:, :1] if "a.x" in case.expression else a), 0, 1).astype(a.dtype)[:, : case.lanes]
     if re.match(r"convert_uint\d*_sat", case.expression):  # scalars too, where the processor has AVX-512
@@ -189,6 +224,9 @@ def _differences_or_error(cases, way, expected):
 
 def _batches(cases):
     """Each takes runs of cases from all over the list, so that they take equally long."""
+    extensions = list(filter(is_extension, cases))
+    if 0 < len(extensions) < len(cases):  # they change the options of their whole program
+        return _batches([case for case in cases if not is_extension(case)]) + _batches(extensions)
     runs = [cases[first : first + _CASES_IN_A_KERNEL] for first in range(0, len(cases), _CASES_IN_A_KERNEL)]
     count = -(-len(runs) // 8)
     return [list(itertools.chain(*runs[first::count])) for first in range(count)]
@@ -206,20 +244,24 @@ def reference(cases, processes=None):
 
 
 def compare_all(cases, ways, expected, processes=None):
-    jobs = [(batch, way, [expected[case] for case in batch]) for batch in _batches(cases) for way in ways]
+    jobs = [
+        (batch, way, [expected[case] for case in batch])
+        for batch, way in itertools.product(_batches(cases), ways)
+        if way in ("cuda", "host") or not is_extension(batch[0])
+    ]
     with _pool(processes) as pool:
         yield from itertools.chain.from_iterable(pool.map(_differences_or_error, *zip(*jobs, strict=True)))
 
 
 def _fingerprint():
-    return hashlib.sha256(repr([case[:5] for case in every_case()]).encode() + inputs()[1].tobytes()).digest()
+    return hashlib.sha256(repr([case[:5] for case in all_cases()]).encode() + inputs()[1].tobytes()).digest()
 
 
 def save(expected, path):
     """Lane by lane: each is a rotation of the first, which compresses to almost nothing."""
     with lzma.open(path, "wb", preset=4) as file:
         file.write(_fingerprint())
-        for case in every_case():
+        for case in all_cases():
             file.write(expected[case].T.tobytes())
 
 
@@ -227,7 +269,7 @@ def load(path):
     with lzma.open(path) as file:
         if file.read(32) != _fingerprint():
             sys.exit(f"{path} has the answers to other cases or inputs: save it again")
-        types = ((case, TYPES[case.result].component) for case in every_case())
+        types = ((case, TYPES[case.result].component) for case in all_cases())
         return {c: np.frombuffer(file.read(c.lanes * ITEMS * t.itemsize), t).reshape(-1, ITEMS).T for c, t in types}
 
 
@@ -241,10 +283,10 @@ def main():
     parser.add_argument("--answers", type=Path)
     options, began, failures = parser.parse_args(), time.monotonic(), 0
     if options.save:
-        return save(reference(list(every_case()), options.processes), options.save)
+        return save(reference(all_cases(), options.processes), options.save)
     if not options.ways:
         parser.error("name a way, or give --save")
-    chosen = [c for c in every_case() if re.search(options.match, f"{named(c.type, c.width)} {c.expression}")]
+    chosen = [c for c in all_cases() if re.search(options.match, f"{named(c.type, c.width)} {c.expression}")]
     chosen = chosen[:: options.every]
     expected = load(options.answers) if options.answers else reference(chosen, options.processes)
     for line in compare_all(chosen, options.ways, expected, options.processes):

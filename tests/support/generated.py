@@ -18,16 +18,17 @@ def answer(seed, way):
 
     The reference is the CPU's OpenCL driver without its optimiser.
     """
-    text, arrays = generate(seed)
+    text, arrays, options = generate(seed)
     if way in _ON_THE_HOST:
-        program, arrays = _ON_THE_HOST[way](text), list(map(aligned, arrays))
+        program, arrays = _ON_THE_HOST[way](Source(text, options=options)), list(map(aligned, arrays))
         for name in _KERNELS:
             program.launch(name, arrays, ITEMS, GROUP)
         result = arrays[-1]
     else:
         device = scops.device("cpu") if way in ("cpu", "reference") else scops.device(api=way)
         # Built as scops's own kernels are, the reference skips the second build that learns the layout of structs.
-        program = device.build(Source(text, options="-cl-opt-disable")) if way == "reference" else device.compile(text)
+        plain = Source(text, options=f"-cl-opt-disable {options}")
+        program = device.build(plain) if way == "reference" else device.compile(text, options=options)
         arrays = list(map(device.array, arrays))
         for name in _KERNELS:
             program[name](*arrays, global_size=ITEMS, local_size=GROUP)

@@ -6,8 +6,10 @@ using f32 = float; using f64 = double;
 using u128 = unsigned __int128; using s128 = __int128;
 
 #define SHARED ((u64)__ocl_local_arguments)
+#define AS_f16(bits) __builtin_bit_cast(_Float16, (u16)(bits))
 #define AS_f32(bits) __builtin_bit_cast(f32, (u32)(bits))
 #define AS_f64(bits) __builtin_bit_cast(f64, (u64)(bits))
+#define BITS_f16(value) __builtin_bit_cast(u16, (_Float16)(value))
 #define BITS_f32(value) __builtin_bit_cast(u32, (f32)(value))
 #define BITS_f64(value) __builtin_bit_cast(u64, (f64)(value))
 

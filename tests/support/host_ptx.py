@@ -16,7 +16,7 @@ _IGNORED = re.compile(r"//.*|^\s*\.(version|target|address_size|maxntid|reqntid|
 _ITEM = re.compile(r"\s*(?:([{}])|([\w$]+):|((?:\.\w+\s+)*\.(?:entry|func)\b[^{;]*)|([^;]*);)")
 _VARIABLE = re.compile(r"(.*?)\.[bsuf](\d+)\s+([\w$]+)(?:\[(\d*)\])?\s*(?:=\s*(.*))?", re.S)
 _OPERAND = re.compile(r"\{[^}]*\}|\([^)]*\)|[^,\s][^,]*")
-_TYPE = re.compile(r"[bsu](8|16|32|64)|f32|f64|pred")
+_TYPE = re.compile(r"[bsu](8|16|32|64)|f16|f32|f64|pred")
 _SPECIAL = {"tid": "threadIdx", "ntid": "blockDim", "ctaid": "blockIdx", "nctaid": "gridDim"}
 _FIRST_STATIC_SHARED = 1 << 17  # `local` arguments lie below it
 _OPERATORS = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^"}
@@ -25,6 +25,7 @@ _RELATIONS |= {"lo": "<", "ls": "<=", "hi": ">", "hs": ">="}
 _ROUNDINGS = {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
 _MODIFIERS = {*_RELATIONS, *(f"{name}u" for name in _RELATIONS), *_ROUNDINGS, "nan", "num", "rn", "wide", "l", "r"}
 _MODIFIERS |= {"param", "global", "local", "shared", "const", "nc", "volatile", "v2", "v4", "to", "uni", "sync", "wrap"}
+_MODIFIERS |= {"idx"}
 
 
 class PtxProgram(HostProgram):
@@ -149,6 +150,8 @@ class _Instruction:
         self.width, self.is_real = 1 if self.type == "pred" else int(self.type[1:]), self.type[0] == "f"
 
     def cpp(self):
+        if self.opcode == "ex2.approx.ftz.f32":  # ldexp gives it whole numbers, for which it is exact
+            return self.result(f"exp2({self.source(1)})")
         if not _MODIFIERS.issuperset(self.modifiers):
             raise NotImplementedError(self.opcode)
         if method := getattr(self, f"_{self.name}", None):
@@ -263,6 +266,11 @@ class _Instruction:
 
     def _ret(self):
         return "return;"
+
+    def _shfl(self):
+        """Within a whole warp. The second result, a predicate, is never used."""
+        mask, word, lane = (self.source(i) for i in (4, 1, 2))
+        return _write(self.type, self.operands[0].split("|")[0], f"__shfl_sync({mask}, {word}, {lane} & 31)")
 
     def _bar(self):
         return "__syncthreads();"

@@ -3,11 +3,13 @@
 A program has structs, unions, vectors, private arrays, helper functions, and pointers into every address space, kept in
 variables, structs and constant tables. Some programs only move structs about, with indices that a compiler can work
 out, because it then removes most of the copies. Half of the others use GNU's and clang's extensions.
+The programs of negative seeds are OpenCL C 2.0, with generic pointers, sub-groups and arithmetic in halves.
 A program stays well defined by these rules:
 
 - Expressions have no side effects, every index is reduced to its array's length, and every variable is initialised.
 - Integer arithmetic that could overflow is done unsigned.
 - Floats are added, compared, and multiplied only by powers of two, so that contraction changes no result.
+- Halves are made from numbers within 100 of zero, and take part in one operation.
 - Only one member of a union is ever used. Padding is never read.
 - A work-item writes only its own part of global and local memory, and reads a neighbour's between two barriers.
 """
@@ -19,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from builtin_cases import FLOATS, SCALARS, SIZES, named, signed
+from builtin_cases import FLOATS, MODES, SCALARS, SIZES, named, signed
 from scops.runtime.types import TYPES
 
 ITEMS, GROUP = 64, 32
@@ -110,9 +112,11 @@ class Program(NamedTuple):
 
     text: str
     arrays: list
+    options: str
 
 
 UINT = Number("uint")
+AS_A_WARP = "#ifndef SCOPS_CUDA\n__attribute__((intel_reqd_sub_group_size(32)))\n#endif"
 
 
 def generate(seed):
@@ -140,10 +144,11 @@ def _fits_a_table(type):
 
 class _Generator:
     def __init__(self, seed):
-        self.seed, self.random, self.numbers = seed, random.Random(seed), itertools.count()
+        self.seed, self.random, self.numbers = abs(seed), random.Random(seed), itertools.count()
+        self.is_opencl_2 = seed < 0
         self.top, self.records, self.tables = [], [], []  # lines at file scope, types, and places in constant memory
         self.functions, self.procedures = [], []
-        self.only_moves = self.chance(0.4)
+        self.only_moves = self.chance(0.4) and not self.is_opencl_2
         self.spelling = random.Random(f"spelling {seed}")  # apart, so that extensions change nothing else
         self.is_extended = not self.only_moves and self.spelling.random() < 0.5
 
@@ -208,7 +213,8 @@ class _Generator:
 
     def pointer(self, scope, element, length, space=None, writable=False):
         """To a run of at least `length` elements, or None."""
-        inside = Scope([place for place in scope.places if space in (None, place.space)], scope.counters)
+        spaces = ("generic", "private", "global", "local") if space == "generic" else (space,)
+        inside = Scope([place for place in scope.places if not space or place.space in spaces], scope.counters)
 
         def accepts(type):
             return isinstance(type, Array) and type.element == element and type.length >= length
@@ -294,7 +300,11 @@ class _Generator:
             return f"(({type.name})({', '.join(halves)}))"
         if type.width > 1 and self.chance(0.3) and (run := self.pointer(scope, Number(type.scalar), type.width)):
             return f"vload{type.width}(0, {run.code})"
-        if type.scalar in FLOATS:
+        if type.scalar in FLOATS and self.is_opencl_2 and self.chance(0.5):
+            bound = f"({type.name})100"
+            half = f"convert_{named('half', type.width)}{self.random.choice(MODES)}(clamp(@, -{bound}, {bound}))"
+            forms = [f"convert_{type.name}({half} {operator} {half})" for operator in "+-*"]
+        elif type.scalar in FLOATS:
             forms = ["(@ + @)", "(@ - @)", "(-@)", "(@ - @ * 0.5f)", "max(@, @)", "min(@, @)", "fabs(@)", "floor(@)"]
         else:
             forms = [
@@ -354,8 +364,11 @@ class _Generator:
         element, length = self.common_type(), self.random.choice([1, 2, LENGTH])
         if not (first := self.pointer(scope, element, length)):
             return []
-        second = self.pointer(scope, element, length, first.space)
-        name, type = self.name("p"), f"{first.space} {element.name} *"
+        space = "generic" if self.is_opencl_2 and first.is_writable else first.space
+        second = self.pointer(scope, element, length, space)
+        name, type = self.name("p"), f"{space} {element.name} *"
+        if space == "generic":
+            first, second = (run._replace(code=f"({type}){run.code}", space=space) for run in (first, second))
         line, code = self.random.choice(
             [
                 (f"{type}{name} = {self.condition(scope, 0)} ? {first.code} : {second.code};", name),
@@ -452,7 +465,8 @@ class _Generator:
 
     def add_procedure(self):
         name, parameters = self.name("g"), []
-        for space in ["private", *self.random.sample(["private", "global", "local", "constant"], self.chance(0.6))]:
+        usual = "generic" if self.is_opencl_2 else "private"
+        for space in [usual, *self.random.sample(["private", "global", "local", "constant"], self.chance(0.6))]:
             parameters.append(Place(self.name("x"), Array(self.buffers[0], self.random.choice([2, LENGTH])), space))
         body = self.block(Scope([*self.tables, *parameters]), self.random.randint(1, 3), 1)
         self.define(f"void {name}({', '.join(f'{p.space} {p.type.element.name} *{p.code}' for p in parameters)})", body)
@@ -473,6 +487,7 @@ class _Generator:
 
     def program(self):
         self.top.append("#pragma OPENCL EXTENSION cl_khr_fp64 : enable")
+        self.top += ["#pragma OPENCL EXTENSION cl_khr_fp16 : enable"] * self.is_opencl_2
         self.top.append("uint fold(uint h, ulong x) { return (h ^ (uint)x) * 16777619 + (uint)(x >> 32); }")
         for _ in range(self.random.choice([1, 1, 2] if self.only_moves else [1, 2, 3])):
             self.add_record()
@@ -484,12 +499,13 @@ class _Generator:
         head = f"(global {main.name} *x, global {other.name} *y, constant {main.name} *c, global uint *out) {{"
         start = f"  const int id = get_global_id(0); x += {LENGTH} * id; y += {LENGTH} * id; out += {DIGESTS} * id;"
         results = [Place("x", Array(main, LENGTH), "global"), Place("y", Array(other, LENGTH), "global")]
-        lines = [f"kernel void work{head}", start, *_indented(self.kernel_body(results)), "}"]
+        lines = [AS_A_WARP] * self.is_opencl_2
+        lines += [f"kernel void work{head}", start, *_indented(self.kernel_body(results)), "}"]
         lines += [f"kernel void digest{head}", start, *_indented(self.stores(results, 0)), "}"]
         data = np.random.default_rng(self.seed)
         arrays = [_buffer(data, type, count * LENGTH) for type, count in ((main, ITEMS), (other, ITEMS), (main, 1))]
         arrays.append(np.zeros(ITEMS * DIGESTS, np.uint32))
-        return Program("\n".join([*self.top, *lines, ""]), arrays)
+        return Program("\n".join([*self.top, *lines, ""]), arrays, "-cl-std=CL2.0" * self.is_opencl_2)
 
     def kernel_body(self, results):
         run = results[0].type
@@ -506,11 +522,26 @@ class _Generator:
             scope.places.append(part)
         scope.places.append(own)
         lines += self.block(scope, self.random.randint(*(1, 2) if self.only_moves else (2, 5)), 2)
+        if self.is_opencl_2:
+            lines += [*self.exchange(scope), *self.block(scope, 2, 1), *self.exchange(scope)]
         if has_local:
             neighbour, barrier = Place("room[get_local_id(0) ^ 5]", run, "local"), "barrier(CLK_LOCAL_MEM_FENCE);"
             lines += [barrier, self.copy(own, neighbour), barrier, *self.block(scope, 2, 1)]
         kept = [place for place in scope.places if place.space in ("private", "local")]
         return lines + self.stores(self.random.sample(kept, min(len(kept), 2)), len(results))
+
+    def exchange(self, scope):
+        """Changes a number in global memory by way of a sub-group function, which every work-item must call."""
+        forms = [
+            f"{kind}_{name}(@)" for kind in ("reduce", "scan_inclusive", "scan_exclusive") for name in ("add", "max")
+        ]
+        forms += ["reduce_min(@)", "broadcast(@, 9)", "shuffle_xor(@, 6)", "shuffle(@, id * 7 % 32)"]
+        type, name = Number(self.random.choice(["uint", "ulong"])), self.name("v")
+        call = self.random.choice(forms).replace("@", f"{self.value(scope, type, 2)} ^ id")
+        results = Scope([place for place in scope.places if place.code in ("x", "y")])
+        place = self.find(results, lambda found: isinstance(found, Number))
+        scope.places.append(Place(name, type))
+        return [f"{type.name} {name} = sub_group_{call};", f"{place.code} = ({place.type.scalar})({name} % 101);"]
 
     def stores(self, places, first):
         digests = (self.digest(place.code, place.type) for place in places)

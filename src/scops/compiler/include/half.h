@@ -1,5 +1,5 @@
-// The type `half`. Its arithmetic is done in floats and rounded, which gives the correctly rounded result. The
-// translator spells out every conversion to or from it.
+// The type `half`. Its arithmetic is done in floats and rounded, which gives the correctly rounded result
+// wherever that of floats is. The translator spells out every conversion to or from it.
 namespace ocl {
 namespace halves {
 
