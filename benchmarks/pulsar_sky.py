@@ -39,7 +39,7 @@ def device_seconds(selection, query, ranges, cards):
     photons = read_photons(selection, query.position, None, Reporter(), Stop())
     pairs = Pairs.of(photons, ranges.window, Reporter(), True)
     stage = BoxSearch.of(query, ranges, pairs, photons.span).stage
-    sweep = choice.ready(cards[0], pairs, stage.grid, ranges, stage.shifts, Reporter(), Stop()).sweep
+    sweep = choice.ready(cards[0], pairs, stage.grid, ranges, stage.sky, Reporter(), Stop()).sweep
     count, times = min(sweep.capacity, 8 if sweep.device.kind == "cpu" else 1000), []
     for _ in range(3):
         began = sweep.device.mark()

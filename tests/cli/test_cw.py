@@ -284,6 +284,7 @@ def test_time_limits_and_a_segment_list_choose_the_sfts_and_the_segments(cw, tmp
     ends = (start, start + 7200), (start + 9000, start + 20000)
     parts = [cw(*data, "--epoch", start, "--gps", f"{low}:{high}") for low, high in ends]
     assert [part["sfts"] for part in parts] == [8, 12]
+    assert cw(*data, "--gps", f"{start}:{start + 1800}")["detectors"] == {"H1": 1, "L1": 1}
     for text in (
         "{2} {3} 6\r\n\r\n{0} {1} 4 # start, end, SFTs\r\n",
         "\ufeff# seg start stop duration\n0 {0} {1} 7200\n1 {2} {3} 11000",

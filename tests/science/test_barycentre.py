@@ -30,6 +30,13 @@ def test_an_observer_nearer_the_source_and_moving_towards_it_adds_to_both():
     assert earth.approach(J0030, 300 * J0030) - earth.approach(J0030) == pytest.approx(300 / LIGHT_SPEED)
 
 
+def test_interpolating_between_days_keeps_the_delay_also_of_a_source_behind_the_sun():
+    days = np.sort(np.r_[np.linspace(3000, 3030, 100), np.linspace(3200.5, 3203, 20)])
+    exact, interpolated = Earth.at(FERMI_EPOCH, days), Earth.interpolated(FERMI_EPOCH, days)
+    for source in (J0030, -exact.from_sun[50] / np.linalg.norm(exact.from_sun[50])):
+        assert 0 < np.abs(interpolated.delay(source) - exact.delay(source)).max() < 2e-7
+
+
 def test_a_missing_ephemeris_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "erfa", None)
     with pytest.raises(InputError, match=r"pip install .*\[science\]"):

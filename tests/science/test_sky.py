@@ -11,9 +11,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import scops
+from fermi_files import write_two_peaks
 from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.science.pulsar.grid import Ranges
+from scops.science.pulsar.inputs.par import Position
 from scops.science.pulsar.pairs import Pairs
 from scops.science.pulsar.photons import Photons, Spin
 from scops.science.pulsar.search import BoxSearch
@@ -73,6 +76,28 @@ def test_the_follow_up_takes_a_faint_pulsar_from_the_grid_to_its_position_also_f
         position, spin = patch.refined(photons, point, Spin(f0 + 1.5e-6, -1.1e-13), query.window)
         assert math.degrees(np.linalg.norm(unit_vector(position.ra, position.dec) - source)) * 3600 < 0.3
         assert spin.f0 == pytest.approx(f0, abs=1e-9)
+
+
+@pytest.mark.parametrize(("ra", "dec", "radius"), [(250, 15, 200), (270, 66.5, 100), (90, 23.4, 1800), (0, 3, 300)])
+def test_a_low_frequency_leaves_out_many_points_but_none_that_is_nearest_to_a_pulsar(ra, dec, radius):
+    query, random = replace(checks.PULSAR, position=Position(ra, dec), radius=radius), np.random.default_rng(0)
+    photons = checks.PhotonMaker(query.position, 300).noise(random)
+    pairs = Pairs.of(photons, 2.0**19, Reporter(), True)
+    box = BoxSearch.of(query, Ranges((1, 500)), pairs, photons.span)
+    grid, axes = box.stage.grid, np.array([*checks.east_and_north(ra, dec), unit_vector(ra, dec)])
+    for f0 in random.uniform(1, 500, 300):
+        misses = box.patch.shifts - f0 * (axes @ checks.somewhere(random, ra, dec, radius / 3600) - [0, 0, 1])
+        point = ((misses @ box.patch.metric) * misses).sum(axis=1).argmin()
+        assert grid.spin(box.stage.sky.skipped[point] * grid.width, 0).f0 <= f0
+    assert box.stage.size < 0.65 * box.stage.points * grid.trials
+
+
+def test_a_pulsar_on_the_ecliptic_is_found_in_a_band_that_some_points_leave_out(cpu, tmp_path):
+    events = write_two_peaks(tmp_path / "a.fits", 1.9461, 0, 0.3, 500, (0.1, 0.05))
+    found = scops.pulsar_search(events, ra=359.9, dec=0, radius=1800, f0=(1, 12), f1=0, window=3e5, top=1, device=cpu)
+    assert (found["f0"][0], found["coherent"][0]) == (pytest.approx(1.9461, abs=1e-8), True)
+    assert abs(found["ra"][0] - 0.1) < 3 * found["ra_error"][0] < 0.5
+    assert found.meta["trials"] < 0.8 * found.meta["sky_points"] * 11 * 6e5
 
 
 def test_one_trials_chance_is_that_of_chi_squared_and_independent_trials_multiply_it():

@@ -69,7 +69,7 @@ class SkyGrid:
         whitening = (vectors * np.sqrt(np.maximum(values, _LEAST_EIGENVALUE * values.max()))).T
         numbers = np.arange(_SAMPLES, dtype=np.float64)  # of a spiral, whose points have equal areas
         angles = 2 * np.arcsin(math.sin(radius / 2) * np.sqrt((numbers + 0.5) / _SAMPLES))
-        samples = _around(centre, angles, _GOLDEN_ANGLE * numbers)
+        samples = around(centre, angles, _GOLDEN_ANGLE * numbers)
         whitened = (samples - samples.mean(axis=0)) @ whitening.T
         axes = np.linalg.svd(whitened, full_matrices=False).Vh @ whitening  # the patch's longest first
         length, breadth, _ = np.ptp((samples - centre) @ axes.T, axis=0).tolist()
@@ -82,7 +82,8 @@ class SkyGrid:
             directions, spacing, side = _rows(centre, radius, axes, length, side), side**2, _TIGHTENING * side
 
 
-def _around(centre: Floats, angles: Floats | float, bearings: Floats) -> Floats:
+def around(centre: Floats, angles: Floats | float, bearings: Floats) -> Floats:
+    """The directions at these angles from the centre, and these bearings from north, in radians."""
     along = np.stack([np.sin(bearings), np.cos(bearings)], axis=1) @ east_and_north(*coordinates(centre))
     return np.asarray(np.reshape(np.cos(angles), (-1, 1)) * centre + np.reshape(np.sin(angles), (-1, 1)) * along)
 
@@ -99,7 +100,7 @@ def _rows(centre: Floats, radius: float, axes: Floats, length: float, side: floa
     view = view / np.linalg.norm(view)
     along_x, along_y = (axis - (axis @ view) * view for axis in in_plane)
     turns = np.linspace(-1, 1, _SAMPLES + int(_SAMPLES_A_CELL * np.pi * length / side))
-    rim, horizon = _around(centre, radius, np.pi * turns), np.empty((0, 3))
+    rim, horizon = around(centre, radius, np.pi * turns), np.empty((0, 3))
     # The sphere has a near and a far half, which meet at the horizon. A patch that reaches it is covered in each.
     nearest = centre - (centre @ view) * view
     if (height := float(np.linalg.norm(nearest))) > math.cos(radius):

@@ -84,7 +84,7 @@ class DetectorMotion:
     @cached_property
     def positions(self) -> Floats:
         """From the barycentre, in light seconds."""
-        return AU * self.earth.position + self.offsets / LIGHT_SPEED
+        return self.earth.place(self.offsets)
 
     @cached_property
     def velocities(self) -> Floats:

@@ -25,13 +25,17 @@ class CwMetric:
         """The covariance of the phase's slopes within a segment, which includes that within each SFT."""
         t = motion.since_epoch - lead
         phases = np.column_stack([t, t**2 / 2, t**3 / 6, frequency * motion.positions])
-        rates = (
-            np.column_stack([np.ones_like(t), t, t**2 / 2, frequency * motion.velocities]) * duration / math.sqrt(12)
-        )
-        rows = np.vstack(
-            [part for each in segments for part in (phases[each] - phases[each].mean(axis=0), rates[each])]
-        )
-        return cls((2 * np.pi) ** 2 * np.einsum("ki,kj", rows, rows) / (len(rows) / 2), lead)
+        zero, one = np.zeros_like(t), np.ones_like(t)
+        # The Legendre terms of degrees 1 to 3 within an SFT. The last two matter only if all SFTs are of one time.
+        within = [
+            np.column_stack([one, t, t**2 / 2, frequency * motion.velocities]) * duration / math.sqrt(12),
+            np.column_stack([zero, one, t, zero, zero, zero]) * duration**2 / math.sqrt(720),
+            np.column_stack([zero, zero, one, zero, zero, zero]) * duration**3 / math.sqrt(100_800),
+        ]
+        used = np.concatenate([np.arange(each.start, each.stop) for each in segments])
+        between = [phases[each] - phases[each].mean(axis=0) for each in segments]
+        rows = np.vstack([*between, *(terms[used] for terms in within)])
+        return cls((2 * np.pi) ** 2 * np.einsum("ki,kj", rows, rows) / used.size, lead)
 
     def reduced(self, kept: slice, absorbing: slice = F0_F1) -> tuple[Floats, Floats]:
         """The metric of the `kept` parameters, when the first ones take up all that they can of a change.

@@ -217,10 +217,12 @@ def _scan_cubics(phases: Floats, weights: Floats, time: Floats) -> tuple[float, 
     sums, moments = np.zeros(_MOMENTS + 1, complex), time.min() + np.arange(_MOMENTS + 1) / _MOMENTS
     np.add.at(sums, np.rint((time - time.min()) * _MOMENTS).astype(int), weights * np.exp(-2j * np.pi * phases))
     tones, scored = np.fft.fftfreq(2 * _MOMENTS, 1 / _MOMENTS), []
+    every = np.arange(3 * _CUBICS[0] - 4, 3 * _CUBICS[-1] + 5, 4)
+    chirps = np.exp(-1j * np.pi * np.outer(every, moments**2)).astype(np.complex64)
     for cubic in _CUBICS:
-        squares = np.arange(-3 * abs(cubic) - 4, 3 * abs(cubic) + 5, 4)
-        turns = np.outer(squares, moments**2 / 2) + cubic * moments**3
-        powers = np.abs(np.fft.fft(sums * np.exp(-2j * np.pi * turns), tones.size))
+        squares = every[is_tried := np.abs(every) <= 3 * abs(cubic) + 4]
+        turned = (sums * np.exp(-2j * np.pi * cubic * moments**3)).astype(np.complex64)
+        powers = np.abs(np.fft.fft(turned * chirps[is_tried], tones.size))
         square, tone = np.unravel_index(powers.argmax(), powers.shape)
         scored.append((powers[square, tone], (float(tones[tone]), float(squares[square]), float(cubic))))
     return max(scored)[1]

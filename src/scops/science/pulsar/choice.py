@@ -16,7 +16,8 @@ from scops.runtime.tuning.cache import package_digest
 from scops.runtime.tuning.ranking import StepTimer, TimingBudget
 from scops.science.pulsar.grid import Ranges, SpinGrid
 from scops.science.pulsar.pairs import Pairs
-from scops.science.pulsar.photons import SEVEN_YEARS, Floats, Spin, simulated
+from scops.science.pulsar.photons import SEVEN_YEARS, Spin, simulated
+from scops.science.pulsar.sweep import SkyPoints, TrialNumbers
 from scops.science.pulsar.trials import Trials, plans
 
 _TIMING_PAYS = 10**11  # points of FFTs for each compute unit: a minute or more on any card
@@ -82,17 +83,17 @@ def ready(
     pairs: Pairs,
     grid: SpinGrid,
     ranges: Ranges,
-    shifts: Floats | None,
+    sky: SkyPoints | None,
     reporter: Reporter,
     stop: Stop,
 ) -> Trials:
     """The first stage, checked, through one of a card's APIs. Raises CheckFailed or InputError."""
 
     def build(device: Device, plan: FftPlan) -> Trials:
-        trials = Trials(device, plan, pairs, grid, ranges, shifts)
+        trials = Trials(device, plan, pairs, grid, ranges, sky)
         trials.self_test()
         return trials
 
     autotuner: Autotuner[FftPlan] = Autotuner(reporter, stop)
-    count = grid.trials * (1 if shifts is None else len(shifts))
+    count = TrialNumbers(grid.trials, sky).count
     return autotuner.choose_on_card(PulsarTunable(grid.length, count), devices, build)[1]

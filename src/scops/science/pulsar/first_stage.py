@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 
 from scops.base.progress import Reporter
@@ -15,7 +16,7 @@ from scops.science.pieces import PieceCheckpoint
 from scops.science.pulsar import choice
 from scops.science.pulsar.grid import Ranges, SpinGrid
 from scops.science.pulsar.pairs import Pairs
-from scops.science.pulsar.photons import Floats
+from scops.science.pulsar.sweep import SkyPoints, TrialNumbers
 from scops.science.pulsar.trials import KEPT, Peaks, Trials, highest
 from scops.science.search_files import SearchFiles
 
@@ -27,25 +28,25 @@ _CHECKING_SHARE = 0.02  # of the time, for summing peaks again on the host
 
 @dataclass(frozen=True)
 class FirstStage:
-    """A `PiecewiseSearch` of workers.py. Trials count through the grid at one point of the sky, and then the next."""
+    """A `PiecewiseSearch` of workers.py."""
 
     pairs: Pairs
     grid: SpinGrid
     ranges: Ranges
-    shifts: Floats | None = None  # of the points of the sky, as a SkyPatch has them
+    sky: SkyPoints | None = None
 
     unit, grain = "FFTs", 1
 
     @property
     def points(self) -> int:
-        return 1 if self.shifts is None else len(self.shifts)
+        return 1 if self.sky is None else len(self.sky.shifts)
 
-    @property
+    @cached_property
     def size(self) -> int:
-        return self.points * self.grid.trials
+        return TrialNumbers(self.grid.trials, self.sky).count
 
     def open(self, devices: Sequence[Device], reporter: Reporter, stop: Stop) -> "TrialRunner":
-        return TrialRunner(choice.ready(devices, self.pairs, self.grid, self.ranges, self.shifts, reporter, stop))
+        return TrialRunner(choice.ready(devices, self.pairs, self.grid, self.ranges, self.sky, reporter, stop))
 
     def empty(self) -> Peaks:
         return highest()
@@ -62,7 +63,7 @@ class FirstStage:
         ranges = self.ranges
         asked = " ".join(float(number + 0.0).hex() for number in (*ranges.f0, *ranges.f1, ranges.window))
         search = hashlib.sha256(f"{origin} {asked}".encode()).hexdigest()
-        grid = asdict(self.grid) | ({} if self.shifts is None else {"points": self.points})
+        grid = asdict(self.grid) | ({} if self.sky is None else {"points": self.points, "trials": self.size})
         return PieceCheckpoint(SearchFiles(folder, f"pulsar-{search[:16]}", reporter), FORMAT, search, grid)
 
 

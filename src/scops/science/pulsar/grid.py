@@ -3,8 +3,11 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from scops.base.errors import InputError
-from scops.science.pulsar.photons import Spin
+from scops.science.pulsar.photons import Floats, Spin
 
 WINDOW = 2.0**19  # seconds: six days
 FREQUENCIES = 0.01, 10_000.0  # below, the spacecraft's orbit and the exposure outshine any pulsar
@@ -97,6 +100,10 @@ class SpinGrid:
         low, high = ((frequency - self.f0) * 2 * self.window for frequency in ranges.f0)
         below, above = (min(max(0, bins), self.width - 2) for bins in (low, self.bands * self.width - 1 - high))
         return 2 * int(below // 2), 2 * int(above // 2)
+
+    def bands_below(self, frequencies: Floats) -> NDArray[np.int64]:
+        """How many bands lie wholly below each. The last never counts."""
+        return np.clip((frequencies - self.f0) * (2 * self.window / self.width), 0, self.bands - 1).astype(np.int64)
 
     @property
     def trials(self) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from scops.base.errors import CheckFailed
 from scops.runtime.device import Device
+from scops.runtime.program import Kernel
 from scops.science.pulsar.harmonics import powers
 from scops.science.pulsar.photons import Floats, Photons, Spin, fixed_point
 from scops.science.pulsar.programs import HARMONIC_SUMS, HARMONICS
@@ -23,10 +24,11 @@ class FoldedPulse:
 
 
 class HTest:
-    def __init__(self, device: Device, photons: Photons) -> None:
+    def __init__(self, device: Device, photons: Photons, like: "HTest | None" = None) -> None:
+        """`like` lends its kernel, which saves a build."""
         self._device, self._photons, count = device, photons, photons.times.size
         weights = photons.weights / np.linalg.norm(photons.weights) * np.sqrt(2)
-        self._kernel = device.build(HARMONIC_SUMS)["sum_harmonics"]
+        self._kernel: Kernel = like._kernel if like else device.build(HARMONIC_SUMS)["sum_harmonics"]
         self._lanes = _GROUP * min(_MOST_GROUPS, -(-count // (_GROUP * _PHOTONS_A_LANE)))
         self._table = device.array(np.stack([photons.times / photons.span, weights], axis=1).astype(np.float32))
 

@@ -10,13 +10,14 @@ from scops.science.pulsar.inputs.par import Position
 from scops.science.pulsar.pairs import Pairs
 from scops.science.pulsar.photons import Floats, Photons, Spin
 from scops.science.pulsar.programs import HARMONICS
-from scops.science.sky import SkyGrid, coordinates, east_and_north, unit_vector
+from scops.science.sky import SkyGrid, around, coordinates, east_and_north, unit_vector
 
 LARGEST_RADIUS = 1800.0  # arcseconds. Beyond, the photons that suit one point no longer suit the others.
 _OUTWARDS = np.array([0.0, 0.0, 1.0])  # the patch's centre, in the axes of the photons' levers
 _EARTHS_SPEED = 1.03e-4  # at most, over that of light
 _LENGTHENING, _MOST_STEPS, _STRIDES = 1.6, 4, (1, 0.3)  # of the follow-up's stretches, and at each length
 _LONGEST_STEP, _SHORTEST_STEP = 0.5, 1e-3  # as mismatches
+_RIM = 256  # points
 _PULL = 0.01  # the mismatch that a step of the patch's radius has at least, where arrivals say nothing of the position
 _WANDER = 8.0  # turns through the year, by which a follow-up may leave the patch
 
@@ -25,7 +26,7 @@ _WANDER = 8.0  # turns through the year, by which a follow-up may leave the patc
 class SkyPatch:
     """An offset d of the position adds f d . lever to a phase, so a trial stands for one product f d at every f.
 
-    The grid is made for the highest frequency. At a lower one, its points lie further apart and further out.
+    The grid is made for the highest frequency. At a lower one, its points lie further apart, and fewer are needed.
     """
 
     centre: Position
@@ -47,6 +48,24 @@ class SkyPatch:
     def shifts(self) -> Floats:
         """[point][3]: the products f d, in Hz."""
         return np.asarray(self.frequency * (self.grid.directions - _OUTWARDS))
+
+    def lowest_frequencies(self) -> Floats:
+        """For each point, the frequency below which no pulsar of the patch has it for the nearest.
+
+        A lower frequency shrinks the patch's products f d towards 0. Where the metric is the identity, they stay within
+        an ellipsoid that shrinks alike, and a point is needed once its cell reaches that.
+        """
+        values, vectors = np.linalg.eigh(self.metric)
+        whitening, cell = vectors * np.sqrt(np.maximum(values, 0)), math.sqrt(self.grid.spacing / 2)
+        if not cell:
+            return np.zeros(1)
+        rim = (around(_OUTWARDS, self.radius, np.linspace(0, 2 * np.pi, _RIM, endpoint=False)) - _OUTWARDS) @ whitening
+        shape = np.linalg.inv(rim.T @ rim / _RIM + cell**2 * np.eye(3))
+        points = (self.grid.directions - _OUTWARDS) @ whitening
+        normals = points @ shape
+        sizes, largest = np.einsum("ij,ij->i", normals, points), np.einsum("ij,ij->i", rim @ shape, rim).max()
+        clear = np.maximum(sizes - cell * np.linalg.norm(normals, axis=1), 0)
+        return np.asarray(self.frequency * clear / np.sqrt(np.maximum(sizes, 1e-30) * largest))
 
     @property
     def doppler(self) -> float:

@@ -4,6 +4,8 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from scops.base.errors import InputError
 from scops.base.job import JobContext
 from scops.base.progress import Progress
@@ -22,6 +24,7 @@ from scops.science.pulsar.pairs import Pairs, usual_window
 from scops.science.pulsar.patch import LARGEST_RADIUS, SkyPatch
 from scops.science.pulsar.photons import Photons
 from scops.science.pulsar.result import PulsarResult, Searched
+from scops.science.pulsar.sweep import SkyPoints
 from scops.science.pulsar.trials import Peaks, distinct
 from scops.science.significance import TrialAxis
 from scops.science.workers import SearchWorkers
@@ -138,22 +141,23 @@ class BoxSearch:
     stage: FirstStage
     patch: SkyPatch | None
     axes: list[TrialAxis]  # frequency, spin-down and sky
+    trials: int  # the values of S
 
     @classmethod
     def of(cls, query: PulsarQuery, ranges: Ranges, pairs: Pairs, span: float) -> "BoxSearch":
-        grid, patch = SpinGrid.covering(ranges, span, pairs.lags.size), None
-        bins, (f0_step, f1_step) = grid.bands * grid.width - sum(grid.overhang(ranges)), pairs.step_mismatches(grid)
+        grid = SpinGrid.covering(ranges, span, pairs.lags.size)
+        (below, above), (f0_step, f1_step) = grid.overhang(ranges), pairs.step_mismatches(grid)
+        bins = grid.bands * grid.width - below - above
         axes = [TrialAxis(bins, f0_step), TrialAxis(grid.steps, f1_step)]
-        if query.radius:
-            spin_loss = _BINNING_LOSS + (f0_step + f1_step) / 12
-            patch = SkyPatch.covering(query.position, query.radius, ranges.f0[1], pairs, query.mismatch, spin_loss)
-            axes.append(TrialAxis(len(patch.grid), patch.grid.spacing))
-        return cls(query, FirstStage(pairs, grid, ranges, patch.shifts if patch else None), patch, axes)
-
-    @property
-    def trials(self) -> int:
-        """The values of S."""
-        return self.axes[0].size * self.stage.grid.steps * self.stage.points
+        if not query.radius:
+            return cls(query, FirstStage(pairs, grid, ranges), None, axes, bins * grid.steps)
+        spin_loss = _BINNING_LOSS + (f0_step + f1_step) / 12
+        patch = SkyPatch.covering(query.position, query.radius, ranges.f0[1], pairs, query.mismatch, spin_loss)
+        skipped = grid.bands_below(patch.lowest_frequencies())
+        tried = int((bins - np.maximum(skipped * grid.width - below, 0)).sum())
+        axes.append(TrialAxis(max(1, round(tried / bins)), patch.grid.spacing))
+        stage = FirstStage(pairs, grid, ranges, SkyPoints(patch.shifts, skipped * grid.steps))
+        return cls(query, stage, patch, axes, tried * grid.steps)
 
     def followed_up(
         self, peaks: Peaks, photons: Photons, noise_h: float, device: Device, context: JobContext
@@ -161,7 +165,7 @@ class BoxSearch:
         """Follows up the highest peaks, and then one more for each that turns out to repeat a better one."""
         grid, patch, span, top = self.stage.grid, self.patch, photons.span, self.query.top
         follow_up, began, done = None if patch else FollowUp(device, photons, grid), time.perf_counter(), 0
-        found: list[PulsarCandidate] = []
+        h_test, found = follow_up.h_test if follow_up else HTest(device, photons), list[PulsarCandidate]()
 
         def report(shown: int, total: int) -> None:
             each = (time.perf_counter() - began) / done
@@ -175,7 +179,7 @@ class BoxSearch:
             if patch:
                 position, spin = patch.refined(photons, point, spin, grid.window)
                 seen = patch.photons_from(photons, position)
-            h_test = follow_up.h_test if follow_up else HTest(device, seen)
+                h_test = HTest(device, seen, h_test)
             fold, harmonic = fundamental(h_test, seen, follow_up.around(spin) if follow_up else h_test.refined(spin))
             found.append(PulsarCandidate(fold, position, s, harmonic))
             if (done := done + 1) < top:

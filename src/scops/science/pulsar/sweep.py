@@ -46,16 +46,34 @@ class Outputs:
     overhang: tuple[int, int] = (0, 0)  # points that do not count: the first band's lowest, and the last band's highest
 
 
+@dataclass(frozen=True)
+class SkyPoints:
+    """The points of the sky at which a sweep repeats its trials."""
+
+    shifts: Floats  # [point][3], as a SkyPatch has them
+    skipped: NDArray[np.int64]  # for each, the first trials that it does without
+
+
+class TrialNumbers:
+    """Trials are numbered through those that one point of the sky takes, and then through the next point's."""
+
+    def __init__(self, trials: int, sky: SkyPoints | None) -> None:
+        self._trials, self._ends = trials, np.cumsum([trials] if sky is None else trials - sky.skipped)
+        self.count = int(self._ends[-1])
+
+    def places(self, numbers: NDArray[np.int64] | int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The points, and the trials of the grid."""
+        points = np.asarray(self._ends[:-1].searchsorted(numbers, "right"))
+        return points, self._trials + numbers - self._ends[points]
+
+
 def batch_for(length: int, terms: int, limits: Limits) -> int:
     points = _POINTS_FOR_A_CPU if limits.is_cpu else _POINTS_FOR_A_CARD
     return max(1, min(points // length, _MOST_TERMS // terms))
 
 
 class Sweep:
-    """The device's state for `trials` trials, which are numbered `band * steps + step`.
-
-    With the `shifts` of some points of the sky, the numbers go on through the same trials at each.
-    """
+    """The device's state for `trials` trials, which are numbered `band * steps + step`, at each point of `sky`."""
 
     def __init__(
         self,
@@ -65,12 +83,13 @@ class Sweep:
         outputs: Outputs,
         steps: int,
         trials: int,
-        shifts: Floats | None = None,
+        sky: SkyPoints | None = None,
     ) -> None:
         self.device, self.plan, self._outputs, self._steps = device, plan, outputs, steps
         self._last_band = (trials - 1) // steps
-        self._trials, self._shifts, self._point = trials, shifts, -1
-        self.capacity = min(trials * (1 if shifts is None else len(shifts)), max(1, _MOST_PEAKS // plan.groups))
+        self._trials, self._shifts, self._point = trials, None if sky is None else sky.shifts, -1
+        self.numbers = TrialNumbers(trials, sky)
+        self.capacity = min(self.numbers.count, max(1, _MOST_PEAKS // plan.groups))
         self.batch = min(self.capacity, trials, batch_for(plan.length, bins.size, device.limits))
         self._fft = Transforms(device, plan, self.batch, programs.GATHER, programs.peak(outputs.values))
         self._sum_terms = device.build(programs.SUMS, overlapping=True)["sum_terms"]
@@ -116,12 +135,10 @@ class Sweep:
     def start(self, first: int, count: int) -> None:
         """Queues up to `capacity` trials."""
         items, steps = self.slots + -self.slots % self._group, self._steps
-        edges, done = (
-            (steps, self._last_band * steps, self._trials),
-            0,
-        )  # the trials of one launch count the same points
+        edges = steps, self._last_band * steps, self._trials  # the trials of one launch count the same points
+        done = 0
         while done < count:
-            point, trial = divmod(first + done, self._trials)
+            point, trial = map(int, self.numbers.places(first + done))
             self._turn_to(point)
             now = min(self.batch, count - done, *(edge - trial for edge in edges if edge > trial))
             band, step = divmod(trial, steps)

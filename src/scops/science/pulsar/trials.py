@@ -11,8 +11,7 @@ from scops.runtime.device import Device
 from scops.runtime.limits import Limits
 from scops.science.pulsar.grid import Ranges, SpinGrid
 from scops.science.pulsar.pairs import Pairs
-from scops.science.pulsar.photons import Floats
-from scops.science.pulsar.sweep import Outputs, Sweep, batch_for
+from scops.science.pulsar.sweep import Outputs, SkyPoints, Sweep, batch_for
 
 PEAK = np.dtype([("s", "<f4"), ("step", "<u4"), ("bin", "<u8")])  # bins count on through the points of the sky
 Peaks = NDArray[np.void]
@@ -36,14 +35,13 @@ class Trials:
         pairs: Pairs,
         grid: SpinGrid,
         ranges: Ranges | None = None,
-        shifts: Floats | None = None,
+        sky: SkyPoints | None = None,
     ) -> None:
-        """Without `ranges`, every bin of the grid counts. `shifts` are those of a SkyPatch."""
-        self.pairs, self.grid, self._shifts = pairs, grid, shifts
-        self.count = grid.trials * (1 if shifts is None else len(shifts))
+        """Without `ranges`, every bin of the grid counts."""
+        self.pairs, self.grid, self._shifts = pairs, grid, None if sky is None else sky.shifts
         self._lowest_bin, above = grid.overhang(ranges) if ranges else (0, 0)
         outputs = Outputs(2, grid.width // 4, grid.width // 2, (self._lowest_bin // 2, above // 2))
-        self.sweep = Sweep(device, plan, pairs.bins(grid), outputs, grid.steps, grid.trials, shifts)
+        self.sweep = Sweep(device, plan, pairs.bins(grid), outputs, grid.steps, grid.trials, sky)
         self.sweep.aim(pairs.terms(grid))
 
     def run(self, first: int, count: int, floor: float = 0.0) -> Peaks:
@@ -57,7 +55,8 @@ class Trials:
         elif not chosen.size:
             chosen = np.array([values.argmax()])
         peaks = np.empty(chosen.size, PEAK)
-        bands, peaks["step"] = np.divmod(first + chosen // self.sweep.plan.groups, self.grid.steps)
+        points, trials = self.sweep.numbers.places(first + chosen // self.sweep.plan.groups)
+        bands, peaks["step"] = np.divmod(points * self.grid.trials + trials, self.grid.steps)
         peaks["s"] = values[chosen]
         places = np.where(values[chosen] == 0, 0, tiles["place"][chosen])  # a tile with no positive value has no place
         peaks["bin"] = bands * self.grid.width + np.where(bands % self.grid.bands, 0, self._lowest_bin) + places
@@ -79,7 +78,7 @@ class Trials:
 
     def self_test(self) -> None:
         """Checks high and low peaks of the last trial, whose phases are the least exact. Raises CheckFailed."""
-        peaks = self.run(self.count - 1, 1)
+        peaks = self.run(self.sweep.numbers.count - 1, 1)
         self.verify(peaks[np.unique(np.linspace(0, peaks.size - 1, 4).astype(int))])
 
 

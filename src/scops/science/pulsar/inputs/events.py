@@ -25,7 +25,6 @@ FEWEST_PHOTONS, MOST_PHOTONS = 10, 2_000_000
 _MJD_ZERO = 2400000.5  # as a Julian date
 _KNOWN_MJDS = 15020, 88069  # the ephemeris holds from 1900 to 2100
 _FRAMES = {"LOCAL": "TT", "GEOCENTRIC": "TT", "SOLARSYSTEM": "TDB"}
-_NUDGE = 1e-6  # radians
 _AT_ONCE = 10_000  # photons, which take the ephemeris under a second
 _MOST_SAMPLED = 200_000  # rows that tell where the photons lie
 _SAME_EVENT = 2e-5  # seconds. The LAT is dead for 26 µs after an event.
@@ -88,14 +87,11 @@ def read_photons(
     axes = np.vstack([east_and_north(position.ra, position.dec), position.at(position.epoch_mjd)])
     for start in range(0, times.size if frame != "SOLARSYSTEM" else 0, _AT_ONCE):
         stop.check()
-        if start == 5 * _AT_ONCE:
-            reporter.notice(f"referring {times.size:,} photons to the barycentre")
         some = slice(start, start + _AT_ONCE)
         days = part + times[some] / DAY
-        earth, source = Earth.at(_MJD_ZERO + whole, days), position.at(whole + days)
+        earth, source = Earth.interpolated(_MJD_ZERO + whole, days), position.at(whole + days)
         delays[some] = earth.delay(source, offsets[some])
-        for axis, nudge in enumerate(_NUDGE * axes):
-            levers[some, axis] = (earth.delay(source + nudge, offsets[some]) - delays[some]) / _NUDGE
+        levers[some] = np.einsum("ij,kj", earth.place(offsets[some]), axes)
     arrivals = times - ((epoch_mjd - whole) - part) * DAY + delays
     order = np.argsort(arrivals, kind="stable")
     geocentric = times + np.einsum("ij,j", offsets, axes[2]) / LIGHT_SPEED
