@@ -286,6 +286,7 @@ def test_time_limits_and_a_segment_list_choose_the_sfts_and_the_segments(cw, tmp
     assert [part["sfts"] for part in parts] == [8, 12]
     assert cw(*data, "--gps", f"{start}:{start + 1800}")["detectors"] == {"H1": 1, "L1": 1}
     for text in (
+        "start;end\n{0};{1}\n{2};{3}",
         "{2} {3} 6\r\n\r\n{0} {1} 4 # start, end, SFTs\r\n",
         "\ufeff# seg start stop duration\n0 {0} {1} 7200\n1 {2} {3} 11000",
     ):

@@ -16,6 +16,7 @@ from fermi_files import write_two_peaks
 from scops.base.errors import InputError
 from scops.base.progress import Reporter
 from scops.science.pulsar.grid import Ranges
+from scops.science.pulsar.harmonics import powers
 from scops.science.pulsar.inputs.par import Position
 from scops.science.pulsar.pairs import Pairs
 from scops.science.pulsar.photons import Photons, Spin
@@ -92,12 +93,22 @@ def test_a_low_frequency_leaves_out_many_points_but_none_that_is_nearest_to_a_pu
     assert box.stage.size < 0.65 * box.stage.points * grid.trials
 
 
-def test_a_pulsar_on_the_ecliptic_is_found_in_a_band_that_some_points_leave_out(cpu, tmp_path):
-    events = write_two_peaks(tmp_path / "a.fits", 1.9461, 0, 0.3, 500, (0.1, 0.05))
-    found = scops.pulsar_search(events, ra=359.9, dec=0, radius=1800, f0=(1, 12), f1=0, window=3e5, top=1, device=cpu)
-    assert (found["f0"][0], found["coherent"][0]) == (pytest.approx(1.9461, abs=1e-8), True)
-    assert abs(found["ra"][0] - 0.1) < 3 * found["ra_error"][0] < 0.5
-    assert found.meta["trials"] < 0.8 * found.meta["sky_points"] * 11 * 6e5
+def test_on_the_ecliptic_the_follow_up_keeps_hold_of_faint_pulsars():
+    query, random = replace(checks.PULSAR, position=Position(0, 0), radius=90), np.random.default_rng(1)
+    maker, spin = checks.PhotonMaker(query.position, 1500), Spin(200.005, -1e-13)
+    for _ in range(4):
+        photons, true = maker.pulsar(random, checks.somewhere(random, 0, 0, 2 / 3600), spin, pulsed=0.4)
+        patch = BoxSearch.of(query, Ranges(query.f0), Pairs.of(photons, 2.0**19, Reporter(), True), photons.span).patch
+        position, found = patch.refined(photons, np.square(patch.shifts).sum(axis=1).argmin(), spin, 2.0**19)
+        assert powers(patch.photons_from(photons, position), found, 1) > 0.9 * powers(true, spin, 1)
+
+
+def test_a_pulsar_in_a_low_band_is_found_by_the_ecliptic_with_errors_that_reach_both_its_sides(cpu, tmp_path):
+    events = write_two_peaks(tmp_path / "a.fits", 20.9461, 0, 0, 400, (90.02, 23.64))
+    found = scops.pulsar_search(events, ra=90, dec=23.44, radius=900, f0=(1, 90), f1=0, window=3e4, top=1, device=cpu)
+    assert (found["f0"][0], found["ra"][0]) == (pytest.approx(20.9461, abs=1e-8), pytest.approx(90.02, abs=1e-3))
+    assert (abs(found["dec"][0] - 23.44), found["dec_error"][0]) == pytest.approx((0.2, 0.4), rel=0.1)
+    assert found.meta["trials"] < 0.95 * found.meta["sky_points"] * 89 * 6e4
 
 
 def test_one_trials_chance_is_that_of_chi_squared_and_independent_trials_multiply_it():

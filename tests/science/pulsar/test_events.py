@@ -201,6 +201,10 @@ def test_cuts_keep_the_photons_of_some_energies_and_dates(tmp_path):
         read(write_table(path, {"TIME": START + days}), energy=(150, 300))
 
 
+def test_photons_that_were_cut_to_their_source_already_get_no_simple_weights():
+    assert read(real_files()[0]).weights.tolist() == [1] * 6973
+
+
 def test_simple_weights_beat_every_cone_although_the_source_is_not_as_they_assume(tmp_path):
     """The source has a Gaussian spread and a power law. H grows as the merit."""
     random, counts = np.random.default_rng(0), (400, 20_000)

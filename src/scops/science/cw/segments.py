@@ -1,6 +1,7 @@
 """Which SFTs a search uses, and the segments in which it adds them coherently."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,9 +22,10 @@ def read_segment_list(path: Path) -> tuple[Interval, ...]:
     """Each line is START END as LAL has it, with any further columns, or segwizard's NUMBER START END DURATION."""
     with reading(path):
         lines = read_text(path, _LARGEST_FILE).splitlines()
-    found = []
+    found: list[Interval] = []
     for number, line in enumerate(lines, 1):
-        if words := line.partition("#")[0].partition("%")[0].replace(",", " ").split()[:4]:
+        words = re.findall(r"[^\s,;]+", re.split("[#%]", line)[0])[:4]
+        if words and (found or re.search(r"\d", "".join(words))):  # a heading has no number
             values = [parse_real(word, f"line {number} of {path}") for word in words]
             if len(values) == 4 and values[2] > values[1] > values[3] and abs(values[2] - values[1] - values[3]) < 1e-3:
                 del values[0]

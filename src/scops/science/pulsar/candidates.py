@@ -14,6 +14,7 @@ from scops.science.pulsar.astrometry import Fit, Uncertainties
 from scops.science.pulsar.grid import FOLLOW_UP_REACH, Ranges
 from scops.science.pulsar.h_test import FoldedPulse, HTest
 from scops.science.pulsar.inputs.par import Position
+from scops.science.pulsar.patch import SkyPatch
 from scops.science.pulsar.photons import Photons, Spin
 from scops.science.pulsar.programs import HARMONICS
 from scops.science.significance import DETECTION, NoiseModel, TrialAxis
@@ -91,11 +92,11 @@ def repeats(spin: Spin, others: Iterable[PulsarCandidate], span: float, noise_h:
 
 
 def solved(
-    found: PulsarCandidate, photons: Photons, noise: NoiseLevels, is_moved: bool, device: Device, stop: Stop
+    found: PulsarCandidate, photons: Photons, noise: NoiseLevels, patch: SkyPatch | None, device: Device, stop: Stop
 ) -> tuple[PulsarCandidate, Photons]:
     """The candidate with its best fit, if that keeps the pulse's phase, and the photons' times under that fit.
 
-    `is_moved` says that its position has been fitted already, in a patch of the sky.
+    With a `patch`, its position has been fitted already.
     """
     best, fit = found, Fit(photons, found.position, found.fold.spin)
     # An error of the position harms S far less than H.
@@ -106,7 +107,8 @@ def solved(
         return found, photons
     if not is_coherent(fit.photons, fit.spin):
         return replace(found, is_coherent=False) if found.fold.h > noise.h else found, photons
-    errors = astrometry.uncertainties(fit, stop, is_moved)
+    errors = astrometry.uncertainties(fit, stop, is_moved=bool(patch))
+    errors = patch.with_mirror_image(best.position, errors) if patch else errors
     return replace(best, is_coherent=True, uncertainties=errors), fit.photons
 
 

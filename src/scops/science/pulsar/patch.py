@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scops.base.errors import InputError
+from scops.science.pulsar.astrometry import Uncertainties
 from scops.science.pulsar.inputs.par import Position
 from scops.science.pulsar.pairs import Pairs
 from scops.science.pulsar.photons import Floats, Photons, Spin
@@ -17,6 +18,8 @@ _OUTWARDS = np.array([0.0, 0.0, 1.0])  # the patch's centre, in the axes of the 
 _EARTHS_SPEED = 1.03e-4  # at most, over that of light
 _LENGTHENING, _MOST_STEPS, _STRIDES = 1.6, 4, (1, 0.3)  # of the follow-up's stretches, and at each length
 _LONGEST_STEP, _SHORTEST_STEP = 0.5, 1e-3  # as mismatches
+_ECLIPTIC_POLE = unit_vector(270, 90 - 84381.406 / 3600)
+_BEYOND = 1.5  # radii, to which a search may find a pulsar
 _RIM = 256  # points
 _PULL = 0.01  # the mismatch that a step of the patch's radius has at least, where arrivals say nothing of the position
 _WANDER = 8.0  # turns through the year, by which a follow-up may leave the patch
@@ -79,6 +82,22 @@ class SkyPatch:
         turns = np.minimum(self.frequency * self.radius * swings + _WANDER, self.frequency * swings)
         return float(np.prod(1 + 2 * HARMONICS * turns))
 
+    def with_mirror_image(self, position: Position, errors: Uncertainties) -> Uncertainties:
+        """Arrivals hardly tell the two sides of the ecliptic apart, so errors reach to an image within the patch."""
+        axes = _axes(position)
+        *across, height = axes @ _ECLIPTIC_POLE
+        image = axes[2] - 2 * height * _ECLIPTIC_POLE
+        if not (errors.ra and errors.dec) or np.linalg.norm(image - _axes(self.centre)[2]) > _BEYOND * self.radius:
+            return errors
+        east, north = np.degrees(2 * height * np.array(across)).tolist()
+        ra, dec = math.hypot(errors.ra, east / math.cos(math.radians(position.dec))), math.hypot(errors.dec, north)
+        if not (errors.pmra and errors.pmdec):
+            return replace(errors, ra=ra, dec=dec)
+        east, north = (2 * np.dot([position.ra_motion, position.dec_motion], across) * np.array(across)).tolist()
+        return replace(
+            errors, ra=ra, dec=dec, pmra=math.hypot(errors.pmra, east), pmdec=math.hypot(errors.pmdec, north)
+        )
+
     def photons_from(self, photons: Photons, position: Position) -> Photons:
         """The photons of the centre, referred to the barycentre from another position."""
         assert photons.levers is not None
@@ -129,22 +148,25 @@ def _climb(photons: Photons, spin: Spin, count: int, radius: float) -> Floats:
     starts = np.flatnonzero(np.diff(photons.stretches(count), prepend=-1))
     sizes, variances = np.diff(starts, append=times.size), photons.weights**2
     totals = np.add.reduceat(variances, starts)
-    basis = np.vstack([times, times**2 / 2, (spin.f0 + spin.f1 * times) * photons.levers[:, :2].T])
+    basis = np.vstack([times, times**2 / 2, (spin.f0 + spin.f1 * times) * photons.levers.T])
     basis -= np.repeat(np.add.reduceat(basis * variances, starts, axis=1) / totals, sizes, axis=1)
+    basis, outwards = basis[:4], basis[4]  # the sphere's curvature is all that tells a latitude on the ecliptic
     # A pulsar's power is its squared amplitude times `pairs`, less the share that this metric gives.
     pairs = float(np.square(totals).sum())
     metric = (2 * np.pi) ** 2 / pairs * np.einsum("ik,jk", basis * (variances * np.repeat(totals, sizes)), basis)
-    metric += np.diag([_PULL * photons.span**2, _PULL * photons.span**4 / 100, *[_PULL / radius**2] * 2]) / count**2
+    span = photons.span
+    metric += _PULL * np.diag([(span / count) ** 2, (span**2 / count) ** 2 / 100, radius**-2, radius**-2])
     scales = 1 / np.sqrt(np.diag(metric))
     inverse = np.outer(scales, scales) * np.linalg.inv(np.outer(scales, scales) * metric)
 
     def power_and_slope(shift: Floats) -> tuple[float, Floats]:
-        turns = phases + np.einsum("i,ij", shift, basis)
+        turns = phases + np.einsum("i,ij", shift, basis) - shift[2:] @ shift[2:] / 2 * outwards
         angles = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
         cosines, sines = weights * np.cos(angles), weights * np.sin(angles)
         real, imaginary = np.add.reduceat(cosines, starts, dtype=float), np.add.reduceat(sines, starts, dtype=float)
         pulls = cosines * np.repeat(imaginary, sizes) - sines * np.repeat(real, sizes)
-        return float((real**2 + imaginary**2).sum()), 4 * np.pi * np.einsum("ij,j", basis, pulls)
+        slope = np.einsum("ij,j", basis, pulls) - np.einsum("j,j", outwards, pulls) * shift * [0, 0, 1, 1]
+        return float((real**2 + imaginary**2).sum()), 4 * np.pi * slope
 
     power, slope = power_and_slope(shift := np.zeros(4))
     for _ in range(_MOST_STEPS):

@@ -120,7 +120,7 @@ def search_photons(
             listed, seen = found[: query.top], photons
             if listed:
                 seen = box.patch.photons_from(photons, listed[0].position) if box.patch else photons
-                listed[0], seen = solved(listed[0], seen, noise, bool(box.patch), workers.device, context.stop)
+                listed[0], seen = solved(listed[0], seen, noise, box.patch, workers.device, context.stop)
         seconds += run.seconds
         if listed and listed[0].is_coherent:
             break

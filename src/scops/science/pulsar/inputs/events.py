@@ -158,9 +158,10 @@ def _cone_or_weights(
     region.require_near(position, directions, None if column is None else weights, tables[0])
     angles = region.distances(directions, unit_vector(position.ra, position.dec))
     if is_weighed:
-        reporter.notice("without --weights or --cone, each photon is weighed by its energy and its angle")
         kept = _within(energies[0], selection.energy)
-        return None, SimpleWeights.fitted(energies[0][kept], angles[kept])
+        if simple := SimpleWeights.fitted(energies[0][kept], angles[kept]):
+            reporter.notice("without --weights or --cone, each photon is weighed by its energy and its angle")
+        return None, simple
     if column is None and cone is None and (cone := region.best_cone(angles)) is not None:
         reporter.notice(f"without --weights or --cone, the photons within {cone:g} degrees suit this source best")
     return cone, None

@@ -15,6 +15,7 @@ from scops.science.pulsar.photons import Floats
 _RADIUS_AT_100_MEV, _RADIUS_INDEX, _LEAST_RADIUS = 5.445, 0.848, 0.084
 _HARDER, _CUT_OFF = 0.9, 5000.0  # a pulsar's spectrum over the diffuse one: its power of the energy, and its end in MeV
 _BRIGHTNESSES = np.geomspace(1e-2, 1e4, 61)  # in square degrees of background at 1 GeV
+_LEAST_GAIN = 1.05  # in H, that the weights promise
 _LIGHT_SHARE = 0.01  # of the squared weights, and so of H, that the photons left out have
 
 
@@ -24,9 +25,9 @@ class SimpleWeights:
     least: float  # lighter photons are left out
 
     @classmethod
-    def fitted(cls, energies: Floats, angles: Floats) -> "SimpleWeights":
-        """For a sample of photons, in MeV and degrees."""
-        near = (angles <= WIDEST_CONE) & (energies > 0)
+    def fitted(cls, energies: Floats, angles: Floats) -> "SimpleWeights | None":
+        """For a sample of photons, in MeV and degrees. None if they have been cut so well that weights gain little."""
+        count, near = angles.size, (angles <= WIDEST_CONE) & (energies > 0)
         energies, angles = energies[near], angles[near]
         radius = float(angles.max(initial=0.1))
         contrast, within = _contrast(energies, angles), 1 - 1 / (1 + radius**2 / _core(energies))
@@ -34,6 +35,8 @@ class SimpleWeights:
         mean = _spectrum(energies) * within / (np.pi * radius**2)
         brightness = max(_BRIGHTNESSES, key=lambda b: np.log((1 + b * contrast) / (1 + b * mean)).sum())
         weights = np.sort(cls(brightness, 0).of(energies, angles))
+        if count * np.square(weights).sum() < _LEAST_GAIN * weights.sum() ** 2:
+            return None
         light = np.cumsum(weights**2) <= _LIGHT_SHARE * np.square(weights).sum()
         return cls(float(brightness), float(weights[light].max(initial=0)))
 
