@@ -185,6 +185,12 @@ def test_opencl_2_has_generic_pointers_global_variables_and_c11_atomics(both_way
     assert counts[0].tolist() == [56, 7, 48]
 
 
+def test_a_shuffle_is_refused_as_part_of_a_sub_group_may_call_it():
+    text = "kernel void k(global int *x) { if (get_sub_group_local_id() < 2) x[0] = sub_group_shuffle_xor(x[1], 1u); }"
+    with pytest.raises(CompileError, match=r"'sub_group_shuffle_xor'.*through OpenCL"):
+        translate(Source(text))
+
+
 @pytest.mark.parametrize("type", ["int", "double"])
 def test_sub_groups_share_values_even_when_the_last_is_short(both_ways, type):
     calls = {
@@ -194,7 +200,6 @@ def test_sub_groups_share_values_even_when_the_last_is_short(both_ways, type):
         "sub_group_scan_exclusive_add(v)": lambda v: v.cumsum() - v,
         "max(sub_group_scan_exclusive_max(v), (T)-99)": lambda v: [-99, *np.maximum.accumulate(v)[:-1]],
         "sub_group_broadcast(v, 3)": lambda v: [v[3]] * len(v),
-        "sub_group_shuffle_xor(v, 5)": lambda v: v[np.arange(len(v)) ^ 5],
         "sub_group_any(v > 40) + 2 * sub_group_all(v > -45)": lambda v: [any(v > 40) + 2 * all(v > -45)] * len(v),
     }
     stores = "".join(f"out[{row} * 80 + i] = {call};" for row, call in enumerate(calls))

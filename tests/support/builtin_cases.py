@@ -132,9 +132,7 @@ def _sub_groups(type, width, n):
         summand = "rint(x)" if type in REALS else "x" if type in SIGNED else "a"
         yield f"sub_group_{kind}_add({summand})", type, 1, 0, 0.0
         yield f"sub_group_{kind}_min({tame}) sub_group_{kind}_max({tame})", type, 1, 0, 0.0
-    lane = "get_sub_group_local_id()"
-    yield f"sub_group_broadcast(a,7u) sub_group_shuffle(a,(uint)n%32) sub_group_shuffle_xor(a,{lane}/3)", type, 1
-    yield f"(w=sub_group_shuffle_up(a,3u),{lane}<3?b:w) (w=sub_group_shuffle_down(a,3u),{lane}>28?b:w)", type, 1
+    yield "sub_group_broadcast(a,7u)", type, 1
     if type == "int":
         yield "sub_group_any(x>2&&y>2)!=0 sub_group_all(x<3||y<3)!=0", type, 1
         queries = "sub_group_local_id sub_group_id sub_group_size max_sub_group_size num_sub_groups"

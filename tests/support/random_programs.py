@@ -535,7 +535,7 @@ class _Generator:
         forms = [
             f"{kind}_{name}(@)" for kind in ("reduce", "scan_inclusive", "scan_exclusive") for name in ("add", "max")
         ]
-        forms += ["reduce_min(@)", "broadcast(@, 9)", "shuffle_xor(@, 6)", "shuffle(@, id * 7 % 32)"]
+        forms += ["reduce_min(@)", "broadcast(@, 9)"]
         type, name = Number(self.random.choice(["uint", "ulong"])), self.name("v")
         call = self.random.choice(forms).replace("@", f"{self.value(scope, type, 2)} ^ id")
         results = Scope([place for place in scope.places if place.code in ("x", "y")])

@@ -1,5 +1,6 @@
 // The sub-group functions. A sub-group is a warp or a wave, and the last one of a group may be shorter. All of its
-// work-items must make each call.
+// work-items must make each call. The shuffle extensions are left out, as they allow calls by only some, and CUDA must
+// be told which.
 namespace ocl {
 
 #if defined(__AMDGCN_WAVEFRONT_SIZE__)
@@ -30,17 +31,14 @@ OCL_INLINE void sub_group_barrier(uint flags, int scope = 1) {
 }
 #endif
 
-template <class T> OCL_INLINE T sub_group_shuffle(T x, uint lane) {
+template <class T> OCL_INLINE T sub_group_broadcast(T x, uint lane) {
   const Unsigned<T> bits = as<Unsigned<T>>(x);
   const ulong low = word_of_lane(uint(bits), lane), high = sizeof(T) == 8 ? word_of_lane(ulong(bits) >> 32, lane) : 0;
   return as<T>(Unsigned<T>(high << 32 | low));
 }
-template <class T> OCL_INLINE T sub_group_broadcast(T x, uint lane) { return sub_group_shuffle(x, lane); }
-#define OCL_SHUFFLE(name, op)                                           \
-  template <class T> OCL_INLINE T sub_group_shuffle_##name(T x, uint n) { \
-    return sub_group_shuffle(x, (get_sub_group_local_id() op n) % LANES); \
-  }
-OCL_SHUFFLE(xor, ^) OCL_SHUFFLE(up, -) OCL_SHUFFLE(down, +)
+template <class T> OCL_INLINE T from_lower_lane(T x, uint distance) {
+  return sub_group_broadcast(x, (get_sub_group_local_id() - distance) % LANES);  // each lane may name its own source
+}
 
 template <class T, bool IS_HIGHEST> OCL_INLINE T extreme() {
   if constexpr (IS_FLOAT<decltype(widened(T()))>) return T(IS_HIGHEST ? __builtin_huge_valf() : -__builtin_huge_valf());
@@ -50,17 +48,17 @@ template <class T, bool IS_HIGHEST> OCL_INLINE T extreme() {
 #define OCL_COLLECTIVES(name, combined, identity)                                        \
   template <class T> OCL_INLINE T sub_group_scan_inclusive_##name(T x) {                 \
     _Pragma("unroll") for (uint reach = 1; reach < LANES; reach *= 2) {                  \
-      const T other = sub_group_shuffle_up(x, reach);                                    \
+      const T other = from_lower_lane(x, reach);                                         \
       if (get_sub_group_local_id() >= reach) x = combined;                               \
     }                                                                                    \
     return x;                                                                            \
   }                                                                                      \
   template <class T> OCL_INLINE T sub_group_scan_exclusive_##name(T x) {                 \
-    const T earlier = sub_group_shuffle_up(sub_group_scan_inclusive_##name(x), 1);       \
+    const T earlier = from_lower_lane(sub_group_scan_inclusive_##name(x), 1);            \
     return get_sub_group_local_id() ? earlier : identity;                                \
   }                                                                                      \
   template <class T> OCL_INLINE T sub_group_reduce_##name(T x) {                         \
-    return sub_group_shuffle(sub_group_scan_inclusive_##name(x), get_sub_group_size() - 1); \
+    return sub_group_broadcast(sub_group_scan_inclusive_##name(x), get_sub_group_size() - 1); \
   }
 OCL_COLLECTIVES(add, other + x, T(0))
 OCL_COLLECTIVES(min, T(min(widened(other), widened(x))), (extreme<T, true>()))

@@ -24,7 +24,6 @@ _ATOMICS = [
 _EXTENSIONS = [
     f"cl_khr_{name}" for name in ("fp64", "fp16", "byte_addressable_store", "3d_image_writes", "subgroups", *_ATOMICS)
 ]
-_LIBRARY_EXTENSIONS = ["cl_khr_subgroup_shuffle", "cl_khr_subgroup_shuffle_relative"]  # they only add functions
 _FEATURES = [f"__opencl_c_{name}" for name in ("images", "fp64", "int64", "subgroups", "3d_image_writes")]
 _FEATURES_OF_2 = [
     f"__opencl_c_{name}"
@@ -62,7 +61,7 @@ class Dialect:
     def clang_options(self) -> list[str]:
         """OpenCL C 3.0 is 2.0 with optional features, so it is parsed as that."""
         # Macros decide which overloads clang declares, and preprocessed text has none: fma would quietly take floats.
-        macros = [*_EXTENSIONS, *_LIBRARY_EXTENSIONS, *_FEATURES, "__opencl_subgroup_builtins"]
+        macros = [*_EXTENSIONS, *_FEATURES, "__opencl_subgroup_builtins"]
         macros += ["__opencl_c_named_address_space_builtins"] if self.version == 120 else _FEATURES_OF_2
         return [
             "-cl-std=CL1.2" if self.version == 120 else "-cl-std=CL2.0",
@@ -75,7 +74,7 @@ class Dialect:
 
     def prelude(self) -> str:
         """What an OpenCL C compiler predefines."""
-        macros = dict.fromkeys([*_EXTENSIONS, *_LIBRARY_EXTENSIONS], 1)
+        macros = dict.fromkeys(_EXTENSIONS, 1)
         macros |= {"__OPENCL_VERSION__": self.version, "__OPENCL_C_VERSION__": self.version}
         macros |= {"__FAST_RELAXED_MATH__": 1} if "-cl-fast-relaxed-math" in self.flags else {}
         macros |= _NVIDIA_MACROS if self.vendor == "nvidia" else {}

@@ -30,7 +30,7 @@ _NAMES: dict[tuple[str, Form], str] = {
         to_global to_local to_private""",
     ("sub_groups.h", "whole"): """get_sub_group_size get_max_sub_group_size get_num_sub_groups get_sub_group_id
         get_enqueued_num_sub_groups get_sub_group_local_id sub_group_barrier sub_group_all sub_group_any
-        sub_group_broadcast sub_group_shuffle sub_group_shuffle_xor sub_group_shuffle_up sub_group_shuffle_down """
+        sub_group_broadcast """
     + " ".join(f"sub_group_{form}_{name}" for form in _COLLECTIVES for name in ("add", "min", "max")),
     ("atomics.h", "whole"): " ".join(f"atomic_{name}" for name in _ATOMICS.split()),
     ("saturation.h", "lanewise"): "abs_diff add_sat hadd mad_sat rhadd sub_sat upsample",
