@@ -43,8 +43,10 @@ class CwCandidate:
         return next((name for name, value in self.two_f_by_detector.items() if value is None), None)
 
     @property
-    def loudest(self) -> str:
-        return max(self.two_f_by_detector, key=lambda name: self.two_f_by_detector[name] or 0)
+    def line_in(self) -> str | None:
+        """The detector in which it is louder than in all together."""
+        louder = {name: each for name, each in self.two_f_by_detector.items() if each and each > self.two_f}
+        return max(louder, key=louder.__getitem__, default=None)
 
 
 class CandidateJudge:
@@ -87,7 +89,7 @@ class CandidateJudge:
                 lines.append(each)
             elif each.two_f > self._detection and any(
                 self._two_f_without(name, each) < self._detection
-                for name in {line.loudest for line in lines if abs(line.f0 - each.f0) < near}
+                for name in filter(None, {line.line_in for line in lines if abs(line.f0 - each.f0) < near})
             ):
                 flanks.append(replace(each, is_line=True))
             else:
@@ -142,13 +144,13 @@ class CandidateJudge:
 
     def _beneath(self, lines: list[CwCandidate], others: list[CwCandidate]) -> Iterator[CwCandidate]:
         """The detections that lines have kept out of the top list. Their bands are searched in the other detectors."""
-        lines = [each for each in lines if self._detection < each.two_f < (each.two_f_by_detector[each.loudest] or 0)]
+        lines = [each for each in lines if each.two_f > self._detection]
         frequencies, heights = np.reshape([(each.f0, each.two_f) for each in lines], (-1, 2)).T
         can_hide = np.ones(len(lines), bool)
         for wave in others if lines else ():  # a loud wave's side peaks can pass for lines
             can_hide &= (heights > wave.two_f) | (np.abs(frequencies - wave.f0) > self._reach(wave.f0))
         for name in self._setting.sfts_used():
-            own = np.sort(frequencies[can_hide & np.array([each.loudest == name for each in lines], bool)])
+            own = np.sort(frequencies[can_hide & np.array([each.line_in == name for each in lines], bool)])
             if not own.size:
                 continue
             reach = self._reach(own[-1])
