@@ -125,6 +125,21 @@ def test_a_lost_assignment_is_found_in_a_long_list_from_which_a_lost_result_has_
     assert [tasks.aid_of(line) for line in lines(member.folder / "worktodo.txt")] == [*server.reserved] != []
 
 
+def test_work_that_ended_before_its_queueing_was_stored_is_not_queued_again(member, server, clock):
+    server.pool = [double_check(1277)]
+    member.step()
+    ledger = member.ledger
+    for holding in ledger.held.values():
+        holding.is_queued = False  # as a kill leaves it, just after the line was written
+    account.write_ledger(member.folder, ledger)
+    (member.folder / "primenet.account").rename(member.folder / "away")
+    member.run("work")
+    (member.folder / "away").rename(member.folder / "primenet.account")
+    server.fail("ar", Drop())
+    run_for(member, clock, 60)
+    assert (lines(member.folder / "worktodo.txt"), member.ledger.held, len(server.credited)) == ([], {}, 1)
+
+
 def test_progress_counts_the_work_ahead_and_a_guessed_date_is_put_right(member, server, clock):
     server.pool = large_tests(2)
     member.step()

@@ -224,7 +224,7 @@ def test_a_stop_is_honoured_before_the_next_plan_compiles(machine):
 
 def test_tune_finds_a_plan_beyond_the_short_list_and_runs_use_it_with_or_without_a_named_api(machine):
     machine.times = {"opencl 11M:a": 1, "cuda 10M:b": 2}
-    result = tune(P, None, None, Log(), Stop())
+    result = tune(P, None, None, False, Log(), Stop())
     assert (result.stored, result.plans[0].plan, result.plans[0].us_per_iteration) == (True, "11M:a", 1e6)
     assert [machine.run(), machine.run(api="cuda"), machine.timed] == ["opencl 11M:a", "cuda 10M:b", []]
 

@@ -42,6 +42,9 @@ def reconcile(client: Client, view: FolderView, now: float) -> None:
             holding.line, holding.is_queued = line.text, is_startable
             if line.text in view.failed_lines:
                 holding.failed_at = holding.failed_at or now
+    for aid, holding in held.items():
+        # After a kill between queueing a line and storing that, the line may have run and gone.
+        holding.is_queued = holding.is_queued or view.has_unsent(aid)
     for entry in view.aside:
         if entry.aid and entry.aid not in view.keyed and not entry.is_withdrawn:
             holding = held.setdefault(entry.aid, Holding(entry.aid, entry.line, 0, is_queued=True))
