@@ -32,6 +32,21 @@ def test_statement_expressions_give_values_and_may_be_left_by_a_jump(agree):
     )
 
 
+def test_a_static_assertion_may_stand_wherever_a_declaration_may(agree):
+    agree(
+        '_Static_assert(sizeof(Pair) == 8, "in a " "function"); Pair pair = {in[1], in[2]}; PUT(pair.a - pair.b);',
+        """
+        _Static_assert(sizeof(long) == 8, "at the top");
+        typedef struct { int a; _Static_assert(sizeof(int) == 4, "in a struct"); int b; } Pair;
+        """,
+    )
+
+
+def test_a_false_static_assertion_is_an_error_with_its_message():
+    with pytest.raises(CompileError, match=r":2: error: .*four lanes"):
+        translate(Source('kernel void test() {\n_Static_assert(vec_step(int2) == 4, "four lanes"); }'))
+
+
 def test_enums_may_be_wider_or_narrower_than_an_int(agree):
     agree(
         """

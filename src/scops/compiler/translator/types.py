@@ -116,6 +116,8 @@ class Types:
         self._known: dict[int, ClType] = {}
 
     def of(self, handle: libclang.TypeHandle) -> ClType:
+        if not handle.identity:  # a static assertion's message has no type, and libclang crashes if asked about it
+            return ClType("other", "", "", 0, "", "private")
         if handle.identity not in self._known:
             self._known[handle.identity] = self._examine(clang.getCanonicalType(handle))
         return self._known[handle.identity]
