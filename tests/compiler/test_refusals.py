@@ -39,6 +39,7 @@ def on_line_three(statement):
         pytest.param("if (N) {} else " * 4001 + ";", "4,000 conditions", id="else if"),
         ("struct {} nothing;", "empty struct"),
         ("int a[4] = {[1 ... 2] = 5};", "designated initialiser"),
+        ("struct { int a; union { int b; }; } s = {.a = 1, .b = 2};", "member of an anonymous struct or union"),
         ("constant union U { int i; float f; } u = {.f = 1};", "later member of a union"),
         ("int2 v = (int2)true;", "bool used as a vector"),
         ("int cost$ = 1;", "the name 'cost\\$'"),

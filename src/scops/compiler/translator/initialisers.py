@@ -43,6 +43,9 @@ class Initialisers:
         words = self._tokens.words
         if "=" not in words[slice(*node.span)]:  # spares a long table the work
             return
+        if any(item.span.first < node.span.first for item in node.children):  # clang gives such an item no place
+            what = "a designator for a member of an anonymous struct or union"
+            raise self._tokens.unsupported(node.span.first, what, "List the values in order")
         if not any(words[item.span.first] in (".", "[") for item in node.children):
             return
         whole, values = _Aggregate(node.type), []
