@@ -46,6 +46,8 @@ def on_line_three(statement):
         ("%:define ONE 1", "the digraph '%:'"),
         ("out[0] = ({ if (N) return; 1; });", "a jump out of a statement expression"),
         ("out[0] = _Generic(1, int: 2);", "'_Generic' to CUDA. Run it through OpenCL"),
+        ("{ __label__ done; goto done; done:; }", "'__label__' to CUDA. Run it through OpenCL"),
+        ("} int old(a, b) int b, a; { return a - b;", r"\(K&R\) definition of 'old' to CUDA. Run it through OpenCL"),
         ("out[0] = sub_group_ballot(1).x;", "an extension that has 'sub_group_ballot' to CUDA. Run it through OpenCL"),
     ],
 )

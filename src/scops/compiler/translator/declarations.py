@@ -46,6 +46,8 @@ class Declarations:
         parameters = [child for child in node.children if child.kind == Kind.PARAMETER]
         opening = tokens.words.index("(", node.name_token)
         closing = tokens.closing(opening)
+        if parameters and parameters[0].name_token > closing:
+            raise tokens.unsupported(node.name_token, f"the old-style (K&R) definition of '{name}'")
         if self._takes_launch:
             tokens.replace_span(
                 TokenSpan(closing if parameters else opening + 1, closing), self._launch(parameters, True)

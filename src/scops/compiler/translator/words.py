@@ -21,7 +21,9 @@ _REPLACED = {
     **{f"__{word}{end}": word for word in ("const", "inline", "signed", "volatile") for end in ("", "__")},
 }
 _QUALIFIERS = ("const", "restrict", "static", "volatile")
-_REFUSED = re.compile(r"image2d_\w*(depth|msaa)\w*_t|__int128|_Float16|_Complex|_Atomic|_Alignas|_BitInt|_Generic")
+_REFUSED = re.compile(
+    r"image2d_\w*(depth|msaa)\w*_t|__int128|_Float16|_Complex|_Atomic|_Alignas|_BitInt|_Generic|__label__"
+)
 _ATTRIBUTES_KEPT = ("aligned", "packed", "always_inline", "noinline")
 _ATTRIBUTES_DROPPED = (
     *("reqd_work_group_size", "work_group_size_hint", "vec_type_hint", "opencl_unroll_hint"),
