@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import scops
 from scops.base.errors import CompileError
 from scops.compiler.cuda import compile_for_cuda
 from scops.compiler.hip import compile_for_hip
@@ -198,6 +199,50 @@ def test_opencl_2_has_generic_pointers_global_variables_and_c11_atomics(both_way
     expected = [1005 + (400 + me + me - 1 if me % 2 else 200) + 10000 * zeros[me] for me in range(8)]
     assert out[0].tolist() == expected * 2
     assert counts[0].tolist() == [56, 7, 48]
+
+
+WITH_GLOBALS = """float taps[2][2] = {{1, 2}, {3, 4}}; struct { int n, row[2]; } sizes = {5, {6, 7}}; int count = 8;
+    kernel void other(read_only image2d_t image) {}
+    kernel void test(global float *out) { %s; }"""
+
+
+def test_global_variables_that_are_only_read_may_stand_beside_images(both_ways):
+    text = WITH_GLOBALS % "*out = (taps[(int)*out])[1] + 10 * sizes.row[1] + 100 * count + sizes.n * sizeof taps"
+    [(out, _)] = both_ways(text, np.float32([1]), options="-cl-std=CL2.0", alone=True)
+    assert out.tolist() == [4 + 70 + 800 + 5 * 16]
+
+
+@pytest.mark.parametrize("use", ["count++", "taps[0][1] = 2", "sizes.row[0] += 1", "out = taps[1]", "out = &**taps"])
+def test_one_that_may_change_is_refused_as_each_format_of_an_image_has_its_own_build(use):
+    with pytest.raises(CompileError, match=r":3: error: .*global variable that may change.*through OpenCL"):
+        translate(Source(WITH_GLOBALS % use, options="-cl-std=CL2.0"))
+
+
+CLOCKS = """kernel void test(global ulong *out) {
+    for (int i = 0; i < 1000; i++, out += 6) {
+      out[0] = clock_read_device(), out[1] = as_ulong(clock_read_hilo_device());
+      out[2] = clock_read_work_group(), out[3] = as_ulong(clock_read_hilo_work_group());
+      out[4] = clock_read_sub_group(), out[5] = as_ulong(clock_read_hilo_sub_group());
+    } }"""
+
+
+def test_a_device_reads_the_common_timer_and_a_group_its_cycles(nvrtc):
+    ptx = compile_for_cuda(Source(CLOCKS.replace("1000", "1")), nvrtc, 90).ptx
+    assert (ptx.count(b"%globaltimer"), ptx.count(b"%clock64")) == (2, 4)
+
+
+def test_the_clocks_compile_for_hip(hiprtc):
+    assert "test" in compile_for_hip(Source(CLOCKS), hiprtc, "gfx1100").kernels
+
+
+@pytest.mark.gpu
+def test_the_clocks_of_a_card_advance():
+    device = scops.device(api="cuda")
+    out = device.zeros((1000, 3, 2), np.uint64)
+    device.compile(CLOCKS)["test"](out, global_size=1)
+    for readings in out.get().swapaxes(0, 1).reshape(3, -1):
+        assert (readings[1:] >= readings[:-1]).all()
+        assert readings[-1] > readings[0]
 
 
 def test_a_shuffle_is_refused_as_part_of_a_sub_group_may_call_it():

@@ -7,6 +7,7 @@ from scops.base.errors import CompileError
 from scops.compiler.includes import INCLUDE_FOLDER
 from scops.compiler.passing import ADDRESS_MODES, CHANNEL_ORDERS, CHANNEL_TYPES, FILTERS
 from scops.compiler.source import Vendor
+from scops.compiler.translator.library import CLOCK_SCOPES
 
 PRELUDE_FILE = "<opencl.h>"
 SINGLE_PRECISION = "-cl-single-precision-constant"
@@ -22,7 +23,8 @@ _ATOMICS = [
     f"{kind}_{set}_atomics" for kind in ("global_int32", "local_int32", "int64") for set in ("base", "extended")
 ]
 _EXTENSIONS = [
-    f"cl_khr_{name}" for name in ("fp64", "fp16", "byte_addressable_store", "3d_image_writes", "subgroups", *_ATOMICS)
+    f"cl_khr_{name}"
+    for name in ("fp64", "fp16", "byte_addressable_store", "3d_image_writes", "subgroups", "kernel_clock", *_ATOMICS)
 ]
 _FEATURES = [f"__opencl_c_{name}" for name in ("images", "fp64", "int64", "subgroups", "3d_image_writes")]
 _FEATURES_OF_2 = [
@@ -77,6 +79,7 @@ class Dialect:
         macros = dict.fromkeys(_EXTENSIONS, 1)
         macros |= {"__OPENCL_VERSION__": self.version, "__OPENCL_C_VERSION__": self.version}
         macros |= {"__FAST_RELAXED_MATH__": 1} if "-cl-fast-relaxed-math" in self.flags else {}
+        macros |= {f"__opencl_c_kernel_clock_scope_{scope}": 1 for scope in CLOCK_SCOPES}
         macros |= _NVIDIA_MACROS if self.vendor == "nvidia" else {}
         macros |= dict.fromkeys([*_FEATURES, *_FEATURES_OF_2], 1) if self.version > 120 else {}
         constants = {**CHANNEL_ORDERS, **CHANNEL_TYPES, **_OTHER_FORMATS}
@@ -90,6 +93,7 @@ class Dialect:
             lines += [f"typedef {scalar} {scalar}{n} __attribute__((ext_vector_type({n})));" for n in _WIDTHS]
             lines += [f"#define as_{scalar}{n}(x) __builtin_astype((x), {scalar}{n})" for n in ("", *_WIDTHS)]
         lines += [f"#define as_{name}(x) __builtin_astype((x), {name})" for name in ("size_t", "intptr_t", "uintptr_t")]
+        lines += [f"ulong clock_read_{scope}(void); uint2 clock_read_hilo_{scope}(void);" for scope in CLOCK_SCOPES]
         return "\n".join([*lines, header("opencl2.h") if self.version > 120 else ""]) + "\n"
 
 

@@ -14,6 +14,7 @@ class Function(NamedTuple):
 
 _ATOMICS = "add and cmpxchg dec inc max min or sub xchg xor"
 _COLLECTIVES = ("reduce", "scan_inclusive", "scan_exclusive")
+CLOCK_SCOPES = ("device", "work_group", "sub_group")
 _NAMES: dict[tuple[str, Form], str] = {
     ("builtins.h", "lanewise"): """abs clamp clz ctz mad24 mad_hi max min mul24 mul_hi popcount rotate
         acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh cospi erf erfc exp exp10 exp2 expm1 fabs fdim
@@ -32,6 +33,7 @@ _NAMES: dict[tuple[str, Form], str] = {
         get_enqueued_num_sub_groups get_sub_group_local_id sub_group_barrier sub_group_all sub_group_any
         sub_group_broadcast """
     + " ".join(f"sub_group_{form}_{name}" for form in _COLLECTIVES for name in ("add", "min", "max")),
+    ("clocks.h", "whole"): " ".join(f"clock_read_{scope} clock_read_hilo_{scope}" for scope in CLOCK_SCOPES),
     ("atomics.h", "whole"): " ".join(f"atomic_{name}" for name in _ATOMICS.split()),
     ("saturation.h", "lanewise"): "abs_diff add_sat hadd mad_sat rhadd sub_sat upsample",
     ("maths.h", "lanewise"): """acospi asinpi atan2pi atanpi bitselect degrees divide fract frexp ilogb lgamma lgamma_r
@@ -52,6 +54,7 @@ FUNCTIONS = {name: Function(*key) for key, names in _NAMES.items() for name in n
 
 _NEEDS: dict[str, tuple[str, ...]] = {  # every header in order, with all the optional ones that it needs
     **dict.fromkeys(("vector.h", "builtins.h", "c_rules.h", "half.h", "atomics.h", "saturation.h", "geometry.h"), ()),
+    "clocks.h": (),
     "maths.h": ("half.h",),
     "memory.h": ("half.h",),
     "c11_atomics.h": ("atomics.h",),

@@ -109,12 +109,28 @@ def _has_const(type: ClType) -> bool:
 
 
 def check_globals(tokens: Tokens, top: list[Node]) -> bool:
-    """Whether the program has variables in global memory. A second build would not share them."""
+    """Whether the program may change a variable in global memory. A second build would not share it."""
     variables = (node for node in walk(top) if node.kind == Kind.VARIABLE and node.type.name != "sampler_t")
-    first = next((node for node in variables if node.type.space == "global"), None)
-    if first and ("images.h" in tokens.headers or tokens.find("sampler_t")):
-        raise tokens.unsupported(first.name_token, "a global variable in a program with images", "Pass it in an array")
-    return first is not None
+    identities = {node.identity for node in variables if node.type.space == "global"}
+    uses = (node for node in walk(top if identities else []) if node.kind == Kind.NAME and node.identity in identities)
+    change = next((node for node in uses if not _is_only_read(node)), None)
+    if change and ("images.h" in tokens.headers or tokens.find("sampler_t")):
+        raise tokens.unsupported(change.span.first, "a global variable that may change in a program with images")
+    return change is not None
+
+
+def _is_only_read(node: Node) -> bool:
+    """Whether an expression in memory gives its value, or that of an element or member, and never its address."""
+    while user := node.user:
+        if user.is_implicit and node.type.kind != "array":
+            return True
+        if user.is_implicit and user.user and user.user.kind == Kind.SUBSCRIPT:
+            node = user.user
+        elif user.kind == Kind.MEMBER:
+            node = user
+        else:
+            return user.kind == Kind.SIZEOF
+    return False
 
 
 def keeps_addresses(tokens: Tokens, top: list[Node]) -> bool:
