@@ -5,9 +5,10 @@ from numpy.typing import NDArray
 
 from scops.runtime.device import Device
 from scops.science.barycentre import Floats
+from scops.science.cw.barycentring import Barycentring
 from scops.science.cw.grid import CELL, SIDE_BINS, TemplateGrid
 from scops.science.cw.observation import CwObservation, Whitened
-from scops.science.cw.programs import FRACTION_BITS, GROUP, fixed_phase, fixed_place, padded, source
+from scops.science.cw.programs import FRACTION_BITS, GROUP, padded, source
 
 _MOST_TERMS, _MOST_BATCH = 1 << 24, 1 << 15
 _WORK_FOR_A_UNIT, _WORK_FOR_A_CORE = 1 << 21, 1 << 18  # templates times SFTs, in one launch
@@ -20,7 +21,9 @@ class Demodulation:
 
     name = "demodulation"
 
-    def __init__(self, device: Device, observation: CwObservation, grid: TemplateGrid) -> None:
+    def __init__(
+        self, device: Device, observation: CwObservation, grid: TemplateGrid, barycentring: Barycentring
+    ) -> None:
         limits, segments = device.limits, observation.segments
         work = limits.compute_units * (_WORK_FOR_A_CORE if limits.is_cpu else _WORK_FOR_A_UNIT)
         templates = max(GROUP, min(work // sum(map(len, segments)), _MOST_TERMS // len(segments)))
@@ -28,30 +31,19 @@ class Demodulation:
         batch = min(grid.f1.count, max(1, templates // padded(width)), _MOST_BATCH)
         self.terms = device.empty((batch, len(segments), width), np.float32)
 
-        data, self._grid = observation.data, grid
-        self._tracks, self._responses = (
-            device.empty((len(data.values), 6), np.uint64),
-            device.empty((len(data.values), 2), np.float32),
-        )
-        self.aim(observation)
-        self._inputs = (
-            device.array(data.values),
-            data.values.shape[1],
-            self._tracks,
-            self._responses,
-            device.array(np.array([(segment.start, segment.stop) for segment in segments], np.uint32)),
-        )
-        self._kernel = device.build(source("demodulate.cl", SIDE=SIDE_BINS, FRACTION_BITS=FRACTION_BITS))["demodulate"]
+        data, self._barycentring = observation.data, barycentring
+        tracks = device.empty((len(data.values), 6), np.uint64), device.empty((len(data.values), 2), np.float32)
+        # Counting from the first bin may change the sign of every SFT's share, and so changes nothing.
+        first = barycentring.spins(grid.f0.first, grid.f1.first, barycentring.f2, data.first_bin)
+        spins = np.stack([first, barycentring.spins(grid.f0.step), barycentring.spins(0, grid.f1.step)], axis=1)
+        self._aiming = device.array(spins), *tracks
+        ends = device.array(np.array([(segment.start, segment.stop) for segment in segments], np.uint32))
+        self._inputs = device.array(data.values), data.values.shape[1], *tracks, ends
+        program = device.build(source("demodulate.cl", SIDE=SIDE_BINS, FRACTION_BITS=FRACTION_BITS))
+        self._find_tracks, self._kernel = program["find_tracks"], program["demodulate"]
 
-    def aim(self, observation: CwObservation) -> None:
-        geometry, grid = observation.geometry, self._grid
-        spins = (grid.f0.first, grid.f1.first, observation.f2), (grid.f0.step, 0, 0), (0, grid.f1.step, 0)
-        phases = np.array([geometry.phases(*spin) for spin in spins])
-        places = np.array([geometry.frequencies(*spin) * observation.duration for spin in spins])
-        places[0] -= observation.data.first_bin  # that may change the sign of every SFT's share, and so changes nothing
-        responses = observation.responses().astype(np.float32)
-        self._tracks.set(np.r_[fixed_phase(phases), fixed_place(places)].T)
-        self._responses.set(responses)
+    def aim(self, view: int) -> None:
+        self._barycentring.aim(self._find_tracks, view, *self._aiming)
 
     def prepare(self, frequencies: range) -> None:
         self._frequencies = frequencies

@@ -85,19 +85,6 @@ class CwObservation:
     data: Whitened
     f2: float = 0.0
 
-    def responses(self) -> Floats:
-        """[SFT][2]: the weighted antenna patterns, mixed in each segment so that they are orthogonal, of norm root 2.
-
-        With these for a and b, 2F is just |Fa|^2 + |Fb|^2. SFTs in no segment, or of no weight, get zeros.
-        """
-        weighted = self.geometry.patterns * np.sqrt(self.data.weights / self.data.weights.mean())[:, None]
-        responses: Floats = np.zeros_like(weighted)
-        for segment in self.segments:
-            own = slice(segment.start, segment.stop)
-            responses[own] = np.sqrt(2) * np.linalg.qr(weighted[own]).Q
-        responses[self.data.weights == 0] = 0
-        return responses
-
 
 def sees_both_polarisations(geometry: Geometry, segment: range) -> bool:
     """A lone SFT does not, and then there is no F-statistic."""

@@ -16,7 +16,8 @@ def text(name: str) -> str:
 
 
 def source(name: str, **defines: int) -> Source:
-    return Source(text(name), name, defines, headers={"phase.cl": text("phase.cl")})
+    headers = {header: text(header) for header in ("phase.cl", "barycentre.cl")}
+    return Source(text(name), name, {"GROUP": GROUP, **defines}, headers=headers)
 
 
 def padded(count: int, unit: int = GROUP) -> int:
@@ -27,7 +28,3 @@ def fixed_phase(cycles: ArrayLike) -> NDArray[np.uint64]:
     """Phases in units of 2^-64 cycles, so that sums and multiples wrap as phases do."""
     cycles = np.asarray(cycles, float)
     return np.asarray(np.ldexp(cycles - np.rint(cycles), 63).astype(np.int64) << 1).view(np.uint64)
-
-
-def fixed_place(bins: ArrayLike) -> NDArray[np.uint64]:
-    return np.asarray(np.rint(np.ldexp(bins, FRACTION_BITS))).astype(np.int64).view(np.uint64)

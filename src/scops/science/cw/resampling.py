@@ -6,7 +6,6 @@ the antenna patterns, once the spin-down is taken out (Jaranowski, Krolak and Sc
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,17 +15,13 @@ from scops.fft.large.plan import SHORTEST, shortlist
 from scops.fft.large.transforms import End, Transforms
 from scops.runtime.device import Device
 from scops.runtime.limits import Limits
-from scops.science.barycentre import Floats
+from scops.science.cw.barycentring import Barycentring, factor
 from scops.science.cw.grid import CELL, SIDE_BINS, TemplateGrid
 from scops.science.cw.observation import CwObservation
-from scops.science.cw.programs import FRACTION_BITS, GROUP, fixed_phase, fixed_place, padded, source, text
+from scops.science.cw.programs import FRACTION_BITS, GROUP, fixed_phase, padded, source, text
 
 _POINTS_FOR_A_UNIT, _MEMORY_A_POINT = 1 << 18, 128  # in one launch
-_STRETCH = np.dtype(
-    [(name, "u8") for name in ("time", "step", "phase", "phase_step")]
-    + [("ab", "f4", 2), ("first", "i4"), ("count", "i4"), ("sft", "u4"), ("unused", "u4")]
-)
-_STRETCH_BYTES = np.dtype((np.void, _STRETCH.itemsize))  # which NumPy copies far faster than fields
+_STRETCH_WORDS = 6  # of 64 bits
 _LONGEST = 1 << 24  # of the search's FFTs
 _LONGEST_IN_TWO_PASSES, _THIRD_PASS_COST = 1 << 20, 1.5
 _SLICE_COST = 1 << 14  # for each compute unit: the points of FFT that take as long as a slice's other launches
@@ -34,7 +29,7 @@ _LEAST_SAMPLES = 256  # in an SFT, whose ends fall between two
 _OVERSAMPLING = 3  # of an SFT's series, at which a cubic spline's images have 3e-6 of the power at most
 _MOST_TERMS = 1 << 31
 _DOPPLER = 1.00011  # by which the Earth's motion can stretch a band
-_SITES_APART = 0.2  # light seconds: twice over, and at both ends of a segment
+_SITES_APART, _SPEEDS_APART = 0.05, 4e-6  # two detectors, at most: in light seconds, and over the speed of light
 
 
 def _end(name: str, before: str = "") -> End:
@@ -93,7 +88,14 @@ class Resampling:
 
     name = "resampling"
 
-    def __init__(self, device: Device, observation: CwObservation, grid: TemplateGrid, slicing: Slicing) -> None:
+    def __init__(
+        self,
+        device: Device,
+        observation: CwObservation,
+        grid: TemplateGrid,
+        barycentring: Barycentring,
+        slicing: Slicing,
+    ) -> None:
         self._grid, self._segments, self.slicing = grid, observation.segments, slicing
         self._interval = 1 / (slicing.length * grid.f0.step)  # seconds from sample to sample
         limits, data, rows, count = (
@@ -104,18 +106,24 @@ class Resampling:
         )
         self._curve_step = self._curve(grid.f1.step)
         self._bins, self._first_bin = device.array(data.values), data.first_bin
-        self._stretches, self._middles = device.empty(count, _STRETCH), device.empty((count, 2), np.uint64)
+        self._stretches = device.empty((count, _STRETCH_WORDS), np.uint64)
+        self._middles = device.empty((count, 2), np.uint64)
         self._slopes = device.empty((len(self._segments), 2), np.uint64)
-        self.aim(observation)
-        self._series = device.empty(
-            rows * (math.ceil(self._samples * _DOPPLER**2 + _SITES_APART / self._interval) + 2), np.complex64
-        )
+        self._barycentring, self._samplings = barycentring, device.array(self._sampling(observation, barycentring))
+        # These bounds hold for every view.
+        self._slack = math.ceil((_SITES_APART + _SPEEDS_APART * observation.duration) / self._interval)
+        self._longest = math.ceil(_DOPPLER * observation.duration / self._interval) + 1
+        arrivals = observation.geometry.since_epoch
+        span = max(arrivals[each[-1]] - arrivals[each[0]] for each in self._segments)
+        span = span * (1 + (_DOPPLER - 1) * barycentring.spread) + _SITES_APART
+        self._samples = math.ceil(span / self._interval) + self._longest + 2 * self._slack
+        self._series = device.empty(rows * self._samples, np.complex64)
 
         sfts, length = max(map(len, self._segments)), slicing.strain_length
         self._strains = device.empty((sfts, length), np.complex64)
         self._to_strains = Transforms(device, shortlist(length, limits, sfts)[0], sfts, LOAD_BINS)
         program = device.build(source("resample.cl", LOG_LENGTH=log2(length), FRACTION_BITS=FRACTION_BITS))
-        self._resample = program["resample"]
+        self._find_stretches, self._resample = program["find_stretches"], program["resample"]
 
         at_once = transforms_at_once(slicing.length, limits)
         batch = math.ceil(grid.f1.count / math.ceil(grid.f1.count / max(1, at_once // rows)))
@@ -124,19 +132,19 @@ class Resampling:
         plan = shortlist(slicing.length, limits, at_once)[0]
         self.transforms = Transforms(device, plan, at_once, LOAD_SERIES, STORE_POWERS)
 
-    def aim(self, observation: CwObservation) -> None:
-        geometry, grid, (stretches, origins) = observation.geometry, self._grid, _stretches(observation, self._interval)
-        self._longest, self._samples = (
-            int(stretches["count"].max()),
-            int((stretches["first"] + stretches["count"]).max()),
-        )
+    def _sampling(self, observation: CwObservation, barycentring: Barycentring) -> NDArray[np.uint64]:
+        """A Sampling of resample.cl for each f2."""
+        grid, interval, unit, f2 = self._grid, self._interval, barycentring.unit, barycentring.f2
         middle = grid.f0.first + (self.slicing.width - 1) * grid.f0.step / 2, (grid.f1.first + grid.f1.last) / 2
-        tones = geometry.frequencies(*middle, observation.f2), geometry.frequencies(grid.f0.step, 0)
-        middles = np.array(tones) * observation.duration
-        middles[0] += 0.5 - self._first_bin
-        self._middles.set(fixed_place(middles).T)
-        self._stretches.set(stretches)
-        self._slopes.set(fixed_phase(np.outer(origins * self._interval, [grid.f1.first, grid.f1.step])))
+        spins = barycentring.spins(*middle, f2, self._first_bin - 0.5), barycentring.spins(grid.f0.step)
+        factors = factor([unit / interval / 2**32, grid.f1.first * unit * interval, grid.f1.step * unit * interval])
+        fractions = fixed_phase([interval / unit, observation.duration / 2 / unit, interval / observation.duration])
+        rates = factor(f2 * unit**2 / 2 * interval)
+        return np.hstack([*spins, np.tile(factors.ravel(), (f2.size, 1)), rates, np.tile(fractions, (f2.size, 1))])
+
+    def aim(self, view: int) -> None:
+        outputs = self._stretches, self._middles, self._slopes
+        self._barycentring.aim(self._find_stretches, view, self._samplings, self._slack, *outputs)
 
     def prepare(self, frequencies: range) -> None:
         first, samples = frequencies.start, self._samples
@@ -144,7 +152,7 @@ class Resampling:
         for number, sfts in enumerate(self._segments):
             bins = self._bins, self._bins.shape[1], self._middles, first, self.slicing.reach, sfts.start
             self._to_strains.run(bins, [self._strains], len(sfts))
-            inputs = self._strains, self._stretches, self._longest, *shift, number, sfts.start, sfts.stop
+            inputs = self._strains, self._stretches, self._longest, self._slack, *shift, number, sfts.start, sfts.stop
             self._resample(*inputs, samples, self._series, global_size=padded(samples), local_size=GROUP)
 
     def compute(self, spindowns: range) -> None:
@@ -157,26 +165,3 @@ class Resampling:
 
     def _curve(self, f1: float) -> int:
         return round(math.ldexp(f1 * self._interval**2 / 2, 64)) % (1 << 64)
-
-
-def _stretches(observation: CwObservation, interval: float) -> tuple[NDArray[Any], Floats]:
-    """The samples that each SFT covers; and the time of each segment's first sample, from the epoch."""
-    geometry, stretches = observation.geometry, np.zeros(len(observation.geometry.doppler), _STRETCH)
-    lengths = observation.duration * geometry.doppler / interval  # in samples
-    starts = geometry.since_epoch - lengths * interval / 2
-    stretches["ab"], stretches["sft"] = observation.responses() / lengths[:, None], np.arange(len(stretches))
-    stretches["step"] = fixed_phase(1 / lengths)
-    origins = np.array([starts[each.start : each.stop].min() + interval / 2 for each in observation.segments])
-    sizes = list(map(len, observation.segments))
-    used = np.concatenate([np.arange(segment.start, segment.stop) for segment in observation.segments])
-    own, start, lengths = stretches.take(used), (starts[used] - np.repeat(origins, sizes)) / interval, lengths[used]
-    own["first"] = first = np.ceil(start)
-    own["count"], own["time"] = np.ceil(start + lengths) - first, fixed_phase((first - start) / lengths)
-    if observation.f2:  # within one SFT, it only shifts the frequency
-        middles = geometry.since_epoch[used]
-        rates = observation.f2 * middles**2 / 2
-        own["phase"] = fixed_phase(rates * (middles / 3 + (first - start - lengths / 2) * interval))
-        own["phase_step"] = fixed_phase(rates * interval)
-    order = np.lexsort((first, np.repeat(np.arange(len(sizes)), sizes)))
-    stretches.view(_STRETCH_BYTES)[used] = own.view(_STRETCH_BYTES)[order]
-    return stretches, origins

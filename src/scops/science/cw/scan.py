@@ -11,9 +11,10 @@ from scops.base.progress import Reporter
 from scops.base.stop import Stop
 from scops.runtime.device import Device
 from scops.runtime.memory.array import Array
+from scops.science.cw.barycentring import Barycentring
 from scops.science.cw.demodulation import Demodulation
 from scops.science.cw.grid import CELL
-from scops.science.cw.observation import CwObservation, Whitened
+from scops.science.cw.observation import Whitened
 from scops.science.cw.programs import padded
 from scops.science.cw.resampling import Resampling, choose_slicing
 from scops.science.cw.setting import Setting
@@ -24,13 +25,13 @@ _BATCHES_AHEAD = 16  # between two markers: enough that a late waking never leav
 
 
 class TwoFMethod(Protocol):
-    """A method of computing 2F. `prepare` and `compute` only queue work."""
+    """A method of computing 2F. Its functions only queue work."""
 
     name: str
     terms: Array  # [spin-downs of a batch][term][frequencies of a slice]. A template's terms add up to its statistic.
 
-    def aim(self, observation: CwObservation) -> None:
-        """Turns to another point of the sky, or another f2."""
+    def aim(self, view: int) -> None:
+        """Turns to a point of the sky and an f2."""
 
     def prepare(self, frequencies: range) -> None:
         """Turns to a slice."""
@@ -90,13 +91,14 @@ class Scan:
     """A stage on one device."""
 
     def __init__(self, device: Device, stage: CwStage) -> None:
-        self.device, self.grid, self._stage, self._view = device, stage.setting.grid, stage, 0
-        observation = stage.setting.observation(stage.data, 0)
+        self.device, self.grid, self._stage, self._view = device, stage.setting.grid, stage, -1
+        setting, observation = stage.setting, stage.setting.observation(stage.data, 0)
+        barycentring = Barycentring(device, observation, setting.motion, setting.sky.directions, setting.f2)
         self.method: TwoFMethod
         if stage.method == Demodulation.name:
-            self.method = Demodulation(device, observation, self.grid)
+            self.method = Demodulation(device, observation, self.grid, barycentring)
         elif slicing := choose_slicing(observation, self.grid, device.limits):
-            self.method = Resampling(device, observation, self.grid, slicing)
+            self.method = Resampling(device, observation, self.grid, barycentring, slicing)
         else:
             raise InputError(
                 f"resampling needs longer FFTs than scops or the memory of {device} allows: "
@@ -110,7 +112,7 @@ class Scan:
         rows, count = rows or range(stage.size), grid.f1.count
         for view in range(rows.start // count, (rows.stop - 1) // count + 1):
             if view != self._view:
-                self.method.aim(stage.setting.observation(stage.data, view))
+                self.method.aim(view)
                 self._view = view
             own = range(max(rows.start - view * count, 0), min(rows.stop - view * count, count))
             for frequencies in grid.f0.parts(width):

@@ -28,7 +28,7 @@ class Paper:
 
     def empty(self, shape, dtype):
         self.nbytes += np.prod(shape) * np.dtype(dtype).itemsize
-        return SimpleNamespace(shape=shape, set=lambda data: None)
+        return SimpleNamespace(shape=shape)
 
     zeros = empty
 
@@ -90,7 +90,8 @@ def test_it_fits_a_small_card_and_no_kernel_has_a_double():
     Cw().setup(card)
     SyntheticSearch(card, CwSize(1, 1, 3, 1), "demodulation")
     assert card.nbytes < 400e6
-    own = [text for source, _ in card.builds for text in (source.text, *map(source.headers.get, ("load.h", "store.h")))]
+    headers = "load.h", "store.h", "barycentre.cl"
+    own = [text for source, _ in card.builds for text in (source.text, *map(source.headers.get, headers))]
     assert not re.search(r"\bdouble", "".join(filter(None, own)))
 
 

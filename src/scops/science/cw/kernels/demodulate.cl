@@ -6,9 +6,11 @@
 //
 // Layout     bins is float2[SFTs][row]. A segment is its first SFT and the one after its last. two_f is
 //            float[spin-downs][segments][width], of which `count` frequencies are written.
-// Ownership  A work-item has one template and one segment; its axes are frequency, segment and spin-down.
-// Defines    SIDE; FRACTION_BITS of a place.
+// Ownership  A work-item has one template and one segment; its axes are frequency, segment and spin-down. For
+//            find_tracks, which runs once for each view, see barycentre.cl.
+// Defines    SIDE; FRACTION_BITS of a place; GROUP.
 // Cost       About 150 operations for each template and SFT, on bins that neighbours share: bound by arithmetic.
+#include "barycentre.cl"
 #include "phase.cl"
 
 typedef struct { ulong first, for_frequency, for_spindown; } Linear;
@@ -16,6 +18,23 @@ typedef struct { Linear phase, place; } Track;
 
 FUNCTION ulong value_at(Linear line, uint i, uint j) {
   return line.first + line.for_frequency * i + line.for_spindown * j;
+}
+
+// For each f2, `spins` has the first template, the step of the frequency, and that of the spin-down.
+ANY_SCALAR_KERNEL void find_tracks(VIEW_PARAMETERS, global const Spin *restrict spins, global Track *restrict tracks,
+                                   global float2 *restrict responses) {
+  local float4 sums[GROUP];
+  global const Point *point = points + point_number;
+  const uint2 segment = segments[get_group_id(0)];
+  const float4 mixing = orthogonal_mixing(detectors, point, segment, sums);
+  spins += 3 * f2_number;
+  for (uint sft = segment.x + (uint)get_local_id(0); sft < segment.y; sft += GROUP) {
+    const Arrival arrival = arrival_at(detectors + sft, point, second);
+    const Linear phase = {phase_of(spins, arrival), phase_of(spins + 1, arrival), phase_of(spins + 2, arrival)};
+    const Linear place = {place_of(spins, arrival), place_of(spins + 1, arrival), place_of(spins + 2, arrival)};
+    tracks[sft].phase = phase, tracks[sft].place = place;
+    responses[sft] = responses_of(detectors + sft, point, mixing);
+  }
 }
 
 kernel void demodulate(global const float2 *restrict bins, uint row, global const Track *restrict tracks,
