@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -221,6 +222,22 @@ def test_a_search_of_the_whole_sky_ends_on_the_wave_and_python_returns_the_table
         best["two_f_by_detector"]["L1"],
     )
     assert written.meta | {"seconds": 0} == returned.meta | {"seconds": 0}
+
+
+def test_python_takes_astropys_times_and_units_and_names_an_argument_of_another_kind():
+    from astropy import time, units
+
+    search = partial(scops.cw_search, ra=68.75, dec=-22.92, f0=100, inject="hours=4", device="cpu")
+    midnight, noon = (time.Time(f"2019-04-01 {hour}:00:00", scale="tai") for hour in ("00", "18"))
+    given = search(epoch=midnight, gps=(midnight, noon), noise={"h1": 1e-23 / units.Hz**0.5, "L1": 1e-23}).meta[
+        "inputs"
+    ]
+    start = 14330 * 86400 - 19  # days from 1980-01-06, when TAI was 19 s ahead
+    assert [given["epoch"], *given["gps"]] == pytest.approx([start, start, start + 18 * 3600], abs=1e-3)
+    assert given["noise"] == {"H1": 1e-23, "L1": 1e-23}
+    for name, value in {"inject": {"h0": 1e-24}, "segment_list": [(0, 1)], "noise": "H1=1e-23", "f0": noon}.items():
+        with pytest.raises(InputError, match=f"^{name} takes"):
+            search(**{name: value})
 
 
 @pytest.mark.parametrize("method", ["demodulation", "resampling"])

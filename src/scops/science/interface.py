@@ -32,6 +32,8 @@ PathLike = str | os.PathLike[str]
 Files = PathLike | Sequence[PathLike]
 Ends = float | Sequence[float]  # one value, or both ends of a range
 
+_ASD = "Hz(-1/2)"
+
 
 def pulsar_search(
     files: Files,
@@ -114,9 +116,13 @@ def cw_search(
     """
     tables.require()
     if isinstance(noise, Mapping):
-        noise = {name.upper(): float(value) for name, value in sorted(noise.items())}
+        noise = dict(sorted((name.upper(), _number(value, "noise", _ASD)) for name, value in noise.items()))
     elif noise is not None:
-        noise = float(noise)
+        noise = _number(noise, "noise", _ASD)
+    if not isinstance(inject, str | None):
+        raise InputError(f"inject takes a text such as 'h0=1e-24, cosi=0', not {inject!r}")
+    if not isinstance(segment_list, str | os.PathLike | None):
+        raise InputError("segment_list takes the name of a file, with a line of START END for each segment")
     request = CwQuery(
         _number(ra, "ra", "deg"),
         _number(dec, "dec", "deg"),
@@ -144,9 +150,14 @@ def cw_search(
 
 
 def _values(given: object, name: str, unit: str) -> list[float]:
-    """Plain numbers are in `unit`, and astropy's quantities are converted to it."""
+    """Plain numbers are in `unit`, and astropy's quantities are converted to it. So are its times, for a date."""
+    from astropy.time import Time
     from astropy.units import Quantity
 
+    if isinstance(given, tuple | list) and any(isinstance(each, Time) for each in given):
+        return [value for each in given for value in _values(each, name, unit)]
+    if isinstance(given, Time) and name in ("mjd", "epoch", "gps"):
+        given = given.tt.mjd if name == "mjd" else given.gps
     try:
         return list(np.ravel(Quantity(given, unit, float).value).tolist())
     except (TypeError, ValueError):
