@@ -25,6 +25,7 @@ from scops.science import pieces, search_files
 from scops.science.pulsar import choice
 from scops.science.pulsar.first_stage import FORMAT
 from scops.science.pulsar.inputs.par import read_par
+from scops.science.pulsar.sweep import Sweep
 from scops.science.pulsar.trials import Trials
 
 YOUNG = "--ra 83.6 --dec 22 --f0 29.9:29.97 --f1 -3.5e-10:-4.5D-10 --window 1e5 --top 2"
@@ -176,15 +177,15 @@ def interrupt():
 
 
 def stop_at_visit(monkeypatch, number, action):
-    def run(trials, *arguments):
-        visits.append(arguments[:2])
+    def start(sweep, *arguments):
+        visits.append(arguments)
         if len(visits) == number:
             action()
-        return real(trials, *arguments)
+        return real(sweep, *arguments)
 
-    real, visits = Trials.run, []
+    real, visits = Sweep.start, []
     monkeypatch.setattr(pieces, "_TIMED_SECONDS", 1e9)  # so that no second piece waits
-    monkeypatch.setattr(Trials, "run", run)
+    monkeypatch.setattr(Sweep, "start", start)
     return visits
 
 

@@ -3,10 +3,13 @@
 import hashlib
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from scops.base.progress import Reporter
 from scops.base.stop import Stop
@@ -73,20 +76,30 @@ class TrialRunner:
         self._check_at, self._count = 0.0, trials.sweep.batch
 
     def run(self, piece: range, floors: Sequence[float], stop: Stop) -> Peaks:
-        sweep, (floor, head), top, done = self._trials.sweep, floors, highest(), piece.start
-        while done < piece.stop:
-            stop.check()
-            count, started = min(self._count, piece.stop - done), time.perf_counter()
-            found = self._trials.run(done, count, max(floor, _level(top, KEPT)))
-            now = time.perf_counter()
+        (floor, head), top = floors, highest()
+        for first, tiles in self._visits(piece, stop):
+            found, now = self._trials.listed(tiles, first, max(floor, _level(top, KEPT))), time.perf_counter()
             # A wrong value must not enter the head of the list, nor the checkpoint. Others are sampled.
             if now >= self._check_at or found["s"][0] > max(head, _level(top, _HEAD)):
                 self._trials.verify(found[:1])
                 self._check_at = now + (time.perf_counter() - now) / _CHECKING_SHARE
-            top, done = highest(top, found[found["s"] > 0]), done + count
-            fitting = min(4 * self._count, count * _VISIT_SECONDS / (now - started))
-            self._count = min(sweep.capacity, math.ceil(fitting / sweep.batch) * sweep.batch)
+            top = highest(top, found[found["s"] > 0])
         return top
+
+    def _visits(self, piece: range, stop: Stop) -> Iterator[tuple[int, NDArray[np.void]]]:
+        """The first of some trials, and their tiles' peaks. The device works on the next ones meanwhile."""
+        sweep, done, latest = self._trials.sweep, piece.start, None
+        while done < piece.stop:
+            stop.check()
+            count, started = min(self._count, piece.stop - done), time.perf_counter()
+            sweep.start(done, count)
+            if latest:
+                yield latest
+            latest, done = (done, sweep.peaks(count)), done + count
+            fitting = min(4 * self._count, count * _VISIT_SECONDS / (time.perf_counter() - started))
+            self._count = min(sweep.capacity, math.ceil(fitting / sweep.batch) * sweep.batch)
+        if latest:
+            yield latest
 
 
 def _level(peaks: Peaks, rank: int) -> float:

@@ -47,7 +47,11 @@ class Trials:
     def run(self, first: int, count: int, floor: float = 0.0) -> Peaks:
         """The highest peaks above the floor, and always the very highest, of up to `sweep.capacity` trials."""
         self.sweep.start(first, count)
-        tiles = self.sweep.peaks(count).ravel()
+        return self.listed(self.sweep.peaks(count), first, floor)
+
+    def listed(self, tiles: NDArray[np.void], first: int, floor: float) -> Peaks:
+        """As `run`, from the sweep's peaks of the trials from `first` on."""
+        tiles = tiles.ravel()
         values = tiles["value"]
         chosen = np.flatnonzero(values > floor)
         if chosen.size > KEPT:
