@@ -62,7 +62,7 @@ def pm1(
     bits = None if factored_to is None else parse_bit_level(factored_to, "--factored-to")
     bounds = best_bounds(p, bits, parse_real(tests_saved, "--tests-saved"), _bound("--b1", b1), _bound("--b2", b2))
     factors = parse_list(known, "--known", parse_integer) if known.strip() else []
-    task = Pm1Task(p, bounds.b1, bounds.b2, known_factors=tuple(factors), ends_at_factor=b2 is None)
+    task = Pm1Task(p, bounds.b1, bounds.b2, 0, tuple(factors), b2 is None, bounds.stakes)
     device_request, reporting = DeviceRequest(device, api, plan), Reporting({"user": user})
     with stop_on_signals() as stop:  # also while printing, so that a late Ctrl-C cannot hide the result
         with reporter() as shown:

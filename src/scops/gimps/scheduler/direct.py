@@ -134,7 +134,7 @@ def pm1(
     `dir` keeps checkpoints, and `memory` is the most to take on the device, in GB.
     """
     bounds, known = best_bounds(exponent, None, 1, b1, b2), _integers(known_factors)
-    task = pm1_search.Pm1Task(int(exponent), bounds.b1, bounds.b2, known_factors=known, ends_at_factor=b2 is None)
+    task = pm1_search.Pm1Task(int(exponent), bounds.b1, bounds.b2, 0, known, b2 is None, bounds.stakes)
     folder = None if dir is None else Path(dir)
     return run_pm1(task, DeviceRequest(device), folder, JobContext(), pm1_search.memory_bytes(memory))
 

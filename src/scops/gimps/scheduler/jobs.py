@@ -197,7 +197,9 @@ class Pm1Job(TaskJob):
         context.reporter.notice(search.describe(exponent, bounds))
         memory = search.memory_bytes(self.settings.pm1_memory)
         known = self.claim.task.factors
-        task = search.Pm1Task(exponent, bounds.b1, bounds.b2, self._b2_start, known, self._ends_at_factor)
+        task = search.Pm1Task(
+            exponent, bounds.b1, bounds.b2, self._b2_start, known, self._ends_at_factor, bounds.stakes
+        )
         search.run_stages(task, self.folder, self._device_request, context, memory, PATIENCE_SECONDS)
         context.reporter.notice("the device is free, and the host takes the GCD")
         return partial(self._conclude, task)

@@ -6,14 +6,15 @@ B2. Dickman's function gives the chance of that.
 
 import functools
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scops.base.errors import InputError
 from scops.mersenne.numbers.exponents import check_exponent
-from scops.mersenne.pm1.state import LARGEST_B1, LARGEST_B2, check_bounds
+from scops.mersenne.pm1.state import LARGEST_B1, LARGEST_B2, Pm1Task, Stakes, check_bounds
 
 # In squarings. It is the same for every device and memory size, so that a search finds its checkpoints again.
 _COST_OF_A_PRIME = 1.2
@@ -31,6 +32,7 @@ class Bounds:
     b2: int
     chance: float  # of a factor
     squarings: float  # the cost of both stages
+    stakes: Stakes | None = None  # for which b2 was chosen, unless it was given
 
 
 def usual_bits(exponent: int) -> int:
@@ -63,7 +65,21 @@ def best_bounds(
             [int(b2)] if b2 else [first, *(n for n in _ROUND_NUMBERS if first < n <= _LARGEST_RATIO * first)]
         )
     )
-    return max(options, key=lambda option: option.chance * tests_saved * exponent - option.squarings)
+    best = max(options, key=lambda option: option.chance * tests_saved * exponent - option.squarings)
+    return best if b2 else replace(best, stakes=Stakes(bits, tests_saved))
+
+
+def best_b2(task: Pm1Task, squarings: Callable[[int], float]) -> tuple[int, float]:
+    """The task's B2, or with stakes the best from there on, and its saving. `squarings` is the cost of reaching one."""
+    if not (stakes := task.stakes):
+        return task.b2, -squarings(task.b2)
+
+    def saving(b2: int) -> float:
+        chance = estimate(task.exponent, stakes.trial_factored_bits, task.b1, b2).chance
+        return chance * stakes.tests_saved * task.exponent - squarings(b2)
+
+    higher = (n for n in _ROUND_NUMBERS if task.b2 < n <= min(LARGEST_B2, _LARGEST_RATIO * task.b2))
+    return max(((b2, saving(b2)) for b2 in (task.b2, *higher)), key=lambda option: option[1])
 
 
 def estimate(exponent: int, trial_factored_bits: float, b1: int, b2: int) -> Bounds:

@@ -12,7 +12,7 @@ from scops.base.progress import Reporter
 from scops.base.store import Format, Record, remove, replace, status
 from scops.mersenne.numbers import factors, residues
 from scops.mersenne.numbers.exponents import file_stem
-from scops.mersenne.pm1.state import EngineInfo, Pm1State, Pm1Task
+from scops.mersenne.pm1.state import LARGEST_B2, EngineInfo, Pm1State, Pm1Task
 
 CHECKPOINT = Format("pm1-checkpoint", 1)
 RESULT = Format("pm1-result", 1)
@@ -67,7 +67,7 @@ class Pm1Checkpoints:
         rest = {"factors": found, "b2_start": state.b2_start, "covered": state.covered, "errors": dict(state.errors)}
         numbers = {"residue": state.residue, "product": state.product}
         blobs = {name: residues.packed(n, exponent) for name, n in numbers.items() if n is not None}
-        return Record(fields | rest | {"round_off": state.round_off} | asdict(state.engine), blobs)
+        return Record(fields | rest | {"round_off": state.round_off, "goal": state.goal} | asdict(state.engine), blobs)
 
     def _decode(self, path: Path, record: Record) -> Pm1State:
         fields, exponent = record.fields, self._task.exponent
@@ -85,6 +85,7 @@ class Pm1Checkpoints:
                 errors={check: int(count) for check, count in fields["errors"].items()},
                 round_off=float(fields["round_off"]),
                 engine=EngineInfo(fields["device"], fields["api"], fields["plan"], int(fields["words"])),
+                goal=min(int(fields.get("goal", 0)), LARGEST_B2),
             )
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DamagedFile(f"{path} is damaged: a part of it is missing") from error

@@ -38,6 +38,11 @@ class Pm1Monitor(RunMonitor[Pm1State]):
         super().begin(stage, iteration, goal)
         self._checked_at = time.perf_counter()
 
+    @property
+    def stage_2_range(self) -> tuple[int, int]:
+        """Stage 2 has yet to cover the primes above the first of these, and up to the second."""
+        return self.base.stage_2_from(self.task), self.base.stage_2_to(self.task)
+
     def poll(self) -> None:
         """Call it after each product or burst of squarings. Raises ArithmeticFault."""
         if not self.is_polite:

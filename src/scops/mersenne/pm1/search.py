@@ -11,20 +11,20 @@ import contextlib
 import math
 import numbers
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from gmpy2 import mpz
 
-from scops.base.errors import InputError, StorageError
+from scops.base.errors import CheckFailed, CompileError, DeviceError, InputError, StorageError
 from scops.base.job import JobContext
 from scops.base.progress import Reporter
 from scops.base.stop import Stop, Stopped
 from scops.mersenne.engine.recovery import run_with_recovery
 from scops.mersenne.numbers import factors
-from scops.mersenne.pm1 import gcd, stage1, stage2
-from scops.mersenne.pm1.bounds import Bounds
+from scops.mersenne.pm1 import gcd, polynomial, stage1, stage2
+from scops.mersenne.pm1.bounds import Bounds, estimate
 from scops.mersenne.pm1.checkpoints import Pm1Checkpoints
 from scops.mersenne.pm1.choice import FactoringChooser
 from scops.mersenne.pm1.monitor import Pm1Monitor
@@ -33,6 +33,7 @@ from scops.mersenne.pm1.state import Pm1Task as Pm1Task
 from scops.runtime.discovery import DeviceRequest
 
 _WORTH_KEEPING_SECONDS = 60
+_FAULTS_BEFORE_PAIRING = 4  # in a row
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,12 @@ def memory_bytes(gigabytes: float | None) -> int | None:
 
 def describe(exponent: int, bounds: Bounds) -> str:
     """A line to show before the work begins."""
-    chance = f"{100 * bounds.chance:.2g}%" if bounds.chance >= 1e-4 else "under 0.01%"
+    chance = _chance(bounds)
     return f"M{exponent}: P-1 with B1 = {bounds.b1:,} and B2 = {bounds.b2:,}, whose chance of a factor is {chance}"
+
+
+def _chance(bounds: Bounds) -> str:
+    return f"{100 * bounds.chance:.2g}%" if bounds.chance >= 1e-4 else "under 0.01%"
 
 
 def search(
@@ -134,7 +139,7 @@ def _run(
     if saved:
         monitor.notice(f"resuming {saved.place(task)}, from the checkpoint in {monitor.folder}")
     if not monitor.base.is_complete(task):
-        slots = stage2.FIRST_BABY + 1 if monitor.base.stage_2_from(task) < task.b2 else 2
+        slots = stage2.FIRST_BABY + 1 if monitor.base.stage_2_from(task) < monitor.base.stage_2_to(task) else 2
         chooser = FactoringChooser(task.exponent, monitor.base.bits_left, device_request, context, memory, slots)
         with contextlib.closing(monitor):
             run_with_recovery(partial(_attempt, monitor, chooser), monitor, chooser, "P-1", preface)
@@ -149,7 +154,44 @@ def _attempt(monitor: Pm1Monitor, chooser: FactoringChooser) -> None:
         monitor.start_gcd()
         if not monitor.is_cut_short():
             monitor.save_if_possible()
-            stage2.run(monitor, chooser.most_slots)
+            _stage_2(monitor, chooser)
+
+
+def _stage_2(monitor: Pm1Monitor, chooser: FactoringChooser) -> None:
+    if not chooser.layout:
+        goal = _move_to_polynomial(monitor, chooser)
+        if goal != monitor.base.goal:
+            monitor.base = replace(monitor.base, goal=goal)
+    if chooser.layout:
+        polynomial.run(monitor, chooser.layout)
+    elif not monitor.base.is_complete(monitor.task):
+        stage2.run(monitor, chooser.most_slots)
+
+
+def _move_to_polynomial(monitor: Pm1Monitor, chooser: FactoringChooser) -> int:
+    """Changes the engine if a polynomial pays. Returns the B2 that is chosen for it, or else 0.
+
+    Pairing takes over if the engine cannot be built or keeps failing. A polite run pairs, as a correlation is long.
+    """
+    task, (low, _), words = monitor.task, monitor.stage_2_range, monitor.words
+    may_move = not monitor.is_polite and monitor.faults_in_a_row < _FAULTS_BEFORE_PAIRING
+    if not (may_move and (choice := chooser.polynomial_choice(task, low))):
+        return 0
+    monitor.release_engine()
+    try:
+        monitor.use(chooser.choose_polynomial(task, low, choice))
+    except (CheckFailed, CompileError, DeviceError, InputError) as error:
+        obstacle = str(error)
+    else:
+        monitor.notice(f"stage 2 moves to {monitor.engine.plan}, for a polynomial")
+        if task.stakes and choice.b2 > task.b2:
+            raised = estimate(task.exponent, task.stakes.trial_factored_bits, task.b1, choice.b2)
+            monitor.notice(f"B2 rises to {raised.b2:,}, and the chance of a factor to {_chance(raised)}")
+        return choice.b2
+    monitor.stop_if_asked()  # Ctrl-C also ends a driver's helper processes, which looks like a failure
+    monitor.notice(f"stage 2 cannot use a polynomial: {obstacle}")
+    monitor.use(chooser.choose(longer_than=words - 1))
+    return 0
 
 
 def _last_gcd(task: Pm1Task, state: Pm1State) -> tuple[mpz, int, int, int] | None:

@@ -13,6 +13,14 @@ SMALLEST_B1, LARGEST_B1, LARGEST_B2 = 3, 10**8, 10**12
 
 
 @dataclass(frozen=True)
+class Stakes:
+    """What decides how much work a factor is worth."""
+
+    trial_factored_bits: float
+    tests_saved: float
+
+
+@dataclass(frozen=True)
 class Pm1Task:
     """An exponent and its bounds. Raises InputError for bad ones. With b2 = b1 there is no stage 2."""
 
@@ -23,6 +31,7 @@ class Pm1Task:
     known_factors: tuple[int, ...] = ()
     # Whether a new factor from stage 1 ends the search. It should not where a person has asked for this very B2.
     ends_at_factor: bool = True
+    stakes: Stakes | None = None  # with these, stage 2 goes beyond b2 on a device where that pays
 
     def __post_init__(self) -> None:
         check_exponent(self.exponent)
@@ -69,6 +78,7 @@ class Pm1State:
     errors: Mapping[str, int] = field(default_factory=dict)  # found and undone so far, by the check that found them
     round_off: float = 0.0  # the largest that was accepted
     engine: EngineInfo = EngineInfo()
+    goal: int = 0  # the B2 that was chosen for the last device
 
     def is_cut_short(self, task: Pm1Task) -> bool:
         """Whether a factor from stage 1 ends the search."""
@@ -79,9 +89,12 @@ class Pm1State:
         start = max(task.b1, task.b2_start)
         return max(start, self.covered) if self.b2_start <= start else start
 
+    def stage_2_to(self, task: Pm1Task) -> int:
+        return max(task.b2, self.goal) if task.stakes else task.b2
+
     def is_complete(self, task: Pm1Task) -> bool:
         """Whether the device has nothing left to do."""
-        return not self.bits_left and (self.is_cut_short(task) or self.stage_2_from(task) >= task.b2)
+        return not self.bits_left and (self.is_cut_short(task) or self.stage_2_from(task) >= self.stage_2_to(task))
 
     def place(self, task: Pm1Task) -> str:
         if self.bits_left:

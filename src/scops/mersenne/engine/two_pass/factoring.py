@@ -10,6 +10,7 @@ from scops.mersenne.engine.two_pass.plan import TwoPassPlan
 from scops.runtime.device import Device
 from scops.runtime.launch.batch import Batch
 from scops.runtime.limits import Limits
+from scops.runtime.memory.array import Array
 
 _BATCH_SIZES = (64, 8, 1)  # squarings, whose bits of the exponent fit one word
 _PRODUCTS_PER_MARKER = 32
@@ -73,24 +74,37 @@ class TwoPassFactoringEngine(TwoPassEngine):
             with self._device.record() as batch:
                 seconds = (self._slots[number] for number in second)
                 self._rows.launch(kernel, self._plan.row_teams, *seconds, data, self._slots[slot])
-                self._column_pass(data, careful=True)
+                self._carry_product(kernel, data)
             self._products[key] = batch
         batch.run()
         self._unmarked_products = (self._unmarked_products + 1) % _PRODUCTS_PER_MARKER
         if not self._unmarked_products:
             self._pace(_PRODUCTS_PER_MARKER)
 
+    def _carry_product(self, kernel: str, data: Array) -> None:
+        self._column_pass(data, careful=True)
+
     def _record_power(self, register: int, length: int, careful: bool) -> Batch:
-        """The last squaring of the longest batch is always careful."""
-        data, runs = self._registers[register], self._plan.runs
-        common = (self._wide_carries, self._arrivals, data)
+        """Every second squaring takes in two bits, so the others are as fast as a test's.
+
+        The last squaring of the longest batch is always careful.
+        """
+        data = self._registers[register]
         with self._device.record() as batch:
             for place in reversed(range(length)):
                 self._row_pass("square_rows", data)
-                if careful or (place == 0 and length == _BATCH_SIZES[0]):
-                    self._columns.launch("triple_columns_carefully", runs, self._round_off, self._bits, place, *common)
+                if place % 2:
+                    self._column_pass(data, careful)
                 else:
-                    self._columns.launch("triple_columns", runs, self._bits, place, *common)
-                if not self._plan.hand_over:
-                    self._columns.launch("fix_up_wide_carries", runs, *common)
+                    is_sample = place == 0 and length == _BATCH_SIZES[0]
+                    self._scaling_column_pass(data, careful or is_sample, self._bits, place)
         return batch
+
+    def _scaling_column_pass(self, data: Array, careful: bool, bits: Array, place: int) -> None:
+        runs, common = self._plan.runs, (self._wide_carries, self._arrivals, data)
+        if careful:
+            self._columns.launch("triple_columns_carefully", runs, self._round_off, bits, place, *common)
+        else:
+            self._columns.launch("triple_columns", runs, bits, place, *common)
+        if not self._plan.hand_over:
+            self._columns.launch("fix_up_wide_carries", runs, *common)

@@ -1,11 +1,14 @@
-// The column kernels of P-1's stage 1, which multiply a square by 3 as they carry it if a bit of the exponent is set.
+// The column kernels of P-1's stage 1, which multiply a square by 3^c as they carry it, for two bits c of the exponent.
 // columns.cl gives their layout and ownership.
 //
-// Layout  The bit is number `place` of *bits. It is read here, so that one recorded batch serves for any exponent.
-//         Three times a carry seldom fits 32 bits, so `Carry` has 64 in this program.
+// Layout  c begins at bit `place` of *bits. It is read here, so that one recorded batch serves for any exponent.
+//         Such a multiple of a carry seldom fits 32 bits, so `Carry` has 64 in this program.
 #include "columns.cl"
 
-FUNCTION uint multiplier_at(global const ulong *bits, uint place) { return *bits >> place & 1 ? 3 : 1; }
+FUNCTION uint multiplier_at(global const ulong *bits, uint place) {
+  const uint c = (uint)(*bits >> place);
+  return (c & 1 ? 3 : 1) * (c & 2 ? 9 : 1);
+}
 
 SCALAR_KERNEL void triple_columns(global const ulong *bits, uint place, KERNEL_CARRY_PARAMETERS) {
   DECLARE_TILE_STATE;

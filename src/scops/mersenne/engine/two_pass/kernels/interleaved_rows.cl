@@ -37,6 +37,10 @@ FUNCTION Twiddle own_twiddle(local const RowTwiddles *way) {
   return product(way->coarse[column / FINE], way->fine[column % FINE]);
 }
 
+#ifdef HAS_OWN_JOBS  // the program brings its own pointwise work, on two points that lie `apart` in each spectrum
+FUNCTION void own_job(int job, cx *u, cx *v, global const cx *from, global cx *to, int apart, cx root, int e);
+#endif
+
 // The last stage forward, the pointwise work, and the last stage back. The spectra are this work-item's parts.
 FUNCTION void turn_around(cx *v, int job, global cx *spectrum, global cx *second, Team team,
                           local const Twiddle *shifts) {
@@ -51,6 +55,10 @@ FUNCTION void turn_around(cx *v, int job, global cx *spectrum, global cx *second
     FOR(side, 2) even_dft(u + LAST_RADIX * side, LAST_RADIX, TWISTED + TURNED * turns, o);
     FOR(j, LAST_RADIX) {
       const int k = j + LAST_RADIX, e = (turns + 32 / LAST_RADIX * j) % 32;
+#ifdef HAS_OWN_JOBS
+      own_job(job, u + j, u + k, other + TEAM_SIZE * j, third + TEAM_SIZE * j, TEAM_SIZE * LAST_RADIX, root, e);
+      continue;
+#endif
       if (job == STORE_AND_MULTIPLY) third[TEAM_SIZE * j] = u[j], third[TEAM_SIZE * k] = u[k];
       if (job == SQUARE) square_pair(u + j, u + k, root, e);
       else if (job == TRANSFORM) other[TEAM_SIZE * j] = u[j], other[TEAM_SIZE * k] = u[k];

@@ -11,7 +11,7 @@
 //   find_words                  Fills in the two `Words` of a tile.
 //   bits_of, low_digit, weigh   A word's size; the balanced low bits of an integer; the point that two digits make.
 //   carry_word                  Unweights a word of a product, adds the carry, and passes on what does not fit.
-//   carry_multiple              The same for up to 3 times the product. `Carry` must have 64 bits.
+//   carry_multiple              The same for up to 27 times the product. `Carry` must have 64 bits.
 //   exact_word                  Unweights a digit that has only been transformed down its column and back.
 //   error_code                  `worst`, as those two gather it, as the high half of a double that is 0.5 at failure.
 #include "columns.h"
