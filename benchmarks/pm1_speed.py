@@ -1,11 +1,15 @@
 """Times P-1, or finds the rows of tests/vectors/pm1.csv. Exits with status 1, and shows no speed, on a wrong answer.
 
-    python benchmarks/pm1_speed.py [CASE ...] [--memory 8] [--no-gcd] [--plan NAME] [--device D] [--api NAME]
-    python benchmarks/pm1_speed.py --rows [--no-gcd] [--up-to P] [--plan NAME] [--device D] [--api NAME]
+    python benchmarks/pm1_speed.py [CASE ...] [--memory 8] [OPTIONS]
+    python benchmarks/pm1_speed.py --rows [--up-to P] [OPTIONS]
+
+The options are --no-gcd, --method pairing or polynomial, --plan NAME, --device D and --api NAME.
 
   reference  M136279841 with B1 = 500,000 and B2 = 15,000,000: the default. It is prime, and a wrong product would
              give a GCD of 1 too, so it runs only after `short` or `twin`
   twin       the same bounds on M136160341, which has the same transform and a factor halfway through stage 2
+  deep       the twin with B2 = 100 million
+  slice      a fifth of that stage 2, from 5 to 25 million, after a stage 1 of next to nothing
   short      the twin with B1 = 30,000, and stage 2 only from 7 to 8 million
   tiny       M250013, which suits a CPU
 
@@ -15,8 +19,8 @@ known factor, which spares a minute or two. Stage 1's time includes its checks; 
 
 import argparse
 import csv
+import math
 import multiprocessing
-import re
 import sys
 import threading
 import time
@@ -30,8 +34,7 @@ from scops.base.job import JobContext
 from scops.base.progress import Progress, Reporter
 from scops.base.worker import usable_cores
 from scops.mersenne.engine import catalogue, validate
-from scops.mersenne.numbers import primes
-from scops.mersenne.pm1 import pairing, search, stage1
+from scops.mersenne.pm1 import choice, search, stage1
 from scops.mersenne.pm1.checkpoints import Pm1Checkpoints
 from scops.mersenne.pm1.state import Pm1Task
 from scops.runtime.device import Device
@@ -43,10 +46,13 @@ TWIN, TWIN_FACTOR = 136160341, 2 * 7079363 * 136160341 + 1
 CASES = {
     "reference": (Pm1Task(136279841, 500_000, 15_000_000), None),
     "twin": (Pm1Task(TWIN, 500_000, 15_000_000, ends_at_factor=False), TWIN_FACTOR),
+    "deep": (Pm1Task(TWIN, 500_000, 100_000_000, ends_at_factor=False), TWIN_FACTOR),
+    "slice": (Pm1Task(TWIN, 100, 25_000_000, b2_start=5_000_000, ends_at_factor=False), TWIN_FACTOR),
     "short": (Pm1Task(TWIN, 30_000, 8_000_000, b2_start=7_000_000, ends_at_factor=False), TWIN_FACTOR),
     "tiny": (Pm1Task(250013, 1000, 50_000, ends_at_factor=False), 30586418411057),
 }
 PRP_SECONDS = 1.5  # twice: a card runs above its power limit at first
+LEAST_TIMED_B1 = 1000
 SAMPLE_SECONDS = 0.1
 MOST_PROCESSES = 10
 
@@ -60,7 +66,8 @@ class Timeline(Reporter):
 
     def __init__(self, device: Device) -> None:
         self.moments: dict[str, tuple[float, float]] = {}
-        self.layout = pairing.PairingLayout(0, 0)
+        self.plan, self.layout = "", ""  # of stage 1, and of stage 2
+        self.shares: list[float] = []  # of stage 2, at its first and last reports
         self.peak_bytes = 0.0
         self._sensors, self._ended = Sensors.of(device), threading.Event()
         self.note("launched")
@@ -79,16 +86,19 @@ class Timeline(Reporter):
     def notice(self, line: str) -> None:
         if ": P-1 " in line:
             self.note("began")
+            self.plan = line.split()[-1]
         elif line == "stage 1 is complete":
             self.note("stage 1")
-        elif match := re.search(r"D = (\d+) with (\d+) residues", line.replace(",", "")):
-            self.layout = pairing.PairingLayout(*map(int, match.groups()))
+        elif line.startswith("stage 2 from"):
+            self.note("chosen")
+            self.layout = line.partition(": ")[2]
 
     def progress(self, progress: Progress) -> None:
         if progress.stage == "stage 1":
             self.note("squared")
-        elif progress.stage == "stage 2" and "stepping" not in self.moments:
-            self.note("stepping")
+        elif progress.stage == "stage 2":
+            self.note("stepped" if "stepping" in self.moments else "stepping")
+            self.shares = [*self.shares[:1], progress.done / progress.total]
 
     def _watch_memory(self) -> None:
         while not self._ended.wait(SAMPLE_SECONDS):
@@ -122,32 +132,44 @@ def bare_squaring_seconds(exponent: int, plan: str, device: Device) -> float:
     return each
 
 
+def insist_on(method: str | None) -> None:
+    """Makes the start of a polynomial seem free, or endless."""
+    if method:
+        choice._START_SECONDS = 0 if method == "polynomial" else math.inf
+
+
 def time_case(name: str, options: argparse.Namespace, device: Device, idle_bytes: float) -> None:
     (task, factor), timeline = CASES[name], Timeline(device)
+    insist_on(options.method)
     with TemporaryDirectory() as folder:
         device_request, memory = DeviceRequest(device, plan=options.plan), search.memory_bytes(options.memory or None)
         search.run_stages(task, Path(folder), device_request, JobContext(timeline), memory)
         timeline.end()
-        plan = Pm1Checkpoints(Path(folder), task, Reporter()).load().work.plan
-        bare = bare_squaring_seconds(task.exponent, plan, device)
+        state = Pm1Checkpoints(Path(folder), task, Reporter()).load()
         verdict = check(task, factor, Path(folder), not options.no_gcd)
     squarings, low = stage1.smooth_exponent(task.exponent, task.b1).bit_length(), max(task.b1, task.b2_start)
-    steps = [len(babies) for _, babies in pairing.giant_steps(timeline.layout, low, task.b2)]
-    products, count = sum(steps) + 2 * len(steps), len(primes.between(low, task.b2))
     first, second = timeline.between("began", "stage 1"), timeline.between("stage 1", "ended")
-    stepping, host = (timeline.between("stepping", "ended", clock) for clock in (0, 1))
+    stepping, host = (timeline.between("stepping", "stepped", clock) for clock in (0, 1))
+    millions = (task.b2 - low) / 1e6 * (timeline.shares[1] - timeline.shares[0])
     peak = f"{(timeline.peak_bytes - idle_bytes) / 1e9:.2f} GB" if timeline.peak_bytes else "unknown"
+    print(f"{name}: M{task.exponent}, B1 = {task.b1:,}, B2 = {task.b2:,} on {device}: {verdict}")
+    print(f"  start-up  {timeline.between('launched', 'began'):.1f} s")
+    if task.b1 >= LEAST_TIMED_B1:
+        bare = bare_squaring_seconds(task.exponent, timeline.plan, device)
+        print(
+            f"  stage 1   {first:.1f} s with {timeline.plan}",
+            f"            {1e6 * first / squarings:.1f} us a squaring: {first / squarings / bare:.3f} times PRP's "
+            f"{1e6 * bare:.1f} us",
+            f"            {1e6 * timeline.between('began', 'squared') / squarings:.1f} us without its last check",
+            sep="\n",
+        )
     print(
-        f"{name}: M{task.exponent}, B1 = {task.b1:,}, B2 = {task.b2:,} on {device}, {plan}: {verdict}",
-        f"  start-up  {timeline.between('launched', 'began'):.1f} s",
-        f"  stage 1   {first:.1f} s, {1e6 * first / squarings:.1f} us a squaring: {first / squarings / bare:.3f} times "
-        f"PRP's {1e6 * bare:.1f} us",
-        f"            {1e6 * timeline.between('began', 'squared') / squarings:.1f} us without its last check",
-        f"  stage 2   {second:.1f} s, of which {second - stepping:.1f} s to set up: D = {timeline.layout.stride}, "
-        f"{timeline.layout.size} residues",
-        f"            {products:,} products for {count:,} primes: {products / count:.3f} each, or "
-        f"{sum(steps) / count:.3f} without the giant steps",
-        f"            {1e6 * stepping / products:.1f} us a product, and {1e6 * host / products:.1f} us of the host",
+        f"  stage 2   {second:.1f} s from {low:,} with {state.engine.plan}, and a round-off of {state.round_off:.2f}",
+        f"            {timeline.layout}",
+        f"            {timeline.between('stage 1', 'chosen'):.1f} s for its engine and memory, "
+        f"{timeline.between('chosen', 'stepping'):.1f} s to set up, and "
+        f"{timeline.between('stepped', 'ended'):.1f} s for its last check",
+        f"            {stepping / millions:.3f} s for each million in between, and {host / millions:.3f} s of the host",
         f"  both      {first + second:.1f} s, with a peak of {peak} on the device",
         sep="\n",
         flush=True,
@@ -158,6 +180,7 @@ def find_row(row: dict[str, str], options: argparse.Namespace, sharers: int) -> 
     exponent, b1, b2, factor = (int(row[key]) for key in ("exponent", "B1", "B2", "factor"))
     task, device = Pm1Task(exponent, b1, b2, ends_at_factor=False), scops.device(options.device, options.api)
     title, began = f"M{exponent}, B1 = {b1:,}, B2 = {b2:,}", time.perf_counter()
+    insist_on(options.method)
     memory = int(min(options.memory * 1e9 or device.limits.memory, 0.8 * device.limits.memory / sharers))
     try:
         with TemporaryDirectory() as folder:
@@ -196,6 +219,7 @@ def main() -> int:
     parser.add_argument("--up-to", type=int, default=2**32, metavar="P")
     parser.add_argument("--no-gcd", action="store_true")
     parser.add_argument("--memory", type=float, default=8, metavar="GB", help="0 for what is free")
+    parser.add_argument("--method", choices=("pairing", "polynomial"), help="of stage 2, where it can be used")
     for option in ("--plan", "--device", "--api"):
         parser.add_argument(option)
     options = parser.parse_args()

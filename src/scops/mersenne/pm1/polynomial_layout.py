@@ -88,6 +88,8 @@ def best_choice(
         costs = ((each.cost(low, b2, words, limits) / squaring, words) for words, each in layouts.items() if each)
         return min(costs, default=(math.inf, 0)) if b2 > low else (math.inf, 0)
 
+    if by_pairing(task.b2) + (task.stakes.tests_saved * task.exponent if task.stakes else 0) <= start_squarings:
+        return None  # not even a certain factor would pay for the engine
     b2, saving = best_b2(task, lambda b2: start_squarings + by_polynomial(b2)[0])
     _, rival = best_b2(task, lambda b2: by_pairing(b2) if b2 == task.b2 else math.inf)
     return PolynomialChoice(by_polynomial(b2)[1], b2) if saving > rival else None
@@ -99,7 +101,9 @@ def _slot_bytes(words: int) -> int:
 
 @functools.lru_cache(maxsize=1)
 def _layouts(b1: int) -> list[PolynomialLayout]:
-    """Stage 1 must have covered the primes of the stride."""
-    covered = gmpy2.primorial(min(b1, _STRIDES[-1]))
-    strides = (stride for stride in _STRIDES if pow(covered, stride, stride) == 0)
-    return [PolynomialLayout(stride, block) for stride in strides for block in _BLOCKS]
+    """Stage 1 must have covered the primes of the stride. A stride is of no use if a longer one has no more taps."""
+    covered, layouts = gmpy2.primorial(min(b1, _STRIDES[-1])), list[PolynomialLayout]()
+    for stride in (stride for stride in reversed(_STRIDES) if pow(covered, stride, stride) == 0):
+        if not layouts or PolynomialLayout(stride, 0).radius < layouts[-1].radius:
+            layouts += [PolynomialLayout(stride, block) for block in _BLOCKS]
+    return layouts

@@ -27,11 +27,10 @@ _GROUP = 128
 _ALIGNED_POINTS = 256  # OpenCL lets a kernel take a part of an array only at such an offset
 _POINT_BYTES = FP64.point_bytes
 _DRIVER_LOCAL_BYTES = 1024  # that each group takes beside its own
-_TAPS_OF_AN_FFT = 60  # adding up so many products errs as much as the transforms do
-_TAP_PICOSECONDS, _TRANSFER_PICOSECONDS = (
-    0.11,
-    1.5,
-)  # for each word of a sum, on an H100; the first at an FP64 rate of 1
+# The error of a sum of radius h has at most h (a + b h) times the variance of a square's: b is for its own additions.
+_VARIANCE_A, _VARIANCE_B = 1.3, 0.0065
+# For each word of a sum on an H100: a tap, were FP64 as fast as FP32, and a transfer that the taps do not hide.
+_TAP_PICOSECONDS, _TRANSFER_PICOSECONDS = 0.11, 1.5
 
 
 def polynomial_bytes(plan: TwoPassPlan, exponent: int) -> int:
@@ -40,13 +39,9 @@ def polynomial_bytes(plan: TwoPassPlan, exponent: int) -> int:
 
 
 def most_radius(exponent: int, words: int, limits: Limits) -> int:
-    """The largest radius of a correlation that a length carries safely, and that fits local memory.
-
-    A sum of 2 h products has h times the variance of a square, and its additions round too. A bit less in each word
-    makes up for a factor of 16 in the variance.
-    """
-    allowed = 16 ** (FP64.bits_per_word(words) - exponent / words)
-    safe = _TAPS_OF_AN_FFT * (math.sqrt(0.25 + allowed / _TAPS_OF_AN_FFT) - 0.5)  # h (1 + h / _TAPS_OF_AN_FFT)
+    """The largest radius of a correlation that a length carries safely, and that fits local memory."""
+    variance = 16 ** (FP64.bits_per_word(words) - exponent / words)  # half a bit in each word doubles the error
+    safe = (math.sqrt(_VARIANCE_A**2 + 4 * _VARIANCE_B * variance) - _VARIANCE_A) / (2 * _VARIANCE_B)
     return int(min(safe, (limits.local_memory / _POINT_BYTES / 2 - _staged_rows(0, MOST_SUMS)) / 3))
 
 
