@@ -11,6 +11,7 @@ from scops.mersenne.engine.validate import Chosen
 from scops.mersenne.numbers import residues
 from scops.mersenne.pm1 import search
 from scops.mersenne.pm1.engine import GmpFactoringEngine
+from scops.mersenne.pm1.polynomial_layout import PolynomialChoice
 from scops.mersenne.pm1.stage2 import FIRST_BABY
 from scops.runtime.discovery import DeviceRequest
 
@@ -23,14 +24,16 @@ class Card:
     """Takes the chooser's place. An event is a function of the engine and a register.
 
     `events` maps (operation, n) to one that happens after the operation's nth call, or with n None after every call.
-    The card claims `most_slots`, and has `room`.
+    The card claims `most_slots`, and has `room`. With a `polynomial` layout it offers that, to the bound `raised_b2` if
+    the task allows it.
     """
 
-    def __init__(self, events=(), most_slots=50, room=10**6, lengths=1, seconds_each=0.0):
+    def __init__(self, events=(), most_slots=50, room=10**6, lengths=1, seconds_each=0.0, polynomial=None, raised_b2=0):
         self.events, self.most_slots, self.room, self.lengths = dict(events), most_slots, room, lengths
         self.seconds_each, self.calls, self.words = seconds_each, Counter(), 0
         self.log, self.stop = Log(), Stop()
         self.differences = []  # the two numbers of each
+        self.polynomial, self.raised_b2, self.layout = polynomial, raised_b2, None
 
     def run(self, task, folder=None, half=search.search, save_seconds=600.0, polite=False, **keywords):
         self.exponent = task.exponent
@@ -43,14 +46,23 @@ class Card:
         return words < self.lengths
 
     def choose(self, longer_than=0):
-        self.words = longer_than + 1
+        self.words, self.layout = longer_than + 1, None
         return Chosen(Engine(self), self.words, self.seconds_each)
+
+    def polynomial_choice(self, task, low):
+        return self.polynomial and PolynomialChoice(self.words, max(task.b2, self.raised_b2 if task.stakes else 0))
+
+    def choose_polynomial(self, task, low, choice):
+        engine, self.layout = Engine(self), self.polynomial
+        engine.reserve(self.layout.slots)
+        return Chosen(engine, self.words, self.seconds_each)
 
 
 class Engine(GmpFactoringEngine):
     def __init__(self, card):
         super().__init__(card.exponent)
         self.card, self.plan, self.distance = card, f"length {card.words}", 0.0
+        self._values.append(self._values[0])
 
     def load(self, register, value):
         self._values[register] = residues.reduce(value, self.exponent)  # far faster than a division
@@ -75,6 +87,22 @@ class Engine(GmpFactoringEngine):
         self.card.differences.append((self._slots[slot], self._slots[subtracted_slot]))
         self.load(register, self._values[register] * (self._slots[slot] + self._modulus - self._slots[subtracted_slot]))
         self._happen("difference", register)
+
+    def store_term_and_multiply(self, slot, register, factor_slot):
+        super().store_and_multiply(slot, register, factor_slot)
+        self._happen("term", register)
+
+    def correlate(self, sums, taps, terms):
+        assert len(terms) == len(sums) + 2 * (len(taps) - 1)
+        self.taps, terms = taps, [self._slots[slot] for slot in terms]
+        taps = [self._slots[slot] for slot in (*taps, *taps[-2::-1])]
+        for number, slot in enumerate(sums):
+            self._slots[slot] = sum(tap * term for tap, term in zip(taps, terms[number:], strict=False))
+
+    def store_and_load_sum(self, slot, register, sum_slot):
+        self.store(slot, register)
+        self.load(register, self._slots[sum_slot])
+        self._happen("sum", register)
 
     def round_off(self):
         distance, self.distance = self.distance, 0.0
@@ -101,6 +129,10 @@ def zero_product(engine, register):
 
 def spoil_a_baby(engine, register):
     engine._slots[-1] += 1
+
+
+def spoil_a_tap(engine, register):
+    engine._slots[engine.taps[1]] += 1
 
 
 def lose_the_first_baby(engine, register):

@@ -10,6 +10,7 @@ from compilers import nvrtc_for
 from scops.compiler.cuda import compile_for_cuda
 from scops.mersenne.engine import catalogue
 from scops.mersenne.engine.two_pass.engine import passes_of
+from scops.mersenne.engine.two_pass.polynomial import polynomial_sources
 
 EXPONENT = 136279841
 REAL = [card for card in (*real_cards.CARDS.values(), real_cards.H100) if "cuda" in card.apis]
@@ -29,3 +30,12 @@ def test_the_kernels_of_a_squaring_spill_next_to_nothing(capability, limits):
     if factoring:
         allowed |= {"triple_columns": 64, "multiply_rows_by_difference": 64, "store_and_multiply_rows": 64}
     assert not {name: usage[name] for name in allowed if usage[name].spilled_bytes >= allowed[name]}
+
+
+def test_the_kernels_of_a_polynomial_spill_little():
+    limits, usage = CARDS[90], {}
+    for source, registers in polynomial_sources(catalogue.named("fp64:8.5M", EXPONENT, limits), EXPONENT, limits):
+        native = replace(source, defines={**source.defines, "SCOPS_PTX": 90})
+        usage |= compile_for_cuda(native, nvrtc_for(90), 90, registers).usage
+    assert usage["correlate"].spilled_bytes == 0
+    assert max(used.spilled_bytes for used in usage.values()) < 128

@@ -16,6 +16,7 @@ from scops.mersenne.engine.two_pass.interleaved.plan import InterleavedPlan
 from scops.mersenne.engine.two_pass.mixed import MIXED
 from scops.mersenne.engine.two_pass.ntt import NTT
 from scops.mersenne.engine.two_pass.planar.plan import PlanarPlan
+from scops.mersenne.engine.two_pass.polynomial import TwoPassPolynomialEngine, most_radius
 
 PREFETCHING = Staging(Packing.SPLIT, local_tables=True, prefetches=True, factored=True)
 PAIRED = Staging(Packing.WHOLE, local_tables=True, prefetches=True, teams=2)
@@ -118,3 +119,27 @@ def test_slots_stop_where_memory_ends(cpu, monkeypatch):
 
     monkeypatch.setattr(cpu, "zeros", zeros_while_there_is_room)
     assert (engine.reserve(100), engine.reserve(2)) == (5, 2)
+
+
+@pytest.mark.parametrize("shape", ["one team", "two teams"])
+def test_sums_of_products_are_those_of_gmp_at_the_largest_radius_that_is_allowed(device, shape):
+    if shape == "two teams" and not device.limits.partial_barriers:
+        pytest.skip("the device has no partial barriers")
+    plan, numbers = TWO_TEAMS if shape == "two teams" else PLANS["prefetch and hand-over"], random.Random(4)
+    exponent = int(gmpy2.prev_prime(int(plan.words * (FP64.bits_per_word(plan.words) - 1.5))))
+    engine, radius = TwoPassPolynomialEngine(exponent, plan, device, device.limits), 40
+    assert most_radius(exponent, plan.words, device.limits) == radius
+    taps, terms = range(2, 3 + radius), range(3 + radius, 3 + 3 * radius + 9)
+    engine.reserve(terms.stop)
+    engine.load(0, gmpy2.mpz(1))
+    engine.store(1, 0)
+    values = {slot: gmpy2.mpz(numbers.getrandbits(exponent - 1)) for slot in (*taps, *terms)}
+    for slot, value in values.items():
+        engine.load(0, value)
+        engine.store_term_and_multiply(slot, 0, 1)
+    engine.correlate(terms[:9], taps, terms)
+    for first in terms[:9]:
+        engine.store_and_load_sum(0, 3, first)
+        products = (values[tap] * values[first + i] for i, tap in enumerate((*taps, *taps[-2::-1])))
+        assert engine.read(3) == sum(products) % gmpy2.bit_mask(exponent)
+    assert 0.05 < engine.round_off() < 0.35

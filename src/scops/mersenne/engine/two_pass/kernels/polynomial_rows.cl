@@ -16,15 +16,14 @@ FUNCTION cx unpacking_root(cx root, int e) {
 }
 
 FUNCTION void own_job(int job, cx *u, cx *v, global const cx *from, global cx *to, int apart, cx root, int e) {
-  const cx a = load_point((global const ulong2 *)from, 0, 0, CACHE_DROP), s = unpacking_root(root, e);
-  const cx b = load_point((global const ulong2 *)from, 0, apart, CACHE_DROP);
+  const cx s = unpacking_root(root, e);
   if (job == STORE_TERM_AND_MULTIPLY) {
     const cx even = *u + *v, odd = mul(*u - *v, s);
     to[0] = even + odd, to[apart] = even - odd;
-    multiply_pair(u, v, a, b, root, e);
+    multiply_pair(u, v, from[0], from[apart], root, e);
   } else {
     to[0] = *u, to[apart] = *v;
-    const cx even = a + b, odd = mul_conjugate(a - b, s);
+    const cx even = from[0] + from[apart], odd = mul_conjugate(from[0] - from[apart], s);
     *u = 0.125 * (even + odd), *v = 0.125 * (even - odd);  // each factor was doubled, and so is their product here
   }
 }
