@@ -111,7 +111,7 @@ def test_a_device_gives_the_textbook_product_within_its_memory(device, tmp_path)
     assert not memory or 0.6 * memory < 1000 * float(words[words.index("kB") - 1]) < memory
     steps = range(round(100.5 / stride), round(11_999.5 / stride) + 1)
     assert state.product == textbook_product(6373, gmpy2.mpz(stage_1_residue(6373, 100)), stride, steps)
-    assert (search.conclude(task, tmp_path).factors, state.errors) == ([FACTOR], {})
+    assert (search.conclude(task, tmp_path).factors, state.errors) == ([FACTOR, 590432959], {})
 
 
 def lose_a_sum(engine, sums, taps, terms, correlate=TwoPassPolynomialEngine.correlate):
@@ -130,7 +130,7 @@ def test_pairing_takes_over_from_an_engine_that_cannot_be_used(cpu, monkeypatch,
     monkeypatch.setattr(TwoPassPolynomialEngine, operation, wrong)
     log = Log()
     result = search.search(replace(TASK, b2=12_000), None, DeviceRequest(cpu, plan="fp64"), JobContext(log), 300_000)
-    assert (result.factors, result.b2) == ([FACTOR], 12_000)
+    assert (result.factors, result.b2) == ([FACTOR, 590432959], 12_000)
     assert any("cannot use a polynomial" in line and reason in line for line in log.lines)
 
 

@@ -79,7 +79,7 @@ class FactoringChooser(Chooser):
         while layout := best_layout(task, low, choice.b2, plan.words, slots, device.limits):
             if (slots := engine.reserve(layout.slots)) == layout.slots:
                 prove_sums(engine, layout)
-                self.layout = layout
+                self.layout, self.most_slots = layout, slots
                 return Chosen(engine, plan.words, seconds)
             slots = int(SLOT_MARGIN * slots)
         raise OutOfMemory(f"{device} has too little memory free")

@@ -43,6 +43,11 @@ class Pm1Monitor(RunMonitor[Pm1State]):
         """Stage 2 has yet to cover the primes above the first of these, and up to the second."""
         return self.base.stage_2_from(self.task), self.base.stage_2_to(self.task)
 
+    def aim_at(self, b2: int) -> None:
+        """Takes the B2 that is chosen for this device. With 0, the task's own holds."""
+        if b2 != self.base.goal:
+            self.base = replace(self.base, goal=b2)
+
     def poll(self) -> None:
         """Call it after each product or burst of squarings. Raises ArithmeticFault."""
         if not self.is_polite:

@@ -11,7 +11,7 @@ import contextlib
 import math
 import numbers
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
@@ -158,10 +158,12 @@ def _attempt(monitor: Pm1Monitor, chooser: FactoringChooser) -> None:
 
 
 def _stage_2(monitor: Pm1Monitor, chooser: FactoringChooser) -> None:
-    if not chooser.layout:
-        goal = _move_to_polynomial(monitor, chooser)
-        if goal != monitor.base.goal:
-            monitor.base = replace(monitor.base, goal=goal)
+    """Pairing takes over from a polynomial that keeps failing. A polite run pairs too, as a correlation is long."""
+    if monitor.is_polite or monitor.faults_in_a_row >= _FAULTS_BEFORE_PAIRING:
+        chooser.layout = None
+        monitor.aim_at(0)
+    elif not chooser.layout:
+        monitor.aim_at(_move_to_polynomial(monitor, chooser))
     if chooser.layout:
         polynomial.run(monitor, chooser.layout)
     elif not monitor.base.is_complete(monitor.task):
@@ -169,13 +171,9 @@ def _stage_2(monitor: Pm1Monitor, chooser: FactoringChooser) -> None:
 
 
 def _move_to_polynomial(monitor: Pm1Monitor, chooser: FactoringChooser) -> int:
-    """Changes the engine if a polynomial pays. Returns the B2 that is chosen for it, or else 0.
-
-    Pairing takes over if the engine cannot be built or keeps failing. A polite run pairs, as a correlation is long.
-    """
+    """Changes the engine if a polynomial pays. Returns the B2 that is chosen for it, or else 0."""
     task, (low, _), words = monitor.task, monitor.stage_2_range, monitor.words
-    may_move = not monitor.is_polite and monitor.faults_in_a_row < _FAULTS_BEFORE_PAIRING
-    if not (may_move and (choice := chooser.polynomial_choice(task, low))):
+    if not (choice := chooser.polynomial_choice(task, low)):
         return 0
     monitor.release_engine()
     try:
