@@ -23,7 +23,7 @@ from scops.runtime.memory.array import Array
 OUTPUTS = 7  # sums of a work-item. An odd number spreads a group's reads over the banks of local memory
 MOST_SUMS = 16 * OUTPUTS  # of one correlation
 _BANKS = 4
-_GROUP = 128
+_GROUP, _REGISTERS = 256, 128
 _ALIGNED_POINTS = 256  # OpenCL lets a kernel take a part of an array only at such an offset
 _POINT_BYTES = FP64.point_bytes
 _DRIVER_LOCAL_BYTES = 1024  # that each group takes beside its own
@@ -54,9 +54,10 @@ def correlation_cost(words: int, radius: int, count: int, limits: Limits) -> flo
 def polynomial_sources(plan: TwoPassPlan, exponent: int, limits: Limits) -> list[tuple[Source, int | None]]:
     """The programs that this engine adds, each with its cap on registers."""
     rows, files = passes_of(plan, exponent, limits)[0], kernel_files("scops.mersenne.engine.two_pass")
+    registers = _REGISTERS if limits.registers else None
     return [
         (replace(rows.sources[0], text=files["polynomial_rows.cl"], name="polynomial_rows.cl"), rows.registers),
-        (Source(files["correlation.cl"], "correlation.cl", defines={"OUTPUTS": OUTPUTS}), None),
+        (Source(files["correlation.cl"], "correlation.cl", defines={"OUTPUTS": OUTPUTS}), registers),
     ]
 
 
@@ -68,9 +69,9 @@ class TwoPassPolynomialEngine(TwoPassFactoringEngine):
     """All slots but the first lie in a few large arrays, so that one kernel can reach them all."""
 
     def __init__(self, exponent: int, plan: TwoPassPlan, device: Device, limits: Limits) -> None:
-        (rows, registers), (correlation, _) = polynomial_sources(plan, exponent, limits)
+        (rows, row_registers), correlation = polynomial_sources(plan, exponent, limits)
         with ThreadPoolExecutor() as pool:
-            builds = pool.submit(device.build, rows, registers, True), pool.submit(device.build, correlation, None)
+            builds = pool.submit(device.build, rows, row_registers, True), pool.submit(device.build, *correlation)
             super().__init__(exponent, plan, device, limits)
         row_program, self._correlate = builds[0].result(), builds[1].result()["correlate"]
         self._rows.kernels |= {name: row_program[name] for name in row_program}
@@ -103,15 +104,15 @@ class TwoPassPolynomialEngine(TwoPassFactoringEngine):
     def correlate(self, sums: Sequence[int], taps: Sequence[int], terms: Sequence[int]) -> None:
         radius, count = len(taps) - 1, len(sums)
         places = self._device.array(np.array([self._places[slot - 1] for slot in (*taps, *terms, *sums)], np.uint64))
-        parts, row_bytes = -(-count // OUTPUTS), _POINT_BYTES * _staged_rows(radius, count)
+        blocks, rows = -(-count // OUTPUTS), _staged_rows(radius, count)
         # Two groups share a compute unit, so that one can load while the other adds up.
         room = min(self._limits.local_memory, self._limits.unit_local_memory // 2 - _DRIVER_LOCAL_BYTES)
         group = min(_GROUP, self._limits.group_size)
-        most_lanes = max(1, min(group // parts, room // row_bytes))
+        most_lanes = max(1, min(group // blocks, room // (_POINT_BYTES * rows)))
         lanes = math.gcd(1 << most_lanes.bit_length() - 1, self._spectrum.size)
-        parts = max(parts, group // lanes)  # the others only help to load
+        parts = blocks * max(1, min(group // (lanes * blocks), rows // (OUTPUTS * blocks)))
         banks = (self._banks * _BANKS)[:_BANKS]
-        arguments = places, radius, count, lanes, LocalMemory(lanes * row_bytes)
+        arguments = places, radius, count, lanes, LocalMemory(lanes * rows * _POINT_BYTES)
         self._correlate(*banks, *arguments, global_size=self._spectrum.size * parts, local_size=lanes * parts)
 
     def _carry_product(self, kernel: str, data: Array) -> None:

@@ -29,13 +29,37 @@ FUNCTION void subtract_bit(Digit2 *digits, uint column, uint bit) {
     digits[i] -= word % 2 ? (Digit2)(0, amount) : (Digit2)(amount, 0);
 }
 
+// In doubles, 27 times a carry stays ten standard deviations within 32 + TOP_BITS bits. As 64 bits such carries would
+// spill, so they pass from tile to tile with their top bits packed.
+enum { TOP_BITS = 6, TOPS = 32 / TOP_BITS };
+typedef struct { uint lows[FIRST_RADIX], tops[(FIRST_RADIX + TOPS - 1) / TOPS]; } PackedCarries;
+FUNCTION bool packs_carries(Extras extras) { return extras.scales && sizeof(Digit) == 4; }
+
+FUNCTION void pack_carries(PackedCarries *packed, const Carry *running, Extras extras) {
+  if (packs_carries(extras)) FOR(i, FIRST_RADIX) {
+    const uint2 halves = as_uint2((long)running[i]);
+    const uint earlier = i % TOPS ? packed->tops[i / TOPS] << TOP_BITS : 0;
+    packed->lows[i] = opaque_value(halves.x);
+    packed->tops[i / TOPS] = merge_bits(halves.y, (1 << TOP_BITS) - 1, earlier);
+  }
+}
+
+FUNCTION void unpack_carries(Carry *running, const PackedCarries *packed, Extras extras) {
+  if (packs_carries(extras)) FOR(i, FIRST_RADIX) {
+    const int later = min(TOPS - 1 - i % TOPS, FIRST_RADIX - 1 - i);
+    const int top = sign_extend(as_int(packed->tops[i / TOPS] >> TOP_BITS * later), TOP_BITS);
+    running[i] = (Carry)as_long((int2)(as_int(packed->lows[i]), top));
+  }
+}
+
 // Transforms this step's tile back, rounds it, and carries. With `more`, it starts to load the next tile.
-FUNCTION void round_tile(Digit2 *digits, Words *words, Carry *running, uint *worst, Extras extras, uint run, bool more,
-                         TILE_PARAMETERS) {
+FUNCTION void round_tile(Digit2 *digits, Words *words, Carry *running, PackedCarries *packed, uint *worst,
+                         Extras extras, uint run, bool more, TILE_PARAMETERS) {
   const uint column = column_of(run, team.step);
   cx v[FIRST_RADIX];
   inverse_tile(v, column, true, more, TILE_ARGUMENTS);
   find_words(words, team, weights, run, team.step);
+  unpack_carries(running, packed, extras);
   if (extras.scales) FOR(i, FIRST_RADIX) {
     digits[i].x = carry_multiple(v[i], 0, words, i, extras.multiplier, running + i, worst);
     digits[i].y = carry_multiple(v[i], 1, words, i, extras.multiplier, running + i, worst);
@@ -43,6 +67,7 @@ FUNCTION void round_tile(Digit2 *digits, Words *words, Carry *running, uint *wor
     digits[i].x = carry_word(v[i], 0, words, i, running + i, worst);
     digits[i].y = carry_word(v[i], 1, words, i, running + i, worst);
   }
+  pack_carries(packed, running, extras);
   if (extras.measures) *worst = opaque_value(*worst);  // or AMD's compiler puts it off, and keeps all its inputs
   subtract_bit(digits, column, extras.subtracted_bit);
 }
@@ -72,6 +97,8 @@ FUNCTION void walk_run(CARRY_PARAMETERS, local HandOver *state, Extras extras, g
   const uint run = team_number();
   Carry running[FIRST_RADIX];
   FOR(i, FIRST_RADIX) running[i] = 0;
+  PackedCarries packed;
+  pack_carries(&packed, running, extras);
   if (HAND_OVER && thread() == 0) state->is_early = 0;
   uint worst = 0;
   const uint steps = RUN > 1 ? opaque_count(end_step(run) + HAND_OVER) : 1;
@@ -82,18 +109,19 @@ FUNCTION void walk_run(CARRY_PARAMETERS, local HandOver *state, Extras extras, g
     Digit2 digits[FIRST_RADIX];
     Words words[2];
     if (!HAND_OVER || step + 1 < steps) {
-      round_tile(digits, words, running, &worst, extras, run, more, TILE_ARGUMENTS);
+      round_tile(digits, words, running, &packed, &worst, extras, run, more, TILE_ARGUMENTS);
       if (step == first_step(run)) {
         stash_first_tile(digits, state, column, CARRY_ARGUMENTS);
         continue;
       }
       if (HAND_OVER && !more) look_for_stash(state, column_of(run, step + 1), CARRY_ARGUMENTS);
-    } else if (!take_following_stash(digits, words, running, state, run, CARRY_ARGUMENTS)) {
-      break;
+    } else {
+      unpack_carries(running, &packed, extras);
+      if (!take_following_stash(digits, words, running, state, run, CARRY_ARGUMENTS)) break;
     }
     forward_digits(digits, words, column, true, more, releases, TILE_ARGUMENTS);
   }
   if (extras.measures) report_round_off(round_off, worst);
   if (HAND_OVER) fix_up_leftovers(state, run, CARRY_ARGUMENTS);
-  else store_carries(running, carries, column_of(run, end_step(run)));
+  else unpack_carries(running, &packed, extras), store_carries(running, carries, column_of(run, end_step(run)));
 }

@@ -77,7 +77,8 @@ FUNCTION Digit carry_word(cx point, int h, const Words *words, int i, Carry *car
 
 FUNCTION Digit carry_multiple(cx point, int h, const Words *words, int i, uint multiplier, Carry *carry, uint *worst) {
   const ulong rounded = nearest(h ? point.y : point.x, inverse_weight_of(words[h], i), 0, worst);
-  const long sum = as_long((rounded - MAGIC) * multiplier) + *carry;
+  const uint2 halves = as_uint2(rounded), low = as_uint2(multiply_add(halves.x, multiplier, as_ulong((long)*carry)));
+  const long sum = as_long((uint2)(low.x, low.y + (halves.y - (uint)(MAGIC >> 32)) * multiplier));
   const int bits = bits_of(words[h], i), digit = low_digit(sum, bits);
   *carry = (Carry)(sum >> bits) + (digit < 0);
   return digit;
