@@ -29,8 +29,8 @@ _POINT_BYTES = FP64.point_bytes
 _DRIVER_LOCAL_BYTES = 1024  # that each group takes beside its own
 # The error of a sum of radius h has at most h (a + b h) times the variance of a square's: b is for its own additions.
 _VARIANCE_A, _VARIANCE_B = 1.3, 0.0065
-# For each word of a sum on an H100: a tap, were FP64 as fast as FP32, and a transfer that the taps do not hide.
-_TAP_PICOSECONDS, _TRANSFER_PICOSECONDS = 0.11, 1.5
+# For each word of a sum on an H200: a tap, were FP64 as fast as FP32, and the transfer of an operand.
+_TAP_PICOSECONDS, _TRANSFER_PICOSECONDS = 0.08, 3.3
 
 
 def polynomial_bytes(plan: TwoPassPlan, exponent: int) -> int:
