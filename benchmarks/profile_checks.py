@@ -3,26 +3,54 @@
     python benchmarks/profile_checks.py [limits] [cost]
 
 `limits` profiles programs that are built to have one limit each, and compares the kernels' times with those of the
-programs' own events. `cost` runs one program plainly, under the layer, and under the sleeping wait without recording,
-by turns, and takes the best round of each. The row "own profiling" has a queue that is timed even in the plain run, so
-it shows the layer's cost apart from that of the driver's time stamps.
+programs' own events. `cost` runs one program plainly, under the layer, and under the sleeping wait without and with
+recording, by turns, and takes the median lap of each. The row "own profiling" has a queue that is timed even in the
+plain run, so it shows the layer's cost apart from that of the driver's time stamps.
 """
 
+import contextlib
 import itertools
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 from scops.bench.profile import library
 
 PROGRAM = [sys.executable, "-W", "ignore", str(Path(__file__).with_name("profiled_program.py"))]
 MOST_GAP, MOST_CORE = 0.03, 0.2
 SHORTEST_SLEPT_SECONDS = 0.9e-3
-COST_SECONDS = 21  # for as many rounds as fit
+COST_SECONDS = 14  # for as many rounds as fit
+
+
+class Case(NamedTuple):
+    microseconds: int  # of a kernel
+    launches: int  # before each wait
+    wait: str
+    is_timed: bool = False  # by the program itself
+
+
+class Lap(NamedTuple):
+    mean: float  # seconds from one wait to the next
+    core: float
+
+
+CASES = [
+    Case(100, 200, "finish"),
+    Case(100, 1, "finish"),
+    Case(100, 1, "finish", is_timed=True),
+    Case(100, 1, "read"),
+    Case(300, 10, "read"),
+    Case(1000, 1, "finish"),
+    Case(2000, 1, "event"),
+    Case(10000, 1, "read"),
+]
 
 
 def mark(holds: bool) -> str:
@@ -45,33 +73,48 @@ def limits() -> bool:
     return all(results)
 
 
+def laps(ways: dict[str, dict[str, str]], cases: list[Case], seconds: float) -> dict[tuple[Case, str], Lap]:
+    """The median lap of each case in each way. A way is a process with those variables, and they take turns."""
+    found = defaultdict(list)
+    with contextlib.ExitStack() as stack:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        programs = {
+            way: stack.enter_context(subprocess.Popen([*PROGRAM, "waits"], env=os.environ | variables, **pipes))
+            for way, variables in ways.items()
+        }
+        rate = float(subprocess.check_output([*PROGRAM, "calibrate"]))
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            for case, (way, program) in itertools.product(cases, programs.items()):
+                print(json.dumps([rate, *case]), file=program.stdin, flush=True)
+                found[case, way].append(Lap(**json.loads(program.stdout.readline())))
+            programs = dict(reversed(programs.items()))
+    return {key: Lap(*map(statistics.median, zip(*each, strict=True))) for key, each in found.items()}
+
+
 def cost() -> bool:
-    deadline = time.monotonic() + COST_SECONDS
-    rate, layer = subprocess.check_output([*PROGRAM, "calibrate"], text=True).strip(), library.built()
+    layer = library.built()
     with tempfile.TemporaryDirectory() as folder:
         ways = {
             "plain": {},
             "layer": library.variables(layer, Path(folder), False),
             "sleep": library.variables(layer, None, True),
+            "both": library.variables(layer, Path(folder), True),
         }
-        runs: dict[str, list[dict[str, dict[str, float]]]] = {way: [] for way in ways}
-        for number in itertools.count():
-            start = time.monotonic()
-            for way in reversed(ways) if number % 2 else ways:
-                printed = subprocess.check_output([*PROGRAM, "waits", rate], env=os.environ | ways[way])
-                runs[way].append(json.loads(printed))
-            if 2 * time.monotonic() - start > deadline:
-                break
-    print(f"{'kernels between waits':24}{'plain':>10}{'core':>6}{'layer':>16}{'sleeping':>10}{'core':>6}")
+        found = laps(ways, CASES, COST_SECONDS)
+    print(f"{'kernels between waits':34}{'plain':>10}{'core':>6}{'layer':>9}{'sleeping':>17}{'core':>6}", end="")
+    print(f"{'and recording':>15}{'core':>6}")
     results = []
-    for case in runs["plain"][0]:
-        plain, layered, slept = (min((run[case] for run in runs[way]), key=lambda lap: lap["mean"]) for way in ways)
-        extra, sleep_extra = (each["mean"] / plain["mean"] - 1 for each in (layered, slept))
-        may_spin = plain["mean"] < SHORTEST_SLEPT_SECONDS
-        results += [extra < MOST_GAP, may_spin or (sleep_extra < MOST_GAP and slept["core"] < MOST_CORE)]
+    for case in CASES:
+        plain, layered, *slept = (found[case, way] for way in ways)
+        extra, may_spin = layered.mean / plain.mean - 1, plain.mean < SHORTEST_SLEPT_SECONDS
+        sleeps_well = all(lap.mean / plain.mean - 1 < MOST_GAP and lap.core < MOST_CORE for lap in slept)
+        results += [extra < MOST_GAP, may_spin or sleeps_well]
+        name = f"{case.launches} x {case.microseconds} us, {case.wait}{', own profiling' * case.is_timed}"
         print(
-            f"{case:24}{plain['mean'] * 1e6:7.0f} us{plain['core']:6.0%}{extra:+9.1%} {mark(results[-2]):6}"
-            f"{sleep_extra:+10.1%}{slept['core']:6.0%} {'too short to sleep' if may_spin else mark(results[-1])}"
+            f"{name:34}{plain.mean * 1e6:7.0f} us{plain.core:6.0%}{extra:+9.1%} {mark(results[-2]):6}",
+            "     ".join(f"{lap.mean / plain.mean - 1:+9.1%}{lap.core:6.0%} " for lap in slept),
+            "too short to sleep" if may_spin else mark(sleeps_well),
         )
     return all(results)
 

@@ -2,9 +2,10 @@
 
     python benchmarks/profiled_program.py host|transfers|memory|fp32
     python benchmarks/profiled_program.py calibrate
-    python benchmarks/profiled_program.py waits TURNS_PER_MICROSECOND
+    python benchmarks/profiled_program.py waits
 
-It prints JSON. It exits with status 1 if an answer is wrong.
+It prints JSON. `waits` runs a lap for each line of its input, which is a JSON list of the arguments of `lap`. It
+exits with status 1 if an answer is wrong.
 """
 
 import json
@@ -24,16 +25,7 @@ kernel void converge(global float *x, int turns) {
     x[get_global_id(0)] = v;
 }
 """
-SECONDS, LAP_SECONDS = 0.5, 0.15
-# A kernel's microseconds, the launches before each wait, and how the program waits.
-WAITS = [
-    (100, 200, "finish"),
-    (100, 1, "finish"),
-    (300, 10, "read"),
-    (1000, 1, "finish"),
-    (2000, 1, "event"),
-    (10000, 1, "read"),
-]
+SECONDS, WARM_SECONDS, LAP_SECONDS = 0.5, 0.01, 0.05
 
 
 class Card:
@@ -101,34 +93,37 @@ def turns_per_microsecond(card: Card) -> float:
     return turns / 1000
 
 
-def laps(card: Card, rate: float) -> dict[str, dict[str, float]]:
-    """For each way to wait: the mean time from one wait to the next, and this thread's share of a core."""
-    found = {}
-    cases = [(f"{n} x {us} us, {way}", card.queue, us, n, way) for us, n, way in WAITS]
-    cases += [("warm-up", *cases[0][1:]), ("own profiling", card.timed_queue, *WAITS[0])]
-    for name, queue, microseconds, launches, way in [cases.pop(-2), *cases]:
-        card.converge.set_args(card.x, np.int32(max(rate * microseconds, 5)))
-        marks, cpu = [time.perf_counter()], time.thread_time()
-        while marks[-1] - marks[0] < LAP_SECONDS:
-            for _ in range(launches):
-                event = card.launch(queue)
-            if way == "read":
-                card.read(queue, card.x, 2.0)
-            elif way == "event":
-                event.wait()
-            else:
-                queue.finish()
-            marks.append(time.perf_counter())
-        core = (time.thread_time() - cpu) / (marks[-1] - marks[0])
-        found[name] = {"mean": np.diff(marks).mean(), "core": core}
-        card.read(queue, card.x, 2.0)
-    del found["warm-up"]
-    return found
+def lap(card: Card, rate: float, microseconds: int, launches: int, way: str, is_timed: bool) -> dict[str, float]:
+    """The mean time from one wait to the next, and this thread's share of a core."""
+    queue = card.timed_queue if is_timed else card.queue
+
+    def launch_and_wait() -> None:
+        for _ in range(launches):
+            event = card.launch(queue)
+        if way == "read":
+            card.read(queue, card.x, 2.0)
+        elif way == "event":
+            event.wait()
+        else:
+            queue.finish()
+
+    card.converge.set_args(card.x, np.int32(max(rate * microseconds, 5)))
+    warm = time.perf_counter() + WARM_SECONDS
+    while time.perf_counter() < warm:
+        launch_and_wait()
+    rounds, start, cpu = 0, time.perf_counter(), time.thread_time()
+    while (seconds := time.perf_counter() - start) < LAP_SECONDS:
+        launch_and_wait()
+        rounds += 1
+    core = (time.thread_time() - cpu) / seconds
+    card.read(queue, card.x, 2.0)
+    return {"mean": seconds / rounds, "core": core}
 
 
 if __name__ == "__main__":
     mode, opened = sys.argv[1], Card()
     if mode == "waits":
-        print(json.dumps(laps(opened, float(sys.argv[2]))))
+        for line in sys.stdin:
+            print(json.dumps(lap(opened, *json.loads(line))), flush=True)
     else:
         print(json.dumps(turns_per_microsecond(opened) if mode == "calibrate" else bound_by(opened, mode)))

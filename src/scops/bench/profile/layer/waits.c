@@ -6,8 +6,8 @@
 // those would have ended, and polls without sleeping around that moment if even the shortest sleep would cost too much.
 #include "layer.h"
 
-enum { KINDS_OF_WAIT = 64, REMEMBERED = 5 };
-static const Nanoseconds EAGER = 30000, LONGEST_SLEEP = 2000000;
+enum { KINDS_OF_WAIT = 64, REMEMBERED = 5, MANY_WAITS = 200 };
+static const Nanoseconds EAGER = 30000, LONGEST_SLEEP = 2000000, BRIEF_ROUND = 2000000;
 
 // Waits are alike if the same thread queued the same kernels and copies before them.
 typedef struct {
@@ -19,6 +19,7 @@ static _Thread_local LikeWaits history[KINDS_OF_WAIT];
 static _Thread_local uint64_t since_last_wait; // a hash of those commands
 static _Thread_local Nanoseconds lateness = 60000; // by which a sleep exceeds what was asked, two times in three
 static _Thread_local cl_command_queue drained; // by this thread's last wait, if it has queued nothing since
+static _Thread_local bool has_put_off;         // collecting, at the end of its last wait
 
 void note_command(const void *what) {
     since_last_wait = (since_last_wait + (uintptr_t)what) * 0x9E3779B97F4A7C15u;
@@ -86,24 +87,34 @@ static void sleep_until_reached(cl_command_queue queue, cl_uint count, const cl_
     NEXT(marker, clReleaseEvent)(marker);
 }
 
+static void before_waiting(void) {
+    if (has_put_off) collect();
+}
+
 // The copy itself stays a blocking one, so the driver spins only while it copies.
 void before_blocking(cl_command_queue handle, cl_uint count, const cl_event *wait_list) {
     Queue *queue = find_queue(handle);
+    before_waiting();
     if (queue && sleeps && (queue->is_in_order || count)) sleep_until_reached(handle, count, wait_list);
     else if (queue && queue->is_in_order) collect_while_waiting(queue);
 }
 
+// The device may now be idle. So a program that waits often has its times collected during the next wait. If there is
+// none, only one brief round of many stays untimed.
 void after_waiting(cl_command_queue queue) {
-    since_last_wait = 0, drained = queue;
-    collect();
+    static _Thread_local Nanoseconds last_end;
+    Nanoseconds time = now();
     lock();
-    if (totals) totals->waits++;
+    has_put_off = totals && ++totals->waits > MANY_WAITS && time - last_end < BRIEF_ROUND;
     unlock();
+    since_last_wait = 0, drained = queue, last_end = time;
+    if (!has_put_off) collect();
 }
 
 cl_int clFinish(cl_command_queue handle) {
     Queue *queue = find_queue(handle);
     enter();
+    before_waiting();
     if (queue && sleeps) sleep_until_reached(handle, 0, NULL);
     else if (queue) collect_while_waiting(queue);
     cl_int status = NEXT(handle, clFinish)(handle);
@@ -115,6 +126,7 @@ cl_int clFinish(cl_command_queue handle) {
 cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
     cl_event first = count && events ? events[0] : NULL;
     enter();
+    before_waiting();
     if (first && sleeps) sleep_until_ended(count, events);
     cl_int status = NEXT(first, clWaitForEvents)(count, events);
     after_waiting(NULL);
