@@ -124,6 +124,17 @@ def ends_badly():
     time.sleep(60)
 
 
+def waits_often():
+    """Waits after every launch, and dies. Prints the nanoseconds of each launch."""
+    start(properties=2)  # with profiling
+    x, times = buffer(np.zeros(ITEMS, np.int32)), []
+    for _ in range(500):
+        (event := launch("count", x)).wait()
+        times.append(event.profile.end - event.profile.start)
+    print(json.dumps(times), flush=True)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 def waits():
     """Waits in three ways for work that another thread lets start. Prints how often it slept in each."""
     import resource

@@ -96,6 +96,13 @@ def test_a_killed_program_leaves_a_profile():
     assert found["notes"] == ["The program was ended by a signal: Killed."]
 
 
+def test_a_program_that_waits_often_loses_at_most_its_last_time(capfd):
+    _, found = profile("--", *PROGRAM, "waits_often")
+    own, (kernel,) = json.loads(capfd.readouterr().out), found["kernels"]
+    lacks_one = any("lack 1 of the launches" in note for note in found["notes"])
+    assert (kernel["calls"], kernel["seconds"]) == (500, pytest.approx(sum(own[: 500 - lacks_one]) * 1e-9))
+
+
 def test_ctrl_c_reaches_the_program_and_leaves_a_profile():
     command = [sys.executable, "-m", "scops", "profile", "--json", "--", *PROGRAM, "ends_badly", "waiting"]
     library.built()

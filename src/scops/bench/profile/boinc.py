@@ -15,7 +15,8 @@ _MOST_TASKS = 8
 _SHARED_LIBRARY = Path("/usr/local/lib/scops-layer.so")
 _DROP_IN = "/etc/systemd/system/boinc-client.service.d/scops.conf"
 _RESTART = "sudo systemctl daemon-reload && sudo systemctl restart boinc-client"
-_UNTRIED = "These lines have not been tried with a real BOINC client."
+_UNTRIED_SERVICE = "These variables work with BOINC 7.20, but have not been tried through systemd."
+_UNTRIED_WINDOWS = "These lines have not been tried on Windows."
 
 
 def instructions(layer: Path, sleeps: bool, capture_bytes: int) -> list[str]:
@@ -34,7 +35,7 @@ def _on_linux(layer: Path, settings: dict[str, str], folder: Path | None, read: 
     unit = ["[Service]", *(f'Environment="{name}={value.replace("%", "%%")}"' for name, value in settings.items())]
     place = shlex.quote(str(folder))
     lines = [
-        f"# {_UNTRIED} They restart its service.",
+        f"# {_UNTRIED_SERVICE} The lines restart its service.",
         f"sudo install -D -m 644 {shlex.quote(str(layer))} {_SHARED_LIBRARY}",
         *([f'sudo install -d -m 770 -o "$(id -u)" -g boinc {place}'] if folder else []),
         f"printf '%s\\n' {shlex.join(unit)} | sudo install -D -m 644 /dev/stdin {_DROP_IN}",
@@ -51,7 +52,7 @@ def _on_linux(layer: Path, settings: dict[str, str], folder: Path | None, read: 
 
 def _on_windows(settings: dict[str, str], folder: Path | None, read: str) -> list[str]:
     lines = [
-        f"rem {_UNTRIED} Exit BOINC, and run them in cmd, not as an administrator.",
+        f"rem {_UNTRIED_WINDOWS} Exit BOINC, and run them in cmd, not as an administrator.",
         *([f'mkdir "{folder}"'] if folder else []),
         *(f'set "{name}={value}"' for name, value in settings.items()),
         r'start "" "%ProgramFiles%\BOINC\boincmgr.exe"',
