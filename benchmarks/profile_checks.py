@@ -26,7 +26,9 @@ from scops.bench.profile import library
 PROGRAM = [sys.executable, "-W", "ignore", str(Path(__file__).with_name("profiled_program.py"))]
 MOST_GAP, MOST_CORE = 0.03, 0.2
 SHORTEST_SLEPT_SECONDS = 0.9e-3
-COST_SECONDS = 14  # for as many rounds as fit
+COST_SECONDS = 8  # after which no round starts
+PROCESSES = 3  # for each way, since like ones differ by up to 2%
+LIMITS = {"host": "host", "transfers": "transfers", "memory": "memory", "varying": None}  # the last is sampled
 
 
 class Case(NamedTuple):
@@ -46,6 +48,7 @@ CASES = [
     Case(100, 1, "finish"),
     Case(100, 1, "finish", is_timed=True),
     Case(100, 1, "read"),
+    Case(100, 2, "event"),
     Case(300, 10, "read"),
     Case(1000, 1, "finish"),
     Case(2000, 1, "event"),
@@ -59,36 +62,39 @@ def mark(holds: bool) -> str:
 
 def limits() -> bool:
     results = []
-    for wanted in ("host", "transfers", "memory"):
+    for mode, wanted in LIMITS.items():
         done = subprocess.run(
-            [sys.executable, "-m", "scops", "profile", "--json", "--", *PROGRAM, wanted], capture_output=True, text=True
+            [sys.executable, "-m", "scops", "profile", "--json", "--", *PROGRAM, mode], capture_output=True, text=True
         )
         if done.returncode:
             sys.exit(done.stderr)
         found, own = json.loads(done.stdout), json.loads(done.stderr.splitlines()[-1])
-        gap = max(abs(kernel["seconds"] / own[kernel["name"]] - 1) for kernel in found["kernels"])
-        results.append(found["limit"] == wanted and gap <= MOST_GAP)
-        print(f"{wanted}: limit {found['limit']}, kernel time {gap:.2%} off its own events: {mark(results[-1])}")
+        seconds = {kernel["name"]: kernel["seconds"] for kernel in found["kernels"]}
+        gap = max(abs(seconds[name] / own[name] - 1) for name in own)
+        results.append(wanted in (found["limit"], None) and gap <= MOST_GAP)
+        print(f"{mode}: limit {found['limit']}, kernel time {gap:.2%} off its own events: {mark(results[-1])}")
         print(*(f"    {line}" for line in [*found["evidence"][:-1], *found["notes"]]), sep="\n", flush=True)
     return all(results)
 
 
-def laps(ways: dict[str, dict[str, str]], cases: list[Case], seconds: float) -> dict[tuple[Case, str], Lap]:
-    """The median lap of each case in each way. A way is a process with those variables, and they take turns."""
+def laps(
+    ways: dict[str, dict[str, str]], cases: list[Case], seconds: float, processes: int = PROCESSES
+) -> dict[tuple[Case, str], Lap]:
+    """The median lap of each case in each way. A way is a set of variables, and its processes take turns."""
     found = defaultdict(list)
     with contextlib.ExitStack() as stack:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        programs = {
-            way: stack.enter_context(subprocess.Popen([*PROGRAM, "waits"], env=os.environ | variables, **pipes))
-            for way, variables in ways.items()
-        }
+        programs = [
+            (way, stack.enter_context(subprocess.Popen([*PROGRAM, "waits"], env=os.environ | ways[way], **pipes)))
+            for way in [*ways] * processes
+        ]
         rate = float(subprocess.check_output([*PROGRAM, "calibrate"]))
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            for case, (way, program) in itertools.product(cases, programs.items()):
+            for case, (way, program) in itertools.product(cases, programs):
                 print(json.dumps([rate, *case]), file=program.stdin, flush=True)
                 found[case, way].append(Lap(**json.loads(program.stdout.readline())))
-            programs = dict(reversed(programs.items()))
+            programs.reverse()
     return {key: Lap(*map(statistics.median, zip(*each, strict=True))) for key, each in found.items()}
 
 

@@ -1,6 +1,6 @@
 """A plain PyOpenCL program with known limits, for profile_checks.py. It uses the first GPU, or else the first CPU.
 
-    python benchmarks/profiled_program.py host|transfers|memory|fp32
+    python benchmarks/profiled_program.py host|transfers|memory|fp32|varying
     python benchmarks/profiled_program.py calibrate
     python benchmarks/profiled_program.py waits
 
@@ -9,6 +9,7 @@ exits with status 1 if an answer is wrong.
 """
 
 import json
+import os
 import sys
 import time
 
@@ -25,7 +26,13 @@ kernel void converge(global float *x, int turns) {
     x[get_global_id(0)] = v;
 }
 """
-SECONDS, WARM_SECONDS, LAP_SECONDS = 0.5, 0.01, 0.05
+# The layer learns each kernel's usual time, so each length in microseconds has a copy of its own.
+COPIES = "".join(
+    f"kernel void converge_{length}(global float *x, int turns) {{ converge(x, turns); }}"
+    for length in (100, 300, 1000, 2000, 10000)
+)
+SECONDS, WARM_SECONDS, LAP_SECONDS = 0.5, 0.005, 0.025
+VARYING_LAUNCHES = 5000
 
 
 class Card:
@@ -37,8 +44,9 @@ class Card:
         self.context = cl.Context([device])
         self.queue = cl.CommandQueue(self.context)
         self.timed_queue = cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
-        program = cl.Program(self.context, SOURCE).build()
-        self.add, self.converge = cl.Kernel(program, "add"), cl.Kernel(program, "converge")
+        program = cl.Program(self.context, SOURCE + COPIES).build()
+        self.kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
+        self.add, self.converge = self.kernels["add"], self.kernels["converge"]
         self.items = device.max_compute_units * 1024
         self.x, self.result = self.buffer(4 * self.items), np.zeros(16, np.float32)
 
@@ -93,6 +101,20 @@ def turns_per_microsecond(card: Card) -> float:
     return turns / 1000
 
 
+def varying(card: Card) -> dict[str, float]:
+    """Waits after kernels of 70 to 130 us, without profiling. A copy of the kernel repeats each with profiling."""
+    rate, events = turns_per_microsecond(card), []
+    for turns in rate * np.random.default_rng(0).uniform(70, 130, VARYING_LAUNCHES):
+        for name, queue in ("converge_100", card.queue), ("converge_300", card.timed_queue):
+            card.converge = card.kernels[name]
+            card.converge.set_args(card.x, np.int32(max(turns, 5)))
+            event = card.launch(queue)
+            queue.finish()
+        events.append(event)
+    card.read(card.queue, card.x, 2.0)
+    return {"converge_100": sum(map(seconds_of, events))}
+
+
 def lap(card: Card, rate: float, microseconds: int, launches: int, way: str, is_timed: bool) -> dict[str, float]:
     """The mean time from one wait to the next, and this thread's share of a core."""
     queue = card.timed_queue if is_timed else card.queue
@@ -107,6 +129,7 @@ def lap(card: Card, rate: float, microseconds: int, launches: int, way: str, is_
         else:
             queue.finish()
 
+    card.converge = card.kernels[f"converge_{microseconds}"]
     card.converge.set_args(card.x, np.int32(max(rate * microseconds, 5)))
     warm = time.perf_counter() + WARM_SECONDS
     while time.perf_counter() < warm:
@@ -122,7 +145,11 @@ def lap(card: Card, rate: float, microseconds: int, launches: int, way: str, is_
 
 if __name__ == "__main__":
     mode, opened = sys.argv[1], Card()
-    if mode == "waits":
+    if mode == "varying":
+        print(json.dumps(varying(opened)))
+    elif mode == "waits":
+        if opened.is_gpu and sys.platform == "linux":  # cores differ by more than the layer costs
+            os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         for line in sys.stdin:
             print(json.dumps(lap(opened, *json.loads(line))), flush=True)
     else:

@@ -218,7 +218,9 @@ def _notes(records: Sequence[ProcessRecord], series: Sequence[CommandSeries], ma
     elif records and main is None:
         yield "The driver gave no time for any of its commands."
     if untimed := sum(each.calls - each.timed for each in _of_kinds(series, CommandKind.KERNEL)):
-        yield f"The times lack {untimed:,} of the launches, which failed or were not seen to end."
+        yield f"The times lack {untimed:,} of the launches, which failed or were not timed."
+    if sampled := sorted({name for record in records for name in record.sampled_kernels()}):
+        yield f"The time of {listed(sampled)} is from a sample of launches, as timing all would slow the program."
     if others := sorted({each.device.name for each in series if each.device and each.timed and each.device != main}):
         yield f"The limit is that of the busiest device. The kernels' times include those on {listed(others)}."
     if (busy := sum(bool(record.device_seconds) for record in records)) > 1:

@@ -105,6 +105,11 @@ class ProcessRecord:
         commands = np.frombuffer(content, COMMAND, min(self.command_count, len(content) // COMMAND.itemsize))
         return commands[(commands["series"] >= 0) & (commands["series"] < len(self.series))]
 
+    def sampled_kernels(self) -> set[str]:
+        """Those of which the layer timed only some launches, as layer/sampling.c explains."""
+        commands = self.commands()
+        return {self.series[number].name for number in np.unique(commands["series"][commands["returned"] == 0])}
+
     @property
     def device_seconds(self) -> float:
         return sum(each.seconds for each in self.series if each.device)

@@ -104,7 +104,9 @@ def _events(record: ProcessRecord, process: int, origin: int) -> Iterator[dict[s
             commands["end"][mine] -= offset
     tracks: dict[tuple[int, int], int] = {}
     lane_ends: dict[int, list[int]] = {}  # commands of one queue may overlap, and those of a track may not
-    for number, queue, nbytes, _, _, start, end in commands[np.argsort(commands["start"], kind="stable")].tolist():
+    for number, queue, nbytes, _, returned, start, end in commands[
+        np.argsort(commands["start"], kind="stable")
+    ].tolist():
         series, ends = record.series[number], lane_ends.setdefault(queue, [])
         lane = next((lane for lane, last in enumerate(ends) if last <= start), len(ends))
         ends[lane : lane + 1] = [end]
@@ -114,4 +116,5 @@ def _events(record: ProcessRecord, process: int, origin: int) -> Iterator[dict[s
             yield {"ph": "M", "pid": process, "tid": len(tracks), "name": "thread_name", "args": {"name": name}}
         place = {"ph": "X", "pid": process, "tid": tracks[queue, lane]}
         times = {"ts": (start - origin) / 1000, "dur": (end - start) / 1000}
-        yield {**place, **times, "name": series.name, "cat": series.kind.name.lower(), "args": {"bytes": nbytes}}
+        facts = {"bytes": nbytes} if returned else {"bytes": nbytes, "estimated": True}
+        yield {**place, **times, "name": series.name, "cat": series.kind.name.lower(), "args": facts}

@@ -46,7 +46,7 @@ static void choose_hooks(void) {
     capture_limit = capture ? atoll(capture) : 0;
     sleeps = sleep && !strcmp(sleep, "1");
     free(capture), free(sleep);
-    if (record_folder) hook_objects(), hook_programs(), hook_events();
+    if (record_folder) hook_objects(), hook_programs(), hook_events(), hook_sampling();
     if (record_folder || sleeps) hook_queues(), hook_commands(), hook_waits();
 }
 

@@ -6,44 +6,58 @@ typedef struct {
     Nanoseconds called;
     cl_command_queue blocks_on;
     cl_event *event, own_event; // the first is what the driver gets: the program's, or else the second
+    bool is_sample, is_skipped; // see sampling.c
 } Call;
 
 static void begin(Call *call, cl_command_queue handle, const void *what, bool blocks, EVENTS) {
     Queue *queue = find_queue(handle);
     *call = (Call){queue && queue->device >= 0 ? queue : NULL, enter(), blocks ? handle : NULL, event};
-    if (call->queue && !event) call->event = &call->own_event;
     if (blocks) before_blocking(handle, count, wait_list);
     else note_command(what);
 }
 
+static void give_event(Call *call) {
+    if (!call->queue) return;
+    start_timing(call->queue);
+    if (!call->event) call->event = &call->own_event;
+}
+
+static void begin_copy(Call *call, cl_command_queue handle, const void *what, bool blocks, EVENTS) {
+    begin(call, handle, what, blocks, count, wait_list, event);
+    give_event(call);
+}
+
 static cl_int end(Call *call, cl_int status, int series, size_t bytes) {
     if (call->queue && status == CL_SUCCESS) {
-        cl_event event = *call->event;
+        cl_event event = call->is_skipped ? NULL : *call->event;
         if (event != call->own_event) NEXT(event, clRetainEvent)(event);
         Command command = {series, call->queue->number, bytes, call->called, now()};
-        if (series >= 0) add_pending(call->queue, event, command);
+        if (series >= 0) add_pending(call->queue, (Pending){event, command, call->is_sample});
         else NEXT(event, clReleaseEvent)(event);
     }
-    if (call->blocks_on) after_waiting(call->blocks_on);
+    if (call->blocks_on) after_waiting(call->blocks_on, call->called);
     leave();
     return status;
 }
 
 // ---- Launches
 
+static size_t items_of(Range range) {
+    size_t items = range.global != NULL;
+    for (cl_uint axis = 0; range.global && axis < MIN(range.dimensions, 3); axis++) items *= range.global[axis];
+    return items;
+}
+
 // Needs the lock. The driver's own choice of a group is not known, so a usual one stands in for it.
 static size_t record_launch(const Object *kernel, int number, Range range) {
     enum { USUAL_GROUP = 256 };
-    size_t bytes = 0, items = range.global != NULL, group = range.local ? 1 : USUAL_GROUP;
+    size_t bytes = 0, items = items_of(range), group = range.local ? 1 : USUAL_GROUP;
     for (cl_uint i = 0; i < kernel->argument_count; i++) {
         bool is_new = kernel->arguments[i].kind == MEMORY;
         for (cl_uint j = 0; is_new && j < i; j++) is_new = kernel->arguments[j].handle != kernel->arguments[i].handle;
         if (is_new) bytes += kernel->arguments[i].size;
     }
-    for (cl_uint axis = 0; range.global && axis < range.dimensions; axis++) {
-        items *= range.global[axis];
-        if (range.local) group *= MAX(range.local[axis], 1);
-    }
+    for (cl_uint axis = 0; range.local && axis < range.dimensions; axis++) group *= MAX(range.local[axis], 1);
     record_call(number, bytes);
     totals->series[number].work_items += items;
     totals->series[number].groups += (items + group - 1) / group;
@@ -54,6 +68,7 @@ static cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel handle, c
                                      const size_t *global, const size_t *local, EVENTS) {
     Call call;
     Range range = {dimensions, offset, global, local};
+    bool is_first = follows_brief_round();
     begin(&call, queue, handle, false, count, wait_list, event);
     lock();
     Object *kernel = call.queue ? find(handle, IS_KERNEL) : NULL;
@@ -61,6 +76,9 @@ static cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel handle, c
         kernel->series = series_number(KERNEL, kernel->name, call.queue->device, kernel->program);
     int series = kernel ? kernel->series : -1;
     unlock();
+    call.is_sample = is_first && series >= 0 && !count && !capture_limit;
+    call.is_skipped = call.is_sample && stop_timing(call.queue, series, items_of(range), event);
+    if (!call.is_skipped) give_event(&call);
     FILE *capture = NULL;
     if (capture_limit && series >= 0) capture = begin_capture(call.queue, kernel, series, range, count, wait_list);
     cl_int status = NEXT(queue, clEnqueueNDRangeKernel)(queue, handle, dimensions, offset, global, local, count,
@@ -91,7 +109,7 @@ static cl_int end_copy(Call *call, cl_int status, Kind kind, const char *name, s
 // The body of a hook. `bytes` is worked out only once the driver has accepted the arguments.
 #define COPY(name, kind, blocks, bytes, ...)                                          \
     Call call;                                                                        \
-    begin(&call, queue, #name, blocks, count, wait_list, event);                      \
+    begin_copy(&call, queue, #name, blocks, count, wait_list, event);                 \
     cl_int status = NEXT(queue, name)(queue, __VA_ARGS__, count, wait_list, call.event); \
     return end_copy(&call, status, kind, #name, status == CL_SUCCESS ? (bytes) : 0)
 
@@ -209,7 +227,7 @@ static void *clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool b
                                 size_t bytes, EVENTS, cl_int *result) {
     Call call;
     cl_int status = CL_SUCCESS;
-    begin(&call, queue, __func__, blocks, count, wait_list, event);
+    begin_copy(&call, queue, __func__, blocks, count, wait_list, event);
     void *host = NEXT(queue, clEnqueueMapBuffer)(queue, buffer, blocks, flags, offset, bytes, count, wait_list,
                                                  call.event, &status);
     end_map(&call, status, __func__, buffer, flags, bytes);
@@ -221,7 +239,7 @@ static void *clEnqueueMapImage(cl_command_queue queue, cl_mem image, cl_bool blo
                                Triple region, size_t *row, size_t *slice, EVENTS, cl_int *result) {
     Call call;
     cl_int status = CL_SUCCESS;
-    begin(&call, queue, __func__, blocks, count, wait_list, event);
+    begin_copy(&call, queue, __func__, blocks, count, wait_list, event);
     void *host = NEXT(queue, clEnqueueMapImage)(queue, image, blocks, flags, origin, region, row, slice, count,
                                                 wait_list, call.event, &status);
     end_map(&call, status, __func__, image, flags, status == CL_SUCCESS ? image_bytes(image, region) : 0);

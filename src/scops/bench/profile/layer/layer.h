@@ -59,7 +59,7 @@ typedef struct {
 
 typedef struct {
     int64_t series, queue, bytes;
-    Nanoseconds called, returned; // on the host's clock
+    Nanoseconds called, returned; // on the host's clock. The second is 0 if the next two are estimates
     Nanoseconds start, end;       // on the device's
 } Command;
 
@@ -87,14 +87,17 @@ typedef struct Object {
 } Object;
 
 typedef struct {
-    cl_event event;
+    cl_event event; // NULL if the command is not timed
     Command command;
+    bool is_sample;
 } Pending;
 
 typedef struct Queue {
     cl_command_queue handle;
     int number, device;
     bool is_in_order, hides_profiling;
+    bool may_sample, is_untimed; // the second says that its profiling is off for now
+    const void *thread;          // that used it last
     Pending *ring; // commands whose times are not yet collected
     size_t capacity, queued, collected;
     bool is_listed; // among the queues with such commands, or in the hands of a thread that collects them
@@ -149,15 +152,21 @@ void hook_programs(void);
 
 // queues.c
 Queue *find_queue(cl_command_queue);
-void add_pending(Queue *, cl_event, Command), collect(void), collect_while_waiting(Queue *), hook_queues(void);
+void add_pending(Queue *, Pending), collect(void), collect_while_waiting(Queue *), hook_queues(void);
 bool read_times(cl_event, Command *);
+
+// sampling.c. Those in the last line need the lock.
+bool stop_timing(Queue *, int series, size_t items, bool has_event);
+void start_timing(Queue *), hook_sampling(void);
+void note_sample(const Command *), estimate_times(Command *), check_estimate(bool is_doubtful);
 
 // commands.c
 void hook_commands(void);
 
 // waits.c
 void note_command(const void *what), before_blocking(cl_command_queue, cl_uint count, const cl_event *wait_list);
-void after_waiting(cl_command_queue), hook_waits(void);
+void after_waiting(cl_command_queue, Nanoseconds entered), hook_waits(void);
+bool follows_brief_round(void);
 
 // capture.c
 FILE *begin_capture(Queue *, Object *kernel, int series, Range, cl_uint count, const cl_event *wait_list);

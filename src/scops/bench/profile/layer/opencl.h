@@ -37,6 +37,7 @@ enum {
 enum {
     AT_clGetPlatformIDs = 0, AT_clGetPlatformInfo = 1, AT_clGetDeviceInfo = 3, AT_clReleaseContext = 7,
     AT_clCreateCommandQueue = 9, AT_clReleaseCommandQueue = 11, AT_clGetCommandQueueInfo = 12,
+    AT_clSetCommandQueueProperty = 13,
     AT_clCreateBuffer = 14, AT_clCreateImage2D = 15, AT_clCreateImage3D = 16, AT_clRetainMemObject = 17,
     AT_clReleaseMemObject = 18, AT_clGetMemObjectInfo = 20, AT_clGetImageInfo = 21, AT_clCreateSampler = 22,
     AT_clRetainSampler = 23, AT_clReleaseSampler = 24, AT_clGetSamplerInfo = 25, AT_clCreateProgramWithSource = 26,
@@ -80,6 +81,7 @@ cl_int clGetEventProfilingInfo(cl_event, QUERY);
 cl_int clRetainEvent(cl_event);
 cl_int clReleaseEvent(cl_event);
 cl_int clWaitForEvents(cl_uint count, const cl_event *);
+cl_int clSetCommandQueueProperty(cl_command_queue, cl_bitfield, cl_bool is_on, cl_bitfield *before);
 cl_int clFlush(cl_command_queue);
 cl_int clFinish(cl_command_queue);
 cl_int clEnqueueMarkerWithWaitList(cl_command_queue, EVENTS);

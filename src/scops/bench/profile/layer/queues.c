@@ -47,6 +47,8 @@ static cl_command_queue note_queue(cl_command_queue handle, cl_device_id device,
         queue->device = is_timed ? device_number(device, &description) : -1;
         queue->is_in_order = !(asked & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
         queue->hides_profiling = is_timed && !(asked & CL_QUEUE_PROFILING_ENABLE);
+        queue->may_sample = queue->hides_profiling && queue->is_in_order && strstr(description.platform, "NVIDIA");
+        queue->is_untimed = false, queue->thread = NULL;
     }
     unlock();
     return handle;
@@ -109,14 +111,14 @@ static void list_if_pending(Queue *queue) {
 }
 
 // It takes over one reference to the event.
-void add_pending(Queue *queue, cl_event event, Command command) {
+void add_pending(Queue *queue, Pending pending) {
     lock();
     bool has_room = make_room(queue);
-    if (has_room) queue->ring[queue->queued++ % queue->capacity] = (Pending){event, command};
+    if (has_room) queue->ring[queue->queued++ % queue->capacity] = pending;
     if (!queue->is_listed) list_if_pending(queue);
     bool is_due = queue->queued % COLLECT_EVERY == 0;
     unlock();
-    if (!has_room) NEXT(event, clReleaseEvent)(event);
+    if (!has_room && pending.event) NEXT(pending.event, clReleaseEvent)(pending.event);
     if (is_due) collect();
 }
 
@@ -138,11 +140,19 @@ void collect(void) {
     while (queue) {
         while (queue->collected < queue->queued) {
             Pending oldest = queue->ring[queue->collected % queue->capacity];
+            if (!oldest.event) {
+                estimate_times(&oldest.command), record_end(&oldest.command);
+                queue->collected++;
+                continue;
+            }
             unlock();
             bool has_ended = read_times(oldest.event, &oldest.command);
             lock();
             if (!has_ended) break;
-            if (0 < oldest.command.start && oldest.command.start <= oldest.command.end) record_end(&oldest.command);
+            if (0 < oldest.command.start && oldest.command.start <= oldest.command.end) {
+                record_end(&oldest.command);
+                if (oldest.is_sample) note_sample(&oldest.command);
+            }
             queue->collected++;
             unlock();
             NEXT(oldest.event, clReleaseEvent)(oldest.event);
@@ -164,9 +174,10 @@ void collect_while_waiting(Queue *queue) {
         Queue **link = &listed;
         while (*link && *link != queue) link = &(*link)->next;
         if (!*link) break; // another thread is collecting, and might release the event
-        *link = queue->next;
         size_t middle = (queue->collected + end) / 2;
         cl_event event = queue->ring[middle % queue->capacity].event;
+        if (!event) break;
+        *link = queue->next;
         unlock();
         NEXT(event, clRetainEvent)(event);
         lock();

@@ -7,7 +7,9 @@
 #include "layer.h"
 
 enum { KINDS_OF_WAIT = 64, REMEMBERED = 5, MANY_WAITS = 200 };
-static const Nanoseconds EAGER = 30000, LONGEST_SLEEP = 2000000, BRIEF_ROUND = 2000000;
+static const Nanoseconds EAGER = 30000, LONGEST_SLEEP = 2000000, BRIEF_ROUND = 2000000, LONG_WAIT = 20000000;
+// A core that idles for longer than the first sleeps deeply, and then loses some 30 us. That matters in brief waits.
+static const Nanoseconds LIGHT_SLEEP = 150000, BRIEF_WAIT = 4000000;
 
 // Waits are alike if the same thread queued the same kernels and copies before them.
 typedef struct {
@@ -71,7 +73,7 @@ static void sleep_until_ended(cl_uint count, const cl_event *events) {
         }
         waited = now() - start;
         Nanoseconds early = expected - expected / 32 - waited;
-        if (early > lateness) sleep_for(MIN(early, expected / 4));
+        if (early > lateness) sleep_for(MIN(early, expected < BRIEF_WAIT ? LIGHT_SLEEP : expected / 4));
         else if (waited > expected + expected / 12 + EAGER || waited / 64 > lateness) sleep_for(waited / 64);
     }
     like->times[like->count++ % REMEMBERED] = waited; // the last moment at which it had surely not ended
@@ -101,35 +103,38 @@ void before_blocking(cl_command_queue handle, cl_uint count, const cl_event *wai
 
 // The device may now be idle. So a program that waits often has its times collected during the next wait. If there is
 // none, only one brief round of many stays untimed.
-void after_waiting(cl_command_queue queue) {
+void after_waiting(cl_command_queue queue, Nanoseconds entered) {
     static _Thread_local Nanoseconds last_end;
     Nanoseconds time = now();
     lock();
     has_put_off = totals && ++totals->waits > MANY_WAITS && time - last_end < BRIEF_ROUND;
+    check_estimate(time - entered > LONG_WAIT);
     unlock();
     since_last_wait = 0, drained = queue, last_end = time;
     if (!has_put_off) collect();
 }
 
+bool follows_brief_round(void) { return has_put_off && !since_last_wait; }
+
 cl_int clFinish(cl_command_queue handle) {
     Queue *queue = find_queue(handle);
-    enter();
+    Nanoseconds entered = enter();
     before_waiting();
     if (queue && sleeps) sleep_until_reached(handle, 0, NULL);
     else if (queue) collect_while_waiting(queue);
     cl_int status = NEXT(handle, clFinish)(handle);
-    after_waiting(handle);
+    after_waiting(handle, entered);
     leave();
     return status;
 }
 
 cl_int clWaitForEvents(cl_uint count, const cl_event *events) {
     cl_event first = count && events ? events[0] : NULL;
-    enter();
+    Nanoseconds entered = enter();
     before_waiting();
     if (first && sleeps) sleep_until_ended(count, events);
     cl_int status = NEXT(first, clWaitForEvents)(count, events);
-    after_waiting(NULL);
+    after_waiting(NULL, entered);
     leave();
     return status;
 }
