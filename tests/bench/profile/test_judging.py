@@ -87,6 +87,13 @@ def test_a_run_that_outgrows_its_timeline_keeps_its_totals():
     assert found.notes == ["The timeline has only the first 10 commands. The totals cover all."]
 
 
+def test_the_cost_of_nvidias_time_stamps_is_named_where_it_matters(monkeypatch):
+    monkeypatch.setitem(globals(), "CARD", CARD._replace(platform="NVIDIA CUDA"))
+    (note,) = profile_of(record_of([(KERNEL, n * 20_000, n * 20_000 + 5000) for n in range(1, 101)])).notes
+    assert note.startswith("Up to 700 µs of the idle time may come from timing")
+    assert profile_of(record_of(steps(KERNEL))).notes == []
+
+
 def test_only_a_kernel_that_agrees_and_is_clearly_faster_counts_as_a_gain():
     own, kernels = ApiReplay("opencl", True, 4.0, (3.9, 4.1)), []
     others = [(True, 1.0, (0.9, 1.1)), (True, 3.8, (3.6, 4.0)), (False, None, None, "1 differs"), (True, 5.0, (5, 5))]

@@ -37,12 +37,14 @@ def run(program, mode, folder):
 
 
 @pytest.mark.parametrize("mode", ["events", "no events"])
-def test_a_steady_kernel_is_sampled_and_the_profile_says_so(program, mode, tmp_path):
+def test_a_steady_kernel_is_sampled_and_the_profile_says_so(program, mode, tmp_path, monkeypatch):
+    monkeypatch.setattr(analysis, "_heaviest", lambda kernels: [])
     timed, seconds, record = run(program, mode, tmp_path)
     (kernel,) = record.series
     assert timed < LAUNCHES / 3
     assert (kernel.calls, kernel.seconds) == (LAUNCHES, pytest.approx(seconds, rel=0.03))
-    assert any("step is from a sample" in note for note in analysis._notes([record], [kernel], kernel.device))
+    found = analysis.profile_folder(tmp_path, analysis.ProfileRequest(), print)
+    assert any("step is from a sample" in note for note in found.notes)
     write_trace([record], tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert sum("estimated" in event["args"] for event in events) == LAUNCHES - timed
@@ -51,7 +53,7 @@ def test_a_steady_kernel_is_sampled_and_the_profile_says_so(program, mode, tmp_p
 @pytest.mark.parametrize("mode", ["profiling", "sizes", "scattered"])
 def test_every_launch_is_timed_if_the_program_wants_its_times_or_they_differ(program, mode, tmp_path):
     timed, seconds, record = run(program, mode, tmp_path)
-    assert (timed, record.series[0].seconds, record.sampled_kernels()) == (LAUNCHES, pytest.approx(seconds), set())
+    assert (timed, record.series[0].seconds, record.estimated_launches()) == (LAUNCHES, pytest.approx(seconds), {})
 
 
 def test_a_long_launch_that_was_not_timed_counts_as_lacking_and_ends_the_sampling(program, tmp_path):

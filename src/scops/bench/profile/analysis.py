@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from datetime import UTC, datetime
@@ -34,11 +34,13 @@ from scops.bench.profile.timeline import DeviceTimeline, write_trace
 from scops.bench.wording import counted, listed
 from scops.runtime.discovery import DeviceRequest
 from scops.runtime.tracing.trace import Split
+from scops.runtime.tuning.timing import time_text
 
 _MOST_HEAVY, _LEAST_SHARE_OF_KERNELS = 5, 0.03
 _LEAST_SHARE_OF_TIME = 0.3  # below which kernels cannot be the limit
 _PREFERENCE_FOR_CAPTURED = 4  # since the first of many like processes may have taken all the room
 _BINS = 240
+_NVIDIA_STAMP_SECONDS, _NOTABLE_SHARE = 7e-6, 0.05  # the first is what its driver adds to queueing a timed command
 _TRANSFERS = (CommandKind.UPLOAD, CommandKind.DOWNLOAD)
 Tell = Callable[[str], None]
 _Item = TypeVar("_Item")
@@ -130,6 +132,7 @@ def _analyse(profile: Profile, records: Sequence[ProcessRecord], asked: ProfileR
         profile, findings = _split_time(profile, records, device)
         if not findings.seconds:
             return profile
+        profile.notes.extend(_notes_on_timing(records, device, findings))
         heavy = []
         if asked.capture_bytes or findings.split.kernels >= _LEAST_SHARE_OF_TIME * findings.seconds:
             heavy = _heaviest(_of_kinds(by_device[device], CommandKind.KERNEL))
@@ -219,14 +222,21 @@ def _notes(records: Sequence[ProcessRecord], series: Sequence[CommandSeries], ma
         yield "The driver gave no time for any of its commands."
     if untimed := sum(each.calls - each.timed for each in _of_kinds(series, CommandKind.KERNEL)):
         yield f"The times lack {untimed:,} of the launches, which failed or were not timed."
-    if sampled := sorted({name for record in records for name in record.sampled_kernels()}):
-        yield f"The time of {listed(sampled)} is from a sample of launches, as timing all would slow the program."
     if others := sorted({each.device.name for each in series if each.device and each.timed and each.device != main}):
         yield f"The limit is that of the busiest device. The kernels' times include those on {listed(others)}."
     if (busy := sum(bool(record.device_seconds) for record in records)) > 1:
         yield f"The times are sums over {busy} processes. Where those overlap, one may fill another's idle time."
     if cut := [r for r in records if r.command_count < sum(each.timed for each in r.series) - 1]:
         yield f"The timeline has only the first {counted(cut[0].command_count, 'command')}. The totals cover all."
+
+
+def _notes_on_timing(records: Sequence[ProcessRecord], device: SeenDevice, findings: StepFindings) -> Iterator[str]:
+    estimated = sum((record.estimated_launches() for record in records), Counter[str]())
+    if estimated:
+        yield f"The time of {listed(sorted(estimated))} is from a sample, as timing each launch would slow the program."
+    stamping = min((findings.submissions - estimated.total()) * _NVIDIA_STAMP_SECONDS, findings.split.gaps)
+    if "NVIDIA" in device.platform and stamping >= _NOTABLE_SHARE * findings.seconds:
+        yield f"Up to {time_text(stamping)} of the idle time may come from timing so many brief launches."
 
 
 def _of_kinds(series: Iterable[CommandSeries], *kinds: CommandKind) -> list[CommandSeries]:

@@ -1,5 +1,6 @@
 """Reads what the layer left of each process. layer/layer.h defines the layout."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -14,6 +15,7 @@ from scops.base.errors import DamagedFile
 TITLE, VERSION = b"scops record", 1
 NANOSECOND = 1e-9
 MOST_PROCESSES = 1024
+ESTIMATED = -1  # as `returned`, for a launch that was not timed: see layer/sampling.c
 _TEXT, _MOST_DEVICES = "S128", 16
 
 
@@ -105,10 +107,11 @@ class ProcessRecord:
         commands = np.frombuffer(content, COMMAND, min(self.command_count, len(content) // COMMAND.itemsize))
         return commands[(commands["series"] >= 0) & (commands["series"] < len(self.series))]
 
-    def sampled_kernels(self) -> set[str]:
-        """Those of which the layer timed only some launches, as layer/sampling.c explains."""
+    def estimated_launches(self) -> Counter[str]:
+        """Those in the timeline, by their kernels' names."""
         commands = self.commands()
-        return {self.series[number].name for number in np.unique(commands["series"][commands["returned"] == 0])}
+        numbers = commands["series"][commands["returned"] == ESTIMATED]
+        return Counter(self.series[number].name for number in numbers.tolist())
 
     @property
     def device_seconds(self) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scops.base.store import write_atomically
-from scops.bench.profile.records import CommandKind, ProcessRecord, SeenDevice
+from scops.bench.profile.records import ESTIMATED, CommandKind, ProcessRecord, SeenDevice
 from scops.runtime.tracing.trace import Split
 
 Times = NDArray[np.int64]
@@ -116,5 +116,5 @@ def _events(record: ProcessRecord, process: int, origin: int) -> Iterator[dict[s
             yield {"ph": "M", "pid": process, "tid": len(tracks), "name": "thread_name", "args": {"name": name}}
         place = {"ph": "X", "pid": process, "tid": tracks[queue, lane]}
         times = {"ts": (start - origin) / 1000, "dur": (end - start) / 1000}
-        facts = {"bytes": nbytes} if returned else {"bytes": nbytes, "estimated": True}
+        facts = {"bytes": nbytes} | ({"estimated": True} if returned == ESTIMATED else {})
         yield {**place, **times, "name": series.name, "cat": series.kind.name.lower(), "args": facts}

@@ -28,6 +28,7 @@ typedef int64_t Nanoseconds;
 // ---- The files of a record, which records.py reads. Every field has 8 bytes or a multiple of 8.
 
 enum { RECORD_VERSION = 1, MOST_DEVICES = 16, MOST_SERIES = 4096, MOST_COMMANDS = 1 << 20, TEXT = 128 };
+enum { ESTIMATED = -1 };
 typedef enum { KERNEL, UPLOAD, DOWNLOAD, MOVE, BUILD } Kind; // a move is a fill or a copy within the device
 typedef enum { OWN_CODE, BUILDING, COPYING, CAPTURING, HOST_USES } HostUse;
 typedef enum { NOT_TRIED, CAPTURED, TOO_LARGE, NO_ROOM, UNREADABLE, MIGHT_BLOCK, NOT_WRITTEN } CaptureState;
@@ -59,7 +60,7 @@ typedef struct {
 
 typedef struct {
     int64_t series, queue, bytes;
-    Nanoseconds called, returned; // on the host's clock. The second is 0 if the next two are estimates
+    Nanoseconds called, returned; // on the host's clock. The second is ESTIMATED if the next two are estimates
     Nanoseconds start, end;       // on the device's
 } Command;
 

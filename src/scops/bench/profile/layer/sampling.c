@@ -79,7 +79,7 @@ void estimate_times(Command *command) {
     const Sample *sample = &samples[command->series];
     command->start = command->called + sample->delay;
     command->end = command->start + sample->time;
-    command->returned = 0;
+    command->returned = ESTIMATED;
 }
 
 // After a far longer wait than usual, the estimate may be far off. The launch then counts as one whose time is lacking.
