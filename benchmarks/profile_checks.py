@@ -27,6 +27,7 @@ PROGRAM = [sys.executable, "-W", "ignore", str(Path(__file__).with_name("profile
 MOST_GAP, MOST_CORE = 0.03, 0.2
 SHORTEST_SLEPT_SECONDS = 0.9e-3
 COST_SECONDS = 8  # after which no round starts
+WARM_LAPS = 3  # the layer times every launch until it has seen 300 waits
 PROCESSES = 3  # for each way, since like ones differ by up to 2%
 LIMITS = {"host": "host", "transfers": "transfers", "memory": "memory", "varying": None}  # the last is sampled
 
@@ -89,11 +90,17 @@ def laps(
             for way in [*ways] * processes
         ]
         rate = float(subprocess.check_output([*PROGRAM, "calibrate"]))
+
+        def lap(case: Case, program: "subprocess.Popen[str]") -> Lap:
+            print(json.dumps([rate, *case]), file=program.stdin, flush=True)
+            return Lap(**json.loads(program.stdout.readline()))
+
+        for _, program in programs * WARM_LAPS:
+            lap(Case(100, 1, "finish"), program)
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             for case, (way, program) in itertools.product(cases, programs):
-                print(json.dumps([rate, *case]), file=program.stdin, flush=True)
-                found[case, way].append(Lap(**json.loads(program.stdout.readline())))
+                found[case, way].append(lap(case, program))
             programs.reverse()
     return {key: Lap(*map(statistics.median, zip(*each, strict=True))) for key, each in found.items()}
 

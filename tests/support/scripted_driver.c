@@ -1,7 +1,7 @@
 // A program and a stand-in for NVIDIA's driver, with the layer between them: `scripted_driver LAYER MODE`.
 //
 // Like the real one, it times a command only if that has an event and its queue has profiling. The program waits after
-// every launch, and prints how many were timed and how long all of them took.
+// every launch, and prints how many commands were timed and how long all of them took.
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -11,7 +11,7 @@ enum { LAUNCHES = 20000 };
 typedef struct {
     cl_ulong start, end;
 } Stamps;
-static Stamps events[LAUNCHES];
+static Stamps events[2 * LAUNCHES];
 static cl_ulong clock_now = 1, length, total;
 static int launched, timed, has_profiling;
 static void *driver[ENTRIES], **object = driver, **queue_object = driver, **layer;
@@ -39,7 +39,7 @@ static cl_int answer(void *asked, QUERY) {
 }
 
 static cl_int tell_time(Stamps *event, QUERY) {
-    if (!event->end || !has_profiling) return CL_PROFILING_INFO_NOT_AVAILABLE;
+    if (!event->end) return CL_PROFILING_INFO_NOT_AVAILABLE;
     *(cl_ulong *)value = what == CL_PROFILING_COMMAND_START ? event->start : event->end;
     return CL_SUCCESS;
 }
@@ -52,6 +52,12 @@ static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimension
     return CL_SUCCESS;
 }
 
+static cl_int read_back(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t bytes, void *host,
+                        EVENTS) {
+    length = 2000;
+    return launch(queue, NULL, 0, NULL, NULL, NULL, count, wait_list, event);
+}
+
 static cl_int finish(void) { return length > 1000000 ? usleep(length / 1000) : CL_SUCCESS; }
 
 int main(int count, char **words) {
@@ -62,6 +68,7 @@ int main(int count, char **words) {
     driver[AT_clCreateKernel] = make_kernel, driver[AT_clCreateCommandQueue] = make_queue;
     driver[AT_clSetCommandQueueProperty] = set_property, driver[AT_clGetEventProfilingInfo] = tell_time;
     driver[AT_clEnqueueNDRangeKernel] = launch, driver[AT_clFinish] = finish;
+    driver[AT_clEnqueueReadBuffer] = read_back;
     cl_uint entries;
     ((cl_int(*)(cl_uint, void **, cl_uint *, void ***))dlsym(dlopen(words[1], RTLD_NOW), "clInitLayer"))(
         ENTRIES, driver, &entries, &layer);
@@ -76,6 +83,8 @@ int main(int count, char **words) {
         if (!strcmp(mode, "scattered")) length = i % 50 ? 5000 : 900000;
         if (!strcmp(mode, "outliers") && i > LAUNCHES / 2 && i % 1000 == 0) length = 25000000;
         ((__typeof__(launch) *)layer[AT_clEnqueueNDRangeKernel])(queue, kernel, 1, NULL, &items, NULL, 0, NULL, wanted);
+        if (!strcmp(mode, "reads"))
+            ((__typeof__(read_back) *)layer[AT_clEnqueueReadBuffer])(queue, NULL, true, 0, 4, NULL, 0, NULL, wanted);
         ((cl_int(*)(void *))layer[AT_clFinish])(queue);
     }
     ((cl_int(*)(void *))layer[AT_clReleaseCommandQueue])(queue);

@@ -50,6 +50,14 @@ def test_a_steady_kernel_is_sampled_and_the_profile_says_so(program, mode, tmp_p
     assert sum("estimated" in event["args"] for event in events) == LAUNCHES - timed
 
 
+def test_a_small_read_is_timed_only_with_its_launch(program, tmp_path):
+    timed, seconds, record = run(program, "reads", tmp_path)
+    kernel, read = record.series
+    assert timed == 2 * (LAUNCHES - record.estimated_launches()["step"]) < LAUNCHES
+    assert (read.calls, read.nbytes, read.seconds) == (LAUNCHES, 4 * LAUNCHES, pytest.approx(LAUNCHES * 2e-6))
+    assert kernel.seconds + read.seconds == pytest.approx(seconds, rel=0.03)
+
+
 @pytest.mark.parametrize("mode", ["profiling", "sizes", "scattered"])
 def test_every_launch_is_timed_if_the_program_wants_its_times_or_they_differ(program, mode, tmp_path):
     timed, seconds, record = run(program, mode, tmp_path)

@@ -15,7 +15,7 @@ from scops.base.errors import DamagedFile
 TITLE, VERSION = b"scops record", 1
 NANOSECOND = 1e-9
 MOST_PROCESSES = 1024
-ESTIMATED = -1  # as `returned`, for a launch that was not timed: see layer/sampling.c
+ESTIMATED = -1  # as `returned`, for a command that was not timed: see layer/sampling.c
 _TEXT, _MOST_DEVICES = "S128", 16
 
 
@@ -108,10 +108,10 @@ class ProcessRecord:
         return commands[(commands["series"] >= 0) & (commands["series"] < len(self.series))]
 
     def estimated_launches(self) -> Counter[str]:
-        """Those in the timeline, by their kernels' names."""
+        """Those in the timeline, by their kernels' names. Small reads may be estimated too, but take little time."""
         commands = self.commands()
         numbers = commands["series"][commands["returned"] == ESTIMATED]
-        return Counter(self.series[number].name for number in numbers.tolist())
+        return Counter(each.name for n in numbers.tolist() if (each := self.series[n]).kind == CommandKind.KERNEL)
 
     @property
     def device_seconds(self) -> float:

@@ -33,7 +33,7 @@ static cl_int end(Call *call, cl_int status, int series, size_t bytes) {
         if (event != call->own_event) NEXT(event, clRetainEvent)(event);
         Command command = {series, call->queue->number, bytes, call->called, now()};
         if (series >= 0) add_pending(call->queue, (Pending){event, command, call->is_sample});
-        else NEXT(event, clReleaseEvent)(event);
+        else if (event) NEXT(event, clReleaseEvent)(event);
     }
     if (call->blocks_on) after_waiting(call->blocks_on, call->called);
     leave();
@@ -77,7 +77,7 @@ static cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel handle, c
     int series = kernel ? kernel->series : -1;
     unlock();
     call.is_sample = is_first && series >= 0 && !count && !capture_limit;
-    call.is_skipped = call.is_sample && stop_timing(call.queue, series, items_of(range), event);
+    call.is_skipped = call.is_sample && skips_launch(call.queue, series, items_of(range), event);
     if (!call.is_skipped) give_event(&call);
     FILE *capture = NULL;
     if (capture_limit && series >= 0) capture = begin_capture(call.queue, kernel, series, range, count, wait_list);
@@ -125,7 +125,19 @@ static size_t image_bytes(cl_mem image, Triple region) {
 
 cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t bytes,
                            void *host, EVENTS) {
-    COPY(clEnqueueReadBuffer, DOWNLOAD, blocks, bytes, buffer, blocks, offset, bytes, host);
+    enum { SMALL = 4096 };
+    Call call;
+    begin(&call, queue, __func__, blocks, count, wait_list, event);
+    bool is_small = call.queue && blocks && bytes <= SMALL;
+    lock();
+    int series = is_small ? series_number(DOWNLOAD, __func__, call.queue->device, -1) : -1;
+    unlock();
+    call.is_sample = series >= 0;
+    call.is_skipped = call.is_sample && skips_read(call.queue, series, bytes, event);
+    if (!call.is_skipped) give_event(&call);
+    cl_int status =
+        NEXT(queue, clEnqueueReadBuffer)(queue, buffer, blocks, offset, bytes, host, count, wait_list, call.event);
+    return end_copy(&call, status, DOWNLOAD, __func__, bytes);
 }
 
 static cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset, size_t bytes,

@@ -157,9 +157,10 @@ void add_pending(Queue *, Pending), collect(void), collect_while_waiting(Queue *
 bool read_times(cl_event, Command *);
 
 // sampling.c. Those in the last line need the lock.
-bool stop_timing(Queue *, int series, size_t items, bool has_event);
-void start_timing(Queue *), hook_sampling(void);
-void note_sample(const Command *), estimate_times(Command *), check_estimate(bool is_doubtful);
+bool skips_launch(Queue *, int series, size_t items, bool has_event);
+bool skips_read(Queue *, int series, size_t bytes, bool has_event);
+void start_timing(Queue *), check_estimate(Nanoseconds waited), hook_sampling(void);
+void note_times(const Command *, bool is_sample), estimate_times(Command *);
 
 // commands.c
 void hook_commands(void);

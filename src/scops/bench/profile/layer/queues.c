@@ -149,10 +149,8 @@ void collect(void) {
             bool has_ended = read_times(oldest.event, &oldest.command);
             lock();
             if (!has_ended) break;
-            if (0 < oldest.command.start && oldest.command.start <= oldest.command.end) {
-                record_end(&oldest.command);
-                if (oldest.is_sample) note_sample(&oldest.command);
-            }
+            if (0 < oldest.command.start && oldest.command.start <= oldest.command.end)
+                record_end(&oldest.command), note_times(&oldest.command, oldest.is_sample);
             queue->collected++;
             unlock();
             NEXT(oldest.event, clReleaseEvent)(oldest.event);

@@ -8,16 +8,19 @@
 
 enum { ONE_IN = 8, FEWEST_TIMED = 100 };
 static const double MOST_ERROR = 0.004; // of the mean of the timed launches
+static const Nanoseconds LONG_WAIT = 20000000;
 
-// Of a kernel's timed launches that were the first after a wait.
+// Of a kernel's timed launches that were the first after a wait, or of the small reads.
 typedef struct {
     double count, sum, squares;
     Nanoseconds time, delay; // of the last. The second is from its call, on the host's clock, to its start
-    size_t items;            // of the last that was queued
+    size_t size;             // the work-items or bytes of the last that was queued
     bool is_erratic;
 } Sample;
 static Sample samples[MOST_SERIES];
-static _Thread_local Sample *skipped; // since this thread's last wait
+static Nanoseconds timed_so_far;
+static _Thread_local Sample *skipped;          // since this thread's last wait
+static _Thread_local Nanoseconds timed_before; // that launch
 static _Thread_local char this_thread;
 
 static bool is_steady(const Sample *sample) {
@@ -52,24 +55,38 @@ void start_timing(Queue *queue) {
     set_profiling(queue, true);
 }
 
-// For the first launch after a brief round. The driver times a command only if its queue has profiling and it has an
-// event, so profiling needs turning off only if the program wants an event.
-bool stop_timing(Queue *queue, int series, size_t items, bool has_event) {
-    Sample *sample = &samples[series];
+// The driver times a command only if its queue has profiling and it has an event, so profiling needs turning off only
+// if the program wants an event. The times of earlier commands can still be read.
+static bool stop_timing(Queue *queue, bool has_event) {
     note_thread(queue);
-    lock();
-    bool skips = queue->may_sample && sample->items == items && is_steady(sample) && !is_drawn();
-    sample->items = items;
-    unlock();
-    if (skips && has_event && !queue->is_untimed) {
-        collect(); // the times of earlier events might be refused afterwards
-        skips = queue->collected == queue->queued && set_profiling(queue, false);
-    }
-    if (skips) skipped = sample;
-    return skips;
+    return queue->may_sample && (!has_event || set_profiling(queue, false));
 }
 
-void note_sample(const Command *command) {
+// For the first launch after a brief round.
+bool skips_launch(Queue *queue, int series, size_t items, bool has_event) {
+    Sample *sample = &samples[series];
+    lock();
+    bool may_skip = sample->size == items && is_steady(sample) && !is_drawn();
+    sample->size = items, timed_before = timed_so_far;
+    unlock();
+    if (!may_skip || !stop_timing(queue, has_event)) return false;
+    skipped = sample;
+    return true;
+}
+
+// For a blocking read of a few bytes, which often ends such a round. It is timed if the launch was.
+bool skips_read(Queue *queue, int series, size_t bytes, bool has_event) {
+    Sample *sample = &samples[series];
+    lock();
+    bool may_skip = skipped && sample->size == bytes && sample->count;
+    sample->size = bytes;
+    unlock();
+    return may_skip && stop_timing(queue, has_event);
+}
+
+void note_times(const Command *command, bool is_sample) {
+    timed_so_far += command->end - command->start;
+    if (!is_sample) return;
     Sample *sample = &samples[command->series];
     sample->time = command->end - command->start, sample->delay = command->start - command->called;
     sample->count++, sample->sum += sample->time, sample->squares += (double)sample->time * sample->time;
@@ -82,9 +99,13 @@ void estimate_times(Command *command) {
     command->returned = ESTIMATED;
 }
 
-// After a far longer wait than usual, the estimate may be far off. The launch then counts as one whose time is lacking.
-void check_estimate(bool is_doubtful) {
-    if (skipped && is_doubtful) skipped->is_erratic = true, totals->series[skipped - samples].timed--;
+// After a long wait that the timed commands do not explain, the launch counts as one whose time is lacking.
+void check_estimate(Nanoseconds waited) {
+    if (!skipped) return;
+    lock();
+    if (waited - (timed_so_far - timed_before) > LONG_WAIT)
+        skipped->is_erratic = true, totals->series[skipped - samples].timed--;
+    unlock();
     skipped = NULL;
 }
 

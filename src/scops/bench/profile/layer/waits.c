@@ -7,9 +7,10 @@
 #include "layer.h"
 
 enum { KINDS_OF_WAIT = 64, REMEMBERED = 5, MANY_WAITS = 200 };
-static const Nanoseconds EAGER = 30000, LONGEST_SLEEP = 2000000, BRIEF_ROUND = 2000000, LONG_WAIT = 20000000;
+static const Nanoseconds EAGER = 30000, LONGEST_SLEEP = 2000000, BRIEF_ROUND = 2000000;
 // A core that idles for longer than the first sleeps deeply, and then loses some 30 us. That matters in brief waits.
 static const Nanoseconds LIGHT_SLEEP = 150000, BRIEF_WAIT = 4000000;
+static const Nanoseconds SHORTEST_SLEPT = 250000; // in a shorter wait, even one sleep costs 3% or more
 
 // Waits are alike if the same thread queued the same kernels and copies before them.
 typedef struct {
@@ -72,7 +73,7 @@ static void sleep_until_ended(cl_uint count, const cl_event *events) {
             continue;
         }
         waited = now() - start;
-        Nanoseconds early = expected - expected / 32 - waited;
+        Nanoseconds early = expected > SHORTEST_SLEPT ? expected - expected / 32 - waited : 0;
         if (early > lateness) sleep_for(MIN(early, expected < BRIEF_WAIT ? LIGHT_SLEEP : expected / 4));
         else if (waited > expected + expected / 12 + EAGER || waited / 64 > lateness) sleep_for(waited / 64);
     }
@@ -89,8 +90,9 @@ static void sleep_until_reached(cl_command_queue queue, cl_uint count, const cl_
     NEXT(marker, clReleaseEvent)(marker);
 }
 
+// After a wait, and without a new command, the device is still idle.
 static void before_waiting(void) {
-    if (has_put_off) collect();
+    if (has_put_off && since_last_wait) collect();
 }
 
 // The copy itself stays a blocking one, so the driver spins only while it copies.
@@ -108,10 +110,10 @@ void after_waiting(cl_command_queue queue, Nanoseconds entered) {
     Nanoseconds time = now();
     lock();
     has_put_off = totals && ++totals->waits > MANY_WAITS && time - last_end < BRIEF_ROUND;
-    check_estimate(time - entered > LONG_WAIT);
     unlock();
     since_last_wait = 0, drained = queue, last_end = time;
     if (!has_put_off) collect();
+    check_estimate(time - entered);
 }
 
 bool follows_brief_round(void) { return has_put_off && !since_last_wait; }
