@@ -89,7 +89,7 @@ def test_a_radeon_vii_avoids_the_shapes_of_32_points_which_spill_kilobytes(expon
 @pytest.mark.parametrize(
     ("name", "exponent", "lean", "spilling"),
     [  # clang 19 spills nothing of the first, and 1,360 and 172 bytes of the second
-        ("Radeon VII", 332192831, "mixed:10M:1280x4096:10-4-8-4-16:2", "fp64:20M:2560x4096:10-16-32:1"),
+        ("Radeon VII", 333000001, "mixed:10M:1280x4096:10-4-8-4-16:2", "fp64:20M:2560x4096:10-16-32:1"),
         ("RX 480", 90000049, "mixed:3M:768x2048:8-8-12-16:2", "mixed:3M:768x2048:12-8-8-16:4"),
     ],
 )

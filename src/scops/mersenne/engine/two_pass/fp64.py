@@ -17,6 +17,8 @@ from scops.runtime.limits import Limits
 _COARSE = {factor << shift for shift in range(5, 24) for factor in range(8, 16)}
 _FINE = {factor << shift for shift in range(16, 23) for factor in range(17, 28, 2)}
 _AWKWARD_FACTORS = {17: 1.07, 19: 1.07, 23: 1.2, 25: 1.2, 27: 1.2}  # the cost of long butterflies among few warps
+# These lengths were measured to hold so many more bits in a word than the formula gives, with Z over 30.
+_MEASURED_GAINS = {length << 20: 0.04 for length in (6, 7, 8, 9, 12, 16, 18)}
 
 
 class Fp64(InterleavedArithmetic):
@@ -34,7 +36,7 @@ class Fp64(InterleavedArithmetic):
     def bits_per_word(self, words: int) -> float:
         odd = odd_part(words)
         discount = 0.09 if odd < 9 else 0.07 if odd == 9 else 0  # their carry stages have twiddles, which add error
-        return 18.0 - 0.28 * math.log2(words / 7.5 / 2**20) - discount
+        return 18.0 - 0.28 * math.log2(words / 7.5 / 2**20) - discount + _MEASURED_GAINS.get(words, 0)
 
     def carry_bytes(self, words: int, exponent: int) -> int:
         """Carries stay ten standard deviations below 2^31 up to so many bits per word."""
