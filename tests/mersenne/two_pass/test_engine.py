@@ -35,7 +35,17 @@ FEATURES = {
         NTT, 128, 128, 4, 4, 4, 2, 4, 0, Staging(Packing.WHOLE), Staging(Packing.QUARTERED), True
     ),
     "mixed": PlanarPlan(
-        MIXED, (6, 4, 8), 32, 4, 4, run=2, hand_over=True, local_twiddles=528, streams=True, groups_ahead=5
+        MIXED,
+        (6, 4, 8),
+        32,
+        4,
+        4,
+        run=2,
+        hand_over=True,
+        local_twiddles=528,
+        streams=True,
+        groups_ahead=5,
+        leading_groups=7,
     ),
 }
 PAIRED = Staging(Packing.WHOLE, local_tables=True, prefetches=True, teams=2)

@@ -161,12 +161,19 @@ FUNCTION void do_pointwise(Plane plane, Point *u, Point *v, Point root, int job,
   }
 }
 
+// The number of the work that group g does, as [plane][pair]. The FP32 groups are the quickest, so they come last and
+// even out the end. LEADING_GROUPS of them come first instead, so that they do not make a last wave of their own.
+FUNCTION uint work_of(uint g) {
+  if (!LEADING_GROUPS || g >= REAL * PAIRS + LEADING_GROUPS) return g;
+  return g < LEADING_GROUPS ? REAL * PAIRS + g : g - LEADING_GROUPS;
+}
+
 // Pair ROWS / 2 wraps round to pair 0.
 FUNCTION uint first_offset(uint plane, uint pair) { return plane * ROWS * COLUMNS + pair_offset(pair); }
 
 // Asks the cache for the rows of the group that will follow this one on its compute unit.
 FUNCTION void prefetch_later_pair(global ulong2 *data) {
-  const uint later = get_group_id(0) + GROUPS_AHEAD;
+  const uint later = work_of(get_group_id(0) + GROUPS_AHEAD);
   if (!GROUPS_AHEAD || later >= 3 * PAIRS) return;
   const uint start = first_offset(later / PAIRS, later % PAIRS) + line_offset(thread());
   global const Point *first = (global Point *)data + start;
@@ -180,7 +187,7 @@ FUNCTION void prefetch_later_pair(global ulong2 *data) {
 
 FUNCTION void process_pair(Plane plane, ROW_PARAMETERS, global cx *second, int job) {
   const Team team = team_at(memory, twiddles, 0);
-  const uint t = thread(), group = get_group_id(0), pair = group - plane.number * PAIRS;
+  const uint t = thread(), group = work_of(get_group_id(0)), pair = group - plane.number * PAIRS;
   global const Point *shifts = (global const Point *)pairs + group * PAIR_POINTS;
   global const Point *roots = (global const Point *)twiddles + plane.number * PLANE_ROOTS;
   global const Twiddle *last_roots = (global const Twiddle *)(roots + MIDDLE) + t;
@@ -222,9 +229,8 @@ FUNCTION void process_pair(Plane plane, ROW_PARAMETERS, global cx *second, int j
   if (!is_first) FOR(j, POINTS) store_int2_hinted(first + SIDE_OFFSET + register_offset(j), v[j], HINT);
 }
 
-// The FP32 groups are the quickest, so they come last and even out the end.
 FUNCTION void walk_pairs(ROW_PARAMETERS, global cx *second, int job) {
-  const uint number = get_group_id(0) / PAIRS;
+  const uint number = work_of(get_group_id(0)) / PAIRS;
   if (number == REAL) process_pair(real_plane(), ROW_ARGUMENTS, second, job);
   else process_pair(prime_plane(number), ROW_ARGUMENTS, second, job);
 }

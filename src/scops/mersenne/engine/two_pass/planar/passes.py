@@ -27,7 +27,7 @@ def row_pass(plan: PlanarPlan, limits: Limits, factoring: bool) -> SquaringPass:
     ]
     later_tables = "".join(f" + (n >= {start} ? {points} : 0)" for start in starts[1:-1])
     lines = [
-        enum(ROWS=plan.rows, COLUMNS=plan.columns, GROUPS_AHEAD=plan.groups_ahead),
+        enum(ROWS=plan.rows, COLUMNS=plan.columns, GROUPS_AHEAD=plan.groups_ahead, LEADING_GROUPS=plan.leading_groups),
         *_memory_lines(plan),
         # Work-item t begins with this column, and its register j lies at the sum of the two offsets in its row.
         function("uint first_column(uint t)", expression("t", threads, place_values(plan.column_bits))),

@@ -31,6 +31,7 @@ class PlanarPlan(TwoPassPlan):
     local_twiddles: int = 0  # the first entries of the column pass's twiddles, which it copies to local memory
     streams: bool = False  # the array does not fit the cache, which is asked to drop its lines before those of tables
     groups_ahead: int = 0  # a group of the row pass asks the cache for the rows of a group so much later; 0 for none
+    leading_groups: int = 0  # the FP32 groups of the row pass that run before those of the primes
     skew: int = 0
     prime_bound: int = PRIME_BOUNDS[-1]
 

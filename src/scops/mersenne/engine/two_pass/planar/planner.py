@@ -89,6 +89,8 @@ def _scheduled(plan: PlanarPlan, limits: Limits) -> PlanarPlan:
     streams = PLANES * plane > _CACHE_HOLDS * limits.cache and not limits.is_cpu
     ahead = limits.compute_units * teams_per_unit(row_team(plan), limits)
     has_room = 2 * ahead * plane / plan.pairs <= _CACHE_HOLDS * limits.cache
+    waves, last_wave = divmod(plan.row_teams, ahead)
+    is_last_wave_thin = waves > 0 and last_wave < min(limits.compute_units, plan.pairs) and not limits.is_cpu
     # Of two teams on a compute unit the older has priority, and is half as fast again. They should end together.
     is_shared = _column_teams(plan, limits) == 2 and limits.compute_units < tiles // run <= resident
     return replace(
@@ -99,6 +101,7 @@ def _scheduled(plan: PlanarPlan, limits: Limits) -> PlanarPlan:
         local_twiddles=local_twiddles,
         streams=streams,
         groups_ahead=ahead if streams and has_room else 0,
+        leading_groups=last_wave if is_last_wave_thin else 0,
     )
 
 
