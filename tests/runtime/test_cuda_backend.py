@@ -19,6 +19,7 @@ CHECKS = [
     "by_value",
     "global_offsets",
     "textures",
+    "merged_groups",
     "slices",
     "streams",
     "pinned",

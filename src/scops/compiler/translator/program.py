@@ -14,6 +14,7 @@ from scops.compiler.translator.dialect import PRELUDE_FILE, SINGLE_PRECISION, Di
 from scops.compiler.translator.expressions import Expressions
 from scops.compiler.translator.extensions import GnuExtensions
 from scops.compiler.translator.initialisers import Initialisers
+from scops.compiler.translator.merging import mergeable
 from scops.compiler.translator.preprocessor.macros import Preprocessor
 from scops.compiler.translator.syntax import Kind, Node, parse
 from scops.compiler.translator.tokens import Tokens, TokenSpan
@@ -36,9 +37,11 @@ def translate_source(source: Source, vendor: Vendor | None) -> Translation:
         has_globals = dialect.version > 120 and check_globals(tokens, top)
         takes_launch = source.offsets or has_globals or bool(tokens.find("get_work_dim"))
         declared = _edit_tree(tokens, top, takes_launch, source)
+        may_merge = mergeable(tokens, top, declared.kernels) if "images.h" in tokens.headers else frozenset()
         warnings += unit.warnings
     headers = library.with_dependencies(tokens.headers | ({"c11_atomics.h"} if dialect.version > 120 else set()))
     settings = "#define OCL_RELAXED\n" * dialect.is_relaxed
+    settings += f"#define OCL_MERGED {source.merged}\n" * (source.merged > 1)
     for use, formats in declared.formats.items() if "images.h" in headers else ():
         settings += f"#define OCL_{use}_FORMATS {', '.join(map(str, sorted(formats or {usual_code('read_only')})))}\n"
     return Translation(
@@ -55,6 +58,7 @@ def translate_source(source: Source, vendor: Vendor | None) -> Translation:
         is_relaxed=dialect.is_relaxed,
         registers=dialect.registers,
         undefined=declared.undefined(),
+        mergeable=may_merge,
     )
 
 

@@ -46,6 +46,8 @@ class KernelEntry:
     takes_launch: bool = False  # as in `Translation`
     usage: "Usage | None" = None  # where the compiler's log does not tell it
     private_memory: int = 0  # bytes that a work-item keeps outside its registers, where only the driver tells that
+    may_merge: bool = False  # a variant of it can run several groups in one block
+    merged: int = 1  # as in `Source`
 
 
 @dataclass(frozen=True)
