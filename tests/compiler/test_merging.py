@@ -43,12 +43,15 @@ def photograph(height, width):
     return np.random.default_rng(1).integers(0, 999, (height, width, 4)).astype(np.float32)
 
 
-@pytest.mark.parametrize("count", [2, 4])
-def test_merged_groups_keep_their_numbers_memory_and_barriers(count, nvrtc):
-    pixels, out, source = photograph(24, 12), np.zeros((24, 12, 2), np.int32), Source(COLUMNS, merged=count)
+@pytest.mark.parametrize(
+    ("count", "width", "more"), [(2, 12, ""), (4, 9, ""), (4, 11, "void f(image2d_t i) { test(i, 0, 0, 0); }")]
+)
+def test_merged_groups_keep_their_numbers_memory_and_barriers(count, width, more, nvrtc):
+    pixels, out = photograph(24, width), np.zeros((24, width, 2), np.int32)
+    source = Source(COLUMNS + more, merged=count, idle=-width % count)
     program = HostProgram(source, optimise=False)
     offsets, stride = lay_out_local(program.kernels["test"], [None, None, 16 * 12, 4 * 12], count)
-    image = passing.image_argument(pixels.ctypes.data, (12, 24), passing.usual_code("read_only"))
+    image = passing.image_argument(pixels.ctypes.data, (width, 24), passing.usual_code("read_only"))
     local = [passing.local_argument(offset, stride) for offset in offsets.values()]
     program.launch("test", [image, out, *local], (12, 24), (count, 12))
     assert np.array_equal(out, expected(pixels, 12))
@@ -58,7 +61,7 @@ def test_merged_groups_keep_their_numbers_memory_and_barriers(count, nvrtc):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("width", "size", "count"), [(600, 256, 4), (600, 12, 4), (602, 100, 2), (601, 64, 1)])
+@pytest.mark.parametrize(("width", "size", "count"), [(600, 256, 4), (601, 12, 4), (603, 300, 2), (600, 600, 1)])
 def test_a_card_runs_columns_of_an_image_side_by_side(width, size, count):
     device, pixels = scops.device(api="cuda"), photograph(3 * size, width)
     kernel, out = device.compile(COLUMNS)["test"], device.zeros((3 * size, width, 2), np.int32)

@@ -57,11 +57,13 @@ class Source:
     translated for `passing.usual_code`, and suits no other."""
     merged: int = 1
     """How many groups, each one work-item wide, lie side by side in a CUDA block. See `Translation.mergeable`."""
+    idle: int = 0
+    """How many of those places in the last block have no group."""
 
     @property
     def choices(self) -> str:
         """All but the text that decides a translation, for a cache key."""
-        return f"{self.flags} {self.offsets} {self.from_user} {self.variant} {self.merged}"
+        return f"{self.flags} {self.offsets} {self.from_user} {self.variant} {self.merged} {self.idle}"
 
     @property
     def flags(self) -> tuple[str, ...]:

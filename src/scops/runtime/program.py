@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from scops.base.errors import InputError
 from scops.compiler import cache
-from scops.compiler.cuda import usage_in
 from scops.compiler.passing import CODED_KINDS, code_of, usual_code
 from scops.compiler.source import Parameter, Source
 from scops.runtime.backends.protocol import KernelEntry, Launch
@@ -52,14 +51,14 @@ class _Code:
         queue.prints |= module.prints
         queue.keep(self, module.resource)
 
-    def variant(self, offsets: bool, kernel: tuple[str, tuple[int, ...]] | None, merged: int) -> "_Code":
+    def variant(self, offsets: bool, kernel: tuple[str, tuple[int, ...]] | None, merged: int, idle: int) -> "_Code":
         """Another translation of the source, built at first use. The arguments are those fields of `Source`."""
-        if (key := (offsets, kernel, merged)) not in self._variants:
+        if (key := (offsets, kernel, merged, idle)) not in self._variants:
             source, registers, overlapping = self.recipe
-            if kernel and merged > 1 and (usage := usage_in(self.log).get(kernel[0])):
+            if kernel and merged > 1 and (usage := self.entries[kernel[0]].usage):
                 # One register more can halve how many of these large blocks fit in a compute unit.
                 registers = registers or min(max(usage.registers + -usage.registers % 8, 32), 255)
-            source = replace(source, offsets=offsets, variant=kernel, merged=merged)
+            source = replace(source, offsets=offsets, variant=kernel, merged=merged, idle=idle)
             self._variants.setdefault(key, _Code(self.queue, source, registers, overlapping))
         return self._variants[key]
 
@@ -154,14 +153,14 @@ class Kernel:
         """Launches the kernel many times, for about `seconds`, and says where the time of a launch goes."""
         self._queue.refuse_while_recording("time()")
         launch, _ = self._check(arguments, global_size, local_size, global_offset)
-        code = self._code_for(launch.global_offset, launch.values, launch.entry.merged)
+        code = self._code_of(launch, launch.entry.merged)
 
         def call() -> None:
             self(*arguments, global_size=global_size, local_size=local_size, global_offset=global_offset)
 
         return measure(self._queue, call, seconds, code.seconds, code.cached)
 
-    def _code_for(self, offset: ShapeLike | None, values: Sequence[Any], merged: int = 1) -> _Code:
+    def _code_for(self, offset: ShapeLike | None, values: Sequence[Any], merged: int = 1, idle: int = 0) -> _Code:
         """A translation is built anew for global offsets, merged groups, and each choice of formats and samplers."""
         if self._queue.backend.images:
             return self._code
@@ -172,7 +171,10 @@ class Kernel:
         is_usual, offsets = merged == 1 and codes == tuple(usual_code(kind) for kind, _ in pairs), bool(offset)
         if is_usual and (not offsets or self._entry.takes_launch):
             return self._code
-        return self._code.variant(offsets, None if is_usual else (self.name, codes), merged)
+        return self._code.variant(offsets, None if is_usual else (self.name, codes), merged, idle)
+
+    def _code_of(self, launch: Launch, merged: int) -> _Code:
+        return self._code_for(launch.global_offset, launch.values, merged, -launch.global_size[0] % merged)
 
     def _check(
         self,
@@ -200,7 +202,7 @@ class Kernel:
     def _merged(self, launch: Launch) -> Launch:
         """The same launch, with several groups in each CUDA block if that is faster."""
         for count in grid.merges(launch):
-            entry = self._code_for(launch.global_offset, launch.values, count).entries[self.name]
+            entry = self._code_of(launch, count).entries[self.name]
             if count * math.prod(launch.local_size) <= entry.group_size:  # this build may need more registers
                 return launch._replace(entry=entry)
         return launch

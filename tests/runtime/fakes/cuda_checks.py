@@ -194,8 +194,8 @@ def merged_groups(gpu):
     assert block((8, 256), (1, 128), type="float16")[2] == 4 * 192
     assert block((8, 256), (1, 256))[:3] == [4, 2, 2 * 192]  # this driver allows 512 work-items
     assert block((8, 8), (1, 8), second=20_000)[:2] == [4, 2]
-    assert block((6, 256), (1, 128))[:2] == [3, 2]
-    assert block((7, 256), (1, 128)) == [7, 1, 128, 0, 64]
+    assert block((9, 256), (1, 128))[:2] == [3, 4]
+    assert block((1, 256), (1, 128)) == [1, 1, 128, 0, 64]
     assert block((8, 512), (1, 512))[:2] == block((8, 8), (1, 8), body="atomic_inc(out)")[:2] == [8, 1]
     assert block((8, 256), (2, 64))[:2] == [4, 2]
 

@@ -34,13 +34,16 @@ enum Rounding { rte, rtz, rtp, rtn };
 // ---------------------------------------------------------------------------------------- work-items and memory
 // Widening a 32-bit register costs nothing: the compiler narrows whatever is computed from it again.
 #define OCL_AXIS(v, otherwise) (ulong)(axis == 0 ? v.x : axis == 1 ? v.y : axis == 2 ? v.z : otherwise)
-#ifdef OCL_MERGED  // each column of a block is a group, and there are this many
+#ifdef OCL_MERGED  // a block has this many columns, and each is a group, but for the last block's last OCL_IDLE
 OCL_INLINE ulong get_local_id(uint axis) { return axis ? OCL_AXIS(threadIdx, 0) : 0; }
 OCL_INLINE ulong get_group_id(uint axis) {
   return axis ? OCL_AXIS(blockIdx, 0) : ulong(blockIdx.x) * OCL_MERGED + threadIdx.x;
 }
 OCL_INLINE ulong get_local_size(uint axis) { return axis ? OCL_AXIS(blockDim, 1) : 1; }
-OCL_INLINE ulong get_num_groups(uint axis) { return axis ? OCL_AXIS(gridDim, 1) : ulong(gridDim.x) * OCL_MERGED; }
+OCL_INLINE ulong get_num_groups(uint axis) {
+  return axis ? OCL_AXIS(gridDim, 1) : ulong(gridDim.x) * OCL_MERGED - OCL_IDLE;
+}
+OCL_INLINE bool is_idle() { return get_group_id(0) >= get_num_groups(0); }
 OCL_INLINE ulong get_local_linear_id() { return threadIdx.z * blockDim.y + threadIdx.y; }
 // Groups may be at different barriers, or have returned. Unlike __syncthreads, this barrier allows that in a warp.
 OCL_INLINE void barrier(uint) { __barrier_sync(0); }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sized
 
 from scops.compiler.passing import kernel_symbol, usual_code
-from scops.compiler.source import Parameter
+from scops.compiler.source import Parameter, Source
 from scops.compiler.translator import layout
 from scops.compiler.translator.builtins import LAUNCH
 from scops.compiler.translator.syntax import Kind, Node
@@ -23,8 +23,9 @@ _QUALIFIERS = {
 class Declarations:
     """Translates declarations, and collects what the program declares."""
 
-    def __init__(self, tokens: Tokens, takes_launch: bool, variant: tuple[str, tuple[int, ...]] | None) -> None:
-        self._tokens, self._takes_launch, self._variant = tokens, takes_launch, variant
+    def __init__(self, tokens: Tokens, takes_launch: bool, source: Source) -> None:
+        self._tokens, self._takes_launch, self._variant = tokens, takes_launch, source.variant
+        self._opening = " if (ocl::is_idle()) return;" if source.idle else ""  # of each kernel
         self.formats: dict[str, set[int]] = {"READ": set(), "WRITE": set()}  # of the kernels' images
         self._functions: dict[int, str] = {}  # the C++ name of each, by identity
         self._enumerators: dict[int, str] = {}  # the value of each that C++ would give another type, by identity
@@ -72,6 +73,8 @@ class Declarations:
             tokens.replace(node.name_token, kernel_symbol(name))
             for parameter, (given, value) in zip(parameters, values, strict=True):
                 self._replace_parameter(parameter, given, value, body)
+            if body and self._opening:
+                tokens.wrap(TokenSpan(body.span.first, body.span.first), "", self._opening)
             return
         tokens.prefix(head, "__device__")
         tokens.replace(node.name_token, f"__ocl_called_{name}")
@@ -131,7 +134,7 @@ class Declarations:
         declared = ", ".join(f"{given} a{number}" for number, (given, _) in enumerate(values))
         passed = ", ".join(value.replace("@", f"a{number}") for number, (_, value) in enumerate(values))
         call = f"__ocl_called_{name}({passed}{self._launch(values, False)}"
-        return f"void {kernel_symbol(name)}({declared}{self._launch(values, True)} {{ {call}; }}"
+        return f"void {kernel_symbol(name)}({declared}{self._launch(values, True)} {{{self._opening} {call}; }}"
 
     def _replace_parameter(self, parameter: Node, given: str, value: str, body: Node | None) -> None:
         if value != "@":

@@ -41,7 +41,7 @@ def translate_source(source: Source, vendor: Vendor | None) -> Translation:
         warnings += unit.warnings
     headers = library.with_dependencies(tokens.headers | ({"c11_atomics.h"} if dialect.version > 120 else set()))
     settings = "#define OCL_RELAXED\n" * dialect.is_relaxed
-    settings += f"#define OCL_MERGED {source.merged}\n" * (source.merged > 1)
+    settings += f"#define OCL_MERGED {source.merged}\n#define OCL_IDLE {source.idle}\n" * (source.merged > 1)
     for use, formats in declared.formats.items() if "images.h" in headers else ():
         settings += f"#define OCL_{use}_FORMATS {', '.join(map(str, sorted(formats or {usual_code('read_only')})))}\n"
     return Translation(
@@ -76,7 +76,7 @@ def preprocessed(text: str) -> tuple[Tokens, list[str]]:
 
 def _edit_tree(tokens: Tokens, top: list[Node], takes_launch: bool, source: Source) -> Declarations:
     """One pass, parents first. A rule that rewrites a whole subtree removes its children."""
-    declarations, builtins = Declarations(tokens, takes_launch, source.variant), Builtins(tokens, takes_launch)
+    declarations, builtins = Declarations(tokens, takes_launch, source), Builtins(tokens, takes_launch)
     expressions, variables, initialisers = Expressions(tokens), Variables(tokens, top), Initialisers(tokens)
     gnu = GnuExtensions(tokens)
 

@@ -55,7 +55,9 @@ class Arguments:
     def __init__(self, launch: Launch, api: str, most_groups: Shape) -> None:
         merged = launch.entry.merged
         self.group = (launch.local_size[0] * merged, *launch.local_size[1:], 1, 1)[:3]
-        self.grid = tuple(items // size for items, size in zip((*launch.global_size, 1, 1), self.group, strict=False))
+        self.grid = tuple(
+            -(-items // size) for items, size in zip((*launch.global_size, 1, 1), self.group, strict=False)
+        )
         if any(count > most for count, most in zip(self.grid, most_groups, strict=True)):
             raise InputError(
                 f"{launch.entry.name} asks for {self.grid} groups and {api} allows {most_groups}: use larger groups"

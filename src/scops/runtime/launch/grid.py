@@ -70,7 +70,7 @@ def merges(launch: Launch) -> Iterator[int]:
     if entry.may_merge and is_column and any(parameter.kind in IMAGE_ACCESSES for parameter in entry.parameters):
         for count in _MERGES:
             fits = count * lay_out_local(entry.parameters, values, count)[1] <= _MOST_MERGED_BYTES
-            if fits and items[0] % count == 0 and count * math.prod(group) <= entry.group_size:
+            if fits and count <= items[0] and count * math.prod(group) <= entry.group_size:
                 yield count
 
 

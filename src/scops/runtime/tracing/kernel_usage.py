@@ -23,7 +23,7 @@ def usage_of(call: CheckedCall) -> KernelUsage:
         value for parameter, value in zip(entry.parameters, launch.values, strict=True) if parameter.kind == "local"
     )
     local_bytes = entry.local_memory + sum(given)
-    code, backend = call.kernel._code_for(launch.global_offset, launch.values, entry.merged), call.kernel._queue.backend
+    code, backend = call.kernel._code_of(launch, entry.merged), call.kernel._queue.backend
     known = KernelUsage(
         entry.name, None, None, local_bytes, None, backend.limits.local_memory, _counts(code.ptx, entry.name)
     )

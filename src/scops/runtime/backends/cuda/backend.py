@@ -159,7 +159,7 @@ class Cuda(Addressed):
         parameters, required = binary.kernels[name], binary.group_sizes.get(name)
         entry = KernelEntry(name, function, parameters, group_size, local_memory, required)
         may_merge = name in binary.mergeable and not local_memory and self.capability >= nvidia.DIVERGENT_BARRIERS
-        return replace(entry, takes_launch=binary.takes_launch, may_merge=may_merge)
+        return replace(entry, takes_launch=binary.takes_launch, usage=binary.usage.get(name), may_merge=may_merge)
 
     def _configure(self, launch: Launch, stream: Any, overlap: bool = False) -> tuple[Any, Arguments]:
         entry, arguments = launch.entry, Arguments(launch, "CUDA", _MOST_GROUPS)
