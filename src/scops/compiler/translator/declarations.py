@@ -1,7 +1,7 @@
 """Edits to the declarations of functions and types, and to calls of the program's own functions."""
 
 import re
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 
 from scops.compiler.passing import kernel_symbol, usual_code
 from scops.compiler.source import Parameter, Source
@@ -18,6 +18,8 @@ _QUALIFIERS = {
     "volatile",
     *(f"{mark}{space}" for mark in ("", "__") for space in ("global", "local", "constant")),
 }
+# What sees the block itself, and what lets one group wait for another, which a shared barrier would make endless.
+_OBSTACLE = re.compile(r"(__)?(asm|volatile)(__)?|atom(ic)?_\w+|\w*(sub_group|mem_fence|work_group_\w*copy)\w*")
 
 
 class Declarations:
@@ -211,6 +213,18 @@ def _underlying(enum: Node) -> str:
     """The C++ type that holds an enum's values. As an extension, they need not fit an int."""
     is_plain = enum.type.size == 4 and all(child.type.name == "int" for child in enum.children)
     return "int" if is_plain else enum.type.target.cpp
+
+
+def mergeable(tokens: Tokens, top: list[Node], kernels: Iterable[str]) -> frozenset[str]:
+    """The kernels whose groups may share a CUDA block. A declaration passes its obstacles on to all that name it."""
+    words: dict[str, set[str]] = {}
+    for node in top:
+        if node.kind in (Kind.FUNCTION, Kind.TYPEDEF, Kind.STRUCT, Kind.UNION):
+            words.setdefault(node.name, set()).update(tokens.words[tokens.head(node.span.first) : node.span.last + 1])
+    hindered = set(filter(_OBSTACLE.fullmatch, set(tokens.words)))
+    while found := {name for name, used in words.items() if name not in hindered and not hindered.isdisjoint(used)}:
+        hindered |= found
+    return frozenset(kernels) - hindered
 
 
 def _described(node: Node) -> Parameter:

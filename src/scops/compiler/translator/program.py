@@ -8,13 +8,12 @@ from scops.compiler.passing import usual_code
 from scops.compiler.source import Source, Translation, Vendor
 from scops.compiler.translator import layout, library, words
 from scops.compiler.translator.builtins import CLANG_BUILTINS, Builtins
-from scops.compiler.translator.declarations import Declarations
+from scops.compiler.translator.declarations import Declarations, mergeable
 from scops.compiler.translator.depth import check_depth
 from scops.compiler.translator.dialect import PRELUDE_FILE, SINGLE_PRECISION, Dialect, header
 from scops.compiler.translator.expressions import Expressions
 from scops.compiler.translator.extensions import GnuExtensions
 from scops.compiler.translator.initialisers import Initialisers
-from scops.compiler.translator.merging import mergeable
 from scops.compiler.translator.preprocessor.macros import Preprocessor
 from scops.compiler.translator.syntax import Kind, Node, parse
 from scops.compiler.translator.tokens import Tokens, TokenSpan
