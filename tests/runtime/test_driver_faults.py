@@ -332,3 +332,9 @@ def test_editing_nvidias_syntax_pass_changes_the_key_of_its_results(monkeypatch,
         monkeypatch.setattr(nvidia, "__file__", str(folder / "nvidia.py"))
         nvidia._examined("struct S { int a; };", "", [])
     assert keys[0] == keys[1] != keys[2]
+
+
+@pytest.mark.parametrize(("statement", "copies"), [("p->x = INFINITY", False), ("p->x = NAN, p[1] = *p", True)])
+def test_a_source_with_a_struct_may_use_the_constants_that_are_clangs_functions(statement, copies):
+    text = f"struct S {{ float x; }}; kernel void test(global struct S *p) {{ {statement}; }}"
+    assert nvidia._examined(text, "", []) == (copies, text)

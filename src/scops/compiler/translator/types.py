@@ -34,7 +34,7 @@ _SCALARS = {
     157: ("sampler_t", "unsigned"),
     158: ("event_t", "ocl::Event"),
 }
-_UNION_CURSOR = 3
+_UNION_CURSOR, _UNEXPOSED = 3, 1
 _POINTER, _RECORD, _ENUM, _ARRAYS, _VECTOR, _ATOMIC = 101, 105, 106, (112, 114), 176, 177
 
 
@@ -126,7 +126,8 @@ class Types:
         space = _SPACES.get(clang.getAddressSpace(handle), "private")
         qualifiers = "const " if clang.isConstQualifiedType(handle) or space == "constant" else ""
         qualifiers += "volatile " if clang.isVolatileQualifiedType(handle) else ""
-        common = (clang.Type_getSizeOf(handle), qualifiers, space)
+        # The name of one of clang's own functions, as in INFINITY, has a type whose size crashes libclang.
+        common = (0 if handle.kind == _UNEXPOSED else clang.Type_getSizeOf(handle), qualifiers, space)
         if handle.kind == _ATOMIC:
             handle = clang.getCanonicalType(clang.Type_getValueType(handle))
         if handle.kind in _SCALARS:
