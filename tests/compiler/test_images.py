@@ -292,6 +292,12 @@ def test_a_read_of_a_known_format_is_one_load_and_no_branch(nvrtc):
     assert re.findall(r"\.entry (\w+)|(ld\.global\S*|bra|call)", ptx) == [("test", ""), *[("", "ld.global.nc.u32")] * 2]
 
 
+def test_a_pixel_with_a_channel_that_was_never_set_is_still_one_store(nvrtc):
+    text = """kernel void test(write_only image2d_t image, int2 p) {
+        float4 v; v.x = p.x, v.y = p.y, v.z = p.x * p.y; write_imagef(image, p, v); }"""
+    assert re.findall(rb"st\.global\.(\w+)", compile_for_cuda(Source(text), nvrtc, 90).ptx) == [b"v4"]
+
+
 def test_images_and_samplers_are_described_and_need_no_stack_on_cuda(nvrtc):
     binary = compile_for_cuda(Source(TEXT), nvrtc, 90)
     image, sampler, *_ = binary.kernels["read_f"]
