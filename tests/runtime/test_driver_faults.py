@@ -336,5 +336,5 @@ def test_editing_nvidias_syntax_pass_changes_the_key_of_its_results(monkeypatch,
 
 @pytest.mark.parametrize(("statement", "copies"), [("p->x = INFINITY", False), ("p->x = NAN, p[1] = *p", True)])
 def test_a_source_with_a_struct_may_use_the_constants_that_are_clangs_functions(statement, copies):
-    text = f"struct S {{ float x; }}; kernel void test(global struct S *p) {{ {statement}; }}"
+    text = Source(f"struct S {{ float x; }}; kernel void test(global struct S *p) {{ {statement}; }}").flattened()
     assert nvidia._examined(text, "", []) == (copies, text)
