@@ -26,7 +26,7 @@ from scops.runtime.sensors import Sensors
 P = 136279841
 CUDA, OPENCL, INTEGERS = f"{P}:77", f"{P}:77:opencl", f"{P}:77:cuda:int"
 CASES = [CUDA, OPENCL, INTEGERS, f"{P}:75", f"{P}:81"]
-LEAST, LEAST_OPENCL_SHARE = {CUDA: 22000, INTEGERS: 16000}, 0.8  # on an H100
+LEAST, LEAST_OPENCL_SHARE = {CUDA: 30700, INTEGERS: 21900}, 0.8  # on an H100
 MFAKTC_SETTINGS = {"GPUSieveSize": 2047, "PrintMode": 0, "Checkpoints": 0}
 
 

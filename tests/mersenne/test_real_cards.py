@@ -112,7 +112,7 @@ def test_cards_have_their_own_names_and_rank_by_their_fp32_rates():
 def test_an_h100_keeps_its_plans_and_is_not_measured():
     for api in H100.apis:
         assert str(catalogue.shortlist(EXPONENT, H100.limits(api), 1)[0]) == "fp64:7.5M:1920x2048:15-16-16:2"
-    assert [str(tf.shortlist(LEVEL, H100.limits(api))[0]) for api in H100.apis] == ["fp64:56k:24", "fp64:23k:24"]
+    assert [str(tf.shortlist(LEVEL, H100.limits(api))[0]) for api in H100.apis] == ["fp64:56k:26", "fp64:23k:26"]
     assert H100.hardware().chip.rate_is_known
 
 

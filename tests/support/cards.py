@@ -16,6 +16,7 @@ H100_CUDA = Limits(
     largest_array=80 << 30,
     coherent_groups=True,
     async_copies=True,
+    carry_flag=True,
     partial_barriers=True,
 )
 H100_OPENCL = replace(H100_CUDA, local_memory=48 << 10, largest_array=20 << 30, partial_barriers=False)

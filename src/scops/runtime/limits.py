@@ -32,6 +32,7 @@ class Limits:
     item_registers: int = 255  # the most for one work-item
     register_use: float = 1  # what the compiler takes for a kernel, over what NVIDIA's does
     largest_groups: float = 0  # a compute unit's local memory over `local_memory`; 0 if unknown
+    carry_flag: bool = False  # `multiply_add_128()` and its kin in scops.h use one
 
     @property
     def unit_local_memory(self) -> int:

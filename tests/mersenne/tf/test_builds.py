@@ -10,7 +10,7 @@ from compilers import nvrtc_for
 from scops.base.errors import InputError
 from scops.compiler.cuda import compile_for_cuda
 from scops.mersenne.tf import plan
-from scops.mersenne.tf.arithmetic import FAMILIES, of_kernel
+from scops.mersenne.tf.arithmetic import FAMILIES, kernels_for, of_family, of_kernel
 from scops.mersenne.tf.classes import Level
 
 LEVEL = Level(136279841, 77)
@@ -18,8 +18,8 @@ CARDS = {61: PASCAL, 75: TURING, 89: GEFORCE, 90: H100_CUDA, 120: GEFORCE}
 
 
 def sources(limits, every):
-    for family, kernels in FAMILIES.items():
-        chosen = plan.named(family, LEVEL, limits)
+    for family in FAMILIES:
+        chosen, kernels = plan.named(family, LEVEL, limits), kernels_for(family, limits)
         for kernel in kernels if every else kernels[:1]:
             yield chosen, chosen.source(of_kernel(kernel, LEVEL), unrolled=True)
 
@@ -58,6 +58,12 @@ def test_fp64_is_offered_only_where_it_is_fast_and_proved():
     assert families(LEVEL, H100_CUDA)[:2] == ["fp64", "int"]
     assert {*families(LEVEL, GEFORCE), *families(Level(136279841, 79), H100_CUDA)} == {"int"}
     assert plan.named("fp64", Level(136279841, 51), H100_CUDA).family == "int"
+
+
+def test_the_bipartite_kernel_is_only_for_its_levels_and_for_cards_with_a_carry_flag():
+    chosen = [of_family("int", Level(136279841, bits), GEFORCE).kernel for bits in (68, 69, 78, 79)]
+    assert chosen == ["int87", "int78", "int78", "int87"]
+    assert of_family("int", LEVEL, amd_builds.CHIPS["gfx1100"][0]).kernel == "int87"
 
 
 @pytest.mark.parametrize(

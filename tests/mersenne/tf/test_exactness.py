@@ -1,5 +1,6 @@
 """Runs the lines of doubles.cl on every input at a short precision, and on hard inputs at the real one."""
 
+import random
 import re
 from fractions import Fraction
 from itertools import product
@@ -26,7 +27,7 @@ def statements(function):
     return compile("\n".join(re.sub(r"^if \((\w+)\)", r"if \1:", line) for line in lines), function, "exec")
 
 
-BEGIN, SQUARE = statements("begin"), statements("square")
+BEGIN, START, SQUARE = statements("begin"), statements("start_from"), statements("square")
 
 
 class Short:
@@ -64,12 +65,21 @@ SHORT_FLOATS = SimpleNamespace(
 DOUBLES = SimpleNamespace(precision=53, number=gmpy2.mpfr, fma=gmpy2.fma, rint=gmpy2.rint)
 
 
-def squared(floats, k, radix, a, b, times, wide, guess_error):
+def squared(floats, k, radix, a, b, times, wide, guess_error, start=None):
+    """With `start`, a and b come from that number."""
     number = floats.number
     c = SimpleNamespace(a=number(a), b=number(b))
-    names = vars(floats) | {"c": c, "WIDE": wide, "BIAS": exactness.BIAS, "HALVES": 3 << floats.precision - 3}
+    names = vars(floats) | {"c": c, "WIDE": wide, "BIAS": exactness.BIAS, "scale": lambda x, times: x * times}
     exec(BEGIN, names | {"twice_k": number(2 * k), "rough_reciprocal": lambda x: number((1 + guess_error) / 2 / k)})
     constants = {"radix": number(radix), "radix_half": number(radix / 2), "inverse": number(1 / radix)}
+    if start is not None:
+        digits = doubles.start_digits(start, radix, lambda x: float(plain(number(float(x)))))
+        exec(
+            START,
+            names
+            | constants
+            | dict(zip(("top_half", "rest", "middle", "low", "bias"), map(number, digits), strict=True)),
+        )
     exec(SQUARE, names | constants | {"times": times, "twice_times": 2 * times})
     return plain(c.a), plain(c.b)
 
@@ -107,6 +117,37 @@ def test_a_little_beyond_the_bounds_it_does_go_wrong(k, radix):
     assert not holds_for_every_input(k, radix, False, 1.375)
 
 
+@pytest.mark.parametrize(("radix", "wide"), [(23, False), (46, False), (1001, False), (1041, True)])
+def test_every_start_that_the_bounds_allow_is_exact_for_every_k_at_a_short_precision(radix, wide):
+    allowed = [k for k in range(1, 2**SHORT // 4, 1111) if short_growth(k, radix, wide)]
+    for least in (allowed[0], allowed[-2]):
+        k = np.arange(least, least + 1111)
+        bounds = (
+            exactness.growth(least, least + 1110, radix, wide, SHORT, SHORT_GUESS),
+            least,
+            least + 1110,
+            radix,
+            wide,
+        )
+        starts = [1 << n for n in range(54) if exactness.can_start_from(1 << n, *bounds, SHORT, SHORT_GUESS)]
+        assert least * radix << 8 < starts[-1] < 2**53
+        for x, (times, sign) in product(starts, ((1, -1), (2, 1))):
+            a, b = squared(SHORT_FLOATS, k, radix, 0, 0, times, wide, sign * 0.99 * float(SHORT_GUESS), x)
+            f = k * radix + 1
+            assert not ((a * radix + b - times * (x % f) ** 2 % f) % f).any()
+            assert (abs(a) <= float(bounds[0]) * k).all()
+            assert (abs(b) <= exactness.largest_digit(radix, SHORT)).all()
+
+
+@pytest.mark.parametrize(("radix", "wide"), [(23, False), (1001, False), (1041, True)])
+def test_what_doubling_makes_of_zero_is_squared_like_zero(radix, wide):
+    allowed = [k for k in range(1, 2**SHORT // 4, 1111) if short_growth(k, radix, wide)]
+    for k, times in product(allowed[:1] + allowed[-1:], (1, 2)):
+        a = np.arange(-k, k + 1)
+        results = [squared(SHORT_FLOATS, k, radix, a, b, times, wide, 0) for b in (0.0, 2.0**-1022)]
+        assert np.array_equal(*results)
+
+
 def near(*points):
     return st.builds(lambda point, offset: point + offset, st.sampled_from(points), st.integers(-3, 3))
 
@@ -131,6 +172,19 @@ def test_the_first_and_last_level_that_a_kernel_takes_are_exact_at_their_corners
         new_a, new_b = squared(DOUBLES, k, radix, a, b, times, kernel == "fp64w", guess_error * 0.999)
         assert (int(new_a) * radix + int(new_b) - times * (a * radix + b) ** 2) % (k * radix + 1) == 0
         assert (new_a.is_integer(), new_b.is_integer(), abs(new_a) <= most_a, abs(new_b) <= most_b) == (True,) * 4
+
+
+@pytest.mark.parametrize(("kernel", "p", "bits"), [("fp64", 136279841, 77), ("fp64w", 1000000007, 81)])
+def test_the_largest_starts_that_the_bounds_allow_are_exact(kernel, p, bits):
+    taken, chance = doubles.for_level(kernel, Level(p, bits)), random.Random(0)
+    radix, wide = taken.radix, kernel == "fp64w"
+    least, most = (2 * p * taken.level.ks[end] // radix for end in (0, -1))
+    bounds = Fraction(taken.growth), least, most, radix, wide
+    starts = [1 << n for n in range(200) if exactness.can_start_from(1 << n, *bounds)]
+    for x, k in product(starts[-2:], [least, most, *(chance.randint(least, most) for _ in range(300))]):
+        a, b = squared(DOUBLES, k, radix, 0, 0, 2, wide, chance.choice([-0.999, 0.999]) * 2**-18, x)
+        assert (int(a) * radix + int(b) - 2 * x**2) % (k * radix + 1) == 0
+        assert (abs(a) <= taken.growth * k, abs(b) <= exactness.largest_digit(radix)) == (True, True)
 
 
 def test_the_rough_reciprocal_is_as_close_as_the_bounds_assume(device):

@@ -14,7 +14,8 @@ from cards import H100_CUDA, SMALL_CARD
 from host_device import HostDevice
 from scops.base.errors import CheckFailed
 from scops.compiler.source import Source
-from scops.mersenne.tf import known, plan, sweeper
+from scops.fft.code import kernel_files
+from scops.mersenne.tf import bipartite, known, plan, sweeper
 from scops.mersenne.tf.arithmetic import FAMILIES, of_kernel
 from scops.mersenne.tf.classes import Level
 from scops.mersenne.tf.plan import TfPlan
@@ -58,7 +59,10 @@ def is_near_miss(arithmetic, f, bits):
     """True if it has to be reported and False if it must not be. None where a result has two forms that differ."""
     p = arithmetic.level.exponent
     if arithmetic.kernel.startswith("int"):
-        excess = pow(2, -p * ((90 if arithmetic.kernel == "int87" else 100) // p + 1), f) - 1
+        if arithmetic.kernel == "int78":
+            excess = pow(2, 1 - p, f) - 2
+        else:
+            excess = pow(2, -p * ((90 if arithmetic.kernel == "int87" else 100) // p + 1), f) - 1
         return excess % 2**bits == 0 or (None if 0 in ((excess - f) % 2**bits, (excess + f) % 2**bits) else False)
     x = (pow(2, p + 1, f) + f // 2) % f - f // 2
     b = (x + arithmetic.radix // 2) % arithmetic.radix - arithmetic.radix // 2
@@ -80,7 +84,7 @@ def assert_reports_agree(chosen, spans, bits):
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_every_published_factor_is_found_by_every_kernel_that_takes_its_size(device, kernel):
     rows = known.rows(kernel)
-    assert len(rows) == {"fp64": 18, "fp64w": 21, "int87": 48, "int95": 53}[kernel]
+    assert len(rows) == {"fp64": 18, "fp64w": 21, "int78": 10, "int87": 48, "int95": 53}[kernel]
     for like_a_card in {False, device.kind == "cpu"}:
         for arithmetic, factor in rows:
             assert pow(2, arithmetic.level.exponent, factor) == 1
@@ -177,9 +181,43 @@ def test_an_integer_squaring_is_right_for_limbs_of_all_ones_and_all_zeros(device
         assert result < 2 * f
 
 
-@pytest.mark.parametrize("kernel", ["fp64w", "int87"])
+def test_a_bipartite_squaring_is_right_and_bounded_for_words_of_all_ones_and_all_zeros(device):
+    text = """#define EACH_SQUARING_BUT_LAST(n)  if (0) for (int n = 0;;)
+    #define DOUBLINGS 0
+    #include "bipartite.cl"
+    kernel void square_once(global uint *numbers) {
+      global uint *f = numbers + 6 * get_global_id(0), *x = f + 3;
+      Candidate c;
+      uint first[3], stride[] = {0, 0};
+      FOR(j, 3) first[j] = f[j], c.x[j] = x[j];
+      begin(&c, first, stride, 0);
+      square(&c, get_global_id(0) % 2);
+      FOR(j, 3) x[j] = c.x[j];
+    }"""
+    program = device.build(Source(text, defines={"LANES": 1}, headers=kernel_files("scops.mersenne.tf")))
+    taken = [bits for bits in range(2, 96) if of_kernel("int78", Level(136279841, bits))]
+    assert taken == list(range(69, 79))
+    chance, ones = random.Random(0), 2**32 - 1
+
+    def patterned(least, most):
+        """A number near one end of the range or between them, with low words that make or just avoid carries."""
+        low = sum(chance.choice([0, 1, ones, ones, 2**31, chance.randint(0, ones)]) << 32 * n for n in range(2))
+        return min(max(chance.choice([least, most, chance.randint(least, most)]) >> 64 << 64 | low, least), most)
+
+    sizes = chance.choices([taken[0], taken[-1]], k=8192)
+    moduli = [patterned(1 << bits - 1, (1 << bits) - 1) & ~7 | chance.choice([1, 7]) for bits in sizes]
+    cases = [(f, patterned(0, int(bipartite.GROWTH * f))) for f in moduli]
+    numbers = [[[value >> 32 * n & ones for n in range(3)] for value in case] for case in cases]
+    program["square_once"](array := device.array(np.array(numbers, np.uint32)), global_size=len(cases))
+    for number, ((f, x), (_, words)) in enumerate(zip(cases, array.get().tolist(), strict=True)):
+        result = sum(word << 32 * n for n, word in enumerate(words))
+        assert ((result << 64) - (x << number % 2) ** 2) % f == 0
+        assert result < bipartite.GROWTH * f
+
+
+@pytest.mark.parametrize("kernel", ["fp64w", "int78", "int87"])
 def test_the_cuda_translation_gives_the_same_reports(kernel):
     limits = replace(H100_CUDA, compute_units=1, cache=1 << 19, group_size=64)
-    chosen, level = Sweeper(HostDevice(), TfPlan(KERNELS[kernel], 19, 20, limits)), Level(332192831, 79)
+    chosen, level = Sweeper(HostDevice(), TfPlan(KERNELS[kernel], 19, 20, limits)), Level(332192831, 78)
     chosen.configure(of_kernel(kernel, level), 20)
     assert_reports_agree(chosen, windows(level, 3000), 3)

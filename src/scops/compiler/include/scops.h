@@ -144,6 +144,82 @@ FUNCTION ulong multiply_add(uint a, uint b, ulong c) { return (ulong)a * b + c; 
 FUNCTION long signed_multiply_add(int a, int b, long c) { return as_long(as_ulong((long)a * b) + as_ulong(c)); }
 #endif
 
+// Sums of whole products that are longer than 64 bits, with the carry flag where there is one. A pair (low, high) is
+// low + 2^64 high, and may wrap.
+//   multiply_whole    a b, for a sum to start from. ptxas may take a multiply_add to zero apart.
+//   multiply_add_96   (low, high) += a b
+//   multiply_add_128  (low, high) += a b + 2^64 c d
+//   add_to_low_word   adds c to the low word of `sum`, and returns a b plus the carry that it leaves out
+//   add_96_bits       words = (low, high) + bottom + 2^32 upper
+#if SCOPS_PTX
+FUNCTION ulong multiply_whole(uint a, uint b) {
+  ulong product;
+  __asm__("mul.wide.u32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+  return product;
+}
+FUNCTION void multiply_add_96(ulong *low, uint *high, uint a, uint b) {
+  __asm__("{.reg .b32 w, x; mov.b64 {w, x}, %0; mad.lo.cc.u32 w, %2, %3, w; madc.hi.cc.u32 x, %2, %3, x;"
+          "addc.u32 %1, %1, 0; mov.b64 %0, {w, x};}" : "+l"(*low), "+r"(*high) : "r"(a), "r"(b));
+}
+FUNCTION void multiply_add_128(ulong *low, ulong *high, uint a, uint b, uint c, uint d) {
+  __asm__("{.reg .b32 w, x, y, z; mov.b64 {w, x}, %0; mov.b64 {y, z}, %1;"
+          "mad.lo.cc.u32 w, %2, %3, w; madc.hi.cc.u32 x, %2, %3, x;"
+          "madc.lo.cc.u32 y, %4, %5, y; madc.hi.u32 z, %4, %5, z;"
+          "mov.b64 %0, {w, x}; mov.b64 %1, {y, z};}" : "+l"(*low), "+l"(*high) : "r"(a), "r"(b), "r"(c), "r"(d));
+}
+FUNCTION ulong add_to_low_word(ulong *sum, uint c, uint a, uint b) {
+  ulong product;
+  __asm__("{.reg .b32 w, x, y, z; mov.b64 {w, x}, %0; add.cc.u32 w, w, %2;"
+          "madc.lo.cc.u32 y, %3, %4, 0; madc.hi.u32 z, %3, %4, 0;"
+          "mov.b64 %0, {w, x}; mov.b64 %1, {y, z};}" : "+l"(*sum), "=l"(product) : "r"(c), "r"(a), "r"(b));
+  return product;
+}
+FUNCTION void add_96_bits(uint *words, ulong low, uint high, uint bottom, ulong upper) {
+  __asm__("add.cc.u32 %0, %3, %6; addc.cc.u32 %1, %4, %7; addc.u32 %2, %5, %8;"
+          : "=&r"(words[0]), "=&r"(words[1]), "=r"(words[2])
+          : "r"((uint)low), "r"((uint)(low >> 32)), "r"(high), "r"(bottom), "r"((uint)upper), "r"((uint)(upper >> 32)));
+}
+#else
+FUNCTION ulong multiply_whole(uint a, uint b) { return (ulong)a * b; }
+FUNCTION void multiply_add_96(ulong *low, uint *high, uint a, uint b) {
+  const ulong before = *low;
+  *low += (ulong)a * b, *high += *low < before;
+}
+FUNCTION void multiply_add_128(ulong *low, ulong *high, uint a, uint b, uint c, uint d) {
+  const ulong before = *low;
+  *low += (ulong)a * b, *high += (ulong)c * d + (*low < before);
+}
+FUNCTION ulong add_to_low_word(ulong *sum, uint c, uint a, uint b) {
+  const uint word = (uint)*sum + c;
+  *sum = *sum >> 32 << 32 | word;
+  return (ulong)a * b + (word < c);
+}
+FUNCTION void add_96_bits(uint *words, ulong low, uint high, uint bottom, ulong upper) {
+  const ulong first = (ulong)(uint)low + bottom, rest = upper + ((ulong)high << 32 | low >> 32) + (first >> 32);
+  words[0] = (uint)first, words[1] = (uint)rest, words[2] = (uint)(rest >> 32);
+}
+#endif
+
+// The high word of a pair after a shift to the left by 0 to 31 bits.
+FUNCTION uint funnel_shift(uint high, uint low, uint bits) {
+#if SCOPS_PTX
+  __asm__("shf.l.wrap.b32 %0, %1, %0, %2;" : "+r"(high) : "r"(low), "r"(bits));
+  return high;
+#else
+  return high << bits | low >> 1 >> (31 - bits);
+#endif
+}
+
+// 1 / x to 2.5 units in the last place, which native_recip does not promise, for x and 1 / x in the normal range.
+FUNCTION float float_reciprocal(float x) {
+#if SCOPS_PTX
+  __asm__("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return 1 / x;
+#endif
+}
+
 // 1 / x to 18 bits or better, for x and 1 / x in the normal range.
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from scops.mersenne.tf import doubles, integers
+from scops.mersenne.tf import bipartite, doubles, integers
 from scops.mersenne.tf.classes import Level
+from scops.runtime.limits import Limits
 
-FAMILIES = {"fp64": doubles.KERNELS, "int": integers.KERNELS}  # the faster kernel of each comes first
+FAMILIES = {"fp64": doubles.KERNELS, "int": bipartite.KERNELS + integers.KERNELS}  # the faster kernels come first
 
 
 class TfArithmetic(Protocol):
@@ -43,8 +44,15 @@ class TfArithmetic(Protocol):
 
 def of_kernel(kernel: str, level: Level) -> TfArithmetic | None:
     """The kernel's arithmetic for a level, or None if it cannot take that level."""
-    return doubles.for_level(kernel, level) if kernel in doubles.KERNELS else integers.for_level(kernel, level)
+    if kernel in doubles.KERNELS:
+        return doubles.for_level(kernel, level)
+    return bipartite.for_level(kernel, level) if kernel in bipartite.KERNELS else integers.for_level(kernel, level)
 
 
-def of_family(family: str, level: Level) -> TfArithmetic | None:
-    return next(filter(None, (of_kernel(kernel, level) for kernel in FAMILIES[family])), None)
+def of_family(family: str, level: Level, limits: Limits) -> TfArithmetic | None:
+    return next(filter(None, (of_kernel(kernel, level) for kernel in kernels_for(family, limits))), None)
+
+
+def kernels_for(family: str, limits: Limits) -> list[str]:
+    """Those that suit a device. Without a carry flag, the bipartite kernel is a fifth slower than the next."""
+    return [kernel for kernel in FAMILIES[family] if limits.carry_flag or kernel not in bipartite.KERNELS]

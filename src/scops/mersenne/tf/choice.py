@@ -129,7 +129,7 @@ def configure(sweeper: Sweeper, level: Level) -> None:
 
 
 def _arithmetic(plan: TfPlan, level: Level) -> TfArithmetic:
-    arithmetic = of_family(plan.family, level)
+    arithmetic = of_family(plan.family, level, plan.limits)
     assert arithmetic, "the planner offers no other plan"
     return arithmetic
 

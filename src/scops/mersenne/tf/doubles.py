@@ -1,6 +1,7 @@
 """The host's side of doubles.cl."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import gmpy2
@@ -9,6 +10,7 @@ from scops.mersenne.tf import exactness
 from scops.mersenne.tf.classes import CLASSES, Level
 
 KERNELS = ("fp64", "fp64w")
+_LEADING_BITS = 8  # of the exponent, at most, that the first power stands for
 _SMALLEST_EXPONENT = 1 << 22  # one candidate in R is reported however many bits are compared
 
 
@@ -18,6 +20,7 @@ class TfDoubles:
     kernel: str
     radix: int
     growth: float  # |a| / k at most
+    squarings: int  # after a start from the power of two that the exponent's other bits give
     header = "doubles.cl"
     most_bits = 32
 
@@ -53,13 +56,18 @@ class TfDoubles:
 
     @functools.cached_property
     def _constants(self) -> tuple[float, ...]:
-        """The power starts from the largest power of two below f that the exponent's leading bits allow."""
         exponent, radix = self.level.exponent, self.radix
-        squarings = next(n for n in range(33) if exponent + 1 >> n < self.level.bits)
-        a, b = divmod((1 << (exponent + 1 >> squarings)) + radix // 2, radix)
+        leading, doublings = divmod(exponent + 1, 1 << self.squarings)
         stride = 4 * CLASSES * exponent // radix
-        doublings = (exponent + 1) % (1 << squarings)
-        return stride, radix, radix / 2, 1 / radix, a, b - radix // 2, doublings, squarings
+        return stride, radix, radix / 2, 1 / radix, *start_digits(1 << leading, radix), doublings, self.squarings
+
+
+def start_digits(x: int, radix: int, rounded: Callable[[float], float] = float) -> tuple[float, ...]:
+    """The arguments of the kernel's `start_from` for x."""
+    half = radix // 2
+    upper, low = divmod(x + half, radix)
+    top, middle = divmod(upper + half, radix)
+    return rounded(top) / 2, top - int(rounded(top)), middle - half, low - half, rounded((low - half) / radix)
 
 
 @functools.lru_cache(maxsize=256)
@@ -69,6 +77,9 @@ def for_level(kernel: str, level: Level) -> TfDoubles | None:
         return None
     for multiple in (1, 2):
         least, most = (2 * k // multiple for k in (level.ks.start, level.ks.stop - 1))
-        if growth := exactness.growth(least, most, multiple * level.exponent, wide=kernel == "fp64w"):
-            return TfDoubles(level, kernel, multiple * level.exponent, float(growth))
+        radix, wide = multiple * level.exponent, kernel == "fp64w"
+        if growth := exactness.growth(least, most, radix, wide):
+            for squarings in range(level.exponent.bit_length() - _LEADING_BITS, 33):
+                if exactness.can_start_from(1 << (level.exponent + 1 >> squarings), growth, least, most, radix, wide):
+                    return TfDoubles(level, kernel, radix, float(growth), squarings)
     return None

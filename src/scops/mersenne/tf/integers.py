@@ -24,6 +24,7 @@ class TfIntegers:
 
     @property
     def most_bits(self) -> int:
+        """Those of a limb."""
         return _LIMBS[self.kernel][1]
 
     def arguments(self, first: int) -> tuple[float, ...]:
@@ -58,7 +59,7 @@ class TfIntegers:
         return *self._split(2 * CLASSES * self.level.exponent, 2), opening, ~last % (1 << squarings), squarings
 
     def _split(self, value: int, count: int) -> list[int]:
-        limb_bits = _LIMBS[self.kernel][1]
+        limb_bits = self.most_bits
         return [value >> n * limb_bits & (1 << limb_bits) - 1 for n in range(count)]
 
 

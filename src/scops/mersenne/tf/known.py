@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from scops.base.errors import CheckFailed
 from scops.mersenne.tf import audit
-from scops.mersenne.tf.arithmetic import FAMILIES, TfArithmetic, of_kernel
+from scops.mersenne.tf.arithmetic import FAMILIES, TfArithmetic, kernels_for, of_kernel
 from scops.mersenne.tf.classes import CLASSES, Level
 from scops.mersenne.tf.plan import DEEPEST, named
 from scops.mersenne.tf.sweeper import CandidateSpan, Sweeper
@@ -20,9 +20,9 @@ _WINDOW, _WINDOW_BITS = 6000, 2  # gives some hundreds of reports
 
 
 def check(device: Device) -> None:
-    """Checks every kernel that the device can run, for `scops selftest`. Raises Error."""
-    for family, kernels in FAMILIES.items():
-        for kernel in kernels if family == "int" or device.limits.fp64_rate else ():
+    """Checks every kernel that the device may be given, for `scops selftest`. Raises Error."""
+    for family in FAMILIES:
+        for kernel in kernels_for(family, device.limits) if family == "int" or device.limits.fp64_rate else ():
             with naming(device):
                 sweeper = Sweeper(device, named(family, rows(kernel)[-1][0].level, device.limits))
             find_some(sweeper, kernel, _SELFTEST_FACTORS, DEEPEST)

@@ -11,6 +11,7 @@ from scops.mersenne.tf.arithmetic import FAMILIES, TfArithmetic, of_family
 from scops.mersenne.tf.classes import LARGEST_BITS, Level
 from scops.runtime.limits import Limits
 
+AHEAD = 4  # primes that a work-item loads at a time
 SHALLOWEST, DEEPEST = 10, 28  # a sieve to 2^10 leaves 39%, and the stack has room for 50%
 _GROUP, _TEAM, _GROUPS_PER_UNIT, _REGISTERS = 256, 32, 4, 64
 _LEAST_KB, _MOST_KB, _CPU_KB = 19, 224, 32
@@ -19,8 +20,7 @@ _STATIC_BYTES = 256  # of local memory, for the kernel's own variables
 _TEAM_DEPTH = 11
 _SPREAD = 0.94  # of a launch, over which the segments' sieving begins
 _FAST_FP64, _USEFUL_FP64 = 1 / 4, 1 / 16  # of FP32's rate
-_BEST_DEPTHS = {"fp64": 24, "int": 26}  # on an H100: a dearer test pays for a deeper sieve
-_CPU_DEPTH = 16
+_CARD_DEPTH, _CPU_DEPTH = 26, 16  # the first is the best on an H200
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class TfPlan:
         files = kernel_files("scops.mersenne.tf")
         defines: dict[str, float] = {"GROUP": self.group, "WORDS": self.words, "LANES": self.lanes}
         defines |= {"STACK": self.local_memory // 4, "SEGMENT": self.segment, "SLAB": self.slab}
-        defines |= {"SPACING": self.spacing, **arithmetic.defines}
+        defines |= {"SPACING": self.spacing, "AHEAD": AHEAD, **arithmetic.defines}
         if self.limits.declared_group_size:
             defines["SCOPS_GROUP"] = self.group
         if unrolled:
@@ -111,7 +111,7 @@ class TfPlan:
 def shortlist(level: Level, limits: Limits) -> list[TfPlan]:
     """The plans worth timing, the best guess first. Raises InputError, worded to follow the device's name."""
     _require_room(limits)
-    has_fp64 = limits.fp64_rate >= _USEFUL_FP64 and of_family("fp64", level)
+    has_fp64 = limits.fp64_rate >= _USEFUL_FP64 and of_family("fp64", level, limits)
     prefers_fp64 = limits.fp64_rate >= _FAST_FP64 and not limits.is_cpu  # PoCL runs it ten times slower
     families = ["int"] if not has_fp64 else ["fp64", "int"] if prefers_fp64 else ["int", "fp64"]
     best, *others = (_guess(family, limits) for family in families)
@@ -132,9 +132,9 @@ def named(name: str, level: Level, limits: Limits) -> TfPlan:
         raise InputError(f"has no plan {plan}: it takes {_LEAST_KB}k to {most}k, and depths {SHALLOWEST} to {DEEPEST}")
     if plan.family == "fp64" and not limits.fp64_rate:
         raise InputError("has no FP64")
-    if of_family(plan.family, level):
+    if of_family(plan.family, level, limits):
         return plan
-    if any(of_family(plan.family, Level(level.exponent, bits)) for bits in range(level.bits, LARGEST_BITS)):
+    if any(of_family(plan.family, Level(level.exponent, bits), limits) for bits in range(level.bits, LARGEST_BITS)):
         return replace(plan, family="int")  # a short level on the way to those that it can take
     raise InputError(f"cannot use {name} for factors of M{level.exponent} with {level.bits} bits: use int")
 
@@ -150,7 +150,7 @@ def _guess(family: str, limits: Limits) -> TfPlan:
         return TfPlan(family, min(_CPU_KB, most), _CPU_DEPTH, limits)
     in_unit = (limits.unit_local_memory >> 10) + 1  # drivers take 1 KB for each group
     kilobytes = min(max(in_unit // _GROUPS_PER_UNIT - 1, _LEAST_KB), most, _MOST_KB)
-    return TfPlan(family, kilobytes, min(_BEST_DEPTHS[family], _slab_depth(limits) - 1), limits)
+    return TfPlan(family, kilobytes, min(_CARD_DEPTH, _slab_depth(limits) - 1), limits)
 
 
 def _local_depth(plan: TfPlan) -> int:

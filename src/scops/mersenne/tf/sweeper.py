@@ -13,7 +13,7 @@ from scops.base.errors import CheckFailed
 from scops.mersenne.numbers import primes
 from scops.mersenne.tf.arithmetic import TfArithmetic
 from scops.mersenne.tf.classes import CLASSES, LARGEST_CLASS_PRIME
-from scops.mersenne.tf.plan import SHALLOWEST, TfPlan
+from scops.mersenne.tf.plan import AHEAD, SHALLOWEST, TfPlan
 from scops.runtime.device import Device
 from scops.runtime.launch.arguments import LocalMemory
 from scops.runtime.program import Program
@@ -59,7 +59,7 @@ class Sweeper:
         """Prepares for the arithmetic's level, to sieve to 2^depth or as near to that as the plan allows."""
         plan, level = self.plan, arithmetic.level
         source = plan.source(arithmetic, unrolled)
-        if (name := repr(source.defines)) not in self._programs:
+        if (name := f"{arithmetic.kernel} {source.defines}") not in self._programs:
             self._programs[name] = self.device.build(source, plan.registers)
         self.arithmetic, self._program = arithmetic, self._programs[name]
         self.depth = min(max(depth, SHALLOWEST), plan.depth, level.bits - 1)  # a factor must not strike itself
@@ -108,7 +108,7 @@ class Sweeper:
         if (place := int(np.searchsorted(values, np.uint32(exponent)))) < len(values) and values[place] == exponent:
             values = values.copy()
             values[place] = values[place - 1]  # p divides no candidate
-        self._primes = self.device.zeros((len(values) + self.plan.group, 4), np.uint32)
+        self._primes = self.device.zeros((len(values) + AHEAD * self.plan.group, 4), np.uint32)
         self._roots = self.device.empty(len(values), np.uint32)
         arguments = self.device.array(values), len(values), exponent, self._primes, self._roots
         self._program["prepare_primes"](*arguments, global_size=_rounded_up(len(values)))

@@ -15,7 +15,7 @@ typedef struct { uint f[LIMBS], inverse, x[LIMBS]; } Candidate;  // inverse = -1
 // x = 2^doubles x^2 / M, or x / M if it is no `square`.
 FUNCTION void reduce(Candidate *c, bool square, uint doubles) {
   uint x[LIMBS], q[LIMBS];
-  FOR(j, LIMBS) x[j] = c->x[j];
+  FOR(j, LIMBS) x[j] = opaque_value(c->x[j]);  // or each multiple of it is masked anew
   ulong sum = 0;
   FOR(column, 2 * LIMBS - 1) {
     FOR(j, LIMBS) {

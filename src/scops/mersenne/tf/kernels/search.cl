@@ -12,6 +12,8 @@
 //            of LANES for each work-item. Less than a round waits for the next step, so none idles before the last.
 // Output     Every survivor whose result agrees with a factor's in the bits of `mask`. The host tells the factors from
 //            the near misses, which check the whole search.
+// Registers  ptxas interleaves the lanes only if it has registers to spare. Otherwise the arithmetic waits for its own
+//            results while other groups sieve.
 // Defines    Those of sieve.cl; WORDS; LANES; STACK; SPACING; SLAB segments in a slab. SQUARINGS and DOUBLINGS, if
 //            given, replace those parameters. "arithmetic.h" has ARITHMETIC_PARAMETERS, ARITHMETIC and
 //            looks_like_factors.
@@ -27,7 +29,7 @@
 #endif
 #include "arithmetic.h"
 
-enum { ROUND = GROUP * LANES };
+enum { ROUND = GROUP * LANES, USUAL = 8 };  // few words have more survivors than that, which need a loop
 enum { SURVIVORS_LOW, SURVIVORS_HIGH, REPORTS, OVERFLOWED, CURSORS };
 
 // `pushed` counts all that the group has ever pushed, and `popped` all that it has taken off.
@@ -46,11 +48,19 @@ FUNCTION void push_survivors(local uint *stack, local uint *pushed, uint popped,
   if (height + count > STACK) return;
   local uint *top = stack + height;
   FOR(j, WORDS) {
-#pragma unroll 1
-    for (uint left = alive[j]; left; top++) {
+    const uint base = opaque_value(32 * (first + j * GROUP));
+    uint left = alive[j];
+    FOR(n, USUAL) {
       const uint bit = 31 - clz(left);
-      *top = 32 * (first + j * GROUP) + bit, left ^= 1u << bit;
+      if (left) top[n] = base + bit;
+      left &= (1u << bit % 32) - 1;
     }
+#pragma unroll 1
+    for (local uint *rest = top + USUAL; left; rest++) {
+      const uint bit = 31 - clz(left);
+      *rest = base + bit, left ^= 1u << bit;
+    }
+    top += popcount(alive[j]);
   }
 }
 
@@ -71,9 +81,10 @@ SCALAR_KERNEL void search(global uint *tested, uint tested_length, uint tag, uin
     const uint step = claimed, segment = step / SPACING, slab = segment - segment % SLAB;
     is_last = step >= steps;
     if (step % SPACING == 0 && segment * SEGMENT < sieved_length) {
-      sieve_segment(sieved + segment * (SEGMENT / 32), min(sieved_length - segment * SEGMENT, (uint)SEGMENT),
+      const uint own = t + (step >> 31);  // t, but nothing that follows from it can be kept in registers for all steps
+      sieve_segment(own, sieved + segment * (SEGMENT / 32), min(sieved_length - segment * SEGMENT, (uint)SEGMENT),
                     stack + ROUND, first_segment + segment, primes, team_end, local_end);
-      strike_slab(sieved, slab * SEGMENT, min((slab + SLAB) * SEGMENT, sieved_length), first_segment + slab,
+      strike_slab(own, sieved, slab * SEGMENT, min((slab + SLAB) * SEGMENT, sieved_length), first_segment + slab,
                   segment - slab, primes, local_end, global_end);
     }
     push_survivors(stack, &pushed, popped, tested, tested_length, step);
@@ -92,7 +103,8 @@ SCALAR_KERNEL void search(global uint *tested, uint tested_length, uint tag, uin
       FOR(j, LANES) any_hit |= hits[j];
       if (any_hit) FOR(j, LANES) if (hits[j] && j * GROUP + t < count) {
         const uint slot = atomic_inc(counters + REPORTS);
-        if (slot < capacity) reports[slot] = (uint2)(tag, offsets[j]);
+        const uint offset = ((volatile local uint *)stack)[height + j * GROUP + t];  // read again to save a register
+        if (slot < capacity) reports[slot] = (uint2)(tag, offset);
       }
     }
   }

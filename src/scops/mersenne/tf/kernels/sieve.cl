@@ -5,11 +5,12 @@
 //          A prime s is a uint4: x = s; y = the first i that it strikes, as a fraction of s in 32 bits; z and w = the
 //          high and low half of (-SEGMENT mod s) / s. Fractions wrap by themselves, so no segment needs a division, and
 //          nothing is carried from one to the next. y stands half a unit high, which absorbs all truncation while
-//          s < 2^29 and a span has under 2^32 segments. The table is followed by GROUP entries that may be read.
-// Defines  GROUP work-items in a group, 1 or a multiple of 32; SEGMENT, a multiple of 32.
+//          s < 2^29 and a span has under 2^32 segments. AHEAD x GROUP entries after the table may be read.
+// Defines  GROUP work-items in a group, 1 or a multiple of 32; SEGMENT, a multiple of 32; AHEAD primes that a work-item
+//          loads at a time. `t` is always a work-item's index in its group.
 #include "scops.h"
 
-enum { TEAM = 32, AHEAD = 2 };  // work-items that share a small prime; primes that a work-item loads at a time
+enum { TEAM = 32, RUN = 8 };  // work-items that share a small prime; their marks from one test to the next
 
 FUNCTION uint inverse_mod(uint a, uint s) {
   int before = 0, now = 1;
@@ -45,65 +46,79 @@ FUNCTION uint first_strike(uint4 prime, uint segment) {
   return mul_hi(prime.y + segment * prime.z + mul_hi(segment, prime.w), prime.x);
 }
 
-FUNCTION void mark(local uint *word, uint bit) {
+FUNCTION void mark(local uint *words, uint byte, uint bit) {
+  local uint *word = (local uint *)((local char *)words + byte);
   if (GROUP == 1) *word |= bit;
   else atomic_or(word, bit);
 }
 
-// A team strides by whole words, so each work-item keeps its bit. Marks past the end go to a spare word of its own.
-FUNCTION void strike_in_teams(local uint *words, uint segment, global const uint4 *primes, uint end) {
-  const uint lane = local_index() % TEAM, spare = SEGMENT / 8 + 4 * lane;
+// A team strides by whole words, so each work-item keeps its bit. Its last marks may pass the end, and then go to a
+// spare word of its own.
+FUNCTION void strike_in_teams(uint t, local uint *words, uint segment, global const uint4 *primes, uint end) {
+  const uint lane = t % TEAM, spare = SEGMENT / 8 + 4 * lane;
 #pragma unroll 1
-  for (uint n = local_index() / TEAM; n < end; n += GROUP / TEAM) {
+  for (uint n = t / TEAM; n < end; n += GROUP / TEAM) {
     const uint4 prime = primes[n];
     const uint i = first_strike(prime, segment) + lane * prime.x, bit = 1u << i % 32, step = opaque_value(4 * prime.x);
-    uint byte = min(i / 32 * 4, spare);
+    uint byte = i / 32 * 4;
 #pragma unroll 1
-    do FOR(j, 4) mark((local uint *)((local char *)words + byte), bit), byte = min(byte + step, spare);
+    for (const int last = SEGMENT / 8 - (RUN - 1) * step; (int)byte < last;)
+      FOR(j, RUN) mark(words, byte, bit), byte = opaque_value(byte + step);
+    byte = min(byte, spare);
+#pragma unroll 1
+    do FOR(j, 4) mark(words, byte, bit), byte = min(byte + step, spare);
     while (byte < SEGMENT / 8);
   }
 }
 
-FUNCTION void strike_alone(local uint *words, uint segment, global const uint4 *primes, uint begin, uint end) {
+// Working out all the first strikes at once makes a work-item wait for its loads only once.
+FUNCTION void strike_alone(uint t, local uint *words, uint segment, global const uint4 *primes, uint begin, uint end) {
+  const uint one = 1 + (t >> 31);  // a plain 1 would be loaded again for each mark
 #pragma unroll 1
-  for (uint n = begin + local_index(); n < end; n += AHEAD * GROUP) {
+  for (uint n = begin + t; n < end; n += AHEAD * GROUP) {
     uint4 prime[AHEAD];
-    FOR(j, AHEAD) prime[j] = primes[n + j * GROUP];
+    uint first[AHEAD];
+    global const uint4 *own = primes + n;
+    FOR(j, AHEAD) prime[j] = own[j * GROUP];
+    FOR(j, AHEAD) first[j] = opaque_value(first_strike(prime[j], segment));
     FOR(j, AHEAD) if (n + j * GROUP < end) {
 #pragma unroll 1
-      for (uint i = first_strike(prime[j], segment); i < SEGMENT; i += prime[j].x) mark(words + i / 32, 1u << i % 32);
+      for (uint i = first[j]; i < SEGMENT; i += prime[j].x) mark(words, i >> 3 & ~3, one << i % 32);
     }
   }
 }
 
 // A whole group sieves one segment in `words`, which has TEAM to spare, and adds the first `length` bits to `bitmap`.
 // It takes the primes before index `end`, and shares those before `team_end` in teams.
-FUNCTION void sieve_segment(global uint *bitmap, uint length, local uint *words, uint segment,
+FUNCTION void sieve_segment(uint t, global uint *bitmap, uint length, local uint *words, uint segment,
                             global const uint4 *primes, uint team_end, uint end) {
-  for (uint n = local_index(); n < SEGMENT / 32; n += GROUP) words[n] = 0;
+#pragma unroll 1
+  for (uint n = t; n < SEGMENT / 32; n += GROUP) words[n] = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
-  if (GROUP > 1) strike_in_teams(words, segment, primes, team_end);
-  strike_alone(words, segment, primes, GROUP > 1 ? team_end : 0, end);
+  if (GROUP > 1) strike_in_teams(t, words, segment, primes, team_end);
+  strike_alone(t, words, segment, primes, GROUP > 1 ? team_end : 0, end);
   barrier(CLK_LOCAL_MEM_FENCE);
-  for (uint n = local_index(); 32 * n < length; n += GROUP) atomic_or(bitmap + n, words[n]);
+#pragma unroll 1
+  for (uint n = t; 32 * n < length; n += GROUP) atomic_or(bitmap + n, words[n]);
   barrier(CLK_LOCAL_MEM_FENCE);
 }
 
 // Primes that would miss most segments strike global memory directly, in a slab of as many segments as stay in the
 // cache. It has the bits from `start` to before `stop`, and begins with `segment`. Each of its segments brings a group,
 // which takes that `share` of the primes from index `begin` to before `end`.
-FUNCTION void strike_slab(global uint *bitmap, uint start, uint stop, uint segment, uint share,
+FUNCTION void strike_slab(uint t, global uint *bitmap, uint start, uint stop, uint segment, uint share,
                           global const uint4 *primes, uint begin, uint end) {
   const uint stride = (stop - start + SEGMENT - 1) / SEGMENT * GROUP;
 #pragma unroll 1
-  for (uint n = begin + share * GROUP + local_index(); n < end; n += AHEAD * stride) {
+  for (uint n = begin + share * GROUP + t; n < end; n += AHEAD * stride) {
     uint4 prime[AHEAD];
+    uint first[AHEAD];
     FOR(j, AHEAD)
       prime[j] = as_uint4(load_hinted((global const ulong2 *)primes + min(n + j * stride, end), CACHE_DROP));
+    FOR(j, AHEAD) first[j] = opaque_value(start + first_strike(prime[j], segment));
     FOR(j, AHEAD) if (n + j * stride < end) {
 #pragma unroll 1
-      for (uint i = start + first_strike(prime[j], segment); i < stop; i += prime[j].x)
-        atomic_or(bitmap + i / 32, 1u << i % 32);
+      for (uint i = first[j]; i < stop; i += prime[j].x) atomic_or(bitmap + i / 32, 1u << i % 32);
     }
   }
 }

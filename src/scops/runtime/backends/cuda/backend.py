@@ -203,6 +203,7 @@ def limits_of(card: Any) -> Limits:
         largest_array=memory,
         coherent_groups=capability(card) >= nvidia.COHERENT_GROUPS,
         async_copies=capability(card) >= nvidia.ASYNC_COPIES,
+        carry_flag=True,
         group_shape=tuple(attribute(card, f"MAX_BLOCK_DIM_{axis}") for axis in "XYZ"),
         partial_barriers=capability(card) >= nvidia.PARTIAL_BARRIERS,
         shares_memory=bool(attribute(card, "INTEGRATED")),

@@ -55,6 +55,7 @@ def limits_of(device: cl.Device) -> Limits:
         is_cpu=is_cpu,
         coherent_groups=capability >= nvidia.COHERENT_GROUPS,
         async_copies=capability >= nvidia.ASYNC_COPIES,
+        carry_flag=capability > 0,
         group_shape=tuple(device.max_work_item_sizes),
         shares_memory=is_cpu or bool(device.host_unified_memory),
     )
