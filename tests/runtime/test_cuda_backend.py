@@ -19,7 +19,6 @@ CHECKS = [
     "by_value",
     "global_offsets",
     "textures",
-    "merged_groups",
     "slices",
     "streams",
     "pinned",

@@ -63,12 +63,6 @@ static void barrier() {
   while (barriers_passed == before);
 }
 
-static void barrier_of_the_running() {
-  const size_t before = barriers_passed;
-  for (changes++, at_barrier++; barriers_passed == before; pass_on())
-    if (at_barrier + finished == volume(blockDim)) at_barrier = 0, barriers_passed++;
-}
-
 // A warp waits until all the lanes in its mask have arrived.
 struct Warp { unsigned arrived, passed, words[32]; };
 static thread_local Warp warps[32];
@@ -116,7 +110,6 @@ template <class... A> void call(void (*kernel)(A...)) { call(kernel, std::index_
   }
 
 inline void __syncthreads() { host::barrier(); }
-inline void __barrier_sync(unsigned) { host::barrier_of_the_running(); }
 inline void __syncwarp(unsigned mask) { host::warp_barrier(mask); }
 inline unsigned __shfl_sync(unsigned mask, unsigned word, int lane) {
   unsigned *words = host::warps[host::item() / 32].words;

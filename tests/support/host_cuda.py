@@ -46,11 +46,11 @@ class HostProgram:
         """Each argument is a NumPy array, changed in place; a scalar; bytes; or the size of a `local` pointer."""
         values, local_bytes = [], 0
         for parameter, argument in zip(self.kernels[name], args, strict=True):
-            if isinstance(argument, bytes):
-                values.append(np.frombuffer(argument, np.uint8))
-            elif parameter.kind == "local":
+            if parameter.kind == "local":
                 values.append(np.array(local_bytes, np.uint32))
                 local_bytes += -(-argument // _LOCAL_ALIGNMENT) * _LOCAL_ALIGNMENT
+            elif isinstance(argument, bytes):
+                values.append(np.frombuffer(argument, np.uint8))
             elif parameter.kind == "scalar":
                 values.append(np.array(argument, _DTYPES.get(re.sub(r"\d", "", parameter.type))))
             else:

@@ -52,7 +52,6 @@ class CudaBinary:
     prints: bool = False
     """These two are as in `Translation`."""
     ptx: bytes = b""
-    mergeable: frozenset[str] = frozenset()
 
 
 def compile_for_cuda(source: Source, nvrtc: Nvrtc, capability: int, registers: int | None = None) -> CudaBinary:
@@ -74,7 +73,6 @@ def compile_for_cuda(source: Source, nvrtc: Nvrtc, capability: int, registers: i
         fields["takes_launch"],
         fields["prints"],
         record.blobs["ptx"],
-        frozenset(fields["mergeable"]),
     )
 
 
@@ -104,7 +102,6 @@ def _build(source: Source, nvrtc: Nvrtc, target: str, registers: int | None) -> 
         "group_sizes": translation.group_sizes,
         "takes_launch": translation.takes_launch,
         "prints": translation.prints,
-        "mergeable": sorted(translation.mergeable),
         "usage": {name: astuple(usage) for name, usage in usage_in(log).items()},
         "log": f"{translation.warnings}\n{log}".strip(),
     }

@@ -92,11 +92,6 @@ def sampler_argument(normalized: bool, address_mode: str, filter: str) -> bytes:
     return struct.pack("<I", normalized | ADDRESS_MODES[address_mode] | FILTERS[filter])
 
 
-def local_argument(offset: int, stride: int = 0) -> bytes:
-    """`stride` is for merged groups: the bytes from one's memory to the next one's. Both must then be below 2^16."""
-    return struct.pack("<I", offset | stride << 16)
-
-
 def launch_argument(dimensions: int, offset: Sequence[int] = ()) -> bytes:
     """The extra last argument of every kernel of a program that `takes_launch`."""
     return struct.pack("<4Q", *(*offset, 0, 0, 0)[:3], dimensions)

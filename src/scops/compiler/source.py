@@ -55,15 +55,11 @@ class Source:
     variant: tuple[str, tuple[int, ...]] | None = None
     """The one kernel to translate, and the `passing.code_of` each of its images and samplers. Otherwise every kernel is
     translated for `passing.usual_code`, and suits no other."""
-    merged: int = 1
-    """How many groups, each one work-item wide, lie side by side in a CUDA block. See `Translation.mergeable`."""
-    idle: int = 0
-    """How many of those places in the last block have no group."""
 
     @property
     def choices(self) -> str:
         """All but the text that decides a translation, for a cache key."""
-        return f"{self.flags} {self.offsets} {self.from_user} {self.variant} {self.merged} {self.idle}"
+        return f"{self.flags} {self.offsets} {self.from_user} {self.variant}"
 
     @property
     def flags(self) -> tuple[str, ...]:
@@ -148,5 +144,3 @@ class Translation:
     undefined: Mapping[str, str] = field(default_factory=dict)
     """By C++ name, a refusal for each function that is called and has no body. It applies only if the compiler misses
     that function, because a call in dead code is harmless."""
-    mergeable: frozenset[str] = frozenset()
-    """The kernels of a program with images that may be `merged`, unless they declare local memory."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -40,9 +39,7 @@ class _Code:
         start, builds = time.perf_counter(), cache.builds()
         module = queue.memory.insist(lambda: queue.backend.build(source, registers))
         self.seconds, self.cached = time.perf_counter() - start, cache.builds() == builds
-        self.entries = {
-            name: replace(entry, overlaps=overlapping, merged=source.merged) for name, entry in module.entries.items()
-        }
+        self.entries = {name: replace(entry, overlaps=overlapping) for name, entry in module.entries.items()}
         if not source.from_user:
             self.entries = {name: _with_opaque_pointers(entry) for name, entry in self.entries.items()}
         self.queue, self.log, self.ptx = queue, module.log, module.ptx
@@ -51,16 +48,13 @@ class _Code:
         queue.prints |= module.prints
         queue.keep(self, module.resource)
 
-    def variant(self, offsets: bool, kernel: tuple[str, tuple[int, ...]] | None, merged: int, idle: int) -> "_Code":
+    def variant(self, offsets: bool, kernel: tuple[str, tuple[int, ...]] | None) -> "_Code":
         """Another translation of the source, built at first use. The arguments are those fields of `Source`."""
-        if (key := (offsets, kernel, merged, idle)) not in self._variants:
+        if (offsets, kernel) not in self._variants:
             source, registers, overlapping = self.recipe
-            if kernel and merged > 1 and (usage := self.entries[kernel[0]].usage):
-                # One register more can halve how many of these large blocks fit in a compute unit.
-                registers = registers or min(max(usage.registers + -usage.registers % 8, 32), 255)
-            source = replace(source, offsets=offsets, variant=kernel, merged=merged, idle=idle)
-            self._variants.setdefault(key, _Code(self.queue, source, registers, overlapping))
-        return self._variants[key]
+            code = _Code(self.queue, replace(source, offsets=offsets, variant=kernel), registers, overlapping)
+            self._variants.setdefault((offsets, kernel), code)
+        return self._variants[offsets, kernel]
 
 
 def _with_opaque_pointers(entry: KernelEntry) -> KernelEntry:
@@ -153,28 +147,25 @@ class Kernel:
         """Launches the kernel many times, for about `seconds`, and says where the time of a launch goes."""
         self._queue.refuse_while_recording("time()")
         launch, _ = self._check(arguments, global_size, local_size, global_offset)
-        code = self._code_of(launch, launch.entry.merged)
+        code = self._code_for(launch.global_offset, launch.values)
 
         def call() -> None:
             self(*arguments, global_size=global_size, local_size=local_size, global_offset=global_offset)
 
         return measure(self._queue, call, seconds, code.seconds, code.cached)
 
-    def _code_for(self, offset: ShapeLike | None, values: Sequence[Any], merged: int = 1, idle: int = 0) -> _Code:
-        """A translation is built anew for global offsets, merged groups, and each choice of formats and samplers."""
+    def _code_for(self, offset: ShapeLike | None, values: Sequence[Any]) -> _Code:
+        """A translation is built anew for global offsets, and for each choice of image formats and samplers."""
         if self._queue.backend.images:
             return self._code
         pairs = [
             (p.kind, value) for p, value in zip(self._entry.parameters, values, strict=False) if p.kind in CODED_KINDS
         ]
         codes = tuple(code_of(value) for _, value in pairs)
-        is_usual, offsets = merged == 1 and codes == tuple(usual_code(kind) for kind, _ in pairs), bool(offset)
+        is_usual, offsets = codes == tuple(usual_code(kind) for kind, _ in pairs), bool(offset)
         if is_usual and (not offsets or self._entry.takes_launch):
             return self._code
-        return self._code.variant(offsets, None if is_usual else (self.name, codes), merged, idle)
-
-    def _code_of(self, launch: Launch, merged: int) -> _Code:
-        return self._code_for(launch.global_offset, launch.values, merged, -launch.global_size[0] % merged)
+        return self._code.variant(offsets, None if is_usual else (self.name, codes))
 
     def _check(
         self,
@@ -197,12 +188,4 @@ class Kernel:
         if (needed := entry.local_memory + local) > (allowed := queue.backend.limits.local_memory):
             raise InputError(f"{self.name} asks for {needed} bytes of local memory and {queue.label} allows {allowed}")
         group = grid.as_group(queue, entry, items, local_size)
-        return self._merged(Launch(entry, items, group, values, offset)), (self, *arguments)
-
-    def _merged(self, launch: Launch) -> Launch:
-        """The same launch, with several groups in each CUDA block if that is faster."""
-        for count in grid.merges(launch):
-            entry = self._code_of(launch, count).entries[self.name]
-            if count * math.prod(launch.local_size) <= entry.group_size:  # this build may need more registers
-                return launch._replace(entry=entry)
-        return launch
+        return Launch(entry, items, group, values, offset), (self, *arguments)

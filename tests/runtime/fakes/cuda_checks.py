@@ -180,26 +180,6 @@ def textures(gpu):
     assert counter("textures").value == 0
 
 
-def merged_groups(gpu):
-    text = "kernel void describe(global uint *out, local uchar *a, local %s *b, double last, image2d_t image) { %s; }"
-    out, image = gpu.zeros(10, np.uint32), gpu.image(np.zeros((2, 2, 4), np.float32))
-
-    def block(items, group, second=64, type="float", body=""):
-        """The grid's width, the block's width, its shared bytes, and the two local arguments."""
-        sizes = scops.LocalMemory(5), scops.LocalMemory(second)
-        gpu.compile(text % (type, body))["describe"](out, *sizes, 0, image, global_size=items, local_size=group)
-        return out.get()[[0, 3, 6, 7, 8]].tolist()
-
-    assert block((8, 256), (1, 128)) == [2, 4, 4 * 160, 160 << 16, 160 << 16 | 64]
-    assert block((8, 256), (1, 128), type="float16")[2] == 4 * 192
-    assert block((8, 256), (1, 256))[:3] == [4, 2, 2 * 192]  # this driver allows 512 work-items
-    assert block((8, 8), (1, 8), second=20_000)[:2] == [4, 2]
-    assert block((9, 256), (1, 128))[:2] == [3, 4]
-    assert block((1, 256), (1, 128)) == [1, 1, 128, 0, 64]
-    assert block((8, 512), (1, 512))[:2] == block((8, 8), (1, 8), body="atomic_inc(out)")[:2] == [8, 1]
-    assert block((8, 256), (2, 64))[:2] == [4, 2]
-
-
 def slices(gpu):
     mix, x = gpu.compile(SOURCE)["mix"], gpu.array(np.arange(8, dtype=np.uint32))
     mix(x[1:3], 0, 7, global_size=2)

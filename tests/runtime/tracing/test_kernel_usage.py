@@ -20,7 +20,7 @@ def test_registers_come_from_the_builds_log_and_are_not_guessed_without_one(log,
     entry = KernelEntry("trace", None, (SimpleNamespace(kind="local"), SimpleNamespace(kind="scalar")), 1024, 1024)
     queue = SimpleNamespace(backend=SimpleNamespace(capability=90, limits=SimpleNamespace(local_memory=4096)))
     code = SimpleNamespace(log=log, ptx=b".entry trace() { fma.rn.f32 %f1, %f1, %f1, %f1; }")
-    kernel = SimpleNamespace(_code_of=lambda *_: code, _queue=queue)
+    kernel = SimpleNamespace(_code_for=lambda *_: code, _queue=queue)
     call = SimpleNamespace(kernel=kernel, launch=Launch(entry, (64, 64), (16, 16), [512, b"four"]))
     assert usage_of(call) == KernelUsage("trace", *expected, 4096, {"float": 1})
 

@@ -34,34 +34,15 @@ enum Rounding { rte, rtz, rtp, rtn };
 // ---------------------------------------------------------------------------------------- work-items and memory
 // Widening a 32-bit register costs nothing: the compiler narrows whatever is computed from it again.
 #define OCL_AXIS(v, otherwise) (ulong)(axis == 0 ? v.x : axis == 1 ? v.y : axis == 2 ? v.z : otherwise)
-#ifdef OCL_MERGED  // a block has this many columns, and each is a group, but for the last block's last OCL_IDLE
-OCL_INLINE ulong get_local_id(uint axis) { return axis ? OCL_AXIS(threadIdx, 0) : 0; }
-OCL_INLINE ulong get_group_id(uint axis) {
-  return axis ? OCL_AXIS(blockIdx, 0) : ulong(blockIdx.x) * OCL_MERGED + threadIdx.x;
-}
-OCL_INLINE ulong get_local_size(uint axis) { return axis ? OCL_AXIS(blockDim, 1) : 1; }
-OCL_INLINE ulong get_num_groups(uint axis) {
-  return axis ? OCL_AXIS(gridDim, 1) : ulong(gridDim.x) * OCL_MERGED - OCL_IDLE;
-}
-OCL_INLINE bool is_idle() { return get_group_id(0) >= get_num_groups(0); }
-OCL_INLINE ulong get_local_linear_id() { return threadIdx.z * blockDim.y + threadIdx.y; }
-// Groups may be at different barriers, or have returned. Unlike __syncthreads, this barrier allows that in a warp.
-OCL_INLINE void barrier(uint) { __barrier_sync(0); }
-// The high half of the argument is the distance from one group's memory to the next one's.
-OCL_INLINE void *local_argument(uint at) { return __ocl_local_arguments + (at & 0xffff) + threadIdx.x * (at >> 16); }
-#else
 OCL_INLINE ulong get_local_id(uint axis) { return OCL_AXIS(threadIdx, 0); }
 OCL_INLINE ulong get_group_id(uint axis) { return OCL_AXIS(blockIdx, 0); }
 OCL_INLINE ulong get_local_size(uint axis) { return OCL_AXIS(blockDim, 1); }
 OCL_INLINE ulong get_num_groups(uint axis) { return OCL_AXIS(gridDim, 1); }
-OCL_INLINE ulong get_local_linear_id() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
-OCL_INLINE void barrier(uint) { __syncthreads(); }
-OCL_INLINE void *local_argument(uint offset) { return __ocl_local_arguments + offset; }
-#endif
 OCL_INLINE ulong get_global_id(uint axis) { return get_group_id(axis) * get_local_size(axis) + get_local_id(axis); }
 OCL_INLINE ulong get_global_size(uint axis) { return get_num_groups(axis) * get_local_size(axis); }
 OCL_INLINE ulong get_global_offset(uint) { return 0; }
 OCL_INLINE ulong get_enqueued_local_size(uint axis) { return get_local_size(axis); }
+OCL_INLINE ulong get_local_linear_id() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
 OCL_INLINE ulong get_global_linear_id() {
   return (get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0);
 }
@@ -75,6 +56,7 @@ OCL_INLINE ulong get_global_id(uint axis, Launch launch) { return get_global_id(
 // The sampler or format that a kernel was built for, in place of the equal one that it is given.
 OCL_INLINE uint known(uint given, uint constant) { return constant; }
 
+OCL_INLINE void barrier(uint) { __syncthreads(); }
 OCL_INLINE void mem_fence(uint flags) { flags & 2 ? __threadfence() : __threadfence_block(); }  // 2: global
 OCL_INLINE void work_group_barrier(uint flags, int scope = 1) {
   if (scope > 1) mem_fence(flags);  // beyond the group
@@ -84,6 +66,7 @@ OCL_INLINE void read_mem_fence(uint flags) { mem_fence(flags); }
 OCL_INLINE void write_mem_fence(uint flags) { mem_fence(flags); }
 
 // As an integer, a local pointer is an address within local memory, as it is in NVIDIA's OpenCL and in PTX.
+OCL_INLINE void *local_argument(uint offset) { return __ocl_local_arguments + offset; }
 OCL_INLINE ulong address(const volatile void *p) { return (ulong)p; }
 #ifdef __HIP__
 using LocalPointer = __attribute__((address_space(3))) void *;

@@ -1,10 +1,10 @@
 """Edits to the declarations of functions and types, and to calls of the program's own functions."""
 
 import re
-from collections.abc import Iterable, Sized
+from collections.abc import Sized
 
 from scops.compiler.passing import kernel_symbol, usual_code
-from scops.compiler.source import Parameter, Source
+from scops.compiler.source import Parameter
 from scops.compiler.translator import layout
 from scops.compiler.translator.builtins import LAUNCH
 from scops.compiler.translator.syntax import Kind, Node
@@ -18,16 +18,13 @@ _QUALIFIERS = {
     "volatile",
     *(f"{mark}{space}" for mark in ("", "__") for space in ("global", "local", "constant")),
 }
-# What sees the block itself, and what lets one group wait for another, which a shared barrier would make endless.
-_OBSTACLE = re.compile(r"(__)?(asm|volatile)(__)?|atom(ic)?_\w+|\w*(sub_group|mem_fence|work_group_\w*copy)\w*")
 
 
 class Declarations:
     """Translates declarations, and collects what the program declares."""
 
-    def __init__(self, tokens: Tokens, takes_launch: bool, source: Source) -> None:
-        self._tokens, self._takes_launch, self._variant = tokens, takes_launch, source.variant
-        self._opening = " if (ocl::is_idle()) return;" if source.idle else ""  # of each kernel
+    def __init__(self, tokens: Tokens, takes_launch: bool, variant: tuple[str, tuple[int, ...]] | None) -> None:
+        self._tokens, self._takes_launch, self._variant = tokens, takes_launch, variant
         self.formats: dict[str, set[int]] = {"READ": set(), "WRITE": set()}  # of the kernels' images
         self._functions: dict[int, str] = {}  # the C++ name of each, by identity
         self._enumerators: dict[int, str] = {}  # the value of each that C++ would give another type, by identity
@@ -75,8 +72,6 @@ class Declarations:
             tokens.replace(node.name_token, kernel_symbol(name))
             for parameter, (given, value) in zip(parameters, values, strict=True):
                 self._replace_parameter(parameter, given, value, body)
-            if body and self._opening:
-                tokens.wrap(TokenSpan(body.span.first, body.span.first), "", self._opening)
             return
         tokens.prefix(head, "__device__")
         tokens.replace(node.name_token, f"__ocl_called_{name}")
@@ -136,7 +131,7 @@ class Declarations:
         declared = ", ".join(f"{given} a{number}" for number, (given, _) in enumerate(values))
         passed = ", ".join(value.replace("@", f"a{number}") for number, (_, value) in enumerate(values))
         call = f"__ocl_called_{name}({passed}{self._launch(values, False)}"
-        return f"void {kernel_symbol(name)}({declared}{self._launch(values, True)} {{{self._opening} {call}; }}"
+        return f"void {kernel_symbol(name)}({declared}{self._launch(values, True)} {{ {call}; }}"
 
     def _replace_parameter(self, parameter: Node, given: str, value: str, body: Node | None) -> None:
         if value != "@":
@@ -213,18 +208,6 @@ def _underlying(enum: Node) -> str:
     """The C++ type that holds an enum's values. As an extension, they need not fit an int."""
     is_plain = enum.type.size == 4 and all(child.type.name == "int" for child in enum.children)
     return "int" if is_plain else enum.type.target.cpp
-
-
-def mergeable(tokens: Tokens, top: list[Node], kernels: Iterable[str]) -> frozenset[str]:
-    """The kernels whose groups may share a CUDA block. A declaration passes its obstacles on to all that name it."""
-    words: dict[str, set[str]] = {}
-    for node in top:
-        if node.kind in (Kind.FUNCTION, Kind.TYPEDEF, Kind.STRUCT, Kind.UNION):
-            words.setdefault(node.name, set()).update(tokens.words[tokens.head(node.span.first) : node.span.last + 1])
-    hindered = set(filter(_OBSTACLE.fullmatch, set(tokens.words)))
-    while found := {name for name, used in words.items() if name not in hindered and not hindered.isdisjoint(used)}:
-        hindered |= found
-    return frozenset(kernels) - hindered
 
 
 def _described(node: Node) -> Parameter:

@@ -8,7 +8,7 @@ from scops.compiler.passing import usual_code
 from scops.compiler.source import Source, Translation, Vendor
 from scops.compiler.translator import layout, library, words
 from scops.compiler.translator.builtins import CLANG_BUILTINS, Builtins
-from scops.compiler.translator.declarations import Declarations, mergeable
+from scops.compiler.translator.declarations import Declarations
 from scops.compiler.translator.depth import check_depth
 from scops.compiler.translator.dialect import PRELUDE_FILE, SINGLE_PRECISION, Dialect, header
 from scops.compiler.translator.expressions import Expressions
@@ -36,11 +36,9 @@ def translate_source(source: Source, vendor: Vendor | None) -> Translation:
         has_globals = dialect.version > 120 and check_globals(tokens, top)
         takes_launch = source.offsets or has_globals or bool(tokens.find("get_work_dim"))
         declared = _edit_tree(tokens, top, takes_launch, source)
-        may_merge = mergeable(tokens, top, declared.kernels) if "images.h" in tokens.headers else frozenset()
         warnings += unit.warnings
     headers = library.with_dependencies(tokens.headers | ({"c11_atomics.h"} if dialect.version > 120 else set()))
     settings = "#define OCL_RELAXED\n" * dialect.is_relaxed
-    settings += f"#define OCL_MERGED {source.merged}\n#define OCL_IDLE {source.idle}\n" * (source.merged > 1)
     for use, formats in declared.formats.items() if "images.h" in headers else ():
         settings += f"#define OCL_{use}_FORMATS {', '.join(map(str, sorted(formats or {usual_code('read_only')})))}\n"
     return Translation(
@@ -57,7 +55,6 @@ def translate_source(source: Source, vendor: Vendor | None) -> Translation:
         is_relaxed=dialect.is_relaxed,
         registers=dialect.registers,
         undefined=declared.undefined(),
-        mergeable=may_merge,
     )
 
 
@@ -75,7 +72,7 @@ def preprocessed(text: str) -> tuple[Tokens, list[str]]:
 
 def _edit_tree(tokens: Tokens, top: list[Node], takes_launch: bool, source: Source) -> Declarations:
     """One pass, parents first. A rule that rewrites a whole subtree removes its children."""
-    declarations, builtins = Declarations(tokens, takes_launch, source), Builtins(tokens, takes_launch)
+    declarations, builtins = Declarations(tokens, takes_launch, source.variant), Builtins(tokens, takes_launch)
     expressions, variables, initialisers = Expressions(tokens), Variables(tokens, top), Initialisers(tokens)
     gnu = GnuExtensions(tokens)
 

@@ -8,7 +8,6 @@ from scops.runtime.backends.protocol import Hardware
 WARP = 32
 # The capabilities from which scops.h has native bodies for these.
 COHERENT_GROUPS, ASYNC_COPIES, PARTIAL_BARRIERS = 70, 80, 80
-DIVERGENT_BARRIERS = 70  # from here on, the threads of a warp may wait at different barriers
 
 
 def installed_cards() -> list[Hardware]:

@@ -44,10 +44,8 @@ class KernelEntry:
     required_group: Shape | None = None  # from reqd_work_group_size, along three axes
     overlaps: bool = False  # it calls await_previous_kernel(), so it may start before that kernel has ended
     takes_launch: bool = False  # as in `Translation`
-    usage: "Usage | None" = None  # NVIDIA's OpenCL tells it only in a build's log
+    usage: "Usage | None" = None  # where the compiler's log does not tell it
     private_memory: int = 0  # bytes that a work-item keeps outside its registers, where only the driver tells that
-    may_merge: bool = False  # a variant of it can run several groups in one block
-    merged: int = 1  # as in `Source`
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,11 @@ import ctypes
 import functools
 import itertools
 import struct
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
 
 from scops.base.errors import InputError
-from scops.compiler.passing import launch_argument, local_argument
-from scops.compiler.source import Parameter
+from scops.compiler.passing import launch_argument
 from scops.runtime.backends.protocol import ImageLayout, Launch, Resource, Shape
-from scops.runtime.types import TYPES
-
-_BANK_BYTES = 128  # the width of all banks of shared memory. No type needs a stricter alignment.
 
 
 class Addressed:
@@ -31,20 +26,6 @@ class Addressed:
         return None
 
 
-def lay_out_local(parameters: Sequence[Parameter], values: Sequence[Any], merged: int) -> tuple[dict[int, int], int]:
-    """The offset of each `local` argument in the dynamic shared block, by position, and the bytes for one group."""
-    offsets, end, skew = {}, 0, _BANK_BYTES // merged
-    for index, (parameter, nbytes) in enumerate(zip(parameters, values, strict=True)):
-        if parameter.kind == "local":  # a run of elements is a multiple of their alignment long
-            offsets[index] = end + -end % min(max(nbytes & -nbytes, 16), _BANK_BYTES)
-            end = offsets[index] + nbytes
-            element = TYPES[parameter.type].nbytes if parameter.type in TYPES else parameter.nbytes or _BANK_BYTES
-            skew = max(skew, min(element & -element, _BANK_BYTES))
-    if merged > 1 and end:  # each group starts in another bank, as far as alignment allows
-        end += (skew - end) % _BANK_BYTES
-    return offsets, end
-
-
 class Arguments:
     """The geometry of launches like `launch`, and one block of memory for their values.
 
@@ -53,20 +34,24 @@ class Arguments:
     """
 
     def __init__(self, launch: Launch, api: str, most_groups: Shape) -> None:
-        merged = launch.entry.merged
-        self.group = (launch.local_size[0] * merged, *launch.local_size[1:], 1, 1)[:3]
-        self.grid = tuple(
-            -(-items // size) for items, size in zip((*launch.global_size, 1, 1), self.group, strict=False)
-        )
+        self.group = (*launch.local_size, 1, 1)[:3]
+        self.grid = tuple(items // size for items, size in zip((*launch.global_size, 1, 1), self.group, strict=False))
         if any(count > most for count, most in zip(self.grid, most_groups, strict=True)):
             raise InputError(
                 f"{launch.entry.name} asks for {self.grid} groups and {api} allows {most_groups}: use larger groups"
             )
-        offsets, nbytes = lay_out_local(launch.entry.parameters, launch.values, merged)
-        self.shared = merged * nbytes
-        fixed = {index: local_argument(offset, nbytes if merged > 1 else 0) for index, offset in offsets.items()}
-        # The place of a `local` argument takes its size, which the driver never sees.
-        codes = [f"{len(value) + -len(value) % 8}s" if isinstance(value, bytes) else "Q" for value in launch.values]
+        self.shared = 0  # bytes in the dynamic shared block. A `local` pointer is an offset into it.
+        codes: list[str] = []
+        fixed: dict[int, bytes] = {}
+        for index, (parameter, value) in enumerate(zip(launch.entry.parameters, launch.values, strict=True)):
+            if parameter.kind == "local":
+                # A run of elements is a multiple of their alignment long, and no type needs more than 128.
+                self.shared += -self.shared % min(max(value & -value, 16), 128)
+                fixed[index] = self.shared.to_bytes(4, "little")
+                self.shared += value
+                codes.append("Q")  # takes the size, which the driver never sees
+            else:
+                codes.append(f"{len(value) + -len(value) % 8}s" if isinstance(value, bytes) else "Q")
         if launch.entry.takes_launch:
             fixed[len(codes)] = launch_argument(len(launch.global_size), launch.global_offset or ())
         elif launch.global_offset:

@@ -1,20 +1,15 @@
-"""Checks the sizes of a launch, and chooses its groups."""
+"""Checks the sizes of a launch."""
 
 import functools
 import math
-from collections.abc import Iterator
 
 from scops.base.errors import GroupTooLarge, InputError
-from scops.compiler.passing import IMAGE_ACCESSES
-from scops.runtime.backends.protocol import KernelEntry, Launch, Shape
-from scops.runtime.backends.translated import lay_out_local
+from scops.runtime.backends.protocol import KernelEntry, Shape
 from scops.runtime.memory.layout import ShapeLike, as_shape
 from scops.runtime.queue import Queue
 
 _DEFAULT_GROUP_SIZE = 256
 _OFFSET_LIMIT = 2**31  # NVIDIA's OpenCL silently keeps only 32 bits of an offset
-_MERGES, _SHORTEST_COLUMN = (4, 2), 8
-_MOST_MERGED_BYTES = 48 * 1024  # of local memory: what every card gives a block
 
 
 def as_items(entry: KernelEntry, global_size: ShapeLike) -> Shape:
@@ -57,21 +52,6 @@ def as_group(queue: Queue, entry: KernelEntry, items: Shape, local_size: ShapeLi
     if any(length > limit for length, limit in zip(group, most, strict=False)):
         raise InputError(f"{name} cannot run on {label}: local_size {group} exceeds {most} along an axis")
     return group
-
-
-def merges(launch: Launch) -> Iterator[int]:
-    """How many groups might share a CUDA block, the best number first.
-
-    A group that is one column of an image takes a cache line for each pixel, and on an H200 that is up to 2.7 times
-    slower than in OpenCL's tiled images. Neighbouring columns in one warp share their lines.
-    """
-    entry, items, group, values, _ = launch
-    is_column = group[0] == 1 and len(group) > 1 and group[1] >= _SHORTEST_COLUMN
-    if entry.may_merge and is_column and any(parameter.kind in IMAGE_ACCESSES for parameter in entry.parameters):
-        for count in _MERGES:
-            fits = count * lay_out_local(entry.parameters, values, count)[1] <= _MOST_MERGED_BYTES
-            if fits and count <= items[0] and count * math.prod(group) <= entry.group_size:
-                yield count
 
 
 @functools.lru_cache(maxsize=1024)

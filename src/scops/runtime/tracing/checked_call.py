@@ -37,5 +37,4 @@ class CheckedCall(NamedTuple):
         """The same launch of another kernel, which takes `extra` after the same arguments. Nothing is checked."""
         entry = kernel._code_for(self.launch.global_offset, self.launch.values).entries[kernel.name]
         values = [*self.launch.values, *(each._buffer if isinstance(each, Array) else each for each in extra)]
-        launch = kernel._merged(self.launch._replace(entry=entry, values=values))
-        return CheckedCall(kernel, launch, (*self.arguments, *extra))
+        return CheckedCall(kernel, self.launch._replace(entry=entry, values=values), (*self.arguments, *extra))

@@ -23,14 +23,13 @@ def usage_of(call: CheckedCall) -> KernelUsage:
         value for parameter, value in zip(entry.parameters, launch.values, strict=True) if parameter.kind == "local"
     )
     local_bytes = entry.local_memory + sum(given)
-    code, backend = call.kernel._code_of(launch, entry.merged), call.kernel._queue.backend
+    code, backend = call.kernel._code_for(launch.global_offset, launch.values), call.kernel._queue.backend
     known = KernelUsage(
         entry.name, None, None, local_bytes, None, backend.limits.local_memory, _counts(code.ptx, entry.name)
     )
     if not (usage := entry.usage or usage_in(code.log).get(entry.name)):
         return known
-    block = entry.merged * math.prod(launch.local_size)
-    share = occupancy(backend.capability, block, usage.registers, entry.merged * local_bytes)
+    share = occupancy(backend.capability, math.prod(launch.local_size), usage.registers, local_bytes)
     return replace(known, registers=usage.registers, spilled_bytes=usage.spilled_bytes, occupancy=share)
 
 

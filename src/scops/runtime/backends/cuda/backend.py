@@ -5,7 +5,6 @@ import copy
 import threading
 import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 from cuda.bindings import driver
@@ -157,9 +156,9 @@ class Cuda(Addressed):
         group_size = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function)
         local_memory = self._call("cuFuncGetAttribute", _FUNCTION.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function)
         parameters, required = binary.kernels[name], binary.group_sizes.get(name)
-        entry = KernelEntry(name, function, parameters, group_size, local_memory, required)
-        may_merge = name in binary.mergeable and not local_memory and self.capability >= nvidia.DIVERGENT_BARRIERS
-        return replace(entry, takes_launch=binary.takes_launch, usage=binary.usage.get(name), may_merge=may_merge)
+        return KernelEntry(
+            name, function, parameters, group_size, local_memory, required, takes_launch=binary.takes_launch
+        )
 
     def _configure(self, launch: Launch, stream: Any, overlap: bool = False) -> tuple[Any, Arguments]:
         entry, arguments = launch.entry, Arguments(launch, "CUDA", _MOST_GROUPS)
