@@ -276,7 +276,36 @@ def test_a_card_filters_to_within_the_rounding_of_its_weights_and_sees_new_pixel
         image.set(pixels := (random.uniform(-0.5 * (type[0] != "u"), 0.5, shape) * scale).astype(type))
         kernel(image, sampler, device.array(at), out, global_size=READS)
         expected = np.c_[bilinear(pixels.astype(float) / scale, at, address), [[0, 0, 0, 1][channels:]] * READS]
-        np.testing.assert_allclose(out.get()[1:], expected[1:], rtol=0, atol=2**-7 if width == 32 else 1e-4)
+        np.testing.assert_allclose(
+            out.get()[1:], expected[1:], rtol=0, atol=2**-7 if width == 32 or type == "f4" else 1e-4
+        )
+
+
+TILED = """kernel void test(read_only image2d_t in, read_write image2d_t both) {
+      const int2 at = (int2)(get_global_id(0), get_global_id(1));
+      write_imagef(both, at, read_imagef(both, at) + 1);
+      const sampler_t border = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+      write_imagef(both, at, 2 * read_imagef(both, at) + read_imagef(in, border, at - 1));
+    }"""
+
+
+def test_a_tiled_image_that_is_also_written_is_read_through_its_surface(nvrtc):
+    ptx = compile_for_cuda(Source(TILED, options="-cl-std=CL2.0"), nvrtc, 90).ptx
+    assert [ptx.count(word) for word in (b"tex.2d", b"suld", b"sust", b"ld.global")] == [1, 8, 2, 0]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("channels", [1, 2, 4])
+def test_a_card_reads_writes_and_copies_tiled_images(channels):
+    device, pixels = scops.device(api="cuda"), np.random.default_rng(2).integers(0, 999, (2, 37, 51, channels))
+    arrays = device.array(pixels := pixels.astype("f4"))
+    first, second = device.image(pixels[0]), device.image(arrays[1])
+    device.compile(TILED, options="-cl-std=CL2.0")["test"](first, second, global_size=(51, 37))
+    first.copy_from(second)
+    arrays[1].copy_from(first)
+    expected = 2 * pixels[1] + 2 + np.pad(pixels[0], [(1, 0), (1, 0), (0, 0)])[:-1, :-1]
+    assert np.array_equal(second.get(), expected)
+    assert np.array_equal(arrays.get(), [pixels[0], expected])
 
 
 def test_a_read_of_a_known_format_is_one_load_and_no_branch(nvrtc):
@@ -295,7 +324,8 @@ def test_a_read_of_a_known_format_is_one_load_and_no_branch(nvrtc):
 def test_a_pixel_with_a_channel_that_was_never_set_is_still_one_store(nvrtc):
     text = """kernel void test(write_only image2d_t image, int2 p) {
         float4 v; v.x = p.x, v.y = p.y, v.z = p.x * p.y; write_imagef(image, p, v); }"""
-    assert re.findall(rb"st\.global\.(\w+)", compile_for_cuda(Source(text), nvrtc, 90).ptx) == [b"v4"]
+    source = Source(text, variant=("test", (passing.image_format("RGBA", "FLOAT"),)))
+    assert re.findall(rb"st\.global\.(\w+)", compile_for_cuda(source, nvrtc, 90).ptx) == [b"v4"]
 
 
 def test_images_and_samplers_are_described_and_need_no_stack_on_cuda(nvrtc):
@@ -329,7 +359,8 @@ def test_every_kind_of_image_compiles_for_cuda_and_only_a_2d_one_takes_the_textu
     variant = None if texture is None else ("test", (*[format | texture] * 12, passing.code_of(sampler)))
     source = Source(every_image_function(), variant=variant)
     ptx = compile_for_cuda(source, replace(nvrtc, architectures=(90,)), 100).image.decode()
-    assert (ptx.count("st.global"), ptx.count("tex.2d")) == (6, bool(texture))
+    expected = (5, 3) if texture is None else (6, bool(texture))  # the usual 2-D image is tiled
+    assert (ptx.count("st.global"), ptx.count("tex.2d")) == expected
 
 
 def test_images_compile_for_hip(hiprtc):

@@ -33,7 +33,7 @@ CHANNEL_TYPES = {
     "HALF_FLOAT": 0x10DD,
     "FLOAT": 0x10DE,
 }
-WITH_TEXTURE = 0x8000  # a bit of a format's code
+WITH_TEXTURE, TILED = 0x8000, 0x4000  # bits of a format's code. A tiled image has a surface for its address.
 IMAGE_ACCESSES = ("read_only", "write_only", "read_write")
 CODED_KINDS = (*IMAGE_ACCESSES, "sampler")
 # The bits of a sampler in a kernel, such as CLK_ADDRESS_CLAMP.
@@ -81,11 +81,11 @@ def code_of(argument: bytes) -> int:
     return int.from_bytes(argument[-4:], "little")
 
 
-def usual_code(kind: str) -> int:
-    """The code for which a parameter of this kind is built until a launch has another."""
+def usual_code(kind: str, type: str = "", tiles: bool = False) -> int:
+    """The code for which a parameter of this kind is built until a launch has another. CUDA `tiles`."""
     if kind == "sampler":
         return code_of(sampler_argument(False, "clamp_to_edge", "nearest"))
-    return image_format("RGBA", "FLOAT")
+    return image_format("RGBA", "FLOAT") | (WITH_TEXTURE | TILED) * (tiles and type == "image2d_t")
 
 
 def sampler_argument(normalized: bool, address_mode: str, filter: str) -> bytes:

@@ -12,6 +12,7 @@ from scops.compiler import cache
 from scops.compiler.passing import CODED_KINDS, code_of, usual_code
 from scops.compiler.source import Parameter, Source
 from scops.runtime.backends.protocol import KernelEntry, Launch
+from scops.runtime.backends.translated import Addressed
 from scops.runtime.launch import grid
 from scops.runtime.launch.arguments import adopt, convert, declaration
 from scops.runtime.launch.fast_launch import MISSES, FastLaunch, fast_launch, kind_of
@@ -158,11 +159,10 @@ class Kernel:
         """A translation is built anew for global offsets, and for each choice of image formats and samplers."""
         if self._queue.backend.images:
             return self._code
-        pairs = [
-            (p.kind, value) for p, value in zip(self._entry.parameters, values, strict=False) if p.kind in CODED_KINDS
-        ]
+        tiles = isinstance(backend := self._queue.backend, Addressed) and backend.tiles_images
+        pairs = [(p, value) for p, value in zip(self._entry.parameters, values, strict=False) if p.kind in CODED_KINDS]
         codes = tuple(code_of(value) for _, value in pairs)
-        is_usual, offsets = codes == tuple(usual_code(kind) for kind, _ in pairs), bool(offset)
+        is_usual, offsets = codes == tuple(usual_code(p.kind, p.type, tiles) for p, _ in pairs), bool(offset)
         if is_usual and (not offsets or self._entry.takes_launch):
             return self._code
         return self._code.variant(offsets, None if is_usual else (self.name, codes))

@@ -51,7 +51,7 @@ int cuDeviceTotalMem(size_t *size, int card) { *size = 80L << 30; return 0; }
 int cuDeviceGetAttribute(int *value, int query, int card) {
     int values[200] = {[1] = 1024, 1024, 1024, 64, [13] = 1000000, 16, [16] = capability(card), [17] = setting("FAKE_WATCHDOG", 0),
                        [33] = bus(card),
-                       [38] = 50 << 20, [51] = 32, [70] = 131072, 65000,
+                       [38] = 50 << 20, [51] = 32, [56] = 131072, 65536, [70] = 131072, 65000,
                        [75] = capability(card) / 10, capability(card) % 10, [82] = 65536,
                        [97] = 227 << 10};
     *value = values[query];
@@ -97,12 +97,29 @@ typedef struct { int addressing[3], filter, flags; } Sampling;
 int fake_textures;
 int cuTexObjectCreate(Rows **texture, Rows *rows, Sampling *sampling, void *view) {
     IN_CONTEXT;
-    if (rows->type != 3 || rows->pitch % 32 || view || memcmp(sampling, &(Sampling){{1, 1, 1}, 1}, sizeof *sampling))
+    if ((rows->type != 3 && rows->type) || rows->pitch % 32 || view || memcmp(sampling, &(Sampling){{1, 1, 1}, 1}, sizeof *sampling))
         return INVALID_VALUE;
     *(*texture = malloc(sizeof(Rows))) = *rows, fake_textures++;
     return 0;
 }
 int cuTexObjectDestroy(Rows *texture) { IN_CONTEXT; free(texture), fake_textures--; return 0; }
+
+// An array is plain rows here, and its surface is their address.
+typedef struct { size_t x, y; int type; char *host, *device, *array; size_t pitch; } Side;
+typedef struct { Side from, to; size_t width, height; } Copy;
+int fake_arrays;
+int cuArray3DCreate(void **array, size_t *shape) {
+    IN_CONTEXT;
+    *array = malloc(16 * shape[0] * shape[1]), fake_arrays++;
+    return 0;
+}
+int cuArrayDestroy(void *array) { IN_CONTEXT; free(array), fake_arrays--; return 0; }
+int cuSurfObjectCreate(uintptr_t *surface, Rows *rows) { IN_CONTEXT; *surface = rows->address; return 0; }
+int cuSurfObjectDestroy(uintptr_t surface) { IN_CONTEXT; return 0; }
+static char *start(Side side) { return side.type == 1 ? side.host : side.type == 2 ? side.device : side.array; }
+int cuMemcpy2DAsync(Copy *copy, Stream stream) {
+    return cuMemcpyDtoDAsync(start(copy->to), start(copy->from), copy->width * copy->height, stream);
+}
 
 int cuModuleLoadData(void **module, const char *image) {
     IN_CONTEXT;

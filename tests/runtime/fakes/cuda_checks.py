@@ -167,7 +167,11 @@ def textures(gpu):
     echo, out = gpu.compile(ECHOES)["echo_image"], gpu.empty(4, np.uint64)
     images = [gpu.image(np.zeros((2, width, 4), np.uint8), normalized=True) for width in (24, 25)]
     images += [gpu.image(np.zeros((2, 8, 4), type)) for type in (np.uint8, np.float32)]
-    assert counter("textures").value == 1
+    assert (counter("textures").value, counter("arrays").value) == (2, 1)
+    pixels = gpu.array(np.arange(128, dtype=np.float32).reshape(2, 2, 8, 4))
+    images[3].copy_from(pixels[1])
+    pixels[0].copy_from(images[3])
+    assert images[3].get().ravel().tolist() == pixels[0].get().ravel().tolist() == list(range(64, 128))
     echo(out, 0, scops.Sampler(), images[0], global_size=1)
     address, texture, format = struct.unpack("<2Q12xi", out.get().tobytes())
     assert struct.unpack("<8xQ2i3Q", ctypes.string_at(texture, 48)) == (address, 1, 4, 24, 2, 96)
@@ -177,7 +181,7 @@ def textures(gpu):
     assert len(echo._code._variants) == builds + 1
     del images
     gpu.wait()
-    assert counter("textures").value == 0
+    assert counter("textures").value == counter("arrays").value == 0
 
 
 def slices(gpu):

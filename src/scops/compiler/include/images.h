@@ -1,10 +1,11 @@
-// Images in plain memory, sampled by the formulas of the OpenCL specification (section 8.2).
+// Images, sampled by the formulas of the OpenCL specification (section 8.2).
 //
 // Layout    Pixels lie row after row and slice after slice, with no gaps. The layers of an array are its last axis.
 // Formats   A program is built for the formats in OCL_READ_FORMATS and OCL_WRITE_FORMATS, and each kernel starts by
 //           replacing its images' formats and its samplers with constants. So no test of either is left at run time.
 //           passing.py has their numbers.
 // Textures  If a format has the bit WITH_TEXTURE, the card's hardware does the linear filtering.
+// Tiles     If it has the bit TILED too, it is a 2-D CUDA array of floats, and `pixels` is its surface object.
 namespace ocl {
 
 struct Image {
@@ -18,7 +19,7 @@ namespace images {
 enum { R = 0x10B0, A, RG, RA, RGBA = 0x10B5, BGRA, ARGB, INTENSITY, LUMINANCE };
 enum { SNORM8 = 0x10D0, SNORM16, UNORM8, UNORM16, INT8 = 0x10D7, INT16, INT32, UINT8, UINT16, UINT32, HALF, FLOAT };
 enum { NORMALIZED = 1, TO_EDGE = 2, TO_BORDER = 4, REPEAT = 6, MIRRORED = 8, ADDRESSING = 14, LINEAR = 0x20 };
-enum { TYPE_BITS = 0x7fff, WITH_TEXTURE = 0x8000 };
+enum { TYPE_BITS = 0x3fff, TILED = 0x4000, WITH_TEXTURE = 0x8000 };
 
 template <int TYPE> OCL_INLINE auto stored() {
   if constexpr (TYPE == SNORM8 || TYPE == INT8) return (signed char)0;
@@ -34,7 +35,7 @@ template <int CODE> struct Format {
   static constexpr int ORDER = CODE >> 16, TYPE = CODE & TYPE_BITS;
   static constexpr int CHANNELS = ORDER >= RGBA && ORDER <= ARGB ? 4 : ORDER == RG || ORDER == RA ? 2 : 1;
   static constexpr bool IS_FRACTION = TYPE <= UNORM16, IS_REAL = IS_FRACTION || TYPE >= HALF;
-  static constexpr bool HAS_TEXTURE = CODE & WITH_TEXTURE;
+  static constexpr bool HAS_TEXTURE = CODE & WITH_TEXTURE, IS_TILED = CODE & TILED;
   using Stored = decltype(stored<TYPE>());
   using Pixel = Vec<Stored, CHANNELS>;
 };
@@ -136,6 +137,31 @@ template <int AXES, bool IS_ARRAY, class C> OCL_INLINE Place place(Image image, 
   return at;
 }
 
+#if defined(__CUDACC_RTC__) && !defined(__HIP__)
+// A texture does not see its own kernel's writes, so an image that may be written is read through its surface.
+template <int CHANNELS, bool IS_READ_ONLY> OCL_INLINE Vec<float, 4> load_tiled(Image image, Place at) {
+  Vec<float, 4> v(0);
+  if constexpr (IS_READ_ONLY)
+    asm("tex.2d.v4.f32.s32 {%0, %1, %2, %3}, [%4, {%5, %6}];"
+        : "=f"(v.s[0]), "=f"(v.s[1]), "=f"(v.s[2]), "=f"(v.s[3]) : "l"(image.texture), "r"(at.s[0]), "r"(at.s[1]));
+  else OCL_EACH(i, CHANNELS)
+    asm volatile("suld.b.2d.b32.zero {%0}, [%1, {%2, %3}];"
+                 : "=f"(v.s[i]) : "l"(image.pixels), "r"(4 * (CHANNELS * at.s[0] + i)), "r"(at.s[1]));
+  return v;
+}
+template <int CHANNELS> OCL_INLINE void store_tiled(Image image, Place at, Vec<float, 4> v) {
+#define OCL_STORE(type, values)                                                                    \
+  asm volatile("sust.b.2d" type ".zero [%0, {%1, %2}], " values ";" :: "l"(image.pixels),          \
+               "r"(4 * CHANNELS * at.s[0]), "r"(at.s[1]), "f"(v.s[0]), "f"(v.s[1]), "f"(v.s[2]), "f"(v.s[3]))
+  if constexpr (CHANNELS == 1) OCL_STORE(".b32", "{%3}");
+  else if constexpr (CHANNELS == 2) OCL_STORE(".v2.b32", "{%3, %4}");
+  else OCL_STORE(".v4.b32", "{%3, %4, %5, %6}");
+}
+#else
+template <int, bool> Vec<float, 4> load_tiled(Image, Place);
+template <int> void store_tiled(Image, Place, Vec<float, 4>);
+#endif
+
 // A coordinate in pixels, under a sampler's addressing.
 OCL_INLINE float position(uint sampler, float s, int size) {
   if ((sampler & ADDRESSING) == REPEAT) s -= floor(s);
@@ -151,7 +177,8 @@ OCL_INLINE Vec<T, 4> texel(Image image, uint sampler, Place at) {
     if (addressing == REPEAT) at.s[i] += at.s[i] < 0 ? image.size[i] : at.s[i] >= image.size[i] ? -image.size[i] : 0;
     if (addressing != TO_BORDER) at.s[i] = max(min(at.s[i], image.size[i] - 1), 0);
   }
-  return channels<T, F, IS_READ_ONLY>(image, number(image, at));
+  if constexpr (F::IS_TILED) return load_tiled<F::CHANNELS, IS_READ_ONLY>(image, at);
+  else return channels<T, F, IS_READ_ONLY>(image, number(image, at));
 }
 
 template <class T, class F, int AXES, bool IS_READ_ONLY, class C>
@@ -237,7 +264,8 @@ OCL_INLINE void write_image(Image image, C coordinates, Vec<T, 4> colour) {
   if (!is_inside<AXES + IS_ARRAY>(image, at)) return;
   in_format<OCL_WRITE_FORMATS>(image.format, [&](auto format) {
     using F = decltype(format);
-    if constexpr (F::IS_REAL == IS_FLOAT<T>) {
+    if constexpr (F::IS_TILED && IS_FLOAT<T>) store_tiled<F::CHANNELS>(image, at, colour);
+    else if constexpr (F::IS_REAL == IS_FLOAT<T>) {
       Vec<T, 4> v = from_colour<F::ORDER>(colour);
 #if defined(__CUDACC_RTC__) && !defined(__HIP__)
       // NVRTC would skip a channel that was never set, and to write part of a pixel is slower than to write it all.

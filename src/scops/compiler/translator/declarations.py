@@ -23,7 +23,10 @@ _QUALIFIERS = {
 class Declarations:
     """Translates declarations, and collects what the program declares."""
 
-    def __init__(self, tokens: Tokens, takes_launch: bool, variant: tuple[str, tuple[int, ...]] | None) -> None:
+    def __init__(
+        self, tokens: Tokens, takes_launch: bool, variant: tuple[str, tuple[int, ...]] | None, tiles: bool
+    ) -> None:
+        self._tiles = tiles
         self._tokens, self._takes_launch, self._variant = tokens, takes_launch, variant
         self.formats: dict[str, set[int]] = {"READ": set(), "WRITE": set()}  # of the kernels' images
         self._functions: dict[int, str] = {}  # the C++ name of each, by identity
@@ -116,7 +119,7 @@ class Declarations:
             if type.name == "sampler_t":
                 values.append(("unsigned", f"ocl::known(@, {next(codes, usual_code('sampler'))})"))
             elif type.access:
-                code = next(codes, usual_code(type.access))
+                code = next(codes, usual_code(type.access, type.name, self._tiles))
                 for use, formats in self.formats.items():
                     formats |= {code} if use.lower() in type.access else set()
                 values.append((type.cpp, f"ocl::with_format(@, {code})"))

@@ -35,7 +35,7 @@ def translate_source(source: Source, vendor: Vendor | None) -> Translation:
         top = [node for node in unit.declarations() if node.span.first >= start]
         has_globals = dialect.version > 120 and check_globals(tokens, top)
         takes_launch = source.offsets or has_globals or bool(tokens.find("get_work_dim"))
-        declared = _edit_tree(tokens, top, takes_launch, source)
+        declared = _edit_tree(tokens, top, takes_launch, source, vendor)
         warnings += unit.warnings
     headers = library.with_dependencies(tokens.headers | ({"c11_atomics.h"} if dialect.version > 120 else set()))
     settings = "#define OCL_RELAXED\n" * dialect.is_relaxed
@@ -70,9 +70,14 @@ def preprocessed(text: str) -> tuple[Tokens, list[str]]:
     return tokens, preprocessor.warnings
 
 
-def _edit_tree(tokens: Tokens, top: list[Node], takes_launch: bool, source: Source) -> Declarations:
+def _edit_tree(
+    tokens: Tokens, top: list[Node], takes_launch: bool, source: Source, vendor: Vendor | None
+) -> Declarations:
     """One pass, parents first. A rule that rewrites a whole subtree removes its children."""
-    declarations, builtins = Declarations(tokens, takes_launch, source.variant), Builtins(tokens, takes_launch)
+    declarations, builtins = (
+        Declarations(tokens, takes_launch, source.variant, vendor == "nvidia"),
+        Builtins(tokens, takes_launch),
+    )
     expressions, variables, initialisers = Expressions(tokens), Variables(tokens, top), Initialisers(tokens)
     gnu = GnuExtensions(tokens)
 

@@ -8,14 +8,14 @@ from collections.abc import Callable
 
 from scops.base.errors import InputError
 from scops.compiler.passing import launch_argument
-from scops.runtime.backends.protocol import ImageLayout, Launch, Resource, Shape
+from scops.runtime.backends.protocol import ImageLayout, Images, Launch, Resource, Shape
 
 
 class Addressed:
-    """What CUDA's and HIP's back ends have in common: a buffer is an address, and an image is a buffer."""
+    """What CUDA's and HIP's back ends have in common: a buffer is an address, and most images are buffers."""
 
     images = None
-    exact_buffers = False
+    exact_buffers = tiles_images = False
     null, alignment = 0, 1
 
     def slice(self, buffer: int, offset: int, nbytes: int) -> int:
@@ -23,6 +23,10 @@ class Addressed:
 
     def texture(self, buffer: int, layout: ImageLayout) -> Resource | None:
         """A texture object that filters the image in this buffer, where the hardware can."""
+        return None
+
+    def tiled_images(self, layout: ImageLayout) -> Images | None:
+        """The API's own images, where they serve this layout in place of a buffer."""
         return None
 
 

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from scops.base.errors import InputError
 from scops.compiler import passing
-from scops.runtime.backends.protocol import ImageLayout
+from scops.runtime.backends.protocol import ImageLayout, Images
 from scops.runtime.backends.translated import Addressed
 from scops.runtime.memory.array import Array, check_copy
+from scops.runtime.memory.interop import in_step
 from scops.runtime.memory.layout import as_content, as_destination, as_layout, bytes_of
 from scops.runtime.queue import Queue
 
@@ -62,7 +63,7 @@ class Image:
         self._layout = layout = _layout(host, normalized, kind)
         self.kind, self._kind = kind, f"{id(queue)} image {kind} {layout.order} {layout.type}"
         self._argument: Any
-        if images := queue.backend.images:
+        if images := self._images:
             self._argument = queue.keep(self, queue.memory.insist(lambda: images.allocate(layout)), host.nbytes)
         else:
             self._pixels = Array(queue, self.shape, self.dtype)
@@ -77,6 +78,12 @@ class Image:
         else:
             self._upload(host)
 
+    @property
+    def _images(self) -> Images | None:
+        """None for an image in plain memory. Each stream has its own."""
+        backend = self._queue.backend
+        return backend.tiled_images(self._layout) if isinstance(backend, Addressed) else backend.images
+
     def __repr__(self) -> str:
         return f"<{self.dtype} image of shape {self.shape} on {self._queue.label}>"
 
@@ -85,7 +92,7 @@ class Image:
 
     def get(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """Waits for earlier work, and returns a copy on the host: in `out`, if that is given."""
-        if not (images := self._queue.backend.images):
+        if not (images := self._images):
             return self._pixels.get(out)
         self._queue.refuse_while_recording("get()")
         out = as_destination(out, self.shape, self.dtype)
@@ -103,31 +110,31 @@ class Image:
         check_copy(self, other)
         if isinstance(other, Image) and other._layout != self._layout:
             raise InputError(f"cannot copy to {self!r} from an image of another kind or format: go by way of an array")
-        if not self._queue.backend.images:
+        if not self._images:
             self._pixels.copy_from(other)
         elif isinstance(other, Array) and self.kind == _COPIED_BY_HOST:
             self._upload(other.get())
         elif isinstance(other, Array):
-            self._copy(self._argument, other._memory, other._offset)
+            self._copy(self._argument, other._memory, other._offset, other)
         elif other is not self:
             self._copy(self._argument, other._argument, 0)
 
     def _copy_to(self, array: Array) -> None:
-        if not self._queue.backend.images:
+        if not self._images:
             array.copy_from(self._pixels)
         elif self.kind == _COPIED_BY_HOST:
             array.set(self.get())
         else:
-            self._copy(array._memory, self._argument, array._offset)
+            self._copy(array._memory, self._argument, array._offset, array)
 
-    def _copy(self, target: Any, source: Any, offset: int) -> None:
-        images = self._queue.backend.images
+    def _copy(self, target: Any, source: Any, offset: int, *arrays: Array) -> None:
+        images = self._images
         assert images
-        self._queue.move(functools.partial(images.copy, target, source, offset), 2 * self.nbytes)
-        self._queue.submitted()
+        with in_step(self._queue, arrays):
+            self._queue.move(functools.partial(images.copy, target, source, offset), 2 * self.nbytes)
 
     def _upload(self, host: NDArray[Any]) -> None:
-        if images := self._queue.backend.images:
+        if images := self._images:
             self._queue.drain()
             self._queue.transfer(images.upload, self._argument, bytes_of(host))
         else:

@@ -13,7 +13,7 @@ SOURCE = source("texture.cl", SIDE=_SIDE, ACROSS=_ACROSS, DOWN=_DOWN)
 
 
 class Texture(Builtin):
-    """Cached reads of an image's float4 texels: by the texture units on OpenCL, from plain memory on CUDA and HIP."""
+    """Cached reads of an image's float4 texels: by the texture units on OpenCL and CUDA, from plain memory on HIP."""
 
     name, group, unit = "texture", "card", "GB/s"
 

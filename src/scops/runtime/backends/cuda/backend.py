@@ -21,7 +21,8 @@ from scops.runtime.backends.cuda.calls import CudaContext, attribute, call, capa
 from scops.runtime.backends.cuda.launcher import Launcher
 from scops.runtime.backends.cuda.sharing import CudaSharing
 from scops.runtime.backends.cuda.textures import linear_texture
-from scops.runtime.backends.protocol import Bytes, ImageLayout, KernelEntry, Launch, Module, Resource
+from scops.runtime.backends.cuda.tiled_images import TiledImages, suits
+from scops.runtime.backends.protocol import Bytes, ImageLayout, Images, KernelEntry, Launch, Module, Resource
 from scops.runtime.backends.translated import Addressed, Arguments
 from scops.runtime.limits import Limits
 
@@ -55,6 +56,8 @@ def _destroy_event(context: CudaContext, handle: Any) -> None:
 
 
 class Cuda(Addressed):
+    tiles_images = True
+
     def __init__(self, card: Any, nvrtc: Nvrtc) -> None:
         self.capability = capability(card)
         self.limits = limits_of(card)
@@ -87,6 +90,9 @@ class Cuda(Addressed):
 
     def texture(self, buffer: int, layout: ImageLayout) -> Resource | None:
         return linear_texture(self._call, self._card, buffer, layout)
+
+    def tiled_images(self, layout: ImageLayout) -> Images | None:
+        return TiledImages(self._call, self._stream) if suits(self._card, layout) else None
 
     def upload(self, target: int, data: Bytes, offset: int = 0, wait: bool = True) -> None:
         self._call("cuMemcpyHtoDAsync", target + offset, data.ctypes.data, data.nbytes, self._stream)
