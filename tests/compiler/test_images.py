@@ -328,6 +328,13 @@ def test_a_pixel_with_a_channel_that_was_never_set_is_still_one_store(nvrtc):
     assert re.findall(rb"st\.global\.(\w+)", compile_for_cuda(source, nvrtc, 90).ptx) == [b"v4"]
 
 
+@pytest.mark.parametrize(("order", "store"), [("R", b"u16"), ("RG", b"v2"), ("RGBA", b"v4")])
+def test_a_pixel_of_any_number_of_channels_is_one_store(nvrtc, order, store):
+    text = "kernel void test(write_only image2d_t image, int2 p, uint4 v) { write_imageui(image, p, v); }"
+    source = Source(text, variant=("test", (passing.image_format(order, "UNSIGNED_INT16"),)))
+    assert re.findall(rb"st\.global\.(\w+)", compile_for_cuda(source, nvrtc, 90).ptx) == [store]
+
+
 def test_images_and_samplers_are_described_and_need_no_stack_on_cuda(nvrtc):
     binary = compile_for_cuda(Source(TEXT), nvrtc, 90)
     image, sampler, *_ = binary.kernels["read_f"]

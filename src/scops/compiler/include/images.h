@@ -269,10 +269,12 @@ OCL_INLINE void write_image(Image image, C coordinates, Vec<T, 4> colour) {
       Vec<T, 4> v = from_colour<F::ORDER>(colour);
 #if defined(__CUDACC_RTC__) && !defined(__HIP__)
       // NVRTC would skip a channel that was never set, and to write part of a pixel is slower than to write it all.
-      if constexpr (F::CHANNELS > 1) OCL_EACH(i, F::CHANNELS) {
-        uint bits = as<uint>(v.s[i]);
-        asm("" : "+r"(bits));
-        v.s[i] = as<T>(bits);
+      if constexpr (F::CHANNELS > 1) {
+        OCL_EACH(i, F::CHANNELS) {
+          uint bits = as<uint>(v.s[i]);
+          asm("" : "+r"(bits));
+          v.s[i] = as<T>(bits);
+        }
       }
 #endif
       typename F::Pixel pixel;

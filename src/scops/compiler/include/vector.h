@@ -1,6 +1,7 @@
 // OpenCL's types in C++17. CUDA's own vectors will not do: they have no operators, and three lanes take the room of
 // three. Everything here is inlined, and its loops unrolled, so that a vector lives in registers.
 #define OCL_INLINE __device__ __forceinline__
+// Under `if constexpr`, such a loop over a block needs braces around it, or NVRTC discards the next statement with it.
 #define OCL_EACH(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
 
 namespace ocl {
